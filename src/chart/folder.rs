@@ -1,0 +1,73 @@
+//! Reads a chart's folder.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::Files;
+use super::archive::Budget;
+use super::ignore::Ignore;
+use crate::error::problem;
+use crate::text;
+
+/// The files that Helm would load. Links are followed, as Helm follows them in a folder of the user's.
+pub fn read(root: &Path) -> Result<Files> {
+    let rules = root.join(".helmignore");
+    let rules = if rules.is_file() { text::read(&rules)? } else { String::new() };
+    let mut walk =
+        Walk { ignore: Ignore::parse(&rules)?, files: Files::new(), budget: Budget::default(), open: Vec::new() };
+    walk.folder(root, "")?;
+    Ok(walk.files)
+}
+
+/// What is left of `files` once their own `.helmignore` is applied.
+pub fn without_ignored(mut files: Files) -> Result<Files> {
+    let ignore = Ignore::parse(&text::decode(files.get(".helmignore").map_or(&[], |bytes| bytes))?)?;
+    files.retain(|path, _| {
+        !ignore.ignores(path, false) && !path.match_indices('/').any(|(at, _)| ignore.ignores(&path[..at], true))
+    });
+    Ok(files)
+}
+
+struct Walk {
+    ignore: Ignore,
+    files: Files,
+    budget: Budget,
+    /// The folders being read, to notice a link back into one.
+    open: Vec<PathBuf>,
+}
+
+impl Walk {
+    fn folder(&mut self, folder: &Path, prefix: &str) -> Result<()> {
+        let real = fs_err::canonicalize(folder)?;
+        if self.open.contains(&real) {
+            bail!(problem(format!("the link {} leads in a circle", folder.display()), "remove the link"));
+        }
+        self.open.push(real);
+        for entry in fs_err::read_dir(folder)? {
+            let on_disk = entry?.path();
+            let Some(name) = on_disk.file_name().and_then(|name| name.to_str()) else {
+                bail!(problem(format!("the name of {} is not UTF-8", on_disk.display()), "rename it"));
+            };
+            let path = format!("{prefix}{name}");
+            // Helm would pack `.git`, which differs between any two checkouts.
+            if name == ".git" || self.ignore.ignores(&path, on_disk.is_dir()) {
+                continue;
+            }
+            let metadata = fs_err::metadata(&on_disk)?;
+            if metadata.is_dir() {
+                self.folder(&on_disk, &format!("{path}/"))?;
+            } else if metadata.is_file() {
+                self.budget.spend(&path, metadata.len())?;
+                self.files.insert(path, fs_err::read(&on_disk)?.into());
+            } else {
+                bail!(problem(
+                    format!("{} is not a regular file", on_disk.display()),
+                    "remove it, or list it in .helmignore"
+                ));
+            }
+        }
+        self.open.pop();
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! A chart as files in memory.
+
+pub mod archive;
+pub mod folder;
+mod ignore;
+mod metadata;
+pub mod values;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+pub use metadata::{Dependency, Metadata};
+
+use crate::digest::{Digest, Hasher};
+use crate::error::problem;
+use crate::{limits, text};
+
+pub type Bytes = Arc<[u8]>;
+/// Contents by relative path, with `/` between the parts.
+pub type Files = BTreeMap<String, Bytes>;
+
+/// The digest of names and contents, which does not depend on how they were packed.
+pub fn content_digest(files: &Files) -> Digest {
+    let mut hasher = Hasher::default();
+    for (path, bytes) in files {
+        hasher.field(path).field(bytes);
+    }
+    hasher.finish()
+}
+
+/// The files below `folder`, by their paths within it.
+pub fn files_under(files: &Files, folder: &str) -> Files {
+    let prefix = format!("{folder}/");
+    files.iter().filter_map(|(path, bytes)| Some((path.strip_prefix(&prefix)?.to_owned(), bytes.clone()))).collect()
+}
+
+/// Whether Helm takes a file with this name in `crds/` for a manifest.
+pub fn is_manifest(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, ending)| ["yaml", "yml", "json"].contains(&ending.to_lowercase().as_str()))
+}
+
+/// Cheap to clone.
+#[derive(Debug, Clone)]
+pub struct Chart {
+    files: Arc<Files>,
+    pub metadata: Arc<Metadata>,
+    depth: usize,
+    subcharts: Arc<OnceLock<Vec<Subchart>>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Subchart {
+    /// Its folder or archive within the parent: `charts/…`.
+    pub path: String,
+    /// The parent's entry for it, if it is listed.
+    pub dependency: Option<Dependency>,
+    pub chart: Chart,
+}
+
+impl Subchart {
+    /// Its alias or name: the key of its values, and its folder in Helm's output.
+    pub fn key(&self) -> &str {
+        self.dependency.as_ref().map_or(self.chart.name(), Dependency::key)
+    }
+}
+
+/// A chart, or a subchart at any depth, with the keys that lead to its values.
+pub struct Member<'a> {
+    pub keys: Vec<&'a str>,
+    pub chart: &'a Chart,
+}
+
+impl Member<'_> {
+    /// What Helm's output calls one of this chart's files.
+    pub fn rendered_path(&self, file: &str) -> String {
+        self.keys.iter().map(|key| format!("charts/{key}/")).collect::<String>() + file
+    }
+}
+
+impl Chart {
+    pub fn new(files: Files) -> Result<Self> {
+        Ok(Self { metadata: Metadata::read(&files)?.into(), files: files.into(), depth: 0, subcharts: Arc::default() })
+    }
+
+    /// Loads a folder, less what `.helmignore` names, or an archive.
+    pub fn load(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            bail!(problem(
+                format!("there is no chart at {}", path.display()),
+                "name a chart's folder or its .tgz archive"
+            ));
+        }
+        let files = if path.is_dir() { folder::read(path) } else { archive::read(fs_err::File::open(path)?) };
+        files.and_then(Self::new).with_context(|| format!("cannot load the chart {}", path.display()))
+    }
+
+    pub fn from_archive(bytes: &[u8]) -> Result<Self> {
+        Self::new(archive::read(bytes)?)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.metadata.name
+    }
+
+    pub fn version(&self) -> &str {
+        &self.metadata.version
+    }
+
+    /// `<name>-<version>.tgz`.
+    pub fn archive_name(&self) -> String {
+        format!("{}-{}.tgz", self.name(), self.version())
+    }
+
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+
+    /// A file's text, if it exists and is UTF-8.
+    pub fn text(&self, path: &str) -> Option<&str> {
+        let bytes = self.files.get(path)?;
+        str::from_utf8(bytes.strip_prefix(text::BOM).unwrap_or(bytes)).ok()
+    }
+
+    /// This chart's own `values.yaml`.
+    pub fn values(&self) -> Result<Value> {
+        let Some(bytes) = self.files.get("values.yaml") else { return Ok(json!({})) };
+        values::parse(bytes).with_context(|| format!("cannot read values.yaml of the chart {}", self.name()))
+    }
+
+    /// Its values over those of its subcharts, each under its key.
+    pub fn default_values(&self) -> Result<Value> {
+        let mut defaults = json!({});
+        for subchart in self.subcharts()? {
+            defaults[subchart.key()] = subchart.chart.default_values()?;
+        }
+        values::merge(&mut defaults, &self.values()?);
+        Ok(defaults)
+    }
+
+    /// The charts in `charts/`, once for each alias, whether or not a condition turns them off.
+    pub fn subcharts(&self) -> Result<&[Subchart]> {
+        if let Some(loaded) = self.subcharts.get() {
+            return Ok(loaded);
+        }
+        let loaded = self.load_subcharts()?;
+        Ok(self.subcharts.get_or_init(|| loaded))
+    }
+
+    /// This chart and all below it, parents first.
+    pub fn family(&self) -> Result<Vec<Member<'_>>> {
+        let mut family = vec![Member { keys: Vec::new(), chart: self }];
+        for subchart in self.subcharts()? {
+            for mut member in subchart.chart.family()? {
+                member.keys.insert(0, subchart.key());
+                family.push(member);
+            }
+        }
+        Ok(family)
+    }
+
+    fn load_subcharts(&self) -> Result<Vec<Subchart>> {
+        let mut names: Vec<&str> =
+            self.files.keys().filter_map(|path| path.strip_prefix("charts/")?.split('/').next()).collect();
+        names.dedup();
+        names.retain(|name| !name.starts_with(['_', '.']) && !name.ends_with(".prov"));
+        if !names.is_empty() && self.depth >= limits::CHART_NESTING {
+            bail!(problem(
+                format!("subcharts nest deeper than the limit of {}", limits::CHART_NESTING),
+                "flatten the chart"
+            ));
+        }
+        let mut subcharts = Vec::new();
+        for path in names.into_iter().map(|name| format!("charts/{name}")) {
+            let chart = match self.files.get(&path) {
+                Some(bytes) => Self::from_archive(bytes),
+                None => Self::new(files_under(&self.files, &path)),
+            };
+            let chart = chart.with_context(|| format!("cannot load {path} of the chart {}", self.name()))?;
+            let chart = Self { depth: self.depth + 1, ..chart };
+            let listed = self.metadata.dependencies.iter().filter(|dependency| dependency.name == chart.name());
+            let mut entries: Vec<Option<Dependency>> = listed.cloned().map(Some).collect();
+            if entries.is_empty() {
+                entries.push(None);
+            }
+            subcharts.extend(entries.into_iter().map(|dependency| Subchart {
+                path: path.clone(),
+                dependency,
+                chart: chart.clone(),
+            }));
+        }
+        Ok(subcharts)
+    }
+}

@@ -1,0 +1,3 @@
+//! Whether the API server will trust each webhook.
+
+pub(super) const CHECKS: &[super::Check] = &[];

@@ -1,0 +1,3 @@
+//! Whether CRDs install, and can report their state.
+
+pub(super) const CHECKS: &[super::Check] = &[];

@@ -1,0 +1,3 @@
+//! Whether the chart as a whole installs and upgrades.
+
+pub(super) const CHECKS: &[super::Check] = &[];

@@ -1,0 +1,52 @@
+//! What the checks look at: one render of one release.
+
+use serde_json::Value;
+
+use crate::chart::Chart;
+use crate::crd::Crd;
+use crate::kube::{Object, yaml};
+use crate::report::Location;
+
+pub struct Release<'a> {
+    pub name: &'a str,
+    pub namespace: &'a str,
+    /// What the release installs: `crds/`, templates and hooks.
+    pub objects: &'a [Object],
+    /// What the cluster already has.
+    pub existing: &'a [Object],
+    /// None for rendered YAML.
+    pub chart: Option<&'a Chart>,
+    /// What was given on top of the chart's own values.
+    pub values: &'a Value,
+    /// Whether whatever installs the release also upgrades `crds/`, as Flux does with `CreateReplace`.
+    pub installer_upgrades_crds: bool,
+}
+
+impl<'a> Release<'a> {
+    /// The release's objects, then the cluster's.
+    pub fn all(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
+        self.objects.iter().chain(self.existing)
+    }
+
+    /// The CRDs that the release installs.
+    pub fn crds(&self) -> impl Iterator<Item = Crd<'a>> + use<'a> {
+        Crd::among(self.objects)
+    }
+
+    /// The namespace that a namespaced object ends up in.
+    pub fn namespace_of(&self, object: &'a Object) -> &'a str {
+        object.namespace().unwrap_or(self.namespace)
+    }
+
+    pub fn find(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Option<&'a Object> {
+        self.all()
+            .find(|object| object.is(group, kind) && object.name() == name && self.namespace_of(object) == namespace)
+    }
+
+    /// Where the key at `path` of `object` is written.
+    pub fn locate(&self, object: &Object, path: &[&str]) -> Location {
+        let within = object.origin.line.and(object.text.as_ref()).and_then(|text| yaml::line_of(text, path));
+        let line = object.origin.line.zip(within).map(|(start, within)| start + within - 1);
+        Location { line, ..Location::file(&object.origin.file) }
+    }
+}

@@ -1,0 +1,3 @@
+//! Whether the API server can reach each webhook.
+
+pub(super) const CHECKS: &[super::Check] = &[];

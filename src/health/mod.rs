@@ -1,0 +1,1 @@
+//! Status contracts, as a verdict, Lua or CEL. No I/O.

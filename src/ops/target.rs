@@ -1,0 +1,130 @@
+//! The chart that a command is about, and how to render it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use crate::chart::Chart;
+use crate::chart::values::{self, Typing};
+use crate::context::Context;
+use crate::error::problem;
+use crate::kube::{Object, Place};
+use crate::manifest::{CHART_DIR, Kptfile, Profile};
+use crate::render::{DEFAULT_KUBE_VERSION, Helm, RenderOptions};
+use crate::text;
+
+/// Helm's flags, for the commands that render.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Rendering")]
+pub struct RenderFlags {
+    /// Set values, as Helm does (a.b=1,c=2)
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Read values from a file
+    #[arg(short = 'f', long = "values", value_name = "FILE")]
+    pub values_files: Vec<PathBuf>,
+    /// The release's name [default: kptfile's, else the chart's name]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// The release's namespace [default: kptfile's, else the release's name]
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+    /// The Kubernetes version to render for [default: kptfile's, else 1.34.0]
+    #[arg(long, value_name = "VERSION")]
+    pub kube_version: Option<String>,
+    /// Further APIs that the cluster has (group/version, or group/version/Kind)
+    #[arg(short, long, value_name = "API", value_delimiter = ',')]
+    pub api_versions: Vec<String>,
+}
+
+impl RenderFlags {
+    /// The flags over what `kptfile` says, over the defaults for a chart of this name.
+    pub fn options(&self, context: &Context, chart_name: &str, kptfile: Option<&Kptfile>) -> Result<RenderOptions> {
+        let choose = |flag: &Option<String>, written: fn(&Kptfile) -> &Option<String>, default: &str| {
+            flag.as_deref().or_else(|| written(kptfile?).as_deref()).unwrap_or(default).to_owned()
+        };
+        let name = choose(&self.name, |kptfile| &kptfile.release.name, &chart_name.to_lowercase().replace('_', "-"));
+        self.set.iter().try_for_each(|set| values::apply_set(&mut Value::Null, set, Typing::Inferred))?;
+        Ok(RenderOptions {
+            namespace: choose(&self.namespace, |kptfile| &kptfile.release.namespace, &name),
+            name,
+            kube_version: choose(&self.kube_version, |kptfile| &kptfile.kube_version, DEFAULT_KUBE_VERSION),
+            api_versions: self.api_versions.clone(),
+            values: self.values_files.iter().map(|file| values::read(&context.path(file))).collect::<Result<_>>()?,
+            set: self.set.clone(),
+        })
+    }
+}
+
+pub struct Target {
+    pub chart: Chart,
+    /// The chart's folder or archive.
+    pub path: PathBuf,
+    /// The package whose chart this is, if it is one's.
+    pub package: Option<Package>,
+    pub options: RenderOptions,
+}
+
+pub struct Package {
+    pub dir: PathBuf,
+    pub kptfile: Kptfile,
+}
+
+impl Target {
+    /// The chart named, else the package's, else the one in `chart/` or in the folder itself.
+    pub fn load(context: &Context, named: Option<&Path>, flags: &RenderFlags) -> Result<Self> {
+        let given = named.map_or(context.dir.clone(), |named| context.path(named));
+        let holds_chart = |dir: &Path| dir.join("Chart.yaml").is_file();
+        let path =
+            if !holds_chart(&given) && holds_chart(&given.join(CHART_DIR)) { given.join(CHART_DIR) } else { given };
+        let path = path.strip_prefix(".").ok().filter(|rest| *rest != Path::new("")).unwrap_or(&path).to_owned();
+        if path.is_dir() && !holds_chart(&path) {
+            let help = match Kptfile::find(&path)? {
+                Some(_) => "run `crdpack sync` to write the package's chart",
+                None => "name a chart's folder or archive, or start a package with `crdpack init`",
+            };
+            bail!(problem(format!("there is no Chart.yaml in {0} or in {0}/{CHART_DIR}", path.display()), help));
+        }
+        let chart = Chart::load(&path)?;
+        let package = match path.parent().filter(|_| path.ends_with(CHART_DIR)) {
+            Some(dir) => {
+                let dir = if dir == Path::new("") { Path::new(".") } else { dir };
+                Kptfile::find(dir)?.map(|kptfile| Package { dir: dir.to_owned(), kptfile })
+            }
+            None => None,
+        };
+        let options = flags.options(context, chart.name(), package.as_ref().map(|package| &package.kptfile))?;
+        Ok(Self { chart, path, package, options })
+    }
+
+    pub fn kptfile(&self) -> Option<&Kptfile> {
+        self.package.as_ref().map(|package| &package.kptfile)
+    }
+
+    /// The options for one of the package's profiles. Flags win over the profile.
+    pub fn profile_options(&self, profile: &Profile) -> Result<RenderOptions> {
+        let dir = self.package.as_ref().map_or(Path::new("."), |package| &package.dir);
+        let mut layers: Vec<Value> =
+            profile.values_files.iter().map(|file| values::read(&dir.join(file))).collect::<Result<_>>()?;
+        layers.push(profile.values.clone().into());
+        layers.extend(self.options.values.iter().cloned());
+        Ok(RenderOptions { values: layers, ..self.options.clone() })
+    }
+
+    pub fn render(&self, context: &Context) -> Result<Vec<Object>> {
+        Helm::locate(context)?.render(&self.chart, &self.options)
+    }
+}
+
+/// The objects of a file of plain YAML or JSON; `-` is standard input.
+pub fn read_objects(context: &Context, file: &Path) -> Result<Vec<Object>> {
+    if file != Path::new("-") {
+        let path = context.path(file);
+        return Object::parse_all(&text::read(&path)?, &path.display().to_string(), Place::Plain);
+    }
+    let mut bytes = Vec::new();
+    std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes)?;
+    let stream = anyhow::Context::context(text::decode(&bytes), "cannot read standard input")?;
+    Object::parse_all(&stream, "<stdin>", Place::Plain)
+}

@@ -1,0 +1,143 @@
+//! The only code that runs Helm.
+
+mod output;
+mod process;
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context as _, Result};
+use serde::Serialize;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub use process::{find_program, run};
+
+use crate::chart::values::{self, Typing};
+use crate::chart::{Chart, archive};
+use crate::context::Context;
+use crate::error::problem;
+use crate::kube::Object;
+
+/// Helm's own default differs between its majors, and a render should not.
+pub const DEFAULT_KUBE_VERSION: &str = "1.34.0";
+
+#[derive(Debug, Clone, Serialize)]
+pub struct RenderOptions {
+    pub name: String,
+    pub namespace: String,
+    pub kube_version: String,
+    pub api_versions: Vec<String>,
+    /// As `-f` files; later ones win.
+    pub values: Vec<Value>,
+    /// As `--set` arguments, which win over `values`.
+    pub set: Vec<String>,
+}
+
+impl RenderOptions {
+    pub fn with_values(&self, values: Value) -> Self {
+        let mut options = self.clone();
+        options.values.push(values);
+        options
+    }
+
+    /// Everything given on top of the chart's own values.
+    pub fn supplied_values(&self) -> Result<Value> {
+        let mut supplied = values::merged(&self.values);
+        self.set.iter().try_for_each(|set| values::apply_set(&mut supplied, set, Typing::Inferred))?;
+        Ok(supplied)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Helm {
+    program: PathBuf,
+    context: Context,
+}
+
+/// A chart written where Helm can read it, for any number of renders.
+pub struct Staged<'a> {
+    helm: &'a Helm,
+    name: String,
+    folder: TempDir,
+    skip_schema: bool,
+}
+
+impl Helm {
+    /// Finds the program without starting it.
+    pub fn locate(context: &Context) -> Result<Self> {
+        let wanted = context.helm.as_deref().unwrap_or(Path::new("helm"));
+        let program = find_program(wanted).ok_or_else(|| {
+            problem(
+                format!("cannot find Helm: there is no program `{}`", wanted.display()),
+                "install Helm 3 or 4 on PATH, or name it with --helm or HELM_BIN",
+            )
+        })?;
+        Ok(Self { program, context: context.clone() })
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    pub fn stage(&self, chart: &Chart) -> Result<Staged<'_>> {
+        // Values may hold secrets, and only its owner can enter this folder.
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix("crdpack-").tempdir().context("cannot make a temporary folder")?;
+        archive::write_stored(chart, BufWriter::new(fs_err::File::create(folder.path().join(ARCHIVE))?))?;
+        let skip_schema = self.context.offline && has_remote_schema(chart)?;
+        if skip_schema {
+            self.context.note(format!("the values schema of {} needs the network, so it is not applied", chart.name()));
+        }
+        Ok(Staged { helm: self, name: chart.name().to_owned(), folder, skip_schema })
+    }
+
+    /// Every object of the release, `crds/` and hooks included.
+    pub fn render(&self, chart: &Chart, options: &RenderOptions) -> Result<Vec<Object>> {
+        self.stage(chart)?.render(options)
+    }
+}
+
+const ARCHIVE: &str = "chart.tgz";
+
+impl Staged<'_> {
+    pub fn render(&self, options: &RenderOptions) -> Result<Vec<Object>> {
+        self.helm.context.detail("Rendering", format!("{} as {}/{}", self.name, options.namespace, options.name));
+        let mut values = tempfile::NamedTempFile::new_in(&self.folder)?;
+        values.write_all(crate::kube::yaml::to_string(&values::merged(&options.values)).as_bytes())?;
+
+        let mut command = Command::new(&self.helm.program);
+        command.args(["template", "--include-crds"]);
+        command
+            .arg(format!("--namespace={}", options.namespace))
+            .arg(format!("--kube-version={}", options.kube_version));
+        command.args(options.api_versions.iter().map(|version| format!("--api-versions={version}")));
+        command.arg("--values").arg(values.path()).args(options.set.iter().map(|set| format!("--set={set}")));
+        command.args(self.skip_schema.then_some("--skip-schema-validation"));
+        command.arg("--").arg(&options.name).arg(self.folder.path().join(ARCHIVE));
+        // In debug mode Helm prints rendered Secrets when it fails.
+        command.env_remove("HELM_DEBUG").env("TZ", "UTC");
+        if std::env::var_os("GOGC").is_none() && std::env::var_os("GOMEMLIMIT").is_none() {
+            // A render is short and makes much garbage, so Go need not collect until memory matters.
+            command.env("GOGC", "400").env("GOMEMLIMIT", "2GiB");
+        }
+
+        let output = run(command, "Helm")?;
+        if !output.status.success() {
+            return Err(output::failure(&self.name, &String::from_utf8_lossy(&output.stderr)));
+        }
+        output::objects(&String::from_utf8_lossy(&output.stdout))
+            .with_context(|| format!("cannot read what Helm rendered for {}", self.name))
+    }
+}
+
+/// Helm fetches a schema's remote `$ref` while it renders.
+fn has_remote_schema(chart: &Chart) -> Result<bool> {
+    let is_remote = |after: &str| after.trim_start_matches([':', ' ', '\n', '\r', '\t']).starts_with("\"http");
+    let family = chart.family()?;
+    let mut schemas = family.iter().filter_map(|member| member.chart.text("values.schema.json"));
+    Ok(schemas.any(|schema| schema.split("\"$ref\"").skip(1).any(is_remote)))
+}

@@ -1,0 +1,54 @@
+//! Reads what `helm template` prints.
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use crate::error::problem;
+use crate::kube::yaml::{self, Document};
+use crate::kube::{Object, Origin, Place};
+
+const SOURCE: &str = "# Source: ";
+
+pub fn objects(stream: &str) -> Result<Vec<Object>> {
+    let mut documents = Vec::new();
+    // Helm names a `crds/` file only before its first document, and prints the file as it is.
+    let (mut file, mut first_line) = ("", 1);
+    for mut document in yaml::split(stream) {
+        if let Some(named) = document.text.strip_prefix(SOURCE) {
+            let (path, text) = named.split_once('\n').unwrap_or((named, ""));
+            file = path.trim_end().split_once('/').map_or(path, |(_chart, file)| file);
+            first_line = document.line + 1;
+            document = Document { text, line: first_line };
+        }
+        let line = document.line - first_line + 1;
+        let origin = match is_in_crds_folder(file) {
+            true => Origin { file: file.to_owned(), line: Some(line), place: Place::CrdsFolder },
+            false => Origin { file: file.to_owned(), line: None, place: Place::Template },
+        };
+        documents.push((Document { line, ..document }, origin));
+    }
+    let parsed: Vec<_> = documents.par_iter().map(|(document, origin)| Object::parse(*document, origin)).collect();
+    Ok(parsed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+fn is_in_crds_folder(mut file: &str) -> bool {
+    while let Some((_subchart, inner)) = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+        file = inner;
+    }
+    file.starts_with("crds/")
+}
+
+pub fn failure(chart: &str, stderr: &str) -> anyhow::Error {
+    let cause = stderr.split_once("Error: ").map_or(stderr, |(_, cause)| cause);
+    let cause = cause.replace("Use --debug flag to render out invalid YAML", "");
+    let help = if cause.contains("missing in charts/ directory") {
+        "vendor the dependency: `crdpack sync` does so in a package, `helm dependency build` elsewhere"
+    } else if cause.contains("kubeVersion") {
+        "choose a version that the chart supports, with --kube-version or `kubeVersion` in kptfile"
+    } else if cause.contains("release name") {
+        "choose another release name, with --name or `release.name` in kptfile"
+    } else {
+        "give any value that the chart requires with --set or -f; otherwise correct the template that Helm names"
+    };
+    problem(format!("Helm cannot render {chart}: {}", cause.trim()), help)
+}

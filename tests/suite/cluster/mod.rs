@@ -1,0 +1,1 @@
+//! The lifecycle of CRDs on a real API server.

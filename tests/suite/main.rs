@@ -1,0 +1,11 @@
+//! Tests that drive the real binary against real parts. `support` says how a tier finds what it needs.
+
+#[macro_use]
+mod support;
+
+mod cluster;
+mod diff;
+mod health;
+mod schema;
+mod sources;
+mod verify;

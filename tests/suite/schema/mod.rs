@@ -1,0 +1,1 @@
+//! Checks of CRDs and custom resources.

@@ -1,0 +1,1 @@
+//! HTTP servers and a registry on loopback.

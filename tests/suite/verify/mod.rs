@@ -1,0 +1,1 @@
+//! Checks of webhooks and certificates, and their reports.
