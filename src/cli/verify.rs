@@ -1,14 +1,51 @@
 //! Commands that check a chart.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
+use crate::ops::target::RenderFlags;
+use crate::ops::verify::{self, VerifyOptions};
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Check the webhooks, certificates and CRDs of a package, a chart or rendered YAML
+    Verify(Box<Verify>),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Verify {
+    /// A chart's folder or archive [default: the package's chart]
+    chart: Option<PathBuf>,
+    /// Check rendered YAML instead of a chart; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["chart", "profiles", "set", "values_files"])]
+    manifests: Vec<PathBuf>,
+    /// Objects that the cluster already has
+    #[arg(long, value_name = "FILE")]
+    existing: Vec<PathBuf>,
+    /// Render only this profile of kptfile [default: the chart's defaults, and every profile]
+    #[arg(long = "profile", value_name = "PROFILE")]
+    profiles: Vec<String>,
+    #[command(flatten)]
+    render: RenderFlags,
+}
 
 impl Command {
-    pub fn run(self, _context: &Context) -> Result<Outcome> {
-        match self {}
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Verify(command) => command.run(context),
+        }
+    }
+}
+
+impl Verify {
+    fn run(self, context: &Context) -> Result<Outcome> {
+        let options = VerifyOptions { profiles: self.profiles, existing: self.existing, ..VerifyOptions::default() };
+        if self.manifests.is_empty() {
+            verify::run(context, self.chart.as_deref(), &self.render, &options)
+        } else {
+            verify::run_on_manifests(context, &self.manifests, &self.render, &options)
+        }
     }
 }

@@ -1,0 +1,107 @@
+//! `verify`: renders each profile of a chart, and runs the checks on what comes out.
+
+mod manifests;
+mod profiles;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::drift;
+use super::target::{RenderFlags, Target, read_objects};
+use crate::checks::{self, Release};
+use crate::context::{Context, Outcome};
+use crate::kube::Object;
+use crate::render::{Helm, Staged};
+use crate::report::Report;
+use profiles::Plan;
+
+#[derive(Debug, Clone, Default)]
+pub struct VerifyOptions {
+    /// The profiles to render; none means the defaults and every profile.
+    pub profiles: Vec<String>,
+    /// Files of objects that the cluster already has.
+    pub existing: Vec<PathBuf>,
+    /// For a caller that has just compared the chart with its upstream.
+    pub skip_drift: bool,
+}
+
+/// A report, and the renders that it is about.
+pub struct Verified {
+    pub report: Report,
+    pub renders: Vec<Render>,
+}
+
+pub struct Render {
+    pub profile: String,
+    pub objects: Vec<Object>,
+}
+
+pub fn run(context: &Context, chart: Option<&Path>, flags: &RenderFlags, options: &VerifyOptions) -> Result<Outcome> {
+    report(context, &Target::load(context, chart, flags)?, options)?.print(context)
+}
+
+/// Verifies YAML that is already rendered.
+pub fn run_on_manifests(
+    context: &Context,
+    files: &[PathBuf],
+    flags: &RenderFlags,
+    options: &VerifyOptions,
+) -> Result<Outcome> {
+    let objects = manifests::read(context, files)?;
+    let release = Release {
+        name: flags.name.as_deref().unwrap_or_else(|| manifests::release_name(&objects)),
+        namespace: flags.namespace.as_deref().unwrap_or_else(|| manifests::release_namespace(&objects)),
+        objects: &objects,
+        existing: &read_existing(context, options)?,
+        chart: None,
+        values: &serde_json::json!({}),
+        installer_upgrades_crds: false,
+    };
+    context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
+    check_release(context, &release, None).print(context)
+}
+
+pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Report> {
+    Ok(verify(context, target, options)?.report)
+}
+
+pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Verified> {
+    let plans = profiles::plan(target, &options.profiles, &read_existing(context, options)?)?;
+    let helm = Helm::locate(context)?;
+    let staged = helm.stage(&target.chart)?;
+    let (checked, drift) = rayon::join(
+        || plans.par_iter().map(|plan| check_profile(context, target, &staged, plan)).collect::<Vec<_>>(),
+        || if options.skip_drift { Ok(Vec::new()) } else { drift::check(context, target) },
+    );
+    let (reports, renders): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_>>()?;
+    let mut report = profiles::merge(plans.iter().map(|plan| plan.name.as_str()).zip(reports));
+    report.findings.extend(drift?);
+    report.findings.sort();
+    Ok(Verified { report, renders })
+}
+
+/// Checks objects as one release. `rendered_again` shows which certificates change with every render.
+pub fn check_release(_context: &Context, release: &Release<'_>, _rendered_again: Option<&[Object]>) -> Report {
+    checks::run(release).into()
+}
+
+fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: &Plan) -> Result<(Report, Render)> {
+    let objects = staged.render(&plan.options).map_err(|error| plan.blame(error))?;
+    let release = Release {
+        name: &plan.options.name,
+        namespace: &plan.options.namespace,
+        objects: &objects,
+        existing: &plan.existing,
+        chart: Some(&target.chart),
+        values: &plan.options.supplied_values()?,
+        installer_upgrades_crds: false,
+    };
+    let report = check_release(context, &release, None);
+    Ok((report, Render { profile: plan.name.clone(), objects }))
+}
+
+fn read_existing(context: &Context, options: &VerifyOptions) -> Result<Vec<Object>> {
+    Ok(options.existing.iter().map(|file| read_objects(context, file)).collect::<Result<Vec<_>>>()?.concat())
+}

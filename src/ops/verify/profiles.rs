@@ -1,0 +1,77 @@
+//! Which renders to make, and one report from theirs.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use crate::error::problem;
+use crate::kube::{Object, Place};
+use crate::manifest::{DEFAULT_PROFILE, Profile};
+use crate::ops::target::Target;
+use crate::render::RenderOptions;
+use crate::report::{Finding, Report};
+use crate::text;
+
+/// One render, and the cluster that it is for.
+pub struct Plan {
+    pub name: String,
+    pub options: RenderOptions,
+    pub existing: Vec<Object>,
+}
+
+impl Plan {
+    /// Says which profile an error belongs to, where that is not plain.
+    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+        if self.name == DEFAULT_PROFILE { error } else { error.context(format!("in the profile `{}`", self.name)) }
+    }
+}
+
+/// The profiles `wanted`, or all of them, the defaults first. A profile called `default` replaces the bare defaults.
+pub fn plan(target: &Target, wanted: &[String], existing: &[Object]) -> Result<Vec<Plan>> {
+    let bare = Profile::default();
+    let mut known = BTreeMap::from([(DEFAULT_PROFILE, &bare)]);
+    known.extend(target.kptfile().iter().flat_map(|file| &file.profiles).map(|(name, each)| (name.as_str(), each)));
+    if let Some(unknown) = wanted.iter().find(|name| !known.contains_key(name.as_str())) {
+        let help = match text::nearest(unknown, known.keys().copied()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if known.len() == 1 => "profiles are written under `profiles` in a package's kptfile".to_owned(),
+            None => format!("the profiles are {}", text::some_of(known.keys(), usize::MAX)),
+        };
+        bail!(problem(format!("there is no profile `{unknown}`"), help));
+    }
+    let mut chosen: Vec<_> = known.into_iter().collect();
+    chosen.retain(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name));
+    chosen.sort_by_key(|(name, _)| *name != DEFAULT_PROFILE);
+    let plan = |(name, profile): (&str, &Profile)| {
+        plan_one(target, name, profile, existing).with_context(|| format!("in the profile `{name}`"))
+    };
+    chosen.into_iter().map(plan).collect()
+}
+
+fn plan_one(target: &Target, name: &str, profile: &Profile, existing: &[Object]) -> Result<Plan> {
+    let dir = target.package.as_ref().map_or(Path::new("."), |package| &package.dir);
+    let mut existing = existing.to_vec();
+    for path in profile.existing.iter().map(|file| dir.join(file)) {
+        let shown = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+        existing.extend(Object::parse_all(&text::read(&path)?, &shown, Place::Plain)?);
+    }
+    Ok(Plan { name: name.to_owned(), options: target.profile_options(profile)?, existing })
+}
+
+/// Each finding once, with the profiles that have it.
+pub fn merge<'a>(reports: impl IntoIterator<Item = (&'a str, Report)>) -> Report {
+    let mut merged = Report::default();
+    let mut profiles_of: BTreeMap<Finding, Vec<String>> = BTreeMap::new();
+    for (profile, report) in reports {
+        for finding in report.findings {
+            let profiles = profiles_of.entry(finding).or_default();
+            if !profiles.iter().any(|known| known == profile) {
+                profiles.push(profile.to_owned());
+            }
+        }
+        merged.sections.extend(report.sections);
+    }
+    merged.findings = profiles_of.into_iter().map(|(finding, profiles)| Finding { profiles, ..finding }).collect();
+    merged
+}
