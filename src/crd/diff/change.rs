@@ -1,0 +1,100 @@
+//! One difference between two CRDs, with its verdict.
+
+use serde_json::Value;
+
+use crate::kube::yaml;
+use crate::report::Severity;
+use crate::text::some_of;
+
+#[derive(Debug, Clone)]
+pub struct Change<'a> {
+    pub severity: Severity,
+    pub check: &'static str,
+    /// Changes that say the same here are reported together.
+    pub what: String,
+    /// What follows from it, where that is not plain.
+    pub effect: Option<String>,
+    /// What it means for going back to the old release.
+    pub downgrade: &'static str,
+    pub help: &'static str,
+    pub version: Option<&'a str>,
+    /// The field of a custom resource, such as `spec.rules[].name`.
+    pub path: Option<String>,
+}
+
+pub const REVERSIBLE: &str = "restores the old behaviour, and loses nothing";
+
+impl<'a> Change<'a> {
+    fn new(severity: Severity, check: &'static str, what: String) -> Self {
+        let help = "nothing to do";
+        Self { severity, check, what, effect: None, downgrade: REVERSIBLE, help, version: None, path: None }
+    }
+
+    pub fn breaking(check: &'static str, what: impl Into<String>, help: &'static str) -> Self {
+        Self { help, ..Self::new(Severity::Error, check, what.into()) }
+    }
+
+    pub fn review(check: &'static str, what: impl Into<String>, help: &'static str) -> Self {
+        Self { help, ..Self::new(Severity::Warning, check, what.into()) }
+    }
+
+    pub fn safe(check: &'static str, what: impl Into<String>) -> Self {
+        Self::new(Severity::Note, check, what.into())
+    }
+
+    /// The schema rejects something that it accepted.
+    pub fn narrows(check: &'static str, what: impl Into<String>) -> Self {
+        Self::breaking(check, what, "correct the objects and manifests that no longer fit before upgrading")
+            .downgrade("the old schema accepts what this one does, so nothing is lost")
+    }
+
+    /// The schema may reject something that it accepted; only real objects can tell.
+    pub fn may_narrow(check: &'static str, what: impl Into<String>) -> Self {
+        Self::review(check, what, "try your objects against the new CRD with `kubectl apply --dry-run=server`")
+            .downgrade("objects written in between may not fit the old schema")
+    }
+
+    /// The schema accepts all that it did, and more.
+    pub fn widens(check: &'static str, what: impl Into<String>) -> Self {
+        Self::safe(check, what).downgrade("objects that make use of it do not fit the old schema")
+    }
+
+    pub fn effect(self, effect: impl Into<String>) -> Self {
+        Self { effect: Some(effect.into()), ..self }
+    }
+
+    pub fn downgrade(self, downgrade: &'static str) -> Self {
+        Self { downgrade, ..self }
+    }
+
+    pub fn in_version(self, version: &'a str) -> Self {
+        Self { version: Some(version), ..self }
+    }
+}
+
+/// "`maximum` goes from `5` to `3`", or the like for a keyword that comes or goes.
+pub fn transition(subject: &str, old: &Value, new: &Value) -> String {
+    match (old, new) {
+        (Value::Null, _) => format!("`{subject}` is set to {}", brief(new)),
+        (_, Value::Null) => format!("`{subject}` is no longer {}", brief(old)),
+        _ => format!("`{subject}` goes from {} to {}", brief(old), brief(new)),
+    }
+}
+
+/// A value on one line, cut short if it is long.
+pub fn brief(value: &Value) -> String {
+    const LONGEST: usize = 100;
+    let text = value.as_str().filter(|text| !text.is_empty()).map_or_else(|| yaml::inline(value), one_line);
+    match text.char_indices().nth(LONGEST) {
+        Some((at, _)) => format!("`{}…`", &text[..at]),
+        None => format!("`{text}`"),
+    }
+}
+
+fn one_line(text: &str) -> String {
+    text.lines().map(str::trim).collect::<Vec<_>>().join(" ")
+}
+
+pub fn listed<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+    some_of(values.into_iter().map(brief), 8)
+}

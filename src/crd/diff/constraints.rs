@@ -1,0 +1,234 @@
+//! The keywords that constrain one value, whatever lies below it.
+
+use std::cmp::Ordering;
+
+use serde_json::Value;
+
+use super::change::{Change, brief, listed, transition};
+use super::keywords::{Keywords, PROSE, missing_from, same};
+use crate::kube::Lookup;
+
+type Changes = Vec<Change<'static>>;
+
+pub fn compare(node: &mut Keywords) -> Changes {
+    let rules = [enumeration, default, sizes, range, multiple, pattern, format, nullable, cel, logic, merging];
+    rules.into_iter().flat_map(|rule| rule(node)).collect()
+}
+
+fn enumeration(node: &mut Keywords) -> Changes {
+    const CHECK: &str = "field-enum";
+    let (lost, gained) = node.take_set("enum");
+    let (was_open, is_open) = (node.old["enum"].items().is_empty(), node.new["enum"].items().is_empty());
+    match (was_open, is_open) {
+        (true, true) => Vec::new(),
+        (true, false) => vec![Change::narrows(CHECK, format!("a new enum allows only {}", listed(gained)))],
+        (false, true) => vec![Change::widens(CHECK, "the enum is removed")],
+        (false, false) => {
+            let lost = (!lost.is_empty()).then(|| format!("the enum no longer allows {}", listed(lost)));
+            let gained = (!gained.is_empty()).then(|| format!("the enum also allows {}", listed(gained)));
+            let lost = lost.map(|what| Change::narrows(CHECK, what));
+            lost.into_iter().chain(gained.map(|what| Change::widens(CHECK, what))).collect()
+        }
+    }
+}
+
+fn default(node: &mut Keywords) -> Changes {
+    let change = node.take("default").map(|(old, new)| {
+        Change::review("field-default", transition("default", old, new), "set the field where the old default matters")
+            .effect("objects that leave the field out change their meaning")
+            .downgrade("objects written in between keep the default that they were given")
+    });
+    change.into_iter().collect()
+}
+
+fn sizes(node: &mut Keywords) -> Changes {
+    let mut changes = Vec::new();
+    for [least, most] in [["minLength", "maxLength"], ["minItems", "maxItems"], ["minProperties", "maxProperties"]] {
+        for (key, absent, tighter) in [(least, 0.0, Ordering::Greater), (most, f64::INFINITY, Ordering::Less)] {
+            let Some((old, new)) = node.take(key) else { continue };
+            let order = new.as_f64().unwrap_or(absent).total_cmp(&old.as_f64().unwrap_or(absent));
+            changes.extend(order.is_ne().then(|| bound(order == tighter, transition(key, old, new))));
+        }
+    }
+    changes.extend(node.take_switch("uniqueItems").map(|on| bound(on, format!("`uniqueItems` is now `{on}`"))));
+    changes
+}
+
+fn range(node: &mut Keywords) -> Changes {
+    let ends = [("minimum", "exclusiveMinimum", Ordering::Greater), ("maximum", "exclusiveMaximum", Ordering::Less)];
+    let compare_end = |(key, switch, tighter): (&str, &str, Ordering)| {
+        let exclusive = node.take_switch(switch);
+        let Some((old, new)) = node.take(key) else {
+            let exclusive = exclusive.filter(|_| node.new[key].is_number())?;
+            return Some(bound(exclusive, format!("`{switch}` is now `{exclusive}`")));
+        };
+        let order = match (new.as_i64(), old.as_i64()) {
+            (Some(new), Some(old)) => Some(new.cmp(&old)),
+            _ => new.as_f64().zip(old.as_f64()).map(|(new, old)| new.total_cmp(&old)),
+        };
+        Some(bound(order.map_or(!new.is_null(), |order| order == tighter), transition(key, old, new)))
+    };
+    ends.into_iter().filter_map(compare_end).collect()
+}
+
+fn multiple(node: &mut Keywords) -> Changes {
+    let change = node.take("multipleOf").map(|(old, new)| {
+        let divides = old.as_f64().zip(new.as_f64()).is_some_and(|(old, new)| old % new == 0.0);
+        bound(!new.is_null() && !divides, transition("multipleOf", old, new))
+    });
+    change.into_iter().collect()
+}
+
+fn bound(tighter: bool, what: String) -> Change<'static> {
+    if tighter { Change::narrows("field-bounds", what) } else { Change::widens("field-bounds", what) }
+}
+
+fn pattern(node: &mut Keywords) -> Changes {
+    const CHECK: &str = "field-pattern";
+    let Some((old, new)) = node.take("pattern") else { return Vec::new() };
+    let what = transition("pattern", old, new);
+    match (old.text(), new.text()) {
+        ("", "") => Vec::new(),
+        ("", _) => vec![Change::narrows(CHECK, what)],
+        (_, "") => vec![Change::widens(CHECK, what)],
+        _ => vec![Change::may_narrow(CHECK, what)],
+    }
+}
+
+/// The string formats that an API server enforces, less their dashes, which it ignores.
+const ENFORCED_FORMATS: &str = "bsonobjectid uri email hostname ipv4 ipv6 cidr mac uuid uuid3 uuid4 uuid5 isbn isbn10 \
+    isbn13 creditcard ssn hexcolor rgbcolor byte date duration datetime k8sshortname k8slongname";
+
+fn format(node: &mut Keywords) -> Changes {
+    const CHECK: &str = "field-format";
+    let Some((old, new)) = node.take("format") else { return Vec::new() };
+    let what = transition("format", old, new);
+    let enforced = ENFORCED_FORMATS.split(' ').any(|name| name == new.text().replace('-', ""));
+    match (old.text(), new.text()) {
+        (old, new) if old.replace('-', "") == new.replace('-', "") => Vec::new(),
+        (_, "") | ("" | "int32", "int64") | ("" | "float", "double") => vec![Change::widens(CHECK, what)],
+        ("int64", "int32") | ("double", "float") => vec![Change::narrows(CHECK, what)],
+        _ if enforced => vec![Change::narrows(CHECK, what)],
+        _ => vec![Change::may_narrow(CHECK, what)],
+    }
+}
+
+fn nullable(node: &mut Keywords) -> Changes {
+    const CHECK: &str = "field-nullable";
+    // A null that used to be dropped now has to pass these, or stands where the default would have.
+    let null_matters = ["default", "enum"].iter().any(|key| !node.new[key].is_null());
+    let change = node.take_switch("nullable").map(|nullable| match nullable {
+        false => Change::narrows(CHECK, "null is no longer allowed")
+            .effect("a null is dropped or defaulted in a map, and rejected in a list")
+            .downgrade("nulls that were dropped do not come back"),
+        true if null_matters => Change::may_narrow(CHECK, "null is now kept, where it was dropped or defaulted"),
+        true => Change::widens(CHECK, "null is now allowed"),
+    });
+    change.into_iter().collect()
+}
+
+fn cel(node: &mut Keywords) -> Changes {
+    const CHECK: &str = "field-rule";
+    let Some((old, new)) = node.take("x-kubernetes-validations") else { return Vec::new() };
+    // A rule's other keys only word its failure.
+    let meaning = |rule: &Value| (without_layout(rule["rule"].text()), rule["optionalOldSelf"] == true);
+    let only_in = |rules: &Value, others: &Value| -> Vec<String> {
+        let others: Vec<_> = others.items().iter().map(meaning).collect();
+        rules.items().iter().filter(|rule| !others.contains(&meaning(rule))).map(|rule| brief(&rule["rule"])).collect()
+    };
+    let (lost, gained) = (only_in(old, new), only_in(new, old));
+    if let ([lost], [gained]) = (&lost[..], &gained[..]) {
+        return vec![
+            Change::may_narrow(CHECK, format!("a CEL rule becomes {gained}")).effect(format!("it was {lost}")),
+        ];
+    }
+    let lost = lost.iter().map(|rule| Change::widens(CHECK, format!("the CEL rule {rule} is removed")));
+    gained.iter().map(|rule| Change::may_narrow(CHECK, format!("the CEL rule {rule} is added"))).chain(lost).collect()
+}
+
+/// A CEL expression less the white space outside its strings.
+fn without_layout(rule: &str) -> String {
+    // Where escapes, long strings or comments make the strings hard to find, all of it counts.
+    if ["\\", "'''", "\"\"\"", "//"].iter().any(|hard| rule.contains(hard)) {
+        return rule.trim().to_owned();
+    }
+    let mut quote = None;
+    let significant = |c: &char| {
+        match quote {
+            None if matches!(c, '"' | '\'') => quote = Some(*c),
+            Some(open) if open == *c => quote = None,
+            _ => {}
+        }
+        quote.is_some() || !c.is_whitespace()
+    };
+    rule.chars().filter(significant).collect()
+}
+
+pub const JUNCTORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];
+
+fn logic(node: &mut Keywords) -> Changes {
+    const CHECK: &str = "field-logic";
+    let compare_junctor = |key: &str| {
+        let (old, new) = node.take(key).map(|(old, new)| (without_prose(old), without_prose(new)))?;
+        let (lost, gained) = (missing_from(&new, &old).len(), missing_from(&old, &new).len());
+        let reordered = new.is_array() && lost + gained == 0 && old.items().len() == new.items().len();
+        Some(match key {
+            _ if reordered || same(&old, &new) => return None,
+            _ if new.is_null() => Change::widens(CHECK, format!("`{key}` is removed")),
+            _ if old.is_null() => Change::may_narrow(CHECK, transition(key, &old, &new)),
+            "anyOf" if lost == 0 && !old.items().is_empty() => Change::widens(CHECK, "`anyOf` has more alternatives"),
+            "allOf" if gained == 0 => Change::widens(CHECK, "`allOf` has fewer conditions"),
+            _ => Change::may_narrow(CHECK, transition(key, &old, &new)),
+        })
+    };
+    JUNCTORS.into_iter().filter_map(compare_junctor).collect()
+}
+
+/// A schema, or a list of them.
+fn without_prose(schema: &Value) -> Value {
+    let keyword = |(key, value): (&str, &Value)| {
+        let bare = match key {
+            "properties" => value.entries().map(|(name, property)| (name, without_prose(property))).collect(),
+            _ if JUNCTORS.contains(&key) || matches!(key, "items" | "additionalProperties") => without_prose(value),
+            _ => value.clone(),
+        };
+        (key.to_owned(), bare)
+    };
+    match schema {
+        Value::Array(schemas) => schemas.iter().map(without_prose).collect(),
+        Value::Object(_) => schema.entries().filter(|(key, _)| !PROSE.contains(key)).map(keyword).collect(),
+        _ => schema.clone(),
+    }
+}
+
+/// How server-side apply merges a list or a map. Lists of type `set` and `map` also refuse duplicates.
+fn merging(node: &mut Keywords) -> Changes {
+    const CHECK: &str = "field-merge";
+    let ownership = |what: String| {
+        Change::review(CHECK, what, "check the field where several controllers or tools apply the same object")
+            .effect("server-side apply merges it differently, and may drop another manager's entries")
+    };
+    let mut kinds = |key: &str, absent: &'static str| {
+        let (old, new) = node.take(key)?;
+        Some((old.as_str().unwrap_or(absent), new.as_str().unwrap_or(absent))).filter(|(old, new)| old != new)
+    };
+    let (list, map) = (kinds("x-kubernetes-list-type", "atomic"), kinds("x-kubernetes-map-type", "granular"));
+    let (lost_keys, gained_keys) = node.take_set("x-kubernetes-list-map-keys");
+    let keys = format!("the list is now keyed by {}", listed(node.new["x-kubernetes-list-map-keys"].items()));
+    let list = match list {
+        Some((old, "atomic")) => Some(
+            ownership(format!("the list type goes from `{old}` to `atomic`"))
+                .downgrade("lists that gained duplicates do not fit the old schema"),
+        ),
+        Some((old, new)) => Some(
+            Change::narrows(CHECK, format!("the list type goes from `{old}` to `{new}`"))
+                .effect("duplicates are rejected, and server-side apply merges it by item"),
+        ),
+        None if !lost_keys.is_empty() => {
+            Some(Change::narrows(CHECK, keys).effect("items that differed only in a former key are duplicates"))
+        }
+        None => (!gained_keys.is_empty()).then(|| ownership(keys)),
+    };
+    let map = map.map(|(old, new)| ownership(format!("the map type goes from `{old}` to `{new}`")));
+    list.into_iter().chain(map).collect()
+}

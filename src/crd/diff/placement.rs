@@ -1,0 +1,80 @@
+//! What Helm does to a CRD that comes, goes, or is installed from another place.
+
+use super::change::Change;
+use crate::crd::{Crd, DIGEST, RESOURCE_POLICY};
+use crate::kube::Place;
+
+/// Whether Helm deletes it once a release no longer renders it.
+fn goes_with_release(crd: Crd) -> bool {
+    crd.origin.place == Place::Template && !crd.is_kept() && !crd.is_hook()
+}
+
+pub fn added(crd: Crd) -> Change<'static> {
+    Change::safe("crd-added", format!("the CRD is new, for the kind {}", crd.resource_kind())).downgrade(
+        match goes_with_release(crd) {
+            true => "Helm deletes it, with all its objects",
+            false => "it stays, with no controller for its objects",
+        },
+    )
+}
+
+pub fn removed(crd: Crd) -> Change<'static> {
+    let help = "move its objects to whatever replaces them; to keep them, annotate the live CRD \
+                `helm.sh/resource-policy: keep` before upgrading";
+    let change = Change::breaking(
+        "crd-removed",
+        format!("the CRD is removed, and the kind {} with it", crd.resource_kind()),
+        help,
+    );
+    match crd.origin.place {
+        _ if goes_with_release(crd) => change
+            .effect("`helm upgrade` deletes it, with all its objects")
+            .downgrade("brings the CRD back, but not its objects"),
+        Place::Plain => change
+            .effect("a tool that prunes deletes it, with all its objects")
+            .downgrade("brings the CRD back, but not objects that were deleted with it"),
+        _ => change
+            .effect("clusters that have it keep it, with nothing to act on its objects; new ones lack it")
+            .downgrade("finds the CRD and its objects where they were"),
+    }
+}
+
+pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
+    const CHECK: &str = "crd-moved";
+    const TO_FOLDER: &str = "the CRD moves from templates/ to crds/";
+    const TO_TEMPLATES: &str = "the CRD moves from crds/ to templates/";
+    const NEEDS_OWNER: &str = "Helm takes it over only if the live CRD carries the release's ownership metadata";
+    let has_keeper = new.annotation(DIGEST).is_some() && new.owner().is_some();
+    Some(match (old.origin.place, new.origin.place) {
+        (Place::Template, Place::CrdsFolder) if has_keeper => Change::safe(CHECK, TO_FOLDER)
+            .effect("the package's keeper template goes on upgrading it")
+            .downgrade("gives it the old annotations again; without `keep`, an uninstall then deletes it"),
+        (Place::Template, Place::CrdsFolder) if goes_with_release(old) => {
+            let help = "annotate the live CRD `helm.sh/resource-policy: keep` before upgrading";
+            Change::breaking(CHECK, TO_FOLDER, help)
+                .effect("`helm upgrade` reports success, and deletes it with all its objects")
+                .downgrade("brings the CRD back, but not its objects")
+        }
+        (Place::Template, Place::CrdsFolder) => {
+            Change::review(CHECK, TO_FOLDER, "run `crdpack apply` with each upgrade from now on")
+                .effect("it stays in the cluster, but Helm no longer upgrades it")
+                .downgrade(NEEDS_OWNER)
+        }
+        (Place::CrdsFolder, Place::Template) if old.owner().is_some() || new.is_hook() => {
+            Change::review(CHECK, TO_TEMPLATES, "check that an uninstall or a failed upgrade cannot delete it")
+                .downgrade("Helm deletes it with all its objects, unless it is annotated `keep`")
+        }
+        (Place::CrdsFolder, Place::Template) => {
+            let help = "upgrade with --take-ownership, or give the live CRD the release's ownership metadata first";
+            Change::breaking(CHECK, TO_TEMPLATES, help)
+                .effect("`helm upgrade` fails, as the live CRD does not belong to the release")
+                .downgrade("Helm deletes it with all its objects, unless it is annotated `keep`")
+        }
+        (Place::Template, Place::Template) if old.is_kept() && !new.is_kept() => {
+            let what = format!("the CRD loses `{RESOURCE_POLICY}: keep`");
+            Change::review("crd-unprotected", what, "set the value that keeps CRDs, if the chart has one")
+                .effect("`helm uninstall` now deletes it, with all its objects")
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,54 @@
+//! How a copy of a CRD falls short of the one that it should be, in a few lines.
+
+use std::collections::BTreeSet;
+
+use super::change::Change;
+use super::definition;
+use super::schema::{FIELD_ADDED, FIELD_REMOVED};
+use crate::crd::{Crd, served_spec};
+use crate::text::{count, some_of};
+
+#[derive(Debug, PartialEq)]
+pub struct Summary {
+    /// Only descriptions differ, or the order of something unordered.
+    pub only_prose: bool,
+    pub lines: Vec<String>,
+}
+
+/// None if an API server would serve the two alike.
+pub fn summarise(have: Crd, want: Crd) -> Option<Summary> {
+    if have.spec() == want.spec() {
+        return None;
+    }
+    let changes = definition::compare(have, want, &BTreeSet::new());
+    if changes.is_empty() {
+        let differs = served_spec(have.spec()) != served_spec(want.spec());
+        return differs.then(|| Summary { only_prose: true, lines: vec!["only descriptions differ".to_owned()] });
+    }
+
+    let mut lines = Vec::new();
+    let served = |crd: Crd| match crd.served_versions().collect::<BTreeSet<_>>() {
+        versions if versions.is_empty() => "no version".to_owned(),
+        versions => some_of(versions, usize::MAX),
+    };
+    if served(have) != served(want) {
+        lines.push(format!("serves {}, and should serve {}", served(have), served(want)));
+    }
+    let paths = |wanted: fn(&str) -> bool| -> BTreeSet<&str> {
+        changes.iter().filter(|change| wanted(change.check)).filter_map(|change| change.path.as_deref()).collect()
+    };
+    let kinds = [
+        ("lacks", "", paths(|check| check == FIELD_ADDED)),
+        ("has", " that it should not", paths(|check| check == FIELD_REMOVED)),
+        ("validates", " differently", paths(|check| check != FIELD_ADDED && check != FIELD_REMOVED)),
+    ];
+    for (verb, how, paths) in kinds.into_iter().filter(|(_, _, paths)| !paths.is_empty()) {
+        lines.push(format!("{verb} {}{how}: {}", count(paths.len(), "field"), some_of(paths, 3)));
+    }
+    let is_other = |change: &&Change| {
+        change.path.is_none() && change.check != "version-unserved" && !change.what.ends_with("is now served")
+    };
+    let others: BTreeSet<&str> = changes.iter().filter(is_other).map(|change| change.what.as_str()).collect();
+    lines.extend(others.into_iter().map(|what| format!("once current, {what}")));
+    Some(Summary { only_prose: false, lines })
+}
