@@ -1,1 +1,174 @@
 //! The only code that talks to an API server.
+
+mod config;
+mod error;
+mod resource;
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, Request};
+use serde_json::Value;
+use tokio::runtime::Runtime;
+
+pub use config::ClusterFlags;
+pub use error::{Refusal, refusal};
+pub use resource::{Query, Resource};
+
+use crate::context::Context;
+use crate::kube::value::remove_at;
+use crate::kube::{Lookup, Object, Origin, Place};
+
+/// The API server gives up on a request after a minute.
+const REQUEST_TIME: Duration = Duration::from_secs(70);
+const PAGE_ITEMS: usize = 250;
+
+const JSON: &str = "application/json";
+/// With no fallback, so that a server which cannot leave out the rest refuses instead.
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+
+/// A blocking client, which threads may share.
+pub struct Cluster {
+    client: ::kube::Client,
+    runtime: Runtime,
+    /// The API server's host and port.
+    address: String,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct ApplyOptions<'a> {
+    pub field_manager: &'a str,
+    /// Whether to take over fields that another manager set, rather than be refused with a conflict.
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+impl Cluster {
+    /// Reads the kubeconfig, and makes sure that its API server answers.
+    pub fn connect(context: &Context, flags: &ClusterFlags) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (client, address) = runtime.block_on(config::client(context, flags))?;
+        let cluster = Self { client, runtime, address };
+        match cluster.read("/version", JSON) {
+            Err(error) if refusal(&error).is_none() => return Err(error),
+            _ => context.detail("Connected", format!("to the cluster at {}", cluster.address)),
+        }
+        Ok(cluster)
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// The namespace of the kubeconfig's context, or of the pod that this runs in.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// How the cluster serves a kind, if it does.
+    pub fn discover(&self, api_version: &str, kind: &str) -> Result<Option<Resource>> {
+        let listed = unless_absent(self.read(&resource::api_path(api_version), JSON))
+            .with_context(|| format!("cannot ask the cluster about {api_version}"))?;
+        Ok(listed.and_then(|listed| Resource::discovered(api_version, kind, &listed)))
+    }
+
+    /// `namespace` is ignored for a cluster-scoped resource.
+    pub fn get(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> Result<Option<Object>> {
+        let found = unless_absent(self.read(&resource.object_path(namespace, name), JSON))
+            .with_context(|| format!("cannot read {}/{name}", resource.kind))?;
+        Ok(found.map(|value| live(resource, value)))
+    }
+
+    pub fn list(&self, resource: &Resource, query: Query<'_>) -> Result<Vec<Object>> {
+        Ok(self.items(resource, query, JSON)?.into_iter().map(|item| live(resource, item)).collect())
+    }
+
+    /// Objects with only their kind and `metadata`. The server leaves the rest out, so a Secret's data is not sent.
+    pub fn list_metadata(&self, resource: &Resource, query: Query<'_>) -> Result<Vec<Object>> {
+        let bare = |mut item: Value| {
+            // Client-side apply keeps a copy of the whole object here.
+            remove_at(&mut item, &["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);
+            live(resource, item)
+        };
+        Ok(self.items(resource, query, METADATA_ONLY)?.into_iter().map(bare).collect())
+    }
+
+    /// How many objects there are, in all namespaces.
+    pub fn count(&self, resource: &Resource) -> Result<usize> {
+        let first = self
+            .read(&resource.page_path(Query::default(), 1, ""), METADATA_ONLY)
+            .with_context(|| format!("cannot list {resource}"))?;
+        match first["metadata"]["remainingItemCount"].as_u64() {
+            Some(remaining) => Ok(first["items"].items().len() + usize::try_from(remaining)?),
+            None if first["metadata"]["continue"].text().is_empty() => Ok(first["items"].items().len()),
+            None => Ok(self.items(resource, Query::default(), METADATA_ONLY)?.len()),
+        }
+    }
+
+    /// Server-side apply. Gives the object as it is, or would be, afterwards.
+    pub fn apply(&self, resource: &Resource, object: &Value, options: ApplyOptions<'_>) -> Result<Object> {
+        let name = object["metadata"]["name"].text();
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query.append_pair("fieldManager", options.field_manager);
+        query.extend_pairs(options.force.then_some(("force", "true")));
+        query.extend_pairs(options.dry_run.then_some(("dryRun", "All")));
+        let path = resource.object_path(object["metadata"]["namespace"].as_str(), name);
+        let request = Request::builder()
+            .method(Method::PATCH)
+            .uri(format!("{path}?{}", query.finish()))
+            .header(CONTENT_TYPE, "application/apply-patch+yaml")
+            .header(ACCEPT, JSON)
+            .body(serde_json::to_vec(object)?)?;
+        let applied = self.send(request).with_context(|| format!("cannot apply {}/{name}", resource.kind))?;
+        Ok(live(resource, applied))
+    }
+
+    fn items(&self, resource: &Resource, query: Query<'_>, accept: &str) -> Result<Vec<Value>> {
+        let (mut items, mut from) = (Vec::new(), String::new());
+        loop {
+            let mut page = self
+                .read(&resource.page_path(query, PAGE_ITEMS, &from), accept)
+                .with_context(|| format!("cannot list {resource}"))?;
+            if let Some(Value::Array(more)) = remove_at(&mut page, &["items"]) {
+                items.extend(more.into_iter().filter(Value::is_object));
+            }
+            page["metadata"]["continue"].text().clone_into(&mut from);
+            if from.is_empty() {
+                return Ok(items);
+            }
+        }
+    }
+
+    fn read(&self, path: &str, accept: &str) -> Result<Value> {
+        self.send(Request::builder().uri(path).header(ACCEPT, accept).body(Vec::new())?)
+    }
+
+    /// Gives a JSON object.
+    fn send(&self, request: Request<Vec<u8>>) -> Result<Value> {
+        let timed = async { tokio::time::timeout(REQUEST_TIME, self.client.request_text(request)).await };
+        let text = match self.runtime.block_on(timed) {
+            Ok(answer) => answer.map_err(|error| error::explain(error, &self.address))?,
+            Err(_) => {
+                let cause = format!("no answer in {} seconds", REQUEST_TIME.as_secs());
+                return Err(error::unreachable(&self.address, &cause));
+            }
+        };
+        let answer = serde_json::from_str(&text).ok().filter(Value::is_object);
+        answer.ok_or_else(|| error::unreachable(&self.address, "what answers there is not a Kubernetes API server"))
+    }
+}
+
+fn unless_absent(answer: Result<Value>) -> Result<Option<Value>> {
+    match answer {
+        Err(error) if refusal(&error).is_some_and(Refusal::is_not_found) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+fn live(resource: &Resource, mut value: Value) -> Object {
+    // The items of a list have no kind of their own.
+    value["apiVersion"] = resource.api_version.as_str().into();
+    value["kind"] = resource.kind.as_str().into();
+    Object::new(value, Origin { file: "<cluster>".to_owned(), line: None, place: Place::Plain })
+}

@@ -1,0 +1,75 @@
+//! Tells an API server that says no from one that cannot be reached.
+
+use std::fmt;
+
+use http::StatusCode;
+
+use crate::error::{Help, problem};
+
+/// An API server's own reason for not doing something.
+#[derive(Debug)]
+pub struct Refusal {
+    code: u16,
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn is_forbidden(&self) -> bool {
+        self.code == StatusCode::FORBIDDEN
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code == StatusCode::NOT_FOUND
+    }
+
+    /// Another field manager owns a field that an apply would change.
+    pub fn is_conflict(&self) -> bool {
+        self.code == StatusCode::CONFLICT
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+/// The API server's answer, if that is why a request failed.
+pub fn refusal(error: &anyhow::Error) -> Option<&Refusal> {
+    error.chain().find_map(|cause| cause.downcast_ref())
+}
+
+pub(super) fn explain(error: ::kube::Error, address: &str) -> anyhow::Error {
+    const LOG_IN: &str = "log in to the cluster again, or choose another with --kube-context";
+    match error {
+        ::kube::Error::Api(status) if status.code == StatusCode::UNAUTHORIZED => {
+            problem(format!("the cluster at {address} does not accept the kubeconfig's credentials"), LOG_IN)
+        }
+        ::kube::Error::Api(status) => {
+            let refusal = Refusal { code: status.code, message: status.message };
+            if !refusal.is_forbidden() {
+                return refusal.into();
+            }
+            let denied = anyhow::Error::new(refusal).context("permission denied");
+            let helped = Err::<std::convert::Infallible, _>(denied)
+                .help("have that right granted, or choose a user who has it with --kube-context");
+            let Err(error) = helped;
+            error
+        }
+        // A credential plugin's error repeats what it printed, which may be a token.
+        ::kube::Error::Auth(_) => problem(
+            format!("cannot get credentials for the cluster at {address} from the kubeconfig's user"),
+            format!("`kubectl version` shows why; {LOG_IN}"),
+        ),
+        error => unreachable(address, &anyhow::Error::new(error).root_cause().to_string()),
+    }
+}
+
+pub(super) fn unreachable(address: &str, cause: &str) -> anyhow::Error {
+    problem(
+        format!("cannot reach the cluster at {address}: {cause}"),
+        "check that `kubectl version` reaches it, or choose another with --kubeconfig or --kube-context",
+    )
+}
