@@ -1,3 +1,27 @@
 //! Whether the chart as a whole installs and upgrades.
 
-pub(super) const CHECKS: &[super::Check] = &[];
+mod crd_duplicate;
+mod crd_no_upgrade_path;
+mod crd_race;
+mod crd_too_large;
+mod release_secret;
+mod release_too_large;
+mod value_readers;
+mod values_ignored;
+
+pub use crd_no_upgrade_path::has_crd_upgrade_hook;
+pub use release_secret::{RELEASE_LIMIT, release_size};
+
+pub(super) const CHECKS: &[super::Check] = &[
+    crd_race::check,
+    crd_duplicate::check,
+    crd_too_large::check,
+    crd_no_upgrade_path::check,
+    release_too_large::check,
+    values_ignored::check,
+];
+
+/// "495 kB".
+fn kilobytes(bytes: usize) -> String {
+    format!("{} kB", (bytes + 500) / 1000)
+}

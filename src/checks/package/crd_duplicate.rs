@@ -1,0 +1,52 @@
+//! `crd-duplicate`: a CRD that the release installs from more than one place.
+
+use std::collections::BTreeMap;
+
+use crate::checks::Release;
+use crate::crd::{Crd, served_spec};
+use crate::kube::Place;
+use crate::report::Finding;
+
+const ID: &str = "crd-duplicate";
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    let mut by_name: BTreeMap<&str, Vec<Crd<'_>>> = BTreeMap::new();
+    for crd in release.crds().filter(|crd| !crd.name().is_empty()) {
+        by_name.entry(crd.name()).or_default().push(crd);
+    }
+    let duplicate = |copies: &Vec<Crd<'_>>| {
+        let [first, _, ..] = copies.as_slice() else { return None };
+        let located = |finding: Finding, copy: &Crd<'_>| {
+            finding.detail("from", &copy.origin.file).at(release.locate(copy, &["metadata", "name"]))
+        };
+        Some(copies.iter().fold(judge(*first, copies), located))
+    };
+    by_name.values().filter_map(duplicate).collect()
+}
+
+fn judge(first: Crd<'_>, copies: &[Crd<'_>]) -> Finding {
+    const KEEP_ONE: &str = "remove all but one copy, or turn off the subchart or value that brings the others";
+    let in_folder = copies.iter().filter(|copy| copy.origin.place == Place::CrdsFolder).count();
+    if in_folder == 0 {
+        return Finding::error(ID, first.id(), format!("the release has this CRD {} times", copies.len()))
+            .help(KEEP_ONE);
+    }
+    if in_folder < copies.len() {
+        return Finding::error(ID, first.id(), "this CRD is both in crds/ and in a template, so the install fails")
+            .help(
+                "turn the template off with the chart's own value; in a package, put that value in `crds.disable` \
+             and leave it so",
+            );
+    }
+    let spec = served_spec(first.spec());
+    if copies.iter().all(|copy| served_spec(copy.spec()) == spec) {
+        Finding::warning(ID, first.id(), "crds/ has several copies of this CRD, which agree only until one is updated")
+    } else {
+        Finding::error(
+            ID,
+            first.id(),
+            "crds/ has differing copies of this CRD: Helm 3 installs the first, Helm 4 the last",
+        )
+    }
+    .help(KEEP_ONE)
+}

@@ -1,0 +1,80 @@
+//! `crd-no-upgrade-path`: CRDs in `crds/` that nothing will ever upgrade.
+
+use std::collections::BTreeMap;
+
+use crate::checks::Release;
+use crate::crd::{self, Crd, keeper};
+use crate::kube::{Lookup, Object, Place};
+use crate::report::Finding;
+use crate::text;
+
+const ID: &str = "crd-no-upgrade-path";
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Cause<'a> {
+    NoKeeper,
+    /// The keeper upgrades only what this release owns, and a first install gives the CRD to the release it names.
+    StampedFor(&'a str, &'a str),
+}
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    if release.installer_upgrades_crds || has_crd_upgrade_hook(release.objects) {
+        return Vec::new();
+    }
+    let is_templated = |name: &str| release.crds().any(|crd| crd.origin.place == Place::Template && crd.name() == name);
+    let mut stale: BTreeMap<Cause<'_>, Vec<Crd<'_>>> = BTreeMap::new();
+    for crd in release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder && !is_templated(crd.name())) {
+        let kept = release.chart.is_some_and(|chart| keeper::manages(chart, release.values, crd));
+        let cause = match crd.owner() {
+            Some(owner) if kept && owner == (release.name, release.namespace) => continue,
+            Some((name, namespace)) if kept => Cause::StampedFor(name, namespace),
+            _ => Cause::NoKeeper,
+        };
+        stale.entry(cause).or_default().push(crd);
+    }
+    stale.iter().filter_map(|(cause, crds)| finding(release, cause, crds)).collect()
+}
+
+fn finding(release: &Release<'_>, cause: &Cause<'_>, crds: &[Crd<'_>]) -> Option<Finding> {
+    let first = crds.first()?;
+    let message = format!("`helm upgrade` will never upgrade the {} in crds/", text::count(crds.len(), "CRD"));
+    let finding = Finding::warning(ID, first.id(), message)
+        .detail("CRDs", text::some_of(crds.iter().map(|crd| crd.name()), 4))
+        .at(release.locate(first, &["metadata", "name"]));
+    let (name, namespace) = (release.name, release.namespace);
+    Some(match cause {
+        Cause::NoKeeper => finding.help(
+            "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them; \
+             under Flux, set `upgrade.crds: CreateReplace`",
+        ),
+        Cause::StampedFor(other, its_namespace) => finding
+            .detail("owner", format!("release {other} in {its_namespace}, not {name} in {namespace}"))
+            .help(format!(
+                "run `crdpack apply --name {name} -n {namespace}` once, or set `release` in kptfile and sync; \
+                 under Flux, set `upgrade.crds: CreateReplace`"
+            )),
+    })
+}
+
+/// Whether a pod runs at each upgrade with the right to change CRDs, which is how charts upgrade their own `crds/`.
+pub fn has_crd_upgrade_hook(objects: &[Object]) -> bool {
+    let hooks =
+        objects.iter().filter(|object| object.hooks().any(|hook| matches!(hook, "pre-upgrade" | "post-upgrade")));
+    let mut accounts = hooks.filter_map(Object::pod_template).map(|pod| pod["spec"]["serviceAccountName"].text());
+    accounts.any(|account| may_change_crds(objects, account))
+}
+
+fn may_change_crds(objects: &[Object], account: &str) -> bool {
+    let grants = |rule: &serde_json::Value| {
+        let lists = |key: &str, wanted: &str| rule[key].texts().any(|item| item == wanted || item == "*");
+        lists("apiGroups", crd::GROUP)
+            && lists("resources", "customresourcedefinitions")
+            && (lists("verbs", "patch") || lists("verbs", "update"))
+    };
+    let bindings = objects.iter().filter(|object| object.kind() == "ClusterRoleBinding");
+    let bound = bindings.filter(|binding| binding.at(&["subjects"]).items().iter().any(|it| it["name"] == account));
+    bound.map(|binding| binding.at(&["roleRef", "name"]).text()).any(|role| {
+        let mut roles = objects.iter().filter(|object| object.kind() == "ClusterRole" && object.name() == role);
+        role == "cluster-admin" || roles.any(|role| role.at(&["rules"]).items().iter().any(grants))
+    })
+}

@@ -1,0 +1,44 @@
+//! `crd-too-large`: a CRD that client-side apply, or etcd, cannot hold.
+
+use rayon::prelude::*;
+
+use super::kilobytes;
+use crate::checks::Release;
+use crate::crd::{ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd};
+use crate::report::Finding;
+
+const ID: &str = "crd-too-large";
+
+/// etcd's default `--max-request-bytes`.
+const ETCD_BYTES: usize = 1_572_864;
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    let crds: Vec<Crd<'_>> = release.crds().collect();
+    crds.into_par_iter().filter_map(|crd| Some(judge(crd)?.at(release.locate(&crd, &["metadata", "name"])))).collect()
+}
+
+fn judge(crd: Crd<'_>) -> Option<Finding> {
+    let size = crd.json_size();
+    let sized = |finding: Finding, limit| {
+        finding.detail("size", format!("{} as JSON", kilobytes(size))).detail("limit", kilobytes(limit))
+    };
+    if size > ETCD_BYTES {
+        let finding = Finding::error(ID, crd.id(), "this CRD is larger than etcd stores by default")
+            .help("drop versions that are no longer served, or generate the CRD without descriptions");
+        Some(sized(finding, ETCD_BYTES))
+    } else if size > CLIENT_SIDE_APPLY_BYTES && !avoids_client_side_apply(crd) {
+        let message = "this CRD is too large for client-side apply, which kubectl and Argo CD use by default";
+        let finding = Finding::warning(ID, crd.id(), message).help(format!(
+            "annotate it `{ARGO_SYNC_OPTIONS}: ServerSideApply=true`, as crdpack does for the CRDs that it extracts, \
+             or set that option on the Application; with kubectl, pass --server-side"
+        ));
+        Some(sized(finding, CLIENT_SIDE_APPLY_BYTES))
+    } else {
+        None
+    }
+}
+
+fn avoids_client_side_apply(crd: Crd<'_>) -> bool {
+    let mut options = crd.annotation(ARGO_SYNC_OPTIONS).unwrap_or_default().split(',').map(str::trim);
+    options.any(|option| matches!(option, "ServerSideApply=true" | "Replace=true"))
+}

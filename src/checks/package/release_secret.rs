@@ -1,0 +1,141 @@
+//! The Secret in which Helm stores a release: JSON, gzipped, in base64.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::{Compress, Compression, FlushCompress, Status};
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use crate::chart::Chart;
+use crate::crd::{Crd, keeper};
+use crate::kube::{Object, Place, yaml};
+
+/// The most that a Secret may hold.
+pub const RELEASE_LIMIT: usize = 1024 * 1024;
+
+/// Dates, status and the gzip frame.
+const OVERHEAD: usize = 400;
+const WINDOW: usize = 32 * 1024;
+const CHUNK: usize = 16 * WINDOW;
+
+/// The size of the release Secret on a cluster, where the keeper renders its CRDs. `values` are those supplied.
+pub fn release_size(chart: &Chart, values: &Value, objects: &[Object]) -> usize {
+    Record::new(chart, values, objects).stored().total()
+}
+
+/// A release's JSON, in the parts that a packager can do something about.
+pub(super) struct Record {
+    /// The top chart's `crds/`.
+    crd_files: Vec<u8>,
+    /// Its other files and its values. A subchart's files are not stored.
+    chart: Vec<u8>,
+    /// What the templates render, the keeper included.
+    manifest: Vec<u8>,
+}
+
+/// The bytes that each part of a [`Record`] takes in the Secret.
+pub(super) struct Sizes {
+    pub crd_files: usize,
+    pub chart: usize,
+    pub manifest: usize,
+}
+
+impl Sizes {
+    pub fn total(&self) -> usize {
+        self.crd_files + self.chart + self.manifest + OVERHEAD
+    }
+}
+
+impl Record {
+    pub fn new(chart: &Chart, values: &Value, objects: &[Object]) -> Self {
+        let mut record = Self { crd_files: Vec::new(), chart: Vec::new(), manifest: Vec::new() };
+        // Helm folds the values of listed subcharts into their parent's.
+        let defaults = if chart.metadata.dependencies.is_empty() { chart.values() } else { chart.default_values() };
+        let mut parsed = json!([chart.metadata.document, defaults.unwrap_or_default(), values]);
+        parsed.sort_all_objects();
+        record.chart.extend(parsed.to_string().bytes());
+        for (path, bytes) in chart.files() {
+            if path.starts_with("charts/") || path == "Chart.yaml" || path == "values.yaml" {
+                continue;
+            }
+            let part = if path.starts_with("crds/") { &mut record.crd_files } else { &mut record.chart };
+            part.extend(format!(r#"{{"name":"{path}","data":"{}"}},"#, STANDARD.encode(bytes)).bytes());
+        }
+
+        let is_kept = |object| Crd::new(object).is_some_and(|crd| keeper::manages(chart, values, crd));
+        for object in objects.iter().filter(|object| object.origin.place != Place::CrdsFolder || is_kept(object)) {
+            let file = if object.origin.place == Place::CrdsFolder { keeper::TEMPLATE } else { &object.origin.file };
+            record.add_to_manifest(&format!("---\n# Source: {}/{file}\n", chart.name()));
+            match &object.text {
+                Some(text) => record.add_to_manifest(text),
+                None => record.add_to_manifest(&yaml::to_string(&object.value)),
+            }
+        }
+        // The template stands in for the notes that it renders.
+        record.add_to_manifest(chart.text("templates/NOTES.txt").unwrap_or_default());
+        record
+    }
+
+    /// Escapes as Go's JSON encoder does.
+    fn add_to_manifest(&mut self, text: &str) {
+        self.manifest.reserve(text.len());
+        for byte in text.bytes() {
+            match byte {
+                b'\n' => self.manifest.extend(br"\n"),
+                b'"' | b'\\' => self.manifest.extend([b'\\', byte]),
+                b'<' | b'>' | b'&' => self.manifest.extend(format!(r"\u{byte:04x}").bytes()),
+                _ => self.manifest.push(byte),
+            }
+        }
+    }
+
+    /// Whether the Secret is surely smaller than `size`, found at a fraction of the cost of [`Self::stored`].
+    pub fn is_well_under(&self, size: usize) -> bool {
+        self.measure(<[u8]>::len).total() < size || self.measure(|part| deflated(part, 2)).total() < size
+    }
+
+    pub fn stored(&self) -> Sizes {
+        // Helm uses Go's best level; this one gives much the same size in far less time.
+        self.measure(|part| deflated(part, 7))
+    }
+
+    fn measure(&self, size: impl Fn(&[u8]) -> usize + Sync) -> Sizes {
+        let encoded = |part: &[u8]| size(part).div_ceil(3) * 4;
+        let (manifest, (crd_files, chart)) = rayon::join(
+            || encoded(&self.manifest),
+            || rayon::join(|| encoded(&self.crd_files), || encoded(&self.chart)),
+        );
+        Sizes { crd_files, chart, manifest }
+    }
+}
+
+/// Compresses chunks in parallel, each primed with the window before it, which gives the size of a single stream.
+fn deflated(bytes: &[u8], level: u32) -> usize {
+    let chunk_size = |(index, chunk): (usize, &[u8])| {
+        let start = index * CHUNK;
+        let mut deflate = Compress::new(Compression::new(level), false);
+        let mut output = Vec::with_capacity(chunk.len() * 2 + 64);
+        let status = deflate
+            .set_dictionary(&bytes[start.saturating_sub(WINDOW)..start])
+            .and_then(|_| deflate.compress_vec(chunk, &mut output, FlushCompress::Finish));
+        if matches!(status, Ok(Status::StreamEnd)) { output.len() } else { chunk.len() }
+    };
+    bytes.par_chunks(CHUNK).enumerate().map(chunk_size).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn chunks_add_up_to_the_size_of_one_stream() {
+        let text: String = (0..60_000_u64).map(|line| format!("field{}: a description\n", line * line % 997)).collect();
+        let mut stream = flate2::write::DeflateEncoder::new(Vec::new(), Compression::new(7));
+        stream.write_all(text.as_bytes()).unwrap();
+        let (whole, chunked) = (stream.finish().unwrap().len(), deflated(text.as_bytes(), 7));
+        assert!(text.len() > 2 * CHUNK);
+        assert!(whole.abs_diff(chunked) * 50 < whole, "{whole} against {chunked}");
+    }
+}

@@ -1,0 +1,45 @@
+//! `release-too-large`: a release that does not fit, or barely fits, the Secret in which Helm stores it.
+
+use super::kilobytes;
+use super::release_secret::{RELEASE_LIMIT, Record, Sizes};
+use crate::checks::Release;
+use crate::report::{Finding, Location};
+
+const ID: &str = "release-too-large";
+
+const WARN_FROM: usize = RELEASE_LIMIT / 5 * 4;
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    let Some(chart) = release.chart else { return Vec::new() };
+    let record = Record::new(chart, release.values, release.objects);
+    if record.is_well_under(WARN_FROM) {
+        return Vec::new();
+    }
+    let sizes = record.stored();
+    let (total, object) = (sizes.total(), format!("Chart/{}", chart.name()));
+    let share = format!("about {total} bytes, {}% of the 1 MiB limit", total * 100 / RELEASE_LIMIT);
+    let finding = if total > RELEASE_LIMIT {
+        Finding::error(ID, object, format!("Helm cannot store this release: its Secret would be {share}"))
+    } else if total >= WARN_FROM {
+        Finding::warning(ID, object, format!("this release is close to what Helm can store: its Secret is {share}"))
+    } else {
+        return Vec::new();
+    };
+    let parts = [("crds/", sizes.crd_files), ("other files", sizes.chart), ("rendered", sizes.manifest)];
+    let shown = parts.into_iter().filter(|(_, size)| *size >= 1000);
+    let finding = shown.fold(finding, |finding, (label, size)| finding.detail(label, kilobytes(size)));
+    vec![finding.help(remedy(&sizes)).at(Location::file("Chart.yaml"))]
+}
+
+fn remedy(sizes: &Sizes) -> &'static str {
+    let is_much = |size: usize| size * 4 > sizes.total();
+    if is_much(sizes.crd_files) {
+        "move crds/ into a subchart, whose files Helm does not store: set `crds.location: subchart` in kptfile and sync"
+    } else if is_much(sizes.chart) {
+        "list the files that no template needs in .helmignore, or move them into a subchart, whose files Helm does \
+         not store"
+    } else {
+        "render less: leave unused CRDs out with `crds.exclude`, or set `crds.keeper: false` and upgrade them with \
+         `crdpack apply`"
+    }
+}

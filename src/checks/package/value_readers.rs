@@ -1,0 +1,98 @@
+//! What a chart's templates can read of its values, judged from their text. It errs toward "is read".
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::chart::Chart;
+use crate::crd::keeper;
+use crate::kube::Lookup;
+
+/// `.a.b.c`, or a quoted string such as `index` and `dig` take.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:\.\w+)+|"[\w./-]+"|`[\w./-]+`"#));
+/// `.Values` handed to something that reads keys which the text does not name.
+static ALL_VALUES: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?:to\w*Yaml|to\w*Json|toToml|deepCopy|[mM]erge\w*(?: \S+)?|omit|range(?:[^=]*=)?|keys)\s+\(?\$?\w*\.Values(?:\.AsMap)?(?:[^.\w]|$)",
+        r"|\.Values(?:\.AsMap)?\s*\|\s*(?:to|deepCopy|merge|mustMerge)",
+        r"|(?:index|get)\s+\$?\w*\.Values\s+[$(.]",
+    ))
+});
+static DEFINITION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^-?\s*define\s+"([^"]+)""#));
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is a constant")
+}
+
+#[derive(Default)]
+pub struct Readers<'a> {
+    /// Every key that some action names.
+    named: HashSet<&'a str>,
+    /// Keys whose value is used as it is, as `toYaml` or `with` would, so that anything below may be read.
+    taken_whole: HashSet<&'a str>,
+    takes_all_values: bool,
+}
+
+impl<'a> Readers<'a> {
+    pub fn of(chart: &'a Chart) -> Self {
+        let mut readers = Self::default();
+        // Any file may reach `tpl`, and so may the defaults.
+        let is_candidate = |path: &&String| {
+            !path.starts_with("charts/")
+                && !path.starts_with("crds/")
+                && !path.ends_with(".md")
+                && *path != keeper::TEMPLATE
+        };
+        let own = chart.files().keys().filter(is_candidate).filter_map(|path| chart.text(path));
+        own.flat_map(actions).for_each(|action| readers.add(action));
+
+        // A subchart's named templates read the values of the chart that includes them.
+        for member in chart.family().unwrap_or_default().into_iter().skip(1) {
+            let subchart = member.chart;
+            let templates = subchart.files().keys().filter(|path| path.starts_with("templates/"));
+            let helpers: Vec<&str> = templates
+                .filter_map(|path| subchart.text(path))
+                .filter(|text| definitions(text).next().is_some())
+                .collect();
+            let is_library = subchart.metadata.document["type"].text() == "library";
+            if is_library || helpers.iter().flat_map(|text| definitions(text)).any(|name| readers.named.contains(name))
+            {
+                helpers.into_iter().flat_map(actions).for_each(|action| readers.add(action));
+            }
+        }
+        readers
+    }
+
+    fn add(&mut self, action: &'a str) {
+        self.takes_all_values |= action.contains(".Values") && ALL_VALUES.is_match(action);
+        for reference in REFERENCE.find_iter(action).map(|found| found.as_str().trim_matches(['"', '`'])) {
+            self.named.insert(reference);
+            self.named.extend(reference.split('.'));
+            self.taken_whole.extend(reference.rsplit('.').next());
+        }
+    }
+
+    pub fn names(&self, key: &str) -> bool {
+        self.named.contains(key)
+    }
+
+    pub fn takes_whole(&self, key: &str) -> bool {
+        self.taken_whole.contains(key)
+    }
+
+    pub fn takes_all_values(&self) -> bool {
+        self.takes_all_values
+    }
+}
+
+/// What stands between `{{` and `}}`.
+fn actions(text: &str) -> impl Iterator<Item = &str> {
+    let starts = memchr::memmem::find_iter(text.as_bytes(), "{{");
+    starts.filter_map(|start| Some(text[start + 2..].split_once("}}")?.0))
+}
+
+fn definitions(text: &str) -> impl Iterator<Item = &str> {
+    let defining = actions(text).filter(|action| action.contains("define"));
+    defining.filter_map(|action| Some(DEFINITION.captures(action)?.get(1)?.as_str()))
+}

@@ -1,0 +1,186 @@
+//! `values-ignored`: values that no template reads. Findings name keys and never their values, which may be secret.
+
+use serde_json::Value;
+
+use super::value_readers::Readers;
+use crate::chart::{Chart, Subchart};
+use crate::checks::Release;
+use crate::crd::keeper;
+use crate::kube::{Lookup, yaml};
+use crate::report::{Finding, Location};
+use crate::text;
+
+const ID: &str = "values-ignored";
+
+const VALUES_FILE: &str = "values.yaml";
+/// Helm itself reads these.
+const RESERVED: [&str; 3] = ["global", "tags", "exports"];
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    let Some(chart) = release.chart else { return Vec::new() };
+    let is_wrapper = wrapped(chart).is_some();
+    if !is_wrapper && release.values.entries().next().is_none() {
+        return Vec::new();
+    }
+    let scope = Scope::new(chart, None);
+    let mut findings = report(chart, scope.ignored(release.values), |_| None);
+    if is_wrapper {
+        let text = chart.text(VALUES_FILE).unwrap_or_default();
+        let mut ignored = scope.ignored(&scope.defaults);
+        // A key may exist only to hold an anchor.
+        ignored.retain(|ignored| !text.contains(&format!("{}: &", ignored.key())));
+        let locate = |path: &[&str]| Some(Location { line: yaml::line_of(text, path), ..Location::file(VALUES_FILE) });
+        findings.extend(report(chart, ignored, locate));
+    }
+    findings
+}
+
+/// The upstream chart, if `chart` is a wrapper around one.
+fn wrapped(chart: &Chart) -> Option<&Subchart> {
+    let mut subcharts = chart.subcharts().unwrap_or_default().iter();
+    subcharts.find(|subchart| subchart.key() == "upstream" || subchart.chart.name() == chart.name())
+}
+
+struct Ignored<'v> {
+    path: Vec<&'v str>,
+    hint: Hint,
+}
+
+enum Hint {
+    /// The subchart with this key has such a value.
+    BelongsUnder(String),
+    Resembles(String),
+    None,
+}
+
+impl Ignored<'_> {
+    fn key(&self) -> &str {
+        self.path.last().copied().unwrap_or_default()
+    }
+}
+
+/// One chart's view of the values.
+struct Scope<'a> {
+    chart: &'a Chart,
+    defaults: Value,
+    readers: Readers<'a>,
+    /// It sees this chart's values too.
+    parent: Option<&'a Scope<'a>>,
+}
+
+impl<'a> Scope<'a> {
+    fn new(chart: &'a Chart, parent: Option<&'a Scope<'a>>) -> Self {
+        Self { chart, defaults: chart.values().unwrap_or_default(), readers: Readers::of(chart), parent }
+    }
+
+    fn ignored<'v>(&self, values: &'v Value) -> Vec<Ignored<'v>> {
+        let subcharts = self.chart.subcharts().unwrap_or_default();
+        let mut ignored = Vec::new();
+        for (key, value) in values.entries().filter(|(key, value)| !RESERVED.contains(key) && !value.is_null()) {
+            let below = match subcharts.iter().find(|subchart| subchart.key() == key) {
+                Some(subchart) => Scope::new(&subchart.chart, Some(self)).ignored(value),
+                None if self.readers.takes_all_values() => continue,
+                None if self.reads_top_key(key) => self.ignored_below(key, &self.defaults[key], value),
+                None => vec![Ignored { path: Vec::new(), hint: self.hint(key) }],
+            };
+            ignored.extend(under(key, below));
+        }
+        ignored
+    }
+
+    fn reads_top_key(&self, key: &str) -> bool {
+        let for_keeper = key == keeper::SWITCH[0] && self.chart.files().contains_key(keeper::TEMPLATE);
+        // A wrapper's values.yaml is itself in question, so it is no evidence.
+        for_keeper || self.names(key) || (wrapped(self.chart).is_none() && self.documents(key))
+    }
+
+    /// Looks into a map only where the chart lists its keys, and reads them one by one.
+    fn ignored_below<'v>(&self, key: &str, defaults: &Value, value: &'v Value) -> Vec<Ignored<'v>> {
+        let is_free_form = defaults.entries().next().is_none() || self.any(|scope| scope.readers.takes_whole(key));
+        if is_free_form || !self.names(key) {
+            return Vec::new();
+        }
+        let mut ignored = Vec::new();
+        for (key, value) in value.entries().filter(|(_, value)| !value.is_null()) {
+            let below = match self.names(key) || self.documents(key) {
+                true => self.ignored_below(key, &defaults[key], value),
+                false => vec![Ignored { path: Vec::new(), hint: resembling(key, defaults) }],
+            };
+            ignored.extend(under(key, below));
+        }
+        ignored
+    }
+
+    fn any(&self, holds: impl Fn(&Scope<'a>) -> bool) -> bool {
+        std::iter::successors(Some(self), |scope| scope.parent).any(holds)
+    }
+
+    /// Whether a template, or a subchart's condition, names the key.
+    fn names(&self, key: &str) -> bool {
+        self.any(|scope| {
+            let mut conditions = scope.chart.metadata.dependencies.iter().flat_map(|listed| &listed.conditions);
+            scope.readers.names(key) || conditions.any(|condition| condition.split('.').any(|step| step == key))
+        })
+    }
+
+    /// Whether the chart offers the key, if only in a comment.
+    fn documents(&self, key: &str) -> bool {
+        let offers = |file: &str, written: String| {
+            let text = self.chart.text(file).unwrap_or_default();
+            text.match_indices(&written).any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric))
+        };
+        offers(VALUES_FILE, format!("{key}:"))
+            || offers(VALUES_FILE, format!("\"{key}\":"))
+            || offers("values.schema.json", format!("\"{key}\""))
+    }
+
+    fn hint(&self, key: &str) -> Hint {
+        let offers = |subchart: &&Subchart| {
+            let values = subchart.chart.default_values().unwrap_or_default();
+            values.get(key).is_some() || Readers::of(&subchart.chart).names(key)
+        };
+        match wrapped(self.chart).filter(offers) {
+            Some(subchart) => Hint::BelongsUnder(subchart.key().to_owned()),
+            None => resembling(key, &self.defaults),
+        }
+    }
+}
+
+fn under<'v>(key: &'v str, below: Vec<Ignored<'v>>) -> impl Iterator<Item = Ignored<'v>> {
+    below.into_iter().map(move |ignored| Ignored { path: [&[key], &ignored.path[..]].concat(), ..ignored })
+}
+
+fn resembling(key: &str, defaults: &Value) -> Hint {
+    let others = defaults.entries().map(|(known, _)| known).filter(|known| *known != key);
+    text::nearest(key, others).map_or(Hint::None, |known| Hint::Resembles(known.to_owned()))
+}
+
+/// One finding for all the keys that belong to the wrapped chart, and one for each of the others.
+fn report(chart: &Chart, ignored: Vec<Ignored<'_>>, locate: impl Fn(&[&str]) -> Option<Location>) -> Vec<Finding> {
+    let finding = |keys: &[&Ignored<'_>], help: String| {
+        let named = text::some_of(keys.iter().map(|ignored| format!("`{}`", ignored.path.join("."))), 8);
+        let noun = if keys.len() == 1 { "value" } else { "values" };
+        let finding =
+            Finding::warning(ID, format!("Chart/{}", chart.name()), format!("nothing reads the {noun} {named}"));
+        keys.iter().take(8).filter_map(|ignored| locate(&ignored.path)).fold(finding.help(help), Finding::at)
+    };
+    let (mut findings, mut misplaced, mut home) = (Vec::new(), Vec::new(), "");
+    for ignored in &ignored {
+        match &ignored.hint {
+            Hint::BelongsUnder(key) => {
+                misplaced.push(ignored);
+                home = key;
+            }
+            Hint::Resembles(known) => findings.push(finding(&[ignored], format!("did you mean `{known}`?"))),
+            Hint::None => {
+                findings
+                    .push(finding(&[ignored], "remove it, or look in the chart's values.yaml for its new name".into()));
+            }
+        }
+    }
+    if let Some(first) = misplaced.first() {
+        let help = format!("the wrapped chart sees only what is under `{home}:`, so write `{home}.{}`", first.key());
+        findings.push(finding(&misplaced, help));
+    }
+    findings
+}
