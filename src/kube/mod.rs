@@ -1,7 +1,12 @@
 //! Kubernetes objects, and YAML as Kubernetes reads it. No I/O.
 
+pub mod images;
+pub mod names;
 mod object;
+pub mod rbac;
+pub mod references;
 pub mod selector;
+pub mod trail;
 pub mod value;
 pub mod yaml;
 

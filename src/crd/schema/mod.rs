@@ -1,1 +1,113 @@
-//! Structural schemas, and validation against them.
+//! What an API server makes of a CRD and of a custom resource, worked out without one.
+//!
+//! The rules are those of `k8s.io/apiextensions-apiserver`, for an object that is being created.
+
+mod cel;
+mod decode;
+mod format;
+mod metadata;
+mod node;
+mod pattern;
+mod values;
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::kube::trail::{Trail, dotted};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    /// A value is not allowed, so the object is refused.
+    Invalid,
+    /// A required field is absent, so the object is refused.
+    Missing,
+    /// A field is not in the schema. It is dropped, or refused if the client asks for strictness.
+    Pruned,
+    /// Only an API server can tell whether a rule holds.
+    Unevaluated,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Violation {
+    pub path: Vec<String>,
+    pub cause: Cause,
+    /// What is said of the field: "must be a string".
+    pub message: String,
+}
+
+impl Violation {
+    /// Whether the API server refuses the object for it.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.cause, Cause::Invalid | Cause::Missing)
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path.is_empty() {
+            true => write!(f, "the object {}", self.message),
+            false => write!(f, "{} {}", dotted(&self.path), self.message),
+        }
+    }
+}
+
+/// Prunes, defaults and validates a resource against an `openAPIV3Schema`.
+pub fn validate(schema: &Value, object: &Value) -> Vec<Violation> {
+    let mut found = Violations::default();
+    admit(schema, object.clone(), &Trail::Root, true, &mut found);
+    found.0
+}
+
+/// Takes a value through the API server's steps, and gives it back as it would be stored.
+fn admit(schema: &Value, mut value: Value, at: &Trail<'_>, is_resource: bool, found: &mut Violations) -> Value {
+    let refusals = found.refusals();
+    decode::prune(schema, &mut value, at, is_resource, found);
+    decode::fill_defaults(schema, &mut value);
+    values::check(schema, &value, at, found);
+    // Rules assume the types and required fields that the schema promises.
+    if found.refusals() == refusals {
+        cel::check(schema, &value, at, found);
+    }
+    value
+}
+
+#[derive(Default)]
+struct Violations(Vec<Violation>);
+
+impl Violations {
+    fn add(&mut self, cause: Cause, at: &Trail<'_>, message: impl Into<String>) {
+        self.0.push(Violation { path: at.path(), cause, message: message.into() });
+    }
+
+    fn invalid(&mut self, at: &Trail<'_>, message: impl Into<String>) {
+        self.add(Cause::Invalid, at, message);
+    }
+
+    fn missing(&mut self, at: &Trail<'_>) {
+        self.add(Cause::Missing, at, "is required");
+    }
+
+    /// Says that the field at `at` is none of `known`.
+    fn unknown<'k>(&mut self, at: &Trail<'_>, known: impl IntoIterator<Item = &'k str>) {
+        let hint = crate::text::nearest(at.field(), known).map(|near| format!("; did you mean `{near}`?"));
+        self.add(Cause::Pruned, at, format!("is not a known field{}", hint.unwrap_or_default()));
+    }
+
+    fn refusals(&self) -> usize {
+        self.0.iter().filter(|violation| violation.is_refusal()).count()
+    }
+}
+
+/// "a string", "an object".
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(number) if number.is_f64() => "a number",
+        Value::Number(_) => "an integer",
+        Value::String(_) => "a string",
+        Value::Array(_) => "an array",
+        Value::Object(_) => "an object",
+    }
+}

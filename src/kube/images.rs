@@ -1,0 +1,119 @@
+//! The container images that an object runs.
+
+use serde_json::Value;
+
+use super::trail::Trail;
+use super::{Lookup, Object};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Image {
+    /// As written, such as `quay.io/acme/widget:1.2`.
+    pub reference: String,
+    pub path: Vec<String>,
+}
+
+/// The images of a workload's containers, and those in the `image` and `…Image` fields of a custom resource.
+pub fn of(object: &Object) -> Vec<Image> {
+    let mut images = Vec::new();
+    if object.kind() == "CustomResourceDefinition" {
+        return images;
+    }
+    Trail::Root.key("spec").walk(object.spec(), &mut |trail, value| {
+        if trail.field() != "image" && !trail.field().ends_with("Image") {
+            return;
+        }
+        let in_container = matches!(trail.parent_field(), "containers" | "initContainers" | "ephemeralContainers");
+        // Elsewhere a bare word is more likely a machine image or a variant's name.
+        let is_image = |text: &String| is_reference(text) && (in_container || text.contains(['/', ':']));
+        images.extend(spelt_out(value).filter(is_image).map(|reference| Image { reference, path: trail.path() }));
+    });
+    images
+}
+
+/// A string, or the `registry`, `repository`, `tag` and `digest` that some operators take.
+fn spelt_out(value: &Value) -> Option<String> {
+    if let Some(text) = value.as_str() {
+        return Some(text.trim().to_owned());
+    }
+    let part = |before: &str, key: &str, after: &str| match value[key].text() {
+        "" => String::new(),
+        text => format!("{before}{text}{after}"),
+    };
+    let repository = value["repository"].as_str()?;
+    Some([&part("", "registry", "/"), repository, &part(":", "tag", ""), &part("@", "digest", "")].concat())
+}
+
+/// Not a policy's pattern, a URL, or the `auto` that a sidecar injector replaces.
+fn is_reference(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@+".contains(c))
+        && !text.contains("://")
+        && text != "auto"
+}
+
+/// A reference taken apart, with the defaults that a container runtime fills in.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Name<'a> {
+    /// With its registry: `docker.io/library/nginx`.
+    pub repository: String,
+    pub tag: Option<&'a str>,
+    pub digest: Option<&'a str>,
+}
+
+impl<'a> Name<'a> {
+    pub fn parse(reference: &'a str) -> Self {
+        let (named, digest) = reference.split_once('@').map_or((reference, None), |(named, sum)| (named, Some(sum)));
+        let (repository, tag) = match named.rsplit_once(':') {
+            Some((repository, tag)) if !tag.contains('/') => (repository, Some(tag)),
+            _ => (named, digest.is_none().then_some("latest")),
+        };
+        let repository = match repository.split_once('/') {
+            Some(("docker.io" | "index.docker.io", path)) => on_docker_hub(path),
+            Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => repository.to_owned(),
+            _ => on_docker_hub(repository),
+        };
+        Self { repository, tag, digest }
+    }
+
+    /// Digests decide where both have one, and tags otherwise.
+    pub fn is_same_image(&self, other: &Name<'_>) -> bool {
+        self.repository == other.repository
+            && match self.digest.zip(other.digest) {
+                Some((ours, theirs)) => ours == theirs,
+                None => self.tag == other.tag,
+            }
+    }
+}
+
+fn on_docker_hub(path: &str) -> String {
+    format!("docker.io/{}{path}", if path.contains('/') { "" } else { "library/" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kube::Place;
+
+    fn images(yaml: &str) -> Vec<String> {
+        of(&Object::parse_all(yaml, "test.yaml", Place::Plain).unwrap()[0]).into_iter().map(|i| i.reference).collect()
+    }
+
+    #[test]
+    fn finds_images_in_pods_and_custom_resources() {
+        let pod = "spec: {initContainers: [{image: busybox}], containers: [{image: auto}, {image: 'a.io/b:1'}]}";
+        assert_eq!(images(pod), ["busybox", "a.io/b:1"]);
+        let resource = "spec: {sidecarImage: 'a/b:1', image: {registry: r.io, repository: c, tag: v2}, \
+                        node: {image: ubuntu}, pattern: {containers: [{image: '*:latest'}]}}";
+        assert_eq!(images(resource), ["a/b:1", "r.io/c:v2"]);
+    }
+
+    #[test]
+    fn compares_references_as_a_runtime_resolves_them() {
+        let same = |a, b| Name::parse(a).is_same_image(&Name::parse(b));
+        assert!(same("nginx", "docker.io/library/nginx:latest"));
+        assert!(same("r.io:5000/a:1@sha256:aa", "r.io:5000/a:1"));
+        assert!(!same("r.io/a:1@sha256:aa", "r.io/a:1@sha256:bb"));
+        assert!(!same("r.io/a@sha256:aa", "r.io/a"));
+        assert!(!same("r.io/a:1", "r.io/a:2"));
+    }
+}

@@ -1,0 +1,217 @@
+//! What the roles and bindings among some objects allow.
+
+use serde_json::Value;
+
+use super::{Lookup, Object, selector};
+
+const GROUP: &str = "rbac.authorization.k8s.io";
+
+/// The roles and bindings of a release, and perhaps of its cluster.
+pub struct Rbac<'a> {
+    objects: Vec<&'a Object>,
+    default_namespace: &'a str,
+}
+
+/// The rules that some bindings grant.
+#[derive(Debug, Default)]
+pub struct Grants<'a> {
+    pub rules: Vec<Rule<'a>>,
+    /// The bound roles that are not among the objects, and so may allow more.
+    pub unknown_roles: Vec<&'a str>,
+    is_cluster_admin: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Rule<'a> {
+    /// The Role or ClusterRole that holds it.
+    pub role: &'a Object,
+    /// The only namespace in which it holds, if a RoleBinding grants it.
+    pub namespace: Option<&'a str>,
+    /// The entry of the role's `rules`.
+    pub value: &'a Value,
+}
+
+/// Something to be allowed. Without a name or a namespace, it is enough that it is allowed for some.
+#[derive(Debug, Clone, Copy)]
+pub struct Request<'a> {
+    /// Any one of them will do.
+    verbs: &'a [&'a str],
+    group: &'a str,
+    resource: &'a str,
+    name: Option<&'a str>,
+    namespace: Option<&'a str>,
+}
+
+impl<'a> Request<'a> {
+    /// `resource` is a plural, or `plural/subresource`.
+    pub fn to(verbs: &'a [&'a str], group: &'a str, resource: &'a str) -> Self {
+        Self { verbs, group, resource, name: None, namespace: None }
+    }
+
+    pub fn named(self, name: &'a str) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
+    pub fn within(self, namespace: &'a str) -> Self {
+        Self { namespace: Some(namespace), ..self }
+    }
+}
+
+impl<'a> Rbac<'a> {
+    /// `default_namespace` is that of objects which name none.
+    pub fn new(objects: impl IntoIterator<Item = &'a Object>, default_namespace: &'a str) -> Self {
+        Self { objects: objects.into_iter().filter(|object| object.group() == GROUP).collect(), default_namespace }
+    }
+
+    /// What the ServiceAccount of a workload's pods may do.
+    pub fn of_workload(&self, workload: &Object) -> Grants<'a> {
+        let pod = workload.pod_template().map_or(&Value::Null, |template| &template["spec"]);
+        let names = [pod["serviceAccountName"].text(), pod["serviceAccount"].text()];
+        let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or("default");
+        self.of_service_account(workload.namespace().unwrap_or(self.default_namespace), name)
+    }
+
+    pub fn of_service_account(&self, namespace: &str, name: &str) -> Grants<'a> {
+        self.granted(|subject, binding_namespace| {
+            let named = subject["name"].text();
+            match subject["kind"].text() {
+                "ServiceAccount" => {
+                    let stated = subject["namespace"].as_str().filter(|stated| !stated.is_empty());
+                    named == name && stated.or(binding_namespace) == Some(namespace)
+                }
+                "User" => named == format!("system:serviceaccount:{namespace}:{name}"),
+                _ => {
+                    matches!(named, "system:authenticated" | "system:serviceaccounts")
+                        || named.strip_prefix("system:serviceaccounts:") == Some(namespace)
+                }
+            }
+        })
+    }
+
+    /// What any binding grants to anyone.
+    pub fn of_anyone(&self) -> Grants<'a> {
+        self.granted(|_, _| true)
+    }
+
+    fn granted(&self, is_wanted: impl Fn(&Value, Option<&str>) -> bool) -> Grants<'a> {
+        let mut grants = Grants::default();
+        for binding in self.objects.iter().filter(|object| object.kind().ends_with("RoleBinding")) {
+            let namespace = (binding.kind() == "RoleBinding").then(|| self.namespace_of(binding));
+            if !binding.value["subjects"].items().iter().any(|subject| is_wanted(subject, namespace)) {
+                continue;
+            }
+            let (kind, name) = (binding.at(&["roleRef", "kind"]).text(), binding.at(&["roleRef", "name"]).text());
+            let in_reach = |role: &Object| kind == "ClusterRole" || Some(self.namespace_of(role)) == namespace;
+            let bound = self.objects.iter().filter(|role| role.kind() == kind && role.name() == name && in_reach(role));
+            let roles = self.with_aggregated(bound.copied().collect());
+            match name {
+                _ if !roles.is_empty() => {}
+                "cluster-admin" if namespace.is_none() => grants.is_cluster_admin = true,
+                // Kubernetes' own roles for extension servers give nothing on anybody's resources.
+                "system:auth-delegator" | "extension-apiserver-authentication-reader" => {}
+                _ => grants.unknown_roles.push(name),
+            }
+            for role in roles {
+                grants.rules.extend(role.value["rules"].items().iter().map(|value| Rule { role, namespace, value }));
+            }
+        }
+        grants
+    }
+
+    /// `roles`, and the ClusterRoles that they aggregate at any depth.
+    fn with_aggregated(&self, mut roles: Vec<&'a Object>) -> Vec<&'a Object> {
+        let mut next = 0;
+        while let Some(role) = roles.get(next).copied() {
+            let selectors = role.at(&["aggregationRule", "clusterRoleSelectors"]).items();
+            for other in &self.objects {
+                let is_part = selectors.iter().any(|wanted| selector::selects(wanted, other.labels()));
+                if is_part && other.kind() == "ClusterRole" && !roles.iter().any(|seen| std::ptr::eq(*seen, *other)) {
+                    roles.push(other);
+                }
+            }
+            next += 1;
+        }
+        roles
+    }
+
+    fn namespace_of<'o>(&self, object: &'o Object) -> &'o str
+    where
+        'a: 'o,
+    {
+        object.namespace().unwrap_or(self.default_namespace)
+    }
+}
+
+impl<'a> Grants<'a> {
+    pub fn allows(&self, request: Request<'_>) -> bool {
+        self.is_cluster_admin || self.rule_for(request).is_some()
+    }
+
+    /// The first rule that allows it.
+    pub fn rule_for(&self, request: Request<'_>) -> Option<Rule<'a>> {
+        self.rules.iter().copied().find(|rule| rule.allows(request))
+    }
+}
+
+impl Rule<'_> {
+    pub fn allows(&self, request: Request<'_>) -> bool {
+        let lists = |key: &str, wanted: &str| self.value[key].texts().any(|listed| listed == "*" || listed == wanted);
+        let of_every_resource = |(_, subresource)| lists("resources", &format!("*/{subresource}"));
+        let names = self.value["resourceNames"].items();
+        lists("apiGroups", request.group)
+            && (lists("resources", request.resource) || request.resource.split_once('/').is_some_and(of_every_resource))
+            && request.verbs.iter().any(|verb| lists("verbs", verb))
+            && request.name.is_none_or(|name| names.is_empty() || names.iter().any(|listed| listed == name))
+            && self.namespace.zip(request.namespace).is_none_or(|(granted, wanted)| granted == wanted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kube::Place;
+
+    const OBJECTS: &str = "
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: all, labels: {part: all}}
+aggregationRule: {clusterRoleSelectors: [{matchLabels: {part: all}}]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: part, labels: {part: all}}
+rules:
+- {apiGroups: [a.io], resources: ['*/status'], verbs: [patch]}
+- {apiGroups: [''], resources: [secrets], resourceNames: [tls], verbs: ['*']}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: all}
+roleRef: {kind: ClusterRole, name: all}
+subjects: [{kind: ServiceAccount, name: operator}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: other}
+roleRef: {kind: ClusterRole, name: absent}
+subjects: [{kind: Group, name: 'system:serviceaccounts:other'}]
+";
+
+    #[test]
+    fn follows_bindings_aggregation_wildcards_and_names() {
+        let objects = Object::parse_all(OBJECTS, "test.yaml", Place::Plain).unwrap();
+        let rbac = Rbac::new(&objects, "home");
+        let operator = rbac.of_service_account("home", "operator");
+        assert!(operator.allows(Request::to(&["update", "patch"], "a.io", "widgets/status")));
+        assert!(!operator.allows(Request::to(&["patch"], "a.io", "widgets")));
+        let secrets = Request::to(&["update"], "", "secrets");
+        assert!(operator.allows(secrets.named("tls").within("home")));
+        assert!(!operator.allows(secrets.named("other")));
+        assert!(!operator.allows(secrets.within("other")));
+        assert!(operator.unknown_roles.is_empty());
+
+        let stranger = rbac.of_service_account("other", "operator");
+        assert!(!stranger.allows(secrets));
+        assert_eq!(stranger.unknown_roles, ["absent"]);
+    }
+}
