@@ -1,7 +1,142 @@
 //! Fetching and pinning: one file a kind of source.
+//!
+//! An origin makes an `Offer`. `fetch` checks it against the index, the lock, the version asked for and upstream's
+//! signature, and only then puts it in the cache.
 
+mod address;
+mod argument;
+mod cache;
+mod fetch;
+mod git;
+mod helm_config;
+mod http;
+pub mod index;
+mod judge;
+mod local;
+mod memo;
 mod pin;
+mod repo;
+mod shape;
 mod spec;
+pub mod version;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context as _, Result, bail};
 pub use pin::Pin;
 pub use spec::SourceSpec;
+
+use self::cache::{Blob, Cache};
+use self::shape::Shape;
+use self::spec::Origin;
+use crate::chart::{Bytes, Chart, Files};
+use crate::context::Context;
+use crate::digest::Digest;
+use crate::error::problem;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Policy {
+    /// Ask the origin even when the cache has the locked bytes, to notice a new upload or a moved tag.
+    pub refresh: bool,
+    /// Take bytes that differ from the lock or the index, and record that in the pin.
+    pub accept_digest: bool,
+}
+
+pub struct FetchedChart {
+    pub chart: Chart,
+    pub archive: Bytes,
+    pub pin: Pin,
+}
+
+pub struct FetchedFiles {
+    pub files: Files,
+    pub pin: Pin,
+}
+
+/// Share one between threads: it keeps connections, tokens and git objects for the run.
+pub struct Fetcher {
+    context: Context,
+    cache: Cache,
+    http: http::Http,
+    git: git::Remotes,
+    indexes: repo::Indexes,
+}
+
+/// One source to fetch.
+struct Request<'a> {
+    spec: &'a SourceSpec,
+    origin: Origin<'a>,
+    shape: Shape,
+    locked: Option<&'a Pin>,
+    policy: Policy,
+    /// The origin has loose files, so their packing is ours and means nothing.
+    repacks: bool,
+}
+
+/// What an origin gave, not yet checked.
+struct Offer {
+    blob: Blob,
+    url: Option<String>,
+    commit: Option<String>,
+    manifest: Option<Digest>,
+    /// The digest that an index lists for it.
+    listed_digest: Option<Digest>,
+    /// The version that an index or a tag gives it.
+    listed_version: Option<String>,
+}
+
+impl From<Blob> for Offer {
+    fn from(blob: Blob) -> Self {
+        Self { blob, url: None, commit: None, manifest: None, listed_digest: None, listed_version: None }
+    }
+}
+
+impl Fetcher {
+    pub fn new(context: &Context) -> Result<Self> {
+        Ok(Self {
+            context: context.clone(),
+            cache: Cache::new(context)?,
+            http: http::Http::new(context)?,
+            git: git::Remotes::default(),
+            indexes: repo::Indexes::default(),
+        })
+    }
+
+    /// `locked` counts only if it is a pin of this same source.
+    pub fn chart(&self, spec: &SourceSpec, locked: Option<&Pin>, policy: Policy) -> Result<FetchedChart> {
+        let (files, blob, pin) = self.fetch(spec, Shape::Chart, locked, policy)?;
+        Ok(FetchedChart { chart: Chart::new(files)?, archive: blob.bytes()?, pin })
+    }
+
+    /// The YAML and JSON files of a git directory, a URL or a local path.
+    pub fn manifests(&self, spec: &SourceSpec, locked: Option<&Pin>, policy: Policy) -> Result<FetchedFiles> {
+        let (files, _, pin) = self.fetch(spec, Shape::Manifests, locked, policy)?;
+        Ok(FetchedFiles { files, pin })
+    }
+
+    /// Puts a vendored archive in the cache, so that a fresh checkout needs no network.
+    pub fn seed(&self, bytes: &[u8]) -> Result<Digest> {
+        let blob = Blob::new(bytes);
+        self.cache.put(&blob)?;
+        Ok(blob.digest)
+    }
+
+    /// The versions that a source offers, newest first. Leave `{version}` unfilled.
+    pub fn versions(&self, spec: &SourceSpec) -> Result<Vec<String>> {
+        let list = || match spec.origin()? {
+            Origin::Repo { url, chart } => Ok(self.index_entries(url, chart)?.versions()),
+            Origin::Oci(_) => bail!("OCI sources are not supported yet"),
+            Origin::Git(url) => self.git_versions(url, spec),
+            Origin::Url(_) | Origin::Path(_) => bail!(problem(
+                "a URL or a path has no list of releases",
+                "name the version yourself, or take the chart from a `repo`, `oci` or `git` source"
+            )),
+        };
+        list().with_context(|| format!("cannot list the versions of {spec}"))
+    }
+}
+
+/// What these locks guard are memos, which a panic elsewhere leaves usable.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::SourceSpec;
+use super::shape::Shape;
 use crate::digest::Digest;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,8 +22,49 @@ pub struct Pin {
     pub url: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// Of the OCI manifest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<Digest>,
     /// Of the archive or file.
     pub sha256: Digest,
     /// Of the files in it, however they are packed.
     pub content: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+    #[serde(default, skip_serializing_if = "Accepted::is_empty")]
+    pub accepted: Accepted,
+}
+
+impl Pin {
+    pub(super) fn shape(&self) -> Shape {
+        if self.name.is_some() { Shape::Chart } else { Shape::Manifests }
+    }
+}
+
+/// Upstream's signature, which verified for the pinned bytes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Signature {
+    /// An OpenPGP key's fingerprint, or the digest of a cosign key.
+    pub signer: String,
+    /// Of the key file. With another file, the signature is verified again.
+    pub key_file: Digest,
+}
+
+/// What `--accept-digest` let through.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Accepted {
+    /// The digest that the index gives, which is not the archive's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index_digest: Option<Digest>,
+    /// The commit or digest that was locked before for the same release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<String>,
+}
+
+impl Accepted {
+    pub(super) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }

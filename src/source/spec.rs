@@ -1,9 +1,12 @@
 //! A source as `kptfile` writes it.
 
+use std::fmt;
+
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::address::{redacted, scheme_of};
 use crate::error::problem;
 
 /// Exactly one of `repo`, `oci`, `git`, `url` and `path`. `{version}` in any text stands for upstream's version.
@@ -37,13 +40,162 @@ pub struct SourceSpec {
     /// The chart's version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The key that upstream's signature must verify with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<SigningKey>,
 }
+
+/// One of `keyring` and `cosign`: a file of public keys, relative to the package.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SigningKey {
+    /// OpenPGP keys, binary or armoured, for Helm's `.prov` file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keyring: Option<String>,
+    /// A cosign public key, for a chart in an OCI registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cosign: Option<String>,
+}
+
+/// The one place that a valid spec names.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Origin<'a> {
+    Repo { url: &'a str, chart: &'a str },
+    Oci(&'a str),
+    Git(&'a str),
+    Url(&'a str),
+    Path(&'a str),
+}
+
+pub(super) const PLACEHOLDER: &str = "{version}";
 
 impl SourceSpec {
     pub fn validate(&self) -> Result<()> {
-        if [&self.repo, &self.oci, &self.git, &self.url, &self.path].into_iter().flatten().count() != 1 {
-            bail!(problem("it does not name exactly one source", "give one of repo, oci, git, url and path"));
+        self.origin().map(drop)
+    }
+
+    /// Fills in `{version}`.
+    pub fn with_version(&self, version: &str) -> Self {
+        let fill = |text: &Option<String>| text.as_ref().map(|text| text.replace(PLACEHOLDER, version));
+        Self {
+            repo: fill(&self.repo),
+            chart: fill(&self.chart),
+            oci: fill(&self.oci),
+            git: fill(&self.git),
+            directory: fill(&self.directory),
+            git_ref: fill(&self.git_ref),
+            url: fill(&self.url),
+            path: fill(&self.path),
+            version: fill(&self.version),
+            verify: self.verify.clone(),
+        }
+    }
+
+    /// Whether both ask for the same bytes. Naming another key must not loosen a pin.
+    pub(super) fn same_release(&self, other: &Self) -> bool {
+        *self == Self { verify: self.verify.clone(), ..other.clone() }
+    }
+
+    pub(super) fn origin(&self) -> Result<Origin<'_>> {
+        let origin = match (&self.repo, &self.oci, &self.git, &self.url, &self.path) {
+            (Some(url), None, None, None, None) => Origin::Repo { url, chart: self.chart.as_deref().unwrap_or("") },
+            (None, Some(reference), None, None, None) => Origin::Oci(reference),
+            (None, None, Some(url), None, None) => Origin::Git(url),
+            (None, None, None, Some(url), None) => Origin::Url(url),
+            (None, None, None, None, Some(path)) => Origin::Path(path),
+            _ => bail!(problem("it does not name exactly one source", "give one of repo, oci, git, url and path")),
+        };
+        self.check_keys()?;
+        check_address(origin)?;
+        self.check_signing_key(origin)?;
+        Ok(origin)
+    }
+
+    fn check_keys(&self) -> Result<()> {
+        for (key, value, owner, owner_value) in [
+            ("chart", &self.chart, "repo", &self.repo),
+            ("directory", &self.directory, "git", &self.git),
+            ("ref", &self.git_ref, "git", &self.git),
+        ] {
+            if value.is_some() && owner_value.is_none() {
+                bail!(problem(format!("`{key}` belongs with `{owner}`"), format!("remove `{key}`")));
+            }
+        }
+        if let Some(name) = &self.git_ref
+            && (name.is_empty() || name.starts_with(['-', '+']) || name.contains([':', ' ', '*', '^', '~', '\n']))
+        {
+            bail!(problem(format!("`{name}` is not a git ref"), "name a tag, a branch or a commit"));
+        }
+        if let Some(directory) = self.directory.as_ref().filter(|path| path.split('/').any(|part| part == "..")) {
+            bail!(problem(
+                format!("the directory `{directory}` leaves the repository"),
+                "give its path from the repository's top, without `..`"
+            ));
         }
         Ok(())
+    }
+
+    fn check_signing_key(&self, origin: Origin<'_>) -> Result<()> {
+        let Some(key) = &self.verify else { return Ok(()) };
+        match (&key.keyring, &key.cosign, origin) {
+            (Some(_), Some(_), _) | (None, None, _) => {
+                bail!(problem("`verify` does not name exactly one key", "give one of keyring and cosign"))
+            }
+            (_, _, Origin::Git(_)) => {
+                bail!(problem("a git source has no chart signature", "remove `verify`: the lock pins the commit"))
+            }
+            (_, Some(_), Origin::Url(_) | Origin::Path(_)) => {
+                bail!(problem("cosign signs only charts in an OCI registry", "use `keyring` for a .prov file"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn check_address(origin: Origin<'_>) -> Result<()> {
+    let (Origin::Repo { url: address, .. }
+    | Origin::Oci(address)
+    | Origin::Git(address)
+    | Origin::Url(address)
+    | Origin::Path(address)) = origin;
+    let shown = redacted(address);
+    if super::address::holds_credential(address) {
+        bail!(problem(
+            format!("{shown} holds a credential, which would be written to kptfile and its lock"),
+            match origin {
+                Origin::Git(_) => "remove it from the URL, and give it to git's credential helper or `insteadOf`",
+                _ => super::http::HOW_TO_LOG_IN,
+            }
+        ));
+    }
+    let help = match (origin, scheme_of(address)) {
+        _ if address.trim().is_empty() => bail!(problem("its address is empty", "give a URL or a path")),
+        (Origin::Repo { chart: "", .. }, _) => bail!(problem("`repo` needs a `chart`", "add the chart's name")),
+        (Origin::Git(_), _) if address.starts_with('-') => "give a git URL or a path",
+        (Origin::Repo { .. }, None | Some("http" | "https" | "file"))
+        | (Origin::Url(_), Some("http" | "https" | "file"))
+        | (Origin::Oci(_), Some("oci"))
+        | (Origin::Git(_), _)
+        | (Origin::Path(_), None) => return Ok(()),
+        (_, Some("oci")) => "write it as `oci: oci://registry/path/chart`",
+        (Origin::Oci(_), _) => "`oci` takes oci://registry/path/chart",
+        (Origin::Repo { .. }, _) => "`repo` takes an http(s) URL, or a folder that holds an index.yaml",
+        (Origin::Url(_), _) => "`url` takes an http(s) URL; name a local file with `path`",
+        (Origin::Path(_), _) => "`path` takes a local file or folder; name a download with `url`",
+    };
+    Err(problem(format!("`{shown}` is the wrong kind of address"), help))
+}
+
+impl fmt::Display for SourceSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let address = [&self.repo, &self.oci, &self.git, &self.url, &self.path].into_iter().flatten().next();
+        let address = redacted(address.map_or("", String::as_str));
+        let after =
+            |mark: &str, text: &Option<String>| text.as_ref().map_or(String::new(), |text| [mark, text].concat());
+        match &self.chart {
+            Some(chart) => write!(f, "{chart}{} from {address}", after(" ", &self.version)),
+            None if self.oci.is_some() => write!(f, "{address}{}", after(" ", &self.version)),
+            None => write!(f, "{address}{}{}", after("/", &self.directory), after("@", &self.git_ref)),
+        }
     }
 }

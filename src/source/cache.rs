@@ -1,0 +1,142 @@
+//! Files by their SHA-256. An entry appears by one rename and is hashed on every read, so runs can share the
+//! cache with no lock, and a damaged entry is only a miss.
+
+use std::collections::HashMap;
+use std::io::{BufReader, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context as _, Result};
+use tempfile::NamedTempFile;
+
+use super::{Pin, SourceSpec, locked};
+use crate::chart::Bytes;
+use crate::context::Context;
+use crate::digest::Digest;
+
+/// Bytes and their digest. A download stays on disk until it is known to be wanted.
+pub struct Blob {
+    pub digest: Digest,
+    stored: Stored,
+}
+
+enum Stored {
+    Memory(Bytes),
+    Disk(std::fs::File),
+}
+
+impl Blob {
+    pub fn new(bytes: impl Into<Bytes>) -> Self {
+        let bytes = bytes.into();
+        Self { digest: Digest::of(&bytes), stored: Stored::Memory(bytes) }
+    }
+
+    pub fn on_disk(file: std::fs::File, digest: Digest) -> Self {
+        Self { digest, stored: Stored::Disk(file) }
+    }
+
+    pub fn reader(&self) -> Result<BufReader<Box<dyn Read + '_>>> {
+        let reader: Box<dyn Read> = match &self.stored {
+            Stored::Memory(bytes) => Box::new(&bytes[..]),
+            Stored::Disk(file) => {
+                let mut file = file;
+                file.rewind()?;
+                Box::new(file)
+            }
+        };
+        Ok(BufReader::with_capacity(1 << 16, reader))
+    }
+
+    pub fn bytes(&self) -> Result<Bytes> {
+        if let Stored::Memory(bytes) = &self.stored {
+            return Ok(bytes.clone());
+        }
+        let mut bytes = Vec::new();
+        self.reader()?.read_to_end(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+pub struct Cache {
+    context: Context,
+    root: PathBuf,
+    /// What a read-only or full cache could not take, kept for this run.
+    unsaved: Mutex<HashMap<Digest, Bytes>>,
+}
+
+impl Cache {
+    pub fn new(context: &Context) -> Result<Self> {
+        Ok(Self { context: context.clone(), root: context.cache_dir()?, unsaved: Mutex::default() })
+    }
+
+    pub fn get(&self, digest: Digest) -> Option<Blob> {
+        if let Some(bytes) = locked(&self.unsaved).get(&digest) {
+            return Some(Blob { digest, stored: Stored::Memory(bytes.clone()) });
+        }
+        let path = entry(&self.root, digest);
+        let blob = Blob::new(std::fs::read(&path).ok()?);
+        if blob.digest != digest {
+            self.context.warn(format!("the cache entry {} is damaged, and is not used", path.display()));
+            return None;
+        }
+        Some(blob)
+    }
+
+    pub fn put(&self, blob: &Blob) -> Result<()> {
+        if let Err(error) = store(&self.root, blob) {
+            self.context.detail("Uncached", format!("{error:#}"));
+            locked(&self.unsaved).insert(blob.digest, blob.bytes()?);
+        }
+        Ok(())
+    }
+
+    /// A nameless file for a download, which no kill can leave behind. The system's temporary folder is often memory.
+    pub fn scratch(&self) -> Result<std::fs::File> {
+        let beside = std::fs::create_dir_all(&self.root).and_then(|()| tempfile::tempfile_in(&self.root));
+        beside.or_else(|_| tempfile::tempfile()).context("cannot create a temporary file")
+    }
+
+    /// Notes what a source last resolved to, so that `--offline` works before there is a lock.
+    pub fn remember(&self, pin: &Pin) -> Result<()> {
+        if let Err(error) = replace(&self.memo(&pin.source)?, &serde_json::to_vec(pin)?[..]) {
+            self.context.detail("Uncached", format!("{error:#}"));
+        }
+        Ok(())
+    }
+
+    pub fn recall(&self, spec: &SourceSpec) -> Option<Pin> {
+        serde_json::from_slice(&std::fs::read(self.memo(spec).ok()?).ok()?).ok()
+    }
+
+    fn memo(&self, spec: &SourceSpec) -> Result<PathBuf> {
+        Ok(self.root.join("pins").join(Digest::of(serde_json::to_vec(spec)?).to_string()))
+    }
+}
+
+fn entry(root: &Path, digest: Digest) -> PathBuf {
+    root.join("sha256").join(digest.to_string())
+}
+
+/// Puts a blob in the cache at `root`, unless it is there and sound.
+pub fn store(root: &Path, blob: &Blob) -> Result<()> {
+    let path = entry(root, blob.digest);
+    if std::fs::read(&path).is_ok_and(|bytes| Digest::of(bytes) == blob.digest) {
+        return Ok(());
+    }
+    replace(&path, blob.reader()?)
+}
+
+fn replace(path: &Path, mut contents: impl Read) -> Result<()> {
+    let mut write = || -> std::io::Result<()> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        // Unlike the default, this leaves the mode to the umask: an export is read by other users.
+        let mut staged: NamedTempFile =
+            tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        std::io::copy(&mut contents, &mut staged)?;
+        staged.flush()?;
+        staged.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,158 @@
+//! The way from a source to checked bytes, which is the same for every kind.
+
+use anyhow::{Context, Result, bail};
+
+use super::address::{self, is_local, local_path};
+use super::cache::Blob;
+use super::judge::{self, Earlier};
+use super::shape::Shape;
+use super::spec::Origin;
+use super::{Fetcher, Offer, Pin, Policy, Request, SourceSpec, git, local, version};
+use crate::chart::{Chart, Files, content_digest};
+use crate::error::problem;
+
+type Fetched = (Files, Blob, Pin);
+
+impl Fetcher {
+    pub(super) fn fetch(
+        &self,
+        spec: &SourceSpec,
+        shape: Shape,
+        locked: Option<&Pin>,
+        policy: Policy,
+    ) -> Result<Fetched> {
+        let fetch = || {
+            let origin = spec.origin()?;
+            let repacks = match origin {
+                Origin::Git(_) => true,
+                Origin::Path(path) => shape == Shape::Manifests || self.context.path(path).is_dir(),
+                _ => false,
+            };
+            let locked = locked.filter(|pin| pin.source.same_release(spec) && pin.shape() == shape);
+            self.resolve(&Request { spec, origin, shape, locked, policy, repacks })
+        };
+        fetch().with_context(|| format!("cannot fetch {spec}"))
+    }
+
+    fn resolve(&self, request: &Request<'_>) -> Result<Fetched> {
+        let local =
+            matches!(request.origin, Origin::Path(at) | Origin::Url(at) | Origin::Repo { url: at, .. } if is_local(at));
+        let offline = self.context.offline && !local;
+        let recalled =
+            offline.then(|| self.cache.recall(request.spec)).flatten().filter(|pin| pin.shape() == request.shape);
+        let cached = request.locked.or(recalled.as_ref()).and_then(|pin| Some((pin, self.cache.get(pin.sha256)?)));
+        let cached = match cached {
+            Some((pin, blob)) if offline || !(local || request.policy.refresh) => {
+                return from_cache(request, pin, blob);
+            }
+            cached => cached,
+        };
+        match (self.ask_origin(request), cached) {
+            (Ok(offer), _) => self.admit(request, offer, local),
+            (Err(error), Some((pin, blob))) if self.is_outage(request, &error) => {
+                self.context.warn(format!("using the cached {}, which cannot be checked: {error:#}", request.spec));
+                from_cache(request, pin, blob)
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    /// Whether the origin was out of reach, as opposed to holding something else than it did.
+    fn is_outage(&self, request: &Request<'_>, error: &anyhow::Error) -> bool {
+        match request.origin {
+            Origin::Path(path) => !self.context.path(path).exists(),
+            _ => error.downcast_ref::<git::TagMoved>().is_none(),
+        }
+    }
+
+    fn ask_origin(&self, request: &Request<'_>) -> Result<Offer> {
+        match request.origin {
+            Origin::Repo { url, chart } => self.offer_from_index(request, url, chart),
+            Origin::Oci(_) => bail!("OCI sources are not supported yet"),
+            Origin::Git(url) => self.offer_from_git(request, url),
+            Origin::Url(url) => Ok(Offer { url: Some(url.to_owned()), ..self.read(url)?.into() }),
+            Origin::Path(path) => Ok(local::fetch(&self.context.path(path), request.shape)?.into()),
+        }
+    }
+
+    /// The bytes at a URL or a local path.
+    pub(super) fn read(&self, at: &str) -> Result<Blob> {
+        if is_local(at) {
+            return local::read(&local_path(&self.context, at));
+        }
+        self.context.status("Fetching", address::redacted(at));
+        self.http.download(&address::parse_url(at)?, &self.cache)
+    }
+
+    fn admit(&self, request: &Request<'_>, mut offer: Offer, local: bool) -> Result<Fetched> {
+        let Request { spec, shape, .. } = *request;
+        let files = shape.unpack(spec, &offer.blob)?;
+        let chart = (shape == Shape::Chart).then(|| Chart::new(files.clone())).transpose()?;
+        let mut pin = Pin {
+            source: spec.clone(),
+            name: chart.as_ref().map(|chart| chart.name().to_owned()),
+            version: chart.as_ref().map(|chart| chart.version().to_owned()),
+            url: offer.url.take(),
+            commit: offer.commit.take(),
+            manifest: offer.manifest,
+            sha256: offer.blob.digest,
+            content: content_digest(&files),
+            signature: None,
+            accepted: Default::default(),
+        };
+        let cached_files = |digest| shape.unpack(spec, &self.cache.get(digest)?).ok();
+        if let Some(locked) = request.locked {
+            pin.accepted.replaces = judge::against_lock(request, locked, &pin, &files, || cached_files(locked.sha256))?;
+            match &pin.accepted.replaces {
+                Some(old) => self.context.warn(format!("accepting a changed {spec} in place of {old}")),
+                None => {
+                    // Another version of the compressor must not change the lock while the locked packing is at hand.
+                    if pin.sha256 != locked.sha256 {
+                        offer.blob = self.cache.get(locked.sha256).unwrap_or(offer.blob);
+                    }
+                    pin = Pin { source: pin.source, sha256: offer.blob.digest, signature: None, ..locked.clone() };
+                }
+            }
+        }
+        if let Some(listed) = offer.listed_digest {
+            let earlier =
+                || cached_files(listed).map(|old| Earlier { content: content_digest(&old), files: Some(old) });
+            pin.accepted.index_digest = judge::against_index(request, listed, &pin, &files, earlier)?;
+        }
+        if let Some(chart) = &chart {
+            self.check_version(request, chart, offer.listed_version.as_deref())?;
+        }
+        self.cache.put(&offer.blob)?;
+        if !local && pin.accepted.is_empty() {
+            self.cache.remember(&pin)?;
+        }
+        Ok((files, offer.blob, pin))
+    }
+
+    fn check_version(&self, request: &Request<'_>, chart: &Chart, listed: Option<&str>) -> Result<()> {
+        let mut promises = request.spec.version.as_deref().into_iter().chain(listed);
+        let Some(wanted) = promises.find(|wanted| !version::satisfies(chart.version(), wanted)) else { return Ok(()) };
+        let (name, found) = (chart.name(), chart.version());
+        let help = match request.origin {
+            Origin::Git(_) => match self.tag_for_version(request.spec, wanted) {
+                Ok(Some(tag)) => format!("the tag {tag} holds chart {wanted}: use that ref"),
+                _ => format!("no tag was found with chart {wanted}; to package this one, ask for version {found}"),
+            },
+            Origin::Repo { .. } | Origin::Oci(_) => "tell its publisher, and ask for another version".to_owned(),
+            Origin::Url(_) | Origin::Path(_) => format!("name the chart {wanted}, or ask for version {found}"),
+        };
+        Err(problem(format!("it holds the chart {name} {found}, not {wanted}"), help))
+    }
+}
+
+fn from_cache(request: &Request<'_>, pin: &Pin, blob: Blob) -> Result<Fetched> {
+    let files = request.shape.unpack(request.spec, &blob)?;
+    let version = (request.shape == Shape::Chart).then(|| Chart::new(files.clone())).transpose()?;
+    if content_digest(&files) != pin.content || version.as_ref().map(Chart::version) != pin.version.as_deref() {
+        bail!(problem(
+            format!("kptfile.lock does not describe the archive that it pins, {}", pin.sha256.prefixed()),
+            "restore kptfile.lock from version control"
+        ));
+    }
+    Ok((files, blob, Pin { source: request.spec.clone(), ..pin.clone() }))
+}

@@ -1,0 +1,105 @@
+//! A directory of a git repository, at a ref.
+
+mod remote;
+mod search;
+mod tree;
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result};
+use regex::Regex;
+
+use self::remote::Remote;
+use self::tree::Tree;
+use super::memo::Memo;
+use super::{Fetcher, Offer, Request, SourceSpec};
+use crate::error::problem;
+use crate::text;
+
+pub type Remotes = Memo<String, Remote>;
+
+/// Marks a failure to read a tag that no longer names the locked commit, which the cache must not paper over.
+#[derive(Debug)]
+pub struct TagMoved {
+    locked: String,
+    found: String,
+}
+
+impl fmt::Display for TagMoved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the tag has moved from {} to {} since it was locked", self.locked, self.found)
+    }
+}
+
+impl Fetcher {
+    fn remote(&self, url: &str) -> Result<Arc<Remote>> {
+        self.git.get(url.to_owned(), || Remote::open(&self.context, url))
+    }
+
+    pub(super) fn offer_from_git(&self, request: &Request<'_>, url: &str) -> Result<Offer> {
+        let Request { spec, shape, .. } = *request;
+        let remote = self.remote(url)?;
+        let name = ref_of(spec);
+        let tagged = tag(&remote, name);
+        let locked = request.locked.and_then(|pin| pin.commit.as_deref());
+        // A branch is meant to move, so it stays on its locked commit until that is asked for.
+        let wanted = tagged.or(locked.filter(|_| !request.policy.accept_digest)).unwrap_or(name);
+        let cached = request.locked.filter(|_| locked == Some(wanted)).and_then(|pin| self.cache.get(pin.sha256));
+        if let Some(blob) = cached {
+            return Ok(Offer { commit: Some(wanted.to_owned()), ..blob.into() });
+        }
+        self.context.status("Fetching", spec.to_string());
+        let commit = commit_of(&remote, wanted)?;
+        let blob = Tree::of(&remote, &commit).and_then(|tree| shape.pack(tree.files(directory_of(spec), shape)?));
+        let blob = match locked.filter(|locked| tagged.is_some() && *locked != commit) {
+            Some(locked) => blob.context(TagMoved { locked: locked.to_owned(), found: commit.clone() })?,
+            None => blob?,
+        };
+        let listed_version = version_in(name).filter(|_| spec.version.is_none()).map(str::to_owned);
+        Ok(Offer { commit: Some(commit), listed_version, ..blob.into() })
+    }
+
+    pub fn has_commit(&self, url: &str, commit: &str) -> Result<bool> {
+        SourceSpec { git: Some(url.to_owned()), ..SourceSpec::default() }.validate()?;
+        Ok(self.remote(url)?.fetch_commit(commit)?.is_some())
+    }
+}
+
+fn ref_of(spec: &SourceSpec) -> &str {
+    spec.git_ref.as_deref().unwrap_or("HEAD")
+}
+
+fn directory_of(spec: &SourceSpec) -> &str {
+    match spec.directory.as_deref().unwrap_or("").trim_start_matches("./").trim_matches('/') {
+        "." => "",
+        directory => directory,
+    }
+}
+
+fn tag<'a>(remote: &'a Remote, name: &str) -> Option<&'a str> {
+    remote.refs.get(&format!("refs/tags/{}", name.trim_start_matches("refs/tags/"))).map(String::as_str)
+}
+
+/// Fetches what a tag, a branch or a commit's name stands for.
+fn commit_of(remote: &Remote, name: &str) -> Result<String> {
+    let branch = || remote.refs.get(&format!("refs/heads/{name}")).or(remote.refs.get(name)).map(String::as_str);
+    remote.fetch_commit(tag(remote, name).or_else(branch).unwrap_or(name))?.ok_or_else(|| {
+        let mut names: Vec<&str> = remote.refs.keys().filter_map(|name| name.splitn(3, '/').nth(2)).collect();
+        names.sort_by_cached_key(|known| strsim::levenshtein(known, name));
+        names.truncate(5);
+        let help = match names.is_empty() {
+            true => "it is empty: check the URL".to_owned(),
+            false => format!("the nearest refs are {}", text::some_of(names, 5)),
+        };
+        problem(format!("the repository has no tag, branch or commit `{name}`"), help)
+    })
+}
+
+/// The version that a ref such as `helm-chart-1.2.3` ends in.
+fn version_in(name: &str) -> Option<&str> {
+    static ENDING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:^|[-_/@])v?([0-9]+\.[0-9]+\.[0-9]+(?:[-+][-+.0-9A-Za-z]+)?)$").expect("the pattern is valid")
+    });
+    Some(ENDING.captures(name)?.get(1)?.as_str())
+}

@@ -1,0 +1,59 @@
+//! What `helm repo add` and `helm registry login` left behind.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::error::problem;
+use crate::kube::yaml;
+use crate::text;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Repository {
+    pub name: String,
+    pub url: String,
+    pub username: String,
+    pub password: String,
+    pub ca_file: String,
+    pub cert_file: String,
+    pub key_file: String,
+}
+
+pub fn path_from_env(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn config_file(variable: &str, name: &str) -> Option<PathBuf> {
+    let home = || Some(path_from_env("XDG_CONFIG_HOME").or_else(dirs::preference_dir)?.join("helm"));
+    path_from_env(variable).or_else(|| Some(path_from_env("HELM_CONFIG_HOME").or_else(home)?.join(name)))
+}
+
+pub fn registry_config() -> Option<PathBuf> {
+    config_file("HELM_REGISTRY_CONFIG", "registry/config.json")
+}
+
+pub fn repositories() -> Result<Vec<Repository>> {
+    #[derive(Deserialize)]
+    struct File {
+        repositories: Option<Vec<Repository>>,
+    }
+    let Some(path) = config_file("HELM_REPOSITORY_CONFIG", "repositories.yaml").filter(|path| path.is_file()) else {
+        return Ok(Vec::new());
+    };
+    // The parser's own message could quote a password.
+    let file: Option<File> = yaml::from_str(&text::read(&path)?)
+        .map_err(|_| problem("it is not a list of Helm repositories", "`helm repo list` says what is wrong with it"))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(file.and_then(|file| file.repositories).unwrap_or_default())
+}
+
+pub fn repository_url(name: &str) -> Result<String> {
+    repositories()?.into_iter().find(|repository| repository.name == name).map(|found| found.url).ok_or_else(|| {
+        problem(
+            format!("Helm knows no repository named `{name}`"),
+            format!("write its URL in Chart.yaml, or run `helm repo add {name} URL`"),
+        )
+    })
+}

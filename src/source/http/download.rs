@@ -1,0 +1,80 @@
+//! Streams an answer through SHA-256 to disk.
+
+use std::io::{Read, Write};
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use reqwest::StatusCode;
+use reqwest::blocking::Response;
+use reqwest::header::HeaderMap;
+use url::Url;
+
+use super::retry::Failure;
+use super::{Call, Http, refusal};
+use crate::digest::Hasher;
+use crate::error::{Help, problem};
+use crate::limits;
+use crate::source::cache::{Blob, Cache};
+
+/// The end of a call, after redirects and retries.
+pub struct Answer {
+    pub url: Url,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Empty unless the status is a success.
+    pub body: Blob,
+}
+
+impl Answer {
+    pub fn success(self) -> Result<Self> {
+        if self.status.is_success() { Ok(self) } else { Err(refusal(&self.url, self.status)) }
+    }
+}
+
+impl Http {
+    pub fn download(&self, url: &Url, cache: &Cache) -> Result<Blob> {
+        Ok(self.send(&Call::get(url.clone()), limits::DOWNLOAD_BYTES, cache)?.success()?.body)
+    }
+
+    pub fn send(&self, call: &Call, limit: u64, cache: &Cache) -> Result<Answer> {
+        self.exchange(call, |response| {
+            let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
+            let body = if status.is_success() { self.save(response, limit, cache)? } else { Blob::new([]) };
+            Ok(Answer { url, status, headers, body })
+        })
+    }
+
+    fn save(&self, mut response: Response, limit: u64, cache: &Cache) -> Result<Blob, Failure> {
+        let announced = response.content_length();
+        let bar = self.progress_bar(announced);
+        let (mut file, mut hasher, mut received) = (cache.scratch()?, Hasher::default(), 0);
+        let mut buffer = vec![0; 1 << 16];
+        while received.max(announced.unwrap_or(0)) <= limit {
+            let count = response.read(&mut buffer).map_err(|error| Failure::of_body(error, received))?;
+            if count == 0 {
+                return Ok(Blob::on_disk(file, hasher.finish()));
+            }
+            hasher.update(&buffer[..count]);
+            (file.write_all(&buffer[..count]).context("cannot save the download"))
+                .help("make room, or set CRDPACK_CACHE_DIR to another disk")?;
+            received += count as u64;
+            bar.set_position(received);
+        }
+        Err(problem(format!("it is larger than the limit of {} MiB for a download", limit >> 20), "check the address")
+            .into())
+    }
+
+    fn progress_bar(&self, length: Option<u64>) -> ProgressBar {
+        if !self.context.shows_progress_bars() {
+            return ProgressBar::hidden();
+        }
+        let (bar, template) = match length {
+            Some(length) => {
+                (ProgressBar::new(length), "           [{bar:30}] {bytes} of {total_bytes}, {bytes_per_sec}")
+            }
+            None => (ProgressBar::no_length(), "           {bytes}, {bytes_per_sec}"),
+        };
+        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        self.bars.add(bar.with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear))
+    }
+}

@@ -1,0 +1,133 @@
+//! HTTP with timeouts, bounded retries, and redirects that no credential follows to another origin.
+
+mod download;
+mod retry;
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use reqwest::blocking::{Client, Response};
+use reqwest::header::{self, HeaderMap};
+use reqwest::{Method, StatusCode};
+use url::Url;
+
+use self::retry::Failure;
+use super::address::redacted;
+use super::memo::Memo;
+use crate::chart::Bytes;
+use crate::context::Context;
+use crate::error::{Help, problem};
+
+pub const HOW_TO_LOG_IN: &str = "give credentials with `helm repo add`, `helm registry login` or `docker login`, or \
+    set CRDPACK_AUTH_HOST with CRDPACK_AUTH_USERNAME and CRDPACK_AUTH_PASSWORD";
+pub const HOW_TO_GO_OFFLINE: &str = "run once without --offline, or point CRDPACK_CACHE_DIR at a `crdpack export`";
+const REDIRECTS: usize = 10;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Http {
+    context: Context,
+    clients: Memo<url::Origin, Client>,
+    bars: indicatif::MultiProgress,
+}
+
+#[derive(Clone)]
+pub struct Call {
+    pub method: Method,
+    pub url: Url,
+    /// An `Authorization` among them goes only to the origin of `url`.
+    pub headers: HeaderMap,
+    pub body: Option<Bytes>,
+}
+
+impl Call {
+    pub fn get(url: Url) -> Self {
+        Self { method: Method::GET, url, headers: HeaderMap::new(), body: None }
+    }
+}
+
+/// How long a server may stay silent.
+pub fn timeout() -> Result<Duration> {
+    let Ok(text) = std::env::var("CRDPACK_HTTP_TIMEOUT") else { return Ok(DEFAULT_TIMEOUT) };
+    let seconds = text.parse::<std::num::NonZeroU16>().with_context(|| format!("CRDPACK_HTTP_TIMEOUT is `{text}`"));
+    Ok(Duration::from_secs(seconds.help("give it a whole number of seconds")?.get().into()))
+}
+
+impl Http {
+    pub fn new(context: &Context) -> Result<Self> {
+        Ok(Self { context: context.clone(), clients: Memo::default(), bars: Default::default() })
+    }
+
+    /// Makes the call and reads its answer, both again if either fails in a way that may pass.
+    fn exchange<T>(&self, call: &Call, read: impl Fn(Response) -> Result<T, Failure>) -> Result<T> {
+        if self.context.offline {
+            bail!(problem(
+                format!("it is not in the cache, and --offline forbids asking {}", redacted(call.url.as_str())),
+                HOW_TO_GO_OFFLINE
+            ));
+        }
+        retry::with_retries(&self.context, &call.url, || read(retry::unless_busy(self.follow(call)?)?))
+    }
+
+    fn follow(&self, call: &Call) -> Result<Response, Failure> {
+        let mut url = call.url.clone();
+        for _ in 0..=REDIRECTS {
+            let mut headers = call.headers.clone();
+            let mut body = call.body.as_deref();
+            if url.origin() != call.url.origin() {
+                headers.remove(header::AUTHORIZATION);
+                // The only form that is posted holds a token.
+                body = body.filter(|_| call.method != Method::POST);
+            }
+            self.context.detail("Request", format!("{} {}", call.method, redacted(url.as_str())));
+            let mut request = self.client(&url)?.request(call.method.clone(), url.clone()).headers(headers);
+            if let Some(body) = body {
+                // Sending makes no reads to time, so allow for a slow link.
+                request =
+                    request.timeout(timeout()? + Duration::from_secs(body.len() as u64 >> 16)).body(body.to_vec());
+            }
+            let response = request.send().map_err(Failure::of_request)?;
+            let location = header_text(&response, header::LOCATION).filter(|_| response.status().is_redirection());
+            let Some(location) = location else { return Ok(response) };
+            url = redirected(&url, location)?;
+        }
+        Err(problem(format!("it redirects more than {REDIRECTS} times"), "check the URL, and whether it needs a login")
+            .into())
+    }
+
+    fn client(&self, url: &Url) -> Result<std::sync::Arc<Client>> {
+        self.clients.get(url.origin(), || {
+            // This fails only if a provider is installed already.
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            let builder = Client::builder()
+                .user_agent(concat!("crdpack/", env!("CARGO_PKG_VERSION")))
+                .redirect(reqwest::redirect::Policy::none())
+                .timeout(timeout()?);
+            let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+            builder.build().context("cannot set up TLS").help("install the system's CA certificates")
+        })
+    }
+}
+
+fn redirected(from: &Url, location: &str) -> Result<Url> {
+    match from.join(location) {
+        Ok(to) if to.scheme() == "https" || (to.scheme() == "http" && from.scheme() == "http") => Ok(to),
+        _ => Err(problem(
+            format!("it redirects to `{}`, which is not an https URL", redacted(location)),
+            "tell the server's owner, or name that address yourself",
+        )),
+    }
+}
+
+pub fn header_text(response: &Response, name: impl header::AsHeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// The error for an answer that is not the one wanted.
+pub fn refusal(url: &Url, status: StatusCode) -> anyhow::Error {
+    let help = match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => HOW_TO_LOG_IN,
+        StatusCode::NOT_FOUND | StatusCode::GONE => "check the address; the release may also have been withdrawn",
+        _ => "check the address, or try again later",
+    };
+    problem(format!("{} answered {status}", redacted(url.as_str())), help)
+}

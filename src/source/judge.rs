@@ -1,0 +1,89 @@
+//! Compares what an origin gave with what was promised for it: by the index, by the lock and by the request.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+
+use super::{Pin, Request};
+use crate::chart::Files;
+use crate::digest::Digest;
+use crate::error::problem;
+use crate::text::some_of;
+
+const HOW_TO_ACCEPT: &str =
+    "find out why; to trust the new bytes, run again with --accept-digest, which the lock records";
+
+/// The contents of an earlier upload, where they are known.
+pub struct Earlier {
+    pub content: Digest,
+    pub files: Option<Files>,
+}
+
+/// Checks the digest that an index lists. Gives it back if it is wrong and accepted.
+pub fn against_index(
+    request: &Request<'_>,
+    listed: Digest,
+    found: &Pin,
+    files: &Files,
+    earlier: impl FnOnce() -> Option<Earlier>,
+) -> Result<Option<Digest>> {
+    if listed == found.sha256 {
+        return Ok(None);
+    }
+    let on_record = request.locked.is_some_and(|pin| pin.accepted.index_digest == Some(listed));
+    if on_record || request.policy.accept_digest {
+        return Ok(Some(listed));
+    }
+    let verdict = earlier().map_or_else(
+        || "whether files changed or only the packing is unknown: the listed archive is not in the cache".to_owned(),
+        |earlier| what_changed(&earlier, found, files),
+    );
+    bail!(problem(
+        format!(
+            "the archive does not have the digest that the index lists\n  index    {}\n  archive  {}\n  {verdict}",
+            listed.prefixed(),
+            found.sha256.prefixed()
+        ),
+        HOW_TO_ACCEPT
+    ))
+}
+
+/// Checks the lock. Gives what was locked if it differs and that is accepted.
+pub fn against_lock(
+    request: &Request<'_>,
+    locked: &Pin,
+    found: &Pin,
+    files: &Files,
+    earlier: impl FnOnce() -> Option<Files>,
+) -> Result<Option<String>> {
+    let digests = |old: Digest, new: Digest| (old != new).then(|| (old.prefixed(), new.prefixed()));
+    let commits = locked.commit.clone().zip(found.commit.clone()).filter(|(old, new)| old != new);
+    let manifests = locked.manifest.zip(found.manifest).and_then(|(old, new)| digests(old, new));
+    let bytes = digests(locked.sha256, found.sha256).filter(|_| !request.repacks || locked.content != found.content);
+    let (what, (old, new)) = match (commits, bytes, manifests) {
+        (Some(commits), _, _) => ("the tag has moved since it was locked", commits),
+        (_, Some(bytes), _) => ("its digest does not match kptfile.lock", bytes),
+        (_, _, Some(manifests)) => ("its OCI manifest does not match kptfile.lock", manifests),
+        _ => return Ok(None),
+    };
+    if request.policy.accept_digest {
+        return Ok(Some(old));
+    }
+    let verdict = match locked.sha256 == found.sha256 {
+        true => "the files are the same".to_owned(),
+        false => what_changed(&Earlier { content: locked.content, files: earlier() }, found, files),
+    };
+    bail!(problem(format!("{what}\n  locked  {old}\n  found   {new}\n  {verdict}"), HOW_TO_ACCEPT))
+}
+
+fn what_changed(earlier: &Earlier, found: &Pin, files: &Files) -> String {
+    match &earlier.files {
+        _ if earlier.content == found.content => "the files are the same: only the packing changed".to_owned(),
+        Some(old) => {
+            let paths: BTreeSet<&String> = old.keys().chain(files.keys()).collect();
+            let changed = paths.into_iter().filter(|path| old.get(*path) != files.get(*path));
+            format!("files changed: {}", some_of(changed, 8))
+        }
+        None => "files changed, not only the packing".to_owned(),
+    }
+}

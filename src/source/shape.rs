@@ -1,0 +1,91 @@
+//! What a source holds: a chart, or plain manifests.
+
+use std::io::{BufRead, Read};
+
+use anyhow::{Result, bail};
+
+use super::cache::Blob;
+use super::{SourceSpec, address};
+use crate::chart::{Chart, Files, archive, is_manifest};
+use crate::error::problem;
+use crate::limits;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Chart,
+    Manifests,
+}
+
+impl Shape {
+    /// Loose files as one blob, for the cache. The same files give the same bytes.
+    pub fn pack(self, files: Files) -> Result<Blob> {
+        if self == Self::Chart {
+            return Ok(Blob::new(archive::write(&Chart::new(files)?)?));
+        }
+        if files.is_empty() {
+            bail!(problem("it holds no .yaml, .yml or .json file", "name the folder or the file that holds the CRDs"));
+        }
+        let mut tar = tar::Builder::new(Vec::new());
+        for (path, bytes) in &files {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(bytes.len() as u64);
+            header.set_mode(0o644);
+            tar.append_data(&mut header, path, &bytes[..])?;
+        }
+        Ok(Blob::new(tar.into_inner()?))
+    }
+
+    pub fn unpack(self, spec: &SourceSpec, blob: &Blob) -> Result<Files> {
+        match (self, &spec.url) {
+            (Self::Chart, _) => archive::read(blob.reader()?),
+            (Self::Manifests, Some(url)) => bundle(url, blob),
+            (Self::Manifests, None) => {
+                let mut files = Files::new();
+                for entry in tar::Archive::new(blob.reader()?).entries()? {
+                    let (mut entry, mut bytes) = (entry?, Vec::new());
+                    entry.read_to_end(&mut bytes)?;
+                    files.insert(String::from_utf8_lossy(&entry.path_bytes()).into_owned(), bytes.into());
+                }
+                Ok(files)
+            }
+        }
+    }
+}
+
+fn bundle(url: &str, blob: &Blob) -> Result<Files> {
+    match blob.reader()?.fill_buf()?.trim_ascii_start() {
+        [] => bail!(problem("it is empty", "check the URL")),
+        [b'<', ..] => bail!(problem(
+            "it is an HTML page, not YAML",
+            "give the URL of the raw file; a login page or a proxy may also have answered in its place"
+        )),
+        [0x1f, 0x8b, ..] => {
+            bail!(problem("it is an archive, not YAML", "take CRDs from a chart with `repo` and `chart`, or `oci`"))
+        }
+        _ => ManifestBudget::default().spend(std::io::copy(&mut blob.reader()?, &mut std::io::sink())?)?,
+    }
+    let name = address::file_name(url);
+    let name = if is_manifest(&name) && !name.contains(['/', '\\']) { &name } else { "bundle.yaml" };
+    Ok(Files::from([(name.to_owned(), blob.bytes()?)]))
+}
+
+/// A chart's limits, but for the one on a single file: a bundle is split before Helm sees it.
+#[derive(Default)]
+pub struct ManifestBudget {
+    entries: usize,
+    bytes: u64,
+}
+
+impl ManifestBudget {
+    pub fn spend(&mut self, size: u64) -> Result<()> {
+        self.entries += 1;
+        self.bytes = self.bytes.saturating_add(size);
+        if self.bytes > limits::CHART_BYTES || self.entries > limits::CHART_ENTRIES {
+            bail!(problem(
+                format!("it passes the limit of {} MiB or {} files", limits::CHART_BYTES >> 20, limits::CHART_ENTRIES),
+                "name only the folder or the file that holds the CRDs"
+            ));
+        }
+        Ok(())
+    }
+}
