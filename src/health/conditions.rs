@@ -1,0 +1,183 @@
+//! A list of conditions as a signal: what each type means, and the rules that follow.
+
+use super::Health;
+use super::rule::{Check, Message, Path, Rule, Scope, Test, Words};
+use super::shape::{Shape, Type};
+use super::words::{self, Meaning};
+use crate::manifest::health::ConditionOverride;
+
+#[derive(Debug, Clone, Default)]
+pub struct Conditions {
+    scope: Scope,
+    meanings: Vec<(String, Meaning)>,
+    /// Types that must be there and True. Without any, one good condition is enough.
+    required: Vec<String>,
+    ignored: Vec<String>,
+    failed_reasons: Vec<String>,
+    waiting_reasons: Vec<String>,
+    /// Whether a condition says which generation it is about, and if so whether as a string.
+    generation: Option<Check>,
+    /// Whether conditions have no status, and count by being there.
+    bare: bool,
+}
+
+impl Conditions {
+    /// Conditions about which nothing is assumed.
+    pub fn blank(scope: Scope) -> Self {
+        Self { scope, generation: Some(Check::Stale { quoted: false }), ..Self::default() }
+    }
+
+    /// `shown` are the types that printer columns show.
+    pub fn infer(scope: Scope, list: &Shape, shown: &[&str]) -> Self {
+        let undescribed = Shape::default();
+        let field = |name| list.field(name).unwrap_or(&undescribed);
+        let is_described = !list.open && !list.fields.is_empty();
+        let bare = is_described && list.field("status").is_none();
+        let mut conditions = Self { bare, ..Self::blank(scope) };
+        match list.field("observedGeneration") {
+            Some(generation) => conditions.generation = Some(Check::Stale { quoted: generation.of != Type::Number }),
+            None if is_described => conditions.generation = None,
+            None => {}
+        }
+
+        let conventional = words::CONDITIONS.iter().flat_map(|(_, names)| names.iter().copied());
+        let named: Vec<&str> = match &field("type").values {
+            all if all.is_empty() => {
+                let mentioned = list.mentions.iter().chain(&field("type").mentions).map(String::as_str);
+                let bare_trouble = words::BARE_TROUBLE.iter().copied().filter(|_| bare);
+                conventional.chain(mentioned).chain(shown.iter().copied()).chain(bare_trouble).collect()
+            }
+            all => all.iter().map(String::as_str).collect(),
+        };
+        for name in named {
+            if let Some(meaning) =
+                words::condition_meaning(name).filter(|meaning| !bare || *meaning == Meaning::Trouble)
+            {
+                conditions.define(name, meaning);
+            }
+        }
+
+        let shown_as = |wanted| shown.iter().filter(move |name| words::condition_meaning(name) == wanted);
+        conditions.required = shown_as(Some(Meaning::Ready)).map(|name| (*name).to_owned()).collect();
+        // The only condition that a kind's authors thought worth a column is the one that says it works.
+        if let ([only], Some(_)) = (shown, shown_as(None).next()) {
+            conditions.define(only, Meaning::Ready);
+        }
+
+        let seen = field("reason").values.iter().filter(|reason| words::is_failure(reason)).cloned();
+        conditions.failed_reasons =
+            words::FAILED_REASONS.iter().map(|reason| (*reason).to_owned()).chain(seen).collect();
+        conditions.waiting_reasons = words::WAITING_REASONS.iter().map(|reason| (*reason).to_owned()).collect();
+        conditions
+    }
+
+    fn define(&mut self, name: &str, meaning: Meaning) {
+        match self.meanings.iter_mut().find(|(known, _)| known == name) {
+            Some(known) => known.1 = meaning,
+            None => self.meanings.push((name.to_owned(), meaning)),
+        }
+    }
+
+    pub fn amend(&mut self, wanted: &ConditionOverride) {
+        self.required.retain(|name| wanted.ready.is_empty() && !wanted.types().any(|named| named == name));
+        self.required.extend(wanted.ready.iter().cloned());
+        for (names, meaning) in [
+            (&wanted.ready, Meaning::Ready),
+            (&wanted.degraded, Meaning::Trouble),
+            (&wanted.progressing, Meaning::Busy),
+            (&wanted.suspended, Meaning::Paused),
+        ] {
+            names.iter().for_each(|name| self.define(name, meaning));
+        }
+        self.meanings.retain(|(name, _)| !wanted.ignore.contains(name));
+        self.ignored.clone_from(&wanted.ignore);
+        self.waiting_reasons.extend(wanted.waiting_reasons.iter().cloned());
+        self.failed_reasons.retain(|reason| !wanted.waiting_reasons.contains(reason));
+    }
+
+    /// The list's path, unless it is within another list.
+    pub fn path(&self) -> Option<&Path> {
+        self.scope.first().filter(|_| self.scope.len() == 1)
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    pub fn required(&self) -> &[String] {
+        &self.required
+    }
+
+    fn types(&self, name: &'static str, wanted: Meaning) -> Words {
+        Words::named(name, self.meanings.iter().filter(|(_, meaning)| *meaning == wanted).map(|(name, _)| name))
+    }
+
+    /// Within one health, the rule with the more telling message comes first.
+    pub fn rules(&self) -> Vec<Rule> {
+        let [ready, working, finished, trouble, busy, paused] = [
+            self.types("ready", Meaning::Ready),
+            self.types("working", Meaning::Working),
+            self.types("finished", Meaning::Finished),
+            self.types("trouble", Meaning::Trouble),
+            self.types("busy", Meaning::Busy),
+            self.types("paused", Meaning::Paused),
+        ];
+        let [waiting, pausing, failing, settled] = [
+            Words::named("waiting", &self.waiting_reasons),
+            Words::named("pausing", words::PAUSED_REASONS),
+            Words::named("failing", &self.failed_reasons),
+            Words::named("settled", words::SETTLED_REASONS),
+        ];
+        let (required, ignored) = (Words::of(&self.required), Words::of(&self.ignored));
+        let of_type = |sets: &[&Words]| Test::among(&["type"], sets);
+        let reason = |sets: &[&Words]| Test::among(&["reason"], sets);
+        let is_true = || Test::among(&["status"], &[&Words::of(["True"])]);
+        // Prometheus gives a partly available server the status Degraded.
+        let is_false = || Test::among(&["status"], &[&Words::named("down", ["False", "Degraded"])]);
+        let stale = self.generation.clone().map(|check| Test::new(&["observedGeneration"], check));
+        let rule = |health, tests| Rule { health, scope: self.scope.clone(), tests, message: Message::Condition };
+        // A failure of an earlier generation says nothing about this one.
+        let failure = |mut tests: Vec<Test>| {
+            tests.extend(stale.clone().map(Test::negate));
+            rule(Health::Degraded, tests)
+        };
+        if self.bare {
+            return vec![failure(vec![of_type(&[&trouble])])];
+        }
+
+        let good = [&ready, &working, &finished];
+        let mut rules = vec![
+            failure(vec![of_type(&[&trouble]), is_true()]),
+            failure(vec![of_type(&[&working]), is_false(), reason(&[&waiting, &pausing]).negate()]),
+            failure(vec![of_type(&[&ready]), is_false(), reason(&[&waiting, &pausing]).negate()]),
+            failure(vec![of_type(&[&trouble, &ignored]).negate(), is_true().negate(), reason(&[&failing])]),
+            rule(Health::Suspended, vec![of_type(&[&paused]), is_true()]),
+            rule(Health::Suspended, vec![of_type(&[&ready, &working]), reason(&[&pausing])]),
+            rule(Health::Progressing, vec![of_type(&good), is_true().negate()]),
+            rule(Health::Progressing, vec![of_type(&[&busy, &trouble]), is_true(), reason(&[&settled]).negate()]),
+        ];
+        rules.extend(stale.clone().map(|stale| Rule {
+            message: Message::Fixed(super::fields::STALE.to_owned()),
+            ..rule(Health::Progressing, vec![of_type(&good), stale])
+        }));
+        let proof = if self.required.is_empty() { of_type(&good) } else { of_type(&[&required]) };
+        rules.push(rule(Health::Healthy, vec![proof, is_true()]));
+        rules
+    }
+
+    /// Rules that hold an object back until each required condition is there.
+    pub fn awaited(&self) -> impl Iterator<Item = Rule> {
+        self.path().into_iter().flat_map(|list| {
+            self.required.iter().map(|name| Rule {
+                health: Health::Progressing,
+                scope: Scope::new(),
+                tests: vec![Test::new(list, Check::Lacks(name.clone()))],
+                message: Message::Fixed(waiting_for(name)),
+            })
+        })
+    }
+}
+
+pub fn waiting_for(condition: &str) -> String {
+    format!("waiting for the condition {condition}")
+}

@@ -1,0 +1,149 @@
+//! Single fields as signals: phases, flags, errors and generations.
+
+use super::Health;
+use super::rule::{Check, Message, Path, Rule, Scope, Test, Words};
+use super::shape::{Shape, Type};
+use super::words;
+use crate::manifest::health::{FieldOverride, FieldValue};
+
+pub const STALE: &str = "the controller has not yet seen the latest spec";
+
+#[derive(Debug, Clone)]
+pub struct Field {
+    pub scope: Scope,
+    pub path: Path,
+    pub role: Role,
+    /// A field beside it that explains it.
+    pub detail: Option<Path>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Role {
+    /// What each value means.
+    Values {
+        phases: Vec<(Health, Words)>,
+        flags: Vec<(Health, bool)>,
+    },
+    /// Something is wrong when the check holds.
+    Error(Check),
+    Generation(Check),
+}
+
+impl Role {
+    /// `sums_up` is for a field that a printer column shows as the object's state.
+    pub fn infer(name: &str, shape: &Shape, sums_up: bool) -> Option<Self> {
+        match shape.of {
+            of if matches!(name, "observedGeneration" | "lastGeneration") => {
+                Some(Self::Generation(Check::Stale { quoted: of != Type::Number }))
+            }
+            Type::Bool => {
+                let (when_true, when_false) = words::flag_meaning(name);
+                Some(Self::flag(when_true?, when_false))
+            }
+            Type::Number if words::is_error_field(name) => Some(Self::Error(Check::Positive)),
+            Type::Text | Type::List | Type::Map if words::is_error_field(name) => Some(Self::Error(Check::Filled)),
+            Type::Text if words::is_phase_field(name) => Some(Self::phase(&shape.values, true)),
+            Type::Text if words::is_partial_phase_field(name) => Some(Self::phase(&shape.values, sums_up)),
+            _ => None,
+        }
+    }
+
+    pub fn flag(when_true: Health, when_false: Option<Health>) -> Self {
+        let flags = [(when_true, true)].into_iter().chain(when_false.map(|health| (health, false))).collect();
+        Self::Values { phases: Vec::new(), flags }
+    }
+
+    /// The phase of a part can say that the object has failed, but not that it works.
+    fn phase(values: &[String], is_whole: bool) -> Self {
+        let meaning = |value: &str| words::phase_meaning(value).filter(|_| !words::is_step(value, values));
+        let phases = words::PHASES.iter().filter(|(health, _)| is_whole || *health == Health::Degraded);
+        let mut phases: Vec<(Health, Words)> = phases
+            .map(|(health, conventional)| {
+                let name = match health {
+                    Health::Healthy => "good_phase",
+                    Health::Degraded => "bad_phase",
+                    _ => "paused_phase",
+                };
+                let spellings = |word: &&str| [(*word).to_owned(), word.to_lowercase(), word.to_uppercase()];
+                let words = match values {
+                    [] => Words::named(name, conventional.iter().flat_map(spellings)),
+                    _ => Words::named(name, values.iter().filter(|value| meaning(value) == Some(*health))),
+                };
+                (*health, words)
+            })
+            .collect();
+        // Several phases of which none is good describe something other than health.
+        phases.retain(|(_, set)| !set.words.is_empty() || values.len() == 1);
+        Self::Values { phases, flags: Vec::new() }
+    }
+
+    pub fn of_override(wanted: &FieldOverride) -> Self {
+        let (mut phases, mut flags) = (Vec::new(), Vec::new());
+        for (health, values) in [
+            (Health::Healthy, &wanted.healthy),
+            (Health::Degraded, &wanted.degraded),
+            (Health::Progressing, &wanted.progressing),
+            (Health::Suspended, &wanted.suspended),
+        ] {
+            let mut texts = Vec::new();
+            for value in values {
+                match value {
+                    FieldValue::Flag(flag) => flags.push((health, *flag)),
+                    FieldValue::Text(text) => texts.push(text),
+                }
+            }
+            phases.extend((!texts.is_empty()).then(|| (health, Words::of(texts))));
+        }
+        if let Some(&(_, good)) =
+            flags.iter().find(|(health, _)| *health == Health::Healthy).filter(|_| flags.len() == 1)
+        {
+            flags.push((Health::Progressing, !good));
+        }
+        Self::Values { phases, flags }
+    }
+}
+
+impl Field {
+    /// As `kptfile` names it: `status.byPod.errors`.
+    pub fn dotted(&self) -> String {
+        [self.scope.concat(), self.path.clone()].concat().join(".")
+    }
+
+    pub fn rule(&self, health: Health, tests: Vec<Test>, message: Message) -> Rule {
+        Rule { health, scope: self.scope.clone(), tests, message }
+    }
+
+    pub fn rules(&self) -> Vec<Rule> {
+        let label = self.dotted().trim_start_matches("status.").to_owned();
+        let test = |check: &Check| vec![Test::new(&self.path, check.clone())];
+        match &self.role {
+            Role::Generation(check) => vec![self.rule(Health::Progressing, test(check), Message::Fixed(STALE.into()))],
+            Role::Error(check) => {
+                let message =
+                    Message::Text { path: self.path.clone(), otherwise: format!("the status reports {label}") };
+                vec![self.rule(Health::Degraded, test(check), message)]
+            }
+            Role::Values { phases, flags } => {
+                let state =
+                    Message::State { label: label.clone(), path: self.path.clone(), detail: self.detail.clone() };
+                let among = |set| Test::among(&self.path, &[set]);
+                let mut rules: Vec<Rule> =
+                    phases.iter().map(|(health, set)| self.rule(*health, vec![among(set)], state.clone())).collect();
+                // A phase that is not known to be good is never taken for it.
+                if let Some((_, good)) = phases.iter().find(|(health, _)| *health == Health::Healthy) {
+                    let tests = vec![Test::new(&self.path, Check::Filled), among(good).negate()];
+                    rules.push(self.rule(Health::Progressing, tests, state));
+                }
+                rules.extend(flags.iter().map(|(health, flag)| {
+                    let otherwise = format!("{label} is {flag}");
+                    let message = match &self.detail {
+                        Some(detail) => Message::Text { path: detail.clone(), otherwise },
+                        None => Message::Fixed(otherwise),
+                    };
+                    self.rule(*health, test(&Check::Is(*flag)), message)
+                }));
+                rules
+            }
+        }
+    }
+}

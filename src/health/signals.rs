@@ -1,0 +1,150 @@
+//! Finds the signals in the shape of a status, and lets `kptfile` amend them.
+
+use serde_json::Value;
+
+use super::Health;
+use super::conditions::Conditions;
+use super::fields::{Field, Role};
+use super::rule::{Path, Scope, Words, path};
+use super::shape::{Column, Shape, Type};
+use super::words;
+use crate::crd::Crd;
+use crate::kube::Lookup;
+use crate::manifest::health::KindOverride;
+
+/// Lists in which each of several controllers or parents gives its own account of the object.
+const ACCOUNTS: &[&str] = &["byPod", "parents", "ancestors", "listeners", "bindings", "ingress"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Signals {
+    pub conditions: Vec<Conditions>,
+    pub fields: Vec<Field>,
+    /// Whether the status is a diagnostic that a working object may well be without.
+    pub optional: bool,
+    /// Whether the status may hold more than is known of it.
+    pub open: bool,
+}
+
+impl Signals {
+    /// Argo CD and Flux keep one check for a kind, so it has to suit every version.
+    pub fn of_crd(crd: Crd<'_>) -> Self {
+        let mut versions: Vec<&Value> = crd.versions().iter().filter(|version| version["served"] != false).collect();
+        versions.sort_by_key(|version| version["storage"] != true);
+        let schemas = versions.iter().map(|version| &version["schema"]).chain([&crd.object().spec()["validation"]]);
+        let schemas: Vec<&Value> = schemas.filter_map(|schema| schema.get("openAPIV3Schema")).collect();
+
+        let mut shapes = schemas.iter().filter_map(|schema| schema["properties"].get("status")).map(Shape::of_schema);
+        let mut status = shapes.next().unwrap_or_else(|| {
+            let keeps_all = schemas.iter().all(|schema| schema["x-kubernetes-preserve-unknown-fields"] == true);
+            let has_status = |owner: &&Value| owner["subresources"].get("status").is_some();
+            let is_written = versions.iter().chain([&crd.object().spec()]).any(has_status);
+            Shape { open: keeps_all && is_written, ..Shape::default() }
+        });
+        shapes.for_each(|shape| status.merge(shape));
+
+        let owners = versions.iter().copied().take(1).chain([crd.object().spec()]);
+        let columns = owners.flat_map(|owner| owner["additionalPrinterColumns"].items());
+        let columns: Vec<Column<'_>> = columns.filter_map(Column::parse).collect();
+        columns.iter().for_each(|column| status.declare(&column.path, column.of));
+
+        let is_switch = |name: &str| {
+            schemas.iter().any(|schema| schema.at(&["properties", "spec", "properties", name, "type"]) == "boolean")
+        };
+        Self { open: status.open, ..Self::find(&status, &columns, is_switch) }
+    }
+
+    /// The conventions, for an object whose CRD is not at hand or does not describe its status.
+    pub fn of_object(object: &Value) -> Self {
+        let is_switch = |name: &str| object["spec"][name].is_boolean();
+        Self { open: true, optional: false, ..Self::find(&Shape::of_value(&object["status"]), &[], is_switch) }
+    }
+
+    fn find(status: &Shape, columns: &[Column<'_>], is_switch: impl Fn(&str) -> bool) -> Self {
+        // Istio's analyser and Prometheus's bindings write a status only when a feature is turned on.
+        let is_diagnostic = ["validationMessages", "bindings"].iter().any(|name| status.field(name).is_some());
+        let mut signals = Self { optional: is_diagnostic && columns.is_empty(), ..Self::default() };
+        signals.search(status, &Scope::new(), &path(&["status"]), columns);
+
+        for (name, inner) in &status.fields {
+            let place = path(&["status", name]);
+            let is_shown = columns.iter().any(|column| column.path.len() > 1 && column.path[0] == name);
+            let is_summary = name == "conditionStatus" || words::is_phase_field(name);
+            match inner.of {
+                Type::List if ACCOUNTS.contains(&name.as_str()) => signals.search(inner, &vec![place], &[], &[]),
+                Type::List if name == "validationMessages" => {
+                    let role = Role::Values { phases: vec![(Health::Degraded, Words::of(["ERROR"]))], flags: vec![] };
+                    signals.fields.push(Field { scope: vec![place], path: path(&["level"]), role, detail: None });
+                }
+                Type::Map if is_shown || is_summary => signals.search(inner, &Scope::new(), &place, columns),
+                _ => {}
+            }
+        }
+
+        for name in words::SUSPEND_FIELDS.iter().filter(|name| is_switch(name)) {
+            let role = Role::flag(Health::Suspended, None);
+            signals.fields.push(Field { scope: Scope::new(), path: path(&["spec", name]), role, detail: None });
+        }
+        signals
+    }
+
+    /// Looks at the fields of one map, which is at `place` within `scope`.
+    fn search(&mut self, map: &Shape, scope: &Scope, place: &[String], columns: &[Column<'_>]) {
+        let beside = |name: &str| -> Path { place.iter().cloned().chain([name.to_owned()]).collect() };
+        let detail =
+            words::DETAIL_FIELDS.iter().find(|name| map.field(name).is_some_and(|field| field.of == Type::Text));
+        for (name, shape) in &map.fields {
+            let path = beside(name);
+            let showing = || columns.iter().filter(|column| path[1..] == column.path[..]);
+            let mut shown: Vec<&str> = showing().filter_map(|column| column.condition).collect();
+            shown.sort_unstable();
+            shown.dedup();
+            if shape.of == Type::List && (name == "conditions" || !shown.is_empty()) {
+                self.conditions.push(Conditions::infer([scope.clone(), vec![path]].concat(), shape, &shown));
+            } else if let Some(role) =
+                Role::infer(name, shape, showing().any(|column| words::is_summary_title(column.title)))
+            {
+                self.fields.push(Field { scope: scope.clone(), path, role, detail: detail.map(|name| beside(name)) });
+            }
+        }
+    }
+
+    pub fn amend(&mut self, wanted: &KindOverride) {
+        if !wanted.infer {
+            *self = Self::default();
+        }
+        let is_ignored = |dotted: &str| {
+            let covers = |ignored: &String| {
+                dotted.strip_prefix(ignored).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            };
+            wanted.ignore.iter().any(covers)
+        };
+        self.conditions.retain(|list| !is_ignored(&list.scope().concat().join(".")));
+        self.fields.retain(|field| !is_ignored(&field.dotted()));
+
+        if let Some(conditions) = &wanted.conditions {
+            if self.conditions.is_empty() {
+                let scope = vec![path(&["status", "conditions"])];
+                let unknown = Shape::default();
+                self.conditions.push(if wanted.infer {
+                    Conditions::infer(scope, &unknown, &[])
+                } else {
+                    Conditions::blank(scope)
+                });
+            }
+            self.conditions.iter_mut().for_each(|list| list.amend(conditions));
+            self.optional &= conditions.ready.is_empty();
+        }
+        for (dotted, values) in &wanted.fields {
+            let role = Role::of_override(values);
+            match self.fields.iter_mut().find(|field| field.dotted() == *dotted) {
+                Some(known) => known.role = role,
+                None => self.fields.push(Field { scope: Scope::new(), path: split(dotted), role, detail: None }),
+            }
+            self.optional &= values.healthy.is_empty();
+        }
+    }
+}
+
+fn split(dotted: &str) -> Path {
+    dotted.split('.').map(str::to_owned).collect()
+}
