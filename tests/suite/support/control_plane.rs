@@ -5,6 +5,7 @@
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -38,7 +39,9 @@ impl ControlPlane {
         let (etcd, apiserver, kubectl) =
             (tools::program("etcd")?, tools::program("kube-apiserver")?, tools::program("kubectl")?);
         let mut plane = Self { servers: Vec::new(), folder: tempfile::tempdir().unwrap(), kubectl, port: free_port() };
-        std::fs::write(plane.file("sa.key"), rcgen::KeyPair::generate().unwrap().serialize_pem()).unwrap();
+        // The API server cannot derive the public key from a PKCS #8 private key.
+        let key = rcgen::KeyPair::generate().unwrap();
+        std::fs::write(plane.file("sa.key"), key.serialize_pem() + &key.public_key_pem()).unwrap();
         std::fs::write(plane.file("tokens.csv"), "admin-token,admin,1,system:masters\nlimited-token,limited,2\n")
             .unwrap();
 
@@ -65,6 +68,17 @@ impl ControlPlane {
             assert!(plane.servers[1].try_wait().unwrap().is_none(), "{}", std::fs::read_to_string(log).unwrap());
             plane.kubectl(&["get", "--raw=/readyz"]).code == Some(0)
         });
+        Some(plane)
+    }
+
+    /// One for all the tests that are running, each of which must keep to an API group and a namespace of its own.
+    pub fn shared() -> Option<Arc<Self>> {
+        static RUNNING: Mutex<Weak<ControlPlane>> = Mutex::new(Weak::new());
+        let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+        let plane = running.upgrade().or_else(|| Self::start().map(Arc::new))?;
+        // Written now, so that no test reads it half written.
+        plane.kubeconfig("limited");
+        *running = Arc::downgrade(&plane);
         Some(plane)
     }
 
