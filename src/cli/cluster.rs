@@ -1,14 +1,67 @@
 //! Commands that bring CRDs to a live cluster.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
 use anyhow::Result;
 
+use crate::cluster::ClusterFlags;
 use crate::context::{Context, Outcome};
+use crate::ops::apply::{self, ApplyOptions};
+use crate::ops::preflight::{self, Subject};
+use crate::ops::target::RenderFlags;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Say what installing or upgrading to a package would do to a cluster's CRDs; changes nothing
+    Preflight(Box<SubjectFlags>),
+    /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
+    Apply(Box<Apply>),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct SubjectFlags {
+    /// A chart's folder or archive [default: the package's chart]
+    chart: Option<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Apply {
+    /// Ask the API server what it would do, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also take the CRDs that belong to another Helm release
+    #[arg(long)]
+    take_ownership: bool,
+    /// How long to wait until the CRDs are Established
+    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
+    timeout: u32,
+    #[command(flatten)]
+    subject: SubjectFlags,
+}
+
+impl SubjectFlags {
+    fn load(&self, context: &Context) -> Result<Subject> {
+        Subject::load(context, self.chart.as_deref(), &self.render, &self.cluster)
+    }
+}
 
 impl Command {
-    pub fn run(self, _context: &Context) -> Result<Outcome> {
-        match self {}
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Preflight(flags) => preflight::run(context, &flags.load(context)?),
+            Self::Apply(flags) => {
+                let options = ApplyOptions {
+                    dry_run: flags.dry_run,
+                    take_ownership: flags.take_ownership,
+                    timeout: Duration::from_secs(flags.timeout.into()),
+                };
+                apply::run(context, &flags.subject.load(context)?, options)
+            }
+        }
     }
 }

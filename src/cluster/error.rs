@@ -14,15 +14,17 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// The user lacks the right. Admission control answers with the same code when it dislikes the object.
     pub fn is_forbidden(&self) -> bool {
-        self.code == StatusCode::FORBIDDEN
+        let by_admission = ["denied the request", "denied request"].iter().any(|words| self.message.contains(words));
+        self.code == StatusCode::FORBIDDEN && !by_admission
     }
 
     pub fn is_not_found(&self) -> bool {
         self.code == StatusCode::NOT_FOUND
     }
 
-    /// Another field manager owns a field that an apply would change.
+    /// The object has changed since it was read, or another field manager owns a field that an apply would change.
     pub fn is_conflict(&self) -> bool {
         self.code == StatusCode::CONFLICT
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 pub use config::ClusterFlags;
@@ -122,6 +122,33 @@ impl Cluster {
             .body(serde_json::to_vec(object)?)?;
         let applied = self.send(request).with_context(|| format!("cannot apply {}/{name}", resource.kind))?;
         Ok(live(resource, applied))
+    }
+
+    /// Replaces the record of who set which of an object's fields, unless it has changed since it was read.
+    pub fn set_managed_fields(&self, resource: &Resource, object: &Object, entries: &[Value]) -> Result<()> {
+        let version = object.at(&["metadata", "resourceVersion"]);
+        let patch = json!({"metadata": {"resourceVersion": version, "managedFields": entries}});
+        let request = Request::builder()
+            .method(Method::PATCH)
+            .uri(resource.object_path(object.namespace(), object.name()))
+            .header(CONTENT_TYPE, "application/merge-patch+json")
+            .header(ACCEPT, JSON)
+            .body(serde_json::to_vec(&patch)?)?;
+        self.send(request).map(drop).with_context(|| format!("cannot change {}", object.id()))
+    }
+
+    /// Whether Helm has such a release, by the labels of its records. None if this user may not know.
+    pub fn has_release(&self, name: &str, namespace: &str) -> Result<Option<bool>> {
+        let labels = format!("owner=helm,name={name},status notin (uninstalled,superseded)");
+        for records in [Resource::secrets(), Resource::new("v1", "ConfigMap", "configmaps", true)] {
+            match self.list_metadata(&records, Query { namespace: Some(namespace), labels: Some(&labels) }) {
+                Ok(found) if found.is_empty() => {}
+                Ok(_) => return Ok(Some(true)),
+                Err(error) if refusal(&error).is_some() => return Ok(None),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Some(false))
     }
 
     fn items(&self, resource: &Resource, query: Query<'_>, accept: &str) -> Result<Vec<Value>> {

@@ -1,9 +1,10 @@
 //! `crd-no-upgrade-path`: CRDs in `crds/` that nothing will ever upgrade.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checks::Release;
 use crate::crd::{self, Crd, keeper};
+use crate::kube::rbac::{Rbac, Request};
 use crate::kube::{Lookup, Object, Place};
 use crate::report::Finding;
 use crate::text;
@@ -58,23 +59,13 @@ fn finding(release: &Release<'_>, cause: &Cause<'_>, crds: &[Crd<'_>]) -> Option
 
 /// Whether a pod runs at each upgrade with the right to change CRDs, which is how charts upgrade their own `crds/`.
 pub fn has_crd_upgrade_hook(objects: &[Object]) -> bool {
-    let hooks =
-        objects.iter().filter(|object| object.hooks().any(|hook| matches!(hook, "pre-upgrade" | "post-upgrade")));
-    let mut accounts = hooks.filter_map(Object::pod_template).map(|pod| pod["spec"]["serviceAccountName"].text());
-    accounts.any(|account| may_change_crds(objects, account))
-}
-
-fn may_change_crds(objects: &[Object], account: &str) -> bool {
-    let grants = |rule: &serde_json::Value| {
-        let lists = |key: &str, wanted: &str| rule[key].texts().any(|item| item == wanted || item == "*");
-        lists("apiGroups", crd::GROUP)
-            && lists("resources", "customresourcedefinitions")
-            && (lists("verbs", "patch") || lists("verbs", "update"))
-    };
-    let bindings = objects.iter().filter(|object| object.kind() == "ClusterRoleBinding");
-    let bound = bindings.filter(|binding| binding.at(&["subjects"]).items().iter().any(|it| it["name"] == account));
-    bound.map(|binding| binding.at(&["roleRef", "name"]).text()).any(|role| {
-        let mut roles = objects.iter().filter(|object| object.kind() == "ClusterRole" && object.name() == role);
-        role == "cluster-admin" || roles.any(|role| role.at(&["rules"]).items().iter().any(grants))
+    let runs_at_upgrade = |object: &&Object| object.hooks().any(|hook| matches!(hook, "pre-upgrade" | "post-upgrade"));
+    let change = Request::to(&["patch", "update"], crd::GROUP, "customresourcedefinitions");
+    let mut pods = objects.iter().filter(runs_at_upgrade).filter(|hook| hook.pod_template().is_some());
+    pods.any(|pod| {
+        // A pod that names no namespace is in the release's, which the subjects of its bindings spell out.
+        let subjects = objects.iter().flat_map(|object| object.at(&["subjects"]).items());
+        let namespaces: BTreeSet<&str> = subjects.map(|subject| subject["namespace"].text()).collect();
+        namespaces.into_iter().any(|namespace| Rbac::new(objects, namespace).of_workload(pod).allows(change))
     })
 }

@@ -1,0 +1,109 @@
+//! What `apply` sends for a CRD: the package's, protected from deletion and handed to the release.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::survey::Route;
+use super::{Shipped, Subject, managers};
+use crate::cluster::{ApplyOptions, Cluster, Resource};
+use crate::crd::{self, Crd};
+use crate::kube::value::{remove_at, set_at};
+use crate::kube::{Lookup, Object};
+
+const CA_BUNDLE: &[&str] = &["spec", "conversion", "webhook", "clientConfig", "caBundle"];
+
+pub struct Desired(pub Value);
+
+impl Desired {
+    pub fn new(subject: &Subject, shipped: &Shipped<'_>) -> Self {
+        let (crd, live) = (shipped.crd, shipped.live());
+        let map =
+            |key: &str| Some(crd.at(&["metadata", key])).filter(|map| map.is_object()).cloned().unwrap_or(json!({}));
+        let mut desired = Self(json!({
+            "apiVersion": crd.api_version(),
+            "kind": crd::KIND,
+            "metadata": {"name": crd.name(), "labels": map("labels"), "annotations": map("annotations")},
+            "spec": crd.spec(),
+        }));
+        desired.annotate(crd::RESOURCE_POLICY, "keep");
+        desired.annotate(crd::ARGO_SYNC_OPTIONS, &sync_options(crd, live));
+        desired.annotate(crd::DIGEST, &crd.api_digest().prefixed());
+        desired.give_to(match shipped.route {
+            Route::Unmanaged => live.and_then(Crd::owner),
+            Route::Template | Route::Keeper => Some(subject.release()),
+        });
+        desired.settle_conversion(shipped);
+        desired
+    }
+
+    fn annotate(&mut self, key: &str, value: &str) {
+        set_at(&mut self.0, &["metadata", "annotations", key], value.into());
+    }
+
+    fn give_to(&mut self, owner: Option<(&str, &str)>) {
+        let Some((name, namespace)) = owner else {
+            remove_at(&mut self.0, &["metadata", "annotations", crd::RELEASE_NAME]);
+            remove_at(&mut self.0, &["metadata", "annotations", crd::RELEASE_NAMESPACE]);
+            return;
+        };
+        self.annotate(crd::RELEASE_NAME, name);
+        self.annotate(crd::RELEASE_NAMESPACE, namespace);
+        set_at(&mut self.0, &["metadata", "labels", crd::MANAGED_BY], "Helm".into());
+    }
+
+    fn settle_conversion(&mut self, shipped: &Shipped<'_>) {
+        let Some(client) = shipped.crd.conversion_client() else {
+            // No conversion is the default, and naming it would clash with a live webhook that has yet to be removed.
+            remove_at(&mut self.0, &["spec", "conversion"]);
+            return;
+        };
+        // Scaffolding leaves a blank line as the bundle, with which a CRD is never Established.
+        let has_own = !matches!(client["caBundle"].text(), "" | "Cg==");
+        let live = shipped.live().and_then(|live| Some((live, live.conversion_client()?.get("caBundle")?)));
+        match live {
+            Some((live, _)) if !managers::others_of(&live, managers::CA_BUNDLE).is_empty() && !installed_it(live) => {
+                remove_at(&mut self.0, CA_BUNDLE);
+            }
+            // A template's bundle is made anew by each render, and would not match the certificate in use.
+            Some((_, bundle)) if !has_own || shipped.route == Route::Template => {
+                set_at(&mut self.0, CA_BUNDLE, bundle.clone());
+            }
+            _ if !has_own => drop(remove_at(&mut self.0, CA_BUNDLE)),
+            _ => {}
+        }
+    }
+
+    /// Whether applying it would change the live CRD's definition, labels or annotations.
+    pub fn changes(&self, shipped: &Shipped<'_>) -> bool {
+        let Some(live) = shipped.live().filter(|_| !shipped.differs) else { return true };
+        let lacks =
+            |map: &str| self.0["metadata"][map].entries().any(|(key, value)| live.at(&["metadata", map, key]) != value);
+        lacks("labels") || lacks("annotations") || self.0.lookup(CA_BUNDLE).is_some_and(|it| it != live.at(CA_BUNDLE))
+    }
+
+    pub fn apply(&self, cluster: &Cluster, dry_run: bool) -> Result<Object> {
+        cluster.apply(&Resource::crds(), &self.0, ApplyOptions { field_manager: managers::HELM, force: true, dry_run })
+    }
+}
+
+/// Whether the bundle came with the definition, whose fields all pass to Helm, and so would go unless sent again.
+fn installed_it(live: Crd<'_>) -> bool {
+    let installers = managers::others_of(&live, managers::VERSIONS);
+    managers::others_of(&live, managers::CA_BUNDLE).iter().all(|manager| installers.contains(manager))
+}
+
+/// The options that either CRD has, with pruning off.
+fn sync_options(crd: Crd<'_>, live: Option<Crd<'_>>) -> String {
+    let listed =
+        [Some(crd), live].into_iter().flatten().filter_map(|crd| crd.object().annotation(crd::ARGO_SYNC_OPTIONS));
+    let listed = listed.flat_map(|options| options.split(',')).map(str::trim);
+    let too_large = (crd.json_size() > crd::CLIENT_SIDE_APPLY_BYTES).then_some("ServerSideApply=true");
+    let mut options: Vec<&str> = Vec::new();
+    for option in listed.chain(["Prune=false"]).chain(too_large) {
+        let allows_pruning = option.starts_with("Prune=") && option != "Prune=false";
+        if !option.is_empty() && !allows_pruning && !options.contains(&option) {
+            options.push(option);
+        }
+    }
+    options.join(",")
+}
