@@ -3,12 +3,34 @@
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
+use crate::ops;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Write health checks for a chart's custom resources, for Argo CD or Flux
+    #[command(after_help = HEALTH_EXAMPLES)]
+    Health(ops::health::Options),
+    /// Judge a live release or saved objects; exit 1 unless all are healthy
+    #[command(after_help = STATUS_EXAMPLES)]
+    Status(ops::status::Options),
+}
+
+const HEALTH_EXAMPLES: &str = "\
+Examples:
+  crdpack health --for argocd > patch.yaml && kubectl -n argocd patch configmap argocd-cm --patch-file patch.yaml
+  crdpack health crds/ --for flux";
+
+const STATUS_EXAMPLES: &str = "\
+Examples:
+  crdpack status --wait --timeout 10m
+  crdpack status --print-role --service-account ci/deployer
+  kubectl get certificates -A -o yaml | crdpack status --objects -";
 
 impl Command {
-    pub fn run(self, _context: &Context) -> Result<Outcome> {
-        match self {}
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Health(options) => ops::health::run(context, &options),
+            Self::Status(options) => ops::status::run(context, &options),
+        }
     }
 }

@@ -36,7 +36,9 @@ impl Signal {
 
 #[derive(Debug, Clone)]
 pub struct Contract {
-    /// Those that come before any failure, then Degraded, Suspended, Progressing and Healthy.
+    /// Rules that come before any failure.
+    pub(super) preliminaries: Vec<Rule>,
+    /// Degraded, then Suspended, Progressing and Healthy.
     pub(super) rules: Vec<Rule>,
     /// Why an object that matches no rule is Progressing.
     pub(super) silence: String,
@@ -64,7 +66,7 @@ impl Contract {
 
     /// What the object reports, if anything.
     pub fn reading(&self, object: &Value) -> Option<Verdict> {
-        self.rules.iter().find_map(|rule| rule.apply(object))
+        self.preliminaries.iter().chain(&self.rules).find_map(|rule| rule.apply(object))
     }
 
     pub fn silent(&self) -> Verdict {
@@ -109,7 +111,7 @@ impl Contract {
             Some(name) => conditions::waiting_for(name),
             None => "waiting for the controller to report".to_owned(),
         };
-        Self { rules: [preliminaries(generation.as_ref(), &rules), rules].concat(), silence, signal }
+        Self { preliminaries: preliminaries(generation.as_ref(), &rules), rules, silence, signal }
     }
 }
 

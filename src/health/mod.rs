@@ -4,9 +4,14 @@
 //! the conventions in `words` pick the signals out of it; `kptfile` amends them; and they become an ordered list
 //! of rules. `rule` evaluates that list, and `lua` and `cel` translate it, so the three cannot drift apart.
 
+mod builtin;
+pub mod cel;
 mod conditions;
 mod contract;
+pub mod dependencies;
 mod fields;
+mod judge;
+pub mod lua;
 mod rule;
 mod shape;
 mod signals;
@@ -14,7 +19,9 @@ mod words;
 
 use std::fmt;
 
+pub use builtin::is_builtin;
 pub use contract::{Contract, Signal};
+pub use judge::{Identity, Judge, Judged};
 
 const DELETING: &str = "it is being deleted";
 

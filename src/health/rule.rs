@@ -1,6 +1,7 @@
 //! The model that `status`, the Lua and the CEL share: rules in order, of which the first that matches decides.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -56,7 +57,7 @@ pub enum Check {
 pub struct Words {
     /// What generated code calls the set; without a name it is written out in place.
     pub name: Option<&'static str>,
-    pub words: Vec<String>,
+    pub words: Arc<[String]>,
 }
 
 impl Words {
@@ -103,7 +104,7 @@ impl Test {
     fn holds(&self, item: &Value, generation: Option<i64>) -> bool {
         let value = get(item, &self.path);
         let holds = match &self.check {
-            Check::In(sets) => sets.iter().flat_map(|set| &set.words).any(|word| value == word),
+            Check::In(sets) => sets.iter().flat_map(|set| set.words.iter()).any(|word| value == word),
             Check::Is(wanted) => value == wanted,
             Check::Present => !value.is_null(),
             Check::Filled => !value.text().is_empty() || !value.items().is_empty() || value.entries().next().is_some(),
@@ -136,6 +137,32 @@ impl Rule {
         let messages: BTreeSet<String> = matching.map(|item| self.message.about(item)).collect();
         (!messages.is_empty()).then(|| self.health.because(Vec::from_iter(messages).join("; ")))
     }
+}
+
+/// The rules that look at each scope, with their places in the list, so that generated code walks a list once.
+pub fn by_scope<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> Vec<(&'a Scope, Vec<(usize, &'a Rule)>)> {
+    let mut groups: Vec<(&Scope, Vec<_>)> = Vec::new();
+    for (place, rule) in rules.into_iter().enumerate() {
+        match groups.iter_mut().find(|(scope, _)| **scope == rule.scope) {
+            Some((_, group)) => group.push((place, rule)),
+            None => groups.push((&rule.scope, vec![(place, rule)])),
+        }
+    }
+    groups
+}
+
+/// Whether Lua and CEL can both write `value.key`.
+pub fn is_identifier(key: &str) -> bool {
+    const RESERVED: &str = "and as break const continue do else elseif end false for function goto if import in let \
+        local loop namespace nil not null or package repeat return then true until var void while";
+    key.starts_with(|c: char| c.is_ascii_alphabetic())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && !RESERVED.split_whitespace().any(|word| word == key)
+}
+
+/// Whether a character can stand for itself in generated code, which Helm or Flux may expand again.
+pub fn is_inert(c: char) -> bool {
+    (c == ' ' || c.is_ascii_graphic()) && !"\\\"'{}$".contains(c)
 }
 
 impl Message {

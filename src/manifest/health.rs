@@ -109,6 +109,11 @@ impl HealthConfig {
 }
 
 impl KindOverride {
+    /// Whether it says that the kind has no signal.
+    pub fn is_silent(&self) -> bool {
+        !self.infer && self.conditions.is_none() && self.fields.is_empty()
+    }
+
     fn validate(&self, name: &KindName) -> Result<()> {
         let refuse = |cause: String, help: &str| problem(format!("in kptfile, `health.kinds.{name}` {cause}"), help);
         let is_path = |path: &str| {
