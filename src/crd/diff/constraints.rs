@@ -11,7 +11,7 @@ use crate::kube::Lookup;
 type Changes = Vec<Change<'static>>;
 
 pub fn compare(node: &mut Keywords) -> Changes {
-    let rules = [enumeration, default, sizes, range, multiple, pattern, format, nullable, cel, logic, merging];
+    let rules = [enumeration, default, union, sizes, range, multiple, pattern, format, nullable, cel, logic, merging];
     rules.into_iter().flat_map(|rule| rule(node)).collect()
 }
 
@@ -39,6 +39,18 @@ fn default(node: &mut Keywords) -> Changes {
             .downgrade("objects written in between keep the default that they were given")
     });
     change.into_iter().collect()
+}
+
+/// Exactly one of some listed fields is how generators spell `oneOf`, and it gets the same verdict.
+fn union(node: &mut Keywords) -> Changes {
+    const KEYS: [&str; 2] = ["minProperties", "maxProperties"];
+    let is_new = KEYS.iter().all(|key| node.old[key].is_null() && node.new[key] == 1);
+    if !is_new || node.new["properties"].entries().count() < 2 {
+        return Vec::new();
+    }
+    node.ignore(&KEYS);
+    let what = "exactly one field must now be set (`minProperties` and `maxProperties` are 1)";
+    vec![Change::may_narrow("field-logic", what).effect("objects that set none, or several, are rejected")]
 }
 
 fn sizes(node: &mut Keywords) -> Changes {

@@ -10,7 +10,11 @@ mod findings;
 mod keywords;
 mod placement;
 mod schema;
+#[cfg(test)]
+mod soundness;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
