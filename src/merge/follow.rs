@@ -1,0 +1,287 @@
+//! The edits that follow a version: `appVersion`, image tags in values, and the annotations that list them.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::image::{self, Part, steps};
+use super::lines::Text;
+use crate::chart::{Chart, Files, values};
+use crate::kube::Lookup;
+use crate::kube::yaml::{self, edit};
+
+const IMAGES: &str = "helm.sh/images";
+const APPLICATIONS: &str = "bigbang.dev/applicationVersions";
+
+/// One step of upstream's, as it bears on a package.
+pub struct Follow {
+    /// What the package may have called the old release of the application, longest first.
+    old_versions: Vec<String>,
+    /// None if the application stays where it is.
+    new_version: Option<String>,
+    /// Upstream's values, where the package's own would be.
+    old_defaults: Value,
+    new_defaults: Value,
+    /// The key that upstream's values are under, in a wrapper.
+    key: Option<String>,
+    /// The names of upstream's images; none if no image of the package's can be told to be one of them.
+    names: Option<BTreeSet<String>>,
+    /// The images, by name, whose tags follow upstream's values and not the application: old tag and new.
+    own_moves: Vec<(String, String, String)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Followed {
+    /// What was changed, as `(what, from, to)`.
+    pub moved: Vec<(String, String, String)>,
+    /// What looks as though it should have been, and why it was not.
+    pub left: Vec<String>,
+}
+
+/// An image's tag in values.
+struct Tag {
+    path: Vec<String>,
+    /// What stands before the tag in the same string.
+    prefix: String,
+    text: String,
+    repository: Option<String>,
+    has_digest: bool,
+}
+
+impl Follow {
+    /// `key` is the one under which a wrapper has upstream's values.
+    pub fn new(old: &Chart, new: &Chart, ours: &Chart, key: Option<&str>) -> Result<Self> {
+        let application =
+            |chart: &Chart| bare(&app_version(chart).unwrap_or_else(|| chart.version().into())).to_owned();
+        let (from, to) = (application(old), application(new));
+        let mut old_versions = vec![from.clone()];
+        // A package may be a release or two ahead of the chart that it holds, and its images with it.
+        let is_passed = |version: &String| release(version).zip(release(&to)).is_some_and(|(it, to)| it <= to);
+        let claimed = app_version(ours).map(|version| bare(&version).to_owned()).filter(is_passed);
+        old_versions.extend(claimed.iter().flat_map(|it| [it.clone(), it.split('-').next().unwrap_or(it).to_owned()]));
+        old_versions.sort_by_key(|version| std::cmp::Reverse(version.len()));
+
+        let defaults =
+            |chart: &Chart| Ok::<_, anyhow::Error>(crate::kube::value::nested(key.as_slice(), chart.default_values()?));
+        let mut follow = Self {
+            old_versions,
+            new_version: (from != to).then_some(to),
+            old_defaults: defaults(old)?,
+            new_defaults: defaults(new)?,
+            key: key.map(str::to_owned),
+            names: None,
+            own_moves: Vec::new(),
+        };
+        follow.learn_images(old.name(), ours)?;
+        Ok(follow)
+    }
+
+    /// Works out which of the package's images are upstream's, since another may have the same tag by chance.
+    fn learn_images(&mut self, chart_name: &str, ours: &Chart) -> Result<()> {
+        let parts = image::find(&self.old_defaults).into_iter().filter(|(_, part)| *part != Part::Tag);
+        let mut names: BTreeSet<String> =
+            parts.map(|(path, _)| image::name(self.old_defaults.at(&steps(&path)).text()).to_owned()).collect();
+        names.insert(chart_name.to_owned());
+        let tags = tags(ours.text("values.yaml").unwrap_or_default())?;
+        for tag in &tags {
+            let default = || image::repository_in(self.old_defaults.at(&steps(&tag.path[..tag.path.len() - 1])));
+            let Some(name) = tag.repository.as_deref().or_else(default).map(image::name) else { continue };
+            if let Some(moved) = self.by_default(tag) {
+                self.own_moves.push((name.to_owned(), tag.text.clone(), moved));
+            }
+            if self.is_upstreams_key(tag) {
+                names.insert(name.to_owned());
+            }
+        }
+        let listed = ours.metadata.annotation(IMAGES).unwrap_or_default().lines().filter_map(listed_image);
+        let mut repositories = tags.iter().filter_map(|tag| tag.repository.as_deref()).chain(listed);
+        self.names = repositories.any(|repository| is_among(&names, repository)).then_some(names);
+        Ok(())
+    }
+
+    /// Edits Chart.yaml and values.yaml among a chart's files.
+    pub fn apply(&self, files: &mut Files) -> Result<Followed> {
+        let mut followed = Followed::default();
+        type Edit = fn(&Follow, &str, &mut Followed) -> Result<String>;
+        for (path, edit) in [("Chart.yaml", Self::metadata as Edit), ("values.yaml", Self::values)] {
+            let Some(text) = files.get(path).and_then(|bytes| Text::read(bytes)) else { continue };
+            let edited = edit(self, &text.lines, &mut followed).with_context(|| format!("cannot edit {path}"))?;
+            if edited != text.lines {
+                files.insert(path.to_owned(), text.write(&edited));
+            }
+        }
+        followed.left.sort();
+        followed.left.dedup();
+        Ok(followed)
+    }
+
+    fn metadata(&self, text: &str, followed: &mut Followed) -> Result<String> {
+        let mut text = text.to_owned();
+        if let Some(old) = yaml::raw_scalar(&text, &["appVersion"]).filter(|_| self.new_version.is_some()) {
+            match self.by_version(&old) {
+                Some(new) => {
+                    text = edit::set(&text, &["appVersion"], &new.as_str().into())?;
+                    followed.record("appVersion", &old, &new);
+                }
+                None => {
+                    followed.left.push(format!("appVersion {old} is neither upstream's old one nor behind its new one"))
+                }
+            }
+        }
+        let text = edit_annotation(&text, APPLICATIONS, |line| {
+            let (name, old) = line.trim_start_matches([' ', '-']).rsplit_once(": ")?;
+            let old = old.trim().trim_matches(['"', '\'']);
+            let new = self.by_version(old)?;
+            followed.record(name, old, &new);
+            Some(line.replace(old, &new))
+        })?;
+        edit_annotation(&text, IMAGES, |line| {
+            let reference = listed_image(line)?;
+            let (repository, rest) = image::split(reference);
+            let old = rest.strip_prefix(':')?.split('@').next()?;
+            let own = self.own_moves.iter().find(|(name, tag, _)| name == image::name(repository) && tag == old);
+            let new = own.map(|(_, _, new)| new.clone()).or_else(|| self.by_version(old))?;
+            let is_upstreams = own.is_some() || self.is_upstreams(repository);
+            followed
+                .allows(repository, old, &new, is_upstreams, rest.contains('@'))
+                .then(|| line.replace(reference, &format!("{repository}:{new}")))
+        })
+    }
+
+    fn values(&self, text: &str, followed: &mut Followed) -> Result<String> {
+        let mut text = text.to_owned();
+        for tag in tags(&text)? {
+            let Some(new) = self.by_default(&tag).or_else(|| self.by_version(&tag.text)) else { continue };
+            let is_upstreams =
+                self.is_upstreams_key(&tag) || tag.repository.as_deref().is_none_or(|it| self.is_upstreams(it));
+            let what = tag.repository.clone().unwrap_or_else(|| tag.path.join("."));
+            // An alias has moved with its anchor.
+            let is_alias = yaml::raw_scalar(&text, &steps(&tag.path)).is_none();
+            if followed.allows(&what, &tag.text, &new, is_upstreams, tag.has_digest) && !is_alias {
+                text = edit::set(&text, &steps(&tag.path), &format!("{}{new}", tag.prefix).into())?;
+            }
+        }
+        Ok(text)
+    }
+
+    fn by_version(&self, text: &str) -> Option<String> {
+        let new = self.new_version.as_ref()?;
+        self.old_versions.iter().find_map(|old| moved(text, old, new))
+    }
+
+    /// For a tag that repeats upstream's own at the same key, what upstream has there now.
+    fn by_default(&self, tag: &Tag) -> Option<String> {
+        let default = |values: &Value| {
+            let text = values.at(&steps(&tag.path)).as_str()?;
+            let text = if tag.prefix.is_empty() { text } else { image::split(text).1.strip_prefix(':')? };
+            Some(bare(text.split('@').next()?).to_owned()).filter(|text| text.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        moved(&tag.text, &default(&self.old_defaults)?, &default(&self.new_defaults)?)
+    }
+
+    fn is_upstreams_key(&self, tag: &Tag) -> bool {
+        let is_in_list = tag.path.iter().any(|step| step.parse::<usize>().is_ok());
+        let is_under_key = self.key.is_some() && tag.path.first() == self.key.as_ref();
+        !is_in_list && (is_under_key || self.old_defaults.lookup(&steps(&tag.path)).is_some())
+    }
+
+    fn is_upstreams(&self, repository: &str) -> bool {
+        self.names.as_ref().is_none_or(|names| is_among(names, repository))
+    }
+}
+
+impl Followed {
+    fn record(&mut self, what: &str, from: &str, to: &str) {
+        let change = (what.to_owned(), from.to_owned(), to.to_owned());
+        if from != to && !self.moved.contains(&change) {
+            self.moved.push(change);
+        }
+    }
+
+    /// Whether an image's tag may move. Either way it is recorded.
+    fn allows(&mut self, image: &str, from: &str, to: &str, is_upstreams: bool, has_digest: bool) -> bool {
+        match (is_upstreams, has_digest) {
+            _ if from == to => return false,
+            (false, _) => self.left.push(format!("{image} has the tag {from}, but is not one of upstream's images")),
+            (_, true) => self.left.push(format!("{image} is pinned by digest: give it the tag and digest of {to}")),
+            _ => self.record(image, from, to),
+        }
+        is_upstreams && !has_digest
+    }
+}
+
+fn is_among(names: &BTreeSet<String>, repository: &str) -> bool {
+    image::split(repository).0.split('/').skip(usize::from(repository.contains('/'))).any(|part| names.contains(part))
+}
+
+fn tags(text: &str) -> Result<Vec<Tag>> {
+    let values = values::parse(text.as_bytes())?;
+    let tag = |(path, part): (Vec<String>, Part)| {
+        let at = steps(&path);
+        let written = values.at(&at).as_str().map(str::to_owned).or_else(|| yaml::raw_scalar(text, &at))?;
+        let beside = values.at(&at[..at.len() - 1]);
+        let (prefix, rest, repository) = match (part, image::split(&written)) {
+            (Part::Tag, _) => (String::new(), written.as_str(), image::repository_in(beside)),
+            (_, (repository, rest)) => (format!("{repository}:"), rest.strip_prefix(':')?, Some(repository)),
+        };
+        Some(Tag {
+            prefix,
+            text: rest.split('@').next()?.to_owned(),
+            repository: repository.map(str::to_owned),
+            has_digest: rest.contains('@') || ["digest", "sha"].iter().any(|key| !beside[key].text().is_empty()),
+            path,
+        })
+    };
+    Ok(image::find(&values).into_iter().filter_map(tag).collect())
+}
+
+fn listed_image(line: &str) -> Option<&str> {
+    let reference = line.trim_start_matches([' ', '-']).strip_prefix("image:")?.split_whitespace().next()?;
+    Some(reference.trim_matches(['"', '\'']))
+}
+
+/// Changes lines of an annotation where they stand, so that the rest of it keeps every byte.
+fn edit_annotation(text: &str, key: &str, mut change: impl FnMut(&str) -> Option<String>) -> Result<String> {
+    let path = ["annotations", key];
+    let document = yaml::parse(text)?;
+    let (mut wanted, mut edited) = (String::new(), text.to_owned());
+    let mut at = text.find(key).unwrap_or(0);
+    for line in document.at(&path).text().split_inclusive('\n') {
+        let new = change(line).unwrap_or_else(|| line.to_owned());
+        if let Some(start) = edited[at..].find(line.trim()).map(|offset| at + offset) {
+            edited.replace_range(start..start + line.trim().len(), new.trim());
+            at = start + new.trim().len();
+        }
+        wanted += &new;
+    }
+    if yaml::parse(&edited).is_ok_and(|document| document.at(&path).text() == wanted) {
+        return Ok(edited);
+    }
+    edit::set(text, &path, &wanted.into())
+}
+
+/// `text` at the new version if it names the old one, keeping its `v` and a flavour such as `-ubi`.
+fn moved(text: &str, old: &str, new: &str) -> Option<String> {
+    let suffix = bare(text).strip_prefix(old).filter(|rest| rest.is_empty() || rest.starts_with(['-', '_', '+']))?;
+    // A build number or a candidate's belongs to the old release.
+    let is_count =
+        suffix.trim_start_matches(['-', '_', '+']).trim_start_matches("rc").chars().all(|c| !c.is_alphabetic());
+    let v = &text[..text.len() - bare(text).len()];
+    Some(if old == new { text.to_owned() } else { format!("{v}{new}{}", if is_count { "" } else { suffix }) })
+}
+
+fn bare(version: &str) -> &str {
+    version.strip_prefix('v').unwrap_or(version)
+}
+
+/// The numbers of a version, without its pre-release.
+fn release(version: &str) -> Option<Vec<u64>> {
+    version.split(['-', '+']).next()?.split('.').map(|number| number.parse().ok()).collect()
+}
+
+/// As written, before `1.10` becomes a number.
+fn app_version(chart: &Chart) -> Option<String> {
+    chart.metadata.app_version.as_ref()?;
+    yaml::raw_scalar(chart.text("Chart.yaml")?, &["appVersion"])
+}

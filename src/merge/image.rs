@@ -1,0 +1,80 @@
+//! How values name images: `image: repository:tag`, or a map with a key for each part.
+
+use serde_json::Value;
+
+use super::Sides;
+use crate::kube::Lookup;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// A registry, or a repository.
+    Repository,
+    Tag,
+    /// A repository, perhaps with a tag.
+    Reference,
+}
+
+/// What the value at `path` says about an image, going by its key.
+pub fn part(path: &[&str]) -> Option<Part> {
+    let (key, above) = path.split_last()?;
+    let key = key.to_lowercase();
+    let in_image = above.iter().any(|step| step.to_lowercase().contains("image"));
+    match key.as_str() {
+        "tag" | "imagetag" => Some(Part::Tag),
+        "version" | "release" if in_image => Some(Part::Tag),
+        "repository" | "registry" | "hub" | "imageregistry" | "imagerepository" => Some(Part::Repository),
+        _ if in_image && key.ends_with("tag") => Some(Part::Tag),
+        _ if in_image && ["repository", "registry", "repo", "name"].iter().any(|end| key.ends_with(end)) => {
+            Some(Part::Repository)
+        }
+        _ if key.ends_with("image") || above.last() == Some(&"images") => Some(Part::Reference),
+        _ => None,
+    }
+}
+
+/// The repository, and the rest: the tag and digest, with the `:` or `@` before them.
+pub fn split(reference: &str) -> (&str, &str) {
+    let name = reference.rfind('/').map_or(0, |slash| slash + 1);
+    reference.split_at(reference[name..].find([':', '@']).map_or(reference.len(), |at| name + at))
+}
+
+/// The last part of the repository, which a mirror usually keeps.
+pub fn name(reference: &str) -> &str {
+    split(reference).0.rsplit('/').next().unwrap_or_default()
+}
+
+/// The repository that stands beside a tag in `map`.
+pub fn repository_in(map: &Value) -> Option<&str> {
+    ["repository", "image", "name", "repo"].iter().map(|key| map[key].text()).find(|text| !text.is_empty())
+}
+
+/// Our repository, with whichever tag moved. None for anything else, and if both tags did.
+pub fn merge(sides: Sides<&str>, path: &[&str]) -> Option<String> {
+    match part(path)? {
+        Part::Repository => Some(sides.ours.to_owned()),
+        Part::Reference => Some(split(sides.ours).0.to_owned() + sides.map(|side| split(side).1).pick()?),
+        Part::Tag => None,
+    }
+}
+
+/// Every scalar that is part of an image, in lists too, with its path.
+pub fn find(values: &Value) -> Vec<(Vec<String>, Part)> {
+    fn walk(value: &Value, path: &mut Vec<String>, found: &mut Vec<(Vec<String>, Part)>) {
+        let keyed = value.entries().map(|(key, child)| (key.to_owned(), child));
+        for (step, child) in keyed.chain(value.items().iter().enumerate().map(|(at, child)| (at.to_string(), child))) {
+            path.push(step);
+            if child.is_string() || child.is_number() {
+                found.extend(part(&steps(path)).map(|part| (path.clone(), part)));
+            }
+            walk(child, path, found);
+            path.pop();
+        }
+    }
+    let mut found = Vec::new();
+    walk(values, &mut Vec::new(), &mut found);
+    found
+}
+
+pub fn steps(path: &[String]) -> Vec<&str> {
+    path.iter().map(String::as_str).collect()
+}
