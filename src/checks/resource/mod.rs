@@ -1,3 +1,11 @@
 //! Whether the release's other objects are accepted and complete.
 
-pub(super) const CHECKS: &[super::Check] = &[];
+mod cr_invalid;
+mod duplicate_key;
+mod image_undeclared;
+mod name_too_long;
+mod ref_missing;
+mod secrets;
+
+pub(super) const CHECKS: &[super::Check] =
+    &[cr_invalid::check, ref_missing::check, name_too_long::check, duplicate_key::check, image_undeclared::check];

@@ -9,9 +9,10 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use base64::Engine;
 use kube_cel::KubeCelExt;
+use kube_cel::cel::extractors::This;
 use kube_cel::cel::objects::OptionalValue;
 use kube_cel::cel::parser::{Expression, Parser};
-use kube_cel::cel::{self, Context, ExecutionError};
+use kube_cel::cel::{self, Context, ExecutionError, FunctionContext};
 use serde_json::Value;
 
 use super::node::Node;
@@ -24,7 +25,19 @@ const RESERVED: &str = "true false null in as break const continue else for func
 /// The parser takes a great deal of stack for each level.
 const DEEPEST_RULE: u16 = 32;
 
-static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| Context::default().with_all());
+static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| {
+    let mut functions = Context::default().with_all();
+    functions.add_function("size", size);
+    functions
+});
+
+/// CEL counts a string's characters, and the library its bytes.
+fn size(call: &FunctionContext<'_, '_>, This(this): This<cel::Value>) -> Result<i64, ExecutionError> {
+    match this {
+        cel::Value::String(text) => Ok(i64::try_from(text.chars().count()).unwrap_or(i64::MAX)),
+        other => cel::functions::size(call, This(other)),
+    }
+}
 
 pub fn check(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
     let node = Node::read(schema);
@@ -67,9 +80,9 @@ fn check_rule(rule: &Value, scope: &Context<'_>, at: &Trail<'_>, found: &mut Vio
     }
 }
 
-/// In Go's CEL a decisive operand outweighs another's error, and this evaluator does not always follow.
+/// In Go's CEL a decisive item outweighs another's error, and this evaluator stops at the error.
 fn can_absorb_errors(source: &str) -> bool {
-    ["||", "&&", ".all(", ".exists(", "?"].iter().any(|operator| source.contains(operator))
+    [".all(", ".exists(", "?"].iter().any(|operator| source.contains(operator))
 }
 
 /// None if the evaluator does not know the syntax.

@@ -25,6 +25,16 @@ const FIELDS: [&str; 15] = [
 ];
 const ANNOTATION_BYTES: usize = 256 * 1024;
 
+pub fn check(metadata: &Value, found: &mut Violations) {
+    let at = &Trail::Root.key("metadata");
+    check_fields(metadata, at, found);
+    match metadata["name"].text() {
+        "" if metadata["generateName"].text().is_empty() => found.missing(&at.key("name")),
+        name if name.is_empty() || names::is_dns_subdomain(name) => {}
+        _ => found.invalid(&at.key("name"), "must be lower-case letters and digits with `-` or `.` between them"),
+    }
+}
+
 /// A resource inside another, as `x-kubernetes-embedded-resource` marks it.
 pub fn check_embedded(resource: &Value, at: &Trail<'_>, found: &mut Violations) {
     for field in ["apiVersion", "kind"].into_iter().filter(|field| resource[field].text().is_empty()) {

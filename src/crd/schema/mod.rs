@@ -3,18 +3,27 @@
 //! The rules are those of `k8s.io/apiextensions-apiserver`, for an object that is being created.
 
 mod cel;
+mod conversion;
 mod decode;
+mod definition;
 mod format;
 mod metadata;
 mod node;
 mod pattern;
+mod rules;
+mod shape;
+mod structural;
+mod topology;
 mod values;
 
 use std::fmt;
 
 use serde_json::Value;
 
-use crate::kube::trail::{Trail, dotted};
+use super::Crd;
+use crate::kube::Lookup;
+use crate::kube::trail::{Trail, dotted, steps};
+use crate::kube::value::remove_at;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
@@ -52,24 +61,49 @@ impl fmt::Display for Violation {
     }
 }
 
-/// Prunes, defaults and validates a resource against an `openAPIV3Schema`.
-pub fn validate(schema: &Value, object: &Value) -> Vec<Violation> {
+/// What the API server has against a CRD.
+pub fn validate_crd(crd: Crd<'_>) -> Vec<Violation> {
     let mut found = Violations::default();
-    admit(schema, object.clone(), &Trail::Root, true, &mut found);
+    definition::check(crd, &mut found);
     found.0
 }
 
-/// Takes a value through the API server's steps, and gives it back as it would be stored.
-fn admit(schema: &Value, mut value: Value, at: &Trail<'_>, is_resource: bool, found: &mut Violations) -> Value {
+/// What the API server has against a custom resource of `version`, an entry of its CRD's `spec.versions`.
+pub fn validate_resource(version: &Value, resource: &Value) -> Vec<Violation> {
+    let mut found = Violations::default();
+    let mut resource = resource.clone();
+    // With the subresource, a new object's status is dropped unread.
+    if version["subresources"]["status"].is_object() {
+        remove_at(&mut resource, &["status"]);
+    }
+    metadata::check(&resource["metadata"], &mut found);
+    if let Some(path) = version["subresources"]["scale"]["specReplicasPath"].as_str() {
+        let path: Vec<String> = path.split('.').skip(1).map(str::to_owned).collect();
+        if resource.at(&steps(&path)).as_i64().is_some_and(|replicas| replicas < 0) {
+            found.0.push(Violation { path, cause: Cause::Invalid, message: "must not be negative".to_owned() });
+        }
+    }
+    found.0.extend(validate(&version["schema"]["openAPIV3Schema"], &resource));
+    found.0
+}
+
+/// Prunes, defaults and validates a resource against an `openAPIV3Schema`.
+pub fn validate(schema: &Value, object: &Value) -> Vec<Violation> {
+    let mut found = Violations::default();
+    let mut object = object.clone();
+    decode::prune(schema, &mut object, &Trail::Root, true, &mut found);
+    decode::fill_defaults(schema, &mut object);
+    check_value(schema, &object, &Trail::Root, &mut found);
+    found.0
+}
+
+fn check_value(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
     let refusals = found.refusals();
-    decode::prune(schema, &mut value, at, is_resource, found);
-    decode::fill_defaults(schema, &mut value);
-    values::check(schema, &value, at, found);
+    values::check(schema, value, at, found);
     // Rules assume the types and required fields that the schema promises.
     if found.refusals() == refusals {
-        cel::check(schema, &value, at, found);
+        cel::check(schema, value, at, found);
     }
-    value
 }
 
 #[derive(Default)]
@@ -86,6 +120,14 @@ impl Violations {
 
     fn missing(&mut self, at: &Trail<'_>) {
         self.add(Cause::Missing, at, "is required");
+    }
+
+    fn one_of(&mut self, at: &Trail<'_>, text: &str, allowed: &[&str]) {
+        if text.is_empty() {
+            self.missing(at);
+        } else if !allowed.contains(&text) {
+            self.invalid(at, format!("must be one of {}, not `{text}`", allowed.join(", ")));
+        }
     }
 
     /// Says that the field at `at` is none of `known`.

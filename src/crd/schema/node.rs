@@ -69,4 +69,20 @@ impl<'a> Node<'a> {
     pub fn field(&self, name: &str) -> Option<&'a Value> {
         self.property(name).or(self.additional.filter(|additional| additional.is_object()))
     }
+
+    /// The schema of the field at a path such as `.spec.labels['a.b']`.
+    pub fn follow(mut schema: &'a Value, mut path: &str) -> Option<&'a Value> {
+        while !path.is_empty() {
+            let name;
+            (name, path) = match path.strip_prefix("['") {
+                Some(quoted) => quoted.split_once("']")?,
+                None => {
+                    let rest = path.strip_prefix('.')?;
+                    rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()))
+                }
+            };
+            schema = Self::read(schema).field(name)?;
+        }
+        Some(schema)
+    }
 }

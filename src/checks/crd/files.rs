@@ -1,0 +1,150 @@
+//! `crd-invalid` for the files of `crds/`, which `helm template` prints unread and `helm install` then trips over.
+
+use memchr::memmem;
+use serde_json::Value;
+
+use super::invalid::ID;
+use crate::chart::{self, Chart, Member, values};
+use crate::checks::Release;
+use crate::kube::{Lookup, Object, Place};
+use crate::report::{Finding, Location, Severity};
+
+/// Helm reads lines through a buffer of this size, and loses a last one that fills it exactly.
+const LINE_BUFFER: usize = 4096;
+
+struct Fault {
+    severity: Severity,
+    line: Option<usize>,
+    message: &'static str,
+    help: &'static str,
+}
+
+impl Fault {
+    fn error(line: Option<usize>, message: &'static str, help: &'static str) -> Self {
+        Self { severity: Severity::Error, line, message, help }
+    }
+}
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    let in_folder = release.objects.iter().filter(|object| object.origin.place == Place::CrdsFolder);
+    let mut findings: Vec<Finding> = in_folder.filter_map(|object| check_object(release, object)).collect();
+    let Some(top) = release.chart else { return findings };
+    // Helm has rendered the chart, so its subcharts load.
+    for member in top.family().unwrap_or_default() {
+        for (path, bytes) in member.chart.files().iter() {
+            let Some(fault) = check_file(member.chart, path, bytes) else { continue };
+            if is_enabled(top, &member, release.values) {
+                let file = member.rendered_path(path);
+                let finding = Finding::new(fault.severity, ID, format!("File/{file}"), fault.message);
+                findings.push(finding.help(fault.help).at(Location { line: fault.line, ..Location::file(file) }));
+            }
+        }
+    }
+    findings
+}
+
+fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
+    let (what, help) = if object.group() == "kustomize.config.k8s.io" {
+        ("Kustomize's configuration", "remove the file, or name it in .helmignore")
+    } else if object.kind().is_empty() || object.api_version().is_empty() {
+        ("a document without a kind and an apiVersion", "keep only Kubernetes objects in crds/")
+    } else if object.kind().ends_with("List") && object.value["items"].is_array() {
+        ("a List inside a List", "move its items into the outer List")
+    } else {
+        return None;
+    };
+    let message = format!("the install will fail on {what} in crds/");
+    Some(Finding::error(ID, format!("File/{}", object.origin.file), message).help(help).at(release.locate(object, &[])))
+}
+
+fn check_file(chart: &Chart, path: &str, bytes: &[u8]) -> Option<Fault> {
+    let (folder, _) = path.split_once('/').filter(|(folder, _)| folder.eq_ignore_ascii_case("crds"))?;
+    if folder != "crds" || !chart::is_manifest(path) {
+        return passed_over(chart, path, bytes);
+    }
+    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+        return Some(Fault::error(None, "Helm cannot install all of a UTF-16 file in crds/", "save the file as UTF-8"));
+    }
+    let text = chart.text(path)?;
+    if yields_nothing(text) {
+        let help = "remove the file, or name it in .helmignore";
+        return Some(Fault::error(None, "the install will fail on a file in crds/ that holds no object", help));
+    }
+    bad_marker(text).or_else(|| lost_last_line(text))
+}
+
+/// A CRD that Helm does not install, and no template can be reading.
+fn passed_over(chart: &Chart, path: &str, bytes: &[u8]) -> Option<Fault> {
+    let holds_crd = !path.ends_with(".md") && memmem::find(bytes, b"\nkind: CustomResourceDefinition").is_some();
+    let mut templates = chart.files().iter().filter(|(path, _)| path.starts_with("templates/"));
+    (holds_crd && !templates.any(|(_, template)| memmem::find(template, b".Files").is_some())).then_some(Fault {
+        severity: Severity::Warning,
+        line: None,
+        message: "Helm does not install the CRD in this file",
+        help: "put it in a .yaml, .yml or .json file under crds/, in lower case",
+    })
+}
+
+fn yields_nothing(text: &str) -> bool {
+    // More than this is no empty List, and need not be parsed again.
+    const FEW_LINES: usize = 16;
+    let content = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', '-']));
+    let is_short = content.take(FEW_LINES).map(|line| line.len().div_ceil(200)).sum::<usize>() < FEW_LINES;
+    is_short && Object::parse_all(text, "", Place::CrdsFolder).is_ok_and(|objects| objects.is_empty())
+}
+
+/// Helm cuts a file at `---` lines itself, and gives each piece to a parser that reads one document.
+fn bad_marker(text: &str) -> Option<Fault> {
+    let starts_of = |marker: &'static str| {
+        let later = memmem::find_iter(text.as_bytes(), marker).map(|at| at + 1);
+        text.starts_with(&marker[1..]).then_some(0).into_iter().chain(later)
+    };
+    let line = |at: usize| Some(memchr::memchr_iter(b'\n', &text.as_bytes()[..at]).count() + 1);
+    let is_content = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    let after_marker = |at: usize| text[at + 3..].lines();
+
+    if let Some(at) = starts_of("\n---").find(|at| after_marker(*at).next().as_ref().is_some_and(is_content)) {
+        let message = "the install will fail on a `---` that has more on its line";
+        return Some(Fault::error(line(at), message, "start the document on the next line"));
+    }
+    if let Some(at) = starts_of("\n%YAML").next() {
+        return Some(Fault::error(line(at), "the install will fail on a `%YAML` directive", "remove the line"));
+    }
+    let loses_text = |at: &usize| {
+        let mut lines = after_marker(*at);
+        lines.next().is_some_and(|rest| !is_content(&rest))
+            && lines.find(is_content).is_some_and(|next| !next.starts_with("---"))
+    };
+    let at = starts_of("\n...").find(loses_text)?;
+    Some(Fault::error(line(at), "Helm silently drops what follows this `...`", "write `---` in its place"))
+}
+
+fn lost_last_line(text: &str) -> Option<Fault> {
+    let last = text.rsplit('\n').next()?;
+    (!last.is_empty() && last.len() % LINE_BUFFER == 0).then(|| {
+        let message = "Helm silently drops this line, which is the last and a multiple of 4096 bytes long";
+        Fault::error(Some(text.lines().count()), message, "end the file with a newline")
+    })
+}
+
+/// Whether no condition or tag turns off `member`, or a chart above it.
+fn is_enabled(top: &Chart, member: &Member<'_>, supplied: &Value) -> bool {
+    let values = values::merged([&top.default_values().unwrap_or_default(), supplied]);
+    let (mut chart, mut scope) = (top, &values);
+    member.keys.iter().all(|key| {
+        let Some(subchart) = chart.subcharts().unwrap_or_default().iter().find(|subchart| subchart.key() == *key)
+        else {
+            return false;
+        };
+        let is_on = subchart.dependency.as_ref().is_none_or(|dependency| {
+            let condition = |path: &String| {
+                let path: Vec<&str> = path.split('.').collect();
+                scope.at(&path).as_bool().or(values.at(&path).as_bool().filter(|_| path.starts_with(&["global"])))
+            };
+            let tags = dependency.entry["tags"].texts().filter_map(|tag| values["tags"][tag].as_bool());
+            dependency.conditions.iter().find_map(condition).or(tags.max()).unwrap_or(true)
+        });
+        (chart, scope) = (&subchart.chart, &scope[key]);
+        is_on
+    })
+}

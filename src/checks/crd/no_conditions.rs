@@ -1,0 +1,32 @@
+//! `crd-no-conditions`: a status that cannot tell a working resource from a failed one.
+
+use super::versions_with_status;
+use crate::checks::Release;
+use crate::crd::Crd;
+use crate::health::Contract;
+use crate::kube::Lookup;
+use crate::report::Finding;
+use crate::text;
+
+const ID: &str = "crd-no-conditions";
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    release.crds().filter_map(|crd| check_crd(release, crd)).collect()
+}
+
+fn check_crd(release: &Release<'_>, crd: Crd<'_>) -> Option<Finding> {
+    let (index, version) = versions_with_status(crd).max_by_key(|(_, version)| version["storage"] == true)?;
+    let contract = Contract::infer(crd);
+    let shortfall = contract.signal.shortfall().filter(|_| !contract.has_signal())?;
+    let index = index.to_string();
+    let path = ["spec", "versions", &index, "schema", "openAPIV3Schema", "properties", "status"];
+    let mut finding =
+        Finding::note(ID, crd.id(), format!("a failed {} will look healthy: {shortfall}", crd.resource_kind()))
+            .help("take a release whose controller reports conditions, or check what the resource produces instead")
+            .at(release.locate(&crd, &path));
+    let fields: Vec<&str> = version.at(&path[3..])["properties"].entries().map(|(name, _)| name).collect();
+    if !fields.is_empty() {
+        finding = finding.detail("status has", text::some_of(fields, 6));
+    }
+    Some(finding)
+}

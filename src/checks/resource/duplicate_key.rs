@@ -1,0 +1,34 @@
+//! `duplicate-key`: a key that is written twice in one map.
+
+use crate::checks::Release;
+use crate::kube::Object;
+use crate::kube::trail::{dotted, steps};
+use crate::kube::yaml::DuplicateKey;
+use crate::report::Finding;
+use crate::text;
+
+const ID: &str = "duplicate-key";
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    release.objects.iter().filter_map(|object| check_object(release, object)).collect()
+}
+
+fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
+    let worst = object.duplicate_keys.iter().min_by_key(|duplicate| !duplicate.differs)?;
+    let outcome = match worst.differs {
+        true => "and its first value is lost",
+        false => "which Kustomize and Flux's post-renderers refuse",
+    };
+    let mut location = release.locate(object, &steps(&worst.path));
+    if let Some(start) = object.origin.line {
+        location.line = Some(start + worst.line - 1);
+    }
+    let mut finding = Finding::warning(ID, object.id(), format!("{} is written twice, {outcome}", dotted(&worst.path)))
+        .help("write the key once; Helm keeps the last value and merges nothing")
+        .at(location);
+    let others: Vec<&DuplicateKey> = object.duplicate_keys.iter().filter(|other| other.path != worst.path).collect();
+    if !others.is_empty() {
+        finding = finding.detail("also", text::some_of(others.iter().map(|other| dotted(&other.path)), 4));
+    }
+    Some(finding)
+}

@@ -1,0 +1,74 @@
+//! `image-undeclared`: an image that the release runs and `helm.sh/images` does not list.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::chart::Member;
+use crate::checks::Release;
+use crate::kube::images::{self, Image, Name};
+use crate::kube::trail::steps;
+use crate::kube::{Lookup, Object, yaml};
+use crate::report::{Finding, Location};
+use crate::text;
+
+const ID: &str = "image-undeclared";
+const ANNOTATION: &str = "helm.sh/images";
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    // Helm has rendered the chart, so its subcharts load.
+    let family = release.chart.and_then(|chart| chart.family().ok()).unwrap_or_default();
+    let mut findings = Vec::new();
+    let (mut listers, mut declared) = (Vec::new(), Vec::new());
+    for member in &family {
+        match member.chart.metadata.annotation(ANNOTATION).map(yaml::parse) {
+            None => {}
+            Some(Ok(Value::Array(entries))) => {
+                listers.push(member);
+                declared.extend(entries.iter().map(|entry| entry["image"].text().trim().to_owned()));
+            }
+            Some(Ok(Value::Null)) => listers.push(member),
+            Some(_) => findings.push(unreadable(member)),
+        }
+    }
+    let mut users: BTreeMap<(String, String), Vec<(&Object, Image)>> = BTreeMap::new();
+    for object in release.objects {
+        // Parents come first, so this is the outermost chart that answers for the object.
+        let Some(lister) = listers.iter().find(|lister| object.origin.file.starts_with(&lister.rendered_path("")))
+        else {
+            continue;
+        };
+        for image in images::of(object) {
+            if !declared.iter().any(|listed| Name::parse(listed).is_same_image(&Name::parse(&image.reference))) {
+                let key = (image.reference.clone(), lister.rendered_path("Chart.yaml"));
+                users.entry(key).or_default().push((object, image));
+            }
+        }
+    }
+    findings.extend(users.iter().filter_map(|((_, list), users)| undeclared(release, list, users, &declared)));
+    findings
+}
+
+fn unreadable(member: &Member<'_>) -> Finding {
+    Finding::warning(ID, format!("Chart/{}", member.chart.name()), format!("{ANNOTATION} is not a YAML list"))
+        .help("write it as a list of entries with `name` and `image`")
+        .at(Location::file(member.rendered_path("Chart.yaml")))
+}
+
+fn undeclared(release: &Release<'_>, list: &str, users: &[(&Object, Image)], declared: &[String]) -> Option<Finding> {
+    let (object, image) = users.first()?;
+    let mut finding = Finding::warning(ID, object.id(), format!("{ANNOTATION} does not list {}", image.reference))
+        .help(format!("list the image in {list}, so that it is mirrored and scanned"))
+        .at(release.locate(object, &steps(&image.path)))
+        .at(Location::file(list));
+    let repository = Name::parse(&image.reference).repository;
+    if let Some(other) = declared.iter().find(|listed| Name::parse(listed).repository == repository) {
+        finding = finding.detail("lists", other);
+    }
+    let mut others: Vec<String> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
+    others.dedup();
+    if !others.is_empty() {
+        finding = finding.detail("also", text::some_of(others, 3));
+    }
+    Some(finding)
+}

@@ -1,0 +1,107 @@
+//! `ref-missing`: a Secret, key or namespace that is referred to and that nothing provides.
+
+use std::collections::BTreeMap;
+
+use super::secrets::{self, Provided, Secret};
+use crate::checks::Release;
+use crate::kube::Object;
+use crate::kube::references::{self, Access, Reference};
+use crate::kube::trail::{dotted, steps};
+use crate::report::{Finding, Severity};
+use crate::text;
+
+const ID: &str = "ref-missing";
+
+/// What is missing, and what may have been meant.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Gap {
+    missing: String,
+    near: Option<String>,
+}
+
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    let provided = Provided::by(release);
+    let of_our_kinds = release.existing.iter().filter(|object| release.crds().any(|crd| crd.defines(object)));
+    let mut users: BTreeMap<Gap, Vec<(&Object, Reference<'_>)>> = BTreeMap::new();
+    for object in release.objects.iter().chain(of_our_kinds) {
+        for reference in references::of(object).into_iter().filter(|reference| !reference.optional) {
+            if let Some(gap) = gap(&provided, &reference, secrets::namespace_of(release, object, &reference)) {
+                users.entry(gap).or_default().push((object, reference));
+            }
+        }
+    }
+    users.iter().filter_map(|(gap, users)| finding(release, gap, users)).collect()
+}
+
+fn gap(provided: &Provided<'_>, reference: &Reference<'_>, namespace: Option<&str>) -> Option<Gap> {
+    let unknown_namespace =
+        namespace.filter(|namespace| !provided.namespaces.contains(namespace)).map(|namespace| Gap {
+            missing: format!("the namespace `{namespace}`"),
+            near: text::nearest(namespace, provided.namespaces.iter().copied()).map(|near| format!("`{near}`")),
+        });
+    if reference.access == Access::Written {
+        return unknown_namespace;
+    }
+    let name = reference.name;
+    let (here, elsewhere): (Vec<&Secret<'_>>, Vec<&Secret<'_>>) =
+        provided.secrets.iter().partition(|secret| secret.may_be_in(namespace));
+    let named: Vec<&Secret<'_>> = here.iter().copied().filter(|secret| secret.name == name).collect();
+    if !named.is_empty() {
+        return missing_key(&named, reference);
+    }
+    if provided.is_made_at_run_time(name) {
+        return None;
+    }
+    let near = nearest_secret(name, &here).or_else(|| nearest_secret(name, &elsewhere));
+    let near = near.map(|secret| match secret.namespace.filter(|_| !secret.may_be_in(namespace)) {
+        Some(other) => format!("`{}` in the namespace `{other}`", secret.name),
+        None if secret.keys.is_none() && !secret.source.is("", "Secret") => {
+            format!("`{}`, which {} writes", secret.name, secret.source.id())
+        }
+        None => format!("`{}`", secret.name),
+    });
+    let place = namespace.map(|namespace| format!(" in the namespace `{namespace}`")).unwrap_or_default();
+    match unknown_namespace {
+        Some(gap) if gap.near.is_some() && near.is_none() => Some(gap),
+        _ => Some(Gap { missing: format!("the Secret `{name}`{place}"), near }),
+    }
+}
+
+fn nearest_secret<'s, 'a>(name: &str, secrets: &[&'s Secret<'a>]) -> Option<&'s Secret<'a>> {
+    let near = text::nearest(name, secrets.iter().map(|secret| secret.name))?;
+    secrets.iter().copied().find(|secret| secret.name == near)
+}
+
+fn missing_key(secrets: &[&Secret<'_>], reference: &Reference<'_>) -> Option<Gap> {
+    let key = reference.key?;
+    let keys = secrets.iter().map(|secret| secret.keys.as_deref()).collect::<Option<Vec<_>>>()?.concat();
+    (!keys.contains(&key)).then(|| Gap {
+        missing: format!("the key `{key}` of the Secret `{}`", reference.name),
+        near: text::nearest(key, keys).map(|near| format!("`{near}`")),
+    })
+}
+
+/// One finding for all that want the same thing, since one remedy serves them all.
+fn finding(release: &Release<'_>, gap: &Gap, users: &[(&Object, Reference<'_>)]) -> Option<Finding> {
+    let (object, reference) = users.first()?;
+    let mut message = format!("nothing provides {}", gap.missing);
+    let (severity, help) = match &gap.near {
+        Some(near) => {
+            message = format!("{message}, but there is {near}");
+            (Severity::Warning, format!("did you mean {near}?"))
+        }
+        None => {
+            (Severity::Note, "create it before the install; if the cluster has it, pass it with --existing".to_owned())
+        }
+    };
+    let mut finding = Finding::new(severity, ID, object.id(), message)
+        .detail("field", dotted(&reference.path))
+        .help(help)
+        .at(release.locate(object, &steps(&reference.path)));
+    let mut others: Vec<String> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
+    others.dedup();
+    if !others.is_empty() {
+        finding = finding.detail("also", text::some_of(others, 3));
+    }
+    Some(finding)
+}

@@ -1,0 +1,85 @@
+//! The Secrets and namespaces that a release can count on.
+
+use std::collections::BTreeSet;
+
+use crate::checks::Release;
+use crate::crd::Crd;
+use crate::kube::rbac::{Rbac, Request};
+use crate::kube::references::{self, Access, Reference};
+use crate::kube::{Lookup, Object};
+
+const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
+
+pub struct Secret<'a> {
+    /// None if it is not known.
+    pub namespace: Option<&'a str>,
+    pub name: &'a str,
+    /// None if a controller decides them.
+    pub keys: Option<Vec<&'a str>>,
+    /// The Secret itself, or the object that has it written.
+    pub source: &'a Object,
+}
+
+impl Secret<'_> {
+    pub fn may_be_in(&self, namespace: Option<&str>) -> bool {
+        self.namespace.zip(namespace).is_none_or(|(ours, wanted)| ours == wanted)
+    }
+}
+
+pub struct Provided<'a> {
+    pub secrets: Vec<Secret<'a>>,
+    pub namespaces: BTreeSet<&'a str>,
+    /// The words in the arguments and environment of workloads that may create Secrets.
+    made_at_run_time: BTreeSet<&'a str>,
+}
+
+impl<'a> Provided<'a> {
+    pub fn by(release: &Release<'a>) -> Self {
+        let mut secrets = Vec::new();
+        let mut namespaces: BTreeSet<&str> = BUILT_IN_NAMESPACES.into_iter().chain([release.namespace]).collect();
+        for source in release.all() {
+            namespaces.extend(if source.is("", "Namespace") { Some(source.name()) } else { source.namespace() });
+            if source.is("", "Secret") {
+                let namespace = Some(release.namespace_of(source));
+                secrets.push(Secret { namespace, name: source.name(), keys: keys_of(source), source });
+            }
+            for written in references::of(source).iter().filter(|reference| reference.access == Access::Written) {
+                let namespace = namespace_of(release, source, written);
+                secrets.push(Secret { namespace, name: written.name, keys: None, source });
+            }
+        }
+        let rbac = Rbac::new(release.all(), release.namespace);
+        let workloads = release.objects.iter().filter(|object| object.pod_template().is_some());
+        let makers =
+            workloads.filter(|workload| rbac.of_workload(workload).allows(Request::to(&["create"], "", "secrets")));
+        Self { secrets, namespaces, made_at_run_time: makers.flat_map(words_of).collect() }
+    }
+
+    pub fn is_made_at_run_time(&self, secret: &str) -> bool {
+        self.made_at_run_time.contains(secret)
+    }
+}
+
+/// None for a cluster-wide object that does not say, since its controller then chooses.
+pub fn namespace_of<'a>(release: &Release<'a>, object: &'a Object, reference: &Reference<'a>) -> Option<&'a str> {
+    let is_namespaced = || match Crd::among(release.all()).find(|crd| crd.defines(object)) {
+        Some(crd) => crd.is_namespaced(),
+        None => !object.kind().starts_with("Cluster"),
+    };
+    reference.namespace.or_else(|| is_namespaced().then(|| release.namespace_of(object)))
+}
+
+/// A Secret without data is there for a controller to fill.
+fn keys_of(secret: &Object) -> Option<Vec<&str>> {
+    let entries = secret.value["data"].entries().chain(secret.value["stringData"].entries());
+    let keys: Vec<&str> = entries.map(|(key, _)| key).collect();
+    (!keys.is_empty() && secret.value["type"] != "kubernetes.io/service-account-token").then_some(keys)
+}
+
+fn words_of(workload: &Object) -> impl Iterator<Item = &str> {
+    let texts = workload.containers().flat_map(|container| {
+        let environment = container["env"].items().iter().map(|variable| variable["value"].text());
+        container["command"].texts().chain(container["args"].texts()).chain(environment)
+    });
+    texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.'))
+}
