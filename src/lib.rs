@@ -8,6 +8,7 @@
 //! | `cli` | Flags, to one call in `ops` |
 //! | `ops` | One file a command |
 //! | `manifest` | `kptfile`, its lock, and kpt's own `Kptfile` |
+//! | `tree` | A package's files in memory, committed all or nothing |
 //! | `source` | Fetching and pinning, one file a kind of source |
 //! | `chart` | A chart as files in memory, and its archive |
 //! | `render` | The only code that runs Helm |
@@ -34,6 +35,7 @@ mod health;
 mod kube;
 mod limits;
 mod manifest;
+mod memo;
 mod merge;
 mod ops;
 mod render;
@@ -42,3 +44,5 @@ mod source;
 #[cfg(test)]
 mod testing;
 mod text;
+mod threads;
+mod tree;

@@ -12,10 +12,24 @@ use crate::text;
 
 /// The files that Helm would load. Links are followed, as Helm follows them in a folder of the user's.
 pub fn read(root: &Path) -> Result<Files> {
+    walk(root, false)
+}
+
+/// Also the files that `.helmignore` names, where they are plain files of a size that a chart could hold.
+pub fn read_with_ignored(root: &Path) -> Result<Files> {
+    walk(root, true)
+}
+
+fn walk(root: &Path, with_ignored: bool) -> Result<Files> {
     let rules = root.join(".helmignore");
     let rules = if rules.is_file() { text::read(&rules)? } else { String::new() };
-    let mut walk =
-        Walk { ignore: Ignore::parse(&rules)?, files: Files::new(), budget: Budget::default(), open: Vec::new() };
+    let mut walk = Walk {
+        ignore: Ignore::parse(&rules)?,
+        files: Files::new(),
+        budget: Budget::default(),
+        open: Vec::new(),
+        ignored: with_ignored.then(Budget::default),
+    };
     walk.folder(root, "")?;
     Ok(walk.files)
 }
@@ -35,9 +49,26 @@ struct Walk {
     budget: Budget,
     /// The folders being read, to notice a link back into one.
     open: Vec<PathBuf>,
+    /// What ignored files may still take, if they are wanted.
+    ignored: Option<Budget>,
 }
 
 impl Walk {
+    /// Helm never opens these, so nothing about them is an error.
+    fn read_ignored(&mut self, on_disk: &Path, path: String) {
+        let (Some(budget), Ok(metadata)) = (&mut self.ignored, on_disk.symlink_metadata()) else { return };
+        if metadata.len() > crate::limits::CHART_FILE_BYTES || budget.spend(&path, metadata.len()).is_err() {
+            return;
+        }
+        if metadata.is_file() {
+            self.files.extend(std::fs::read(on_disk).map(|bytes| (path, bytes.into())));
+        } else if metadata.is_dir() {
+            for entry in std::fs::read_dir(on_disk).into_iter().flatten().flatten() {
+                self.read_ignored(&entry.path(), format!("{path}/{}", entry.file_name().to_string_lossy()));
+            }
+        }
+    }
+
     fn folder(&mut self, folder: &Path, prefix: &str) -> Result<()> {
         let real = fs_err::canonicalize(folder)?;
         if self.open.contains(&real) {
@@ -51,7 +82,11 @@ impl Walk {
             };
             let path = format!("{prefix}{name}");
             // Helm would pack `.git`, which differs between any two checkouts.
-            if name == ".git" || self.ignore.ignores(&path, on_disk.is_dir()) {
+            if name == ".git" {
+                continue;
+            }
+            if self.ignore.ignores(&path, on_disk.is_dir()) {
+                self.read_ignored(&on_disk, path);
                 continue;
             }
             let metadata = fs_err::metadata(&on_disk)?;

@@ -2,8 +2,10 @@
 
 pub mod archive;
 pub mod folder;
+pub mod helm_lock;
 mod ignore;
 mod metadata;
+pub mod templates;
 pub mod values;
 
 use std::collections::BTreeMap;
@@ -41,6 +43,17 @@ pub fn files_under(files: &Files, folder: &str) -> Files {
 /// Whether Helm takes a file with this name in `crds/` for a manifest.
 pub fn is_manifest(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, ending)| ["yaml", "yml", "json"].contains(&ending.to_lowercase().as_str()))
+}
+
+/// Undoes what editors and git's `autocrlf` do to text, so that every checkout packs alike and Helm reads all of it.
+pub fn make_portable(files: &mut Files) {
+    for (path, bytes) in files {
+        let decoded = is_manifest(path).then(|| text::decode(bytes).ok()).flatten();
+        let plain = text::with_unix_newlines(decoded.as_ref().map_or(&bytes[..], |text| text.as_bytes()));
+        if plain.len() != bytes.len() {
+            *bytes = plain.into();
+        }
+    }
 }
 
 /// Cheap to clone.

@@ -3,12 +3,14 @@
 mod cert;
 mod crd;
 mod package;
+pub mod pins;
 mod release;
 mod resource;
 mod webhook;
 
 use rayon::prelude::*;
 
+pub use package::{RELEASE_LIMIT, has_crd_upgrade_hook, release_size};
 pub use release::Release;
 
 use crate::report::Finding;

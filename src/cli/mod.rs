@@ -3,6 +3,7 @@
 mod cluster;
 mod compare;
 mod health;
+mod package;
 mod supply;
 mod verify;
 
@@ -35,6 +36,8 @@ Exit codes: 0 fine; 1 an error-level finding (with --strict, a warning too); 2 c
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Package(package::Command),
     #[command(flatten)]
     Verify(verify::Command),
     #[command(flatten)]
@@ -128,6 +131,7 @@ impl Command {
             bail!(problem(format!("{} is not a folder", context.dir.display()), "give -C a folder that exists"));
         }
         match self {
+            Self::Package(command) => command.run(context),
             Self::Verify(command) => command.run(context),
             Self::Compare(command) => command.run(context),
             Self::Supply(command) => command.run(context),

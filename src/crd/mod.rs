@@ -1,9 +1,12 @@
 //! CustomResourceDefinitions: normalising, validating and comparing them. No I/O.
 
 pub mod diff;
+pub mod extract;
 pub mod keeper;
+pub mod normalise;
 pub mod schema;
 mod served;
+pub mod switches;
 
 use std::ops::Deref;
 

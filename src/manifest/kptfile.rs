@@ -164,22 +164,25 @@ impl Kptfile {
             return Ok(None);
         }
         let text = text::read(&path)?;
-        if yaml::raw_scalar(&text, &["apiVersion"]).is_some_and(|version| version.starts_with("kpt.dev/")) {
+        if Self::is_kpts(&text) {
             return Ok(None);
         }
         Self::parse(&text).map(Some).with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub fn load(dir: &Path) -> Result<Self> {
-        Self::find(dir)?.ok_or_else(|| {
-            problem(
-                format!(
-                    "there is no crdpack {KPTFILE} in {}",
-                    std::path::absolute(dir).unwrap_or(dir.into()).display()
-                ),
-                "start a package with `crdpack init`, or name its folder with -C",
-            )
-        })
+        Self::find(dir)?.ok_or_else(|| Self::missing(dir))
+    }
+
+    pub fn is_kpts(text: &str) -> bool {
+        yaml::raw_scalar(text, &["apiVersion"]).is_some_and(|version| version.starts_with("kpt.dev/"))
+    }
+
+    pub fn missing(dir: &Path) -> anyhow::Error {
+        problem(
+            format!("there is no crdpack {KPTFILE} in {}", std::path::absolute(dir).unwrap_or(dir.into()).display()),
+            "start a package with `crdpack init`, or name its folder with -C",
+        )
     }
 
     pub fn parse(text: &str) -> Result<Self> {

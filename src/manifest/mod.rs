@@ -1,6 +1,7 @@
-//! The files that describe a package: `kptfile` and its lock.
+//! The files that describe a package: `kptfile`, its lock, and kpt's own `Kptfile`.
 
 pub mod health;
+pub mod kpt;
 mod kptfile;
 mod lock;
 

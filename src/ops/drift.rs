@@ -2,10 +2,39 @@
 
 use anyhow::Result;
 
+use super::extract::all_objects;
+use super::sync::{self, objects_of};
 use super::target::Target;
+use crate::chart::{Chart, Files, is_manifest};
+use crate::checks::pins;
 use crate::context::Context;
+use crate::crd::switches;
+use crate::render::Helm;
 use crate::report::Finding;
+use crate::tree::Tree;
 
-pub fn check(_context: &Context, _target: &Target) -> Result<Vec<Finding>> {
-    Ok(Vec::new())
+/// A package answers to its `kptfile`. Any other chart, and one that is adopted but not yet synced, to its dependencies.
+pub fn check(context: &Context, target: &Target) -> Result<Vec<Finding>> {
+    let Some(package) = &target.package else { return against_dependencies(context, target) };
+    let context = Context { dir: package.dir.clone(), ..context.clone() };
+    sync::check(&context, &mut Tree::open(&context)?)
+}
+
+fn against_dependencies(context: &Context, target: &Target) -> Result<Vec<Finding>> {
+    let mut findings = pins::mismatches(&target.chart)?;
+    let is_copy = |path: &String| path.starts_with("crds/") && is_manifest(path);
+    let (copies, rest): (Files, Files) = target.chart.files().clone().into_iter().partition(|(path, _)| is_copy(path));
+    let subcharts = target.chart.subcharts()?;
+    if !copies.is_empty()
+        && subcharts.iter().any(|subchart| switches::definitions_in(&subchart.chart).is_ok_and(|count| count > 0))
+    {
+        // Files in crds/ that cannot be read are `crd-invalid`'s to report.
+        let copies = objects_of(&copies).unwrap_or_default();
+        let upstream = all_objects(&Helm::locate(context)?, &Chart::new(rest)?, &target.options)?;
+        findings.extend(pins::crd_drift(&target.chart, &copies, &upstream)?);
+    }
+    for location in findings.iter_mut().flat_map(|finding| &mut finding.locations).filter(|_| target.path.is_dir()) {
+        location.file = target.path.join(&location.file).display().to_string();
+    }
+    Ok(findings)
 }

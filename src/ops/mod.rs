@@ -1,14 +1,19 @@
 //! One file a command, and what they share.
 
 pub mod apply;
+pub mod bump;
 pub mod diff;
 pub mod drift;
 pub mod explain;
 pub mod export;
+pub mod extract;
 pub mod health;
+pub mod init;
 pub mod outdated;
+pub mod package;
 pub mod preflight;
 pub mod push;
 pub mod status;
+pub mod sync;
 pub mod target;
 pub mod verify;

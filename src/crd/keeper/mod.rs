@@ -1,6 +1,10 @@
 //! The keeper: the generated template that upgrades the CRDs in `crds/`, and guards them.
 
+mod template;
+
 use serde_json::Value;
+
+pub use template::{Facts, text};
 
 use super::Crd;
 use crate::chart::Chart;

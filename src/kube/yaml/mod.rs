@@ -15,7 +15,7 @@ use serde_json::Value;
 
 pub use emit::{inline, to_string};
 pub use outline::{line_of, raw_scalar};
-pub use parse::{DuplicateKey, Parsed, parse_document};
+pub use parse::{DuplicateKey, parse_document};
 
 use crate::error::problem;
 

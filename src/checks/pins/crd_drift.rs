@@ -1,0 +1,60 @@
+//! `crd-drift`: CRDs copied into `crds/` that are not what the chart's dependency would render.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use crate::chart::Chart;
+use crate::crd::{Crd, diff};
+use crate::kube::Object;
+use crate::report::{Finding, Location, Severity};
+
+const ID: &str = "crd-drift";
+const HELP: &str = "run `crdpack init` and `crdpack sync` in the package's folder, so that the CRDs follow the chart";
+
+/// `upstream` is the release without `copies`, and with its CRD switches on.
+pub fn check(chart: &Chart, copies: &[Object], upstream: &[Object]) -> Result<Vec<Finding>> {
+    let copies: BTreeMap<&str, Crd<'_>> = Crd::among(copies).map(|crd| (crd.name(), crd)).collect();
+    let groups: BTreeSet<&str> = copies.values().map(|crd| crd.resource_group()).collect();
+    let mut findings = Vec::new();
+    for subchart in chart.subcharts()? {
+        let folder = format!("charts/{}/", subchart.key());
+        let theirs: Vec<Crd<'_>> = Crd::among(upstream).filter(|crd| crd.origin.file.starts_with(&folder)).collect();
+        // CRDs of the chart's own, beside a dependency that installs its own, are no copy of anything.
+        if !theirs.iter().any(|crd| copies.contains_key(crd.name())) {
+            continue;
+        }
+        let source = format!("{} {}", subchart.chart.name(), subchart.chart.version());
+        let drift = |want: &Crd<'_>| match copies.get(want.name()) {
+            Some(have) => differing(*have, *want, &source),
+            None => Some(missing(*want, &source, groups.contains(want.resource_group()))),
+        };
+        findings.par_extend(theirs.par_iter().filter_map(drift));
+    }
+    Ok(findings)
+}
+
+fn missing(want: Crd<'_>, source: &str, group_is_copied: bool) -> Finding {
+    // A CRD of a group that was not copied at all may have been left out on purpose.
+    let severity = if group_is_copied { Severity::Error } else { Severity::Warning };
+    Finding::new(severity, ID, want.id(), format!("this CRD of {source} is missing from crds/"))
+        .at(Location::file("crds"))
+        .help(HELP)
+}
+
+fn differing(have: Crd<'_>, want: Crd<'_>, source: &str) -> Option<Finding> {
+    let summary = diff::summarise(have, want)?;
+    let finding = match summary.only_prose {
+        true => Finding::warning(ID, have.id(), format!("this CRD differs from that of {source} only in descriptions")),
+        false => Finding::error(ID, have.id(), format!("this CRD differs from that of {source} in its API")),
+    };
+    let finding = finding.at(Location { line: have.origin.line, ..Location::file(&have.origin.file) }).help(HELP);
+    Some(
+        summary
+            .lines
+            .into_iter()
+            .filter(|_| !summary.only_prose)
+            .fold(finding, |finding, line| finding.detail("crds/", line)),
+    )
+}

@@ -1,0 +1,86 @@
+//! Commands that make a package.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::context::{Context, Outcome};
+use crate::ops::extract;
+use crate::ops::init::{self, InitOptions};
+use crate::ops::package::{self, PackageOptions};
+use crate::ops::sync::{self, SyncOptions};
+use crate::ops::target::RenderFlags;
+use crate::report::Format;
+use crate::source::Policy;
+use crate::tree::Tree;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Start a package from an upstream chart, or adopt the one in chart/
+    Init(Box<InitOptions>),
+    /// Make chart/ and kptfile.lock match kptfile
+    Sync(Sync),
+    /// Check and verify the package, then write its archive, image list and SBOM
+    Package(Box<PackageOptions>),
+    /// Write each CRD of any chart to a file of its own
+    Extract(Box<Extract>),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Sync {
+    /// Write nothing; exit 1 if anything is out of date
+    #[arg(long, conflicts_with_all = ["accept_digest", "force"])]
+    check: bool,
+    /// Refuse to change the lock
+    #[arg(long)]
+    locked: bool,
+    /// Take bytes that differ from the lock or from the repository's index, and record that in the lock
+    #[arg(long)]
+    accept_digest: bool,
+    /// Replace files that crdpack did not write, where they are in the way
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Extract {
+    /// A chart's folder or archive
+    chart: PathBuf,
+    /// The folder to write to
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Overwrite files there that crdpack did not write
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    render: RenderFlags,
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Init(options) => init::run(context, &options),
+            Self::Sync(command) => command.run(context),
+            Self::Package(options) => package::run(context, &options)?.print(context),
+            Self::Extract(command) => {
+                extract::run(context, &command.chart, &command.out, &command.render, command.force)
+            }
+        }
+    }
+}
+
+impl Sync {
+    fn run(self, context: &Context) -> Result<Outcome> {
+        let policy = Policy { refresh: true, accept_digest: self.accept_digest };
+        let report = match self.check {
+            true => sync::check(context, &mut Tree::open(context)?)?.into(),
+            false => {
+                sync::run(context, &SyncOptions { policy, force: self.force, ..SyncOptions::default() }, self.locked)?
+            }
+        };
+        if report.findings.is_empty() && context.format == Format::Text && !self.check {
+            return Ok(Outcome::Passed);
+        }
+        report.print(context)
+    }
+}

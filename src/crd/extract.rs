@@ -1,0 +1,73 @@
+//! Picks the CRDs out of a release's objects.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::Crd;
+use crate::chart::Chart;
+use crate::error::problem;
+use crate::kube::{Lookup, Object};
+
+pub type CrdsByName<'a> = BTreeMap<&'a str, Crd<'a>>;
+
+/// Each CRD once. Two that share a name and differ are an error, since either choice would be a guess.
+pub fn by_name<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Result<CrdsByName<'a>> {
+    let mut crds = CrdsByName::new();
+    for crd in Crd::among(objects) {
+        match crds.entry(crd.name()) {
+            Entry::Vacant(entry) => drop(entry.insert(crd)),
+            Entry::Occupied(first) if first.get().api_digest() != crd.api_digest() => bail!(problem(
+                format!(
+                    "{} and {} define the CRD {} differently",
+                    first.get().origin.file,
+                    crd.origin.file,
+                    crd.name()
+                ),
+                "turn one of them off with the chart's values, or narrow the source to one of them"
+            )),
+            Entry::Occupied(_) => {}
+        }
+    }
+    Ok(crds)
+}
+
+/// The objects that share a file with a CRD, or stand in `crds/`, and are not CRDs.
+pub fn companions(objects: &[Object]) -> impl Iterator<Item = &Object> {
+    let files: BTreeSet<&str> = Crd::among(objects).map(|crd| crd.object().origin.file.as_str()).collect();
+    objects.iter().filter(move |object| {
+        Crd::new(object).is_none()
+            && (object.origin.place != crate::kube::Place::Template || files.contains(object.origin.file.as_str()))
+    })
+}
+
+/// The Service that all of a release's webhooks call, if there is exactly one.
+pub fn webhook_service(objects: &[Object]) -> Option<Value> {
+    let admission = objects.iter().filter(|object| object.group() == "admissionregistration.k8s.io");
+    let admission =
+        admission.flat_map(|object| object.value["webhooks"].items()).map(|webhook| &webhook["clientConfig"]);
+    let conversion =
+        Crd::among(objects).filter(|crd| !crd.has_placeholder_conversion()).filter_map(Crd::conversion_client);
+    let mut services = admission.chain(conversion).filter_map(|client| client.get("service")).map(|service| {
+        json!({"name": service["name"], "namespace": service["namespace"], "port": service["port"].as_u64().unwrap_or(443)})
+    });
+    let first = services.next()?;
+    services.all(|service| service == first).then_some(first)
+}
+
+/// The versions of a chart, its subcharts and their applications.
+pub fn versions_of(chart: &Chart) -> Result<Vec<String>> {
+    let family = chart.family()?;
+    let versions =
+        family.iter().flat_map(|member| [Some(member.chart.version()), member.chart.metadata.app_version.as_deref()]);
+    Ok(versions.flatten().map(str::to_owned).collect())
+}
+
+/// What to tell someone about a CRD that no current cluster accepts.
+pub fn v1beta1_warning(crd: Crd<'_>) -> Option<String> {
+    let name = crd.name();
+    crd.is_v1beta1()
+        .then(|| format!("{name} is an apiextensions.k8s.io/v1beta1 CRD, which Kubernetes refuses since 1.22"))
+}

@@ -1,0 +1,48 @@
+//! Writes the keeper: one fixed template, after a few lines of facts about the package.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::SUBCHART;
+use crate::digest::Digest;
+use crate::kube::Lookup;
+
+/// What the keeper cannot find out for itself.
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub in_subchart: bool,
+    /// The chart's values that stop upstream installing its CRDs.
+    pub switches: Value,
+    /// The key of upstream's values in a wrapper; empty in a fork.
+    pub upstream: String,
+    /// Upstream's top-level values that the wrapper has no use for itself.
+    pub upstream_keys: BTreeSet<String>,
+    /// CRDs that other templates render.
+    pub templated: BTreeSet<String>,
+    /// CRDs in other `crds/` files, which nothing upgrades.
+    pub never_upgraded: BTreeMap<String, Digest>,
+}
+
+pub fn text(facts: &Facts) -> String {
+    let quote = |text: &str| Value::from(text).to_string();
+    let list = |names: &BTreeSet<String>| names.iter().map(|name| format!(" {}", quote(name))).collect::<String>();
+    let switches =
+        facts.switches.leaves().into_iter().filter(|(path, off)| off.is_boolean() && !path.concat().contains('.'));
+    let switches: String = switches.map(|(path, off)| format!(" {} {off}", quote(&path.join(".")))).collect();
+    let digests: String =
+        facts.never_upgraded.iter().map(|(name, digest)| format!("\n      {} \"{digest}\"", quote(name))).collect();
+    let files =
+        if facts.in_subchart { format!("(index .Subcharts {}).Files", quote(SUBCHART)) } else { ".Files".to_owned() };
+    let lines = [
+        ("Where our CRDs are", format!("$files := {files}")),
+        ("The values that stop upstream installing them", format!("$switches := dict{switches}")),
+        ("The key of upstream's values, if this chart wraps it", format!("$upstream := {}", quote(&facts.upstream))),
+        ("The values that only upstream reads", format!("$upstreamKeys := list{}", list(&facts.upstream_keys))),
+        ("CRDs that other templates render", format!("$templated := list{}", list(&facts.templated))),
+        ("CRDs in other crds/ files, which nothing upgrades", format!("$digests := dict{digests}")),
+    ];
+    let lines: String =
+        lines.iter().map(|(what, action)| format!("{{{{- /* {what}. */}}}}\n{{{{- {action} }}}}\n")).collect();
+    include_str!("keeper.yaml").replace("\r\n", "\n").replace("@FACTS@", &lines)
+}
