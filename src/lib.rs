@@ -16,6 +16,7 @@
 //! | `crd` | Normalising, validating and comparing CRDs |
 //! | `merge` | Carrying local edits across an upstream release |
 //! | `checks` | One file a check |
+//! | `flux` | What Flux makes of a HelmRelease |
 //! | `health` | Status contracts, as a verdict, Lua or CEL |
 //! | `cluster` | The only code that talks to an API server |
 //! | `report` | Findings, and one file a format |
@@ -31,6 +32,7 @@ mod context;
 mod crd;
 mod digest;
 mod error;
+mod flux;
 mod health;
 mod kube;
 mod limits;

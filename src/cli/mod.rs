@@ -5,6 +5,7 @@ mod compare;
 mod health;
 mod package;
 mod supply;
+mod umbrella;
 mod verify;
 
 use std::path::PathBuf;
@@ -48,6 +49,8 @@ enum Command {
     Cluster(cluster::Command),
     #[command(flatten)]
     Health(health::Command),
+    #[command(flatten)]
+    Umbrella(umbrella::Command),
 }
 
 #[derive(Debug, clap::Args)]
@@ -132,6 +135,7 @@ impl Command {
         }
         match self {
             Self::Package(command) => command.run(context),
+            Self::Umbrella(command) => command.run(context),
             Self::Verify(command) => command.run(context),
             Self::Compare(command) => command.run(context),
             Self::Supply(command) => command.run(context),

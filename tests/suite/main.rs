@@ -6,6 +6,8 @@ mod support;
 mod cluster;
 mod diff;
 mod health;
+mod packaging;
 mod schema;
 mod sources;
+mod umbrella;
 mod verify;

@@ -1,0 +1,1 @@
+//! What Flux makes of a HelmRelease. No I/O.

@@ -1,0 +1,1 @@
+//! `crdpack verify --umbrella`.

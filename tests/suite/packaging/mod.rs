@@ -1,0 +1,1 @@
+//! From an upstream release to an archive.
