@@ -33,6 +33,8 @@ mod crd;
 mod digest;
 mod error;
 mod flux;
+#[doc(hidden)]
+pub mod fuzz;
 mod health;
 mod kube;
 mod limits;

@@ -7,6 +7,7 @@ mod cluster;
 mod diff;
 mod health;
 mod packaging;
+mod reliability;
 mod schema;
 mod sources;
 mod umbrella;

@@ -1,0 +1,1 @@
+//! Kills, full disks, limits, and files as people save them.
