@@ -1,1 +1,87 @@
-//! `crdpack outdated`.
+//! `outdated`: the releases that are newer than the pinned ones.
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::error::problem;
+use crate::manifest::{Kptfile, Lock};
+use crate::report::{Report, Section};
+use crate::source::version::{Range, Version};
+use crate::source::{Fetcher, Pin, SourceSpec};
+use crate::text;
+
+#[derive(Serialize)]
+struct Standing {
+    name: String,
+    source: String,
+    /// `upstream` or `dependency`.
+    role: &'static str,
+    current: String,
+    latest: String,
+    /// Newest first.
+    newer: Vec<String>,
+}
+
+/// Pre-releases count only for a chart that is pinned to one, as in Helm's `>VERSION`.
+pub fn report(context: &Context) -> Result<Report> {
+    survey(context, None)
+}
+
+pub fn report_within(context: &Context, range: &str) -> Result<Report> {
+    survey(context, Some(&Range::parse(range)?))
+}
+
+fn survey(context: &Context, range: Option<&Range>) -> Result<Report> {
+    let (upstream, lock) = (Kptfile::load(&context.dir)?.upstream, Lock::find(&context.dir)?);
+    let fetcher = Fetcher::new(context)?;
+    let mut charts = vec![("upstream", &upstream, lock.as_ref().map(|lock| &lock.upstream), range)];
+    let dependencies = lock.iter().flat_map(|lock| &lock.dependencies).filter(|pin| pin.source.path.is_none());
+    charts.extend(dependencies.map(|pin| ("dependency", &pin.source, Some(pin), None)));
+    let standings: Vec<Result<Standing>> =
+        charts.into_par_iter().map(|(role, spec, pin, range)| standing(&fetcher, role, spec, pin, range)).collect();
+    let standings: Vec<Standing> = standings.into_iter().collect::<Result<_>>()?;
+
+    let row = |chart: &Standing| {
+        let newer = if chart.newer.is_empty() { "up to date".to_owned() } else { text::some_of(&chart.newer, 10) };
+        vec![chart.name.clone(), chart.current.clone(), chart.latest.clone(), newer]
+    };
+    let mut report = Report::default();
+    report.sections.push(Section::Table {
+        title: "Releases".to_owned(),
+        header: ["Chart", "Current", "Latest", "Newer"].map(str::to_owned).into(),
+        rows: standings.iter().map(row).collect(),
+    });
+    report.data.insert("charts".to_owned(), serde_json::to_value(standings)?);
+    Ok(report)
+}
+
+fn standing(
+    fetcher: &Fetcher,
+    role: &'static str,
+    spec: &SourceSpec,
+    pin: Option<&Pin>,
+    range: Option<&Range>,
+) -> Result<Standing> {
+    // The lock says what a range came to, unless kptfile has moved on since.
+    let locked = pin.filter(|pin| pin.source.version == spec.version).and_then(|pin| pin.version.as_deref());
+    let Some(current) = locked.or(spec.version.as_deref()).and_then(Version::parse) else {
+        return Err(problem(format!("the version in use of {spec} is not known yet"), "run `crdpack sync` first"));
+    };
+    let is_wanted = |version: &Version| match range {
+        Some(range) => range.matches(version),
+        None => current.is_prerelease() || !version.is_prerelease(),
+    };
+    let mut newer = fetcher.versions(spec)?;
+    newer.retain(|text| Version::parse(text).is_some_and(|version| version > current && is_wanted(&version)));
+    let source = spec.with_version(&current.to_string()).to_string();
+    Ok(Standing {
+        name: pin.and_then(|pin| pin.name.clone()).or(spec.chart.clone()).unwrap_or_else(|| source.clone()),
+        source,
+        role,
+        latest: newer.first().cloned().unwrap_or_else(|| current.to_string()),
+        current: current.to_string(),
+        newer,
+    })
+}

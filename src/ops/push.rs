@@ -1,1 +1,54 @@
-//! `crdpack push`.
+//! `push`: the archive to an OCI registry.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use serde_json::json;
+
+use crate::chart::Chart;
+use crate::context::{Context, Outcome};
+use crate::error::{Help, problem};
+use crate::manifest::CHART_DIR;
+use crate::report::{Format, Report};
+use crate::source::{Fetcher, Pushed};
+
+pub fn run(context: &Context, destination: &str, archive: Option<&Path>, force: bool) -> Result<Outcome> {
+    if !destination.starts_with("oci://") {
+        bail!(problem(
+            "the destination does not start with oci://",
+            "run `crdpack push oci://registry/path [ARCHIVE]`; for a classic repository, use `crdpack package --index`"
+        ));
+    }
+    if context.offline {
+        bail!(problem("a push needs the network", "leave out --offline"));
+    }
+    let path = archive.map_or_else(|| own_archive(context), |named| Ok(context.path(named)))?;
+    let bytes = fs_err::read(&path).help("run `crdpack package` first, or name a .tgz archive")?;
+    let provenance = path.with_added_extension("prov");
+    let provenance = provenance.exists().then(|| fs_err::read(provenance)).transpose()?;
+    let Pushed { repository, tag, manifest, uploaded } = Fetcher::new(context)?
+        .push(destination, bytes.into(), provenance.map(Into::into), force)
+        .with_context(|| format!("cannot push {}", path.display()))?;
+    match uploaded {
+        true => context.status("Pushed", format!("{repository}:{tag}")),
+        false => context.status("Unchanged", format!("{repository}:{tag} has these bytes already")),
+    }
+
+    let reference = format!("{repository}@{}", manifest.prefixed());
+    if matches!(context.format, Format::Text | Format::Markdown) {
+        context.print(&format!("{reference}\n"))?;
+        return Ok(Outcome::Passed);
+    }
+    let mut report = Report::default();
+    let push = json!({"reference": reference, "tag": tag, "digest": manifest.prefixed(), "uploaded": uploaded});
+    report.data.insert("push".to_owned(), push);
+    report.print(context)
+}
+
+fn own_archive(context: &Context) -> Result<PathBuf> {
+    let folder = context.path(CHART_DIR);
+    if !folder.is_dir() {
+        bail!(problem("there is no package here, and no archive was named", "name the .tgz after the destination"));
+    }
+    Ok(context.path("dist").join(Chart::load(&folder)?.archive_name()))
+}

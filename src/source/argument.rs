@@ -2,8 +2,10 @@
 
 use anyhow::{Context, Result, bail};
 
+use super::SourceSpec;
+use super::access::helm;
 use super::address::{redacted, scheme_of};
-use super::{SourceSpec, helm_config};
+use super::version::Version;
 use crate::chart::Dependency;
 use crate::error::problem;
 use crate::manifest::CHART_DIR;
@@ -38,7 +40,7 @@ impl SourceSpec {
         let spec = match (repository.strip_prefix("file://"), alias) {
             _ if repository.is_empty() => return Ok(None),
             (Some(path), _) => Self { path: Some(from_chart_folder(path)), ..Self::default() },
-            (_, Some(alias)) => Self::in_repository(&helm_config::repository_url(alias)?, name),
+            (_, Some(alias)) => Self::in_repository(&helm::repository_url(alias)?, name),
             _ => Self::in_repository(repository, name),
         };
         let spec = Self { version: Some(dependency.version.clone()).filter(|text| !text.is_empty()), ..spec };
@@ -53,10 +55,12 @@ impl SourceSpec {
         }
     }
 
-    /// A tag becomes the version, so that there is one place to move it.
+    /// A tag that is a version becomes `version`, so that there is one place to move it.
     fn in_registry(reference: &str) -> Self {
         let tagged = reference.rsplit_once(':').filter(|(name, tag)| {
-            !tag.contains('/') && !name.contains('@') && name.trim_start_matches("oci://").contains('/')
+            Version::parse(&tag.replace('_', "+")).is_some()
+                && !name.contains('@')
+                && name.trim_start_matches("oci://").contains('/')
         });
         Self {
             oci: Some(tagged.map_or(reference, |(name, _)| name).to_owned()),

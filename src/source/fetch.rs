@@ -6,8 +6,9 @@ use super::address::{self, is_local, local_path};
 use super::cache::Blob;
 use super::judge::{self, Earlier};
 use super::shape::Shape;
+use super::signature::{Key, SignedAt};
 use super::spec::Origin;
-use super::{Fetcher, Offer, Pin, Policy, Request, SourceSpec, git, local, version};
+use super::{Fetcher, Offer, Pin, Policy, Request, SourceSpec, local, version};
 use crate::chart::{Chart, Files, content_digest};
 use crate::error::problem;
 
@@ -40,7 +41,9 @@ impl Fetcher {
         let offline = self.context.offline && !local;
         let recalled =
             offline.then(|| self.cache.recall(request.spec)).flatten().filter(|pin| pin.shape() == request.shape);
-        let cached = request.locked.or(recalled.as_ref()).and_then(|pin| Some((pin, self.cache.get(pin.sha256)?)));
+        let key = request.spec.verify.as_ref().map(|named| Key::load(&self.context, named)).transpose()?;
+        let known = request.locked.or(recalled.as_ref()).filter(|pin| key.as_ref().is_none_or(|key| key.verified(pin)));
+        let cached = known.and_then(|pin| Some((pin, self.cache.get(pin.sha256)?)));
         let cached = match cached {
             Some((pin, blob)) if offline || !(local || request.policy.refresh) => {
                 return from_cache(request, pin, blob);
@@ -48,7 +51,7 @@ impl Fetcher {
             cached => cached,
         };
         match (self.ask_origin(request), cached) {
-            (Ok(offer), _) => self.admit(request, offer, local),
+            (Ok(offer), _) => self.admit(request, offer, key.as_ref(), local),
             (Err(error), Some((pin, blob))) if self.is_outage(request, &error) => {
                 self.context.warn(format!("using the cached {}, which cannot be checked: {error:#}", request.spec));
                 from_cache(request, pin, blob)
@@ -61,21 +64,34 @@ impl Fetcher {
     fn is_outage(&self, request: &Request<'_>, error: &anyhow::Error) -> bool {
         match request.origin {
             Origin::Path(path) => !self.context.path(path).exists(),
-            _ => error.downcast_ref::<git::TagMoved>().is_none(),
+            _ => error.downcast_ref::<judge::TagMoved>().is_none(),
         }
     }
 
     fn ask_origin(&self, request: &Request<'_>) -> Result<Offer> {
         match request.origin {
             Origin::Repo { url, chart } => self.offer_from_index(request, url, chart),
-            Origin::Oci(_) => bail!("OCI sources are not supported yet"),
+            Origin::Oci(reference) => self.offer_from_registry(request, reference),
             Origin::Git(url) => self.offer_from_git(request, url),
-            Origin::Url(url) => Ok(Offer { url: Some(url.to_owned()), ..self.read(url)?.into() }),
-            Origin::Path(path) => Ok(local::fetch(&self.context.path(path), request.shape)?.into()),
+            Origin::Url(url) => self.offer_from_url(url),
+            Origin::Path(path) => Ok(Offer {
+                signed_at: Some(SignedAt::Beside(path.to_owned())),
+                ..local::fetch(&self.context.path(path), request.shape)?.into()
+            }),
         }
     }
 
-    /// The bytes at a URL or a local path.
+    pub(super) fn offer_from_url(&self, url: &str) -> Result<Offer> {
+        let at = self.mirrored(url)?;
+        let blob = self.read(&at)?;
+        Ok(Offer { url: Some(address::redacted(url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() })
+    }
+
+    pub(super) fn mirrored(&self, address: &str) -> Result<String> {
+        Ok(self.http.access()?.mirrors.apply(address))
+    }
+
+    /// The bytes at a URL or a local path, to which any mirror has been applied.
     pub(super) fn read(&self, at: &str) -> Result<Blob> {
         if is_local(at) {
             return local::read(&local_path(&self.context, at));
@@ -84,7 +100,7 @@ impl Fetcher {
         self.http.download(&address::parse_url(at)?, &self.cache)
     }
 
-    fn admit(&self, request: &Request<'_>, mut offer: Offer, local: bool) -> Result<Fetched> {
+    fn admit(&self, request: &Request<'_>, mut offer: Offer, key: Option<&Key>, local: bool) -> Result<Fetched> {
         let Request { spec, shape, .. } = *request;
         let files = shape.unpack(spec, &offer.blob)?;
         let chart = (shape == Shape::Chart).then(|| Chart::new(files.clone())).transpose()?;
@@ -110,7 +126,7 @@ impl Fetcher {
                     if pin.sha256 != locked.sha256 {
                         offer.blob = self.cache.get(locked.sha256).unwrap_or(offer.blob);
                     }
-                    pin = Pin { source: pin.source, sha256: offer.blob.digest, signature: None, ..locked.clone() };
+                    pin = Pin { source: pin.source, sha256: offer.blob.digest, ..locked.clone() };
                 }
             }
         }
@@ -122,6 +138,7 @@ impl Fetcher {
         if let Some(chart) = &chart {
             self.check_version(request, chart, offer.listed_version.as_deref())?;
         }
+        pin.signature = key.map(|key| self.verify_signature(key, &offer)).transpose()?;
         self.cache.put(&offer.blob)?;
         if !local && pin.accepted.is_empty() {
             self.cache.remember(&pin)?;
@@ -147,12 +164,13 @@ impl Fetcher {
 
 fn from_cache(request: &Request<'_>, pin: &Pin, blob: Blob) -> Result<Fetched> {
     let files = request.shape.unpack(request.spec, &blob)?;
-    let version = (request.shape == Shape::Chart).then(|| Chart::new(files.clone())).transpose()?;
-    if content_digest(&files) != pin.content || version.as_ref().map(Chart::version) != pin.version.as_deref() {
+    let chart = (request.shape == Shape::Chart).then(|| Chart::new(files.clone())).transpose()?;
+    if content_digest(&files) != pin.content || chart.as_ref().map(Chart::version) != pin.version.as_deref() {
         bail!(problem(
             format!("kptfile.lock does not describe the archive that it pins, {}", pin.sha256.prefixed()),
             "restore kptfile.lock from version control"
         ));
     }
-    Ok((files, blob, Pin { source: request.spec.clone(), ..pin.clone() }))
+    let signature = pin.signature.clone().filter(|_| request.spec.verify.is_some());
+    Ok((files, blob, Pin { source: request.spec.clone(), signature, ..pin.clone() }))
 }

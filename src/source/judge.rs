@@ -1,6 +1,7 @@
 //! Compares what an origin gave with what was promised for it: by the index, by the lock and by the request.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use anyhow::{Result, bail};
 
@@ -12,6 +13,19 @@ use crate::text::some_of;
 
 const HOW_TO_ACCEPT: &str =
     "find out why; to trust the new bytes, run again with --accept-digest, which the lock records";
+
+/// Marks a failure to read a tag that no longer names what is locked, which the cache must not paper over.
+#[derive(Debug)]
+pub struct TagMoved {
+    pub locked: String,
+    pub found: String,
+}
+
+impl fmt::Display for TagMoved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the tag has moved from {} to {} since it was locked", self.locked, self.found)
+    }
+}
 
 /// The contents of an earlier upload, where they are known.
 pub struct Earlier {

@@ -3,26 +3,30 @@
 //! An origin makes an `Offer`. `fetch` checks it against the index, the lock, the version asked for and upstream's
 //! signature, and only then puts it in the cache.
 
+mod access;
 mod address;
 mod argument;
 mod cache;
 mod fetch;
 mod git;
-mod helm_config;
 mod http;
 pub mod index;
 mod judge;
 mod local;
 mod memo;
+mod oci;
 mod pin;
 mod repo;
 mod shape;
+mod signature;
 mod spec;
 pub mod version;
 
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context as _, Result, bail};
+pub use oci::Pushed;
 pub use pin::Pin;
 pub use spec::SourceSpec;
 
@@ -60,6 +64,7 @@ pub struct Fetcher {
     http: http::Http,
     git: git::Remotes,
     indexes: repo::Indexes,
+    tokens: oci::Tokens,
 }
 
 /// One source to fetch.
@@ -73,6 +78,13 @@ struct Request<'a> {
     repacks: bool,
 }
 
+impl Request<'_> {
+    /// A locked range stays on the version that it chose.
+    fn wanted_version(&self) -> Option<&str> {
+        self.locked.and_then(|pin| pin.version.as_deref()).or(self.spec.version.as_deref())
+    }
+}
+
 /// What an origin gave, not yet checked.
 struct Offer {
     blob: Blob,
@@ -83,11 +95,20 @@ struct Offer {
     listed_digest: Option<Digest>,
     /// The version that an index or a tag gives it.
     listed_version: Option<String>,
+    signed_at: Option<signature::SignedAt>,
 }
 
 impl From<Blob> for Offer {
     fn from(blob: Blob) -> Self {
-        Self { blob, url: None, commit: None, manifest: None, listed_digest: None, listed_version: None }
+        Self {
+            blob,
+            url: None,
+            commit: None,
+            manifest: None,
+            listed_digest: None,
+            listed_version: None,
+            signed_at: None,
+        }
     }
 }
 
@@ -96,9 +117,10 @@ impl Fetcher {
         Ok(Self {
             context: context.clone(),
             cache: Cache::new(context)?,
-            http: http::Http::new(context)?,
+            http: http::Http::new(context),
             git: git::Remotes::default(),
             indexes: repo::Indexes::default(),
+            tokens: oci::Tokens::default(),
         })
     }
 
@@ -121,11 +143,23 @@ impl Fetcher {
         Ok(blob.digest)
     }
 
+    /// Copies a pin's bytes into `folder`, which then serves as a cache.
+    pub fn export(&self, pin: &Pin, folder: &Path) -> Result<()> {
+        let (_, blob, _) = self.fetch(&pin.source, pin.shape(), Some(pin), Policy::default())?;
+        if blob.digest != pin.sha256 {
+            bail!(problem(
+                format!("{} has the locked files, but this crdpack packs them differently", pin.source),
+                "run `crdpack sync` to lock the new packing"
+            ));
+        }
+        cache::store(folder, &blob)
+    }
+
     /// The versions that a source offers, newest first. Leave `{version}` unfilled.
     pub fn versions(&self, spec: &SourceSpec) -> Result<Vec<String>> {
         let list = || match spec.origin()? {
             Origin::Repo { url, chart } => Ok(self.index_entries(url, chart)?.versions()),
-            Origin::Oci(_) => bail!("OCI sources are not supported yet"),
+            Origin::Oci(reference) => self.registry(&oci::Reference::parse(reference)?)?.versions(),
             Origin::Git(url) => self.git_versions(url, spec),
             Origin::Url(_) | Origin::Path(_) => bail!(problem(
                 "a URL or a path has no list of releases",

@@ -1,46 +1,74 @@
 //! A Helm repository: an index.yaml, over HTTP or in a folder.
 
-use std::sync::Arc;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
 
-use super::address::{is_local, parse_url, redacted, scheme_of};
+use super::address::{file_name, is_local, parse_url, redacted, scheme_of};
 use super::cache::Blob;
 use super::index::{self, Entries};
 use super::memo::Memo;
+use super::signature::SignedAt;
 use super::{Fetcher, Offer, Request, locked, version};
 use crate::error::problem;
 
 /// Each index is downloaded once a run. Its readers take turns, as they share a position in the file.
-pub type Indexes = Memo<String, std::sync::Mutex<Blob>>;
+pub type Indexes = Memo<String, Mutex<Blob>>;
 
 impl Fetcher {
     pub(super) fn index_entries(&self, repo: &str, chart: &str) -> Result<Entries> {
-        let at = join(repo, "index.yaml")?;
-        let index: Arc<_> = self.indexes.get(at.clone(), || Ok(self.read(&at)?.into()))?;
+        let at = join(&self.mirrored(repo)?, "index.yaml")?;
+        let index = self.indexes.get(at.clone(), || Ok(self.read(&at)?.into()))?;
         index::read(&locked(&index), chart).with_context(|| redacted(&at))
     }
 
     pub(super) fn offer_from_index(&self, request: &Request<'_>, repo: &str, chart: &str) -> Result<Offer> {
         let entries = self.index_entries(repo, chart)?;
-        // A locked range stays on the version that it chose.
-        let wanted = request.locked.and_then(|pin| pin.version.as_deref()).or(request.spec.version.as_deref());
         let versions = entries.versions();
-        let entry = entries.find(version::choose(&versions, wanted, chart)?)?;
-        let url = join(repo, &entry.url)?;
-        // The bytes that were accepted for a wrong digest stand in for it.
-        let accepted = request.locked.filter(|pin| entry.digest.is_some() && pin.accepted.index_digest == entry.digest);
-        let expected = accepted.map(|pin| pin.sha256).or(entry.digest).filter(|_| !is_local(&url));
-        let blob = match expected.and_then(|digest| self.cache.get(digest)) {
-            Some(blob) => blob,
-            None => self.read(&url)?,
+        let entry = match version::choose(&versions, request.wanted_version(), chart) {
+            Ok(version) => entries.find(version)?,
+            // Publishers cut old releases from an index and leave the archives.
+            Err(unlisted) => {
+                let archive = request.locked.and_then(|pin| self.offer_from_url(pin.url.as_deref()?).ok());
+                return archive.ok_or(unlisted);
+            }
+        };
+        let (url, at) = self.locate(repo, &entry.url)?;
+        let offer = if scheme_of(&url) == Some("oci") {
+            self.offer_from_registry(request, &url)?
+        } else {
+            // The bytes that were accepted for a wrong digest stand in for it.
+            let accepted = request.locked.filter(|pin| pin.accepted.index_digest == entry.digest);
+            let expected = entry.digest.map(|listed| accepted.map_or(listed, |pin| pin.sha256));
+            let cached = expected.filter(|_| !is_local(&at)).and_then(|digest| self.cache.get(digest));
+            let blob = cached.map_or_else(|| self.read(&at), Ok)?;
+            Offer { url: Some(redacted(&url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() }
         };
         Ok(Offer {
-            url: Some(redacted(&url)),
-            listed_digest: entry.digest,
+            // For a chart in a registry, some indexes list the manifest's digest.
+            listed_digest: entry.digest.filter(|listed| Some(*listed) != offer.manifest),
             listed_version: Some(entry.version.clone()),
-            ..blob.into()
+            ..offer
         })
+    }
+
+    /// An index's link as the lock records it, and where to fetch it from.
+    fn locate(&self, repo: &str, link: &str) -> Result<(String, String)> {
+        let mirrors = &self.http.access()?.mirrors;
+        let mirror = mirrors.apply(repo);
+        let (url, at) = (join(repo, link)?, join(&mirror, link)?);
+        if scheme_of(link).is_none() && !link.starts_with("//") {
+            return Ok((url, at));
+        }
+        // A proxy rewrites the index to point at itself.
+        let origin = |address: &str| parse_url(address).ok().map(|url| url.origin());
+        match mirrors.undo(&at) {
+            Some(original) if mirror != repo => Ok((original, at)),
+            None if origin(&at) == origin(&mirror) && origin(&at) != origin(repo) => {
+                Ok((join(repo, &file_name(link))?, at))
+            }
+            _ => Ok((url, mirrors.apply(&at))),
+        }
     }
 }
 

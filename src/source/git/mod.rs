@@ -4,7 +4,6 @@ mod remote;
 mod search;
 mod tree;
 
-use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
@@ -12,6 +11,7 @@ use regex::Regex;
 
 use self::remote::Remote;
 use self::tree::Tree;
+use super::judge::TagMoved;
 use super::memo::Memo;
 use super::{Fetcher, Offer, Request, SourceSpec};
 use crate::error::problem;
@@ -19,22 +19,9 @@ use crate::text;
 
 pub type Remotes = Memo<String, Remote>;
 
-/// Marks a failure to read a tag that no longer names the locked commit, which the cache must not paper over.
-#[derive(Debug)]
-pub struct TagMoved {
-    locked: String,
-    found: String,
-}
-
-impl fmt::Display for TagMoved {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the tag has moved from {} to {} since it was locked", self.locked, self.found)
-    }
-}
-
 impl Fetcher {
     fn remote(&self, url: &str) -> Result<Arc<Remote>> {
-        self.git.get(url.to_owned(), || Remote::open(&self.context, url))
+        self.git.get(url.to_owned(), || Remote::open(&self.context, &self.mirrored(url)?))
     }
 
     pub(super) fn offer_from_git(&self, request: &Request<'_>, url: &str) -> Result<Offer> {

@@ -4,9 +4,9 @@ use std::io::{Read, Write};
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::HeaderMap;
+use reqwest::{Method, StatusCode};
 use url::Url;
 
 use super::retry::Failure;
@@ -33,7 +33,7 @@ impl Answer {
 
 impl Http {
     pub fn download(&self, url: &Url, cache: &Cache) -> Result<Blob> {
-        Ok(self.send(&Call::get(url.clone()), limits::DOWNLOAD_BYTES, cache)?.success()?.body)
+        Ok(self.send(&Call::new(Method::GET, url.clone()), limits::DOWNLOAD_BYTES, cache)?.success()?.body)
     }
 
     pub fn send(&self, call: &Call, limit: u64, cache: &Cache) -> Result<Answer> {

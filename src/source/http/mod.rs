@@ -2,16 +2,20 @@
 
 mod download;
 mod retry;
+mod tls;
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use reqwest::blocking::{Client, Response};
-use reqwest::header::{self, HeaderMap};
+use reqwest::header::{self, HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
+pub use self::download::Answer;
 use self::retry::Failure;
+use super::access::Access;
 use super::address::redacted;
 use super::memo::Memo;
 use crate::chart::Bytes;
@@ -26,6 +30,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Http {
     context: Context,
+    access: OnceLock<Access>,
     clients: Memo<url::Origin, Client>,
     bars: indicatif::MultiProgress,
 }
@@ -37,11 +42,18 @@ pub struct Call {
     /// An `Authorization` among them goes only to the origin of `url`.
     pub headers: HeaderMap,
     pub body: Option<Bytes>,
+    /// The caller answers challenges, so the user's credential for the server is not sent unasked.
+    pub negotiates_login: bool,
 }
 
 impl Call {
-    pub fn get(url: Url) -> Self {
-        Self { method: Method::GET, url, headers: HeaderMap::new(), body: None }
+    pub fn new(method: Method, url: Url) -> Self {
+        Self { method, url, headers: HeaderMap::new(), body: None, negotiates_login: false }
+    }
+
+    pub fn with_body(mut self, content_type: &'static str, body: Bytes) -> Self {
+        self.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        Self { body: Some(body), ..self }
     }
 }
 
@@ -53,8 +65,17 @@ pub fn timeout() -> Result<Duration> {
 }
 
 impl Http {
-    pub fn new(context: &Context) -> Result<Self> {
-        Ok(Self { context: context.clone(), clients: Memo::default(), bars: Default::default() })
+    pub fn new(context: &Context) -> Self {
+        Self { context: context.clone(), access: OnceLock::new(), clients: Memo::default(), bars: Default::default() }
+    }
+
+    /// Read on first use, so that a run from the cache depends on none of it.
+    pub fn access(&self) -> Result<&Access> {
+        if let Some(access) = self.access.get() {
+            return Ok(access);
+        }
+        let access = Access::load()?;
+        Ok(self.access.get_or_init(|| access))
     }
 
     /// Makes the call and reads its answer, both again if either fails in a way that may pass.
@@ -78,6 +99,9 @@ impl Http {
                 // The only form that is posted holds a token.
                 body = body.filter(|_| call.method != Method::POST);
             }
+            if let Some(credential) = self.access()?.credential(&url).filter(|_| !call.negotiates_login) {
+                headers.insert(header::AUTHORIZATION, credential.header()?);
+            }
             self.context.detail("Request", format!("{} {}", call.method, redacted(url.as_str())));
             let mut request = self.client(&url)?.request(call.method.clone(), url.clone()).headers(headers);
             if let Some(body) = body {
@@ -86,7 +110,8 @@ impl Http {
                     request.timeout(timeout()? + Duration::from_secs(body.len() as u64 >> 16)).body(body.to_vec());
             }
             let response = request.send().map_err(Failure::of_request)?;
-            let location = header_text(&response, header::LOCATION).filter(|_| response.status().is_redirection());
+            let location =
+                header_text(response.headers(), header::LOCATION).filter(|_| response.status().is_redirection());
             let Some(location) = location else { return Ok(response) };
             url = redirected(&url, location)?;
         }
@@ -94,21 +119,20 @@ impl Http {
             .into())
     }
 
-    fn client(&self, url: &Url) -> Result<std::sync::Arc<Client>> {
+    fn client(&self, url: &Url) -> Result<Arc<Client>> {
         self.clients.get(url.origin(), || {
-            // This fails only if a provider is installed already.
-            let _ = rustls::crypto::ring::default_provider().install_default();
             let builder = Client::builder()
                 .user_agent(concat!("crdpack/", env!("CARGO_PKG_VERSION")))
                 .redirect(reqwest::redirect::Policy::none())
                 .timeout(timeout()?);
-            let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-            builder.build().context("cannot set up TLS").help("install the system's CA certificates")
+            let client = tls::configure(builder, url, self.access()?)?.build();
+            client.context("cannot set up TLS").help("install the system's CA certificates, or set CRDPACK_CA_FILE")
         })
     }
 }
 
-fn redirected(from: &Url, location: &str) -> Result<Url> {
+/// Where a server sends us, which must not be from TLS to plain text.
+pub fn redirected(from: &Url, location: &str) -> Result<Url> {
     match from.join(location) {
         Ok(to) if to.scheme() == "https" || (to.scheme() == "http" && from.scheme() == "http") => Ok(to),
         _ => Err(problem(
@@ -118,8 +142,8 @@ fn redirected(from: &Url, location: &str) -> Result<Url> {
     }
 }
 
-pub fn header_text(response: &Response, name: impl header::AsHeaderName) -> Option<&str> {
-    response.headers().get(name)?.to_str().ok()
+pub fn header_text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
 }
 
 /// The error for an answer that is not the one wanted.

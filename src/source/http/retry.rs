@@ -55,7 +55,7 @@ pub fn unless_busy(response: Response) -> Result<Response, Failure> {
     if !matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=599) {
         return Ok(response);
     }
-    let pause = header_text(&response, RETRY_AFTER).and_then(|text| retry_after(text, jiff::Timestamp::now()));
+    let pause = header_text(response.headers(), RETRY_AFTER).and_then(|text| retry_after(text, jiff::Timestamp::now()));
     Err(Failure::Passing(anyhow!("the server answered {}", response.status()), pause))
 }
 

@@ -1,5 +1,6 @@
 //! A Helm repository's index.yaml.
 
+mod merge;
 mod scan;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,8 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use self::merge::merge;
+pub(super) use self::merge::metadata_of;
 use super::cache::Blob;
 use super::version::{self, Version};
 use crate::digest::Digest;
@@ -88,7 +91,7 @@ fn charts(index: &Blob, chart: &str) -> Result<Charts> {
     if document.get("entries").is_none() {
         bail!(problem("it has no `entries`, so it is not a repository's index", NOT_AN_INDEX));
     }
-    Ok(serde_json::from_value(document).map(Document::charts).help(NOT_AN_INDEX)?)
+    serde_json::from_value(document).map(Document::charts).help(NOT_AN_INDEX)
 }
 
 /// Some servers send an index compressed without being asked to.

@@ -5,24 +5,35 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use super::{ClientCertificate, Credential, Server, origin_of, path_from_env};
 use crate::error::problem;
 use crate::kube::yaml;
 use crate::text;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Repository {
-    pub name: String,
-    pub url: String,
-    pub username: String,
-    pub password: String,
-    pub ca_file: String,
-    pub cert_file: String,
-    pub key_file: String,
+pub(super) struct Repository {
+    name: String,
+    url: String,
+    username: String,
+    password: String,
+    ca_file: String,
+    cert_file: String,
+    key_file: String,
 }
 
-pub fn path_from_env(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+impl Repository {
+    pub(super) fn into_server(self) -> Option<Server> {
+        let Self { username, password, .. } = self;
+        let path = |text: String| (!text.is_empty()).then(|| PathBuf::from(text));
+        Some(Server {
+            url: origin_of(&self.url).ok()?,
+            credential: (!password.is_empty()).then_some(Credential::Password { username, password }),
+            ca_file: path(self.ca_file),
+            client_certificate: ClientCertificate::of(path(self.cert_file), path(self.key_file)),
+            plain_http: false,
+        })
+    }
 }
 
 fn config_file(variable: &str, name: &str) -> Option<PathBuf> {
@@ -30,11 +41,11 @@ fn config_file(variable: &str, name: &str) -> Option<PathBuf> {
     path_from_env(variable).or_else(|| Some(path_from_env("HELM_CONFIG_HOME").or_else(home)?.join(name)))
 }
 
-pub fn registry_config() -> Option<PathBuf> {
+pub(super) fn registry_config() -> Option<PathBuf> {
     config_file("HELM_REGISTRY_CONFIG", "registry/config.json")
 }
 
-pub fn repositories() -> Result<Vec<Repository>> {
+pub(super) fn repositories() -> Result<Vec<Repository>> {
     #[derive(Deserialize)]
     struct File {
         repositories: Option<Vec<Repository>>,

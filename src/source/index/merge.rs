@@ -1,0 +1,84 @@
+//! Adds a release to an index, as `helm repo index --merge` does, but with no clock.
+
+use std::cmp::Reverse;
+
+use anyhow::{Result, bail};
+use serde_json::{Map, Value, json};
+
+use crate::chart::Chart;
+use crate::digest::Digest;
+use crate::error::problem;
+use crate::kube::{Lookup, yaml};
+use crate::source::address::holds_credential;
+use crate::source::version::Version;
+
+/// Helm rejects a whole index for one key that it does not know.
+const CHART_KEYS: &str = "annotations apiVersion appVersion condition dependencies deprecated description home icon \
+    keywords kubeVersion maintainers name sources tags type version";
+const DEPENDENCY_KEYS: &str = "alias condition enabled import-values name repository tags version";
+const MAINTAINER_KEYS: &str = "email name url";
+/// Tools that read an index expect its dates to be there.
+const NO_DATE: &str = "1970-01-01T00:00:00Z";
+
+/// The index with this release in it, in place of any other of its version. Without `base_url` its link is relative.
+pub fn merge(existing: Option<&str>, chart: &Chart, archive_digest: Digest, base_url: Option<&str>) -> Result<String> {
+    if base_url.is_some_and(holds_credential) {
+        bail!(problem("the index's URL holds a credential", "remove it: everyone who reads the index would see it"));
+    }
+    let mut index = match existing.map(yaml::parse).transpose()? {
+        None | Some(Value::Null) => json!({"apiVersion": "v1", "entries": {}, "generated": NO_DATE}),
+        Some(index) => index,
+    };
+    let is_list = |releases: &Value| releases.is_array() || releases.is_null();
+    let has_entries = index.get("entries").is_some_and(|entries| entries.is_object() || entries.is_null());
+    if !has_entries || !index["apiVersion"].is_string() || !is_list(&index["entries"][chart.name()]) {
+        bail!(problem("it is not a Helm repository's index", "name an index.yaml, or a file that does not exist yet"));
+    }
+    let mut releases = index["entries"][chart.name()].items().to_vec();
+    let replaced =
+        releases.iter().position(|release| release["version"] == chart.version()).map(|at| releases.remove(at));
+    let mut release = metadata_of(chart);
+    let same =
+        replaced.filter(|old| old["digest"] == archive_digest.to_string().as_str() && old["created"].is_string());
+    release["created"] = same.map_or(NO_DATE.into(), |old| old["created"].clone());
+    release["digest"] = archive_digest.to_string().into();
+    let folder = base_url.map_or(String::new(), |base| format!("{}/", base.trim_end_matches('/')));
+    release["urls"] = json!([folder + &chart.archive_name()]);
+    release.sort_all_objects();
+    releases.push(release);
+    releases.sort_by_cached_key(|release| Reverse(Version::parse(release["version"].text())));
+    index["entries"][chart.name()] = releases.into();
+    index["entries"].as_object_mut().into_iter().for_each(Map::sort_keys);
+    Ok(yaml::to_string(&index))
+}
+
+/// Chart.yaml as Helm writes it into an index or a registry: only its own keys, sorted, and text where it wants text.
+pub(in crate::source) fn metadata_of(chart: &Chart) -> Value {
+    let mut metadata = known(&chart.metadata.document, CHART_KEYS);
+    if metadata.get("apiVersion").is_none() {
+        metadata["apiVersion"] = "v1".into();
+    }
+    metadata.sort_all_objects();
+    metadata
+}
+
+fn known(map: &Value, keys: &str) -> Value {
+    let kept = map.entries().filter(|(key, value)| !value.is_null() && keys.split(' ').any(|known| known == *key));
+    let each = |list: &Value, keys| list.items().iter().map(|item| known(item, keys)).collect();
+    kept.map(|(key, value)| match key {
+        "dependencies" => (key, each(value, DEPENDENCY_KEYS)),
+        "maintainers" => (key, each(value, MAINTAINER_KEYS)),
+        "deprecated" | "enabled" | "import-values" => (key, value.clone()),
+        _ => (key, as_text(value)),
+    })
+    .collect()
+}
+
+fn as_text(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(as_text).collect(),
+        Value::Object(map) => map.iter().map(|(key, item)| (key.as_str(), as_text(item))).collect(),
+        Value::Bool(_) | Value::Number(_) => value.to_string().into(),
+        Value::Null | Value::String(_) => value.text().into(),
+    }
+}

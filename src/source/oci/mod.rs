@@ -1,0 +1,93 @@
+//! Charts in OCI registries.
+
+mod login;
+pub(super) mod manifest;
+mod push;
+mod reference;
+mod registry;
+
+use anyhow::{Context, Result};
+
+pub use self::login::Tokens;
+use self::manifest::{HELM_CONFIG, Manifest};
+pub use self::push::Pushed;
+pub use self::reference::Reference;
+use self::reference::{tag_of, version_of};
+pub use self::registry::{DOCUMENT_BYTES, Registry};
+use super::judge::TagMoved;
+use super::signature::SignedAt;
+use super::version::{self, Version};
+use super::{Fetcher, Offer, Request};
+use crate::digest::Digest;
+use crate::error::problem;
+use crate::{limits, text};
+
+impl Fetcher {
+    /// The repository to read `reference` from, which may be its mirror.
+    pub(super) fn registry(&self, reference: &Reference) -> Result<Registry<'_>> {
+        Registry::new(self, Reference::parse(&self.mirrored(&reference.to_string())?)?)
+    }
+
+    pub(super) fn offer_from_registry(&self, request: &Request<'_>, reference: &str) -> Result<Offer> {
+        let reference = Reference::parse(reference)?;
+        let registry = self.registry(&reference)?;
+        self.context.status("Fetching", registry.reference.to_string());
+        let (name, digest, manifest) = find(&registry, &reference, request.wanted_version())?;
+        let pull = || {
+            let manifest = within_index(&registry, manifest)?;
+            let layer = manifest.chart_layer().ok_or_else(|| not_a_chart(&manifest))?;
+            anyhow::Ok((registry.blob(layer, limits::DOWNLOAD_BYTES)?, manifest))
+        };
+        let (blob, manifest) = match request.locked.and_then(|pin| pin.manifest).filter(|locked| *locked != digest) {
+            Some(locked) => pull().context(TagMoved { locked: locked.prefixed(), found: digest.prefixed() })?,
+            None => pull()?,
+        };
+        let (mark, tag) = if reference.digest.is_some() { ('@', reference.tag.as_ref()) } else { (':', Some(&name)) };
+        Ok(Offer {
+            url: Some(format!("{reference}{mark}{name}")),
+            manifest: Some(digest),
+            listed_version: tag.map(|tag| version_of(tag)).filter(|version| is_exact(version)),
+            signed_at: Some(SignedAt::Registry { reference, digest, manifest }),
+            ..blob.into()
+        })
+    }
+}
+
+/// The tag or digest that the request comes to, and its manifest.
+fn find(registry: &Registry<'_>, reference: &Reference, wanted: Option<&str>) -> Result<(String, Digest, Manifest)> {
+    let named = reference.digest.map(|digest| digest.prefixed()).or(reference.tag.clone());
+    let get = |name: String| anyhow::Ok(registry.manifest(&name)?.map(|(digest, manifest)| (name, digest, manifest)));
+    let missing = |name: &str| problem(format!("{reference} has no manifest {name}"), "check the tag or the digest");
+    if let Some(name) = named {
+        return get(name.clone())?.ok_or_else(|| missing(&name));
+    }
+    // Not every registry lets its readers list tags.
+    if let Some(found) =
+        wanted.filter(|wanted| is_exact(wanted)).map(|wanted| get(tag_of(wanted))).transpose()?.flatten()
+    {
+        return Ok(found);
+    }
+    let tag = tag_of(version::choose(&registry.versions()?, wanted, &reference.to_string())?);
+    get(tag.clone())?.ok_or_else(|| missing(&tag))
+}
+
+fn is_exact(version: &str) -> bool {
+    Version::parse(version).is_some() && version.matches('.').count() >= 2
+}
+
+/// Helm 4 also reads a chart from behind an image index.
+fn within_index(registry: &Registry<'_>, manifest: Manifest) -> Result<Manifest> {
+    let entries = manifest.manifests();
+    let chart = entries.iter().find(|entry| entry.artifact_type.as_deref() == Some(HELM_CONFIG)).or(entries.first());
+    let Some(chart) = chart else { return Ok(manifest) };
+    let digest = chart.digest.parse::<Digest>()?.prefixed();
+    Ok(registry.manifest(&digest)?.with_context(|| format!("the registry lacks {digest}, which its index lists"))?.1)
+}
+
+fn not_a_chart(manifest: &Manifest) -> anyhow::Error {
+    let kinds = text::some_of(manifest.layers().iter().map(|layer| &layer.media_type), 2);
+    problem(
+        format!("it is not a Helm chart: its layers are [{kinds}]"),
+        "check the path: it may name the chart's image",
+    )
+}

@@ -1,0 +1,91 @@
+//! Upstream's signatures, checked against the bytes that were downloaded.
+
+mod cosign;
+mod provenance;
+
+use anyhow::{Context as _, Result, bail};
+
+use super::address::is_local;
+use super::oci::manifest::{HELM_PROVENANCE, Manifest};
+use super::oci::{DOCUMENT_BYTES, Reference};
+use super::pin::{Pin, Signature};
+use super::spec::SigningKey;
+use super::{Fetcher, Offer};
+use crate::context::Context;
+use crate::digest::Digest;
+use crate::error::{Help, problem};
+use crate::text;
+
+const UNSIGNED: &str = "ask upstream to sign this release, or remove `verify` from kptfile";
+const UNTRUSTED: &str = "do not use this release until upstream explains it; if they have a new key, replace yours";
+
+/// Where an origin keeps signatures.
+pub enum SignedAt {
+    /// At this URL or path, plus `.prov`.
+    Beside(String),
+    Registry {
+        reference: Reference,
+        digest: Digest,
+        manifest: Manifest,
+    },
+}
+
+pub struct Key {
+    name: String,
+    file: Digest,
+    kind: Kind,
+}
+
+enum Kind {
+    Keyring(provenance::Keyring),
+    Cosign(cosign::PublicKey),
+}
+
+impl Key {
+    pub fn load(context: &Context, named: &SigningKey) -> Result<Self> {
+        let name = named.keyring.clone().or(named.cosign.clone()).unwrap_or_default();
+        let bytes = fs_err::read(context.path(&name)).help("the key's path is relative to the package")?;
+        let bytes = text::with_unix_newlines(&bytes);
+        let kind = match named.keyring {
+            Some(_) => provenance::Keyring::parse(&bytes).map(Kind::Keyring),
+            None => cosign::PublicKey::parse(&bytes).map(Kind::Cosign),
+        };
+        Ok(Self { file: Digest::of(&bytes), kind: kind.with_context(|| format!("cannot read the key {name}"))?, name })
+    }
+
+    /// Whether the pinned bytes have verified with this very file before.
+    pub fn verified(&self, pin: &Pin) -> bool {
+        pin.signature.as_ref().is_some_and(|signature| signature.key_file == self.file)
+    }
+}
+
+impl Fetcher {
+    pub(super) fn verify_signature(&self, key: &Key, offer: &Offer) -> Result<Signature> {
+        let signer =
+            self.signer(key, offer).with_context(|| format!("its signature does not verify with {}", key.name))?;
+        self.context.status("Verified", format!("the signature of {signer}"));
+        Ok(Signature { signer, key_file: key.file })
+    }
+
+    fn signer(&self, key: &Key, offer: &Offer) -> Result<String> {
+        match (&key.kind, &offer.signed_at) {
+            (Kind::Keyring(keyring), Some(SignedAt::Beside(at))) => {
+                let (path, query) = at.split_at(at.find('?').filter(|_| !is_local(at)).unwrap_or(at.len()));
+                let file = self.read(&format!("{path}.prov{query}"));
+                let file =
+                    file.map_err(|error| problem(format!("its .prov file cannot be had: {error:#}"), UNSIGNED))?;
+                keyring.verify(&file.bytes()?, offer.blob.digest)
+            }
+            (Kind::Keyring(keyring), Some(SignedAt::Registry { reference, manifest, .. })) => {
+                let Some(layer) = manifest.layer(HELM_PROVENANCE) else {
+                    bail!(problem("it was pushed with no .prov file", UNSIGNED))
+                };
+                keyring.verify(&self.registry(reference)?.blob(layer, DOCUMENT_BYTES)?.bytes()?, offer.blob.digest)
+            }
+            (Kind::Cosign(key), Some(SignedAt::Registry { reference, digest, .. })) => {
+                key.verify(&self.registry(reference)?, *digest)
+            }
+            _ => bail!(problem("cosign signs only charts in an OCI registry", "use `keyring` for a .prov file")),
+        }
+    }
+}
