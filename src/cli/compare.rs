@@ -1,14 +1,58 @@
 //! Commands that compare releases.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
+use crate::ops::bump::{self, BumpOptions};
+use crate::ops::diff;
+use crate::ops::target::RenderFlags;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Class the CRD changes between two releases as breaking, to review or safe; or show a fork's edits
+    Diff(Box<Diff>),
+    /// Move the package to another upstream release, with all that follows from its version
+    Bump(Bump),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Bump {
+    /// A version or a range [default: the one that kptfile or Chart.yaml was moved to, else the newest]
+    version: Option<String>,
+    /// Report what would change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Go ahead in spite of breaking changes to CRDs
+    #[arg(long)]
+    allow_breaking: bool,
+    /// Take an archive whose digest differs from the lock's or the index's
+    #[arg(long)]
+    accept_digest: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Diff {
+    /// A chart, a package, a file of CRDs, or a folder of those [default: this fork's locked upstream]
+    #[arg(requires = "new")]
+    old: Option<PathBuf>,
+    /// The same, for the release to upgrade to
+    new: Option<PathBuf>,
+    #[command(flatten)]
+    render: RenderFlags,
+}
 
 impl Command {
-    pub fn run(self, _context: &Context) -> Result<Outcome> {
-        match self {}
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Diff(command) => match command.old.zip(command.new) {
+                Some((old, new)) => diff::run(context, &old, &new, &command.render),
+                None => diff::run_on_fork(context),
+            },
+            Self::Bump(Bump { version, dry_run, allow_breaking, accept_digest }) => {
+                bump::run(context, &BumpOptions { version, dry_run, allow_breaking, accept_digest })
+            }
+        }
     }
 }

@@ -27,16 +27,24 @@ pub struct Follow {
     key: Option<String>,
     /// The names of upstream's images; none if no image of the package's can be told to be one of them.
     names: Option<BTreeSet<String>>,
-    /// The images, by name, whose tags follow upstream's values and not the application: old tag and new.
-    own_moves: Vec<(String, String, String)>,
+    /// The images, by name, whose tags follow upstream's values and not the application.
+    own_moves: Vec<Move>,
 }
 
 #[derive(Debug, Default)]
 pub struct Followed {
-    /// What was changed, as `(what, from, to)`.
-    pub moved: Vec<(String, String, String)>,
+    /// `appVersion`, and the applications that an annotation lists.
+    pub versions: Vec<Move>,
+    pub images: Vec<Move>,
     /// What looks as though it should have been, and why it was not.
     pub left: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Move {
+    pub what: String,
+    pub from: String,
+    pub to: String,
 }
 
 /// An image's tag in values.
@@ -88,7 +96,7 @@ impl Follow {
             let default = || image::repository_in(self.old_defaults.at(&steps(&tag.path[..tag.path.len() - 1])));
             let Some(name) = tag.repository.as_deref().or_else(default).map(image::name) else { continue };
             if let Some(moved) = self.by_default(tag) {
-                self.own_moves.push((name.to_owned(), tag.text.clone(), moved));
+                record(&mut self.own_moves, name, &tag.text, &moved);
             }
             if self.is_upstreams_key(tag) {
                 names.insert(name.to_owned());
@@ -122,7 +130,7 @@ impl Follow {
             match self.by_version(&old) {
                 Some(new) => {
                     text = edit::set(&text, &["appVersion"], &new.as_str().into())?;
-                    followed.record("appVersion", &old, &new);
+                    record(&mut followed.versions, "appVersion", &old, &new);
                 }
                 None => {
                     followed.left.push(format!("appVersion {old} is neither upstream's old one nor behind its new one"))
@@ -133,15 +141,15 @@ impl Follow {
             let (name, old) = line.trim_start_matches([' ', '-']).rsplit_once(": ")?;
             let old = old.trim().trim_matches(['"', '\'']);
             let new = self.by_version(old)?;
-            followed.record(name, old, &new);
+            record(&mut followed.versions, name, old, &new);
             Some(line.replace(old, &new))
         })?;
         edit_annotation(&text, IMAGES, |line| {
             let reference = listed_image(line)?;
             let (repository, rest) = image::split(reference);
             let old = rest.strip_prefix(':')?.split('@').next()?;
-            let own = self.own_moves.iter().find(|(name, tag, _)| name == image::name(repository) && tag == old);
-            let new = own.map(|(_, _, new)| new.clone()).or_else(|| self.by_version(old))?;
+            let own = self.own_moves.iter().find(|it| it.what == image::name(repository) && it.from == old);
+            let new = own.map(|own| own.to.clone()).or_else(|| self.by_version(old))?;
             let is_upstreams = own.is_some() || self.is_upstreams(repository);
             followed
                 .allows(repository, old, &new, is_upstreams, rest.contains('@'))
@@ -191,21 +199,21 @@ impl Follow {
     }
 }
 
-impl Followed {
-    fn record(&mut self, what: &str, from: &str, to: &str) {
-        let change = (what.to_owned(), from.to_owned(), to.to_owned());
-        if from != to && !self.moved.contains(&change) {
-            self.moved.push(change);
-        }
+fn record(moves: &mut Vec<Move>, what: &str, from: &str, to: &str) {
+    let moved = Move { what: what.to_owned(), from: from.to_owned(), to: to.to_owned() };
+    if from != to && !moves.contains(&moved) {
+        moves.push(moved);
     }
+}
 
+impl Followed {
     /// Whether an image's tag may move. Either way it is recorded.
     fn allows(&mut self, image: &str, from: &str, to: &str, is_upstreams: bool, has_digest: bool) -> bool {
         match (is_upstreams, has_digest) {
             _ if from == to => return false,
             (false, _) => self.left.push(format!("{image} has the tag {from}, but is not one of upstream's images")),
             (_, true) => self.left.push(format!("{image} is pinned by digest: give it the tag and digest of {to}")),
-            _ => self.record(image, from, to),
+            _ => record(&mut self.images, image, from, to),
         }
         is_upstreams && !has_digest
     }

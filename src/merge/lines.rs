@@ -63,6 +63,20 @@ pub fn keeping_ours(text: &str) -> String {
     text.split_inclusive('\n').filter(keep).collect()
 }
 
+/// The same for a whole file.
+pub fn settled(file: &[u8]) -> Bytes {
+    Text::read(file).map_or_else(|| file.into(), |text| text.write(&keeping_ours(&text.lines)))
+}
+
+/// A file with conflicts, with the edits that were made to its `settled` copy, unless they fall inside one.
+pub fn with_edits(marked: &[u8], settled: &[u8], edited: &[u8]) -> Bytes {
+    let merged = || {
+        let (base, ours, theirs) = (Text::read(settled)?, Text::read(marked)?, Text::read(edited)?);
+        Some(ours.write(&merge(Sides { base: &base.lines, ours: &ours.lines, theirs: &theirs.lines }).ok()?))
+    };
+    merged().unwrap_or_else(|| marked.into())
+}
+
 pub fn terminated(text: &str) -> String {
     if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") }
 }

@@ -17,7 +17,7 @@ use std::collections::{BTreeSet, HashSet};
 
 pub use follow::{Follow, Followed};
 pub use image::split as split_image;
-pub use lines::keeping_ours;
+pub use lines::{settled, with_edits};
 
 use crate::chart::{Bytes, Files};
 use crate::text::{glob_matches, with_unix_newlines};
@@ -115,6 +115,10 @@ impl Merged {
     }
 
     fn file(&mut self, path: &str, sides: Sides<Option<&Bytes>>, is_generated: bool) -> Option<Bytes> {
+        // A release leaves out a .helmignore that names itself, and without ours we would pack what it hides.
+        if path == ".helmignore" && sides.theirs.is_none() {
+            return sides.ours.cloned();
+        }
         // A checkout with git's `autocrlf` has not edited anything.
         if let Some(picked) = sides.pick_by(|side| side.map(|bytes| with_unix_newlines(bytes))) {
             if is_generated && picked != sides.ours {

@@ -2,6 +2,7 @@ use jiff::civil::date;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::lines::keeping_ours;
 use super::*;
 use crate::chart::Chart;
 use crate::kube::yaml;

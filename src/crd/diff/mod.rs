@@ -22,7 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 pub use findings::abridge;
-pub use summary::{Summary, summarise};
+pub use summary::summarise;
 
 use super::Crd;
 use crate::report::Finding;

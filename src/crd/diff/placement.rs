@@ -43,10 +43,12 @@ pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
     const CHECK: &str = "crd-moved";
     const TO_FOLDER: &str = "the CRD moves from templates/ to crds/";
     const TO_TEMPLATES: &str = "the CRD moves from crds/ to templates/";
+    const APPLY: &str = "run `crdpack apply` with each upgrade from now on";
+    const NOT_UPGRADED: &str = "it stays in the cluster, but Helm no longer upgrades it";
     const NEEDS_OWNER: &str = "Helm takes it over only if the live CRD carries the release's ownership metadata";
-    let has_keeper = new.annotation(DIGEST).is_some() && new.owner().is_some();
+    let has_keeper = |crd: Crd| crd.annotation(DIGEST).is_some() && crd.owner().is_some();
     Some(match (old.origin.place, new.origin.place) {
-        (Place::Template, Place::CrdsFolder) if has_keeper => Change::safe(CHECK, TO_FOLDER)
+        (Place::Template, Place::CrdsFolder) if has_keeper(new) => Change::safe(CHECK, TO_FOLDER)
             .effect("the package's keeper template goes on upgrading it")
             .downgrade("gives it the old annotations again; without `keep`, an uninstall then deletes it"),
         (Place::Template, Place::CrdsFolder) if goes_with_release(old) => {
@@ -56,9 +58,7 @@ pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
                 .downgrade("brings the CRD back, but not its objects")
         }
         (Place::Template, Place::CrdsFolder) => {
-            Change::review(CHECK, TO_FOLDER, "run `crdpack apply` with each upgrade from now on")
-                .effect("it stays in the cluster, but Helm no longer upgrades it")
-                .downgrade(NEEDS_OWNER)
+            Change::review(CHECK, TO_FOLDER, APPLY).effect(NOT_UPGRADED).downgrade(NEEDS_OWNER)
         }
         (Place::CrdsFolder, Place::Template) if old.owner().is_some() || new.is_hook() => {
             Change::review(CHECK, TO_TEMPLATES, "check that an uninstall or a failed upgrade cannot delete it")
@@ -69,6 +69,10 @@ pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
             Change::breaking(CHECK, TO_TEMPLATES, help)
                 .effect("`helm upgrade` fails, as the live CRD does not belong to the release")
                 .downgrade("Helm deletes it with all its objects, unless it is annotated `keep`")
+        }
+        (Place::CrdsFolder, Place::CrdsFolder) if has_keeper(old) && !has_keeper(new) => {
+            let what = "the CRD moves from the package's crds/ to one that the keeper does not cover";
+            Change::review(CHECK, what, APPLY).effect(NOT_UPGRADED)
         }
         (Place::Template, Place::Template) if old.is_kept() && !new.is_kept() => {
             let what = format!("the CRD loses `{RESOURCE_POLICY}: keep`");
