@@ -3,6 +3,7 @@
 mod cluster;
 mod compare;
 mod health;
+mod manuals;
 mod package;
 mod supply;
 mod umbrella;
@@ -51,6 +52,8 @@ enum Command {
     Health(health::Command),
     #[command(flatten)]
     Umbrella(umbrella::Command),
+    #[command(flatten)]
+    Manuals(manuals::Command),
 }
 
 #[derive(Debug, clap::Args)]
@@ -136,6 +139,7 @@ impl Command {
         match self {
             Self::Package(command) => command.run(context),
             Self::Umbrella(command) => command.run(context),
+            Self::Manuals(command) => command.run(context),
             Self::Verify(command) => command.run(context),
             Self::Compare(command) => command.run(context),
             Self::Supply(command) => command.run(context),

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use crate::context::{Context, Outcome};
 use crate::ops::extract;
+use crate::ops::fleet::{self, Scope};
 use crate::ops::init::{self, InitOptions};
 use crate::ops::package::{self, PackageOptions};
 use crate::ops::sync::{self, SyncOptions};
 use crate::ops::target::RenderFlags;
-use crate::report::Format;
 use crate::source::Policy;
 use crate::tree::Tree;
 
@@ -21,9 +21,19 @@ pub enum Command {
     /// Make chart/ and kptfile.lock match kptfile
     Sync(Sync),
     /// Check and verify the package, then write its archive, image list and SBOM
-    Package(Box<PackageOptions>),
+    Package(Box<Package>),
     /// Write each CRD of any chart to a file of its own
     Extract(Box<Extract>),
+    /// List the packages under a folder; with --format json, for a CI matrix
+    List,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Package {
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    options: PackageOptions,
 }
 
 #[derive(Debug, clap::Args)]
@@ -40,6 +50,8 @@ pub struct Sync {
     /// Replace files that crdpack did not write, where they are in the way
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    scope: Scope,
 }
 
 #[derive(Debug, clap::Args)]
@@ -61,7 +73,8 @@ impl Command {
         match self {
             Self::Init(options) => init::run(context, &options),
             Self::Sync(command) => command.run(context),
-            Self::Package(options) => package::run(context, &options)?.print(context),
+            Self::Package(command) => command.scope.run(context, |context| package::run(context, &command.options)),
+            Self::List => fleet::list(context),
             Self::Extract(command) => {
                 extract::run(context, &command.chart, &command.out, &command.render, command.force)
             }
@@ -72,15 +85,10 @@ impl Command {
 impl Sync {
     fn run(self, context: &Context) -> Result<Outcome> {
         let policy = Policy { refresh: true, accept_digest: self.accept_digest };
-        let report = match self.check {
-            true => sync::check(context, &mut Tree::open(context)?)?.into(),
-            false => {
-                sync::run(context, &SyncOptions { policy, force: self.force, ..SyncOptions::default() }, self.locked)?
-            }
-        };
-        if report.findings.is_empty() && context.format == Format::Text && !self.check {
-            return Ok(Outcome::Passed);
-        }
-        report.print(context)
+        let options = SyncOptions { policy, force: self.force, ..SyncOptions::default() };
+        self.scope.run(context, |context| match self.check {
+            true => Ok(sync::check(context, &mut Tree::open(context)?)?.into()),
+            false => sync::run(context, &options, self.locked),
+        })
     }
 }

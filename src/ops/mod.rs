@@ -8,6 +8,7 @@ pub mod entry;
 pub mod explain;
 pub mod export;
 pub mod extract;
+pub mod fleet;
 pub mod health;
 pub mod init;
 pub mod outdated;

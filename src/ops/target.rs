@@ -41,6 +41,16 @@ pub struct RenderFlags {
 impl RenderFlags {
     /// The flags over what `kptfile` says, over the defaults for a chart of this name.
     pub fn options(&self, context: &Context, chart_name: &str, kptfile: Option<&Kptfile>) -> Result<RenderOptions> {
+        let flags = Self { namespace: self.namespace.clone().or_else(namespace_given_to_helm), ..self.clone() };
+        flags.over(context, chart_name, kptfile)
+    }
+
+    /// What a sync renders with, which follows from `kptfile` alone.
+    pub fn of_package(context: &Context, chart_name: &str, kptfile: &Kptfile) -> Result<RenderOptions> {
+        Self::default().over(context, chart_name, Some(kptfile))
+    }
+
+    fn over(&self, context: &Context, chart_name: &str, kptfile: Option<&Kptfile>) -> Result<RenderOptions> {
         let choose = |flag: &Option<String>, written: fn(&Kptfile) -> &Option<String>, default: &str| {
             flag.as_deref().or_else(|| written(kptfile?).as_deref()).unwrap_or(default).to_owned()
         };
@@ -55,6 +65,12 @@ impl RenderFlags {
             set: self.set.clone(),
         })
     }
+}
+
+/// Run as a plugin, crdpack never sees `-n`: Helm takes it and sets a variable, to `default` if there was none.
+fn namespace_given_to_helm() -> Option<String> {
+    std::env::var("HELM_PLUGIN_NAME").ok().filter(|plugin| plugin == "crdpack")?;
+    std::env::var("HELM_NAMESPACE").ok().filter(|namespace| namespace != "default")
 }
 
 pub struct Target {

@@ -5,7 +5,7 @@ mod sbom;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
 use super::sync::{self, Inputs, SyncOptions};
@@ -19,7 +19,7 @@ use crate::manifest::{CHART_DIR, Lock};
 use crate::memo::Memo;
 use crate::render::Helm;
 use crate::report::{Report, Section};
-use crate::source::Fetcher;
+use crate::source::{Fetcher, index};
 use crate::threads::both;
 use crate::tree::{Tree, write_atomically};
 
@@ -28,6 +28,12 @@ pub struct PackageOptions {
     /// Where the archive goes
     #[arg(long, value_name = "DIR", default_value = "dist")]
     pub out: PathBuf,
+    /// Add the archive to this index.yaml of a classic Helm repository
+    #[arg(long, value_name = "FILE")]
+    pub index: Option<PathBuf>,
+    /// The URL under which the index lists the archive [default: relative to the index]
+    #[arg(long, value_name = "URL", requires = "index")]
+    pub base_url: Option<String>,
     #[command(flatten)]
     pub render: RenderFlags,
 }
@@ -80,7 +86,14 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     };
     let Verdict { mut report, images, .. } = verdict;
     if report.outcome(context) == Outcome::Passed {
+        // The index may refuse these bytes, which must then not replace the archive that it lists.
+        let index = options
+            .index
+            .as_ref()
+            .map(|index| Index::merged(context, index, &target.chart, &archive, options))
+            .transpose()?;
         publish(&path, &archive, &target.chart, &lock, &images, &mut report)?;
+        index.map(Index::write).transpose()?;
         context.status("Packaged", format!("{} {}", target.chart.name(), target.chart.version()));
     }
     Ok(report)
@@ -108,6 +121,31 @@ fn memo(context: &Context, tree: &Tree, target: &Target) -> Result<Option<Memo>>
     let today = jiff::Timestamp::now().strftime("%F").to_string();
     let inputs = (content_digest(tree.files()), files, &target.options, &context.dir, context.verbose(), today);
     Memo::new(context, &Helm::locate(context)?, "package", &inputs).map(Some)
+}
+
+/// A repository's new index, which no other crdpack can change until it is written.
+struct Index {
+    path: PathBuf,
+    text: String,
+    _turn: Option<std::fs::File>,
+}
+
+impl Index {
+    fn merged(context: &Context, file: &Path, chart: &Chart, archive: &[u8], options: &PackageOptions) -> Result<Self> {
+        let path = context.path(file);
+        let folder = std::path::absolute(&path)?.parent().map(Path::to_owned).unwrap_or_default();
+        fs_err::create_dir_all(&folder)?;
+        // The package's own folder is locked already.
+        let is_package = folder.canonicalize().ok() == context.dir.canonicalize().ok();
+        let turn = std::fs::File::open(folder).ok().filter(|folder| !is_package && folder.lock().is_ok());
+        let present = path.exists().then(|| crate::text::read(&path)).transpose()?;
+        let text = index::merge(present.as_deref(), chart, Digest::of(archive), options.base_url.as_deref());
+        Ok(Self { text: text.with_context(|| format!("cannot add to {}", path.display()))?, path, _turn: turn })
+    }
+
+    fn write(self) -> Result<()> {
+        write_atomically(&self.path, self.text.as_bytes())
+    }
 }
 
 /// The archive goes last, so that one which is there has its companions.

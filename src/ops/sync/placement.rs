@@ -61,7 +61,7 @@ pub struct Placement {
 impl Draft<'_> {
     /// `chart` is the package's, without the files that come of this.
     pub(super) fn placement(&self, chart: &Chart, inputs: &Inputs, key: Option<&str>) -> Result<Placement> {
-        let options = RenderFlags::default().options(self.context, chart.name(), Some(self.kptfile))?;
+        let options = RenderFlags::of_package(self.context, chart.name(), self.kptfile)?;
         let config = &self.kptfile.crds;
         let contents: Vec<Digest> =
             inputs.sources.iter().map(|source| source.pin().content).chain([inputs.upstream.pin.content]).collect();

@@ -27,7 +27,7 @@ impl Draft<'_> {
 
         // CRDs take most of a render's time, and are moved anyway.
         let quiet: Value = self.kptfile.crds.disable.clone().into();
-        let options = RenderFlags::default().options(self.context, name, Some(self.kptfile))?;
+        let options = RenderFlags::of_package(self.context, name, self.kptfile)?;
         let render = |index: Option<usize>| match index.map(|index| candidates[index]) {
             None => self.helm.render(&upstream.chart, &options.with_values(values::merged([&kept, &quiet]))),
             Some((key, entry, kept)) => {

@@ -1,0 +1,148 @@
+//! Repositories with many packages: `crdpack list`, and one command over all of them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use crate::context::{Context, Outcome, Verbosity};
+use crate::error::{help_of, problem};
+use crate::manifest::{CHART_DIR, KPTFILE, Kptfile, Lock};
+use crate::report::{Finding, Format, Location, Report, Section, Severity};
+use crate::text::{self, count};
+use crate::threads::on_each_core;
+
+/// Deep enough for any layout of packages, and a bound on a search that starts in the wrong place.
+const DEEPEST: usize = 6;
+const NEVER_PACKAGES: [&str; 3] = ["node_modules", "target", "vendor"];
+
+#[derive(Debug, Clone, Copy, Default, clap::Args)]
+pub struct Scope {
+    /// Run on every package under this folder [default: only if the folder is no package itself]
+    #[arg(long)]
+    all: bool,
+}
+
+impl Scope {
+    /// Runs `command` on the package here, or on all those below, and prints one report.
+    pub fn run(self, context: &Context, command: impl Fn(&Context) -> Result<Report> + Sync) -> Result<Outcome> {
+        let here = |name: &str| context.dir.join(name).exists();
+        let is_one = here(KPTFILE) || here("Chart.yaml") || here(&format!("{CHART_DIR}/Chart.yaml"));
+        let packages = if self.all || !is_one { packages(&context.dir) } else { Vec::new() };
+        match packages.is_empty() {
+            true if self.all => Err(no_packages(&context.dir)),
+            true => command(context)?.print(context),
+            false => run_all(context, &packages, command),
+        }
+    }
+}
+
+fn run_all(
+    context: &Context,
+    packages: &[PathBuf],
+    command: impl Fn(&Context) -> Result<Report> + Sync,
+) -> Result<Outcome> {
+    let results = on_each_core(packages, |package| {
+        // Progress from packages that run side by side would be a jumble.
+        let verbosity = if context.verbose() { Verbosity::Verbose } else { Verbosity::Quiet };
+        let result = command(&Context { dir: context.path(package), verbosity, ..context.clone() });
+        context.status("Finished", package.display().to_string());
+        result
+    });
+    let (mut report, mut rows, mut summaries, mut failed) = (Report::default(), Vec::new(), Vec::new(), 0);
+    for (package, result) in packages.iter().zip(results) {
+        let name = package.display().to_string();
+        let verdict = match result.as_ref().map(|one| one.outcome(context)) {
+            Ok(Outcome::Passed) => "passed",
+            Ok(Outcome::Failed) => "failed",
+            Err(_) => "not done",
+        };
+        let one = result.unwrap_or_else(|error| {
+            failed += 1;
+            let finding = Finding::error("package-unverified", format!("Package/{name}"), format!("{error:#}"));
+            let kptfile = Location::file(context.path(package).join(KPTFILE).display().to_string());
+            vec![finding.help(help_of(&error).unwrap_or("run the command in that package's folder")).at(kptfile)].into()
+        });
+        let counts = [Severity::Error, Severity::Warning].map(|severity| one.count(severity).to_string());
+        rows.push([name.clone(), verdict.to_owned()].into_iter().chain(counts).collect());
+        let mut summary = one.data;
+        summary.extend([("path".to_owned(), json!(name)), ("result".to_owned(), json!(verdict))]);
+        summaries.push(Value::Object(summary));
+        report
+            .findings
+            .extend(one.findings.into_iter().map(|finding| Finding { package: Some(name.clone()), ..finding }));
+        report.sections.extend(one.sections.into_iter().map(|section| of_package(section, &name)));
+    }
+    let header = ["package", "result", "errors", "warnings"].map(str::to_owned).to_vec();
+    report.sections.push(Section::Table { title: "Packages".to_owned(), header, rows });
+    report.data.insert("packages".to_owned(), summaries.into());
+    let outcome = report.print(context)?;
+    if failed > 0 {
+        bail!("could not do the work for {} of {}", failed, count(packages.len(), "package"));
+    }
+    Ok(outcome)
+}
+
+fn of_package(mut section: Section, package: &str) -> Section {
+    let (Section::List { title, .. } | Section::Table { title, .. } | Section::Drawing { title, .. }) = &mut section;
+    *title = format!("{package}: {title}");
+    section
+}
+
+pub fn list(context: &Context) -> Result<Outcome> {
+    let describe = |package: &PathBuf| -> Result<Value> {
+        let dir = context.path(package);
+        let (kptfile, lock) = (Kptfile::load(&dir)?, Lock::find(&dir)?);
+        let metadata = text::read(&dir.join(CHART_DIR).join("Chart.yaml")).unwrap_or_default();
+        let own = |key: &str| crate::kube::yaml::raw_scalar(&metadata, &[key]);
+        Ok(json!({
+            "path": package,
+            "name": own("name").or(kptfile.upstream.chart).or(kptfile.release.name),
+            "version": own("version"),
+            "upstream": kptfile.upstream.version.or(lock.and_then(|lock| lock.upstream.version)),
+            "layout": kptfile.layout,
+        }))
+    };
+    let described = packages(&context.dir).iter().map(describe).collect::<Result<Vec<_>>>()?;
+    if described.is_empty() && context.format != Format::Json {
+        return Err(no_packages(&context.dir));
+    }
+    let header = ["path", "name", "version", "upstream", "layout"];
+    let row = |package: &Value| header.iter().map(|key| package[key].as_str().unwrap_or("-").to_owned()).collect();
+    let table = Section::Table {
+        title: "Packages".to_owned(),
+        header: header.map(str::to_owned).to_vec(),
+        rows: described.iter().map(row).collect(),
+    };
+    let data = [("packages".to_owned(), described.into())].into_iter().collect();
+    Report { sections: vec![table], data, ..Report::default() }.print(context)
+}
+
+/// The folders at or below `top` that hold a `kptfile`, relative to it and sorted.
+fn packages(top: &Path) -> Vec<PathBuf> {
+    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(folder) = pending.pop() {
+        let dir = top.join(&folder);
+        // One that cannot be read is a package all the same, whose error is reported in its turn.
+        let is_package = !matches!(Kptfile::find(&dir), Ok(None));
+        if is_package {
+            found.push(if folder.as_os_str().is_empty() { ".".into() } else { folder.clone() });
+        }
+        for entry in
+            std::fs::read_dir(&dir).into_iter().flatten().flatten().filter(|_| folder.components().count() < DEEPEST)
+        {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let passed_over =
+                name.starts_with('.') || NEVER_PACKAGES.contains(&name.as_str()) || (is_package && name == CHART_DIR);
+            if !passed_over && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.push(folder.join(name));
+            }
+        }
+    }
+    found.sort();
+    found
+}
+
+fn no_packages(dir: &Path) -> anyhow::Error {
+    problem(format!("there is no {KPTFILE} at or below {}", dir.display()), "name the repository's folder with -C")
+}

@@ -1,0 +1,95 @@
+//! The main job on every real chart, under both Helms.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{crd_files, crd_names, rendered};
+use crate::support::corpus::{Corpus, CorpusChart, set_flags};
+use crate::support::{Project, tools};
+
+const RELEASE: [&str; 4] = ["--name", "demo", "-n", "demo"];
+
+#[test]
+fn extract_gives_each_crd_as_helm_renders_it() {
+    let (corpus, helms) = (need!(Corpus::find()), need!(tools::helms()));
+    for chart in corpus.charts() {
+        let (path, values) =
+            (chart.path.to_str().unwrap(), set_flags(chart.set_required.iter().chain(&chart.set_all_crds)));
+        let [three, four] = helms.each_ref().map(|helm| {
+            let project = Project::new().helm(helm);
+            project.run(&[&["extract", path, "--out", "out"], &RELEASE[..], &values].concat()).ok();
+            assert_eq!(
+                BTreeSet::from_iter(crd_files(&project, "out")),
+                BTreeSet::from_iter(chart.crds.clone()),
+                "{path}"
+            );
+            for mut crd in rendered(&project, helm, path, &values)
+                .into_iter()
+                .filter(|object| object["kind"] == "CustomResourceDefinition")
+            {
+                if let Some(Value::Object(client)) = crd.pointer_mut("/spec/conversion/webhook/clientConfig") {
+                    client.retain(|key, value| {
+                        key != "caBundle" || !value.as_str().unwrap_or_default().starts_with("Cg")
+                    });
+                }
+                let name = crd["metadata"]["name"].as_str().unwrap();
+                assert!(project.yaml(&format!("out/{name}.yaml"))["spec"] == crd["spec"], "{name} of {path}");
+            }
+            project.snapshot("out")
+        });
+        assert!(three == four, "the two Helms give different files for {path}");
+    }
+}
+
+#[test]
+fn every_chart_is_wrapped_with_no_hand_edit() {
+    let (corpus, helms) = (need!(Corpus::find()), need!(tools::helms()));
+    corpus.charts().iter().for_each(|chart| packages(chart, "wrap", &helms[0], &helms[1]));
+}
+
+#[test]
+fn the_newest_of_each_chart_is_forked_with_no_hand_edit() {
+    let (corpus, helms) = (need!(Corpus::find()), need!(tools::helms()));
+    let mut seen = BTreeSet::new();
+    let charts = corpus.charts();
+    charts
+        .iter()
+        .rev()
+        .filter(|chart| seen.insert(&chart.name))
+        .for_each(|chart| packages(chart, "fork", &helms[1], &helms[0]));
+}
+
+/// Builds with one Helm and reads the result with the other.
+fn packages(chart: &CorpusChart, layout: &str, builder: &Path, reader: &Path) {
+    let (project, path, values) =
+        (Project::new().helm(builder), chart.path.to_str().unwrap(), set_flags(&chart.set_required));
+    project.run(&[&["init", path, "--layout", layout, "--offline"], &RELEASE[..], &values].concat()).ok();
+    let run = project.run(&["package", "--format=json", "--offline"]);
+    if chart.name == "argo-cd" && chart.version == "2.9.5" {
+        // The one true fault: its CRDs are v1beta1.
+        assert_eq!(run.exits(1).says("v1beta1").findings("crd-invalid").len(), 2);
+        return;
+    }
+    let archive = run.ok().json()["archive"].as_str().unwrap().to_owned();
+    project.exec(reader, &["lint", &archive, "--kube-version=1.34.0"]).ok();
+
+    let (ours, theirs) = (rendered(&project, reader, &archive, &[]), rendered(&project, reader, path, &values));
+    let names = crd_names(&ours);
+    assert!(names.windows(2).all(|pair| pair[0] != pair[1]), "a CRD of {path} renders twice");
+    assert!(
+        crd_names(&theirs).iter().all(|name| names.contains(name))
+            && names.iter().all(|name| chart.crds.iter().any(|crd| crd == name)),
+        "{path}"
+    );
+    assert_eq!(names.is_empty(), chart.crds.is_empty(), "{path}");
+    assert_eq!(identities(&ours), identities(&theirs), "{path}");
+}
+
+fn identities(objects: &[Value]) -> BTreeSet<String> {
+    let lasting = objects.iter().filter(|object| object["kind"] != "CustomResourceDefinition");
+    lasting
+        .map(|object| json!([object["kind"], object["metadata"]["name"], object["spec"]["selector"]]).to_string())
+        .collect()
+}

@@ -1,0 +1,44 @@
+//! Many packages in one call.
+
+use serde_json::json;
+
+use super::{project, sample_repository};
+use crate::support::Project;
+
+fn fleet() -> Option<Project> {
+    let project = project()?.file("other/Kptfile", "apiVersion: kpt.dev/v1\n");
+    for (folder, version) in [("apps/a", "0.1.0"), ("apps/b", "0.2.0"), ("c", "1.0.0")] {
+        project.write(&format!("{folder}/.keep"), "");
+        project
+            .run(&["-C", folder, "init", "widget-operator", "--repo", &sample_repository(), "--version", version])
+            .ok();
+    }
+    Some(project)
+}
+
+#[test]
+fn list_feeds_a_matrix() {
+    let listed = need!(fleet()).run(&["list", "--format=json"]).ok().json();
+    assert_eq!(listed["packages"].as_array().unwrap().len(), 3);
+    assert_eq!(
+        listed["packages"][1],
+        json!({"path": "apps/b", "name": "widget-operator", "version": "0.2.0", "upstream": "0.2.0", "layout": "wrap"})
+    );
+}
+
+#[test]
+fn one_report_covers_all_and_one_failure_stops_no_other() {
+    let project = need!(fleet());
+    std::fs::remove_file(project.path("apps/b/chart/crds/gadgets.example.com.yaml")).unwrap();
+    let drift = project.run(&["sync", "--check", "--format=json"]).exits(1).findings("crd-drift");
+    assert_eq!(drift.iter().map(|finding| &finding["package"]).collect::<Vec<_>>(), ["apps/b"]);
+    project.run(&["sync", "--all"]).ok();
+
+    project.replace("apps/a/kptfile", "layout:", "layuot:");
+    let run = project.run(&["package", "--format=json"]).exits(2);
+    assert_eq!(run.findings("package-unverified")[0]["package"], "apps/a");
+    assert!(
+        project.path("apps/b/dist/widget-operator-0.2.0.tgz").exists()
+            && project.path("c/dist/widget-operator-1.0.0.tgz").exists()
+    );
+}
