@@ -72,8 +72,10 @@ impl Draft<'_> {
         let old_version = old.and_then(|pin| pin.version.as_deref()).filter(|old| *old != upstream.version());
         let version = match &self.kptfile.suffix {
             Some(suffix) => {
-                let revision = current.strip_prefix(&format!("{}-{suffix}.", without_v(upstream.version())));
-                revision.is_none().then(|| format!("{}-{suffix}.0", upstream.version()))
+                // An adopted package may be numbered after a tag rather than its chart, and keeps that until it moves.
+                let stays = old.is_some() && old_version.is_none() && current.contains(&format!("-{suffix}."));
+                let follows = current.starts_with(&format!("{}-{suffix}.", without_v(upstream.version())));
+                (!stays && !follows).then(|| format!("{}-{suffix}.0", upstream.version()))
             }
             None => (old_version.map(without_v) == Some(current)).then(|| upstream.version().to_owned()),
         };
