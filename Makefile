@@ -2,7 +2,7 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 CARGO ?= cargo
-SCRIPTS = $(shell git grep -lE '^\#!.*(ba)?sh$$')
+SCRIPTS = .ci/run .ci/tools .ci/bundle .ci/install-plugin $(wildcard tests/*/*.sh examples/*/*.sh)
 
 .PHONY: package test lint bench clean
 
