@@ -62,9 +62,6 @@ fn check_file(chart: &Chart, path: &str, bytes: &[u8]) -> Option<Fault> {
     if folder != "crds" || !chart::is_manifest(path) {
         return passed_over(chart, path, bytes);
     }
-    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-        return Some(Fault::error(None, "Helm cannot install all of a UTF-16 file in crds/", "save the file as UTF-8"));
-    }
     let text = chart.text(path)?;
     if yields_nothing(text) {
         let help = "remove the file, or name it in .helmignore";
@@ -106,9 +103,6 @@ fn bad_marker(text: &str) -> Option<Fault> {
     if let Some(at) = starts_of("\n---").find(|at| after_marker(*at).next().as_ref().is_some_and(is_content)) {
         let message = "the install will fail on a `---` that has more on its line";
         return Some(Fault::error(line(at), message, "start the document on the next line"));
-    }
-    if let Some(at) = starts_of("\n%YAML").next() {
-        return Some(Fault::error(line(at), "the install will fail on a `%YAML` directive", "remove the line"));
     }
     let loses_text = |at: &usize| {
         let mut lines = after_marker(*at);

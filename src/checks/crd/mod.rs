@@ -18,6 +18,9 @@ use crate::report::Finding;
 pub(super) const CHECKS: &[super::Check] =
     &[invalid::check, files::check, status_subresource::check, no_conditions::check, status_rbac::check];
 
+/// The verbs, either of which lets a controller write a status.
+const WRITE: &[&str] = &["update", "patch"];
+
 /// Adds the violations as evidence, and the place of the first.
 pub(super) fn with_violations(
     mut finding: Finding,

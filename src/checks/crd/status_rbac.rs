@@ -1,6 +1,6 @@
 //! `status-rbac`: a controller that manages a resource and may not write its status.
 
-use super::{has_status_subresource, versions_with_status};
+use super::{WRITE, has_status_subresource, versions_with_status};
 use crate::checks::Release;
 use crate::crd::Crd;
 use crate::kube::rbac::{Grants, Rbac, Request};
@@ -8,7 +8,6 @@ use crate::kube::{Lookup, Object};
 use crate::report::Finding;
 
 const ID: &str = "status-rbac";
-const WRITE: &[&str] = &["update", "patch"];
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let rbac = Rbac::new(release.all(), release.namespace);
@@ -35,12 +34,15 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, workloads: &[(&Object, Grants<
             grants.rules.iter().filter(|rule| rule.value["apiGroups"].texts().any(|listed| listed == group));
         Some((workload, naming.find(|rule| rule.allows(watch))?))
     })?;
-    let finding =
-        Finding::warning(ID, crd.id(), format!("no workload may write the status of a {}", crd.resource_kind()))
-            .detail("watched by", format!("{}, through {}", workload.id(), rule.role.id()))
-            .detail("needs", format!("update or patch on {subresource}"))
-            .help(format!("add `{subresource}` to a rule of {} that has `update` or `patch`", rule.role.id()))
-            .at(release.locate(rule.role, &["rules"]))
-            .at(release.locate(&crd, &["metadata", "name"]));
+    let finding = Finding::warning(
+        ID,
+        crd.id(),
+        format!("no workload may write the status of {} resources", crd.resource_kind()),
+    )
+    .detail("watched by", format!("{}, through {}", workload.id(), rule.role.id()))
+    .detail("needs", format!("update or patch on {subresource}"))
+    .help(format!("add `{subresource}` to a rule of {} that has `update` or `patch`", rule.role.id()))
+    .at(release.locate(rule.role, &["rules"]))
+    .at(release.locate(&crd, &["metadata", "name"]));
     Some(finding)
 }

@@ -68,7 +68,10 @@ fn gap(provided: &Provided<'_>, reference: &Reference<'_>, namespace: Option<&st
 }
 
 fn nearest_secret<'s, 'a>(name: &str, secrets: &[&'s Secret<'a>]) -> Option<&'s Secret<'a>> {
-    let near = text::nearest(name, secrets.iter().map(|secret| secret.name))?;
+    // A release's Secrets share a prefix, and three edits turn `-ca` into `-tls`.
+    const SLIPS: usize = 2;
+    let near = text::nearest(name, secrets.iter().map(|secret| secret.name))
+        .filter(|near| strsim::damerau_levenshtein(name, near) <= SLIPS)?;
     secrets.iter().copied().find(|secret| secret.name == near)
 }
 

@@ -29,7 +29,6 @@ impl Secret<'_> {
 pub struct Provided<'a> {
     pub secrets: Vec<Secret<'a>>,
     pub namespaces: BTreeSet<&'a str>,
-    /// The words in the arguments and environment of workloads that may create Secrets.
     made_at_run_time: BTreeSet<&'a str>,
 }
 
@@ -48,11 +47,7 @@ impl<'a> Provided<'a> {
                 secrets.push(Secret { namespace, name: written.name, keys: None, source });
             }
         }
-        let rbac = Rbac::new(release.all(), release.namespace);
-        let workloads = release.objects.iter().filter(|object| object.pod_template().is_some());
-        let makers =
-            workloads.filter(|workload| rbac.of_workload(workload).allows(Request::to(&["create"], "", "secrets")));
-        Self { secrets, namespaces, made_at_run_time: makers.flat_map(words_of).collect() }
+        Self { secrets, namespaces, made_at_run_time: named_by_makers(release) }
     }
 
     pub fn is_made_at_run_time(&self, secret: &str) -> bool {
@@ -74,6 +69,21 @@ fn keys_of(secret: &Object) -> Option<Vec<&str>> {
     let entries = secret.value["data"].entries().chain(secret.value["stringData"].entries());
     let keys: Vec<&str> = entries.map(|(key, _)| key).collect();
     (!keys.is_empty() && secret.value["type"] != "kubernetes.io/service-account-token").then_some(keys)
+}
+
+/// What the workloads that may create Secrets name in their arguments, their environment and their roles.
+fn named_by_makers<'a>(release: &Release<'a>) -> BTreeSet<&'a str> {
+    let rbac = Rbac::new(release.all(), release.namespace);
+    let mut named = BTreeSet::new();
+    for workload in release.objects.iter().filter(|object| object.pod_template().is_some()) {
+        let grants = rbac.of_workload(workload);
+        if grants.allows(Request::to(&["create"], "", "secrets")) {
+            let on_secrets =
+                grants.rules.iter().filter(|rule| rule.value["resources"].texts().any(|it| it == "secrets"));
+            named.extend(words_of(workload).chain(on_secrets.flat_map(|rule| rule.value["resourceNames"].texts())));
+        }
+    }
+    named
 }
 
 fn words_of(workload: &Object) -> impl Iterator<Item = &str> {

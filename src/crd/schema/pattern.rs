@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 const LARGEST_REPEAT: u32 = 1000;
+const POSIX_CLASSES: &str = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
 
 /// None if the pattern cannot be compiled.
 pub fn matches(pattern: &str, text: &str) -> Option<bool> {
@@ -157,9 +158,13 @@ impl Translator<'_> {
     fn class_member(&mut self) -> Result<Atom, String> {
         match self.next().ok_or("a `[` is not closed")? {
             '\\' => self.escape(),
-            '[' if self.rest.starts_with(':') => {
-                Ok(self.until(":]").map_or(Atom::Literal('['), |name| Atom::Class(format!("[{name}:]"))))
-            }
+            '[' if self.rest.starts_with(':') => match self.until(":]") {
+                None => Ok(Atom::Literal('[')),
+                Some(name) if POSIX_CLASSES.split(' ').any(|known| known == name.trim_start_matches([':', '^'])) => {
+                    Ok(Atom::Class(format!("[{name}:]")))
+                }
+                Some(name) => Err(format!("there is no class `[{name}:]`")),
+            },
             c => Ok(Atom::Literal(c)),
         }
     }
@@ -189,7 +194,7 @@ impl Translator<'_> {
             's' | 'S' => return Ok(class(r"\t\n\f\r ")),
             'p' | 'P' => {
                 let name = if self.eat("{") { self.until("}") } else { self.next().map(String::from) };
-                return Ok(Atom::Class(format!(r"\{letter}{{{}}}", name.ok_or_else(invalid)?)));
+                return unicode_class(&name.ok_or_else(invalid)?, letter == 'P');
             }
             'x' if self.eat("{") => self.until("}").and_then(|digits| code(&digits, 16)),
             'x' => self.next().zip(self.next()).and_then(|(high, low)| code(&format!("{high}{low}"), 16)),
@@ -217,6 +222,16 @@ impl Translator<'_> {
             Atom::Literal(c) => self.out.push_str(&regex::escape(c.encode_utf8(&mut [0; 4]))),
             Atom::Class(class) => self.out.push_str(&class),
         }
+    }
+}
+
+fn unicode_class(name: &str, negated: bool) -> Result<Atom, String> {
+    let (name, negated) = name.strip_prefix('^').map_or((name, negated), |name| (name, !negated));
+    let class = format!(r"\{}{{{name}}}", if negated { 'P' } else { 'p' });
+    // With no room to compile into, this only parses.
+    match RegexBuilder::new(&class).size_limit(0).build() {
+        Err(regex::Error::Syntax(_)) => Err(format!("there is no Unicode class `{name}`")),
+        _ => Ok(Atom::Class(class)),
     }
 }
 

@@ -45,9 +45,8 @@ fn check_expression(source: &str, schema: &Value, position: Position, at: &Trail
     static SELECTION: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"(?-u)(?:^|[(\[!\s,&|=<>+*/?:-])(?:self|oldSelf)((?:\.\??\w+)+)(\s*\()?").ok());
 
-    // The grammar is the API server's, but the parser's other complaints are its own limits.
-    if let Some(cause) = cel::parse(source).err().as_deref().and_then(|cause| cause.strip_prefix("Syntax error: ")) {
-        return found.invalid(at, format!("is not CEL: {}", cause.split(" expecting").next().unwrap_or(cause)));
+    if let Some(cause) = cel::syntax_error(source) {
+        return found.invalid(at, format!("is not CEL: {cause}"));
     }
     let code = cel::without_literals(source);
     for selection in SELECTION.iter().flat_map(|regex| regex.captures_iter(&code)) {

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 use super::node::Node;
 use super::{Cause, Violations, format, metadata, pattern, type_of};
@@ -21,7 +21,7 @@ pub fn check(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violatio
     match value {
         Value::Null => return,
         Value::Bool(_) => {}
-        Value::Number(number) => check_number(schema, number.as_f64().unwrap_or_default(), at, found),
+        Value::Number(number) => check_number(schema, number, at, found),
         Value::String(text) => check_string(schema, text, at, found),
         Value::Array(items) => check_array(schema, &node, items, at, found),
         Value::Object(map) => check_object(schema, &node, map, at, found),
@@ -63,24 +63,24 @@ fn check_enum(allowed: &[Value], value: &Value, at: &Trail<'_>, found: &mut Viol
     found.invalid(at, format!("must be one of {listed}, not {value}"));
 }
 
-fn check_number(schema: &Value, number: f64, at: &Trail<'_>, found: &mut Violations) {
+fn check_number(schema: &Value, number: &Number, at: &Trail<'_>, found: &mut Violations) {
+    // The API server compares an integer with the whole part of a limit.
+    let limit =
+        |keyword: &str| schema[keyword].as_f64().map(|limit| if number.is_f64() { limit } else { limit.trunc() });
+    let number = number.as_f64().unwrap_or_default();
     let bounds = [
         ("minimum", "exclusiveMinimum", 1.0, ["at least", "more than"]),
         ("maximum", "exclusiveMaximum", -1.0, ["at most", "less than"]),
     ];
     for (keyword, exclusive, sign, wording) in bounds {
-        let Some(bound) = schema[keyword].as_f64() else { continue };
+        let Some(bound) = limit(keyword) else { continue };
         let exclusive = schema[exclusive] == true;
         if (number - bound) * sign < 0.0 || (exclusive && number == bound) {
             found.invalid(at, format!("must be {} {bound}, not {number}", wording[usize::from(exclusive)]));
         }
     }
-    if let Some(factor) = schema["multipleOf"].as_f64().filter(|factor| *factor <= 0.0 || !is_whole(number / factor)) {
-        found.invalid(at, format!("must be a multiple of {factor}, not {number}"));
-    }
-    let int32 = f64::from(i32::MIN)..=f64::from(i32::MAX);
-    if schema["format"] == "int32" && schema["type"] == "integer" && !int32.contains(&number) {
-        found.invalid(at, format!("must fit in 32 bits, which {number} does not"));
+    if limit("multipleOf").is_some_and(|factor| factor <= 0.0 || !is_whole(number / factor)) {
+        found.invalid(at, format!("must be a multiple of {}, not {number}", schema["multipleOf"]));
     }
 }
 

@@ -3,42 +3,27 @@
 //! kube-cel's own validator is not used: it has no optional syntax (`self.?a`), and hides a field with a reserved
 //! name, so that `has(self.namespace)` would be false and a sound resource refused.
 
-use std::collections::{BTreeMap, HashMap};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+mod functions;
+mod syntax;
+
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use base64::Engine;
-use kube_cel::KubeCelExt;
-use kube_cel::cel::extractors::This;
 use kube_cel::cel::objects::OptionalValue;
-use kube_cel::cel::parser::{Expression, Parser};
-use kube_cel::cel::{self, Context, ExecutionError, FunctionContext};
+use kube_cel::cel::{self, Context, ExecutionError};
 use serde_json::Value;
 
 use super::node::Node;
-use super::{Cause, Violations};
+pub use syntax::{syntax_error, without_literals};
+
+use super::{Cause, Violations, format};
 use crate::kube::Lookup;
 use crate::kube::trail::Trail;
+use functions::FUNCTIONS;
 
 const RESERVED: &str = "true false null in as break const continue else for function if import let loop package \
                         namespace return var void while";
-/// The parser takes a great deal of stack for each level.
-const DEEPEST_RULE: u16 = 32;
-
-static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| {
-    let mut functions = Context::default().with_all();
-    functions.add_function("size", size);
-    functions
-});
-
-/// CEL counts a string's characters, and the library its bytes.
-fn size(call: &FunctionContext<'_, '_>, This(this): This<cel::Value>) -> Result<i64, ExecutionError> {
-    match this {
-        cel::Value::String(text) => Ok(i64::try_from(text.chars().count()).unwrap_or(i64::MAX)),
-        other => cel::functions::size(call, This(other)),
-    }
-}
-
 pub fn check(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
     let node = Node::read(schema);
     if !node.rules.is_empty() && !value.is_null() {
@@ -82,25 +67,12 @@ fn check_rule(rule: &Value, scope: &Context<'_>, at: &Trail<'_>, found: &mut Vio
 
 /// In Go's CEL a decisive item outweighs another's error, and this evaluator stops at the error.
 fn can_absorb_errors(source: &str) -> bool {
-    [".all(", ".exists(", "?"].iter().any(|operator| source.contains(operator))
+    [".all(", ".exists(", ".?", "[?"].iter().any(|operator| source.contains(operator))
 }
 
 /// None if the evaluator does not know the syntax.
 fn evaluate(source: &str, scope: &Context<'_>) -> Option<Result<cel::Value, ExecutionError>> {
-    let expression = parse(source).ok()?;
-    // The library has a `todo!` for message literals.
-    catch_unwind(AssertUnwindSafe(|| cel::Value::resolve(&expression, scope))).ok()
-}
-
-/// The error is the parser's message.
-pub fn parse(source: &str) -> Result<Arc<Expression>, String> {
-    static PARSED: Mutex<BTreeMap<String, Result<Arc<Expression>, String>>> = Mutex::new(BTreeMap::new());
-    let parse = || {
-        let parser = || Parser::new().enable_optional_syntax(true).max_recursion_depth(DEEPEST_RULE);
-        let parsed = catch_unwind(|| parser().parse(source)).map_err(|_| "the parser failed")?;
-        parsed.map(Arc::new).map_err(|failed| failed.errors.first().map(|error| error.msg.clone()).unwrap_or_default())
-    };
-    PARSED.lock().unwrap_or_else(PoisonError::into_inner).entry(source.to_owned()).or_insert_with(parse).clone()
+    Some(cel::Value::resolve(&*syntax::parse(source).ok()?, scope))
 }
 
 /// The value with the CEL types that its schema gives it.
@@ -137,7 +109,7 @@ fn bind_formatted(format: &str, text: &str) -> Option<cel::Value> {
     match format {
         "date-time" => text.parse().ok().map(cel::Value::Timestamp),
         "date" => format!("{text}T00:00:00Z").parse().ok().map(cel::Value::Timestamp),
-        "duration" => cel::functions::duration(Arc::new(text.to_owned())).ok(),
+        "duration" => cel::functions::duration(Arc::new(format!("{:.0}ns", format::nanoseconds(text)?))).ok(),
         "byte" => base64::engine::general_purpose::STANDARD.decode(text).ok().map(Into::into),
         _ => None,
     }
@@ -149,29 +121,4 @@ pub fn escape(property: &str) -> String {
         return format!("__{property}__");
     }
     property.replace("__", "__underscores__").replace('.', "__dot__").replace('-', "__dash__").replace('/', "__slash__")
-}
-
-/// A rule's text with its strings emptied and its comments gone.
-pub fn without_literals(source: &str) -> String {
-    let (mut code, mut rest) = (String::new(), source);
-    while let Some(start) = rest.find(['"', '\'', '/']) {
-        let (before, from) = rest.split_at(start);
-        code.push_str(before);
-        let Some(quote) = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| from.starts_with(quote)) else {
-            let is_comment = from.starts_with("//");
-            code.push(if is_comment { ' ' } else { '/' });
-            rest = if is_comment { from.split_once('\n').map_or("", |(_, after)| after) } else { &from[1..] };
-            continue;
-        };
-        let is_raw = before.ends_with(['r', 'R']);
-        let mut inside = from[quote.len()..].chars();
-        while !inside.as_str().is_empty() && !inside.as_str().starts_with(quote) {
-            if inside.next() == Some('\\') && !is_raw {
-                inside.next();
-            }
-        }
-        code.push_str("''");
-        rest = inside.as_str().strip_prefix(quote).unwrap_or_default();
-    }
-    code + rest
 }

@@ -1,0 +1,123 @@
+# Changes to a sound CRD, under what an API server does with the result. Each is merged in at one level:
+# `crd`, its `spec`, its first `version`, that version's `root` schema, or the schema of one `field`.
+accepted:
+- crd: {}
+- spec: {scope: Cluster, preserveUnknownFields: false, names: {shortNames: [wd], categories: [all]}}
+- spec: {conversion: {strategy: None}}
+- spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v2, v1], clientConfig: {caBundle: Cg==, service: {name: a, namespace: b, path: /convert/}}}}}
+- crd: {metadata: {name: widgets.CASE.k8s.io, annotations: {api-approved.kubernetes.io: "unapproved, a test"}}, spec: {group: CASE.k8s.io}}
+- crd: {metadata: {name: widgets.CASE.x-k8s.io}, spec: {group: CASE.x-k8s.io}}
+- crd: {metadata: {creationTimestamp: null}, status: {acceptedNames: {kind: "", plural: ""}, conditions: null, storedVersions: []}}
+- version: {served: false, deprecated: true, deprecationWarning: use v2}
+- version: {subresources: {status: {}, scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}}
+- version: {additionalPrinterColumns: [{name: Age, type: date, jsonPath: .metadata.creationTimestamp}]}
+- version: {selectableFields: [{jsonPath: .spec}]}
+- root: {properties: {metadata: {type: object, properties: {name: {type: string, maxLength: 10}}}}}
+- root: {type: null, x-kubernetes-preserve-unknown-fields: true}
+- root: {oneOf: [{required: [spec]}, {properties: {spec: {minLength: 1}}}]}
+- root: {x-kubernetes-validations: [{rule: "self.metadata.name != self.spec"}]}
+- field: {x-kubernetes-preserve-unknown-fields: true}
+- field: {x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}
+- field: {x-kubernetes-int-or-string: true, allOf: [{anyOf: [{type: integer}, {type: string}]}, {pattern: a}]}
+- field: {type: object, properties: {a: {type: string}}, additionalProperties: true}
+- field: {type: object, oneOf: [{properties: {undeclared: {minLength: 1}}}]}
+- field: {type: object, properties: {a: {type: string}}, oneOf: [{required: [a], additionalProperties: false}]}
+- field: {type: object, additionalProperties: {type: string, default: 1}}
+- field: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true}
+- field: {type: object, default: {}, properties: {a: {type: integer, default: 1}}}
+- field: {type: string, format: made-up, pattern: '^[\w-.]+{x}\Q(\E$'}
+- field: {type: string, default: null, uniqueItems: false, description: null}
+- field: {type: array, x-kubernetes-list-type: set, items: {type: object, x-kubernetes-map-type: atomic}}
+- field: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [a], items: {type: object, properties: {a: {type: string, default: b}}}}
+- field: {type: object, properties: {a-b: {type: string, maxLength: 9}, namespace: {type: string, maxLength: 9}}, x-kubernetes-validations: [{rule: "self.?a__dash__b.hasValue() || self.namespace != 'self.x'", fieldPath: "['a-b']"}]}
+- field: {type: object, maxProperties: 5, additionalProperties: {type: integer}, x-kubernetes-validations: [{rule: "self.all(k, v, v > 0) && has(self.any)"}]}
+- field: {type: string, x-kubernetes-validations: [{rule: "!oldSelf.hasValue() || self == oldSelf.value()", optionalOldSelf: true}]}
+pruned:
+- spec: {version: v1}
+- version: {subresource: {status: {}}}
+- field: {type: string, maxLenght: 3}
+- field: {type: string, x-kubernetes-patch-strategy: merge}
+refused:
+- crd: {apiVersion: apiextensions.k8s.io/v1beta1}
+- crd: {metadata: {name: gadgets.CASE.example.com}}
+- crd: {metadata: {labels: {version: 1.0.0+build}}}
+- crd: {metadata: {name: widgets.CASE}, spec: {group: CASE}}
+- crd: {metadata: {name: widgets.CASE.k8s.io}, spec: {group: CASE.k8s.io}}
+- crd: {metadata: {name: widgets.CASE.k8s.io, annotations: {api-approved.kubernetes.io: soon}}, spec: {group: CASE.k8s.io}}
+- spec: {scope: namespaced}
+- spec: {scope: null}
+- spec: {names: {kind: null}}
+- spec: {names: {listKind: Widget}}
+- spec: {names: {shortNames: [Wd]}}
+- spec: {preserveUnknownFields: true}
+- spec: {versions: []}
+- spec: {versions: [{name: v1, storage: true, schema: {openAPIV3Schema: {type: object}}}, {name: v2, storage: true, schema: {openAPIV3Schema: {type: object}}}]}
+- spec: {versions: [{name: v1, storage: true, schema: {openAPIV3Schema: {type: object}}}, {name: v1, schema: {openAPIV3Schema: {type: object}}}]}
+- spec: {conversion: {}}
+- spec: {conversion: {strategy: Webhook}}
+- spec: {conversion: {strategy: None, webhook: {conversionReviewVersions: [v1]}}}
+- spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v2], clientConfig: {service: {name: a, namespace: b}}}}}
+- spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "http://127.0.0.1/convert"}}}}
+- spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a}}}}}
+- spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: b, path: convert}}}}}
+- spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {caBundle: "<ca>", service: {name: a, namespace: b}}}}}
+- version: {storage: false}
+- version: {name: "1"}
+- version: {served: "true"}
+- version: {schema: null}
+- version: {deprecationWarning: use v2}
+- version: {subresources: {scale: {specReplicasPath: .size, statusReplicasPath: .status.size}}}
+- version: {subresources: {status: {}}, schema: {openAPIV3Schema: {oneOf: [{required: [spec]}]}}}
+- version: {additionalPrinterColumns: [{name: Age, type: time, jsonPath: .spec}]}
+- version: {additionalPrinterColumns: [{name: Age, type: date, JSONPath: .spec}]}
+- version: {selectableFields: [{jsonPath: .absent}]}
+- root: {type: null}
+- root: {type: string}
+- root: {nullable: true}
+- root: {properties: {kind: {type: integer}}}
+- root: {properties: {kind: {type: string, default: Widget}}}
+- root: {properties: {metadata: {type: object, description: Standard metadata.}}}
+- root: {properties: {metadata: {type: object, properties: {labels: {type: object}}}}}
+- root: {anyOf: [{properties: {undeclared: {minLength: 1}}}]}
+- field: {description: no type}
+- field: {type: text}
+- field: {type: [string, "null"]}
+- field: {type: array}
+- field: {type: array, items: [{type: string}]}
+- field: {type: array, items: {type: string}, uniqueItems: true}
+- field: {type: string, $ref: "#/definitions/a"}
+- field: {type: string, $schema: draft-04}
+- field: {type: string, required: true}
+- field: {type: string, maxLength: "3"}
+- field: {type: string, pattern: "^(?!kube-)"}
+- field: {type: string, pattern: "a{1001}"}
+- field: {type: string, pattern: '\p{Nonsense}'}
+- field: {type: string, pattern: "[[:nonsense:]]"}
+- field: {type: string, anyOf: [{type: string}]}
+- field: {type: string, not: {description: a}}
+- field: {type: string, default: 1}
+- field: {type: string, enum: [a], default: b}
+- field: {type: integer, default: 0, x-kubernetes-validations: [{rule: self > 0}]}
+- field: {type: object, patternProperties: {a: {type: string}}}
+- field: {type: object, properties: {a: null}}
+- field: {type: object, properties: {a: {type: string}}, additionalProperties: false}
+- field: {type: object, properties: {a: {type: string}}, default: {b: c}}
+- field: {type: object, required: [a], properties: {a: {type: integer, default: 1}}, default: {}}
+- field: {type: object, x-kubernetes-preserve-unknown-fields: false}
+- field: {type: object, x-kubernetes-embedded-resource: true}
+- field: {x-kubernetes-int-or-string: true, x-kubernetes-preserve-unknown-fields: true}
+- field: {type: string, x-kubernetes-map-type: atomic}
+- field: {type: array, x-kubernetes-list-type: set, items: {type: object}}
+- field: {type: array, x-kubernetes-list-type: map, items: {type: object}}
+- field: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [a], items: {type: object, properties: {a: {type: string}}}}
+- field: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [b], items: {type: object, required: [a], properties: {a: {type: string}}}}
+- field: {type: string, x-kubernetes-validations: [{message: no rule}]}
+- field: {type: string, x-kubernetes-validations: [{rule: "self == ('a'"}]}
+- field: {type: string, x-kubernetes-validations: [{rule: "self = 'a'"}]}
+- field: {type: string, x-kubernetes-validations: [{rule: "self != '' &&"}]}
+- field: {type: string, x-kubernetes-validations: [{rule: "self != 'a"}]}
+- field: {type: string, x-kubernetes-validations: [{rule: "self != ''", reason: Because}]}
+- field: {type: string, x-kubernetes-validations: [{rule: "self != ''", optionalOldSelf: true}]}
+- field: {type: object, properties: {a: {type: string}}, x-kubernetes-validations: [{rule: has(self.b)}]}
+- field: {type: object, properties: {a: {type: string}}, x-kubernetes-validations: [{rule: has(self.a), fieldPath: .b}]}
+- field: {type: array, maxItems: 3, items: {type: integer, x-kubernetes-validations: [{rule: self == oldSelf}]}}
