@@ -1,6 +1,10 @@
 //! A CRD's `spec` as an API server gives it back: defaults filled in, and empty or unknown fields gone.
 
-use serde_json::{Map, Value, json};
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::ser::Formatter;
+use serde_json::{Map, Serializer, Value, json};
 
 use crate::digest::Digest;
 use crate::kube::Lookup;
@@ -10,16 +14,12 @@ use crate::kube::value::remove_at;
 const POINTERS: &[&str] = &[
     "default",
     "example",
-    "maximum",
-    "minimum",
-    "multipleOf",
     "maxLength",
     "minLength",
     "maxItems",
     "minItems",
     "maxProperties",
     "minProperties",
-    "externalDocs",
     "$ref",
     "x-kubernetes-list-type",
     "x-kubernetes-map-type",
@@ -43,7 +43,6 @@ const PLAIN: &[&str] = &[
     "x-kubernetes-embedded-resource",
     "x-kubernetes-int-or-string",
     "x-kubernetes-list-map-keys",
-    "x-kubernetes-validations",
 ];
 
 /// Leaves out the conversion `caBundle`, which a controller owns.
@@ -72,7 +71,9 @@ pub(super) fn api_digest(spec: &Value) -> Digest {
     remove_at(&mut api, &["group"]);
     remove_at(&mut api, &["conversion"]);
     api.sort_all_objects();
-    Digest::of(api.to_string().replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029"))
+    let mut json = Vec::new();
+    api.serialize(&mut Serializer::with_formatter(&mut json, GoFormatter)).expect("a value can be written to memory");
+    Digest::of(json)
 }
 
 fn version(version: &Value) -> Value {
@@ -102,19 +103,61 @@ fn schema(node: &Value) -> Value {
         let served = match key {
             _ if value.is_null() => return None,
             "items" | "not" | "additionalProperties" => schema(value),
-            _ if POINTERS.contains(&key) => value.clone(),
+            "maximum" | "minimum" | "multipleOf" => value.as_f64().map_or_else(|| value.clone(), number),
+            "externalDocs" => without_empty(value).into(),
+            _ if POINTERS.contains(&key) => literal(value),
             _ if is_empty(value) => return None,
             "properties" => value
                 .entries()
                 .map(|(name, property)| (name, if property.is_null() { json!({}) } else { schema(property) }))
                 .collect(),
             "allOf" | "anyOf" | "oneOf" => value.items().iter().map(schema).collect(),
-            _ if PLAIN.contains(&key) => value.clone(),
+            "x-kubernetes-validations" => value.items().iter().map(rule).collect(),
+            _ if PLAIN.contains(&key) => literal(value),
             _ => return None,
         };
         Some((key.to_owned(), served))
     };
     Value::Object(node.entries().filter_map(keyword).collect())
+}
+
+fn rule(rule: &Value) -> Value {
+    let is_set = |(key, value): &(&str, &Value)| !is_empty(value) || (*key == "optionalOldSelf" && value.is_boolean());
+    rule.entries().filter(is_set).map(|(key, value)| (key, value.clone())).collect()
+}
+
+fn literal(value: &Value) -> Value {
+    match value {
+        Value::Number(it) if !it.is_i64() => it.as_f64().map_or_else(|| value.clone(), number),
+        Value::Array(items) => items.iter().map(literal).collect(),
+        Value::Object(map) => map.iter().map(|(key, value)| (key, literal(value))).collect(),
+        _ => value.clone(),
+    }
+}
+
+/// Go writes a whole float without a fraction, so it comes back as an integer.
+fn number(float: f64) -> Value {
+    float.to_string().parse::<i64>().map_or(float.into(), Value::from)
+}
+
+/// JSON as Go writes it, where that differs from serde's.
+struct GoFormatter;
+
+impl Formatter for GoFormatter {
+    fn write_f64<W: Write + ?Sized>(&mut self, writer: &mut W, float: f64) -> io::Result<()> {
+        match float.abs() {
+            ..1e-6 => write!(writer, "{float:e}"),
+            1e21.. => writer.write_all(format!("{float:e}").replace('e', "e+").as_bytes()),
+            _ => write!(writer, "{float}"),
+        }
+    }
+
+    fn write_string_fragment<W: Write + ?Sized>(&mut self, writer: &mut W, text: &str) -> io::Result<()> {
+        if text.is_ascii() {
+            return writer.write_all(text.as_bytes());
+        }
+        writer.write_all(text.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029").as_bytes())
+    }
 }
 
 fn without_empty(map: &Value) -> Map<String, Value> {
