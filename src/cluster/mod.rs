@@ -119,7 +119,7 @@ impl Cluster {
             .uri(format!("{path}?{}", query.finish()))
             .header(CONTENT_TYPE, "application/apply-patch+yaml")
             .header(ACCEPT, JSON)
-            .body(serde_json::to_vec(object)?)?;
+            .body(yaml_safe_json(object).into_bytes())?;
         let applied = self.send(request).with_context(|| format!("cannot apply {}/{name}", resource.kind))?;
         Ok(live(resource, applied))
     }
@@ -184,6 +184,21 @@ impl Cluster {
         let answer = serde_json::from_str(&text).ok().filter(Value::is_object);
         answer.ok_or_else(|| error::unreachable(&self.address, "what answers there is not a Kubernetes API server"))
     }
+}
+
+/// The server reads an apply's JSON as YAML, which refuses some raw characters and takes others for line breaks.
+fn yaml_safe_json(value: &Value) -> String {
+    let json = value.to_string();
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                safe += &format!("\\u{:04x}", u32::from(c));
+            }
+            _ => safe.push(c),
+        }
+    }
+    safe
 }
 
 fn unless_absent(answer: Result<Value>) -> Result<Option<Value>> {

@@ -107,7 +107,7 @@ fn write(cluster: &Cluster, shipped: &Shipped<'_>, desired: &Desired) -> Result<
             Err(error) => return Err(error),
         }
     }
-    desired.apply(cluster, false).map(drop)
+    desired.apply(cluster)
 }
 
 /// Gives a finding for each CRD that the API server has stored but will not serve.

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checks::Release;
-use crate::crd::{self, Crd, keeper};
+use crate::crd::keeper::Keepers;
+use crate::crd::{self, Crd};
 use crate::kube::rbac::{Rbac, Request};
 use crate::kube::{Lookup, Object, Place};
 use crate::report::Finding;
@@ -14,6 +15,8 @@ const ID: &str = "crd-no-upgrade-path";
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Cause<'a> {
     NoKeeper,
+    /// It is in upstream's own `crds/`, where the keeper can only notice that it is stale.
+    OnlyWatched,
     /// The keeper upgrades only what this release owns, and a first install gives the CRD to the release it names.
     StampedFor(&'a str, &'a str),
 }
@@ -23,12 +26,14 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let is_templated = |name: &str| release.crds().any(|crd| crd.origin.place == Place::Template && crd.name() == name);
+    let keepers = release.chart.map(|chart| Keepers::of(chart, release.values));
     let mut stale: BTreeMap<Cause<'_>, Vec<Crd<'_>>> = BTreeMap::new();
     for crd in release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder && !is_templated(crd.name())) {
-        let kept = release.chart.is_some_and(|chart| keeper::manages(chart, release.values, crd));
+        let kept = keepers.as_ref().is_some_and(|keepers| keepers.manage(crd));
         let cause = match crd.owner() {
             Some(owner) if kept && owner == (release.name, release.namespace) => continue,
             Some((name, namespace)) if kept => Cause::StampedFor(name, namespace),
+            _ if keepers.as_ref().is_some_and(|keepers| !kept && keepers.watch(crd)) => Cause::OnlyWatched,
             _ => Cause::NoKeeper,
         };
         stale.entry(cause).or_default().push(crd);
@@ -46,6 +51,10 @@ fn finding(release: &Release<'_>, cause: &Cause<'_>, crds: &[Crd<'_>]) -> Option
     Some(match cause {
         Cause::NoKeeper => finding.help(
             "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them; \
+             under Flux, set `upgrade.crds: CreateReplace`",
+        ),
+        Cause::OnlyWatched => finding.detail("keeper", "stops an upgrade that would leave one of them old").help(
+            "run `crdpack apply` before each upgrade, or use `layout: fork`, in which the keeper upgrades them; \
              under Flux, set `upgrade.crds: CreateReplace`",
         ),
         Cause::StampedFor(other, its_namespace) => finding

@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::chart::Chart;
-use crate::crd::{Crd, keeper};
+use crate::crd::Crd;
+use crate::crd::keeper::{self, Keepers};
 use crate::kube::{Object, Place, yaml};
 
 /// The most that a Secret may hold.
@@ -62,7 +63,8 @@ impl Record {
             part.extend(format!(r#"{{"name":"{path}","data":"{}"}},"#, STANDARD.encode(bytes)).bytes());
         }
 
-        let is_kept = |object| Crd::new(object).is_some_and(|crd| keeper::manages(chart, values, crd));
+        let keepers = Keepers::of(chart, values);
+        let is_kept = |object| Crd::new(object).is_some_and(|crd| keepers.manage(crd));
         for object in objects.iter().filter(|object| object.origin.place != Place::CrdsFolder || is_kept(object)) {
             let file = if object.origin.place == Place::CrdsFolder { keeper::TEMPLATE } else { &object.origin.file };
             record.add_to_manifest(&format!("---\n# Source: {}/{file}\n", chart.name()));

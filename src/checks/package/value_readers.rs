@@ -7,7 +7,6 @@ use regex::Regex;
 
 use crate::chart::Chart;
 use crate::crd::keeper;
-use crate::kube::Lookup;
 
 /// `.a.b.c`, or a quoted string such as `index` and `dig` take.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:\.\w+)+|"[\w./-]+"|`[\w./-]+`"#));
@@ -50,13 +49,10 @@ impl<'a> Readers<'a> {
         // A subchart's named templates read the values of the chart that includes them.
         for member in chart.family().unwrap_or_default().into_iter().skip(1) {
             let subchart = member.chart;
-            let templates = subchart.files().keys().filter(|path| path.starts_with("templates/"));
-            let helpers: Vec<&str> = templates
-                .filter_map(|path| subchart.text(path))
-                .filter(|text| definitions(text).next().is_some())
-                .collect();
-            let is_library = subchart.metadata.document["type"].text() == "library";
-            if is_library || helpers.iter().flat_map(|text| definitions(text)).any(|name| readers.named.contains(name))
+            let templates = subchart.templates().map(|(_, text)| text);
+            let helpers: Vec<&str> = templates.filter(|text| definitions(text).next().is_some()).collect();
+            if subchart.is_library()
+                || helpers.iter().flat_map(|text| definitions(text)).any(|name| readers.named.contains(name))
             {
                 helpers.into_iter().flat_map(actions).for_each(|action| readers.add(action));
             }

@@ -7,7 +7,7 @@ use serde_json::Value;
 pub use template::{Facts, text};
 
 use super::Crd;
-use crate::chart::Chart;
+use crate::chart::{Chart, Member};
 use crate::kube::{Lookup, Place};
 
 pub const TEMPLATE: &str = "templates/crdpack-keeper.yaml";
@@ -16,21 +16,42 @@ pub const SUBCHART: &str = "crdpack-crds";
 /// The value that turns the keeper off.
 pub const SWITCH: [&str; 2] = ["crdpack", "keeper"];
 
-/// Whether the keeper renders this CRD for a release that owns the live one. `values` are those given to `chart`.
-pub fn manages(chart: &Chart, values: &Value, crd: Crd<'_>) -> bool {
-    let Ok(family) = chart.family() else { return false };
-    crd.origin.place == Place::CrdsFolder
-        && family.iter().filter(|member| member.chart.files().contains_key(TEMPLATE)).any(|member| {
-            let folders = ["crds/".to_owned(), format!("charts/{SUBCHART}/crds/")];
-            folders
-                .iter()
-                .any(|folder| crd.origin.file == member.rendered_path(&format!("{folder}{}.yaml", crd.name())))
-                && crd.annotation(super::DIGEST).is_some()
-                && is_on(member.chart, values.at(&member.keys))
-        })
-}
+/// The keepers of a chart and its subcharts that are turned on.
+pub struct Keepers<'a>(Vec<Member<'a>>);
 
-fn is_on(chart: &Chart, values: &Value) -> bool {
-    let defaults = chart.values().unwrap_or_default();
-    values.lookup(&SWITCH).unwrap_or(defaults.at(&SWITCH)) != false
+impl<'a> Keepers<'a> {
+    /// `values` are those given to `chart`.
+    pub fn of(chart: &'a Chart, values: &Value) -> Self {
+        let family = chart.family().unwrap_or_default();
+        let is_on = |member: &Member<'_>| {
+            // What is given wins, then the defaults of each chart from the top down.
+            let above = family.iter().filter(|outer| member.keys.starts_with(&outer.keys));
+            let defaults = above.map(|outer| (outer.keys.len(), outer.chart.values().unwrap_or_default()));
+            let switch = |depth: usize, values: &Value| values.at(&member.keys[depth..]).lookup(&SWITCH).cloned();
+            let set = switch(0, values).into_iter().chain(defaults.filter_map(|(depth, it)| switch(depth, &it))).next();
+            set.is_none_or(|set| set != false && set != "false")
+        };
+        let on = family.iter().filter(|member| member.chart.files().contains_key(TEMPLATE) && is_on(member));
+        Self(on.map(|member| Member { keys: member.keys.clone(), chart: member.chart }).collect())
+    }
+
+    pub fn any_is_on(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// Whether a keeper renders this CRD for a release that owns the live one.
+    pub fn manage(&self, crd: Crd<'_>) -> bool {
+        let paths =
+            ["crds".to_owned(), format!("charts/{SUBCHART}/crds")].map(|it| format!("{it}/{}.yaml", crd.name()));
+        crd.origin.place == Place::CrdsFolder
+            && crd.annotation(super::DIGEST).is_some()
+            && self.0.iter().any(|member| paths.iter().any(|path| crd.origin.file == member.rendered_path(path)))
+    }
+
+    /// Whether a keeper stops a release that would leave this CRD stale.
+    pub fn watch(&self, crd: Crd<'_>) -> bool {
+        let lists_it =
+            |member: &Member<'_>| template::has_digest_of(member.chart.text(TEMPLATE).unwrap_or_default(), crd.name());
+        self.manage(crd) || self.0.iter().any(lists_it)
+    }
 }

@@ -40,9 +40,15 @@ pub fn text(facts: &Facts) -> String {
         ("The key of upstream's values, if this chart wraps it", format!("$upstream := {}", quote(&facts.upstream))),
         ("The values that only upstream reads", format!("$upstreamKeys := list{}", list(&facts.upstream_keys))),
         ("CRDs that other templates render", format!("$templated := list{}", list(&facts.templated))),
-        ("CRDs in other crds/ files, which nothing upgrades", format!("$digests := dict{digests}")),
+        ("CRDs in other crds/ files, which Helm never upgrades", format!("$digests := dict{digests}")),
     ];
     let lines: String =
         lines.iter().map(|(what, action)| format!("{{{{- /* {what}. */}}}}\n{{{{- {action} }}}}\n")).collect();
     include_str!("keeper.yaml").replace("\r\n", "\n").replace("@FACTS@", &lines)
+}
+
+/// Whether a keeper's text has this CRD among [`Facts::never_upgraded`].
+pub(super) fn has_digest_of(keeper: &str, name: &str) -> bool {
+    let quoted = Value::from(name).to_string();
+    keeper.lines().any(|line| line.trim_start().starts_with(&quoted))
 }

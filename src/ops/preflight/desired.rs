@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::survey::Route;
 use super::{Shipped, Subject, managers};
 use crate::cluster::{ApplyOptions, Cluster, Resource};
-use crate::crd::{self, Crd};
+use crate::crd::{self, Crd, normalise};
+use crate::kube::Lookup;
 use crate::kube::value::{remove_at, set_at};
-use crate::kube::{Lookup, Object};
 
 const CA_BUNDLE: &[&str] = &["spec", "conversion", "webhook", "clientConfig", "caBundle"];
 
@@ -52,13 +52,13 @@ impl Desired {
     }
 
     fn settle_conversion(&mut self, shipped: &Shipped<'_>) {
-        let Some(client) = shipped.crd.conversion_client() else {
-            // No conversion is the default, and naming it would clash with a live webhook that has yet to be removed.
+        if shipped.crd.conversion_client().is_none() {
+            // No conversion is the default; leaving it out is what lets a live webhook be removed.
             remove_at(&mut self.0, &["spec", "conversion"]);
             return;
-        };
+        }
         // Scaffolding leaves a blank line as the bundle, with which a CRD is never Established.
-        let has_own = !matches!(client["caBundle"].text(), "" | "Cg==");
+        let has_own = normalise::ca_bundle(shipped.crd).is_some();
         let live = shipped.live().and_then(|live| Some((live, live.conversion_client()?.get("caBundle")?)));
         match live {
             Some((live, _)) if !managers::others_of(&live, managers::CA_BUNDLE).is_empty() && !installed_it(live) => {
@@ -81,8 +81,21 @@ impl Desired {
         lacks("labels") || lacks("annotations") || self.0.lookup(CA_BUNDLE).is_some_and(|it| it != live.at(CA_BUNDLE))
     }
 
-    pub fn apply(&self, cluster: &Cluster, dry_run: bool) -> Result<Object> {
-        cluster.apply(&Resource::crds(), &self.0, ApplyOptions { field_manager: managers::HELM, force: true, dry_run })
+    pub fn apply(&self, cluster: &Cluster) -> Result<()> {
+        self.send(cluster, false)
+    }
+
+    pub fn dry_run(mut self, cluster: &Cluster, live: Option<Crd<'_>>) -> Result<()> {
+        // Removing a webhook takes two writes, and a dry run cannot follow one with another.
+        if let Some(live) = live.filter(|_| self.0["spec"]["conversion"].is_null()) {
+            set_at(&mut self.0, &["spec", "conversion"], live.spec()["conversion"].clone());
+        }
+        self.send(cluster, true)
+    }
+
+    fn send(&self, cluster: &Cluster, dry_run: bool) -> Result<()> {
+        let options = ApplyOptions { field_manager: managers::HELM, force: true, dry_run };
+        cluster.apply(&Resource::crds(), &self.0, options).map(drop)
     }
 }
 
@@ -92,18 +105,10 @@ fn installed_it(live: Crd<'_>) -> bool {
     managers::others_of(&live, managers::CA_BUNDLE).iter().all(|manager| installers.contains(manager))
 }
 
-/// The options that either CRD has, with pruning off.
+/// The package's options, and any others that the live CRD has been given.
 fn sync_options(crd: Crd<'_>, live: Option<Crd<'_>>) -> String {
-    let listed =
-        [Some(crd), live].into_iter().flatten().filter_map(|crd| crd.object().annotation(crd::ARGO_SYNC_OPTIONS));
-    let listed = listed.flat_map(|options| options.split(',')).map(str::trim);
-    let too_large = (crd.json_size() > crd::CLIENT_SIDE_APPLY_BYTES).then_some("ServerSideApply=true");
-    let mut options: Vec<&str> = Vec::new();
-    for option in listed.chain(["Prune=false"]).chain(too_large) {
-        let allows_pruning = option.starts_with("Prune=") && option != "Prune=false";
-        if !option.is_empty() && !allows_pruning && !options.contains(&option) {
-            options.push(option);
-        }
-    }
-    options.join(",")
+    let ours = normalise::sync_options(crd);
+    let is_new = |option: &&str| option.split_once('=').is_some_and(|(name, _)| !ours.contains(&format!("{name}=")));
+    let theirs = live.and_then(|live| live.object().annotation(crd::ARGO_SYNC_OPTIONS)).unwrap_or_default();
+    theirs.split(',').map(str::trim).filter(is_new).chain([ours.as_str()]).collect::<Vec<_>>().join(",")
 }

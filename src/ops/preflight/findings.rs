@@ -2,6 +2,7 @@
 
 use super::survey::{Doomed, Route};
 use super::{Claim, Shipped, Survey, managers};
+use crate::checks::has_crd_upgrade_hook;
 use crate::crd::{self, Crd, diff, served_spec};
 use crate::kube::{Lookup, Object};
 use crate::report::{Finding, Location, Severity};
@@ -66,7 +67,7 @@ fn deletion(survey: &Survey<'_>, doomed: &Doomed, is_shipped: bool) -> Finding {
     if let Err(reason) = &doomed.objects {
         finding = finding.detail("uncounted", reason);
     }
-    if survey.shipped.iter().any(|shipped| shipped.route == Route::Keeper) {
+    if survey.keepers.any_is_on() {
         finding = finding.detail("keeper", "stops the upgrade until the CRD is protected or gone");
     }
     finding.help(format!("protect it first: kubectl annotate crd {} {}=keep", doomed.name, crd::RESOURCE_POLICY))
@@ -108,6 +109,9 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     };
     let (severity, effect) = match (shipped.route, survey.is_upgrade, shipped.differs) {
         (Route::Template, ..) => (Severity::Error, "Helm stops with `invalid ownership metadata`"),
+        (Route::Keeper, false, true) => {
+            (Severity::Error, "a Helm 4 install overwrites it; under Helm 3 the keeper stops the install")
+        }
         (_, false, true) => (Severity::Warning, "a Helm 4 install overwrites it; a Helm 3 install leaves it old"),
         (Route::Keeper, true, true) => (Severity::Error, "the keeper stops the upgrade, rather than leave it old"),
         (Route::Keeper, ..) => (Severity::Warning, "this release cannot upgrade it"),
@@ -136,22 +140,31 @@ fn taking(survey: &Survey<'_>) -> String {
 }
 
 fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let (id, apply) = (shipped.crd.id(), format!("bring it up to date: {}", survey.subject.apply_command()));
-    let by_hook = shipped.crd.is_hook();
+    let id = shipped.crd.id();
+    let by_hook = !shipped.is_rendered() && (shipped.crd.is_hook() || has_crd_upgrade_hook(&survey.subject.objects));
+    let left_stale = |message: &str| {
+        // For a CRD that the keeper could render, the fault is its owner, and is reported as that.
+        let finding = match !shipped.is_rendered() && survey.keepers.watch(shipped.crd) {
+            true => {
+                Finding::error(DIFFERS, &id, message).detail("keeper", "stops the release, rather than leave it so")
+            }
+            false => Finding::warning(DIFFERS, &id, message),
+        };
+        finding.help(format!("bring it up to date: {}", survey.subject.apply_command()))
+    };
     let Some(live) = shipped.live() else {
-        let message = "the cluster lacks this CRD, and `helm upgrade` creates nothing from crds/";
-        let stays_absent = survey.is_upgrade && shipped.route == Route::Unmanaged && !by_hook;
-        return stays_absent.then(|| Finding::warning(DIFFERS, id, message).help(apply));
+        let stays_absent = survey.is_upgrade && !shipped.is_rendered() && !by_hook;
+        return stays_absent
+            .then(|| left_stale("the cluster lacks this CRD, and `helm upgrade` creates nothing from crds/"));
     };
     if !shipped.differs {
         return None;
     }
     let finding = if by_hook || (shipped.is_rendered() && shipped.claim == Claim::ThisRelease) {
-        Finding::note(DIFFERS, id, "the live CRD differs from the package's, and Helm will upgrade it")
+        Finding::note(DIFFERS, &id, "the live CRD differs from the package's, and Helm will upgrade it")
             .help("`crdpack diff` says whether the changes are safe for existing objects")
     } else {
-        Finding::warning(DIFFERS, id, "the live CRD differs from the package's, and `helm upgrade` will not change it")
-            .help(apply)
+        left_stale("the live CRD differs from the package's, and `helm upgrade` will not change it")
     };
     let lines = diff::summarise(live, shipped.crd).map(|summary| summary.lines).unwrap_or_default();
     Some(lines.into_iter().fold(finding, |finding, line| finding.detail("live", line)))

@@ -8,12 +8,14 @@ use rayon::prelude::*;
 use super::Subject;
 use crate::cluster::{Query, Resource, refusal};
 use crate::context::Context;
-use crate::crd::{Crd, keeper, served_spec};
+use crate::crd::keeper::Keepers;
+use crate::crd::{Crd, served_spec};
 use crate::kube::{Lookup, Object, Place};
 use crate::text;
 
 pub struct Survey<'a> {
     pub subject: &'a Subject,
+    pub keepers: Keepers<'a>,
     /// Whether the release exists, so that Helm would upgrade and not install.
     pub is_upgrade: bool,
     /// By name.
@@ -72,25 +74,26 @@ impl<'a> Survey<'a> {
         let owned: Vec<Crd<'_>> = Crd::among(&listed).filter(|live| live.owner() == Some(subject.release())).collect();
         let is_upgrade = cluster.has_release(&subject.name, &subject.namespace)?.unwrap_or(!owned.is_empty());
 
+        let keepers = Keepers::of(&subject.chart, &subject.values);
         let pair = |(name, crd): (&str, Crd<'a>)| {
             let is_live = listed.iter().any(|live| live.name() == name);
             let live = if is_live { cluster.get(&Resource::crds(), None, name)? } else { None };
-            Shipped::new(subject, crd, live)
+            Shipped::new(subject, &keepers, crd, live)
         };
         let shipped: Vec<Shipped<'_>> = crds.into_par_iter().map(pair).collect::<Result<_>>()?;
 
         let is_rendered = |name: &str| shipped.iter().any(|it| it.crd.name() == name && it.is_rendered());
         let doomed = owned.iter().filter(|live| !live.is_kept() && !is_rendered(live.name()));
         let doomed = doomed.map(|live| Doomed::count(subject, live.name())).collect::<Result<_>>()?;
-        Ok(Self { subject, is_upgrade, shipped, doomed })
+        Ok(Self { subject, keepers, is_upgrade, shipped, doomed })
     }
 }
 
 impl<'a> Shipped<'a> {
-    fn new(subject: &Subject, crd: Crd<'a>, live: Option<Object>) -> Result<Self> {
+    fn new(subject: &Subject, keepers: &Keepers<'_>, crd: Crd<'a>, live: Option<Object>) -> Result<Self> {
         let route = if crd.origin.place == Place::Template && !crd.is_hook() {
             Route::Template
-        } else if keeper::manages(&subject.chart, &subject.values, crd) {
+        } else if keepers.manage(crd) {
             Route::Keeper
         } else {
             Route::Unmanaged
