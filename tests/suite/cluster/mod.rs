@@ -3,7 +3,11 @@
 mod apply;
 mod checks;
 mod connection;
+mod holes;
+mod lifecycle;
+mod limits;
 mod preflight;
+mod real_charts;
 mod scenario;
 mod served;
 mod upstream;

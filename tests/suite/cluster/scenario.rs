@@ -58,6 +58,33 @@ impl Scenario {
         folder
     }
 
+    /// Packages an upstream chart for [`RELEASE`] in this namespace, and gives the package's chart.
+    pub fn package(&self, upstream: &str, flags: &[&str]) -> String {
+        let (folder, source) = (self.next_folder("package"), self.project.path("").join(upstream));
+        std::fs::create_dir(self.project.path(&folder)).unwrap();
+        let init = ["-C", &folder, "init", source.to_str().unwrap(), "--name", RELEASE, "-n", &self.namespace];
+        self.project.run(&[&init, flags].concat()).ok();
+        format!("{folder}/chart")
+    }
+
+    /// A package of the next upstream release, which has these CRDs as templates.
+    pub fn package_of(&self, kinds: &[Kind], flags: &[&str]) -> String {
+        self.package(&self.upstream(Crds::Templated, kinds), flags)
+    }
+
+    /// Changes the `kptfile` beside `chart`, and syncs.
+    pub fn edit_kptfile(&self, chart: &str, from: &str, to: &str) -> Run {
+        let folder = chart.trim_end_matches("/chart");
+        self.project.replace(&format!("{folder}/kptfile"), from, to);
+        self.project.run(&["-C", folder, "sync"])
+    }
+
+    /// Runs the `kubectl` command that a failure has put in backquotes.
+    pub fn follow_advice(&self, failure: &Run) {
+        let command = failure.stderr.split('`').find(|part| part.starts_with("kubectl "));
+        self.project.exec("sh", &["-c", command.unwrap_or_else(|| panic!("no command in {failure}"))]).ok();
+    }
+
     /// `helm ARGS`, in this namespace.
     pub fn helm(&self, args: &[&str]) -> Run {
         self.project.exec(&self.helm, &[args, &["-n", &self.namespace]].concat())

@@ -106,6 +106,15 @@ metadata: {name: widget-webhook}
 spec:
   selector: {app: widgets}
   ports: [{name: webhook, port: 443, targetPort: 9443}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: {{ .Release.Name }}.GROUP}
+webhooks:
+  - name: validate.GROUP
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig: {service: {name: widget-webhook, namespace: {{ .Release.Namespace }} } }
 {{- with .Values.sample }}
 ---
 apiVersion: GROUP/v1

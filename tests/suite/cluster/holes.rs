@@ -1,0 +1,168 @@
+//! What rendering `crds/` from a template would still get wrong, and the answer to each.
+
+use serde_json::json;
+
+use super::scenario::{NOTHING, RELEASE, found, under_both_helms};
+use super::upstream::Crds::{InFolder, Templated};
+use super::upstream::kind;
+
+#[test]
+fn a_crd_that_the_package_no_longer_ships_stops_the_move() {
+    under_both_helms("dropped", |it| {
+        it.install(&it.upstream(Templated, &[kind("Widget"), kind("Gadget"), kind("Gizmo")]), &[]).ok();
+        let (dropped, excluded) = (it.create("Gadget", "mine"), it.create("Gizmo", "mine"));
+        let chart = it.package_of(&[kind("Widget"), kind("Gizmo")], &[]);
+        it.edit_kptfile(&chart, "\ncrds:\n", "\ncrds:\n  exclude: ['gizmos.*']\n").ok();
+
+        let predicted = it.crdpack("preflight", &chart, &[]).exits(1);
+        assert_eq!(found(&predicted, "crd-deleted"), ["error gadgets", "error gizmos"]);
+        it.follow_advice(&it.upgrade(&chart, &[]).exits(1).says("would delete"));
+        it.upgrade(&chart, &[]).ok();
+        dropped.survives("the move");
+        excluded.survives("the move");
+    });
+}
+
+#[test]
+fn a_crd_that_this_release_cannot_upgrade_is_never_left_old_in_silence() {
+    under_both_helms("stale", |it| {
+        it.install(&it.upstream(InFolder, &[kind("Widget")]), &[]).ok();
+        let same = it.package_of(&[kind("Widget")], &[]);
+        assert_eq!(found(&it.crdpack("preflight", &same, &[]).ok(), "crd-ownership"), ["warning widgets"]);
+        it.upgrade(&same, &[]).ok();
+
+        let newer = it.package_of(&[kind("Widget").field("colour")], &[]);
+        assert_eq!(found(&it.crdpack("preflight", &newer, &[]).exits(1), "crd-ownership"), ["error widgets"]);
+        it.upgrade(&newer, &[]).exits(1).says(&it.crd_name("widgets")).says("crdpack apply");
+        it.crdpack("apply", &newer, &[]).ok();
+        it.upgrade(&newer, &[]).ok();
+        assert!(it.has_field("widgets", "colour"));
+    });
+}
+
+#[test]
+fn nor_is_a_crd_that_stays_in_upstreams_own_folder() {
+    under_both_helms("in-folder", |it| {
+        let same = it.upstream(InFolder, &[kind("Widget")]);
+        it.install(&same, &[]).ok();
+        it.upgrade(&it.package(&same, &[]), &[]).ok();
+
+        for kinds in [vec![kind("Widget").field("colour")], vec![kind("Widget").field("colour"), kind("Gadget")]] {
+            let newer = it.package(&it.upstream(InFolder, &kinds), &[]);
+            it.crdpack("preflight", &newer, &[]).exits(1).says("crd-differs");
+            it.upgrade(&newer, &[]).exits(1).says("crdpack apply");
+            it.crdpack("apply", &newer, &[]).ok();
+            it.upgrade(&newer, &[]).ok();
+        }
+        assert!(it.has_field("widgets", "colour") && it.has_field("gadgets", "size"));
+    });
+}
+
+#[test]
+fn the_crds_of_a_subchart_that_is_turned_off_stop_nothing() {
+    under_both_helms("turned-off", |it| {
+        let upstream = it.upstream(InFolder, &[]);
+        let file = |path: &str, text: &str| it.project.write(&format!("{upstream}/{path}"), text);
+        let dependency = "dependencies: [{name: crds, version: 1.0.0, condition: crds.enabled}]\n";
+        file("Chart.yaml", &(it.project.read(&format!("{upstream}/Chart.yaml")) + dependency));
+        file("charts/crds/Chart.yaml", "apiVersion: v2\nname: crds\nversion: 1.0.0\n");
+        file("charts/crds/crds/all/widgets.yaml", &kind("Widget").yaml(&it.group));
+        let chart = it.package(&upstream, &["--location=in-place"]);
+        it.plane.kubectl_with(&["create"], &kind("Widget").field("colour").yaml(&it.group)).ok();
+
+        it.install(&chart, &["--set=upstream.crds.enabled=false"]).ok();
+        it.upgrade(&chart, &["--set=upstream.crds.enabled=false"]).ok();
+        it.upgrade(&chart, &["--set=upstream.crds.enabled=true"]).exits(1).says("crdpack apply");
+    });
+}
+
+#[test]
+fn a_crd_that_kubectl_has_changed_is_handed_back_to_helm() {
+    under_both_helms("manager", |it| {
+        it.install(&it.package_of(&[kind("Widget")], &[]), &[]).ok();
+        let versions = &kind("Widget").field("colour").definition(&it.group)["spec"]["versions"];
+        it.patch_crd("widgets", &json!({"spec": {"versions": versions}}));
+
+        let newer = it.package_of(&[kind("Widget").field("shape")], &[]);
+        assert_eq!(found(&it.crdpack("preflight", &newer, &[]), "crd-conflict"), ["warning widgets"]);
+        if it.is_helm4 {
+            it.upgrade(&newer, &[]).exits(1).says("conflict");
+        }
+        it.crdpack("apply", &it.package_of(&[kind("Widget").field("colour")], &[]), &[]).ok();
+        assert_eq!(found(&it.crdpack("preflight", &newer, &[]), "crd-conflict"), NOTHING);
+        it.upgrade(&newer, &[]).ok();
+        assert!(it.has_field("widgets", "shape"));
+    });
+}
+
+#[test]
+fn a_user_with_rights_in_one_namespace_turns_the_keeper_off() {
+    under_both_helms("limited", |it| {
+        let chart = it.package_of(&[kind("Widget")], &[]);
+        it.crdpack("apply", &chart, &[]).ok();
+        let grant =
+            ["create", "rolebinding", "admin", "--clusterrole=cluster-admin", "--user=limited", "-n", &it.namespace];
+        it.plane.kubectl(&grant).ok();
+        let user = format!("--kubeconfig={}", it.plane.kubeconfig("limited").display());
+
+        it.install(&chart, &[&user, "--skip-crds"]).exits(1).says("forbidden").says("crdpack-keeper");
+        it.install(&chart, &[&user, "--skip-crds", "--set=crdpack.keeper=false"]).ok();
+        it.upgrade(&chart, &[&user, "--set=crdpack.keeper=false"]).ok();
+    });
+}
+
+#[test]
+fn a_placeholder_conversion_service_is_the_real_one_from_the_start() {
+    under_both_helms("placeholder", |it| {
+        let scaffolded = || kind("Widget").converted_by("system", "webhook-service");
+        let real = json!({"namespace": it.namespace, "name": "widget-webhook", "path": "/convert", "port": 443});
+        let rewrite = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"service": real}}}}});
+
+        let upstream = it.upstream(Templated, &[scaffolded()]);
+        it.install(&upstream, &[]).ok();
+        it.patch_crd("widgets", &rewrite);
+        assert_eq!(found(&it.crdpack("preflight", &upstream, &[]), "crd-conflict"), ["warning widgets"]);
+
+        for kind in [scaffolded(), scaffolded().field("colour")] {
+            let chart = it.package_of(&[kind], &[]);
+            assert_eq!(found(&it.crdpack("preflight", &chart, &[]), "crd-conflict"), NOTHING);
+            it.upgrade(&chart, &[]).ok();
+            assert_eq!(it.conversion_client("widgets")["service"], real);
+        }
+    });
+}
+
+#[test]
+fn old_values_stop_the_move_until_they_are_under_upstream() {
+    under_both_helms("values", |it| {
+        it.install(&it.upstream(Templated, &[kind("Widget")]), &["--set=greeting=hi"]).ok();
+        let data = it.create("Widget", "mine");
+        let chart = it.package_of(&[kind("Widget")], &[]);
+
+        it.upgrade(&chart, &[]).exits(1).says("upstream.greeting");
+        it.upgrade(&chart, &["--reuse-values"]).exits(1).says("--reset-values");
+        it.upgrade(&chart, &["--set=upstream.installCRDs=true"]).exits(1).says("installed twice");
+        it.upgrade(&chart, &["--set=upstream.greeting=hi"]).ok();
+        it.upgrade(&chart, &["--reuse-values"]).ok();
+        assert_eq!(it.plane.get(&["configmap/widgets-settings", "-n", &it.namespace])["data"]["greeting"], "hi");
+        data.survives("the move");
+    });
+}
+
+#[test]
+fn a_new_crd_with_its_resource_needs_apply_first() {
+    under_both_helms("together", |it| {
+        let first = it.package_of(&[kind("Widget")], &[]);
+        it.crdpack("preflight", &first, &["--set=upstream.sample=Widget", "--strict"]).ok();
+        it.install(&first, &["--set=upstream.sample=Widget"]).ok();
+
+        let (chart, sample) = (it.package_of(&[kind("Widget"), kind("Gadget")], &[]), "--set=upstream.sample=Gadget");
+        let predicted = it.crdpack("preflight", &chart, &[sample]).exits(1).says("crdpack apply");
+        assert_eq!(found(&predicted, "crd-race"), ["error Gadget/sample"]);
+        it.upgrade(&chart, &[sample]).exits(1).says("no matches for kind");
+        it.crdpack("apply", &chart, &[sample]).ok();
+        it.crdpack("preflight", &chart, &[sample, "--strict"]).ok();
+        it.upgrade(&chart, &[sample]).ok();
+        assert!(it.helm(&["get", "manifest", RELEASE]).ok().stdout.contains(&it.crd_name("gadgets")));
+    });
+}

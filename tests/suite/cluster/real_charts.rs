@@ -1,0 +1,113 @@
+//! The lifecycle on published charts. Their API groups are fixed, so each Helm has an API server of its own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use serde_json::{Value, json};
+
+use super::scenario::{RELEASE, Scenario};
+use crate::support::control_plane::ControlPlane;
+use crate::support::corpus::Corpus;
+use crate::support::{tools, yaml_documents};
+
+fn under_both_helms_alone(story: impl Fn(&Scenario, &Corpus)) {
+    let (corpus, helms) = (need!(Corpus::find()), need!(tools::helms()));
+    for (helm, major) in helms.into_iter().zip([3, 4]) {
+        println!("under Helm {major}");
+        story(&Scenario::new(Arc::new(need!(ControlPlane::start())), helm, major, "real"), &corpus);
+    }
+}
+
+fn workloads(it: &Scenario) -> BTreeMap<String, Value> {
+    let listed = it.plane.get(&["deployments,services", "-n", &it.namespace]);
+    let identity = |object: &Value| {
+        let name = format!("{}/{}", object["kind"], object["metadata"]["name"]);
+        (name, json!([object["metadata"]["uid"], object["spec"]["selector"]]))
+    };
+    listed["items"].as_array().unwrap().iter().map(identity).collect()
+}
+
+fn live_crds(it: &Scenario) -> usize {
+    it.plane.kubectl(&["get", "crd", "--no-headers"]).ok().stdout.lines().count()
+}
+
+/// Compares the size in `verify`'s finding with the Secret of the release's first revision.
+fn size_is_estimated_within_5_percent(it: &Scenario, chart: &str) {
+    let secret = it.plane.get(&["secret", &format!("sh.helm.release.v1.{RELEASE}.v1"), "-n", &it.namespace]);
+    let real =
+        base64::engine::general_purpose::STANDARD.decode(secret["data"]["release"].as_str().unwrap()).unwrap().len();
+    let findings = it.crdpack("verify", chart, &["--name", RELEASE]).findings("release-too-large");
+    let words = findings.iter().flat_map(|finding| finding["message"].as_str().unwrap().split(' '));
+    let estimate = words.filter_map(|word| word.parse::<usize>().ok()).max();
+    println!("the Secret of {chart} is {real} bytes, estimated at {estimate:?}");
+    match estimate {
+        Some(estimate) => assert!(estimate.abs_diff(real) * 20 <= real, "estimated {estimate}, stored {real}"),
+        None => assert!(real * 100 < (1 << 20) * 84, "no warning about {real} bytes"),
+    }
+}
+
+#[test]
+fn external_secrets_moves_over_with_its_data() {
+    under_both_helms_alone(|it, corpus| {
+        let (old, new) = (corpus.chart("external-secrets-0.20.4"), corpus.chart("external-secrets-1.3.1"));
+        // No pod runs to answer the admission webhooks, and this kind has none.
+        let password = json!({
+            "apiVersion": "generators.external-secrets.io/v1alpha1", "kind": "Password",
+            "metadata": {"name": "mine"}, "spec": {"length": 20},
+        });
+        it.install(&old, &[]).ok();
+        let (data, before) = (it.create_object("passwords", &password), workloads(it));
+        let chart = it.package(&new, &[]);
+
+        it.crdpack("preflight", &chart, &["--strict"]).ok().says("crd-differs");
+        it.upgrade(&chart, &[]).ok();
+        data.survives("the move");
+        assert_eq!(workloads(it), before);
+        assert!(before.len() >= 4, "{before:?}");
+        let upstream = it.helm(&["template", RELEASE, &new]).ok().stdout;
+        let crds = yaml_documents(&upstream).into_iter().filter(|object| object["kind"] == "CustomResourceDefinition");
+        let wanted: BTreeMap<String, Value> = crds.map(name_and_versions).collect();
+        let live = it.plane.get(&["crd"])["items"].as_array().unwrap().iter().cloned().map(name_and_versions).collect();
+        assert!(wanted == live && wanted.len() == 23, "the live CRDs are not those of 1.3.1");
+
+        it.upgrade(&chart, &["--set=upstream.replicaCount=2"]).ok();
+        it.upgrade(&chart, &["--cleanup-on-fail", "--set=upstream.webhook.port=0"]).exits(1);
+        it.helm(&["rollback", RELEASE, "2"]).ok();
+        it.helm(&["uninstall", RELEASE]).ok();
+        it.install(&chart, &[]).ok();
+        data.survives("an upgrade, a failed one, a rollback, an uninstall and a reinstall");
+        assert_eq!(live_crds(it), 23);
+
+        // The control: back to upstream's own chart, then the same move without the keeper.
+        it.upgrade(&old, &["--reset-values"]).ok();
+        data.survives("the move back");
+        it.crdpack("preflight", &chart, &["--set=crdpack.keeper=false"]).exits(1).says("its 1 object");
+        it.upgrade(&chart, &["--set=crdpack.keeper=false"]).ok();
+        data.is_lost();
+    });
+}
+
+fn name_and_versions(mut crd: Value) -> (String, Value) {
+    (crd["metadata"]["name"].to_string(), crd["spec"]["versions"].take())
+}
+
+#[test]
+fn the_largest_sets_install_from_what_init_chose() {
+    under_both_helms_alone(|it, corpus| {
+        let chart = it.package(&corpus.chart("kyverno-3.7.0"), &[]);
+        it.install(&chart, &["--no-hooks"]).ok();
+        let kyverno = live_crds(it);
+        assert!(kyverno >= 22, "{kyverno}");
+        size_is_estimated_within_5_percent(it, &chart);
+        it.helm(&["uninstall", RELEASE, "--no-hooks"]).ok();
+
+        it.project.write("provider-aws/Chart.yaml", "apiVersion: v2\nname: provider-aws\nversion: 1.0.0\n");
+        corpus.unpack("crds/provider-aws-package-crds", &it.project.path(""));
+        std::fs::rename(it.project.path("package/crds"), it.project.path("provider-aws/crds")).unwrap();
+        let chart = it.package("provider-aws", &["--layout=fork"]);
+        it.install(&chart, &[]).ok();
+        assert_eq!(live_crds(it), kyverno + 200);
+        size_is_estimated_within_5_percent(it, &chart);
+    });
+}
