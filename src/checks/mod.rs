@@ -1,23 +1,81 @@
 //! The checks: one file each, listed by area. No I/O.
 
+pub mod catalog;
 mod cert;
+mod chain;
 mod crd;
 mod package;
 pub mod pins;
 mod release;
 mod resource;
+mod site;
 mod webhook;
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
 use rayon::prelude::*;
 
+pub use cert::unstable::renders_certificates;
 pub use package::{RELEASE_LIMIT, has_crd_upgrade_hook, release_size};
 pub use release::Release;
 
-use crate::report::Finding;
+use crate::kube::Object;
+use crate::report::{Finding, Report, Severity};
+use crate::text::some_of;
+use chain::{Chain, Cluster};
 
 type Check = fn(&Release<'_>) -> Vec<Finding>;
+/// A check of one webhook's chain.
+type ChainCheck = fn(&Chain<'_>) -> Vec<Finding>;
 
-pub fn run(release: &Release<'_>) -> Vec<Finding> {
-    let checks = [webhook::CHECKS, cert::CHECKS, crd::CHECKS, resource::CHECKS, package::CHECKS].concat();
-    checks.par_iter().flat_map_iter(|check| check(release)).collect()
+/// What the checks need that is not part of the release.
+pub struct Occasion<'a> {
+    pub now: Timestamp,
+    /// A second render of the same release, which shows what changes by itself.
+    pub rendered_again: Option<&'a [Object]>,
+    pub draws_chains: bool,
+}
+
+pub fn run(release: &Release<'_>, occasion: &Occasion<'_>) -> Report {
+    let checks = [crd::CHECKS, resource::CHECKS, package::CHECKS].concat();
+    let (mut report, findings) = rayon::join(
+        || follow_chains(release, occasion),
+        || checks.par_iter().flat_map_iter(|check| check(release)).collect::<Vec<_>>(),
+    );
+    report.findings.extend(findings);
+    report.findings.extend(occasion.rendered_again.iter().flat_map(|again| cert::unstable::check(release, again)));
+    report.findings.sort();
+    report.findings.dedup();
+    report
+}
+
+fn follow_chains(release: &Release<'_>, occasion: &Occasion<'_>) -> Report {
+    let cluster = Cluster::after(release);
+    let chains = Chain::all(&cluster, occasion.now);
+    let checks = [webhook::CHECKS, cert::CHECKS].concat();
+    let judge = |chain: &Chain<'_>| {
+        let mut findings: Vec<Finding> = checks.iter().flat_map(|check| check(chain)).collect();
+        findings.extend(cert::unverified::check(chain, &findings));
+        findings
+    };
+    let findings = fold_notes(chains.par_iter().flat_map_iter(judge).collect());
+    let sections = chains.iter().filter(|_| occasion.draws_chains).map(Chain::draw).collect();
+    Report { sections, ..findings.into() }
+}
+
+/// A dozen CRDs often share one webhook, and one note serves for them all.
+fn fold_notes(findings: Vec<Finding>) -> Vec<Finding> {
+    let (notes, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(|it| it.severity == Severity::Note);
+    let mut alike: BTreeMap<_, (Finding, BTreeSet<String>)> = BTreeMap::new();
+    for mut note in notes {
+        note.take_rendered();
+        let (object, key) = (note.object.clone(), (note.check.clone(), note.message.clone(), note.details.clone()));
+        alike.entry(key).or_insert((note, BTreeSet::new())).1.insert(object);
+    }
+    findings.extend(alike.into_values().map(|(note, mut objects)| {
+        objects.remove(&note.object);
+        if objects.is_empty() { note } else { note.detail("also", some_of(objects, 3)) }
+    }));
+    findings
 }

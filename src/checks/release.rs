@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use crate::chart::Chart;
 use crate::crd::Crd;
-use crate::kube::{Object, yaml};
-use crate::report::Location;
+use crate::kube::Object;
+use crate::report::{Location, Site};
 
 pub struct Release<'a> {
     pub name: &'a str,
@@ -45,8 +45,11 @@ impl<'a> Release<'a> {
 
     /// Where the key at `path` of `object` is written.
     pub fn locate(&self, object: &Object, path: &[&str]) -> Location {
-        let within = object.origin.line.and(object.text.as_ref()).and_then(|text| yaml::line_of(text, path));
-        let line = object.origin.line.zip(within).map(|(start, within)| start + within - 1);
-        Location { line, ..Location::file(&object.origin.file) }
+        self.site(object, path).location
+    }
+
+    /// The same, with the rendered lines where no line of the template is certain.
+    pub fn site(&self, object: &Object, path: &[&str]) -> Site {
+        super::site::find(self.chart, object, path)
     }
 }

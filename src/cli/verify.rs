@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
+use crate::ops::explain;
 use crate::ops::target::RenderFlags;
 use crate::ops::verify::{self, VerifyOptions};
 
@@ -12,6 +13,11 @@ use crate::ops::verify::{self, VerifyOptions};
 pub enum Command {
     /// Check the webhooks, certificates and CRDs of a package, a chart or rendered YAML
     Verify(Box<Verify>),
+    /// Say what a check finds, why that matters and how to fix it
+    Explain {
+        /// A check's id, such as cert-san [default: list them all]
+        check: Option<String>,
+    },
 }
 
 #[derive(Debug, clap::Args)]
@@ -35,6 +41,7 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Verify(command) => command.run(context),
+            Self::Explain { check } => explain::run(context, check.as_deref()),
         }
     }
 }

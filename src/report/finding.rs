@@ -1,6 +1,15 @@
 //! One thing that a check has to say.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
+
+use crate::manifest::DEFAULT_PROFILE;
+
+/// The label of the detail that holds a template's rendered lines.
+pub(super) const RENDERED: &str = "rendered";
+/// Stands between an archive's path and that of a file in it.
+pub const IN_ARCHIVE: &str = "!/";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -61,6 +70,28 @@ impl Location {
     }
 }
 
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}", self.file),
+            None => f.write_str(&self.file),
+        }
+    }
+}
+
+/// A location and, for a template whose line is not certain, what it rendered there.
+#[derive(Debug, Clone)]
+pub struct Site {
+    pub location: Location,
+    pub rendered: Option<String>,
+}
+
+impl From<Location> for Site {
+    fn from(location: Location) -> Self {
+        Self { location, rendered: None }
+    }
+}
+
 impl Finding {
     pub fn new(severity: Severity, check: &str, object: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
@@ -98,8 +129,34 @@ impl Finding {
         self
     }
 
-    pub fn at(mut self, location: Location) -> Self {
+    /// Adds a location. Of the first, the rendered lines are kept too.
+    pub fn at(mut self, site: impl Into<Site>) -> Self {
+        let Site { location, rendered } = site.into();
+        if let Some(rendered) = rendered.filter(|_| self.locations.is_empty()) {
+            self = self.detail(RENDERED, rendered);
+        }
         self.locations.push(location);
         self
+    }
+
+    /// Takes out the rendered lines of the primary location.
+    pub fn take_rendered(&mut self) -> Option<Detail> {
+        let index = self.details.iter().position(|detail| detail.label == RENDERED)?;
+        Some(self.details.remove(index))
+    }
+
+    /// The message, the evidence and the remedy as plain lines, for formats that have one field for all.
+    pub(super) fn full_text(&self) -> String {
+        let evidence = self.details.iter().filter(|detail| detail.label != RENDERED);
+        let mut lines = vec![format!("{}: {}", self.object, self.message)];
+        lines.extend(evidence.map(|detail| format!("{}: {}", detail.label, detail.text)));
+        lines.extend(self.shown_profiles().map(|profiles| format!("profiles: {profiles}")));
+        lines.extend((!self.help.is_empty()).then(|| format!("help: {}", self.help)));
+        lines.join("\n")
+    }
+
+    /// The profiles that have it, unless that is only the defaults.
+    pub(super) fn shown_profiles(&self) -> Option<String> {
+        self.profiles.iter().any(|profile| profile != DEFAULT_PROFILE).then(|| self.profiles.join(", "))
     }
 }

@@ -2,14 +2,18 @@
 
 mod finding;
 mod json;
+mod junit;
+mod markdown;
+mod sarif;
 mod text;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use finding::{Finding, Location, Severity};
+pub use finding::{Finding, IN_ARCHIVE, Location, Severity, Site};
 
 use crate::context::{Context, Outcome};
+use crate::text::count;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -25,13 +29,13 @@ pub enum Format {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Report {
     pub findings: Vec<Finding>,
-    /// Printed after the findings, in the formats that people read.
+    /// Printed after the findings.
     pub sections: Vec<Section>,
     /// More top-level keys for `--format json`.
     pub data: serde_json::Map<String, serde_json::Value>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Section {
     List {
         title: String,
@@ -47,6 +51,13 @@ pub enum Section {
         title: String,
         text: String,
     },
+}
+
+impl Section {
+    fn title(&self) -> &str {
+        let (Self::List { title, .. } | Self::Table { title, .. } | Self::Drawing { title, .. }) = self;
+        title
+    }
 }
 
 impl From<Vec<Finding>> for Report {
@@ -68,10 +79,23 @@ impl Report {
     /// Writes the report to stdout in the format asked for, in a stable order.
     pub fn print(mut self, context: &Context) -> Result<Outcome> {
         self.findings.sort();
-        context.print(&match context.format {
-            Format::Text => text::render(&self),
-            _ => json::render(&self),
-        })?;
+        context.print(&self.render(context))?;
         Ok(self.outcome(context))
+    }
+
+    fn render(&self, context: &Context) -> String {
+        match context.format {
+            Format::Text => text::render(self),
+            Format::Json => json::render(self),
+            Format::Sarif => sarif::render(self),
+            Format::Junit => junit::render(self, context.strict),
+            Format::Markdown => markdown::render(self),
+        }
+    }
+
+    /// "1 error, 0 warnings, 2 notes".
+    fn tally(&self) -> String {
+        let counts = [Severity::Error, Severity::Warning, Severity::Note].map(|it| count(self.count(it), it.name()));
+        counts.join(", ")
     }
 }

@@ -1,31 +1,96 @@
 //! `--format text`: findings as a compiler prints them.
 
-use super::{Report, Section};
+use anstyle::{AnsiColor, Style};
+
+use super::finding::RENDERED;
+use super::{Finding, Report, Section, Severity};
 use crate::text::printable;
 
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const HELP: Style = AnsiColor::Cyan.on_default().bold();
+
 pub fn render(report: &Report) -> String {
-    let mut out = String::new();
-    for finding in &report.findings {
-        let file = finding.locations.first().map_or("", |location| &location.file);
-        out += &format!(
-            "{}[{}]: {}\n  {}   {file}\n",
-            finding.severity.name(),
-            finding.check,
-            finding.message,
-            finding.object
-        );
-        out.extend(finding.details.iter().map(|detail| format!("    {}  {}\n", detail.label, detail.text)));
-        out += &format!("  help: {}\n\n", finding.help);
+    let (mut out, mut package) = (String::new(), None);
+    for each in &report.findings {
+        if let Some(name) = each.package.as_ref().filter(|name| package != Some(*name)) {
+            out += &format!("{}\n\n", paint(BOLD.underline(), &format!("Package {}", one_line(name))));
+            package = Some(name);
+        }
+        out += &finding(each);
     }
-    for section in &report.sections {
-        out += &match section {
-            Section::List { title, items } => format!("{title}\n  {}\n", items.join("\n  ")),
-            Section::Drawing { title, text } => format!("{title}\n{text}\n"),
-            Section::Table { title, header, rows } => {
-                let lines = [header].into_iter().chain(rows).map(|row| row.join("  ") + "\n");
-                format!("{title}\n{}", lines.collect::<String>())
-            }
-        };
+    out.extend(
+        report.sections.iter().map(|each| format!("{}\n{}\n", paint(BOLD, &one_line(each.title())), body(each))),
+    );
+    let worst = report.findings.iter().map(|finding| finding.severity).min().filter(|it| *it != Severity::Note);
+    out + &paint(worst.map_or(AnsiColor::Green.on_default().bold(), style), &report.tally()) + "\n"
+}
+
+fn style(severity: Severity) -> Style {
+    let color = match severity {
+        Severity::Error => AnsiColor::Red,
+        Severity::Warning => AnsiColor::Yellow,
+        Severity::Note => AnsiColor::Cyan,
+    };
+    color.on_default().bold()
+}
+
+fn finding(finding: &Finding) -> String {
+    let label = paint(style(finding.severity), &format!("{}[{}]", finding.severity.name(), finding.check));
+    let mut out =
+        format!("{label}{}\n  {}", paint(BOLD, &format!(": {}", hang(&finding.message, 4))), one_line(&finding.object));
+    out.extend(
+        finding.locations.first().map(|location| format!("   {}", paint(DIM, &one_line(&location.to_string())))),
+    );
+    out.push('\n');
+
+    let (rendered, evidence): (Vec<_>, Vec<_>) = finding.details.iter().partition(|detail| detail.label == RENDERED);
+    let lines = rendered.iter().flat_map(|detail| detail.text.lines());
+    out.extend(lines.map(|line| format!("    {} {}\n", paint(DIM, "|"), printable(line))));
+
+    let mut rows: Vec<(&str, String)> = evidence.iter().map(|it| (it.label.as_str(), it.text.clone())).collect();
+    rows.extend(finding.locations.iter().skip(1).map(|location| ("see", location.to_string())));
+    rows.extend(finding.shown_profiles().map(|profiles| ("profiles", profiles)));
+    let width = rows.iter().map(|(label, _)| label.chars().count()).max().unwrap_or_default();
+    out.extend(
+        rows.iter().map(|(label, text)| {
+            format!("    {}  {}\n", paint(DIM, &format!("{label:width$}")), hang(text, width + 6))
+        }),
+    );
+    if !finding.help.is_empty() {
+        out += &format!("  {} {}\n", paint(HELP, "help:"), hang(&finding.help, 8));
     }
-    printable(&out).into_owned()
+    out + "\n"
+}
+
+/// A section's lines, indented and with no colour.
+pub(super) fn body(section: &Section) -> String {
+    let lines: Vec<String> = match section {
+        Section::List { items, .. } => items.iter().map(|item| hang(item, 4)).collect(),
+        Section::Drawing { text, .. } => text.lines().map(one_line).collect(),
+        Section::Table { header, rows, .. } => table(header, rows),
+    };
+    lines.iter().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect()
+}
+
+fn table(header: &[String], rows: &[Vec<String>]) -> Vec<String> {
+    let rows = [header].into_iter().chain(rows.iter().map(Vec::as_slice)).filter(|row| !row.is_empty());
+    let rows: Vec<Vec<String>> = rows.map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let widths: Vec<usize> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+    rows.iter().map(line).collect()
+}
+
+fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", printable(text))
+}
+
+/// Indents every line after the first, so that text from a chart cannot pass for a finding of ours.
+fn hang(text: &str, indent: usize) -> String {
+    printable(text.trim_end()).replace('\n', &format!("\n{}", " ".repeat(indent)))
+}
+
+fn one_line(text: &str) -> String {
+    printable(text).replace('\n', " ")
 }

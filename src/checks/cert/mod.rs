@@ -1,3 +1,10 @@
 //! Whether the API server will trust each webhook.
 
-pub(super) const CHECKS: &[super::Check] = &[];
+mod invalid;
+mod mounted;
+mod names;
+mod reference;
+pub(super) mod unstable;
+pub(super) mod unverified;
+
+pub(super) const CHECKS: &[super::ChainCheck] = &[names::check, reference::check, mounted::check, invalid::check];

@@ -1,3 +1,27 @@
 //! Whether the API server can reach each webhook.
 
-pub(super) const CHECKS: &[super::Check] = &[];
+mod backend;
+mod blocked;
+mod ca_invalid;
+mod ca_missing;
+mod deadlock;
+mod mesh;
+mod placeholder;
+mod port;
+mod rules;
+mod service;
+
+pub(super) use service::is_injection_frozen;
+
+pub(super) const CHECKS: &[super::ChainCheck] = &[
+    service::check,
+    port::check,
+    backend::check,
+    ca_missing::check,
+    ca_invalid::check,
+    blocked::check,
+    mesh::check,
+    deadlock::check,
+    rules::check,
+    placeholder::check,
+];

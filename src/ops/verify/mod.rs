@@ -1,6 +1,8 @@
 //! `verify`: renders each profile of a chart, and runs the checks on what comes out.
 
+mod allow;
 mod manifests;
+pub mod paths;
 mod profiles;
 
 use std::path::{Path, PathBuf};
@@ -10,7 +12,7 @@ use rayon::prelude::*;
 
 use super::drift;
 use super::target::{RenderFlags, Target, read_objects};
-use crate::checks::{self, Release};
+use crate::checks::{self, Occasion, Release};
 use crate::context::{Context, Outcome};
 use crate::kube::Object;
 use crate::render::{Helm, Staged};
@@ -68,6 +70,7 @@ pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Re
 }
 
 pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Verified> {
+    allow::validate(target)?;
     let plans = profiles::plan(target, &options.profiles, &read_existing(context, options)?)?;
     let helm = Helm::locate(context)?;
     let staged = helm.stage(&target.chart)?;
@@ -76,19 +79,22 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
         || if options.skip_drift { Ok(Vec::new()) } else { drift::check(context, target) },
     );
     let (reports, renders): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_>>()?;
-    let mut report = profiles::merge(plans.iter().map(|plan| plan.name.as_str()).zip(reports));
+    let mut report = profiles::merge(plans.iter().map(|plan| plan.name.as_str()).zip(reports).collect());
     report.findings.extend(drift?);
+    allow::apply(context, target, options, &mut report)?;
     report.findings.sort();
     Ok(Verified { report, renders })
 }
 
 /// Checks objects as one release. `rendered_again` shows which certificates change with every render.
-pub fn check_release(_context: &Context, release: &Release<'_>, _rendered_again: Option<&[Object]>) -> Report {
-    checks::run(release).into()
+pub fn check_release(context: &Context, release: &Release<'_>, rendered_again: Option<&[Object]>) -> Report {
+    checks::run(release, &Occasion { now: jiff::Timestamp::now(), rendered_again, draws_chains: context.verbose() })
 }
 
 fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: &Plan) -> Result<(Report, Render)> {
-    let objects = staged.render(&plan.options).map_err(|error| plan.blame(error))?;
+    let render = || staged.render(&plan.options).map_err(|error| plan.blame(error));
+    let objects = render()?;
+    let rendered_again = checks::renders_certificates(&objects).then(render).transpose()?;
     let release = Release {
         name: &plan.options.name,
         namespace: &plan.options.namespace,
@@ -98,7 +104,8 @@ fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: 
         values: &plan.options.supplied_values()?,
         installer_upgrades_crds: false,
     };
-    let report = check_release(context, &release, None);
+    let mut report = check_release(context, &release, rendered_again.as_deref());
+    paths::resolve(&mut report, &target.chart, &target.path, &plan.existing);
     Ok((report, Render { profile: plan.name.clone(), objects }))
 }
 

@@ -10,7 +10,7 @@ use crate::kube::{Object, Place};
 use crate::manifest::{DEFAULT_PROFILE, Profile};
 use crate::ops::target::Target;
 use crate::render::RenderOptions;
-use crate::report::{Finding, Report};
+use crate::report::{Finding, Report, Section};
 use crate::text;
 
 /// One render, and the cluster that it is for.
@@ -53,25 +53,39 @@ fn plan_one(target: &Target, name: &str, profile: &Profile, existing: &[Object])
     let dir = target.package.as_ref().map_or(Path::new("."), |package| &package.dir);
     let mut existing = existing.to_vec();
     for path in profile.existing.iter().map(|file| dir.join(file)) {
-        let shown = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+        let shown = super::paths::shown(&path);
         existing.extend(Object::parse_all(&text::read(&path)?, &shown, Place::Plain)?);
     }
     Ok(Plan { name: name.to_owned(), options: target.profile_options(profile)?, existing })
 }
 
-/// Each finding once, with the profiles that have it.
-pub fn merge<'a>(reports: impl IntoIterator<Item = (&'a str, Report)>) -> Report {
-    let mut merged = Report::default();
-    let mut profiles_of: BTreeMap<Finding, Vec<String>> = BTreeMap::new();
+/// Each finding and each drawing once, with the profiles that have it.
+pub fn merge(reports: Vec<(&str, Report)>) -> Report {
+    let is_alone = reports.len() == 1;
+    let mut findings: BTreeMap<Finding, Finding> = BTreeMap::new();
+    let mut sections: Vec<(Section, Vec<&str>)> = Vec::new();
     for (profile, report) in reports {
         for finding in report.findings {
-            let profiles = profiles_of.entry(finding).or_default();
+            // The lines around a fault may differ between profiles, and it is still one fault.
+            let mut fault = finding.clone();
+            fault.take_rendered();
+            let profiles = &mut findings.entry(fault).or_insert(finding).profiles;
             if !profiles.iter().any(|known| known == profile) {
                 profiles.push(profile.to_owned());
             }
         }
-        merged.sections.extend(report.sections);
+        for section in report.sections {
+            match sections.iter_mut().find(|(known, _)| *known == section) {
+                Some((_, profiles)) => profiles.push(profile),
+                None => sections.push((section, vec![profile])),
+            }
+        }
     }
-    merged.findings = profiles_of.into_iter().map(|(finding, profiles)| Finding { profiles, ..finding }).collect();
-    merged
+    let titled = |(section, profiles): (Section, Vec<&str>)| match section {
+        Section::Drawing { title, text } if !is_alone => {
+            Section::Drawing { title: format!("{title} [{}]", profiles.join(", ")), text }
+        }
+        other => other,
+    };
+    Report { sections: sections.into_iter().map(titled).collect(), ..findings.into_values().collect::<Vec<_>>().into() }
 }

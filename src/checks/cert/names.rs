@@ -1,0 +1,99 @@
+//! `cert-san`: the serving certificate lacks the name that the API server asks for.
+
+use crate::checks::chain::x509::name_covers;
+use crate::checks::chain::{Chain, ServiceRef, Source, Workload, issuance};
+use crate::kube::Lookup;
+use crate::report::{Finding, Severity, Site};
+use crate::text::some_of;
+
+const CHECK: &str = "cert-san";
+
+/// The names that a certificate has, or will have, and where they come from.
+struct Names {
+    dns: Vec<String>,
+    common: Option<String>,
+    at: Site,
+    help: String,
+}
+
+pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
+    let Some(called) = chain.route.as_ref().map(|route| route.called).filter(|_| !chain.trust.is_skipped) else {
+        return Vec::new();
+    };
+    let (host, source) = (called.host(), chain.serving.as_ref().map(|serving| &serving.source));
+    let (severity, lacking) = match source {
+        Some(Source::Issued(certificate)) => {
+            let names = (!issuance::covers(certificate, &host)).then(|| Names {
+                dns: certificate.spec()["dnsNames"].texts().map(str::to_owned).collect(),
+                common: certificate.spec()["commonName"].as_str().map(str::to_owned),
+                at: chain.cluster.locate(certificate, &["spec", "dnsNames"]),
+                help: "add that name to dnsNames, built from the Service's name and .Release.Namespace".to_owned(),
+            });
+            (Severity::Error, names)
+        }
+        Some(Source::Stored(secret, identity)) => {
+            let names = identity.leaf().filter(|leaf| !leaf.covers(&host)).map(|leaf| Names {
+                dns: leaf.dns_names.clone(),
+                common: leaf.common_name.clone(),
+                at: chain.cluster.locate(secret, &["data", identity.entry]),
+                help: "issue the certificate with that name among its DNS names (genSignedCert's third argument)"
+                    .to_owned(),
+            });
+            (chain.severity_unless_managed(), names)
+        }
+        _ => (Severity::Error, ordered_wrongly(chain, called)),
+    };
+    let Some(names) = lacking else { return Vec::new() };
+    let has = match (names.dns.is_empty(), names.common.filter(|common| name_covers(common, &host))) {
+        (true, Some(_)) => "that name only as its Common Name, which the API server ignores".to_owned(),
+        (true, None) => "no DNS names".to_owned(),
+        (false, _) => some_of(&names.dns, 6),
+    };
+    let finding = chain.finding(severity, CHECK, "the API server will reject this webhook's certificate", &["service"]);
+    let finding = finding.detail("serves", chain.describe_serving()).detail("needs", host).detail("has", has);
+    vec![finding.at(names.at).help(names.help)]
+}
+
+/// A certificate that is made at run time has the names that its maker is given.
+fn ordered_wrongly(chain: &Chain<'_>, called: ServiceRef<'_>) -> Option<Names> {
+    let secret = chain.serving.as_ref().map(|serving| serving.secret);
+    let is_involved = |workload: &&Workload<'_>| {
+        let servers = chain.servers().into_iter().map(|server| server.workload);
+        servers.chain(chain.trust.manager()).any(|other| std::ptr::eq(other, *workload))
+            || (secret.is_some() && workload.namespace == called.namespace && workload.certificate_secret() == secret)
+    };
+    chain.cluster.workloads.iter().filter(is_involved).find_map(|workload| {
+        let dns = hosts(workload).or_else(|| services(workload))?;
+        (!dns.iter().any(|name| name_covers(name, &called.host()))).then(|| Names {
+            dns,
+            common: None,
+            at: workload.locate(chain.cluster, &["spec", "containers"]),
+            help: format!("correct the names in the arguments of {}", workload.id()),
+        })
+    })
+}
+
+/// As in `--host=a,a.b.svc` beside `--secret-name`, or `--dns-name=a.b.svc`.
+fn hosts(workload: &Workload<'_>) -> Option<Vec<String>> {
+    let is_generator = workload.is_job() && workload.certificate_secret().is_some();
+    let names = workload.values_of(|name| {
+        let is_addition = name.contains("extra") || name.contains("additional");
+        let singular = name.trim_end_matches('s');
+        (singular.ends_with("dns-name") && !is_addition) || (is_generator && singular == "host")
+    })?;
+    (is_generator || names.iter().any(|name| name.contains(".svc")))
+        .then(|| names.into_iter().map(str::to_owned).collect())
+}
+
+/// As in `--service-name=a --service-namespace=b` beside `--secret-name`.
+fn services(workload: &Workload<'_>) -> Option<Vec<String>> {
+    workload.certificate_secret()?;
+    workload.values_of(|name| ["service-name", "webhook-service-name", "webhooks-service-name"].contains(&name))?;
+    let is_namespace = |name: &str| name == "service-namespace" || name == "webhook-service-namespace";
+    let namespace = match workload.settings.iter().any(|setting| is_namespace(&setting.name)) {
+        true => *workload.values_of(is_namespace)?.first()?,
+        false => workload.namespace,
+    };
+    let names = workload.values_of(|name| name.ends_with("service-name"))?;
+    Some(names.into_iter().map(|name| format!("{name}.{namespace}.svc")).collect())
+}

@@ -1,0 +1,135 @@
+//! What makes the API server call out: admission webhooks, conversion webhooks and APIServices.
+
+use serde_json::Value;
+
+use super::Cluster;
+use crate::crd::{self, Crd};
+use crate::kube::{Lookup, Object};
+use crate::report::Site;
+
+const DEFAULT_PORT: u64 = 443;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Admission,
+    Conversion,
+    Aggregation,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Target<'a> {
+    Service(ServiceRef<'a>),
+    /// A Service that scaffolding left in a CRD for someone to fill in.
+    Placeholder(ServiceRef<'a>),
+    Url(&'a str),
+    Nothing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ServiceRef<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    /// None if what is written is not a number.
+    pub port: Option<u64>,
+}
+
+impl ServiceRef<'_> {
+    /// The only name that the API server looks for in the certificate.
+    pub fn host(&self) -> String {
+        format!("{}.{}.svc", self.name, self.namespace)
+    }
+}
+
+/// The webhooks of one object that share a target and a CA.
+pub struct Caller<'a> {
+    pub object: &'a Object,
+    pub role: Role,
+    pub target: Target<'a>,
+    /// The map that holds `service` and `caBundle`.
+    pub client: &'a Value,
+    /// For admission, the entries of `webhooks` with their indexes.
+    pub webhooks: Vec<(usize, &'a Value)>,
+    /// False for the conversion webhook of a CRD that has nothing to convert.
+    pub is_called: bool,
+}
+
+impl<'a> Caller<'a> {
+    pub fn all(cluster: &Cluster<'a>) -> Vec<Self> {
+        let callers_of = |object: &'a Object| match (object.group(), object.kind()) {
+            ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration") => {
+                Self::admission(object)
+            }
+            ("apiregistration.k8s.io", "APIService") if object.spec()["service"].is_object() => {
+                vec![Self::new(object, Role::Aggregation, object.spec())]
+            }
+            _ => Crd::new(object).and_then(|crd| Self::conversion(cluster, crd)).into_iter().collect(),
+        };
+        cluster.ours().flat_map(callers_of).collect()
+    }
+
+    fn new(object: &'a Object, role: Role, client: &'a Value) -> Self {
+        let target = match (&client["service"], client["url"].as_str()) {
+            (service @ Value::Object(_), _) => Target::Service(ServiceRef {
+                namespace: service["namespace"].text(),
+                name: service["name"].text(),
+                port: if service["port"].is_null() { Some(DEFAULT_PORT) } else { service["port"].as_u64() },
+            }),
+            (_, Some(url)) => Target::Url(url),
+            _ => Target::Nothing,
+        };
+        Self { object, role, target, client, webhooks: Vec::new(), is_called: true }
+    }
+
+    fn admission(object: &'a Object) -> Vec<Self> {
+        let mut callers: Vec<Self> = Vec::new();
+        for (index, webhook) in object.value["webhooks"].items().iter().enumerate() {
+            let new = Self::new(object, Role::Admission, &webhook["clientConfig"]);
+            let is_alike = |known: &&mut Self| known.target == new.target && known.ca_bundle() == new.ca_bundle();
+            match callers.iter_mut().find(is_alike) {
+                Some(known) => known.webhooks.push((index, webhook)),
+                None => callers.push(Self { webhooks: vec![(index, webhook)], ..new }),
+            }
+        }
+        callers
+    }
+
+    fn conversion(cluster: &Cluster<'a>, crd: Crd<'a>) -> Option<Self> {
+        let client = crd.conversion_client().filter(|_| !crd.is_v1beta1())?;
+        let mut caller = Self::new(crd.object(), Role::Conversion, client);
+        if let Target::Service(service) = caller.target
+            && crd.has_placeholder_conversion()
+            && !cluster.find(service.namespace, "", "Service", service.name).is_some_and(|it| cluster.is_ours(it))
+        {
+            caller.target = Target::Placeholder(service);
+        }
+        let live = cluster.release.existing.iter().filter(|it| it.is(crd::GROUP, crd::KIND) && it.name() == crd.name());
+        let stored = live.flat_map(|live| live.at(&["status", "storedVersions"]).texts());
+        caller.is_called = crd.served_versions().chain(stored).any(|version| Some(version) != crd.storage_version());
+        Some(caller)
+    }
+
+    pub fn ca_bundle(&self) -> &'a str {
+        self.client["caBundle"].text()
+    }
+
+    /// Whether requests fail when the call does.
+    pub fn fails_closed(&self) -> bool {
+        self.role != Role::Admission || self.webhooks.iter().any(|(_, webhook)| webhook["failurePolicy"] != "Ignore")
+    }
+
+    /// The object's resource, as RBAC names it.
+    pub fn resource(&self) -> String {
+        format!("{}s", self.object.kind().to_lowercase())
+    }
+
+    /// Where `path`, within the client configuration, is written.
+    pub fn locate(&self, cluster: &Cluster<'_>, path: &[&str]) -> Site {
+        let index = self.webhooks.first().map(|(index, _)| index.to_string()).unwrap_or_default();
+        let client: &[&str] = match self.role {
+            Role::Admission => &["webhooks", &index, "clientConfig"],
+            Role::Conversion => &["spec", "conversion", "webhook", "clientConfig"],
+            Role::Aggregation => &["spec"],
+        };
+        cluster.locate(self.object, &[client, path].concat())
+    }
+}

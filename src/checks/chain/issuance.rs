@@ -1,0 +1,90 @@
+//! cert-manager's chain: a Certificate, its Issuer, the Certificate of that Issuer's CA, and so on up.
+
+use super::Cluster;
+use super::x509::name_covers;
+use crate::kube::{Lookup, Object};
+
+pub const GROUP: &str = "cert-manager.io";
+
+/// One Certificate of a chain, and its issuer if that is known.
+pub struct Step<'a> {
+    pub certificate: &'a Object,
+    pub issuer: Option<&'a Object>,
+}
+
+/// Where a chain ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Root<'a> {
+    /// At a Certificate that signs itself, with a key made at run time.
+    SelfSigned { namespace: &'a str, name: &'a str },
+    /// At a CA that is kept elsewhere, or at a broken link.
+    Elsewhere,
+}
+
+pub fn secret_name(certificate: &Object) -> &str {
+    certificate.spec()["secretName"].text()
+}
+
+pub fn covers(certificate: &Object, host: &str) -> bool {
+    certificate.spec()["dnsNames"].texts().any(|name| name_covers(name, host))
+}
+
+impl<'a> Step<'a> {
+    /// The kind and name in `issuerRef`; none for an issuer from outside cert-manager.
+    pub fn issuer_ref(&self) -> Option<(&'a str, &'a str)> {
+        let reference = &self.certificate.spec()["issuerRef"];
+        let kind = reference["kind"].as_str().filter(|kind| !kind.is_empty()).unwrap_or("Issuer");
+        matches!(reference["group"].text(), "" | GROUP).then(|| (kind, reference["name"].text()))
+    }
+
+    /// The Secret that a CA issuer signs with.
+    pub fn ca_secret(&self) -> Option<&'a str> {
+        self.issuer?.spec()["ca"]["secretName"].as_str()
+    }
+}
+
+impl<'a> Cluster<'a> {
+    pub fn certificate_for(&self, namespace: &str, secret: &str) -> Option<&'a Object> {
+        self.within(namespace, GROUP, "Certificate").find(|certificate| secret_name(certificate) == secret)
+    }
+
+    /// The steps from `certificate` up, as far as they can be followed.
+    pub fn issuance(&self, certificate: &'a Object) -> Vec<Step<'a>> {
+        let mut steps: Vec<Step<'a>> = Vec::new();
+        let mut next = Some(certificate);
+        while let Some(certificate) = next.filter(|it| !steps.iter().any(|step| std::ptr::eq(step.certificate, *it))) {
+            let mut step = Step { certificate, issuer: None };
+            step.issuer = step.issuer_ref().and_then(|(kind, name)| match kind {
+                "ClusterIssuer" => self.all(GROUP, kind).find(|issuer| issuer.name() == name),
+                _ => self.find(self.namespace_of(certificate), GROUP, kind, name),
+            });
+            next = step.issuer.zip(step.ca_secret()).and_then(|(issuer, secret)| match issuer.kind() {
+                // Its Secret is in cert-manager's own namespace, whichever that is.
+                "ClusterIssuer" => self.all(GROUP, "Certificate").find(|it| secret_name(it) == secret),
+                _ => self.certificate_for(self.namespace_of(issuer), secret),
+            });
+            steps.push(step);
+        }
+        steps
+    }
+
+    pub fn root_of(&self, certificate: &'a Object) -> Root<'a> {
+        match self.issuance(certificate).pop() {
+            Some(Step { certificate, issuer: Some(issuer) }) if issuer.spec()["selfSigned"].is_object() => {
+                Root::SelfSigned { namespace: self.namespace_of(certificate), name: certificate.name() }
+            }
+            _ => Root::Elsewhere,
+        }
+    }
+
+    /// Whether the CA that cert-manager injects for one Certificate is also the other's. None if that is not known.
+    pub fn share_a_root(&self, one: &'a Object, other: &'a Object) -> Option<bool> {
+        let top_issuer = |certificate| self.issuance(certificate).pop().and_then(|step| step.issuer_ref());
+        match (self.root_of(one), self.root_of(other)) {
+            _ if std::ptr::eq(one, other) => Some(true),
+            (Root::Elsewhere, Root::Elsewhere) => (top_issuer(one) == top_issuer(other)).then_some(true),
+            (Root::Elsewhere, _) | (_, Root::Elsewhere) => None,
+            (one, other) => Some(one == other),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Which certificate answers: the Secret that holds it, and what puts it there.
+
+use super::rbac::Grant;
+use super::secret::{self, Identity};
+use super::{Access, Bundle, Cluster, Injection, Route, Trust, Workload, issuance, x509};
+use crate::kube::Object;
+
+const OPENSHIFT_SECRET: [&str; 2] =
+    ["service.beta.openshift.io/serving-cert-secret-name", "service.alpha.openshift.io/serving-cert-secret-name"];
+
+pub struct Serving<'a> {
+    pub secret: &'a str,
+    pub source: Source<'a>,
+    /// False where only its name suggests that this Secret is the one.
+    pub is_certain: bool,
+}
+
+pub enum Source<'a> {
+    /// cert-manager issues it for this Certificate.
+    Issued(&'a Object),
+    /// It is in this Secret already.
+    Stored(&'a Object, Identity<'a>),
+    /// This workload writes it at run time.
+    Written(&'a Workload<'a>),
+    /// The platform writes it, or the Secret is there already and we were not shown its contents.
+    Provided,
+    Missing,
+}
+
+impl<'a> Serving<'a> {
+    pub fn find(cluster: &'a Cluster<'a>, route: &Route<'a>, trust: &Trust<'a>) -> Option<Self> {
+        if trust.is_skipped {
+            return None;
+        }
+        let search = Search { cluster, route, trust, host: route.called.host() };
+        let platform = || OPENSHIFT_SECRET.into_iter().find_map(|key| route.service.annotation(key));
+        search
+            .known()
+            .or_else(|| platform().map(|secret| Self::certain(secret, Source::Provided)))
+            .or_else(|| search.made_later())
+    }
+
+    /// The cert-manager Certificate behind it.
+    pub fn certificate(&self) -> Option<&'a Object> {
+        if let Source::Issued(certificate) = self.source { Some(certificate) } else { None }
+    }
+
+    fn certain(secret: &'a str, source: Source<'a>) -> Self {
+        Self { secret, source, is_certain: true }
+    }
+}
+
+impl<'a> Cluster<'a> {
+    /// Of the workloads that may fill a Secret, the likeliest to.
+    pub fn writer_of(&'a self, namespace: &str, name: &str) -> Option<&'a Workload<'a>> {
+        let exists = self.find(namespace, "", "Secret", name).is_some();
+        let access =
+            Access::to_secret(if exists { &["update", "patch", "delete"] } else { &["create"] }, namespace, name);
+        let allowed = self.workloads.iter().filter_map(|workload| Some((workload, self.grant(workload, access)?)));
+        let ranked =
+            allowed.map(|(it, grant)| (it, [it.mentions(self, name), grant == Grant::ByName, it.mounts_secret(name)]));
+        ranked.filter(|(_, signs)| signs.contains(&true)).rev().max_by_key(|(_, signs)| *signs).map(|(it, _)| it)
+    }
+
+    /// Whether a workload is set up to fetch a Secret from the API, and so needs no mount.
+    pub fn fetches(&self, workload: &Workload<'a>, namespace: &str, name: &str) -> bool {
+        let grant = self.grant(workload, Access::to_secret(&["get", "list", "watch"], namespace, name));
+        grant.is_some_and(|grant| grant == Grant::ByName || workload.mentions(self, name))
+    }
+}
+
+struct Search<'s, 'a> {
+    cluster: &'a Cluster<'a>,
+    route: &'s Route<'a>,
+    trust: &'s Trust<'a>,
+    host: String,
+}
+
+impl<'a> Search<'_, 'a> {
+    /// The Secrets that the servers cannot start without, and those of their optional ones that will exist.
+    fn mounted(&self) -> Vec<&'a str> {
+        let namespace = self.route.called.namespace;
+        let will_exist = |name| self.secret(name).or(self.cluster.certificate_for(namespace, name)).is_some();
+        let mounts = self.route.servers().into_iter().flat_map(|server| server.workload.mounts());
+        mounts.filter(|mount| !mount.optional || will_exist(mount.secret)).map(|mount| mount.secret).collect()
+    }
+
+    fn secret(&self, name: &str) -> Option<&'a Object> {
+        self.cluster.find(self.route.called.namespace, "", "Secret", name)
+    }
+
+    /// Of the certificates that the objects describe, the one that is meant to answer.
+    fn known(&self) -> Option<Serving<'a>> {
+        let (cluster, namespace) = (self.cluster, self.route.called.namespace);
+        let issued = cluster.within(namespace, issuance::GROUP, "Certificate");
+        let mut known: Vec<_> =
+            issued.map(|it| Serving::certain(issuance::secret_name(it), Source::Issued(it))).collect();
+        // What is in a live Secret now does not bind whatever renews it.
+        let is_renewed = self.trust.manager().is_some() || self.trust.certificate().is_some();
+        for object in cluster.within(namespace, "", "Secret").filter(|it| cluster.is_ours(it) || !is_renewed) {
+            if cluster.certificate_for(namespace, object.name()).is_none() {
+                let identity = Identity::of(object, &self.host);
+                known.extend(identity.map(|it| Serving::certain(object.name(), Source::Stored(object, it))));
+            }
+        }
+        let mounted = self.mounted();
+        let is_opaque = |name: &&str| {
+            !known.iter().any(|it| it.secret == *name)
+                && self.secret(name).is_none_or(|it| secret::entries(it).is_empty())
+        };
+        let may_be_another = mounted.iter().any(is_opaque);
+        let ranked = known
+            .into_iter()
+            .filter_map(|it| Some((self.rank(&it, mounted.contains(&it.secret), may_be_another)?, it)));
+        ranked.min_by_key(|(rank, _)| *rank).map(|(_, serving)| serving)
+    }
+
+    /// Lower is likelier. A pod may mount certificates for other ends, so a mount alone is the weakest sign.
+    fn rank(&self, candidate: &Serving<'a>, is_mounted: bool, may_be_another: bool) -> Option<u8> {
+        let (covers, is_trusted, is_ca) = match &candidate.source {
+            Source::Issued(certificate) => (
+                issuance::covers(certificate, &self.host),
+                self.trust.certificate().and_then(|it| self.cluster.share_a_root(it, certificate)) == Some(true),
+                certificate.spec()["isCA"] == true,
+            ),
+            Source::Stored(_, identity) => (
+                identity.covers(&self.host),
+                self.trust.roots().is_some_and(|roots| x509::is_rooted(&identity.certificates, &roots)),
+                identity.leaf().is_some_and(|leaf| leaf.is_ca),
+            ),
+            _ => return None,
+        };
+        let is_left_to_run_time = self.trust.manager().is_some()
+            || matches!(self.trust.injection, Some(Injection::Platform { .. } | Injection::Secret { found: None, .. }));
+        match (is_mounted, covers, is_trusted) {
+            (true, true, true) => Some(0),
+            (true, true, false) => Some(1),
+            (false, true, true) => Some(2),
+            (true, false, true) if !(is_ca && may_be_another) => Some(3),
+            (false, false, true) if !is_ca => Some(4),
+            _ if is_left_to_run_time || may_be_another => None,
+            (true, false, false) => Some(5),
+            (false, true, false) => Some(6),
+            _ => None,
+        }
+    }
+
+    /// The Secret that something fills at run time, or that the user must bring.
+    fn made_later(&self) -> Option<Serving<'a>> {
+        let (cluster, namespace, manager) = (self.cluster, self.route.called.namespace, self.trust.manager());
+        let told = manager.and_then(Workload::certificate_secret);
+        let mounted = || {
+            self.mounted().into_iter().filter(|name| sounds_like_tls(name)).max_by_key(|name| name.contains("webhook"))
+        };
+        let secret = told.or_else(mounted).or_else(|| self.left_empty(manager?))?;
+        let access = Access::to_secret(&["create", "update", "patch"], namespace, secret);
+        let (likeliest, able) =
+            (cluster.writer_of(namespace, secret), manager.filter(|it| cluster.grant(it, access).is_some()));
+        let writer = likeliest.filter(|it| it.mentions(cluster, secret)).or(able).or(likeliest);
+        let is_there = self.secret(secret).is_some_and(|it| !cluster.is_ours(it) || !secret::entries(it).is_empty());
+        let source = match (cluster.certificate_for(namespace, secret), writer) {
+            (Some(certificate), _) if told.is_some() => Source::Issued(certificate),
+            (Some(_), _) => return None,
+            (_, Some(writer))
+                if self.trust.bundle == Bundle::Absent || manager.is_some() || writer.mentions(cluster, secret) =>
+            {
+                Source::Written(writer)
+            }
+            _ if is_there || self.is_synced(secret) => Source::Provided,
+            _ => Source::Missing,
+        };
+        Some(Serving { secret, source, is_certain: told.is_some() })
+    }
+
+    /// An empty Secret that the release renders for `manager` to fill.
+    fn left_empty(&self, manager: &Workload<'a>) -> Option<&'a str> {
+        let (cluster, namespace) = (self.cluster, self.route.called.namespace);
+        let empty =
+            cluster.within(namespace, "", "Secret").filter(|it| cluster.is_ours(it) && secret::entries(it).is_empty());
+        let is_writable =
+            |name: &&str| cluster.grant(manager, Access::to_secret(Access::CHANGE, namespace, name)).is_some();
+        let names = empty.map(Object::name).filter(|name| sounds_like_tls(name)).filter(is_writable);
+        names.min_by_key(|name| cluster.workloads.iter().any(|workload| workload.mounts_secret(name)))
+    }
+
+    /// Whether a custom resource, such as an ExternalSecret or a SealedSecret, is named for the Secret or targets it.
+    fn is_synced(&self, name: &str) -> bool {
+        let targets = |it: &Object| ["target", "destination"].iter().any(|key| it.spec()[key]["name"] == name);
+        self.cluster
+            .release
+            .all()
+            .any(|it| it.kind() != "Secret" && it.kind().ends_with("Secret") && (it.name() == name || targets(it)))
+    }
+}
+
+fn sounds_like_tls(secret: &str) -> bool {
+    ["cert", "tls", "webhook", "admission"].iter().any(|word| secret.contains(word))
+}

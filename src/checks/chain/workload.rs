@@ -1,0 +1,213 @@
+//! Anything that runs pods: its ports, its settings and the Secrets that it is given.
+
+use serde_json::Value;
+
+use super::Cluster;
+use crate::kube::{Lookup, Object};
+use crate::report::Site;
+
+pub struct Workload<'a> {
+    pub object: &'a Object,
+    pub namespace: &'a str,
+    /// The pod's `metadata` and `spec`.
+    pub pod: &'a Value,
+    /// Its containers' flags and variables.
+    pub settings: Vec<Setting>,
+    /// Its containers' arguments and the values of their variables, with `$(NAME)` filled in.
+    texts: Vec<String>,
+}
+
+/// `--secret-name=tls`, `--secret-name tls` and `SECRET_NAME=tls` are all `secret-name`, `tls`.
+pub struct Setting {
+    pub name: String,
+    pub value: String,
+}
+
+/// A Secret that reaches a container, as files or as variables.
+pub struct Mount<'a> {
+    pub secret: &'a str,
+    pub optional: bool,
+    /// The keys that a volume picks; empty for all.
+    pub keys: Vec<&'a str>,
+}
+
+impl<'a> Workload<'a> {
+    pub fn new(object: &'a Object, namespace: &'a str) -> Option<Self> {
+        let pod = object.pod_template()?;
+        let (mut settings, mut texts) = (Vec::new(), Vec::new());
+        for container in object.containers() {
+            let variables = variables(container, namespace);
+            let words = container["command"].texts().chain(container["args"].texts());
+            let arguments: Vec<String> = words.map(|word| expand(word, &variables)).collect();
+            settings.extend(flags(&arguments));
+            settings.extend(variables.iter().map(|(name, value)| Setting::new(name, value)));
+            texts.extend(arguments.into_iter().chain(variables.into_iter().map(|(_, value)| value)));
+        }
+        Some(Self { object, namespace, pod, settings, texts })
+    }
+
+    pub fn id(&self) -> String {
+        self.object.id()
+    }
+
+    pub fn labels(&self) -> &'a Value {
+        self.pod.at(&["metadata", "labels"])
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&'a str> {
+        self.pod.at(&["metadata", "annotations", key]).as_str()
+    }
+
+    pub fn service_account(&self) -> &'a str {
+        let names = ["serviceAccountName", "serviceAccount"].map(|key| self.pod["spec"][key].text());
+        names.into_iter().find(|name| !name.is_empty()).unwrap_or("default")
+    }
+
+    pub fn is_on_host_network(&self) -> bool {
+        self.pod["spec"]["hostNetwork"] == true
+    }
+
+    /// Whether its pods do a task and end.
+    pub fn is_job(&self) -> bool {
+        self.object.group() == "batch" || (self.object.kind() == "Pod" && self.object.is_hook())
+    }
+
+    /// The TCP ports that its containers declare, as name and number.
+    pub fn ports(&self) -> impl Iterator<Item = (&'a str, u64)> {
+        let ports = self.object.containers().flat_map(|container| container["ports"].items());
+        let tcp = ports.filter(|port| matches!(port["protocol"].text(), "" | "TCP"));
+        tcp.filter_map(|port| Some((port["name"].text(), port["containerPort"].as_u64()?)))
+    }
+
+    pub fn port_named(&self, wanted: &str) -> Option<u64> {
+        self.ports().find(|(name, _)| *name == wanted).map(|(_, number)| number)
+    }
+
+    pub fn mounts(&self) -> Vec<Mount<'a>> {
+        let mount = |source: &'a Value, name_key: &str| {
+            let keys = source["items"].items().iter().map(|item| item["key"].text()).collect();
+            Some(Mount { secret: source[name_key].as_str()?, optional: source["optional"] == true, keys })
+        };
+        let volumes = self.mounted_volumes().filter_map(|volume| mount(&volume["secret"], "secretName"));
+        volumes.chain(self.references("secret").filter_map(|source| mount(source, "name"))).collect()
+    }
+
+    pub fn mounts_secret(&self, name: &str) -> bool {
+        self.mounts().iter().any(|mount| mount.secret == name)
+    }
+
+    /// A volume counts only if some container mounts it.
+    pub fn mounted_volumes(&self) -> impl Iterator<Item = &'a Value> {
+        self.pod["spec"]["volumes"].items().iter().filter(|volume| {
+            let mut mounts = self.object.containers().flat_map(|container| container["volumeMounts"].items());
+            mounts.any(|mount| mount["name"] == volume["name"])
+        })
+    }
+
+    /// What projected volumes and variables take from objects of a kind: `secret` or `configMap`.
+    fn references(&self, kind: &'static str) -> impl Iterator<Item = &'a Value> {
+        let projected = self.mounted_volumes().flat_map(|volume| volume["projected"]["sources"].items());
+        let listed = |key: &'static str| self.object.containers().flat_map(move |container| container[key].items());
+        projected
+            .map(move |source| &source[kind])
+            .chain(listed("env").map(move |variable| &variable["valueFrom"][format!("{kind}KeyRef")]))
+            .chain(listed("envFrom").map(move |source| &source[format!("{kind}Ref")]))
+    }
+
+    /// Whether `word` stands whole in its arguments, its variables or a ConfigMap that it reads.
+    pub fn mentions(&self, cluster: &Cluster<'a>, word: &str) -> bool {
+        let volumes = self.mounted_volumes().map(|volume| &volume["configMap"]);
+        let names = volumes.chain(self.references("configMap")).filter_map(|source| source["name"].as_str());
+        let maps = names.filter_map(|name| cluster.find(self.namespace, "", "ConfigMap", name));
+        let configured = maps.flat_map(|map| map.value["data"].entries()).map(|(_, text)| text.text());
+        self.texts.iter().map(String::as_str).chain(configured).any(|text| has_word(text, word))
+    }
+
+    /// The values of the settings whose names pass `wanted`, with lists split. None if any is set at run time.
+    pub fn values_of(&self, wanted: impl Fn(&str) -> bool) -> Option<Vec<&str>> {
+        let settings = self.settings.iter().filter(|setting| wanted(&setting.name));
+        let values: Vec<&str> = settings.flat_map(|it| it.value.split(',')).filter(|it| !it.is_empty()).collect();
+        (!values.is_empty() && !values.iter().any(|value| value.contains('$'))).then_some(values)
+    }
+
+    /// The Secret in which its settings say to keep a serving certificate.
+    pub fn certificate_secret(&self) -> Option<&str> {
+        let names_it = |name: &str| {
+            let subject = name.strip_suffix("secret-name").or_else(|| name.strip_suffix("secret"));
+            subject.is_some_and(|subject| {
+                let words: Vec<&str> = subject.split_terminator('-').collect();
+                let is_about = |word: &&str| ["cert", "certs", "tls", "webhook", "serving", "server"].contains(word);
+                // A variable that is just called SECRET holds one, and names none.
+                if words.is_empty() { name == "secret-name" } else { words.iter().all(is_about) }
+            })
+        };
+        self.values_of(names_it)?.first().copied().filter(|name| is_object_name(name))
+    }
+
+    /// Where `path`, within the pod's template, is written.
+    pub fn locate(&self, cluster: &Cluster<'_>, path: &[&str]) -> Site {
+        let template: &[&str] = match self.object.kind() {
+            "Pod" => &[],
+            "CronJob" => &["spec", "jobTemplate", "spec", "template"],
+            _ => &["spec", "template"],
+        };
+        cluster.locate(self.object, &[template, path].concat())
+    }
+}
+
+impl Setting {
+    fn new(name: &str, value: &str) -> Self {
+        Self { name: name.to_lowercase().replace(['_', '.'], "-"), value: value.trim_matches(['"', '\'']).to_owned() }
+    }
+}
+
+fn variables<'a>(container: &'a Value, namespace: &str) -> Vec<(&'a str, String)> {
+    let mut known = Vec::new();
+    for variable in container["env"].items() {
+        let is_namespace = variable.at(&["valueFrom", "fieldRef", "fieldPath"]) == "metadata.namespace";
+        if let Some(value) = variable["value"].as_str().or(is_namespace.then_some(namespace)) {
+            known.push((variable["name"].text(), expand(value, &known)));
+        }
+    }
+    known
+}
+
+fn expand(text: &str, variables: &[(&str, String)]) -> String {
+    // Variables that repeat each other could double the text at every step.
+    let usable = variables.iter().filter(|(_, value)| text.contains("$(") && value.len() <= LONGEST_NAME);
+    usable.fold(text.to_owned(), |text, (name, value)| match text.len() {
+        ..=LONGEST_ARGUMENT => text.replace(&format!("$({name})"), value),
+        _ => text,
+    })
+}
+
+const LONGEST_NAME: usize = 253;
+const LONGEST_ARGUMENT: usize = 4096;
+
+/// An argument may be a shell script, so each is split at spaces.
+fn flags(arguments: &[String]) -> Vec<Setting> {
+    let mut words = arguments.iter().flat_map(|argument| argument.split_whitespace()).peekable();
+    let mut flags = Vec::new();
+    while let Some(word) = words.next() {
+        if let Some(flag) = word.strip_prefix('-').map(|flag| flag.trim_start_matches('-')) {
+            let (name, value) = flag
+                .split_once('=')
+                .unwrap_or_else(|| (flag, words.next_if(|it| !it.starts_with('-')).unwrap_or("true")));
+            flags.push(Setting::new(name, value));
+        }
+    }
+    flags
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let joins = |c: char| c.is_alphanumeric() || c == '-';
+    !word.is_empty()
+        && text
+            .match_indices(word)
+            .any(|(at, _)| !text[..at].ends_with(joins) && !text[at + word.len()..].starts_with(joins))
+}
+
+fn is_object_name(text: &str) -> bool {
+    !["true", "false"].contains(&text)
+        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.')
+}

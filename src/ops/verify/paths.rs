@@ -1,0 +1,36 @@
+//! Checks name a file as Helm does; a report names it so that it opens from where the command ran.
+
+use std::path::Path;
+
+use crate::chart::Chart;
+use crate::kube::Object;
+use crate::report::{IN_ARCHIVE, Report};
+
+/// Rewrites the locations in `chart`, which was loaded from `path`. Those of `existing` objects are right already.
+pub fn resolve(report: &mut Report, chart: &Chart, path: &Path, existing: &[Object]) {
+    let root = match shown(path) {
+        root if !path.is_dir() => root + IN_ARCHIVE,
+        root if root.is_empty() => root,
+        root => format!("{}/", root.trim_end_matches('/')),
+    };
+    for location in report.findings.iter_mut().flat_map(|finding| &mut finding.locations) {
+        if !existing.iter().any(|object| object.origin.file == location.file) {
+            location.file = format!("{root}{}", stored_path(chart, &location.file));
+        }
+    }
+}
+
+/// With forward slashes, and with no `./` in front.
+pub fn shown(path: &Path) -> String {
+    path.strip_prefix(".").unwrap_or(path).display().to_string().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// Helm puts a subchart's files under its alias, whatever folder or archive holds them.
+fn stored_path(chart: &Chart, file: &str) -> String {
+    let in_subchart = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')).and_then(|(key, inner)| {
+        let subchart = chart.subcharts().ok()?.iter().find(|subchart| subchart.key() == key)?;
+        let separator = if chart.files().contains_key(&subchart.path) { IN_ARCHIVE } else { "/" };
+        Some(format!("{}{separator}{}", subchart.path, stored_path(&subchart.chart, inner)))
+    });
+    in_subchart.unwrap_or_else(|| file.to_owned())
+}

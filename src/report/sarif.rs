@@ -1,0 +1,84 @@
+//! `--format sarif`: SARIF 2.1.0, for code scanning.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::{Finding, IN_ARCHIVE, Location, Report, json};
+use crate::checks::catalog;
+use crate::digest::Hasher;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+pub fn render(report: &Report) -> String {
+    let checks: BTreeSet<&str> = report.findings.iter().map(|finding| finding.check.as_str()).collect();
+    let driver = json!({
+        "name": env!("CARGO_PKG_NAME"),
+        "version": env!("CARGO_PKG_VERSION"),
+        "rules": checks.into_iter().map(rule).collect::<Value>(),
+    });
+    let run = json!({
+        "tool": {"driver": driver},
+        "results": report.findings.iter().map(result).collect::<Value>(),
+        "properties": {"sections": report.sections.iter().map(json::section).collect::<Value>()},
+    });
+    json::to_text(
+        &json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}),
+    )
+}
+
+fn rule(check: &str) -> Value {
+    let Ok(entry) = catalog::find(check) else { return json!({"id": check}) };
+    let help = json!({"text": entry.explanation(), "markdown": entry.explanation()});
+    json!({"id": check, "shortDescription": {"text": entry.summary}, "help": help})
+}
+
+fn result(finding: &Finding) -> Value {
+    let mut locations = finding.locations.iter().map(location);
+    let mut primary = locations.next().unwrap_or_else(|| json!({}));
+    primary["logicalLocations"] = json!([{"fullyQualifiedName": finding.object, "kind": "resource"}]);
+    let numbered = |(id, mut location): (usize, Value)| {
+        location["id"] = id.into();
+        location
+    };
+    // The same fault keeps its fingerprint when lines move.
+    let mut fingerprint = Hasher::default();
+    fingerprint.field(finding.package.as_deref().unwrap_or_default()).field(&finding.object).field(&finding.message);
+    json!({
+        "ruleId": finding.check,
+        "level": finding.severity,
+        "message": message(&finding.full_text()),
+        "locations": [primary],
+        "relatedLocations": locations.enumerate().map(numbered).collect::<Value>(),
+        "partialFingerprints": {"fault/v1": fingerprint.finish().to_string()},
+        "properties": {"package": finding.package, "profiles": finding.profiles},
+    })
+}
+
+/// A file in an archive cannot be opened, so the location is the archive's, and its message names the file.
+fn location(location: &Location) -> Value {
+    let (file, inner) = location
+        .file
+        .split_once(IN_ARCHIVE)
+        .map_or((location.file.as_str(), None), |(file, inner)| (file, Some(inner)));
+    let scheme = if file.starts_with('/') { "file://" } else { "" };
+    let uri = format!("{scheme}{}", utf8_percent_encode(file, ESCAPED));
+    let mut result = json!({"physicalLocation": {"artifactLocation": {"uri": uri}}});
+    match (inner, location.line) {
+        (Some(inner), line) => result["message"] = message(&Location { line, ..Location::file(inner) }.to_string()),
+        (None, Some(line)) => result["physicalLocation"]["region"] = json!({"startLine": line}),
+        (None, None) => {}
+    }
+    result
+}
+
+/// In a SARIF message, `[text](target)` is a link.
+fn message(text: &str) -> Value {
+    let text = if text.contains("](") {
+        text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]")
+    } else {
+        text.to_owned()
+    };
+    json!({"text": text})
+}
