@@ -63,7 +63,7 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     let previous = Previous::load(&fetcher, &tree, lock)?;
     context.status("Bumping", format!("{} {from} -> {to}", previous.upstream.name()));
     let policy = Policy { refresh: options.accept_digest, accept_digest: options.accept_digest };
-    let moved = move_to(context, &fetcher, &mut tree, &previous, &to, policy)?;
+    let moved = plan_release(context, &fetcher, &mut tree, &previous, &to, policy)?;
     let conflicts = fork::conflicts(&tree, &moved.merged);
     let (changes, checks) = examine(context, &previous, &moved, conflicts.is_empty())?;
 
@@ -81,7 +81,7 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     summary.print(context, files)
 }
 
-fn move_to(
+fn plan_release(
     context: &Context,
     fetcher: &Fetcher,
     tree: &mut Tree,
@@ -92,10 +92,8 @@ fn move_to(
     let options = SyncOptions { policy, fork_is_merged: true, ..SyncOptions::default() };
     let adoption = previous.finish_adoption(context, fetcher, tree)?;
 
-    pin::set(tree, pin::locked_version(&previous.lock), version)?;
-    let upstream =
-        fetcher.chart(&tree.kptfile()?.upstream.with_version(version), Some(&previous.lock.upstream), policy)?;
-    let follow = Follow::new(&previous.upstream, &upstream.chart, &previous.chart, previous.key.as_deref())?;
+    let upstream = pin::move_to(context, fetcher, tree, &previous.lock, version, policy)?;
+    let follow = Follow::new(&previous.upstream, &upstream, &previous.chart, previous.key.as_deref())?;
     let mut files = files_under(tree.files(), CHART_DIR);
     let followed = follow.apply(&mut files)?;
     replace_chart(tree, &files);
@@ -103,12 +101,13 @@ fn move_to(
     let plan = |tree: &mut Tree| sync::plan(context, fetcher, tree, &options);
     let (mut plan, chart, merged) = match previous.key {
         Some(_) => (plan(tree)?, tree.chart()?, Vec::new()),
-        None => fork::merge(tree, &previous.upstream, &upstream.chart, &follow, plan)?,
+        None => fork::merge(tree, &previous.upstream, &upstream, &follow, plan)?,
     };
-    plan.remarks
-        .notes
-        .splice(..0, adoption.notes.into_iter().filter(|note| !plan.remarks.notes.contains(note)).collect::<Vec<_>>());
-    plan.remarks.warnings.extend(adoption.warnings);
+    for (said, earlier) in [(&mut plan.remarks.notes, adoption.notes), (&mut plan.remarks.warnings, adoption.warnings)]
+    {
+        said.retain(|remark| !earlier.contains(remark));
+        said.extend(earlier);
+    }
     Ok(Moved { plan, chart, followed, merged })
 }
 

@@ -2,13 +2,13 @@
 
 use anyhow::{Result, bail};
 
-use crate::chart::Dependency;
+use crate::chart::{Chart, Dependency};
 use crate::context::Context;
 use crate::error::problem;
-use crate::kube::{Lookup, yaml};
+use crate::kube::yaml;
 use crate::manifest::{KPTFILE, Kptfile, Layout, Lock};
 use crate::source::version::{Range, Version, satisfies, without_v};
-use crate::source::{Fetcher, SourceSpec};
+use crate::source::{Fetcher, Policy, SourceSpec};
 use crate::text::some_of;
 use crate::tree::{Tree, in_chart};
 
@@ -85,19 +85,7 @@ pub fn dependencies(tree: &Tree) -> Result<Vec<Dependency>> {
 
 /// The source with `{version}` where its ref, URL or path spells out the current one.
 fn templated(spec: &SourceSpec, current: &str) -> SourceSpec {
-    let template = |text: &Option<String>| {
-        let text = text.as_deref()?;
-        let is_longer = |next: &str| next.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit());
-        let stands_alone = |(at, _): (usize, &str)| {
-            !text[..at].ends_with(|c: char| c.is_ascii_digit() || c == '.') && !is_longer(&text[at + current.len()..])
-        };
-        let spells_it = !current.is_empty() && text.match_indices(current).all(stands_alone);
-        Some(if spells_it && !text.contains(PLACEHOLDER) {
-            text.replace(current, PLACEHOLDER)
-        } else {
-            text.to_owned()
-        })
-    };
+    let template = |text: &Option<String>| text.as_deref().map(|text| with_placeholder(text, current));
     SourceSpec {
         git_ref: template(&spec.git_ref),
         url: template(&spec.url),
@@ -106,19 +94,58 @@ fn templated(spec: &SourceSpec, current: &str) -> SourceSpec {
     }
 }
 
+fn with_placeholder(text: &str, version: &str) -> String {
+    let stands_alone = |(at, _): (usize, &str)| {
+        !text[..at].ends_with(|c: char| c.is_ascii_digit() || c == '.')
+            && !text[at + version.len()..].trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit())
+    };
+    let spells_it =
+        version.contains('.') && !text.contains(PLACEHOLDER) && text.match_indices(version).all(stands_alone);
+    if spells_it { text.replace(version, PLACEHOLDER) } else { text.to_owned() }
+}
+
 pub fn set(tree: &mut Tree, current: &str, version: &str) -> Result<()> {
-    let spec = tree.kptfile()?.upstream;
+    let spec = templated(&tree.kptfile()?.upstream, current);
     if spec.oci.as_ref().is_some_and(|reference| reference.contains("@sha256:")) && version != current {
         bail!(problem(
             format!("{KPTFILE} names upstream by a digest, which no other version has"),
             format!("remove `@sha256:…` from `upstream.oci`; the lock pins the digest of {version}")
         ));
     }
-    let mut wanted =
-        serde_json::to_value(SourceSpec { version: Some(version.to_owned()), ..templated(&spec, current) })?;
-    wanted = ["ref", "url", "path", "version"]
-        .into_iter()
-        .filter_map(|key| Some((key, wanted.lookup(&[key])?.clone())))
-        .collect();
-    tree.edit(KPTFILE, |text| yaml::edit::merge(text, &serde_json::json!({ "upstream": wanted })))
+    let keys = [("ref", spec.git_ref), ("url", spec.url), ("path", spec.path), ("version", Some(version.to_owned()))];
+    let mut written = keys.into_iter().filter_map(|(key, text)| Some((key, text?)));
+    written.try_for_each(|(key, text)| write(tree, &["upstream", key], text))
+}
+
+/// Moves the pin and fetches the release. A git ref that does not hold it gives way to the tag that does.
+pub fn move_to(
+    context: &Context,
+    fetcher: &Fetcher,
+    tree: &mut Tree,
+    lock: &Lock,
+    version: &str,
+    policy: Policy,
+) -> Result<Chart> {
+    set(tree, locked_version(lock), version)?;
+    let kptfile = tree.kptfile()?;
+    let spec = kptfile.upstream.with_version(version);
+    let error = match fetcher.chart(&spec, Some(&lock.upstream), policy) {
+        Ok(fetched) => return Ok(fetched.chart),
+        Err(error) => error,
+    };
+    let found = fetcher.tag_for_version(&spec, version).ok().flatten();
+    let Some(tag) = found.filter(|tag| spec.git_ref.as_ref() != Some(tag)) else { return Err(error) };
+    let git_ref = with_placeholder(&tag, version);
+    context.note(format!("the tag {tag} holds chart {version}, so {KPTFILE} gets `ref: {git_ref}`"));
+    for (index, source) in kptfile.crds.sources.iter().enumerate() {
+        if (&source.git, &source.git_ref) == (&kptfile.upstream.git, &kptfile.upstream.git_ref) {
+            write(tree, &["crds", "sources", &index.to_string(), "ref"], git_ref.clone())?;
+        }
+    }
+    write(tree, &["upstream", "ref"], git_ref)?;
+    Ok(fetcher.chart(&SourceSpec { git_ref: Some(tag), ..spec }, Some(&lock.upstream), policy)?.chart)
+}
+
+fn write(tree: &mut Tree, path: &[&str], value: String) -> Result<()> {
+    tree.edit(KPTFILE, |text| yaml::edit::set(text, path, &value.into()))
 }

@@ -172,7 +172,9 @@ impl Summary<'_> {
         let stays = (version == self.previous.chart.version()).then(|| {
             format!("the package's own version, {version}, does not follow upstream's: raise it before publishing")
         });
-        stays.into_iter().chain(self.moved.followed.left.iter().cloned()).collect()
+        let sources = self.moved.plan.lock.sources.iter().filter(|pin| self.previous.lock.sources.contains(pin));
+        let sources = sources.map(|pin| format!("the CRD source {} has no `{{version}}` to follow", pin.source));
+        stays.into_iter().chain(sources).chain(self.moved.followed.left.iter().cloned()).collect()
     }
 
     fn sections(&self, context: &Context, files: &[(String, &str)]) -> Vec<Section> {
