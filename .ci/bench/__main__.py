@@ -1,0 +1,36 @@
+"""Prints the tables of docs/benchmarks.md. Arguments name the parts to run; none means all."""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import main_job
+import scale
+from harness import CORPUS, Bench
+
+PARTS: list[Callable[[Bench], None]] = [
+    main_job.main_job,
+    main_job.beyond_helm,
+    scale.crds,
+    scale.indexes,
+    scale.download,
+    scale.umbrella,
+    scale.status,
+]
+
+
+def main(wanted: list[str]) -> None:
+    names = [part.__name__ for part in PARTS]
+    if not set(wanted) <= set(names):
+        raise SystemExit(f"the parts are: {' '.join(names)}")
+    if not (CORPUS / "manifest.json").exists():
+        raise SystemExit(f"the corpus of real charts is missing from {CORPUS}; name its folder with CRDPACK_CORPUS")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch))
+        for part in PARTS:
+            if not wanted or part.__name__ in wanted:
+                part(bench)
+
+
+main(sys.argv[1:])

@@ -1,0 +1,87 @@
+"""Runs and measures commands, and serves a folder on loopback."""
+
+import functools
+import http.server
+import os
+import shutil
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CRDPACK = os.environ.get("CRDPACK", str(ROOT / "target/release/crdpack"))
+CORPUS = Path(os.environ.get("CRDPACK_CORPUS", ROOT.parent / "shared/corpus"))
+RUNS = int(os.environ.get("RUNS", "7"))
+
+Command = Sequence[str | Path]
+Step = Callable[[], object]
+
+
+class QuietHandler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+
+@dataclass
+class Bench:
+    """A scratch folder, whose `site` is served at `url`."""
+
+    scratch: Path
+    url: str = ""
+
+    def __post_init__(self) -> None:
+        self.site.mkdir()
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(QuietHandler, directory=self.site))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        self.url = f"http://127.0.0.1:{server.server_port}"
+
+    @property
+    def site(self) -> Path:
+        return self.scratch / "site"
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {"PATH": os.environ["PATH"], "HOME": str(self.scratch / "home"), "CRDPACK_CACHE_DIR": str(self.scratch / "cache")}
+
+    def fresh(self, name: str) -> Path:
+        shutil.rmtree(self.scratch / name, ignore_errors=True)
+        (self.scratch / name).mkdir(parents=True)
+        return self.scratch / name
+
+    def run(self, command: Command, codes: Sequence[int] = (0,)) -> None:
+        done = subprocess.run(command, cwd=self.scratch, env=self.env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        if done.returncode not in codes:
+            raise SystemExit(f"{command} exited {done.returncode}:\n{done.stderr.decode()}")
+
+    def peak_mb(self, command: Command) -> float:
+        """The high-water mark of the process itself, without the Helms that it starts."""
+        process = subprocess.Popen(command, cwd=self.scratch, env=self.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        kilobytes = 0
+        while process.poll() is None:
+            lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+            kilobytes = max([kilobytes] + [int(line.split()[1]) for line in lines if line.startswith("VmHWM")])
+            time.sleep(0.001)
+        if process.returncode not in (0, 1):
+            raise SystemExit(f"{command} exited {process.returncode}")
+        return kilobytes * 1.024 / 1000
+
+
+def seconds(work: Step, prepare: Step = lambda: None, runs: int = RUNS) -> float:
+    """The median wall time."""
+    times = []
+    for _ in range(runs):
+        prepare()
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    print(f"\n### {title}\n")
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(row) + " |", flush=True)

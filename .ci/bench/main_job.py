@@ -1,0 +1,108 @@
+"""The main job beside the shell pipeline that it replaces, and the commands that mostly wait for Helm."""
+
+import shutil
+from pathlib import Path
+
+from harness import CORPUS, CRDPACK, Bench, Command, seconds, table
+
+# Name, version, and the value that turns the chart's CRDs off.
+CHARTS = [
+    ("external-secrets", "1.3.1", "installCRDs=false"),
+    ("kyverno", "3.7.0", "crds.install=false"),
+    ("kube-prometheus-stack", "82.14.1", "crds.enabled=false"),
+]
+
+PIPELINE = r"""
+set -eo pipefail
+cd work
+helm pull "$1" --repo "$2" --version "$3" --untar
+helm template "$1" "$1" --kube-version 1.34.0 --include-crds > all.yaml
+mkdir -p "$1/crds"
+(cd "$1/crds" && yq-go 'select(.kind == "CustomResourceDefinition")' -s '.metadata.name + ".yaml"' ../../all.yaml)
+helm template "$1" "$1" --kube-version 1.34.0 --include-crds --set "$4" > /dev/null
+helm lint "$1" --kube-version 1.34.0 --set "$4"
+helm package "$1"
+"""
+
+
+def archive(name: str, version: str) -> Path:
+    return CORPUS / f"charts/{name}-{version}.tgz"
+
+
+def template(chart: Path, *flags: str) -> Command:
+    return ["helm", "template", "bench", chart, "--kube-version=1.34.0", "--include-crds", *flags]
+
+
+def measure(bench: Bench, name: str, version: str, off: str) -> list[str]:
+    work = bench.scratch / "work"
+    init: Command = [CRDPACK, "-C", work, "init", name, "--repo", bench.url, "--version", version]
+    sync: Command = [CRDPACK, "-C", work, "sync", "--locked"]
+    package: Command = [CRDPACK, "-C", work, "package"]
+
+    def empty() -> None:
+        for folder in ["work", "cache", "home"]:
+            bench.fresh(folder)
+
+    def lock_only() -> None:
+        bench.fresh("cache")
+        for generated in ["chart/crds", "chart/charts", "dist"]:
+            shutil.rmtree(work / generated, ignore_errors=True)
+
+    pipeline = seconds(lambda: bench.run(["bash", "-c", PIPELINE, "pipeline", name, bench.url, version, off]), empty)
+    floor = seconds(lambda: [bench.run(template(archive(name, version), *flags)) for flags in [[], ["--set", off]]])
+    first = seconds(lambda: [bench.run(init), bench.run(package)], empty)
+    locked = seconds(lambda: [bench.run(sync), bench.run(package)], lock_only)
+    again = seconds(lambda: bench.run(package))
+    empty()
+    memory = max(bench.peak_mb(init), bench.peak_mb(package))
+    return [
+        f"{pipeline:.2f} s",
+        f"{floor:.2f} s",
+        f"{first:.2f} s",
+        f"{locked:.2f} s",
+        f"{pipeline / locked:.1f}",
+        f"{locked / floor:.2f}",
+        f"{again * 1000:.0f} ms",
+        f"{pipeline / again:.0f}",
+        f"{memory:.0f} MB",
+    ]
+
+
+def main_job(bench: Bench) -> None:
+    for name, version, _ in CHARTS:
+        shutil.copy(archive(name, version), bench.site)
+    bench.run(["helm", "repo", "index", bench.site])
+    labels = [
+        "Shell pipeline",
+        "Floor: two Helm renders",
+        "`init` and `package`, empty cache",
+        "`sync` and `package` from a lock, empty cache",
+        "… times faster than the pipeline (goal: 2)",
+        "… times the floor (goal: at most 1.25)",
+        "`package` again",
+        "… times faster than the pipeline (goal: 20)",
+        "Peak memory of `init` and `package`",
+    ]
+    columns = [measure(bench, *chart) for chart in CHARTS]
+    table("The main job", [""] + [f"{name} {version}" for name, version, _ in CHARTS], list(zip(labels, *columns)))
+
+
+def beyond_helm(bench: Bench) -> None:
+    old, new = archive("kyverno", "3.6.2"), archive("kyverno", "3.7.0")
+    renders = [seconds(lambda: bench.run(template(chart))) for chart in [old, new]]
+
+    # A Helm that only prints what the real one rendered leaves crdpack's own share.
+    replay = bench.fresh("replay")
+    for chart in [old, new]:
+        bench.run(["bash", "-c", '"${@:2}" > "$1"', "render", replay / chart.stem, *template(chart)])
+    script = f'#!/bin/bash\nif head -c 4096 "${{@: -1}}" | grep -aq "v1.16"; then cat {replay / old.stem}; else cat {replay / new.stem}; fi\n'
+    (replay / "helm").write_text(script)
+    (replay / "helm").chmod(0o755)
+
+    def row(label: str, render: float, arguments: Command) -> list[str]:
+        whole = seconds(lambda: bench.run([CRDPACK, *arguments], codes=(0, 1)))
+        own = seconds(lambda: bench.run([CRDPACK, "--helm", replay / "helm", *arguments], codes=(0, 1)))
+        return [label, f"{render:.2f} s", f"{whole:.2f} s", f"{own:.2f} s", f"{own / render:.0%}"]
+
+    rows = [row("`verify` kyverno 3.7.0", renders[1], ["verify", new]), row("`diff` kyverno 3.6.2 and 3.7.0", sum(renders), ["diff", old, new])]
+    table("Beyond Helm's renders", ["", "Helm alone", "The command", "crdpack's share", "Of Helm's time"], rows)
