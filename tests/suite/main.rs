@@ -6,6 +6,7 @@ mod support;
 mod cluster;
 mod diff;
 mod health;
+mod manual;
 mod packaging;
 mod reliability;
 mod schema;

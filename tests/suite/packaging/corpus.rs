@@ -67,11 +67,16 @@ fn packages(chart: &CorpusChart, layout: &str, builder: &Path, reader: &Path) {
         (Project::new().helm(builder), chart.path.to_str().unwrap(), set_flags(&chart.set_required));
     project.run(&[&["init", path, "--layout", layout, "--offline"], &RELEASE[..], &values].concat()).ok();
     let run = project.run(&["package", "--format=json", "--offline"]);
-    if chart.name == "argo-cd" && chart.version == "2.9.5" {
-        // The one true fault: its CRDs are v1beta1.
-        assert_eq!(run.exits(1).says("v1beta1").findings("crd-invalid").len(), 2);
-        return;
-    }
+    let run = match (chart.name.as_str(), chart.version.as_str()) {
+        // The true faults: v1beta1 CRDs, and custom resources that are invalid until a provider is chosen.
+        ("argo-cd", "2.9.5") => return assert_eq!(run.exits(1).says("v1beta1").findings("crd-invalid").len(), 2),
+        ("velero", _) => {
+            assert!(!run.exits(1).says("spec.provider").findings("cr-invalid").is_empty());
+            project.write("kptfile", project.read("kptfile") + "allow:\n- {check: cr-invalid, reason: each cluster names its provider}\n");
+            project.run(&["package", "--format=json", "--offline"])
+        }
+        _ => run,
+    };
     let archive = run.ok().json()["archive"].as_str().unwrap().to_owned();
     project.exec(reader, &["lint", &archive, "--kube-version=1.34.0"]).ok();
 

@@ -6,6 +6,7 @@ mod bad_input;
 mod corpus;
 mod extraction;
 mod fleet;
+mod formats;
 mod memo;
 mod sync;
 

@@ -1,0 +1,69 @@
+//! What the README and the pages tell people to run.
+
+use std::path::PathBuf;
+
+use super::{blocks, read, shell, shell_project};
+use crate::packaging::sample_repository;
+use crate::support::corpus::Corpus;
+use crate::support::server::Server;
+use crate::support::{Project, tools};
+
+#[test]
+fn the_tutorial_works() {
+    let project = need!(shell_project()).env("REPO", sample_repository());
+    shell(&project, &blocks(&read("docs/first-package.md"), "sh").concat()).ok();
+    assert!(project.path("dist/widget-operator-0.2.0-bb.0.tgz").exists());
+}
+
+#[test]
+fn the_readmes_two_commands_work() {
+    let (project, corpus, server) = (need!(shell_project()), need!(Corpus::find()), Server::start());
+    server.serve("/index.yaml", std::fs::read(corpus.path("index/external-secrets.index.yaml")).unwrap());
+    server.serve("/helm-chart-1.3.1/external-secrets-1.3.1.tgz", std::fs::read(corpus.chart("external-secrets-1.3.1")).unwrap());
+    let origins = ["https://charts.external-secrets.io", "https://github.com/external-secrets/external-secrets/releases/download"];
+    let project = project.env("CRDPACK_MIRRORS", origins.map(|origin| format!("{origin}={}", server.url(""))).join(","));
+    shell(&project, blocks(&read("README.md"), "sh")[0]).ok();
+    assert!(project.path("dist/external-secrets-1.3.1.tgz").exists());
+}
+
+#[test]
+fn the_readmes_finding_is_real() {
+    let (project, corpus) = (need!(shell_project()), need!(Corpus::find()));
+    corpus.unpack("trees/bigbang-external-secrets-1.3.1-bb.1", &project.path(""));
+    project.run(&["verify", "chart", "--offline"]).exits(1).says(blocks(&read("README.md"), "text")[0]);
+}
+
+#[test]
+fn this_repository_is_in_sync() {
+    let project = need!(shell_project());
+    project.run(&["-C", tools::repository().to_str().unwrap(), "package", "--strict", "--out", project.path("dist").to_str().unwrap()]).ok();
+}
+
+#[test]
+fn the_reference_has_every_command_and_a_kptfile_with_every_key() {
+    let (project, reference) = (Project::new(), read("docs/reference.md"));
+    let help = project.run(&["--help"]).ok().stdout;
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands: Vec<&str> = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next()).collect();
+    assert!(commands.len() > 15, "{help}");
+    for command in commands.into_iter().filter(|command| *command != "help") {
+        assert!(reference.contains(&format!("| `{command}")), "{command}");
+    }
+    let schema = project.run(&["schema"]).ok().json();
+    let example = crate::support::yaml_documents(blocks(&reference, "yaml")[0]).remove(0);
+    assert!(jsonschema::is_valid(&schema, &example));
+    schema["properties"].as_object().unwrap().keys().for_each(|key| assert!(example.get(key).is_some(), "{key}"));
+}
+
+#[test]
+fn every_link_leads_to_a_file() {
+    let pages = ["docs", "docs/checks"].into_iter().flat_map(|folder| std::fs::read_dir(tools::repository().join(folder)).unwrap());
+    let pages: Vec<PathBuf> = pages.map(|entry| entry.unwrap().path()).chain([tools::repository().join("README.md")]).collect();
+    for page in pages.iter().filter(|page| page.is_file()) {
+        let text = std::fs::read_to_string(page).unwrap();
+        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|target| !target.contains("://")) {
+            assert!(page.parent().unwrap().join(target).exists(), "{} links to {target}", page.display());
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The release archive, the plugin, the schema and the hooks.
+
+use serde_json::json;
+
+use super::{blocks, read, shell, shell_project};
+use crate::packaging::sample_repository;
+use crate::support::{Project, tools, yaml_documents};
+
+#[test]
+fn a_release_archive_is_a_plugin_for_both_helms() {
+    let (helms, packer) = (need!(tools::helms()), Project::new());
+    packer.exec(tools::repository().join(".ci/bundle"), &[env!("CARGO_BIN_EXE_crdpack"), "out"]).ok();
+    shell(&packer, "tar -xzf out/crdpack-*.tar.gz && test -f crdpack/man/crdpack-sync.1 -a -f crdpack/completions/crdpack.zsh").ok();
+    assert_eq!(packer.yaml("crdpack/plugin.yaml")["version"], env!("CARGO_PKG_VERSION"));
+    for helm in helms {
+        let project = Project::new();
+        project.exec(&helm, &["plugin", "install", packer.path("crdpack").to_str().unwrap()]).ok();
+        project.exec(&helm, &["crdpack", "init", "widget-operator", "--repo", &sample_repository(), "-n", "team"]).ok();
+        assert_eq!(project.yaml("kptfile")["release"]["namespace"], "team");
+        project.exec(&helm, &["crdpack", "package"]).ok();
+    }
+}
+
+#[test]
+fn completions_and_the_man_page_know_the_commands() {
+    let project = need!(shell_project());
+    shell(&project, blocks(&read("docs/installing.md"), "sh")[0]).ok();
+    let completed = shell(&project, "set +u; . crdpack.bash; COMP_WORDS=(crdpack pre) COMP_CWORD=1; _crdpack crdpack pre crdpack; echo $COMPREPLY");
+    assert_eq!(completed.ok().stdout, "preflight\n");
+    assert!(project.read("man/crdpack-init.1").contains("layout"));
+}
+
+#[test]
+fn the_schema_takes_our_kptfiles_and_no_misspelt_key() {
+    let schema = Project::new().run(&["schema"]).ok().json();
+    for path in ["kptfile", "examples/external-secrets/kptfile"] {
+        let mut kptfile = yaml_documents(&read(path)).remove(0);
+        assert!(jsonschema::is_valid(&schema, &kptfile), "{path}");
+        kptfile["crds"]["locaton"] = json!("chart");
+        assert!(!jsonschema::is_valid(&schema, &kptfile), "{path}");
+    }
+}
+
+#[test]
+fn the_hooks_and_the_pipeline_pass_a_sound_package_and_fail_a_drifted_one() {
+    let project = need!(shell_project());
+    project.run(&["init", "widget-operator", "--repo", &sample_repository()]).ok();
+    let (hooks, pipeline) = (yaml_documents(&read(".pre-commit-hooks.yaml")), yaml_documents(&read("examples/ci/gitlab-ci.yaml")));
+    let commands = [&hooks[0][0]["entry"], &hooks[0][1]["entry"], &pipeline[0]["package"]["script"][0]].map(|command| command.as_str().unwrap());
+    commands.iter().for_each(|command| drop(shell(&project, command).ok()));
+    std::fs::remove_file(project.path("chart/crds/gadgets.example.com.yaml")).unwrap();
+    commands.iter().for_each(|command| drop(shell(&project, command).exits(1)));
+}
