@@ -19,9 +19,16 @@ fn the_tutorial_works() {
 fn the_readmes_two_commands_work() {
     let (project, corpus, server) = (need!(shell_project()), need!(Corpus::find()), Server::start());
     server.serve("/index.yaml", std::fs::read(corpus.path("index/external-secrets.index.yaml")).unwrap());
-    server.serve("/helm-chart-1.3.1/external-secrets-1.3.1.tgz", std::fs::read(corpus.chart("external-secrets-1.3.1")).unwrap());
-    let origins = ["https://charts.external-secrets.io", "https://github.com/external-secrets/external-secrets/releases/download"];
-    let project = project.env("CRDPACK_MIRRORS", origins.map(|origin| format!("{origin}={}", server.url(""))).join(","));
+    server.serve(
+        "/helm-chart-1.3.1/external-secrets-1.3.1.tgz",
+        std::fs::read(corpus.chart("external-secrets-1.3.1")).unwrap(),
+    );
+    let origins = [
+        "https://charts.external-secrets.io",
+        "https://github.com/external-secrets/external-secrets/releases/download",
+    ];
+    let project =
+        project.env("CRDPACK_MIRRORS", origins.map(|origin| format!("{origin}={}", server.url(""))).join(","));
     shell(&project, blocks(&read("README.md"), "sh")[0]).ok();
     assert!(project.path("dist/external-secrets-1.3.1.tgz").exists());
 }
@@ -36,7 +43,16 @@ fn the_readmes_finding_is_real() {
 #[test]
 fn this_repository_is_in_sync() {
     let project = need!(shell_project());
-    project.run(&["-C", tools::repository().to_str().unwrap(), "package", "--strict", "--out", project.path("dist").to_str().unwrap()]).ok();
+    project
+        .run(&[
+            "-C",
+            tools::repository().to_str().unwrap(),
+            "package",
+            "--strict",
+            "--out",
+            project.path("dist").to_str().unwrap(),
+        ])
+        .ok();
 }
 
 #[test]
@@ -44,7 +60,8 @@ fn the_reference_has_every_command_and_a_kptfile_with_every_key() {
     let (project, reference) = (Project::new(), read("docs/reference.md"));
     let help = project.run(&["--help"]).ok().stdout;
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<&str> = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next()).collect();
+    let commands: Vec<&str> =
+        listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next()).collect();
     assert!(commands.len() > 15, "{help}");
     for command in commands.into_iter().filter(|command| *command != "help") {
         assert!(reference.contains(&format!("| `{command}")), "{command}");
@@ -57,8 +74,11 @@ fn the_reference_has_every_command_and_a_kptfile_with_every_key() {
 
 #[test]
 fn every_link_leads_to_a_file() {
-    let pages = ["docs", "docs/checks"].into_iter().flat_map(|folder| std::fs::read_dir(tools::repository().join(folder)).unwrap());
-    let pages: Vec<PathBuf> = pages.map(|entry| entry.unwrap().path()).chain([tools::repository().join("README.md")]).collect();
+    let pages = ["docs", "docs/checks"]
+        .into_iter()
+        .flat_map(|folder| std::fs::read_dir(tools::repository().join(folder)).unwrap());
+    let pages: Vec<PathBuf> =
+        pages.map(|entry| entry.unwrap().path()).chain([tools::repository().join("README.md")]).collect();
     for page in pages.iter().filter(|page| page.is_file()) {
         let text = std::fs::read_to_string(page).unwrap();
         let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());

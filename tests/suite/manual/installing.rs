@@ -10,7 +10,11 @@ use crate::support::{Project, tools, yaml_documents};
 fn a_release_archive_is_a_plugin_for_both_helms() {
     let (helms, packer) = (need!(tools::helms()), Project::new());
     packer.exec(tools::repository().join(".ci/bundle"), &[env!("CARGO_BIN_EXE_crdpack"), "out"]).ok();
-    shell(&packer, "tar -xzf out/crdpack-*.tar.gz && test -f crdpack/man/crdpack-sync.1 -a -f crdpack/completions/crdpack.zsh").ok();
+    shell(
+        &packer,
+        "tar -xzf out/crdpack-*.tar.gz && test -f crdpack/man/crdpack-sync.1 -a -f crdpack/completions/crdpack.zsh",
+    )
+    .ok();
     assert_eq!(packer.yaml("crdpack/plugin.yaml")["version"], env!("CARGO_PKG_VERSION"));
     for helm in helms {
         let project = Project::new();
@@ -25,7 +29,10 @@ fn a_release_archive_is_a_plugin_for_both_helms() {
 fn completions_and_the_man_page_know_the_commands() {
     let project = need!(shell_project());
     shell(&project, blocks(&read("docs/installing.md"), "sh")[0]).ok();
-    let completed = shell(&project, "set +u; . crdpack.bash; COMP_WORDS=(crdpack pre) COMP_CWORD=1; _crdpack crdpack pre crdpack; echo $COMPREPLY");
+    let completed = shell(
+        &project,
+        "set +u; . crdpack.bash; COMP_WORDS=(crdpack pre) COMP_CWORD=1; _crdpack crdpack pre crdpack; echo $COMPREPLY",
+    );
     assert_eq!(completed.ok().stdout, "preflight\n");
     assert!(project.read("man/crdpack-init.1").contains("layout"));
 }
@@ -45,8 +52,10 @@ fn the_schema_takes_our_kptfiles_and_no_misspelt_key() {
 fn the_hooks_and_the_pipeline_pass_a_sound_package_and_fail_a_drifted_one() {
     let project = need!(shell_project());
     project.run(&["init", "widget-operator", "--repo", &sample_repository()]).ok();
-    let (hooks, pipeline) = (yaml_documents(&read(".pre-commit-hooks.yaml")), yaml_documents(&read("examples/ci/gitlab-ci.yaml")));
-    let commands = [&hooks[0][0]["entry"], &hooks[0][1]["entry"], &pipeline[0]["package"]["script"][0]].map(|command| command.as_str().unwrap());
+    let (hooks, pipeline) =
+        (yaml_documents(&read(".pre-commit-hooks.yaml")), yaml_documents(&read("examples/ci/gitlab-ci.yaml")));
+    let commands = [&hooks[0][0]["entry"], &hooks[0][1]["entry"], &pipeline[0]["package"]["script"][0]]
+        .map(|command| command.as_str().unwrap());
     commands.iter().for_each(|command| drop(shell(&project, command).ok()));
     std::fs::remove_file(project.path("chart/crds/gadgets.example.com.yaml")).unwrap();
     commands.iter().for_each(|command| drop(shell(&project, command).exits(1)));

@@ -72,7 +72,10 @@ fn packages(chart: &CorpusChart, layout: &str, builder: &Path, reader: &Path) {
         ("argo-cd", "2.9.5") => return assert_eq!(run.exits(1).says("v1beta1").findings("crd-invalid").len(), 2),
         ("velero", _) => {
             assert!(!run.exits(1).says("spec.provider").findings("cr-invalid").is_empty());
-            project.write("kptfile", project.read("kptfile") + "allow:\n- {check: cr-invalid, reason: each cluster names its provider}\n");
+            project.write(
+                "kptfile",
+                project.read("kptfile") + "allow:\n- {check: cr-invalid, reason: each cluster names its provider}\n",
+            );
             project.run(&["package", "--format=json", "--offline"])
         }
         _ => run,

@@ -7,7 +7,10 @@ use crate::support::tools;
 fn format_1_opens_and_keeps_its_pins_and_history() {
     let project = need!(project());
     for file in ["kptfile", "kptfile.lock"] {
-        project.write(file, std::fs::read(tools::repository().join("tests/formats/1").join(format!("{file}.yaml"))).unwrap());
+        project.write(
+            file,
+            std::fs::read(tools::repository().join("tests/formats/1").join(format!("{file}.yaml"))).unwrap(),
+        );
     }
     project.exec("cp", &["-r", &sample_repository(), "../repository"]).ok();
     let released = project.yaml("kptfile.lock");

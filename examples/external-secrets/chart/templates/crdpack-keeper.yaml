@@ -16,7 +16,7 @@ and stops a release that would lose a CRD or leave one stale. It does nothing wh
 {{- $upstreamKeys := list "affinity" "bitwarden-sdk-server" "certController" "commonLabels" "concurrent" "controllerClass" "crds" "createOperator" "deploymentAnnotations" "dnsConfig" "dnsPolicy" "enableHTTP2" "extendedMetricLabels" "extraArgs" "extraContainers" "extraEnv" "extraInitContainers" "extraObjects" "extraVolumeMounts" "extraVolumes" "fullnameOverride" "genericTargets" "grafanaDashboard" "hostNetwork" "hostUsers" "image" "imagePullSecrets" "installCRDs" "leaderElect" "livenessProbe" "log" "metrics" "nameOverride" "namespaceOverride" "nodeSelector" "openshiftFinalizers" "podAnnotations" "podDisruptionBudget" "podLabels" "podSecurityContext" "podSpecExtra" "priorityClassName" "processClusterExternalSecret" "processClusterGenerator" "processClusterPushSecret" "processClusterStore" "processPushSecret" "processSecretStore" "rbac" "replicaCount" "resources" "revisionHistoryLimit" "scopedNamespace" "scopedRBAC" "securityContext" "service" "serviceAccount" "serviceMonitor" "strategy" "systemAuthDelegator" "tolerations" "topologySpreadConstraints" "webhook" }}
 {{- /* CRDs that other templates render. */}}
 {{- $templated := list }}
-{{- /* CRDs in other crds/ files, which nothing upgrades. */}}
+{{- /* CRDs in other crds/ files, which Helm never upgrades. */}}
 {{- $digests := dict }}
 
 {{- $cluster := dict }}
@@ -42,6 +42,22 @@ and stops a release that would lose a CRD or leave one stale. It does nothing wh
   {{- end }}
 {{- end }}
 
+{{- /* A CRD of a subchart that is turned off is someone else's to upgrade. */}}
+{{- if $digests }}
+  {{- $charts := list $ }}
+  {{- $shipped := "" }}
+  {{- range until 5 }}
+    {{- $below := list }}
+    {{- range $chart := $charts }}
+      {{- range $path, $_ := $chart.Files.Glob "crds/**" }}{{ $shipped = print $shipped ($chart.Files.Get $path) }}{{ end }}
+      {{- $below = concat $below (values $chart.Subcharts) }}
+    {{- end }}
+    {{- $charts = $below }}
+  {{- end }}
+  {{- range keys $digests }}{{ if not (contains . $shipped) }}{{ $_ := unset $digests . }}{{ end }}{{ end }}
+{{- end }}
+{{- $absent := ternary (keys $digests | sortAlpha) list .Release.IsUpgrade }}
+
 {{- /* Our CRDs, and the digest of each. */}}
 {{- $ours := dict }}
 {{- range $path, $_ := $files.Glob "crds/*.yaml" }}
@@ -57,6 +73,7 @@ and stops a release that would lose a CRD or leave one stale. It does nothing wh
 {{- $stale := list }}
 {{- range $live := $cluster.items }}
   {{- $name := $live.metadata.name }}
+  {{- $absent = without $absent $name }}
   {{- $notes := default dict $live.metadata.annotations }}
   {{- $owner := printf "%s %s/%s" (get (default dict $live.metadata.labels) "app.kubernetes.io/managed-by") (get $notes "meta.helm.sh/release-namespace") (get $notes "meta.helm.sh/release-name") }}
   {{- $owned := eq $owner (printf "Helm %s/%s" $.Release.Namespace $.Release.Name) }}
@@ -77,8 +94,9 @@ and stops a release that would lose a CRD or leave one stale. It does nothing wh
 {{- with $doomed }}
   {{- fail (printf "This upgrade would delete CRDs that the chart no longer renders, and all their custom resources. To keep them, run `kubectl annotate crd %s helm.sh/resource-policy=keep` and upgrade again." (join " " .)) }}
 {{- end }}
+{{- range $absent }}{{ $stale = append $stale . }}{{ end }}
 {{- with $stale }}
-  {{- fail (printf "These CRDs differ from this chart's, and this release cannot upgrade them: %s. Run `crdpack apply %s-%s.tgz --name %s -n %s`, then try again." (join ", " .) $.Chart.Name $.Chart.Version $.Release.Name $.Release.Namespace) }}
+  {{- fail (printf "These CRDs are missing or differ from this chart's, and this release cannot upgrade them: %s. Run `crdpack apply %s-%s.tgz --name %s -n %s` with your values, then try again." (join ", " .) $.Chart.Name $.Chart.Version $.Release.Name $.Release.Namespace) }}
 {{- end }}
 {{- range $path := $render }}
 ---
