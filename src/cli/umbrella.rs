@@ -1,14 +1,62 @@
-//! Commands for umbrella charts.
+//! Commands and flags for umbrella charts.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
+use crate::ops::entry::{self, SourceFlags};
+use crate::ops::target::RenderFlags;
+use crate::ops::umbrella::UmbrellaOptions;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Print the package's entry for a Big Bang umbrella's `packages:`
+    Entry(Box<Entry>),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Entry {
+    /// A chart's folder or archive [default: the package's chart]
+    chart: Option<PathBuf>,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+}
 
 impl Command {
-    pub fn run(self, _context: &Context) -> Result<Outcome> {
-        match self {}
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Entry(entry) => entry::run(context, entry.chart.as_deref(), &entry.source, &entry.render),
+        }
     }
+}
+
+/// `verify`'s flags for an umbrella.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Umbrellas")]
+pub struct UmbrellaFlags {
+    /// Verify each Flux HelmRelease that the chart renders, as Flux will deploy it
+    #[arg(long, conflicts_with_all = ["manifests", "profiles"])]
+    umbrella: bool,
+    /// Verify only this HelmRelease (NAME, or NAMESPACE/NAME)
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "umbrella")]
+    only: Vec<String>,
+    /// Take this HelmRelease's chart from a local package, chart or archive
+    #[arg(long = "package", value_name = "NAME=DIR", value_parser = substitution, requires = "umbrella")]
+    packages: Vec<(String, PathBuf)>,
+}
+
+impl UmbrellaFlags {
+    /// None without `--umbrella`.
+    pub fn options(self, existing: &[PathBuf]) -> Option<UmbrellaOptions> {
+        let Self { umbrella, only, packages } = self;
+        umbrella.then(|| UmbrellaOptions { only, packages, existing: existing.to_vec() })
+    }
+}
+
+fn substitution(argument: &str) -> Result<(String, PathBuf), &'static str> {
+    let parts = argument.split_once('=').filter(|(name, dir)| !name.is_empty() && !dir.is_empty());
+    parts.map(|(name, dir)| (name.to_owned(), dir.into())).ok_or("write the HelmRelease's name, `=`, and a folder")
 }

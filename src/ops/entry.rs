@@ -1,1 +1,117 @@
-//! `crdpack entry`.
+//! `entry`: the package's entry for a Big Bang umbrella's `packages:`.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::target::{RenderFlags, Target};
+use crate::chart::is_manifest;
+use crate::context::{Context, Outcome};
+use crate::crd::keeper;
+use crate::kube::yaml;
+use crate::manifest::CHART_DIR;
+use crate::render;
+use crate::report::Format;
+
+/// The library chart for which the umbrella's common values are meant.
+const COMMON_LIBRARY: &str = "bb-common";
+
+/// Where the umbrella will fetch the package from.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Source")]
+pub struct SourceFlags {
+    /// The package's git repository [default: the remote `origin`]
+    #[arg(long, value_name = "URL")]
+    git: Option<String>,
+    /// The chart's folder in the git repository [default: where it is now]
+    #[arg(long, value_name = "DIR")]
+    path: Option<String>,
+    /// Follow a branch, in place of a tag
+    #[arg(long, conflicts_with = "tag")]
+    branch: Option<String>,
+    /// Take the chart from this entry of the umbrella's `helmRepositories`, in place of git
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["git", "path", "branch"])]
+    helm_repo: Option<String>,
+    /// The git tag, or the version in the Helm repository [default: the chart's version]
+    #[arg(long)]
+    tag: Option<String>,
+}
+
+pub fn run(context: &Context, chart: Option<&Path>, source: &SourceFlags, flags: &RenderFlags) -> Result<Outcome> {
+    let target = Target::load(context, chart, flags)?;
+    let tag = source.tag.as_deref().unwrap_or(target.chart.version());
+    let mut entry = json!({"enabled": true, "namespace": {"name": target.options.namespace}});
+    if let Some(repository) = &source.helm_repo {
+        entry["sourceType"] = "helmRepo".into();
+        entry["helmRepo"] = json!({"repoName": repository, "chartName": target.chart.name(), "tag": tag});
+    } else {
+        entry["sourceType"] = "git".into();
+        entry["git"] = in_git(context, &target, source, tag);
+    }
+    if !target.chart.subcharts()?.iter().any(|subchart| subchart.key() == COMMON_LIBRARY) {
+        entry["bbCommonValues"] = false.into();
+    }
+    if needs_flux_to_upgrade_crds(context, &target)? {
+        entry["flux"] = json!({"upgrade": {"crds": "CreateReplace"}});
+    }
+    let values = target.options.supplied_values()?;
+    if values != json!({}) {
+        entry["values"] = values;
+    }
+    // The umbrella names the release after the key.
+    let packages = json!({"packages": {&target.options.name: entry}});
+    context.print(&if context.format == Format::Json {
+        format!("{packages:#}\n")
+    } else {
+        yaml::to_string(&packages)
+    })?;
+    Ok(Outcome::Passed)
+}
+
+fn in_git(context: &Context, target: &Target, source: &SourceFlags, tag: &str) -> Value {
+    let ask = |arguments: &[&str]| {
+        let mut git = Command::new("git");
+        git.arg("-C").arg(&target.path).args(arguments).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+        let output = render::run(git, "git").ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8(output.stdout).ok()?.trim().to_owned())
+    };
+    let repo = source.git.clone().or_else(|| ask(&["config", "--get", "remote.origin.url"])).unwrap_or_else(|| {
+        context.warn("the chart is in no git repository with an `origin`: replace `repo`, or give it with --git");
+        format!("https://git.example.com/{}.git", target.chart.name())
+    });
+    let here = || ask(&["rev-parse", "--show-prefix"]).map(|folder| format!("./{}", folder.trim_end_matches('/')));
+    let path = source.path.clone().or_else(here).unwrap_or_else(|| format!("./{CHART_DIR}"));
+    let (kind, name) = source.branch.as_deref().map_or(("tag", tag), |branch| ("branch", branch));
+    json!({"repo": for_flux(&repo), "path": path, kind: name})
+}
+
+/// Flux does not take git's `user@host:path`, and a checkout's URL may hold a token.
+fn for_flux(address: &str) -> String {
+    match (url::Url::parse(address), address.split_once(':')) {
+        (Ok(mut url), _) if url.has_host() => {
+            // Neither fails for a URL that has a host.
+            let _ = url.set_password(None);
+            if url.scheme() != "ssh" {
+                let _ = url.set_username("");
+            }
+            url.into()
+        }
+        (_, Some((host, path))) if !address.contains("://") && !host.contains('/') => {
+            format!("ssh://{host}/{}", path.trim_start_matches('/'))
+        }
+        _ => address.to_owned(),
+    }
+}
+
+/// A keeper upgrades `crds/` only for the release that the package was synced for.
+fn needs_flux_to_upgrade_crds(context: &Context, target: &Target) -> Result<bool> {
+    let synced = RenderFlags::default().options(context, target.chart.name(), target.kptfile())?;
+    let is_kept = target.chart.files().contains_key(keeper::TEMPLATE)
+        && (&synced.name, &synced.namespace) == (&target.options.name, &target.options.namespace);
+    let family = target.chart.family()?;
+    let unkept = family.iter().filter(|member| !(is_kept && matches!(member.keys[..], [] | [keeper::SUBCHART])));
+    let mut files = unkept.flat_map(|member| member.chart.files().keys());
+    Ok(files.any(|path| path.starts_with("crds/") && is_manifest(path)))
+}

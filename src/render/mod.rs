@@ -1,5 +1,6 @@
 //! The only code that runs Helm.
 
+mod kustomize;
 mod output;
 mod process;
 
@@ -12,6 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use kustomize::Kustomize;
 pub use process::{find_program, run};
 
 use crate::chart::values::{self, Typing};

@@ -1,0 +1,78 @@
+//! `crd-duplicate`: a CRD that more than one package installs.
+
+use std::collections::BTreeMap;
+
+use super::Umbrella;
+use super::inventory::InstalledCrd;
+use crate::crd;
+use crate::kube::Place;
+use crate::report::{Finding, Location, Severity};
+use crate::text;
+
+const ID: &str = "crd-duplicate";
+
+/// A CRD, and the package that installs it; none for the umbrella itself.
+type Copy<'a> = (Option<&'a str>, &'a InstalledCrd);
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Clash {
+    Templated,
+    Differing,
+    Agreeing,
+}
+
+pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
+    let own = umbrella.own.crds.iter().map(|crd| (None, (None, crd)));
+    let packaged = umbrella.packages.iter().flat_map(|package| {
+        let crds = package.inventory.iter().flat_map(|inventory| &inventory.crds);
+        crds.map(|crd| (package.release.remote_cluster(), (Some(package.name), crd)))
+    });
+    let mut by_name: BTreeMap<_, Vec<Copy<'_>>> = BTreeMap::new();
+    for (cluster, copy) in own.chain(packaged) {
+        let copies = by_name.entry((cluster, &copy.1.name)).or_default();
+        // Two copies in one package are that package's own finding.
+        if copies.iter().all(|(installer, _)| *installer != copy.0) {
+            copies.push(copy);
+        }
+    }
+    // One remedy serves all the CRDs that the same packages share.
+    let mut by_cause: BTreeMap<_, Vec<Vec<Copy<'_>>>> = BTreeMap::new();
+    for copies in by_name.into_values().filter(|copies| copies.len() > 1) {
+        let installers: Vec<_> = copies.iter().map(|(installer, _)| *installer).collect();
+        by_cause.entry((installers, clash(&copies))).or_default().push(copies);
+    }
+    by_cause.iter().filter_map(|((_, clash), crds)| finding(clash, crds)).collect()
+}
+
+fn clash(copies: &[Copy<'_>]) -> Clash {
+    if copies.iter().any(|(_, crd)| crd.place != Place::CrdsFolder) {
+        Clash::Templated
+    } else if copies.array_windows().any(|[(_, one), (_, next)]| one.digest != next.digest) {
+        Clash::Differing
+    } else {
+        Clash::Agreeing
+    }
+}
+
+fn finding(clash: &Clash, crds: &[Vec<Copy<'_>>]) -> Option<Finding> {
+    let copies = crds.first()?;
+    let (last_installer, crd) = copies.last()?;
+    let (severity, outcome) = match clash {
+        Clash::Templated => (Severity::Error, "and a release that templates a CRD must be its only owner"),
+        Clash::Differing => (Severity::Error, "in differing copies, so the order of their installs picks the schema"),
+        Clash::Agreeing => (Severity::Warning, "in copies that agree only until one package is updated"),
+    };
+    let installers = text::some_of(copies.iter().map(|(installer, _)| installer.unwrap_or("the umbrella")), 4);
+    let what = if crds.len() == 1 { "this CRD".to_owned() } else { format!("the same {} CRDs", crds.len()) };
+    let mut finding = Finding::new(severity, ID, crd::id(&crd.name), format!("{installers} install {what}, {outcome}"))
+        .help(
+            "leave the CRDs to one package, and let the others depend on it: turn theirs off with the chart's own \
+             value, or with `install.crds: Skip` and `upgrade.crds: Skip` for those in crds/",
+        );
+    if crds.len() > 1 {
+        let names = crds.iter().filter_map(|copies| Some(&copies.first()?.1.name));
+        finding = finding.detail("CRDs", text::some_of(names, 4));
+    }
+    finding.package = last_installer.map(str::to_owned);
+    Some(copies.iter().rev().take(4).fold(finding, |finding, (_, crd)| finding.at(Location::file(&crd.file))))
+}

@@ -1,0 +1,59 @@
+//! Whether the packages of an umbrella fit together, be they Flux HelmReleases or subcharts.
+
+mod crd_duplicate;
+pub mod crd_no_upgrade_path;
+mod inventory;
+mod package_duplicate;
+mod package_order;
+pub mod package_unverified;
+mod subcharts;
+pub mod values_ignored;
+
+pub use inventory::{Inventory, is_cluster_wide};
+
+use crate::flux::HelmRelease;
+use crate::kube::Object;
+use crate::report::{Finding, Location};
+
+/// A chart whose packages are subcharts is one release, so `crd-duplicate` and `crd-race` already span them.
+pub(super) const CHECKS: &[super::Check] = &[subcharts::enabled_twice, subcharts::crd_turned_off];
+
+/// An umbrella of HelmReleases, with what is left of their renders.
+pub struct Umbrella<'a> {
+    /// What the umbrella's own release installs.
+    pub own: &'a Inventory,
+    pub packages: Vec<Package<'a>>,
+    /// The umbrella's objects, and those that the cluster already has.
+    pub cluster: &'a [Object],
+}
+
+#[derive(Clone, Copy)]
+pub struct Package<'a> {
+    /// The HelmRelease's name, after its namespace if another has the same.
+    pub name: &'a str,
+    pub release: HelmRelease<'a>,
+    /// Whether the run is about it.
+    pub is_selected: bool,
+    /// None if it was not rendered.
+    pub inventory: Option<&'a Inventory>,
+}
+
+impl Package<'_> {
+    /// Makes the finding this package's, and points it at the HelmRelease.
+    fn owns(&self, finding: Finding) -> Finding {
+        Finding { package: Some(self.name.to_owned()), ..finding.at(self.location()) }
+    }
+
+    fn location(&self) -> Location {
+        Location::file(&self.release.origin.file)
+    }
+
+    pub fn shares_cluster_with(&self, other: &Self) -> bool {
+        self.release.remote_cluster() == other.release.remote_cluster()
+    }
+}
+
+pub fn across_packages(umbrella: &Umbrella<'_>) -> Vec<Finding> {
+    let checks = [package_duplicate::check, package_order::check, crd_duplicate::check];
+    checks.iter().flat_map(|check| check(umbrella)).collect()
+}

@@ -1,0 +1,104 @@
+//! `package-order`: `dependsOn` that can never be met, or that leaves out the package with a CRD that is needed.
+
+use super::inventory::Resource;
+use super::{Package, Umbrella};
+use crate::crd::Crd;
+use crate::flux::{self, Dependencies, HelmRelease, Key};
+use crate::report::{Finding, Location};
+use crate::text;
+
+pub const ID: &str = "package-order";
+
+pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
+    let graph = Dependencies::new(umbrella.packages.iter().map(|package| package.release));
+    let mut findings = needed_by_umbrella(umbrella);
+    for (index, package) in umbrella.packages.iter().enumerate().filter(|(_, package)| package.is_selected) {
+        let found = (package.release.depends_on().filter_map(|target| missing_target(umbrella, package, target)))
+            .chain(cycle(umbrella, &graph, index))
+            .chain(needed_crds(umbrella, &graph, index));
+        findings.extend(found.map(|finding| package.owns(finding)));
+    }
+    findings
+}
+
+fn missing_target(umbrella: &Umbrella<'_>, package: &Package<'_>, target: Key<'_>) -> Option<Finding> {
+    let known =
+        || HelmRelease::among(umbrella.cluster).map(HelmRelease::key).filter(|key| *key != package.release.key());
+    if target == package.release.key() || known().any(|key| key == target) {
+        return None;
+    }
+    let near = text::nearest(target.name, known().map(|key| key.name));
+    let help = match known().find(|key| Some(key.name) == near) {
+        Some(Key { name, namespace }) => format!("did you mean `{{name: {name}, namespace: {namespace}}}`?"),
+        None => "enable that package, or remove the entry; if the cluster has it, pass it with --existing".to_owned(),
+    };
+    let message = format!("this release waits forever for {target}, which the umbrella does not render");
+    Some(Finding::error(ID, package.release.id(), message).help(help))
+}
+
+/// Reported once, for the first package on it.
+fn cycle(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> Option<Finding> {
+    let (packages, round) = (&umbrella.packages, graph.cycle_through(index)?);
+    let is_reported = |other: &usize| *other < index && packages[*other].is_selected;
+    let names: Vec<&str> = round.iter().chain([&index]).map(|other| packages[*other].name).collect();
+    (!round.iter().any(is_reported)).then(|| {
+        Finding::error(ID, packages[index].release.id(), "`dependsOn` forms a cycle, so none of its releases installs")
+            .detail("cycle", names.join(" -> "))
+            .help("remove one of these dependencies")
+    })
+}
+
+/// One finding for each package that is missing from `dependsOn`.
+fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> Vec<Finding> {
+    let package = &umbrella.packages[index];
+    let mut earlier = graph.all_of(index);
+    earlier.insert(index);
+    let mut needs: Vec<(usize, &Resource)> = Vec::new();
+    for resource in package.inventory.iter().flat_map(|inventory| &inventory.resources) {
+        let providers = || providers(umbrella, resource).filter(|(_, other)| other.shares_cluster_with(package));
+        if !providers().any(|(provider, _)| earlier.contains(&provider)) {
+            needs.extend(providers().next().map(|(provider, _)| (provider, resource)));
+        }
+    }
+    needs.sort_by_key(|(provider, _)| *provider);
+    let finding = |needs: &[(usize, &Resource)]| {
+        let (at, Resource { id, kind, file, .. }) = *needs.first()?;
+        let (provider, Key { name, namespace }) = (umbrella.packages[at].name, umbrella.packages[at].release.key());
+        let finding = if graph.all_of(at).contains(&index) {
+            Finding::error(ID, id, format!("the {kind} CRD comes from {provider}, which waits for this package"))
+                .help("move the resource to a later package, or the CRD to an earlier one")
+        } else {
+            Finding::warning(
+                ID,
+                id,
+                format!("the {kind} CRD comes from {provider}, which this package does not wait for"),
+            )
+            .help(format!("add `{{name: {name}, namespace: {namespace}}}` to the `dependsOn` of {}", package.name))
+        };
+        let kinds = text::some_of(needs.iter().map(|(_, resource)| &resource.kind), 6);
+        Some(finding.detail("needs", kinds).at(Location::file(file)))
+    };
+    needs.chunk_by(|(one, _), (next, _)| one == next).filter_map(finding).collect()
+}
+
+/// The umbrella's own objects go in before any package does.
+fn needed_by_umbrella(umbrella: &Umbrella<'_>) -> Vec<Finding> {
+    // Flux is there already, even where a package keeps it up to date.
+    let resources = umbrella.own.resources.iter().filter(|resource| !resource.group.ends_with(flux::GROUP_ENDING));
+    let finding = |resource: &Resource| {
+        let (_, provider) = providers(umbrella, resource).find(|(_, it)| it.release.remote_cluster().is_none())?;
+        let message =
+            format!("the umbrella's first install fails: the {} CRD comes from {}", resource.kind, provider.name);
+        let help = format!("move the resource into a package that depends on {}", provider.name);
+        Some(Finding::error(ID, &resource.id, message).help(help).at(Location::file(&resource.file)))
+    };
+    resources.filter_map(finding).collect()
+}
+
+/// The packages that install the resource's CRD, unless it is there before all of them.
+fn providers<'u>(umbrella: &'u Umbrella<'_>, resource: &'u Resource) -> impl Iterator<Item = (usize, &'u Package<'u>)> {
+    let is_there = Crd::among(umbrella.cluster)
+        .any(|crd| crd.resource_group() == resource.group && crd.resource_kind() == resource.kind);
+    let provides = |package: &Package<'_>| package.inventory.is_some_and(|it| it.definition_of(resource).is_some());
+    umbrella.packages.iter().enumerate().filter(move |(_, package)| !is_there && provides(package))
+}

@@ -1,0 +1,80 @@
+//! `package-duplicate` and `package-order` for an umbrella whose packages are subcharts.
+
+use std::collections::BTreeMap;
+
+use super::inventory::identity;
+use super::{package_duplicate, package_order};
+use crate::chart::{Chart, Member, is_manifest};
+use crate::checks::Release;
+use crate::crd::{self, Crd};
+use crate::kube::Object;
+use crate::report::Finding;
+use crate::text;
+
+/// Two copies of one chart that render the same objects.
+pub fn enabled_twice(release: &Release<'_>) -> Vec<Finding> {
+    let members = subcharts_of(release);
+    let compare = |one: &Member<'_>, other: &Member<'_>| {
+        let owned = |member| rendered_by(release, member).filter_map(|it| Some((identity(it, release.namespace)?, it)));
+        let theirs: BTreeMap<_, _> = owned(one).collect();
+        let shared: Vec<_> = owned(other).filter_map(|(id, ours)| Some((ours, *theirs.get(&id)?))).collect();
+        let (first, twin) = *shared.first()?;
+        let (name, keys) = (one.chart.name(), [one, other].map(|member| member.keys.join(".")));
+        let message = format!("the subchart {name} is enabled twice, and both copies render this object");
+        let finding = Finding::error(package_duplicate::ID, first.id(), message)
+            .detail("as", keys.join(", and as "))
+            .detail("shared", text::some_of(shared.iter().map(|(object, _)| object.id()), 4))
+            .help("turn one copy off with its `condition`, or give the two different names");
+        Some(finding.at(release.locate(first, &["metadata", "name"])).at(release.locate(twin, &["metadata", "name"])))
+    };
+    let repeats = |(index, later): (usize, &Member<'_>)| {
+        let mut earlier = members[..index].iter().filter(|earlier| earlier.chart.name() == later.chart.name());
+        earlier.find_map(|earlier| compare(earlier, later))
+    };
+    members.iter().enumerate().filter_map(repeats).collect()
+}
+
+/// A custom resource whose CRD only a subchart has that is turned off.
+pub fn crd_turned_off(release: &Release<'_>) -> Vec<Finding> {
+    let mut undefined: BTreeMap<(&str, &str), &Object> = BTreeMap::new();
+    let crds: Vec<Crd<'_>> = Crd::among(release.all()).collect();
+    for object in release.objects.iter().filter(|it| it.group().contains('.') && it.group() != crd::GROUP) {
+        if !crds.iter().any(|crd| crd.defines(object)) {
+            undefined.entry((object.group(), object.kind())).or_insert(object);
+        }
+    }
+    let mut off = subcharts_of(release);
+    off.retain(|member| rendered_by(release, member).next().is_none());
+    let finding = |resource: &Object| {
+        let provider = off.iter().find(|member| defines(member.chart, resource))?.keys.join(".");
+        let message = format!("the {} CRD comes from the subchart {provider}, which is turned off", resource.kind());
+        let finding = Finding::warning(package_order::ID, resource.id(), message)
+            .help("turn that subchart on; if the cluster has the CRD, pass it with --existing");
+        Some(finding.at(release.locate(resource, &["kind"])))
+    };
+    undefined.into_values().filter_map(finding).collect()
+}
+
+fn subcharts_of<'a>(release: &Release<'a>) -> Vec<Member<'a>> {
+    release.chart.and_then(|chart| chart.family().ok()).into_iter().flatten().skip(1).collect()
+}
+
+fn rendered_by<'a>(release: &Release<'a>, member: &Member<'_>) -> impl Iterator<Item = &'a Object> + use<'a> {
+    let folder = member.rendered_path("");
+    release.objects.iter().filter(move |object| object.origin.file.starts_with(&folder))
+}
+
+/// Judged from the text, since a chart that is off renders nothing.
+fn defines(chart: &Chart, resource: &Object) -> bool {
+    let has = |document: &str, key: &str, value: &str| {
+        let written =
+            |line: &str| line.trim().strip_prefix(key).is_some_and(|rest| rest.trim_matches([' ', '"']) == value);
+        document.contains(value) && document.lines().any(written)
+    };
+    let files = chart.files().keys().filter(|path| is_manifest(path) && !path.starts_with("charts/"));
+    files.filter_map(|path| chart.text(path)).flat_map(|text| text.split("\n---")).any(|document| {
+        has(document, "group:", resource.group())
+            && has(document, "kind:", crd::KIND)
+            && has(document, "kind:", resource.kind())
+    })
+}

@@ -1,0 +1,93 @@
+//! A HelmRelease: the release that it names, and what it lets Helm install.
+
+use std::ops::Deref;
+
+use super::{Key, stated};
+use crate::digest::Digest;
+use crate::kube::{Lookup, Object, Place};
+
+const GROUP: &str = "helm.toolkit.fluxcd.io";
+/// Helm's limit on a release's name.
+const NAME_LENGTH: usize = 53;
+const HASH_LENGTH: usize = 12;
+
+/// An object that is known to be a HelmRelease, with its namespace filled in.
+#[derive(Debug, Clone, Copy)]
+pub struct HelmRelease<'a>(pub(super) &'a Object);
+
+impl Deref for HelmRelease<'_> {
+    type Target = Object;
+
+    fn deref(&self) -> &Object {
+        self.0
+    }
+}
+
+impl<'a> HelmRelease<'a> {
+    pub fn among(objects: &'a [Object]) -> impl Iterator<Item = Self> {
+        objects.iter().filter(|object| object.is(GROUP, "HelmRelease")).map(Self)
+    }
+
+    pub fn key(self) -> Key<'a> {
+        Key::of(self.0)
+    }
+
+    /// `releaseName`, else `[targetNamespace-]name`; one that is too long for Helm ends in a hash.
+    pub fn release_name(self) -> String {
+        let name = match (self.setting(&["releaseName"]), self.setting(&["targetNamespace"])) {
+            (Some(name), _) => name.to_owned(),
+            (None, Some(namespace)) => format!("{namespace}-{}", self.name()),
+            (None, None) => self.name().to_owned(),
+        };
+        if name.len() <= NAME_LENGTH {
+            return name;
+        }
+        let start = &name[..name.floor_char_boundary(NAME_LENGTH - HASH_LENGTH - 1)];
+        format!("{start}-{:.HASH_LENGTH$}", Digest::of(&name).to_string())
+    }
+
+    pub fn release_namespace(self) -> &'a str {
+        self.setting(&["targetNamespace"]).unwrap_or(self.key().namespace)
+    }
+
+    /// Where Helm keeps the release's history.
+    pub fn storage_namespace(self) -> &'a str {
+        self.setting(&["storageNamespace"]).unwrap_or(self.key().namespace)
+    }
+
+    /// What holds the kubeconfig of the cluster that it installs into; none for Flux's own.
+    pub fn remote_cluster(self) -> Option<Key<'a>> {
+        let reference = self.0.spec()["kubeConfig"].entries().next()?.1;
+        Some(Key::referred(reference, self.key().namespace))
+    }
+
+    pub fn depends_on(self) -> impl Iterator<Item = Key<'a>> {
+        self.0.spec()["dependsOn"].items().iter().map(move |entry| Key::referred(entry, self.key().namespace))
+    }
+
+    pub fn upgrades_crds(self) -> bool {
+        self.setting(&["upgrade", "crds"]) == Some("CreateReplace")
+    }
+
+    pub fn validates_values(self) -> bool {
+        self.0.spec()["install"]["disableSchemaValidation"] != true
+    }
+
+    /// Whether Flux ever applies this object of the chart's render.
+    pub fn applies(self, object: &Object) -> bool {
+        let spec = self.0.spec();
+        if object.origin.place == Place::CrdsFolder {
+            return spec["install"]["crds"] != "Skip" || self.upgrades_crds();
+        }
+        let runs = |event: &str| match event.split_once('-').map_or(event, |(_, action)| action) {
+            _ if event.starts_with("test") => spec["test"]["enable"] == true,
+            "delete" => spec["uninstall"]["disableHooks"] != true,
+            action => spec[action]["disableHooks"] != true,
+        };
+        !object.is_hook() || object.hooks().any(runs)
+    }
+
+    pub(super) fn setting(self, path: &[&str]) -> Option<&'a str> {
+        stated(self.0.spec().at(path))
+    }
+}

@@ -1,0 +1,121 @@
+//! A release's values: `valuesFrom` in order, then `values`.
+
+use anyhow::{Context, Result, anyhow};
+use base64::Engine;
+use serde_json::{Value, json};
+
+use super::{HelmRelease, Key, Obstacle, stated};
+use crate::chart::values::{self, Typing};
+use crate::error::{Help, problem};
+use crate::kube::{Lookup, Object};
+
+pub struct Values {
+    pub merged: Value,
+    pub layers: Vec<Layer>,
+}
+
+/// What one entry of `valuesFrom`, or `values`, gave.
+pub struct Layer {
+    pub source: String,
+    pub values: Value,
+}
+
+impl HelmRelease<'_> {
+    /// `cluster` holds the ConfigMaps and Secrets that it may refer to.
+    pub fn values(self, cluster: &[Object]) -> Result<Values, Obstacle> {
+        let mut inline = values::merged([&self.spec()["values"]]);
+        let (mut merged, mut layers) = (json!({}), Vec::new());
+        for reference in self.spec()["valuesFrom"].items() {
+            let key = stated(&reference["valuesKey"]).unwrap_or("values.yaml");
+            let source = format!("the key `{key}` of {}/{}", reference["kind"].text(), reference["name"].text());
+            let Some(data) = self.read(reference, key, cluster)? else { continue };
+            let layer = match stated(&reference["targetPath"]) {
+                Some(path) => {
+                    let set = |target: &mut Value| set_path(target, path, &data, reference["literal"] == true);
+                    let (before, mut alone) = (merged.clone(), json!({}));
+                    values::merge(&mut merged, &inline);
+                    let done = set(&mut merged).and_then(|()| set(&mut alone));
+                    write_through(&mut inline, &before, &merged);
+                    done.map(|()| alone)
+                }
+                None => values::parse(&data).inspect(|layer| values::merge(&mut merged, layer)),
+            };
+            let layer = layer.with_context(|| format!("Flux cannot use {source}")).help("correct what that key holds");
+            layers.push(Layer { values: layer.map_err(Obstacle::Fatal)?, source });
+        }
+        values::merge(&mut merged, &inline);
+        layers.push(Layer { source: "the HelmRelease's `values`".to_owned(), values: inline });
+        Ok(Values { merged, layers })
+    }
+
+    /// None for an optional reference to something that is not there.
+    fn read(self, reference: &Value, key: &str, cluster: &[Object]) -> Result<Option<Vec<u8>>, Obstacle> {
+        let (kind, optional) = (reference["kind"].text(), reference["optional"] == true);
+        if !matches!(kind, "ConfigMap" | "Secret") {
+            let cause = format!("`valuesFrom` names the kind `{kind}`");
+            return Err(Obstacle::Fatal(problem(cause, "Flux reads values from a ConfigMap or a Secret")));
+        }
+        let wanted = Key { name: reference["name"].text(), ..self.key() };
+        let data = wanted.find(cluster, "", kind).map(|holder| data_of(holder, key)).transpose();
+        match data.map_err(Obstacle::Fatal)? {
+            Some(Some(data)) => Ok(Some(data)),
+            _ if optional => Ok(None),
+            Some(None) => Err(Obstacle::Fatal(problem(
+                format!("the {kind} {wanted} has no key `{key}`"),
+                "correct `valuesKey`, or mark the entry `optional: true`",
+            ))),
+            None => Err(Obstacle::Unknown(problem(
+                format!("its values come from the {kind} {wanted}, which the umbrella does not render"),
+                "if the cluster has it, pass it with --existing",
+            ))),
+        }
+    }
+}
+
+/// Flux merges `values` in before it sets a `targetPath`, and once more at the end. The path survives that only where
+/// the first merge took a map or a list of `values` by reference, so that setting the path changed `values` too.
+fn write_through(inline: &mut Value, before: &Value, after: &Value) {
+    for (key, value) in inline.as_object_mut().into_iter().flatten() {
+        match (&*value, &after[key]) {
+            (Value::Object(_), _) if before[key].is_object() => write_through(value, &before[key], &after[key]),
+            (Value::Object(_), set @ Value::Object(_)) => *value = set.clone(),
+            (Value::Array(old), Value::Array(set)) if old.len() == set.len() => *value = after[key].clone(),
+            _ => {}
+        }
+    }
+}
+
+fn data_of(holder: &Object, key: &str) -> Result<Option<Vec<u8>>> {
+    // The API server stores a null as the empty string.
+    let entry = |field: &str| holder.value[field].get(key).map(Lookup::text);
+    match (holder.kind(), entry("stringData"), entry("data")) {
+        ("Secret", Some(text), _) | ("ConfigMap", _, Some(text)) => Ok(Some(text.into())),
+        ("Secret", None, Some(encoded)) => {
+            let decoded = base64::engine::general_purpose::STANDARD.decode(encoded.replace(['\r', '\n'], ""));
+            let not_base64 = |_| anyhow!("the key `{key}` of {} is not base64", holder.id());
+            decoded.map(Some).map_err(not_base64).help("encode it, or write it under `stringData`")
+        }
+        _ => Ok(None),
+    }
+}
+
+/// As `--set path=text`, or `--set-string` if the text is quoted.
+fn set_path(target: &mut Value, path: &str, data: &[u8], literal: bool) -> Result<()> {
+    const QUOTES: [char; 2] = ['\'', '"'];
+    let text = String::from_utf8_lossy(data);
+    let (text, typing) = if literal {
+        let escaped = |c: char| r"\,[]{}".contains(c).then_some('\\').into_iter().chain([c]);
+        (text.chars().flat_map(escaped).collect(), Typing::Strings)
+    } else if QUOTES.iter().any(|quote| text.starts_with(*quote) && text.ends_with(*quote)) {
+        (text.trim_matches(QUOTES).to_owned(), Typing::Strings)
+    } else {
+        (text.into_owned(), Typing::Inferred)
+    };
+    // The parser's own message could repeat a part of the text, which may be secret.
+    values::apply_set(target, &format!("{path}={text}"), typing).map_err(|_| {
+        problem(
+            format!("it cannot be set at `{path}`, as Flux reads it with the syntax of --set"),
+            "write `\\,` for a comma, or give the entry `literal: true`",
+        )
+    })
+}

@@ -1,0 +1,142 @@
+//! The first pass: each package rendered as Flux will render it, and put aside.
+
+use std::collections::BTreeSet;
+use std::sync::{LazyLock, OnceLock};
+
+use anyhow::Result;
+use regex::Regex;
+
+use super::plan::Entry;
+use super::shelf::Shelf;
+use super::{Run, workers};
+use crate::chart::Chart;
+use crate::checks::renders_certificates;
+use crate::checks::umbrella::package_unverified;
+use crate::crd::Crd;
+use crate::error::problem;
+use crate::flux::{Dependencies, HelmRelease, HookStrategy, Obstacle};
+use crate::kube::Object;
+use crate::ops::drift;
+use crate::ops::target::Target;
+use crate::ops::verify::paths;
+use crate::render::{Kustomize, RenderOptions, Staged};
+use crate::report::{Finding, Report};
+
+/// None for a package that the run is not about.
+pub type Render = Option<Result<Shelf, Obstacle>>;
+
+/// The renders, each made by the first thread that wants it.
+struct Pass<'a> {
+    run: &'a Run<'a>,
+    graph: Dependencies,
+    renders: Vec<OnceLock<Render>>,
+}
+
+impl Run<'_> {
+    pub(super) fn render_all(&self) -> Vec<Render> {
+        let graph = Dependencies::new(self.entries.iter().map(|entry| entry.release));
+        let pass = Pass { run: self, graph, renders: self.entries.iter().map(|_| OnceLock::new()).collect() };
+        // One more than the cores, since each also waits for the network or for a dependency.
+        workers::map(workers::cores() + 1, &pass.graph.install_order(), |index| pass.render(*index).is_some());
+        pass.renders.into_iter().map(|render| render.into_inner().flatten()).collect()
+    }
+}
+
+impl Pass<'_> {
+    fn render(&self, index: usize) -> &Render {
+        self.renders[index].get_or_init(|| self.run.entries[index].is_selected.then(|| self.shelve(index)))
+    }
+
+    fn shelve(&self, index: usize) -> Result<Shelf, Obstacle> {
+        let (run, entry) = (self.run, &self.run.entries[index]);
+        let mut target = run.target(entry)?;
+        target.chart = run.as_packaged(entry, &target.chart).map_err(Obstacle::Unknown)?;
+        target.options.api_versions.extend(self.apis_asked_for(index, &target.chart));
+        let options = target.options.with_values(entry.release.values(run.cluster)?.merged);
+        run.context.status("Verifying", format!("{} ({} {})", entry.name, target.chart.name(), target.chart.version()));
+
+        let staged = run.helm.stage(&target.chart).map_err(Obstacle::Unknown)?;
+        let objects = deploy(entry.release, &staged, &options)?;
+        let mut again = renders_certificates(&objects).then(|| deploy(entry.release, &staged, &options)).transpose()?;
+        again.iter_mut().for_each(|again| again.retain(|object| renders_certificates(std::slice::from_ref(object))));
+        let findings = self.drift(entry, &mut target, options);
+        let shelf = Shelf::new(&run.spool, target, &objects, again.as_deref()).map_err(Obstacle::Unknown)?;
+        Ok(Shelf { findings, ..shelf })
+    }
+
+    fn drift(&self, entry: &Entry<'_>, target: &mut Target, with_values: RenderOptions) -> Vec<Finding> {
+        // The umbrella's values may turn upstream's CRDs off, so they are given only to a chart that needs them.
+        let compared = drift::check(self.run.context, target).or_else(|error| {
+            target.options = with_values;
+            if target.package.is_some() { Err(error) } else { drift::check(self.run.context, target) }
+        });
+        let mut report = match compared {
+            Ok(findings) => Report::from(findings),
+            Err(error) => return vec![package_unverified::not_compared(&entry.package(None), &error)],
+        };
+        if !target.path.is_dir() {
+            paths::resolve(&mut report, &target.chart, &target.path, &[]);
+        }
+        report.findings
+    }
+
+    /// Of the APIs that the chart looks for, those whose CRDs are there by the time that Flux renders it.
+    fn apis_asked_for(&self, index: usize, chart: &Chart) -> BTreeSet<String> {
+        let (groups, mut apis) = (custom_groups_asked_for(chart), BTreeSet::new());
+        if groups.is_empty() {
+            return apis;
+        }
+        let mut add = |group: &str, version: &str, kind: &str| {
+            if groups.contains(group) {
+                apis.extend([format!("{group}/{version}"), format!("{group}/{version}/{kind}")]);
+            }
+        };
+        for crd in Crd::among(self.run.cluster) {
+            crd.served_versions().for_each(|version| add(crd.resource_group(), version, crd.resource_kind()));
+        }
+        // Waiting for a package that waits for this one would never end.
+        let earlier = self.graph.all_of(index).into_iter().filter(|other| !self.graph.all_of(*other).contains(&index));
+        for crd in earlier.flat_map(|other| self.render(other)).flatten().flat_map(|shelf| &shelf.inventory.crds) {
+            crd.served.iter().for_each(|version| add(&crd.group, version, &crd.kind));
+        }
+        apis
+    }
+}
+
+/// The API groups that the templates test `.Capabilities` for, less Kubernetes' own.
+fn custom_groups_asked_for(chart: &Chart) -> BTreeSet<String> {
+    static TEST: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:APIVersions\.Has|apiVersions\.has)[^}]*?"([a-z0-9-]+(?:\.[a-z0-9-]+)+)/v"#)
+            .expect("the pattern is a constant")
+    });
+    let is_built_in = |group: &str| {
+        let added = ["gateway.networking.k8s.io", "autoscaling.k8s.io", "snapshot.storage.k8s.io"];
+        group.ends_with(".k8s.io") && !added.contains(&group)
+    };
+    let family = chart.family().unwrap_or_default();
+    let templates = family.iter().flat_map(|member| {
+        let paths = member.chart.files().keys().filter(|path| path.starts_with("templates/"));
+        paths.filter_map(|path| member.chart.text(path))
+    });
+    let groups = templates.flat_map(|text| TEST.captures_iter(text)).filter_map(|found| found.get(1));
+    groups.map(|group| group.as_str()).filter(|group| !is_built_in(group)).map(str::to_owned).collect()
+}
+
+/// The objects that reach the cluster.
+fn deploy(release: HelmRelease<'_>, staged: &Staged<'_>, options: &RenderOptions) -> Result<Vec<Object>, Obstacle> {
+    let mut objects = staged.render(options).map_err(|error| {
+        let help = "correct the values that the umbrella gives this package, or the template that Helm names";
+        Obstacle::Fatal(problem(format!("{error:#}"), help))
+    })?;
+    let strategy = release.hook_strategy();
+    for kustomization in release.post_renderers() {
+        let kustomize = Kustomize::locate().map_err(Obstacle::Unknown)?;
+        let apply = |objects| kustomize.apply(&kustomization, objects).map_err(Obstacle::Fatal);
+        let (hooks, rest) = objects.into_iter().partition(|it| strategy != HookStrategy::Combined && it.is_hook());
+        objects = apply(rest)?;
+        objects.extend(if strategy == HookStrategy::Separate { apply(hooks)? } else { hooks });
+    }
+    objects.retain(|object| release.applies(object));
+    objects.iter_mut().for_each(|object| release.add_common_metadata(object));
+    Ok(objects)
+}

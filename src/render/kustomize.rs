@@ -1,0 +1,87 @@
+//! Post-rendering, with the real kustomize.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+
+use super::{find_program, run};
+use crate::error::problem;
+use crate::flux::Kustomization;
+use crate::kube::{Object, Origin, Place, yaml};
+
+const INPUT: &str = "helm-output.yaml";
+
+pub struct Kustomize {
+    program: PathBuf,
+    subcommand: &'static str,
+}
+
+impl Kustomize {
+    pub fn locate() -> Result<Self> {
+        let find = |(name, subcommand)| Some(Self { program: find_program(Path::new(name))?, subcommand });
+        [("kustomize", "build"), ("kubectl", "kustomize")].into_iter().find_map(find).ok_or_else(|| {
+            problem("it has post-renderers, and neither kustomize nor kubectl is on PATH", "install one of them")
+        })
+    }
+
+    /// The objects as the kustomization leaves them, each still with the template that it came from.
+    pub fn apply(&self, kustomization: &Kustomization, objects: Vec<Object>) -> Result<Vec<Object>> {
+        let (given, mut spared): (Vec<_>, Vec<_>) = objects.into_iter().partition(|it| kustomization.may_change(it));
+        if !given.is_empty() {
+            let built = self.build(kustomization, &given)?;
+            let before: HashMap<_, _> = given.iter().map(|object| (identity(object), object)).collect();
+            spared.extend(built.iter().map(|after| match before.get(&identity(after)) {
+                Some(before) if before.value == after.value => (*before).clone(),
+                Some(before) => Object { value: after.value.clone(), text: after.text.clone(), ..(*before).clone() },
+                // A patch has renamed it.
+                None => after.clone(),
+            }));
+        }
+        Ok(spared)
+    }
+
+    fn build(&self, kustomization: &Kustomization, objects: &[Object]) -> Result<Vec<Object>> {
+        // A render may hold secrets, and only its owner can enter this folder.
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix("crdpack-").tempdir().context("cannot make a temporary folder")?;
+        let documents: Vec<String> = objects.iter().map(|object| yaml::to_string(&object.value)).collect();
+        fs_err::write(folder.path().join(INPUT), documents.join("---\n"))?;
+        let settings = json!({"resources": [INPUT], "patches": kustomization.patches, "images": kustomization.images});
+        fs_err::write(folder.path().join("kustomization.yaml"), yaml::to_string(&settings))?;
+
+        let mut command = Command::new(&self.program);
+        command.arg(self.subcommand).arg(folder.path());
+        let output = run(command, "kustomize")?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr).replace(&*folder.path().to_string_lossy(), ".");
+            bail!(problem(
+                format!("a post-renderer fails: {}", without_quoted_yaml(&said)),
+                "correct the patch under `postRenderers` to fit what this version of the chart renders"
+            ));
+        }
+        let origin = Origin { file: "templates".to_owned(), line: None, place: Place::Template };
+        let stream = String::from_utf8_lossy(&output.stdout);
+        let parsed = yaml::split(&stream).into_iter().map(|document| Object::parse(document, &origin));
+        Ok(parsed.collect::<Result<Vec<_>>>().context("cannot read what kustomize built")?.concat())
+    }
+}
+
+fn identity(object: &Object) -> (&str, &str, Option<&str>, &str) {
+    (object.group(), object.kind(), object.namespace(), object.name())
+}
+
+/// Kustomize quotes a patch or an object that it cannot read, and either may hold a secret.
+fn without_quoted_yaml(stderr: &str) -> &str {
+    let line = stderr.lines().find_map(|line| line.strip_prefix("error: ").or(line.strip_prefix("Error: ")));
+    let line = line.or(stderr.lines().next()).unwrap_or_default();
+    if line.starts_with("trouble configuring") {
+        return "a patch is neither a strategic merge patch nor a JSON patch with a `target`";
+    }
+    let quote = [" [patch", " from [", "map[", " {", ": \"", "`"].iter().filter_map(|start| line.find(start)).min();
+    line[..quote.unwrap_or(line.len())].trim_end()
+}
