@@ -12,6 +12,7 @@ const PAGES: &[&str] = &[
     include_str!("../../docs/checks/crds.md"),
     include_str!("../../docs/checks/resources.md"),
     include_str!("../../docs/checks/release.md"),
+    include_str!("../../docs/checks/umbrellas.md"),
     include_str!("../../docs/checks/changes.md"),
     INDEX,
 ];

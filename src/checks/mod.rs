@@ -9,6 +9,7 @@ pub mod pins;
 mod release;
 mod resource;
 mod site;
+pub mod umbrella;
 mod webhook;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,7 +39,7 @@ pub struct Occasion<'a> {
 }
 
 pub fn run(release: &Release<'_>, occasion: &Occasion<'_>) -> Report {
-    let checks = [crd::CHECKS, resource::CHECKS, package::CHECKS].concat();
+    let checks = [crd::CHECKS, resource::CHECKS, package::CHECKS, umbrella::CHECKS].concat();
     let (mut report, findings) = rayon::join(
         || follow_chains(release, occasion),
         || checks.par_iter().flat_map_iter(|check| check(release)).collect::<Vec<_>>(),

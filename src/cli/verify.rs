@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::umbrella::UmbrellaFlags;
 use crate::context::{Context, Outcome};
 use crate::ops::explain;
 use crate::ops::target::RenderFlags;
+use crate::ops::umbrella;
 use crate::ops::verify::{self, VerifyOptions};
 
 #[derive(Debug, clap::Subcommand)]
@@ -35,6 +37,8 @@ pub struct Verify {
     profiles: Vec<String>,
     #[command(flatten)]
     render: RenderFlags,
+    #[command(flatten)]
+    umbrella: UmbrellaFlags,
 }
 
 impl Command {
@@ -48,6 +52,9 @@ impl Command {
 
 impl Verify {
     fn run(self, context: &Context) -> Result<Outcome> {
+        if let Some(options) = self.umbrella.options(&self.existing) {
+            return umbrella::run(context, self.chart.as_deref(), &self.render, &options);
+        }
         let options = VerifyOptions { profiles: self.profiles, existing: self.existing, ..VerifyOptions::default() };
         if self.manifests.is_empty() {
             verify::run(context, self.chart.as_deref(), &self.render, &options)
