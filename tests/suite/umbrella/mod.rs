@@ -1,1 +1,9 @@
-//! Umbrella charts.
+//! `verify --umbrella`, umbrellas of subcharts, and `entry`.
+
+mod across;
+mod big_bang;
+mod deployment;
+mod example;
+mod fleet;
+mod sources;
+mod subcharts;

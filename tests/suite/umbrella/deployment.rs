@@ -1,0 +1,146 @@
+//! A package is rendered as Flux will render it.
+
+use serde_json::{Value, json};
+
+use super::fleet::{Fleet, WIDGET, object, row, verdicts, widget_crd, write_chart};
+use crate::support::{Run, tools};
+
+/// A template that fails with the text, which shows what the render was given.
+fn telling(text: &str) -> String {
+    format!("{{{{ fail (print \"<\" {text} \">\") }}}}")
+}
+
+fn cause(run: &Run, package: &str) -> String {
+    let finding = run.findings("package-unverified").into_iter().find(|finding| finding["package"] == package);
+    finding.unwrap_or_else(|| panic!("{package}: {run}"))["details"][0]["text"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn helm_gets_the_name_namespace_and_values_of_the_helm_release() {
+    let mut fleet = need!(Fleet::new());
+    let data = json!({"values.yaml": "a: map\nb: map", "token": "'007'"});
+    fleet.object(object("v1", "ConfigMap", "site", json!({"data": data})));
+    let from = json!([
+        {"kind": "ConfigMap", "name": "site"},
+        {"kind": "Secret", "name": "absent", "optional": true},
+        {"kind": "ConfigMap", "name": "site", "valuesKey": "token", "targetPath": "c.d"},
+    ]);
+    let template = telling(r#".Release.Name " " .Release.Namespace " " (toJson .Values)"#);
+    let spec = json!({"targetNamespace": "shop", "valuesFrom": from, "values": {"b": "inline"}});
+    fleet.package("till", spec, &[("templates/t.yaml", &template)]);
+    let run = fleet.verify(&[]).exits(1);
+    assert!(cause(&run, "till").contains(r#"<shop-till shop {"a":"map","b":"inline","c":{"d":"007"}}>"#), "{run}");
+    assert_eq!(row(&run, "till")["result"], "failed");
+}
+
+#[test]
+fn values_that_only_the_cluster_has_leave_a_package_unverified() {
+    let mut fleet = need!(Fleet::new());
+    fleet.package("app", json!({"valuesFrom": [{"kind": "Secret", "name": "site"}]}), &[]);
+    let run = fleet.verify(&[]).ok();
+    assert_eq!(verdicts(&run, "package-unverified"), ["app warning"]);
+    assert_eq!(row(&run, "app")["result"], "not verified");
+    fleet.verify(&["--strict"]).exits(1);
+
+    let body = json!({"metadata": {"namespace": "platform"}, "stringData": {"values.yaml": "unread: hunter2"}});
+    fleet.project.write("site.json", object("v1", "Secret", "site", body).to_string());
+    let run = fleet.verify(&["--existing=site.json"]).ok().never_says("hunter2");
+    assert_eq!(row(&run, "app")["result"], "passed");
+    assert_eq!(run.findings("values-ignored")[0]["details"][0]["text"], "the key `values.yaml` of Secret/site");
+}
+
+#[test]
+fn capabilities_hold_the_crds_of_dependencies() {
+    let mut fleet = need!(Fleet::new());
+    let template = telling(r#"(.Capabilities.APIVersions.Has "example.com/v1/Widget")"#);
+    fleet.package("after", json!({"dependsOn": [{"name": "operator"}]}), &[("templates/t.yaml", &template)]);
+    fleet.release_of("beside", "after", json!({}));
+    fleet.release_of("round", "after", json!({"dependsOn": [{"name": "round"}]}));
+    fleet.package("operator", json!({}), &[("crds/w.yaml", &widget_crd())]);
+    let run = fleet.verify(&[]).exits(1);
+    assert!(cause(&run, "after").contains("<true>") && cause(&run, "beside").contains("<false>"), "{run}");
+}
+
+fn patched(patch: Value) -> Value {
+    json!({"postRenderers": [{"kustomize": {"patches": [patch]}}], "dependsOn": [{"name": "operator"}]})
+}
+
+fn set_size(path: &str) -> Value {
+    patched(json!({"target": {"kind": "Widget"}, "patch": format!("- {{op: replace, path: {path}, value: 11}}")}))
+}
+
+#[test]
+fn post_renderers_change_what_is_checked() {
+    need!(tools::program("kubectl"));
+    let mut fleet = need!(Fleet::new());
+    let hook = WIDGET.replace("name: w", "name: w\n  annotations: {helm.sh/hook: post-install}");
+    let mut spared = set_size("/spec/size");
+    spared["postRenderStrategy"] = "nohooks".into();
+    // Helm gives crds/ to no post-renderer.
+    let remove =
+        json!({"target": {"kind": "CustomResourceDefinition"}, "patch": "- {op: remove, path: /spec/versions}"});
+    let operator = json!({"postRenderers": patched(remove)["postRenderers"]});
+    fleet.package("operator", operator, &[("crds/w.yaml", &widget_crd())]);
+    fleet.package("app", set_size("/spec/size"), &[("templates/w.yaml", WIDGET)]);
+    fleet.package("hooked", set_size("/spec/size"), &[("templates/w.yaml", &hook)]);
+    fleet.release_of("spared", "hooked", spared);
+    fleet.release_of("misfit", "app", set_size("/spec/absent/size"));
+    fleet.release_of("garbled", "app", patched(json!({"patch": "password: [hunter2"})));
+    let run = fleet.verify(&[]).exits(1).never_says("hunter2");
+    assert_eq!(verdicts(&run, "cr-invalid"), ["app error", "hooked error"]);
+    assert_eq!(run.findings("cr-invalid")[0]["locations"][0]["file"], "app/templates/w.yaml");
+    assert_eq!(verdicts(&run, "package-unverified"), ["garbled error", "misfit error"]);
+    assert!(cause(&run, "misfit").contains("/spec/absent/size"), "{run}");
+    assert_eq!(row(&run, "operator")["errors"], 0);
+}
+
+#[test]
+fn post_renderers_need_kustomize() {
+    let mut fleet = need!(Fleet::new());
+    fleet.project = fleet.project.helm(&need!(tools::program("helm"))).env("PATH", "");
+    fleet.package("operator", json!({}), &[]);
+    fleet.package("app", set_size("/spec/size"), &[("templates/w.yaml", WIDGET)]);
+    let run = fleet.verify(&[]).ok().says("neither kustomize nor kubectl");
+    assert_eq!([&row(&run, "app")["result"], &row(&run, "operator")["result"]], ["not verified", "passed"]);
+}
+
+#[test]
+fn a_keeper_upgrades_crds_only_for_the_release_that_it_was_synced_for() {
+    let mut fleet = need!(Fleet::new());
+    let upstream = tools::repository().join("tests/charts/widget-operator");
+    fleet.project.write("widgets/.keep", "");
+    let init = ["-C", "widgets", "init", upstream.to_str().unwrap(), "--name=widgets", "--namespace=widgets"];
+    fleet.project.run(&init).ok();
+    let in_cluster = |name: &str| json!({"targetNamespace": "widgets", "kubeConfig": {"secretRef": {"name": name}}});
+    let (mut named, mut replacing) = (in_cluster("a"), in_cluster("b"));
+    named["releaseName"] = "widgets".into();
+    replacing["upgrade"] = json!({"crds": "CreateReplace"});
+    fleet.release_of("named", "widgets", named);
+    fleet.release_of("replacing", "widgets", replacing);
+    fleet.release_of("prefixed", "widgets", in_cluster("c"));
+    let run = fleet.verify(&[]).says("set `spec.upgrade.crds: CreateReplace` in the HelmRelease platform/prefixed");
+    assert_eq!(verdicts(&run, "crd-no-upgrade-path"), ["prefixed warning"]);
+    assert_eq!(row(&run, "named")["result"], "passed");
+
+    let entry =
+        |flags: &[&str]| fleet.project.run(&[&["entry", "widgets", "--format=json"], flags].concat()).ok().json();
+    assert_eq!(entry(&[])["packages"]["widgets"]["flux"], Value::Null);
+    assert_eq!(entry(&["--name=other"])["packages"]["other"]["flux"]["upgrade"]["crds"], "CreateReplace");
+
+    let allow = "allow: [{check: crd-no-upgrade-path, reason: applied by hand}]\n";
+    fleet.project.write("widgets/kptfile", fleet.project.read("widgets/kptfile") + allow);
+    assert_eq!(verdicts(&fleet.verify(&["--only=prefixed"]), "crd-no-upgrade-path"), [""; 0]);
+}
+
+#[test]
+fn flags_that_name_nothing_stop_the_run() {
+    let mut fleet = need!(Fleet::new());
+    fleet.verify(&[]).exits(2).says("renders no Flux HelmRelease");
+    fleet.package("shop", json!({}), &[]);
+    write_chart(&fleet.project, "other", "other", &[]);
+    fleet.verify(&["--only=shap"]).exits(2).says("did you mean `shop`?");
+    fleet.verify(&["--package=absent=other"]).exits(2).says("no HelmRelease `absent`");
+    fleet.verify(&["--package=shop=absent"]).exits(2).says("there is no chart at absent");
+    fleet.verify(&["--package=shop"]).exits(2).says("NAME=DIR");
+    fleet.project.run(&["verify", "platform", "--only=shop"]).exits(2).says("--umbrella");
+}
