@@ -205,6 +205,7 @@ fn autoscaler(status: &Value) -> Verdict {
 fn disruption_budget(status: &Value) -> Verdict {
     match condition(status, "DisruptionAllowed", "False").filter(|condition| condition["reason"] == "SyncFailed") {
         Some(failure) => Degraded.because(describe_condition(failure)),
+        None if status["observedGeneration"].is_null() => Progressing.because(STALE),
         None => counted(status, number(&status["desiredHealthy"]), &[("currentHealthy", "healthy")]),
     }
 }

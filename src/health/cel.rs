@@ -14,12 +14,24 @@ pub struct Expressions {
 }
 
 pub fn expressions(contract: &Contract) -> Expressions {
-    let giving = |wanted: &[Health]| any(contract.rules.iter().filter(|rule| wanted.contains(&rule.health)));
-    let current = match (giving(&[Health::Healthy]), giving(&[Health::Suspended, Health::Progressing])) {
-        (healthy, held) if held.is_empty() => healthy,
-        (healthy, held) => format!("(\n{}\n) && !(\n{}\n)", indented(&healthy), indented(&held)),
+    let giving = |wanted: &[Health], is_fallback: bool| {
+        any(contract.rules.iter().filter(|rule| wanted.contains(&rule.health) && rule.is_fallback == is_fallback))
     };
-    Expressions { in_progress: any(&contract.preliminaries), failed: giving(&[Health::Degraded]), current }
+    let held = [Health::Suspended, Health::Progressing];
+    let fallback = unless(giving(&[Health::Healthy], true), &giving(&held, true));
+    let proofs = [giving(&[Health::Healthy], false), fallback].into_iter().filter(|proof| !proof.is_empty());
+    Expressions {
+        in_progress: any(&contract.preliminaries),
+        failed: giving(&[Health::Degraded], false),
+        current: unless(proofs.collect::<Vec<_>>().join(" ||\n"), &giving(&held, false)),
+    }
+}
+
+fn unless(wanted: String, objection: &str) -> String {
+    if wanted.is_empty() || objection.is_empty() {
+        return wanted;
+    }
+    format!("(\n{}\n) && !(\n{}\n)", indented(&wanted), indented(objection))
 }
 
 /// Whether any of the rules matches, one to a line.
@@ -51,6 +63,10 @@ fn test(item: Option<&str>, test: &Test) -> String {
         Check::Present => format!("{value} != null"),
         Check::Filled => format!("{value} != null && size({value}) > 0"),
         Check::Positive => format!("{value} != null && {value} > 0"),
+        Check::Below(other) => {
+            let (other_guards, other) = access(item, other);
+            format!("{other_guards} && {value} < {other}")
+        }
         Check::Stale { quoted: false } => format!("has(metadata.generation) && {value} != metadata.generation"),
         Check::Stale { quoted: true } => format!(
             "has(metadata.generation) && !string({value}).matches('[^0-9-]') && !(string({value}) in ['', string(metadata.generation)])"

@@ -13,12 +13,18 @@ pub struct Conditions {
     /// Types that must be there and True. Without any, one good condition is enough.
     required: Vec<String>,
     ignored: Vec<String>,
+    /// Reasons that are a failure whatever the status, and those that are unless it is True.
     failed_reasons: Vec<String>,
+    suspect_reasons: Vec<String>,
     waiting_reasons: Vec<String>,
     /// Whether a condition says which generation it is about, and if so whether as a string.
     generation: Option<Check>,
     /// Whether conditions have no status, and count by being there.
     bare: bool,
+    /// Whether there may be types that were not known beforehand.
+    is_open_ended: bool,
+    /// Whether they are those of a part of the object, which can only say that it has failed.
+    of_part: bool,
 }
 
 impl Conditions {
@@ -33,7 +39,7 @@ impl Conditions {
         let field = |name| list.field(name).unwrap_or(&undescribed);
         let is_described = !list.open && !list.fields.is_empty();
         let bare = is_described && list.field("status").is_none();
-        let mut conditions = Self { bare, ..Self::blank(scope) };
+        let mut conditions = Self { bare, is_open_ended: field("type").values.is_empty(), ..Self::blank(scope) };
         match list.field("observedGeneration") {
             Some(generation) => conditions.generation = Some(Check::Stale { quoted: generation.of != Type::Number }),
             None if is_described => conditions.generation = None,
@@ -64,11 +70,15 @@ impl Conditions {
             conditions.define(only, Meaning::Ready);
         }
 
-        let seen = field("reason").values.iter().filter(|reason| words::is_failure(reason)).cloned();
-        conditions.failed_reasons =
-            words::FAILED_REASONS.iter().map(|reason| (*reason).to_owned()).chain(seen).collect();
+        conditions.suspect_reasons =
+            field("reason").values.iter().filter(|reason| words::is_failure(reason)).cloned().collect();
+        conditions.failed_reasons = words::FAILED_REASONS.iter().map(|reason| (*reason).to_owned()).collect();
         conditions.waiting_reasons = words::WAITING_REASONS.iter().map(|reason| (*reason).to_owned()).collect();
         conditions
+    }
+
+    pub fn of_part(self) -> Self {
+        Self { of_part: true, ..self }
     }
 
     fn define(&mut self, name: &str, meaning: Meaning) {
@@ -76,6 +86,10 @@ impl Conditions {
             Some(known) => known.1 = meaning,
             None => self.meanings.push((name.to_owned(), meaning)),
         }
+    }
+
+    pub fn is_of_part(&self) -> bool {
+        self.of_part
     }
 
     pub fn amend(&mut self, wanted: &ConditionOverride) {
@@ -92,11 +106,13 @@ impl Conditions {
         self.meanings.retain(|(name, _)| !wanted.ignore.contains(name));
         self.ignored.clone_from(&wanted.ignore);
         self.waiting_reasons.extend(wanted.waiting_reasons.iter().cloned());
-        self.failed_reasons.retain(|reason| !wanted.waiting_reasons.contains(reason));
+        for reasons in [&mut self.failed_reasons, &mut self.suspect_reasons] {
+            reasons.retain(|reason| !wanted.waiting_reasons.contains(reason));
+        }
     }
 
     /// The list's path, unless it is within another list.
-    pub fn path(&self) -> Option<&Path> {
+    fn path(&self) -> Option<&Path> {
         self.scope.first().filter(|_| self.scope.len() == 1)
     }
 
@@ -122,57 +138,65 @@ impl Conditions {
             self.types("busy", Meaning::Busy),
             self.types("paused", Meaning::Paused),
         ];
-        let [waiting, pausing, failing, settled] = [
+        let [waiting, failing, settled] = [
             Words::named("waiting", &self.waiting_reasons),
-            Words::named("pausing", words::PAUSED_REASONS),
             Words::named("failing", &self.failed_reasons),
             Words::named("settled", words::SETTLED_REASONS),
         ];
         let (required, ignored) = (Words::of(&self.required), Words::of(&self.ignored));
         let of_type = |sets: &[&Words]| Test::among(&["type"], sets);
-        let reason = |sets: &[&Words]| Test::among(&["reason"], sets);
+        let reason = |set: &Words| Test::among(&["reason"], &[set]);
         let is_true = || Test::among(&["status"], &[&Words::of(["True"])]);
         // Prometheus gives a partly available server the status Degraded.
-        let is_false = || Test::among(&["status"], &[&Words::named("down", ["False", "Degraded"])]);
+        let is_down = || Test::among(&["status"], &[&Words::of(["False", "Degraded"])]).named("down");
+        let is_good = || of_type(&[&ready, &working, &finished]).named("good");
         let stale = self.generation.clone().map(|check| Test::new(&["observedGeneration"], check));
-        let rule = |health, tests| Rule { health, scope: self.scope.clone(), tests, message: Message::Condition };
+        let rule = |health, tests| Rule::new(health, self.scope.clone(), tests, Message::Condition);
         // A failure of an earlier generation says nothing about this one.
         let failure = |mut tests: Vec<Test>| {
-            tests.extend(stale.clone().map(Test::negate));
+            tests.extend(stale.clone().map(|stale| stale.negate().named("fresh")));
             rule(Health::Degraded, tests)
         };
         if self.bare {
             return vec![failure(vec![of_type(&[&trouble])])];
         }
 
-        let good = [&ready, &working, &finished];
+        let not_trouble = || of_type(&[&trouble, &ignored]).negate();
         let mut rules = vec![
             failure(vec![of_type(&[&trouble]), is_true()]),
-            failure(vec![of_type(&[&working]), is_false(), reason(&[&waiting, &pausing]).negate()]),
-            failure(vec![of_type(&[&ready]), is_false(), reason(&[&waiting, &pausing]).negate()]),
-            failure(vec![of_type(&[&trouble, &ignored]).negate(), is_true().negate(), reason(&[&failing])]),
+            failure(vec![of_type(&[&working]), is_down(), reason(&waiting).negate()]),
+            failure(vec![of_type(&[&ready]), is_down(), reason(&waiting).negate()]),
+            failure(vec![not_trouble(), reason(&failing)]),
+            failure(vec![not_trouble(), is_true().negate(), reason(&Words::of(&self.suspect_reasons))]),
             rule(Health::Suspended, vec![of_type(&[&paused]), is_true()]),
-            rule(Health::Suspended, vec![of_type(&[&ready, &working]), reason(&[&pausing])]),
-            rule(Health::Progressing, vec![of_type(&good), is_true().negate()]),
-            rule(Health::Progressing, vec![of_type(&[&busy, &trouble]), is_true(), reason(&[&settled]).negate()]),
+            rule(Health::Suspended, vec![is_good(), reason(&Words::of([words::PAUSED_REASON]))]),
+            rule(Health::Progressing, vec![is_good(), is_true().negate()]),
+            rule(Health::Progressing, vec![of_type(&[&busy, &trouble]), is_true(), reason(&settled).negate()]),
         ];
         rules.extend(stale.clone().map(|stale| Rule {
             message: Message::Fixed(super::fields::STALE.to_owned()),
-            ..rule(Health::Progressing, vec![of_type(&good), stale])
+            ..rule(Health::Progressing, vec![is_good(), stale])
         }));
-        let proof = if self.required.is_empty() { of_type(&good) } else { of_type(&[&required]) };
-        rules.push(rule(Health::Healthy, vec![proof, is_true()]));
+        let proof = if self.required.is_empty() { &ready } else { &required };
+        rules.push(rule(Health::Healthy, vec![of_type(&[proof]), is_true()]));
+        if self.required.is_empty() {
+            // Without a word on the whole, a False condition of unknown meaning may be the failure.
+            if self.is_open_ended && self.scope.len() == 1 {
+                let is_unknown = of_type(&[&trouble, &busy, &paused, &ignored]).negate();
+                rules.push(rule(Health::Progressing, vec![is_unknown, is_down()]).into_fallback());
+            }
+            rules.push(rule(Health::Healthy, vec![is_good(), is_true()]).into_fallback());
+        }
+        rules.retain(|rule| !self.of_part || rule.health == Health::Degraded);
         rules
     }
 
     /// Rules that hold an object back until each required condition is there.
     pub fn awaited(&self) -> impl Iterator<Item = Rule> {
         self.path().into_iter().flat_map(|list| {
-            self.required.iter().map(|name| Rule {
-                health: Health::Progressing,
-                scope: Scope::new(),
-                tests: vec![Test::new(list, Check::Lacks(name.clone()))],
-                message: Message::Fixed(waiting_for(name)),
+            self.required.iter().map(|name| {
+                let lacking = Test::new(list, Check::Lacks(name.clone()));
+                Rule::new(Health::Progressing, Scope::new(), vec![lacking], Message::Fixed(waiting_for(name)))
             })
         })
     }

@@ -38,7 +38,7 @@ impl Signal {
 pub struct Contract {
     /// Rules that come before any failure.
     pub(super) preliminaries: Vec<Rule>,
-    /// Degraded, then Suspended, Progressing and Healthy.
+    /// Degraded, then Suspended, Progressing and Healthy; then the fallbacks, in that order too.
     pub(super) rules: Vec<Rule>,
     /// Why an object that matches no rule is Progressing.
     pub(super) silence: String,
@@ -98,7 +98,7 @@ impl Contract {
             rules.extend(fields.iter().chain(&generation).find_map(|field| seen_without_error(field, &errors)));
         }
         let order = [Health::Degraded, Health::Suspended, Health::Progressing, Health::Healthy];
-        rules.sort_by_key(|rule| order.iter().position(|health| *health == rule.health));
+        rules.sort_by_key(|rule| (rule.is_fallback, order.iter().position(|health| *health == rule.health)));
 
         let gives = |health| rules.iter().any(|rule| rule.health == health);
         let signal = match (gives(Health::Healthy), gives(Health::Degraded)) {
@@ -117,11 +117,8 @@ impl Contract {
 
 /// Argo CD looks for a deletion, and Flux for a stale status, before either runs a custom check.
 fn preliminaries(generation: Option<&Field>, rules: &[Rule]) -> Vec<Rule> {
-    let progressing = |test, message: &str| Rule {
-        health: Health::Progressing,
-        scope: Scope::new(),
-        tests: vec![test],
-        message: Message::Fixed(message.to_owned()),
+    let progressing = |test, message: &str| {
+        Rule::new(Health::Progressing, Scope::new(), vec![test], Message::Fixed(message.to_owned()))
     };
     let mut first = vec![progressing(Test::new(&["metadata", "deletionTimestamp"], Check::Present), super::DELETING)];
     if let Some(Field { path, role: Role::Generation(check), .. }) = generation {

@@ -6,7 +6,7 @@ use super::shape::{Shape, Type};
 use super::words;
 use crate::manifest::health::{FieldOverride, FieldValue};
 
-pub const STALE: &str = "the controller has not yet seen the latest spec";
+pub const STALE: &str = "the latest spec has not been observed";
 
 #[derive(Debug, Clone)]
 pub struct Field {
@@ -27,6 +27,8 @@ pub enum Role {
     /// Something is wrong when the check holds.
     Error(Check),
     Generation(Check),
+    /// A count that should reach the one at this path.
+    Count(Path),
 }
 
 impl Role {
@@ -42,6 +44,7 @@ impl Role {
             }
             Type::Number if words::is_error_field(name) => Some(Self::Error(Check::Positive)),
             Type::Text | Type::List | Type::Map if words::is_error_field(name) => Some(Self::Error(Check::Filled)),
+            Type::List | Type::Map if name.starts_with("failed") => Some(Self::Error(Check::Filled)),
             Type::Text if words::is_phase_field(name) => Some(Self::phase(&shape.values, true)),
             Type::Text if words::is_partial_phase_field(name) => Some(Self::phase(&shape.values, sums_up)),
             _ => None,
@@ -54,7 +57,7 @@ impl Role {
     }
 
     /// The phase of a part can say that the object has failed, but not that it works.
-    fn phase(values: &[String], is_whole: bool) -> Self {
+    pub fn phase(values: &[String], is_whole: bool) -> Self {
         let meaning = |value: &str| words::phase_meaning(value).filter(|_| !words::is_step(value, values));
         let phases = words::PHASES.iter().filter(|(health, _)| is_whole || *health == Health::Degraded);
         let mut phases: Vec<(Health, Words)> = phases
@@ -75,6 +78,14 @@ impl Role {
         // Several phases of which none is good describe something other than health.
         phases.retain(|(_, set)| !set.words.is_empty() || values.len() == 1);
         Self::Values { phases, flags: Vec::new() }
+    }
+
+    /// For a kind that runs to completion, which is not done while it is running.
+    pub fn await_completion(&mut self) {
+        let Self::Values { phases, .. } = self else { return };
+        for (_, good) in phases.iter_mut().filter(|(health, _)| *health == Health::Healthy) {
+            good.words = good.words.iter().filter(|phase| !phase.eq_ignore_ascii_case("running")).cloned().collect();
+        }
     }
 
     pub fn of_override(wanted: &FieldOverride) -> Self {
@@ -110,7 +121,7 @@ impl Field {
     }
 
     pub fn rule(&self, health: Health, tests: Vec<Test>, message: Message) -> Rule {
-        Rule { health, scope: self.scope.clone(), tests, message }
+        Rule::new(health, self.scope.clone(), tests, message)
     }
 
     pub fn rules(&self) -> Vec<Rule> {
@@ -118,6 +129,10 @@ impl Field {
         let test = |check: &Check| vec![Test::new(&self.path, check.clone())];
         match &self.role {
             Role::Generation(check) => vec![self.rule(Health::Progressing, test(check), Message::Fixed(STALE.into()))],
+            Role::Count(wanted) => {
+                let message = Message::Fixed(format!("{label} is below {}", wanted.last().map_or("", String::as_str)));
+                vec![self.rule(Health::Progressing, test(&Check::Below(wanted.clone())), message)]
+            }
             Role::Error(check) => {
                 let message =
                     Message::Text { path: self.path.clone(), otherwise: format!("the status reports {label}") };
@@ -129,6 +144,10 @@ impl Field {
                 let among = |set| Test::among(&self.path, &[set]);
                 let mut rules: Vec<Rule> =
                     phases.iter().map(|(health, set)| self.rule(*health, vec![among(set)], state.clone())).collect();
+                // A phase often stays Running while parts fail, which a field called `health` is there to show.
+                if !self.path.last().is_some_and(|name| name.starts_with("health")) {
+                    rules.iter_mut().for_each(|rule| rule.is_fallback = rule.health == Health::Healthy);
+                }
                 // A phase that is not known to be good is never taken for it.
                 if let Some((_, good)) = phases.iter().find(|(health, _)| *health == Health::Healthy) {
                     let tests = vec![Test::new(&self.path, Check::Filled), among(good).negate()];

@@ -3,22 +3,15 @@
 use super::Contract;
 use super::rule::{self, Check, Message, Test, Words};
 
-const WIDTH: usize = 110;
+const WIDTH: usize = 116;
 
 /// Each helper is written only if the script calls it, so one may use only those above it.
 #[rustfmt::skip]
-const HELPERS: [(&str, &str); 9] = [
-    ("set(", r#"local function set(...)
-  local members = {}
-  for _, member in ipairs({...}) do members[member] = true end
-  return members
-end"#),
-    ("get(", r#"local function get(value, ...)
-  for _, key in ipairs({...}) do
-    if type(value) ~= "table" then return nil end
-    value = value[key]
-  end
-  return value
+const HELPERS: [(&str, &str); 10] = [
+    ("set(", r#"local function set(...) local s = {} for _, word in ipairs({...}) do s[word] = true end return s end"#),
+    ("get(", r#"local function get(v, ...)
+  for _, key in ipairs({...}) do if type(v) == "table" then v = v[key] else return nil end end
+  return v
 end"#),
     ("each(", r#"local function each(list) return ipairs(type(list) == "table" and list or {}) end"#),
     ("lacks(", r#"local function lacks(conditions, wanted)
@@ -26,6 +19,7 @@ end"#),
   return true
 end"#),
     ("filled(", r#"local function filled(v) return (type(v) == "string" and v ~= "") or (type(v) == "table" and next(v) ~= nil) end"#),
+    ("below(", r#"local function below(a, b) return type(a) == "number" and type(b) == "number" and a < b end"#),
     ("stale(", r#"local function stale(seen)
   local generation = get(obj, "metadata", "generation")
   return tonumber(seen) ~= nil and generation ~= nil and tonumber(seen) ~= generation
@@ -66,8 +60,17 @@ pub fn script(contract: &Contract) -> String {
             body.push(format!("{}if type({inner}) ~= \"table\" then {inner} = {{}} end", indent(depth + 1)));
             item = inner;
         }
+        let mut named = Vec::new();
+        for test in rules.iter().flat_map(|(_, rule)| &rule.tests) {
+            if let Some(name) = test.name.filter(|name| !named.contains(name)) {
+                named.push(name);
+                body.push(format!("{}local {name} = {}", indent(scope.len()), writer.test(&item, test)));
+            }
+        }
         for (place, rule) in rules {
-            let tests: Vec<String> = rule.tests.iter().map(|test| writer.test(&item, test)).collect();
+            let written =
+                rule.tests.iter().map(|test| test.name.map_or_else(|| writer.test(&item, test), str::to_owned));
+            let tests: Vec<String> = written.collect();
             let report = format!("report({}, \"{}\", {})", place + 1, rule.health, message(&item, &rule.message));
             let (margin, tests) = (indent(scope.len()), tests.join(" and "));
             body.push(match format!("{margin}if {tests} then {report} end") {
@@ -114,6 +117,7 @@ impl<'a> Writer<'a> {
             Check::Present => format!("{value} {differs} nil"),
             Check::Filled => format!("{not}filled({value})"),
             Check::Positive => format!("{not}((tonumber({value}) or 0) > 0)"),
+            Check::Below(other) => format!("{not}below({value}, {})", access(item, other)),
             Check::Stale { .. } => format!("{not}stale({value})"),
             Check::Lacks(wanted) => format!("{not}lacks({value}, {})", quote(wanted)),
         }

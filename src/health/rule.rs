@@ -25,6 +25,8 @@ pub struct Rule {
     /// All of them must hold of one item.
     pub tests: Vec<Test>,
     pub message: Message,
+    /// Whether it is weak evidence, which counts only when no other rule matches.
+    pub is_fallback: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -32,6 +34,8 @@ pub struct Test {
     pub path: Path,
     pub check: Check,
     pub negated: bool,
+    /// What generated code calls a test that several rules share.
+    pub name: Option<&'static str>,
 }
 
 /// No check but `Lacks` holds of a missing field.
@@ -45,6 +49,8 @@ pub enum Check {
     Filled,
     /// A number above zero.
     Positive,
+    /// A number below the one at this path.
+    Below(Path),
     /// A generation other than `metadata.generation`; with `quoted`, perhaps written as a string.
     Stale {
         quoted: bool,
@@ -90,11 +96,15 @@ pub enum Message {
 
 impl Test {
     pub fn new(path: &[impl AsRef<str>], check: Check) -> Self {
-        Self { path: path.iter().map(|key| key.as_ref().to_owned()).collect(), check, negated: false }
+        Self { path: path.iter().map(|key| key.as_ref().to_owned()).collect(), check, negated: false, name: None }
     }
 
     pub fn among(path: &[impl AsRef<str>], sets: &[&Words]) -> Self {
         Self::new(path, Check::In(sets.iter().filter(|set| !set.words.is_empty()).copied().cloned().collect()))
+    }
+
+    pub fn named(self, name: &'static str) -> Self {
+        Self { name: Some(name), ..self }
     }
 
     pub fn negate(self) -> Self {
@@ -109,6 +119,9 @@ impl Test {
             Check::Present => !value.is_null(),
             Check::Filled => !value.text().is_empty() || !value.items().is_empty() || value.entries().next().is_some(),
             Check::Positive => value.as_f64().is_some_and(|number| number > 0.0),
+            Check::Below(other) => {
+                value.as_f64().zip(get(item, other).as_f64()).is_some_and(|(has, wants)| has < wants)
+            }
             Check::Stale { .. } => {
                 let observed = value.as_i64().or_else(|| value.text().parse().ok());
                 observed.zip(generation).is_some_and(|(observed, generation)| observed != generation)
@@ -120,6 +133,14 @@ impl Test {
 }
 
 impl Rule {
+    pub fn new(health: Health, scope: Scope, tests: Vec<Test>, message: Message) -> Self {
+        Self { health, scope, tests, message, is_fallback: false }
+    }
+
+    pub fn into_fallback(self) -> Self {
+        Self { is_fallback: true, ..self }
+    }
+
     /// The rule without its tests against empty sets, or none if one of those keeps it from ever matching.
     pub fn simplified(mut self) -> Option<Self> {
         let is_vacuous = |test: &Test| test.check == Check::In(Vec::new());

@@ -76,7 +76,19 @@ impl Signals {
                     signals.fields.push(Field { scope: vec![place], path: path(&["level"]), role, detail: None });
                 }
                 Type::Map if is_shown || is_summary => signals.search(inner, &Scope::new(), &place, columns),
+                _ if words::is_not_current(name) => {}
+                Type::List if name != "conditions" => signals.search_part(inner, &vec![place], &[]),
+                Type::Map => signals.search_part(inner, &Scope::new(), &place),
                 _ => {}
+            }
+        }
+        if status.fields.keys().any(|name| words::is_run_time_field(name)) {
+            signals.fields.iter_mut().for_each(|field| field.role.await_completion());
+        }
+        for (count, wanted) in words::COUNTS {
+            if [count, wanted].iter().all(|name| status.field(name).is_some_and(|field| field.of == Type::Number)) {
+                let role = Role::Count(path(&["status", wanted]));
+                signals.fields.push(Field { scope: Scope::new(), path: path(&["status", count]), role, detail: None });
             }
         }
 
@@ -96,6 +108,8 @@ impl Signals {
             let path = beside(name);
             let showing = || columns.iter().filter(|column| path[1..] == column.path[..]);
             let mut shown: Vec<&str> = showing().filter_map(|column| column.condition).collect();
+            // A Crossplane resource is Synced as soon as it has been asked for, long before it is there.
+            shown.extend((name == "conditions" && map.field("atProvider").is_some()).then_some("Ready"));
             shown.sort_unstable();
             shown.dedup();
             if shape.of == Type::List && (name == "conditions" || !shown.is_empty()) {
@@ -104,6 +118,23 @@ impl Signals {
                 Role::infer(name, shape, showing().any(|column| words::is_summary_title(column.title)))
             {
                 self.fields.push(Field { scope: scope.clone(), path, role, detail: detail.map(|name| beside(name)) });
+            }
+        }
+    }
+
+    /// Looks at a part of the object, whose failure is the object's but whose success is not.
+    fn search_part(&mut self, map: &Shape, scope: &Scope, place: &[String]) {
+        for (name, shape) in map.fields.iter().filter(|(name, _)| !words::is_not_current(name)) {
+            let path = [place, std::slice::from_ref(name)].concat();
+            if shape.of == Type::List && name == "conditions" {
+                self.conditions.push(Conditions::infer([scope.clone(), vec![path]].concat(), shape, &[]).of_part());
+            } else if shape.of == Type::Text && words::is_partial_phase_field(name) {
+                self.fields.push(Field {
+                    scope: scope.clone(),
+                    path,
+                    role: Role::phase(&shape.values, false),
+                    detail: None,
+                });
             }
         }
     }
@@ -122,7 +153,7 @@ impl Signals {
         self.fields.retain(|field| !is_ignored(&field.dotted()));
 
         if let Some(conditions) = &wanted.conditions {
-            if self.conditions.is_empty() {
+            if self.conditions.iter().all(Conditions::is_of_part) {
                 let scope = vec![path(&["status", "conditions"])];
                 let unknown = Shape::default();
                 self.conditions.push(if wanted.infer {
@@ -131,7 +162,7 @@ impl Signals {
                     Conditions::blank(scope)
                 });
             }
-            self.conditions.iter_mut().for_each(|list| list.amend(conditions));
+            self.conditions.iter_mut().filter(|list| !list.is_of_part()).for_each(|list| list.amend(conditions));
             self.optional &= conditions.ready.is_empty();
         }
         for (dotted, values) in &wanted.fields {

@@ -44,14 +44,21 @@ pub const BARE_TROUBLE: &[&str] =
 #[rustfmt::skip]
 pub const WAITING_REASONS: &[&str] = &[
     "Creating", "Pending", "Progressing", "InProgress", "Reconciling", "Initializing", "Provisioning", "Starting",
-    "Updating", "Upgrading", "Deleting", "Waiting", "Issuing", "DoesNotExist", "DependencyNotReady",
+    "Updating", "Upgrading", "Deleting", "Waiting", "Issuing", "DoesNotExist", "DependencyNotReady", PAUSED_REASON,
 ];
 
-pub const PAUSED_REASONS: &[&str] = &["ReconcilePaused", "Suspended"];
+pub const PAUSED_REASON: &str = "ReconcilePaused";
 
-/// Reasons that make a failure of a False condition of any type.
-pub const FAILED_REASONS: &[&str] =
-    &["Failed", "Error", "ReconcileError", "ReconcileFailed", "ReconciliationFailed", "ProgressDeadlineExceeded"];
+/// Reasons that make a failure of a condition of any type.
+pub const FAILED_REASONS: &[&str] = &[
+    "Failed",
+    "Error",
+    "JobFailed",
+    "ReconcileError",
+    "ReconcileFailed",
+    "ReconciliationFailed",
+    "ProgressDeadlineExceeded",
+];
 
 /// Reasons with which `Progressing` stays True after the work is done.
 pub const SETTLED_REASONS: &[&str] = &["NewReplicaSetAvailable", "Succeeded"];
@@ -123,7 +130,7 @@ pub fn phase_meaning(phase: &str) -> Option<Health> {
     let parts = parts(phase);
     match parts.as_slice() {
         _ if listed.is_some() => listed.map(|(health, _)| *health),
-        _ if is_failure(phase) => Some(Health::Degraded),
+        _ if is_failure(phase) || parts.last().is_some_and(|last| last == "warn") => Some(Health::Degraded),
         [not, good] if not == "not" && has(GOOD_PARTS, good) => Some(Health::Degraded),
         [only] if has(PAUSED_PARTS, only) => Some(Health::Suspended),
         [only] if has(MORE_GOOD_PHASES, only) => Some(Health::Healthy),
@@ -155,7 +162,7 @@ pub fn flag_meaning(name: &str) -> (Option<Health>, Option<Health>) {
 pub fn is_error_field(name: &str) -> bool {
     has(
         "error errors errorMessage errorSummary errorDescription errMsg lastError reconcileError syncError \
-         failureMessage failureReason validationError validationErrors failedNamespaces",
+         failureMessage failureReason validationError validationErrors",
         name,
     )
 }
@@ -171,6 +178,20 @@ pub fn is_partial_phase_field(name: &str) -> bool {
     parts.last().is_some_and(|last| has("phase state status health result", last))
         && !parts.first().is_some_and(|first| has("desired previous initial target", first))
 }
+
+/// Fields of the status that are about the past, or about what is wanted.
+pub fn is_not_current(name: &str) -> bool {
+    parts(name).iter().any(|part| has("history last previous recent desired initial", part))
+}
+
+/// Fields that only a kind which runs to completion has.
+pub fn is_run_time_field(name: &str) -> bool {
+    has("completionTime completionTimestamp completedAt finishedAt", name)
+}
+
+/// Counts, each with the count that it should reach.
+pub const COUNTS: [(&str, &str); 3] =
+    [("readyReplicas", "replicas"), ("availableReplicas", "replicas"), ("availableNodes", "expectedNodes")];
 
 /// Titles of printer columns that sum an object up.
 pub fn is_summary_title(title: &str) -> bool {
