@@ -57,7 +57,7 @@ impl Role {
     }
 
     /// The phase of a part can say that the object has failed, but not that it works.
-    pub fn phase(values: &[String], is_whole: bool) -> Self {
+    fn phase(values: &[String], is_whole: bool) -> Self {
         let meaning = |value: &str| words::phase_meaning(value).filter(|_| !words::is_step(value, values));
         let phases = words::PHASES.iter().filter(|(health, _)| is_whole || *health == Health::Degraded);
         let mut phases: Vec<(Health, Words)> = phases
@@ -75,9 +75,18 @@ impl Role {
                 (*health, words)
             })
             .collect();
-        // Several phases of which none is good describe something other than health.
+        // Several phases of which none is good describe something other than health; one is just what was seen.
         phases.retain(|(_, set)| !set.words.is_empty() || values.len() == 1);
         Self::Values { phases, flags: Vec::new() }
+    }
+
+    /// A phase within a part of the object. One whose health is unknown may be the one that has failed.
+    pub fn of_part(name: &str, values: &[String]) -> Self {
+        let mut role = Self::phase(values, false);
+        if let (Self::Values { phases, .. }, "health") = (&mut role, name) {
+            phases.push((Health::Progressing, Words::of(["Unknown"])));
+        }
+        role
     }
 
     /// For a kind that runs to completion, which is not done while it is running.

@@ -122,7 +122,7 @@ fn by_conventions(contract: &Contract, object: &Object) -> Verdict {
     contract.reading(&object.value).unwrap_or_else(|| {
         if contract.signal == Signal::Full {
             contract.silent()
-        } else if object.value["status"].entries().next().is_none() {
+        } else if object.value["status"].entries().all(|(_, field)| field.is_null()) {
             Health::Progressing.because("it has no status: no signal yet, or a kind that gives none")
         } else {
             Health::Unknown.because("its status has no signal that the conventions know")

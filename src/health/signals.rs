@@ -129,12 +129,8 @@ impl Signals {
             if shape.of == Type::List && name == "conditions" {
                 self.conditions.push(Conditions::infer([scope.clone(), vec![path]].concat(), shape, &[]).of_part());
             } else if shape.of == Type::Text && words::is_partial_phase_field(name) {
-                self.fields.push(Field {
-                    scope: scope.clone(),
-                    path,
-                    role: Role::phase(&shape.values, false),
-                    detail: None,
-                });
+                let role = Role::of_part(name, &shape.values);
+                self.fields.push(Field { scope: scope.clone(), path, role, detail: None });
             }
         }
     }

@@ -69,7 +69,10 @@ pub const PHASES: [(Health, &[&str]); 3] = [
         "Ready", "Running", "Active", "Available", "Healthy", "Succeeded", "Success", "Successful", "Completed", "Synced",
         "Deployed", "Installed", "Provisioned", "Created", "Bound", "Valid", "Green",
     ]),
-    (Health::Degraded, &["Failed", "Failure", "Error", "Degraded", "Invalid", "Unhealthy", "Unavailable", "Stalled", "Red"]),
+    (Health::Degraded, &[
+        "Failed", "Failure", "Error", "Degraded", "Invalid", "Unhealthy", "Unavailable", "Stalled", "Red", "Health_Err",
+        "Health_Warn",
+    ]),
     (Health::Suspended, &["Paused", "Suspended"]),
 ];
 
@@ -130,7 +133,7 @@ pub fn phase_meaning(phase: &str) -> Option<Health> {
     let parts = parts(phase);
     match parts.as_slice() {
         _ if listed.is_some() => listed.map(|(health, _)| *health),
-        _ if is_failure(phase) || parts.last().is_some_and(|last| last == "warn") => Some(Health::Degraded),
+        _ if is_failure(phase) => Some(Health::Degraded),
         [not, good] if not == "not" && has(GOOD_PARTS, good) => Some(Health::Degraded),
         [only] if has(PAUSED_PARTS, only) => Some(Health::Suspended),
         [only] if has(MORE_GOOD_PHASES, only) => Some(Health::Healthy),

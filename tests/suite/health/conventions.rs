@@ -47,6 +47,7 @@ fn common_cases() -> Vec<(Value, &'static str)> {
         (ready_and("phase", "Rebalancing".into()), "Progressing: phase is Rebalancing"),
         (ready_and("error", "disk full".into()), "Degraded: disk full"),
         (ready_and("members", json!([{"state": "ready"}, {"state": "failed"}])), "Degraded: members.state is failed"),
+        (ready_and("members", json!([{"health": "Unknown"}])), "Progressing"),
         (ready_and("history", json!([{"state": "failed"}])), "Healthy"),
         (widget(json!({"phase": "RUNNING", "replicas": 3, "readyReplicas": 3})), "Healthy"),
         (widget(json!({"phase": "Running", "replicas": 3, "readyReplicas": 1})), "Progressing"),
@@ -59,7 +60,7 @@ fn common_cases() -> Vec<(Value, &'static str)> {
 
 fn project() -> Project {
     let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
-    let states = json!({"type": "array", "items": {"type": "object", "properties": {"state": text}}});
+    let states = json!({"type": "array", "items": {"type": "object", "properties": {"state": text, "health": text}}});
     let status = json!({
         "conditions": conditions_schema(), "observedGeneration": number, "phase": text, "error": text,
         "replicas": number, "readyReplicas": number, "members": states, "history": states,

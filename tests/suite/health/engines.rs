@@ -43,7 +43,7 @@ impl Flux {
                 Ok(cel::Value::Bool(true)) => return meaning,
                 Ok(cel::Value::Bool(false)) => {}
                 // CEL cannot test for a variable, and Flux goes on waiting after an error.
-                Err(cel::ExecutionError::UndeclaredReference(name)) if *name == "status" => break,
+                Err(_) if object.get("status").is_none() => break,
                 other => panic!("{other:?} from {meaning} for {object}"),
             }
         }

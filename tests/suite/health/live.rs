@@ -169,3 +169,14 @@ fn a_role_for_known_kinds_needs_no_cluster() {
     project.write("kptfile", format!("{KPTFILE}{DEPENDENCY}"));
     project.run(&args).exits(2).says("only a cluster can say which resource the kind ConstraintTemplate is");
 }
+
+/// Runs the hook's command as its pod would, up to the point of needing a cluster.
+#[test]
+fn the_example_hook_s_command_and_kptfile_are_valid() {
+    let example = |name: &str| std::fs::read_to_string(tools::repository().join("examples/health").join(name)).unwrap();
+    let job = yaml_documents(&example("postsync-hook.yaml")).remove(1);
+    let args = job["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
+    let project = Project::new().file("kptfile", example("kptfile")).file("release.yaml", RELEASE);
+    project.run(&args.iter().filter_map(Value::as_str).collect::<Vec<_>>()).exits(2).says("no kubeconfig was found");
+    project.run(&["status", "--manifests=release.yaml", "--print-role"]).ok().says("namespace: gatekeeper-system");
+}
