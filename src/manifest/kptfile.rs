@@ -50,7 +50,6 @@ pub struct Kptfile {
     #[serde(default)]
     pub merge: MergeConfig,
     #[serde(default)]
-    #[schemars(!default)]
     pub health: HealthConfig,
 }
 
