@@ -241,6 +241,13 @@ impl Registry {
         self.folder.path().join(name)
     }
 
+    /// Points a new tag at what another names, in the registry's own storage.
+    pub fn copy_tag(&self, repository: &str, from: &str, to: &str) {
+        let tags = self.file(&format!("storage/docker/registry/v2/repositories/{repository}/_manifests/tags"));
+        std::fs::create_dir_all(tags.join(to).join("current")).unwrap();
+        std::fs::copy(tags.join(from).join("current/link"), tags.join(to).join("current/link")).unwrap();
+    }
+
     /// What `docker login` and `helm registry login` write.
     pub fn login_json(&self) -> String {
         serde_json::json!({"auths": {&self.host: {"auth": encoded_login()}}}).to_string()

@@ -1,0 +1,139 @@
+//! What the index and the lock promise is checked, and a mismatch says what changed.
+
+use super::*;
+use crate::support::corpus::Corpus;
+
+#[test]
+fn a_new_upload_stops_sync_until_it_is_accepted() {
+    let (project, first) = (need!(project()), demo("1.0.0"));
+    let server = repository(&[demo("1.0.0")]);
+    init(&project, &server, &[]).ok();
+    assert_eq!(pin(&project)["sha256"], first.digest());
+    assert_eq!(pin(&project)["url"], server.url(ARCHIVE));
+
+    let repacked = Release { packed_at: 1, ..demo("1.0.0") };
+    publish(&server, std::slice::from_ref(&repacked));
+    refused(&project, || project.run(&["sync"]))
+        .says(&first.digest())
+        .says(&repacked.digest())
+        .says("only the packing changed");
+
+    let edited = Release { greeting: "goodbye", ..demo("1.0.0") };
+    publish(&server, std::slice::from_ref(&edited));
+    refused(&project, || project.run(&["sync"])).says("files changed: values.yaml").says("--accept-digest");
+
+    project.run(&["sync", "--accept-digest"]).ok();
+    assert_eq!(pin(&project)["sha256"], edited.digest());
+    assert_eq!(pin(&project)["accepted"]["replaces"], format!("sha256:{}", first.digest()));
+    forget_downloads(&project);
+    project.run(&["sync", "--locked"]).ok();
+}
+
+#[test]
+fn a_wrong_index_digest_is_refused_then_recorded() {
+    let (project, server) = (need!(project()), repository(&[demo("1.0.0")]));
+    let served = Release { packed_at: 1, ..demo("1.0.0") };
+    server.serve(ARCHIVE, served.archive());
+    refused(&project, || init(&project, &server, &[])).says(&demo("1.0.0").digest()).says(&served.digest());
+    assert!(project.snapshot("../cache/sha256").is_empty());
+
+    init(&project, &server, &["--accept-digest"]).ok();
+    assert_eq!(pin(&project)["accepted"]["indexDigest"], demo("1.0.0").digest());
+    project.run(&["sync", "--locked"]).ok();
+    forget_downloads(&project);
+    project.run(&["sync", "--locked"]).ok();
+
+    // What was accepted is those bytes, not whatever comes next.
+    forget_downloads(&project);
+    server.serve(ARCHIVE, Release { greeting: "goodbye", ..demo("1.0.0") }.archive());
+    refused(&project, || project.run(&["sync"])).says("files changed");
+}
+
+#[test]
+fn the_real_second_upload_differs_only_in_packing() {
+    let (project, corpus, server) = (need!(project()), need!(Corpus::find()), Server::start());
+    let upload = |name| std::fs::read(corpus.chart(name)).unwrap();
+    let (first, second) =
+        (upload("secrets-store-csi-driver-1.5.6.first-upload"), upload("secrets-store-csi-driver-1.5.6"));
+    let index = std::fs::read_to_string(corpus.path("index/secrets-store-csi-driver.index.yaml")).unwrap();
+    server
+        .serve("/index.yaml", index.replace("https://kubernetes-sigs.github.io/secrets-store-csi-driver/charts/", ""));
+    server.serve("/secrets-store-csi-driver-1.5.6.tgz", first.clone());
+    let init = || project.run(&["init", "secrets-store-csi-driver", "--repo", &server.url(""), "--version", "1.5.6"]);
+    refused(&project, init).says(&sha256(&first)).says(&sha256(&second));
+
+    server.serve("/secrets-store-csi-driver-1.5.6.tgz", second);
+    init().ok();
+    server.serve("/secrets-store-csi-driver-1.5.6.tgz", first);
+    forget_downloads(&project);
+    refused(&project, || project.run(&["sync"])).says("only the packing changed");
+}
+
+#[test]
+fn a_url_is_downloaded_again_by_sync_and_not_by_package() {
+    let (project, server) = (need!(project()), repository(&[demo("1.0.0")]));
+    project.run(&["init", &server.url(ARCHIVE)]).ok();
+    server.serve(ARCHIVE, Release { greeting: "goodbye", ..demo("1.0.0") }.archive());
+    server.requests();
+    project.run(&["package"]).ok();
+    assert!(server.requests().is_empty());
+    refused(&project, || project.run(&["sync"])).says("does not match kptfile.lock");
+}
+
+#[test]
+fn an_archive_must_hold_the_version_that_it_is_listed_as() {
+    let (project, server) = (need!(project()), Server::start());
+    server.serve("/index.yaml", index_of(&[demo("0.9.0")], "").replace("0.9.0", "1.0.0"));
+    server.serve(ARCHIVE, demo("0.9.0").archive());
+    refused(&project, || init(&project, &server, &[])).says("demo 0.9.0, not 1.0.0");
+}
+
+#[test]
+fn a_locked_range_stays_on_its_version() {
+    let (project, server) = (need!(project()), repository(&[demo("1.0.0"), demo("2.0.0")]));
+    write_kptfile(&project, json!({"upstream": {"repo": server.url(""), "chart": "demo", "version": "1.x"}}));
+    project.run(&["sync"]).ok();
+    publish(&server, &[demo("1.0.0"), demo("1.1.0")]);
+    forget_downloads(&project);
+    project.run(&["sync", "--locked"]).ok();
+    assert_eq!(pin(&project)["version"], "1.0.0");
+
+    // An index that has dropped the release does not lose the archive.
+    publish(&server, &[demo("1.1.0")]);
+    forget_downloads(&project);
+    project.run(&["sync", "--locked"]).ok();
+}
+
+#[test]
+fn a_local_folder_is_pinned_by_its_files_whatever_their_line_endings() {
+    let project = need!(project());
+    demo("1.0.0").write(&project, "../up stream");
+    project.run(&["init", "../up stream"]).ok();
+    for (path, text) in demo("1.0.0").files() {
+        project.write(&format!("../up stream/{path}"), text.replace('\n', "\r\n"));
+    }
+    forget_downloads(&project);
+    project.run(&["sync", "--locked"]).ok();
+    project.write("../up stream/values.yaml", "greeting: goodbye\n");
+    refused(&project, || project.run(&["sync"])).says("files changed: values.yaml");
+}
+
+#[test]
+fn a_bundle_of_crds_follows_the_version_and_is_pinned() {
+    let (project, server) = (need!(project()), repository(&[demo("1.0.0")]));
+    server.serve("/v1.0.0/crds.yaml", "<!DOCTYPE html><html></html>");
+    write_kptfile(
+        &project,
+        json!({
+            "upstream": {"repo": server.url(""), "chart": "demo", "version": "1.0.0"},
+            "crds": {"sources": [{"url": server.url("/v{version}/crds.yaml")}]},
+        }),
+    );
+    refused(&project, || project.run(&["sync"])).says("an HTML page");
+    server.serve("/v1.0.0/crds.yaml", CRD);
+    project.run(&["sync"]).ok();
+    assert!(project.path("chart/crds/gadgets.example.com.yaml").is_file());
+    assert_eq!(project.yaml("kptfile.lock")["sources"][0]["sha256"], sha256(CRD));
+    server.serve("/v1.0.0/crds.yaml", CRD.replace("Namespaced", "Cluster"));
+    refused(&project, || project.run(&["sync"])).says("files changed: crds.yaml");
+}
