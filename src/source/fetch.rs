@@ -102,8 +102,7 @@ impl Fetcher {
 
     fn admit(&self, request: &Request<'_>, mut offer: Offer, key: Option<&Key>, local: bool) -> Result<Fetched> {
         let Request { spec, shape, .. } = *request;
-        let files = shape.unpack(spec, &offer.blob)?;
-        let chart = (shape == Shape::Chart).then(|| Chart::new(files.clone())).transpose()?;
+        let (files, chart) = open(request, &offer.blob).map_err(|error| judge::unreadable(request, &offer, error))?;
         let mut pin = Pin {
             source: spec.clone(),
             name: chart.as_ref().map(|chart| chart.name().to_owned()),
@@ -126,7 +125,12 @@ impl Fetcher {
                     if pin.sha256 != locked.sha256 {
                         offer.blob = self.cache.get(locked.sha256).unwrap_or(offer.blob);
                     }
-                    pin = Pin { source: pin.source, sha256: offer.blob.digest, ..locked.clone() };
+                    pin.sha256 = offer.blob.digest;
+                    pin.accepted = locked.accepted.clone();
+                    // A vendored archive is pinned with no address, which only asking the origin on purpose adds.
+                    if locked.url.is_some() || !request.policy.refresh {
+                        (pin.url, pin.manifest) = (locked.url.clone(), locked.manifest);
+                    }
                 }
             }
         }
@@ -162,9 +166,14 @@ impl Fetcher {
     }
 }
 
-fn from_cache(request: &Request<'_>, pin: &Pin, blob: Blob) -> Result<Fetched> {
-    let files = request.shape.unpack(request.spec, &blob)?;
+fn open(request: &Request<'_>, blob: &Blob) -> Result<(Files, Option<Chart>)> {
+    let files = request.shape.unpack(request.spec, blob)?;
     let chart = (request.shape == Shape::Chart).then(|| Chart::new(files.clone())).transpose()?;
+    Ok((files, chart))
+}
+
+fn from_cache(request: &Request<'_>, pin: &Pin, blob: Blob) -> Result<Fetched> {
+    let (files, chart) = open(request, &blob)?;
     if content_digest(&files) != pin.content || chart.as_ref().map(Chart::version) != pin.version.as_deref() {
         bail!(problem(
             format!("kptfile.lock does not describe the archive that it pins, {}", pin.sha256.prefixed()),

@@ -5,10 +5,10 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 
-use super::{Pin, Request};
+use super::{Offer, Pin, Request};
 use crate::chart::Files;
 use crate::digest::Digest;
-use crate::error::problem;
+use crate::error::{help_of, problem};
 use crate::text::some_of;
 
 const HOW_TO_ACCEPT: &str =
@@ -88,6 +88,21 @@ pub fn against_lock(
         false => what_changed(&Earlier { content: locked.content, files: earlier() }, found, files),
     };
     bail!(problem(format!("{what}\n  locked  {old}\n  found   {new}\n  {verdict}"), HOW_TO_ACCEPT))
+}
+
+/// Adds both digests to the reason that bytes cannot be read, if they are not the ones that were promised.
+pub fn unreadable(request: &Request<'_>, offer: &Offer, error: anyhow::Error) -> anyhow::Error {
+    let promised =
+        request.locked.map(|pin| ("locked", pin.sha256)).or(offer.listed_digest.map(|listed| ("index ", listed)));
+    let Some((by, digest)) = promised.filter(|(_, digest)| *digest != offer.blob.digest) else { return error };
+    problem(
+        format!(
+            "its digest does not match, and {error:#}\n  {by}  {}\n  found   {}",
+            digest.prefixed(),
+            offer.blob.digest.prefixed()
+        ),
+        help_of(&error).unwrap_or("tell its publisher"),
+    )
 }
 
 fn what_changed(earlier: &Earlier, found: &Pin, files: &Files) -> String {

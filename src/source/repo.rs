@@ -33,6 +33,9 @@ impl Fetcher {
                 return archive.ok_or(unlisted);
             }
         };
+        if entry.digest.is_none() && request.locked.is_none() {
+            self.context.note(format!("the index has no SHA-256 of {chart} {} to check the archive by", entry.version));
+        }
         let (url, at) = self.locate(repo, &entry.url)?;
         let offer = if scheme_of(&url) == Some("oci") {
             self.offer_from_registry(request, &url)?

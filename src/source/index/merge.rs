@@ -82,3 +82,34 @@ fn as_text(value: &Value) -> Value {
         Value::Null | Value::String(_) => value.text().into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chart(metadata: &str) -> Chart {
+        Chart::new([("Chart.yaml".to_owned(), metadata.as_bytes().into())].into()).unwrap()
+    }
+
+    #[test]
+    fn releases_are_sorted_replaced_and_cut_to_what_helm_knows() {
+        let (old, new) =
+            (chart("{name: a, version: 1.9.0}"), chart("{name: a, version: 1.10.0, appVersion: 2, ours: 1}"));
+        let one = merge(None, &old, Digest::of("old"), None).unwrap();
+        let two = merge(Some(&one), &new, Digest::of("draft"), None).unwrap();
+        let two = merge(Some(&two), &new, Digest::of("new"), Some("https://h/r/")).unwrap();
+        assert_eq!(merge(Some(&two), &old, Digest::of("old"), None).unwrap(), two);
+        let releases = yaml::parse(&two).unwrap()["entries"]["a"].take();
+        assert_eq!(releases.items().len(), 2);
+        assert_eq!(
+            releases[0],
+            json!({
+                "apiVersion": "v1", "appVersion": "2", "created": NO_DATE, "digest": Digest::of("new"), "name": "a",
+                "urls": ["https://h/r/a-1.10.0.tgz"], "version": "1.10.0",
+            })
+        );
+        for other in ["kind: Pod", "[1]", "{apiVersion: v1, entries: [1]}", "{apiVersion: v1, entries: {a: 1}}"] {
+            assert!(merge(Some(other), &old, Digest::of("old"), None).is_err(), "{other}");
+        }
+    }
+}

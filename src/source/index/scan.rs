@@ -124,3 +124,30 @@ impl Scan<'_> {
 fn is_item(content: &[u8]) -> bool {
     matches!(content, [b'-'] | [b'-', b' ', ..])
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(128))]
+
+        #[test]
+        fn prose_cannot_pass_for_a_release(prose in prop::collection::vec("( {0,4}(- |version: 9.9.9|urls:|b:|#|x){1,3}\n){0,4}", 1..4)) {
+            let release = |(minor, prose)| json!({"description": prose, "urls": ["u"], "version": format!("1.{minor}.0")});
+            let releases: Vec<_> = prose.iter().enumerate().map(release).collect();
+            let index = yaml::to_string(&json!({"entries": {"a": releases, "b": releases, "c": releases}}));
+            let found = charts(&mut index.as_bytes(), "b").unwrap().unwrap().remove("b").unwrap();
+            prop_assert_eq!(found, releases.iter().filter_map(Entry::read).collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn no_text_panics(lines in "( {0,6}(-|- |a:|b:|version: 1|urls: \\[u\\]|é|\t|\\*){0,3}\n){0,12}") {
+            let index = format!("entries:\n  b:\n{lines}");
+            prop_assert!(charts(&mut index.as_bytes(), "b").is_ok());
+        }
+    }
+}

@@ -50,6 +50,31 @@ fn a_wrong_index_digest_is_refused_then_recorded() {
 }
 
 #[test]
+fn bytes_too_damaged_to_unpack_still_show_both_digests() {
+    let (project, server) = (need!(project()), repository(&[demo("1.0.0")]));
+    let mut damaged = demo("1.0.0").archive();
+    damaged[100] ^= 1;
+    server.serve(ARCHIVE, damaged.clone());
+    for flags in [&[][..], &["--accept-digest"]] {
+        refused(&project, || init(&project, &server, flags)).says(&demo("1.0.0").digest()).says(&sha256(&damaged));
+    }
+}
+
+#[test]
+fn an_edited_lock_is_noticed_with_a_warm_cache() {
+    let (project, server) = (need!(project()), repository(&[demo("1.0.0")]));
+    init(&project, &server, &[]).ok();
+    let lock = project.read("kptfile.lock");
+    for key in ["sha256", "content"] {
+        project.write("kptfile.lock", &lock);
+        let digest = project.yaml("kptfile.lock")["upstream"][key].as_str().unwrap().to_owned();
+        project.write("kptfile.lock", lock.replacen(&digest, &sha256("something else"), 1));
+        refused(&project, || project.run(&["package"])).says("kptfile.lock");
+        assert_ne!(project.run(&["sync", "--locked"]).code, Some(0));
+    }
+}
+
+#[test]
 fn the_real_second_upload_differs_only_in_packing() {
     let (project, corpus, server) = (need!(project()), need!(Corpus::find()), Server::start());
     let upload = |name| std::fs::read(corpus.chart(name)).unwrap();

@@ -79,9 +79,9 @@ fn what_crdpack_pushed_both_helms_pull_and_install() {
         std::fs::remove_file(project.path(&file)).unwrap();
     }
 
-    let cluster = need!(ControlPlane::start());
-    let project = project.env("KUBECONFIG", cluster.kubeconfig());
-    for (helm, name) in helms.iter().zip(["three", "four"]) {
+    let cluster = need!(ControlPlane::shared());
+    let project = project.env("KUBECONFIG", cluster.kubeconfig("admin"));
+    for (helm, name) in helms.iter().zip(["pushed-3", "pushed-4"]) {
         let install = ["install", "demo", &chart, "--version", &version, "-n", name, "--create-namespace"];
         helm_at(&registry, &project, helm, &install).ok().says("STATUS: deployed");
     }
