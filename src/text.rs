@@ -1,11 +1,13 @@
 //! Text as people save it, and as we show it to them.
 
 use std::borrow::Cow;
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::error::problem;
+use crate::limits;
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -26,19 +28,58 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
 }
 
 pub fn read(path: &Path) -> Result<String> {
-    let bytes = fs_err::read(path)?;
+    read_within(path, limits::RENDER_BYTES)
+}
+
+pub fn read_within(path: &Path, limit: u64) -> Result<String> {
+    let bytes = read_bytes(path, limit)?;
     Ok(decode(&bytes).with_context(|| format!("cannot read {}", path.display()))?.into_owned())
+}
+
+/// A file, or a pipe whose size cannot be known beforehand.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let file = fs_err::File::open(path)?;
+    let size = file.metadata()?.len();
+    let mut bytes = Vec::new();
+    if size <= limit {
+        bytes.reserve_exact(size as usize);
+        file.take(limit + 1).read_to_end(&mut bytes)?;
+    }
+    if size.max(bytes.len() as u64) > limit {
+        bail!(problem(
+            format!("{} is larger than the limit of {}", path.display(), binary_size(limit)),
+            "check that it is the file that you meant"
+        ));
+    }
+    Ok(bytes)
+}
+
+/// A limit, as "64 KiB" or "5 MiB".
+pub fn binary_size(bytes: u64) -> String {
+    if bytes < 1 << 20 { format!("{} KiB", bytes >> 10) } else { format!("{} MiB", bytes >> 20) }
 }
 
 /// The bytes as a checkout without git's `autocrlf` has them. Binary files pass unchanged.
 pub fn with_unix_newlines(bytes: &[u8]) -> Cow<'_, [u8]> {
-    if memchr::memmem::find(bytes, b"\r\n").is_none() || memchr::memchr(0, bytes).is_some() {
+    let mut returns = memchr::memmem::find_iter(bytes, b"\r\n").peekable();
+    if returns.peek().is_none() || !is_text_to_git(bytes) {
         return Cow::Borrowed(bytes);
     }
-    match str::from_utf8(bytes) {
-        Ok(text) => Cow::Owned(text.replace("\r\n", "\n").into_bytes()),
-        Err(_) => Cow::Borrowed(bytes),
+    let (mut unix, mut from) = (Vec::with_capacity(bytes.len()), 0);
+    for at in returns {
+        unix.extend_from_slice(&bytes[from..at]);
+        from = at + 1;
     }
+    unix.extend_from_slice(&bytes[from..]);
+    Cow::Owned(unix)
+}
+
+/// Git converts text in any encoding that has no NUL, no lone CR, and few control characters.
+fn is_text_to_git(bytes: &[u8]) -> bool {
+    let controls = bytes.iter().filter(|byte| byte.is_ascii_control() && !b"\x08\t\n\x0c\r\x1b".contains(byte)).count();
+    memchr::memchr(0, bytes).is_none()
+        && memchr::memchr_iter(b'\r', bytes).all(|at| bytes.get(at + 1) == Some(&b'\n'))
+        && controls <= (bytes.len() - controls) / 128
 }
 
 /// Replaces control characters, so that text from a chart cannot drive a terminal.
@@ -91,6 +132,14 @@ mod tests {
         assert_eq!(decode(b"\xfe\xff\0a\0:").unwrap(), "a:");
         assert!(decode(b"a\0:\0").is_err());
         assert!(decode(b"caf\xe9").is_err());
+    }
+
+    #[test]
+    fn undoes_autocrlf_only_where_git_applies_it() {
+        assert_eq!(*with_unix_newlines(b"caf\xe9\r\nb\r\n"), *b"caf\xe9\nb\n");
+        for binary in [&b"a\0\r\n"[..], b"a\r\r\n", b"\x01\x02\r\n"] {
+            assert_eq!(with_unix_newlines(binary), binary);
+        }
     }
 
     #[test]

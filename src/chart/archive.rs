@@ -1,6 +1,7 @@
 //! Chart archives: read within limits, and written so that the same files give the same bytes.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::cell::Cell;
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use anyhow::{Context, Result, bail};
 use flate2::bufread::MultiGzDecoder;
@@ -9,6 +10,7 @@ use flate2::{Compression, GzBuilder};
 use super::{Chart, Files};
 use crate::error::{Help, problem};
 use crate::limits;
+use crate::text::binary_size;
 
 /// Counts files against Helm's size limits and our limit on their number.
 #[derive(Default)]
@@ -22,6 +24,12 @@ impl Budget {
         self.entries += 1;
         self.bytes = self.bytes.saturating_add(size);
         let help = "leave out what the chart does not need, with .helmignore";
+        if path.len() > limits::PATH_BYTES {
+            bail!(problem(
+                format!("the path {path:.60}… is longer than the limit of {} bytes", limits::PATH_BYTES),
+                help
+            ));
+        }
         if size > limits::CHART_FILE_BYTES {
             bail!(problem(
                 format!("{path} has {size} bytes, and Helm's limit for a file is {}", limits::CHART_FILE_BYTES),
@@ -42,30 +50,75 @@ impl Budget {
 }
 
 const DAMAGED: &str = "the archive is cut short or damaged: fetch or build it again";
+const UNSOUND: &str = "do not use this archive; ask its publisher for a sound one";
+/// A chart at Helm's limit, with a header and padding for each of its entries.
+const TAR_BYTES: u64 = limits::CHART_BYTES + 1024 * limits::CHART_ENTRIES as u64;
 
 /// The files of a `.tgz`, less its top folder. Links become empty files, as they do in Helm.
 pub fn read(archive: impl Read) -> Result<Files> {
     let mut archive = BufReader::new(archive);
     expect_gzip(archive.fill_buf()?)?;
-    // The cap also bounds what the tar reader buffers for long names, which no entry's size counts.
-    let expanded = MultiGzDecoder::new(archive).take(limits::CHART_BYTES + 1024 * limits::CHART_ENTRIES as u64);
-    let mut tar = tar::Archive::new(expanded);
+    let meter = Meter::default();
+    let mut tar = tar::Archive::new(Metered { stream: MultiGzDecoder::new(archive), meter: &meter });
     let (mut files, mut budget) = (Files::new(), Budget::default());
+    // The tar reader keeps long names and PAX records in memory, and no entry's size counts them.
+    meter.allow(limits::ENTRY_HEADER_BYTES);
     for entry in tar.entries().help(DAMAGED)? {
-        let mut entry = entry.context("cannot unpack it").help(DAMAGED)?;
+        let mut entry = meter.explain(entry, "it")?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        budget.spend(&name, entry.size())?;
+        budget.spend(name.split_once('/').map_or(&name, |(_top, path)| path), entry.size())?;
+        meter.allow(entry.size() + limits::ENTRY_HEADER_BYTES);
         let kind = entry.header().entry_type();
         if kind.is_dir() || kind.is_pax_global_extensions() || name.ends_with('/') {
             continue;
         }
         let mut bytes = Vec::with_capacity(entry.size() as usize);
-        entry.read_to_end(&mut bytes).with_context(|| format!("cannot unpack {name}")).help(DAMAGED)?;
+        meter.explain(entry.read_to_end(&mut bytes), &name)?;
         files.insert(inner_path(&name)?, bytes.into());
     }
     // Gzip's checksum comes after the last entry.
-    std::io::copy(&mut tar.into_inner(), &mut std::io::sink()).context("cannot unpack it").help(DAMAGED)?;
+    meter.allow(TAR_BYTES);
+    meter.explain(io::copy(&mut tar.into_inner(), &mut io::sink()), "it")?;
     Ok(files)
+}
+
+/// How far the expanded stream has been read, and how far it may be.
+#[derive(Default)]
+struct Meter {
+    read: Cell<u64>,
+    allowed: Cell<u64>,
+}
+
+impl Meter {
+    fn allow(&self, more: u64) {
+        self.allowed.set(TAR_BYTES.min(self.read.get() + more));
+    }
+
+    fn is_spent(&self) -> bool {
+        self.read.get() > self.allowed.get()
+    }
+
+    fn explain<T>(&self, result: io::Result<T>, what: &str) -> Result<T> {
+        let (subject, limit) = match result {
+            Err(_) if self.read.get() > TAR_BYTES => ("it expands", limits::CHART_BYTES),
+            Err(_) if self.is_spent() => ("the header of an entry goes", limits::ENTRY_HEADER_BYTES),
+            _ => return result.with_context(|| format!("cannot unpack {what}")).help(DAMAGED),
+        };
+        Err(problem(format!("{subject} past the limit of {}", binary_size(limit)), UNSOUND))
+    }
+}
+
+struct Metered<'a, R> {
+    stream: R,
+    meter: &'a Meter,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.stream.read(buffer)?;
+        self.meter.read.update(|read| read + count as u64);
+        if self.meter.is_spent() { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(count) }
+    }
 }
 
 fn expect_gzip(start: &[u8]) -> Result<()> {
@@ -82,9 +135,7 @@ fn expect_gzip(start: &[u8]) -> Result<()> {
 }
 
 fn inner_path(name: &str) -> Result<String> {
-    let refuse = |why: &str| {
-        problem(format!("the entry `{name}` {why}"), "do not use this archive; ask its publisher for a sound one")
-    };
+    let refuse = |why: &str| problem(format!("the entry `{name:.200}` {why}"), UNSOUND);
     let unified = name.replace('\\', "/");
     let Some((top, rest)) = unified.split_once('/') else { return Err(refuse("is outside the chart's folder")) };
     if top.is_empty() || top == ".." || rest.starts_with('/') || rest.get(1..3) == Some(":/") {
@@ -113,6 +164,8 @@ pub fn write(chart: &Chart) -> Result<Vec<u8>> {
 
 /// An archive for Helm to read at once, which is not worth compressing.
 pub fn write_stored(chart: &Chart, out: impl Write) -> Result<()> {
+    // Helm has no limit on subcharts together, so ours come first.
+    chart.subcharts()?;
     Ok(pack(chart, out, Compression::none())?.flush()?)
 }
 

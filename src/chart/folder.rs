@@ -8,7 +8,7 @@ use super::Files;
 use super::archive::Budget;
 use super::ignore::Ignore;
 use crate::error::problem;
-use crate::text;
+use crate::{limits, text};
 
 /// The files that Helm would load. Links are followed, as Helm follows them in a folder of the user's.
 pub fn read(root: &Path) -> Result<Files> {
@@ -22,7 +22,7 @@ pub fn read_with_ignored(root: &Path) -> Result<Files> {
 
 fn walk(root: &Path, with_ignored: bool) -> Result<Files> {
     let rules = root.join(".helmignore");
-    let rules = if rules.is_file() { text::read(&rules)? } else { String::new() };
+    let rules = if rules.is_file() { text::read_within(&rules, limits::HELMIGNORE_BYTES)? } else { String::new() };
     let mut walk = Walk {
         ignore: Ignore::parse(&rules)?,
         files: Files::new(),
@@ -57,7 +57,7 @@ impl Walk {
     /// Helm never opens these, so nothing about them is an error.
     fn read_ignored(&mut self, on_disk: &Path, path: String) {
         let (Some(budget), Ok(metadata)) = (&mut self.ignored, on_disk.symlink_metadata()) else { return };
-        if metadata.len() > crate::limits::CHART_FILE_BYTES || budget.spend(&path, metadata.len()).is_err() {
+        if metadata.len() > limits::CHART_FILE_BYTES || budget.spend(&path, metadata.len()).is_err() {
             return;
         }
         if metadata.is_file() {
@@ -91,6 +91,8 @@ impl Walk {
             }
             let metadata = fs_err::metadata(&on_disk)?;
             if metadata.is_dir() {
+                // Links can make a few folders into millions.
+                self.budget.spend(&path, 0)?;
                 self.folder(&on_disk, &format!("{path}/"))?;
             } else if metadata.is_file() {
                 self.budget.spend(&path, metadata.len())?;

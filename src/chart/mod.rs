@@ -5,6 +5,7 @@ pub mod folder;
 pub mod helm_lock;
 mod ignore;
 mod metadata;
+mod subcharts;
 pub mod templates;
 pub mod values;
 
@@ -19,7 +20,7 @@ pub use metadata::{Dependency, Metadata};
 
 use crate::digest::{Digest, Hasher};
 use crate::error::problem;
-use crate::{limits, text};
+use crate::text;
 
 pub type Bytes = Arc<[u8]>;
 /// Contents by relative path, with `/` between the parts.
@@ -37,7 +38,10 @@ pub fn content_digest(files: &Files) -> Digest {
 /// The files below `folder`, by their paths within it.
 pub fn files_under(files: &Files, folder: &str) -> Files {
     let prefix = format!("{folder}/");
-    files.iter().filter_map(|(path, bytes)| Some((path.strip_prefix(&prefix)?.to_owned(), bytes.clone()))).collect()
+    files
+        .range(prefix.clone()..)
+        .map_while(|(path, bytes)| Some((path.strip_prefix(&prefix)?.to_owned(), bytes.clone())))
+        .collect()
 }
 
 /// Whether Helm takes a file with this name in `crds/` for a manifest.
@@ -50,7 +54,7 @@ pub fn make_portable(files: &mut Files) {
     for (path, bytes) in files {
         let decoded = is_manifest(path).then(|| text::decode(bytes).ok()).flatten();
         let plain = text::with_unix_newlines(decoded.as_ref().map_or(&bytes[..], |text| text.as_bytes()));
-        if plain.len() != bytes.len() {
+        if *plain != **bytes {
             *bytes = plain.into();
         }
     }
@@ -61,7 +65,6 @@ pub fn make_portable(files: &mut Files) {
 pub struct Chart {
     files: Arc<Files>,
     pub metadata: Arc<Metadata>,
-    depth: usize,
     subcharts: Arc<OnceLock<Vec<Subchart>>>,
 }
 
@@ -96,7 +99,7 @@ impl Member<'_> {
 
 impl Chart {
     pub fn new(files: Files) -> Result<Self> {
-        Ok(Self { metadata: Metadata::read(&files)?.into(), files: files.into(), depth: 0, subcharts: Arc::default() })
+        Ok(Self { metadata: Metadata::read(&files)?.into(), files: files.into(), subcharts: Arc::default() })
     }
 
     /// Loads a folder, less what `.helmignore` names, or an archive.
@@ -159,7 +162,7 @@ impl Chart {
         if let Some(loaded) = self.subcharts.get() {
             return Ok(loaded);
         }
-        let loaded = self.load_subcharts()?;
+        let loaded = subcharts::load(self)?;
         Ok(self.subcharts.get_or_init(|| loaded))
     }
 
@@ -173,38 +176,5 @@ impl Chart {
             }
         }
         Ok(family)
-    }
-
-    fn load_subcharts(&self) -> Result<Vec<Subchart>> {
-        let mut names: Vec<&str> =
-            self.files.keys().filter_map(|path| path.strip_prefix("charts/")?.split('/').next()).collect();
-        names.dedup();
-        names.retain(|name| !name.starts_with(['_', '.']) && !name.ends_with(".prov"));
-        if !names.is_empty() && self.depth >= limits::CHART_NESTING {
-            bail!(problem(
-                format!("subcharts nest deeper than the limit of {}", limits::CHART_NESTING),
-                "flatten the chart"
-            ));
-        }
-        let mut subcharts = Vec::new();
-        for path in names.into_iter().map(|name| format!("charts/{name}")) {
-            let chart = match self.files.get(&path) {
-                Some(bytes) => Self::from_archive(bytes),
-                None => Self::new(files_under(&self.files, &path)),
-            };
-            let chart = chart.with_context(|| format!("cannot load {path} of the chart {}", self.name()))?;
-            let chart = Self { depth: self.depth + 1, ..chart };
-            let listed = self.metadata.dependencies.iter().filter(|dependency| dependency.name == chart.name());
-            let mut entries: Vec<Option<Dependency>> = listed.cloned().map(Some).collect();
-            if entries.is_empty() {
-                entries.push(None);
-            }
-            subcharts.extend(entries.into_iter().map(|dependency| Subchart {
-                path: path.clone(),
-                dependency,
-                chart: chart.clone(),
-            }));
-        }
-        Ok(subcharts)
     }
 }

@@ -12,7 +12,8 @@ use crate::kube::{Lookup, yaml};
 use crate::{limits, text};
 
 pub fn read(path: &Path) -> Result<Value> {
-    parse(&fs_err::read(path)?).with_context(|| format!("cannot read the values in {}", path.display()))
+    parse(&text::read_bytes(path, limits::SETTINGS_BYTES)?)
+        .with_context(|| format!("cannot read the values in {}", path.display()))
 }
 
 /// Several documents are merged, as Helm 4 merges them.
@@ -25,6 +26,17 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
         merge(&mut values, &document);
     }
     Ok(values)
+}
+
+/// Helm 3 reads only the first document of a chart's values, and says nothing of the rest.
+pub fn expect_in_first_document(bytes: &[u8]) -> Result<()> {
+    match yaml::end_of_empty_first_document(&text::decode(bytes)?) {
+        Some(line) => Err(problem(
+            format!("its first document is empty, and Helm 3 ignores all that follows the `---` at line {line}"),
+            "remove that line",
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Maps merge by key; anything else replaces what was there.

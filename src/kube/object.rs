@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::Lookup;
-use super::yaml::{self, Document, DuplicateKey};
+use super::yaml::{self, Copied, Document, DuplicateKey};
 
 /// How an object gets into a cluster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,20 +47,30 @@ impl Object {
 
     /// The objects of a YAML or JSON file, with Lists unwrapped.
     pub fn parse_all(text: &str, file: &str, place: Place) -> Result<Vec<Self>> {
-        let parsed = yaml::split(text)
-            .into_par_iter()
-            .map(|document| Self::parse(document, &Origin { file: file.to_owned(), line: Some(document.line), place }));
-        let parsed: Vec<Result<Vec<Self>>> = parsed.collect();
+        let origin = |document: Document<'_>| Origin { file: file.to_owned(), line: Some(document.line), place };
+        let documents: Vec<_> = yaml::split(text).into_iter().map(|document| (document, origin(document))).collect();
+        Self::parse_stream(&documents)
+    }
+
+    /// The objects of a stream's documents, in order. They share one limit on aliases.
+    pub fn parse_stream(documents: &[(Document<'_>, Origin)]) -> Result<Vec<Self>> {
+        let copied = Copied::default();
+        let parsed: Vec<Result<Vec<Self>>> =
+            documents.par_iter().map(|(document, origin)| Self::parse_in_stream(*document, origin, &copied)).collect();
         Ok(parsed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     /// The objects of one document: none if it is empty, several for a List or back-to-back JSON.
     pub fn parse(document: Document<'_>, origin: &Origin) -> Result<Vec<Self>> {
+        Self::parse_in_stream(document, origin, &Copied::default())
+    }
+
+    fn parse_in_stream(document: Document<'_>, origin: &Origin, copied: &Copied) -> Result<Vec<Self>> {
         let bare = |value| Self::new(value, Origin { line: None, ..origin.clone() });
         if let Some(values) = json_stream(document.text) {
             return Ok(values.into_iter().flat_map(unwrap_list).map(bare).collect());
         }
-        let parsed = yaml::parse_document(document).with_context(|| format!("cannot read {}", origin.file))?;
+        let parsed = yaml::parse_in_stream(document, copied).with_context(|| format!("cannot read {}", origin.file))?;
         Ok(match parsed.value {
             Value::Null => Vec::new(),
             list if is_list(&list) => {

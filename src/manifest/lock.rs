@@ -11,7 +11,7 @@ use crate::digest::Digest;
 use crate::error::{Help, problem};
 use crate::kube::yaml;
 use crate::source::Pin;
-use crate::text;
+use crate::{limits, text};
 
 pub const LOCK: &str = "kptfile.lock";
 /// Raise it only with a migration from every earlier one.
@@ -56,7 +56,7 @@ impl Lock {
         if !path.exists() {
             return Ok(None);
         }
-        Self::parse(&text::read(&path)?)
+        Self::parse(&text::read_within(&path, limits::SETTINGS_BYTES)?)
             .with_context(|| format!("cannot read {}", path.display()))
             .help("restore the file from version control")
             .map(Some)

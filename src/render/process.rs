@@ -1,15 +1,17 @@
 //! Runs a rendering program within limits on time and output.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::time::Duration;
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use wait_timeout::ChildExt;
 
 use crate::error::{Help, problem};
 use crate::limits;
+use crate::text::binary_size;
 
 /// A path as it is, or a bare name on PATH.
 pub fn find_program(name: &Path) -> Option<PathBuf> {
@@ -25,33 +27,55 @@ pub fn run(mut command: Command, title: &str) -> Result<Output> {
     let mut child = (command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn())
         .with_context(|| format!("cannot start {title} ({})", command.get_program().display()))
         .help("check that the file is a program that this user may run")?;
-    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
-    let Some(status) = child.wait_timeout(limit)? else {
-        child.kill()?;
-        child.wait()?;
-        bail!(problem(
+    let output = collect(&mut child, title, limit);
+    if output.is_err() {
+        // It may have ended by itself, and the first error is the one to report.
+        let _ = child.kill().and_then(|()| child.wait());
+    }
+    output
+}
+
+/// More than any error message needs.
+const STDERR_BYTES: u64 = 1 << 20;
+
+/// The time limit covers the pipes too: a wrapper script can end and leave a child that holds them open.
+fn collect(child: &mut Child, title: &str, limit: Duration) -> Result<Output> {
+    let deadline = Instant::now() + limit;
+    let left = || deadline.saturating_duration_since(Instant::now());
+    let too_slow = || {
+        problem(
             format!("{title} ran past the limit of {} seconds", limit.as_secs()),
-            "look for a template that loops, or raise CRDPACK_HELM_TIMEOUT"
-        ));
+            "look for a template that loops, or raise CRDPACK_HELM_TIMEOUT",
+        )
     };
-    let collect = |reader: Reader| reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-    let (stdout, stderr) = (collect(stdout)?, collect(stderr)?);
+    let pipes = child.stdout.take().zip(child.stderr.take());
+    let (stdout, mut stderr) = pipes.with_context(|| format!("cannot read what {title} prints"))?;
+    let stdout = in_background(|| first_bytes(stdout, limits::RENDER_BYTES + 1));
+    let stderr = in_background(move || {
+        let kept = first_bytes(&mut stderr, STDERR_BYTES)?;
+        io::copy(&mut stderr, &mut io::sink()).map(|_| kept)
+    });
+
+    let stdout = stdout.recv_timeout(left()).map_err(|_| too_slow())??;
     if stdout.len() as u64 > limits::RENDER_BYTES {
-        let cause = format!("{title} printed more than the limit of {} MiB", limits::RENDER_BYTES >> 20);
+        let cause = format!("{title} printed more than the limit of {}", binary_size(limits::RENDER_BYTES));
         bail!(problem(cause, "look for a template that loops"));
     }
+    let stderr = stderr.recv_timeout(left()).map_err(|_| too_slow())??;
+    let status = child.wait_timeout(left())?.ok_or_else(too_slow)?;
     Ok(Output { status, stdout, stderr })
 }
 
-type Reader = std::thread::JoinHandle<std::io::Result<Vec<u8>>>;
+fn first_bytes(pipe: impl Read, count: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    pipe.take(count).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
 
-/// Past the limit the pipe is closed, which ends the program.
-fn drain(pipe: Option<impl Read + Send + 'static>) -> Reader {
-    std::thread::spawn(|| {
-        let mut bytes = Vec::new();
-        pipe.map(|pipe| pipe.take(limits::RENDER_BYTES + 1).read_to_end(&mut bytes)).transpose()?;
-        Ok(bytes)
-    })
+fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
+    let (sender, receiver) = channel();
+    std::thread::spawn(move || sender.send(work()).is_ok());
+    receiver
 }
 
 fn time_limit() -> Result<Duration> {

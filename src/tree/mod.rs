@@ -1,5 +1,6 @@
 //! A package's files in memory. Commands change them there, and then commit all the changes or none.
 
+mod scratch;
 mod transaction;
 
 use std::borrow::Cow;
@@ -10,12 +11,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
-pub use transaction::write_atomically;
+pub use scratch::write_atomically;
 
 use crate::chart::{self, Bytes, Chart, Files, folder};
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::yaml;
+use crate::limits;
 use crate::manifest::{CHART_DIR, KPTFILE, Kptfile, LOCK, Lock};
 use crate::text::{self, with_unix_newlines};
 
@@ -50,7 +52,7 @@ impl Tree {
         transaction::recover(context, &dir)?;
         let mut files = Files::new();
         for name in [KPTFILE, LOCK, CHANGELOG].into_iter().filter(|name| dir.join(name).is_file()) {
-            files.insert(name.to_owned(), fs_err::read(dir.join(name))?.into());
+            files.insert(name.to_owned(), text::read_bytes(&context.path(name), limits::SETTINGS_BYTES)?.into());
         }
         let chart = context.path(CHART_DIR);
         if chart.exists() {
@@ -78,7 +80,11 @@ impl Tree {
     }
 
     /// A file that differs only by git's `autocrlf` stays as it is.
+    /// Nothing goes into a `.git`, which some archives hold and git would take settings from.
     pub fn write(&mut self, path: &str, contents: impl AsRef<[u8]>) {
+        if path.split('/').any(|part| part.eq_ignore_ascii_case(".git")) {
+            return;
+        }
         let contents = contents.as_ref();
         let same = self.on_disk.get(path).filter(|old| with_unix_newlines(old) == with_unix_newlines(contents));
         self.files.insert(path.to_owned(), same.cloned().unwrap_or_else(|| contents.into()));
@@ -121,6 +127,10 @@ impl Tree {
     pub fn chart_files(&self) -> Result<Files> {
         let mut files = folder::without_ignored(chart::files_under(&self.files, CHART_DIR))?;
         chart::make_portable(&mut files);
+        if let Some(values) = files.get("values.yaml") {
+            chart::values::expect_in_first_document(values)
+                .with_context(|| format!("cannot use {}", self.shown(&in_chart("values.yaml"))))?;
+        }
         Ok(files)
     }
 
@@ -153,9 +163,11 @@ impl Tree {
     pub fn commit(&mut self, context: &Context) -> Result<()> {
         let mut steps = Vec::new();
         for (path, change) in self.changes() {
-            if change == Change::Added && self.dir.join(path).symlink_metadata().is_ok() {
+            if change == Change::Added
+                && let Some(obstacle) = self.obstacle_to(path)
+            {
                 bail!(problem(
-                    format!("{} is in the way of a file that crdpack has to write", self.shown(path)),
+                    format!("{} is in the way of a file that crdpack has to write", self.shown(&obstacle)),
                     "move it away"
                 ));
             }
@@ -164,6 +176,27 @@ impl Tree {
         transaction::commit(context, &self.dir, &steps)?;
         self.on_disk = self.files.clone();
         Ok(())
+    }
+
+    /// What will still stand where a new file, or a folder above it, has to go.
+    fn obstacle_to(&self, path: &str) -> Option<String> {
+        let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+        let blocked = folders.find(|folder| !self.dir.join(folder).is_dir() && !self.will_be_free(folder));
+        blocked.or_else(|| (!self.will_be_free(path)).then_some(path)).map(str::to_owned)
+    }
+
+    /// Whether nothing is at `path`, or only files that the commit removes.
+    fn will_be_free(&self, path: &str) -> bool {
+        let on_disk = self.dir.join(path);
+        match on_disk.symlink_metadata() {
+            Err(_) => true,
+            Ok(found) if found.is_dir() => {
+                let mut inside = std::fs::read_dir(on_disk).into_iter().flatten().flatten().peekable();
+                inside.peek().is_some()
+                    && inside.all(|entry| self.will_be_free(&format!("{path}/{}", entry.file_name().display())))
+            }
+            Ok(_) => self.on_disk.contains_key(path) && !self.files.contains_key(path),
+        }
     }
 }
 

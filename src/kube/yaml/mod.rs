@@ -15,7 +15,7 @@ use serde_json::Value;
 
 pub use emit::{inline, to_string};
 pub use outline::{line_of, raw_scalar};
-pub use parse::{DuplicateKey, parse_document};
+pub use parse::{Copied, DuplicateKey, parse_document, parse_in_stream};
 
 use crate::error::problem;
 
@@ -43,13 +43,16 @@ pub fn split(stream: &str) -> Vec<Document<'_>> {
         start = next;
     }
     documents.push(Document { text: &stream[start..], line });
-    documents.retain(|document| !document.text.trim().is_empty() && !document.text.starts_with('%'));
+    let is_directives = |text: &str| text.lines().all(is_filler) && text.lines().any(|line| line.starts_with('%'));
+    documents.retain(|document| !document.text.trim().is_empty() && !is_directives(document.text));
     documents
 }
 
 /// Every document of a stream that holds something.
 pub fn parse_all(stream: &str) -> Result<Vec<Value>> {
-    let values = split(stream).into_iter().map(|document| parse_document(document).map(|parsed| parsed.value));
+    let copied = Copied::default();
+    let values =
+        split(stream).into_iter().map(|document| parse_in_stream(document, &copied).map(|parsed| parsed.value));
     values.filter(|value| !matches!(value, Ok(Value::Null))).collect()
 }
 
@@ -71,7 +74,26 @@ pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T> {
     options.legacy_octal_numbers = true;
     // A snippet would repeat the line, which may hold a password.
     options.with_snippet = false;
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| explain(&error.to_string()))
+    // The library would stop at a document of comments. Blank lines in its place keep the line numbers.
+    let mut documents = split(text);
+    documents.retain(|document| !document.text.lines().all(is_filler));
+    let only = match documents[..] {
+        [document] => &("\n".repeat(document.line - 1) + document.text),
+        _ => text,
+    };
+    serde_saphyr::from_str_with_options(only, options).map_err(|error| explain(&error.to_string()))
+}
+
+/// The line of a `---` that ends an empty first document, if a later document holds something.
+pub fn end_of_empty_first_document(text: &str) -> Option<usize> {
+    let is_separator = |line: &str| line.strip_prefix("---").is_some_and(is_filler);
+    let content = text.lines().position(|line| !is_filler(line) && !is_separator(line))?;
+    text.lines().take(content).zip(1..).filter(|(line, _)| is_separator(line)).nth(1).map(|(_, number)| number)
+}
+
+/// A blank line, a comment or a directive.
+fn is_filler(line: &str) -> bool {
+    line.starts_with('%') || line.trim_start().chars().next().is_none_or(|first| first == '#')
 }
 
 /// Turns serde's "unknown field `x`, expected one of …" into a suggestion.

@@ -1,6 +1,7 @@
 //! One document's events to a JSON value, within limits.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
@@ -27,9 +28,26 @@ pub struct DuplicateKey {
     pub differs: bool,
 }
 
+/// Each is reported with its whole path, and more would tell nobody anything.
+const DUPLICATES_KEPT: usize = 100;
+
+/// The bytes copied for anchors and aliases so far, in all the documents of one stream.
+#[derive(Default)]
+pub struct Copied(AtomicUsize);
+
+impl Copied {
+    fn add(&self, bytes: usize) -> usize {
+        self.0.fetch_add(bytes, Ordering::Relaxed) + bytes
+    }
+}
+
 pub fn parse_document(document: Document<'_>) -> Result<Parsed> {
+    parse_in_stream(document, &Copied::default())
+}
+
+pub fn parse_in_stream(document: Document<'_>, copied: &Copied) -> Result<Parsed> {
     let mut builder =
-        Builder { events: events(document.text), document, anchors: HashMap::new(), copied: 0, duplicates: Vec::new() };
+        Builder { events: events(document.text), document, anchors: HashMap::new(), copied, duplicates: Vec::new() };
     let mut value = Value::Null;
     loop {
         match builder.next()? {
@@ -53,14 +71,20 @@ pub(super) fn events(text: &str) -> Events<'_> {
 }
 
 pub(super) fn syntax_error(document: Document<'_>, error: &ScanError) -> anyhow::Error {
+    if document.text.contains('\0') {
+        return problem("it is not UTF-8 text", "save the file as UTF-8: Helm misreads UTF-16");
+    }
     let line = error.marker().line();
-    let tabbed = document
-        .text
-        .lines()
-        .nth(line.saturating_sub(1))
-        .is_some_and(|text| text.trim_start_matches(' ').starts_with('\t'));
-    let help = if tabbed {
+    // The parser may only notice on the line after.
+    let nearby: Vec<&str> = document.text.lines().take(line).skip(line.saturating_sub(2)).collect();
+    let help = if nearby.last().is_some_and(|text| text.trim_start_matches(' ').starts_with('\t')) {
         "indent with spaces: YAML does not allow tabs"
+    } else if nearby.iter().any(|text| text.contains('\u{a0}')) {
+        "replace the no-break space (U+00A0) at or just before that line with a plain one"
+    } else if document.text.trim_start_matches('\u{feff}').contains('\u{feff}') {
+        "remove the byte order mark there, which joining two files leaves behind"
+    } else if nearby.iter().any(|text| text.starts_with("```")) {
+        "remove the ``` lines that were copied with the YAML"
     } else {
         "correct the YAML at or just before that line"
     };
@@ -80,8 +104,7 @@ struct Builder<'a> {
     events: Events<'a>,
     document: Document<'a>,
     anchors: HashMap<usize, Value>,
-    /// Bytes copied for anchors and aliases so far.
-    copied: usize,
+    copied: &'a Copied,
     /// Paths are built innermost first, as the recursion unwinds.
     duplicates: Vec<DuplicateKey>,
 }
@@ -129,9 +152,8 @@ impl<'a> Builder<'a> {
     }
 
     /// Counts a copy against the limit, which stops a few aliases from filling memory.
-    fn charge(&mut self, value: &Value, span: Span, depth: usize) -> Result<()> {
-        self.copied += size_of::<Value>() + value.as_str().map_or(0, str::len);
-        if self.copied > limits::YAML_ALIAS_BYTES {
+    fn charge(&self, value: &Value, span: Span, depth: usize) -> Result<()> {
+        if self.copied.add(size_of::<Value>() + value.as_str().map_or(0, str::len)) > limits::YAML_ALIAS_BYTES {
             let cause = format!("its aliases expand past the limit of {} MiB", limits::YAML_ALIAS_BYTES >> 20);
             return Err(self.refuse(span, &cause, "use fewer aliases within aliases"));
         }
@@ -139,7 +161,7 @@ impl<'a> Builder<'a> {
             _ if depth > limits::YAML_DEPTH => Err(self.too_deep(span)),
             Value::Array(items) => items.iter().try_for_each(|item| self.charge(item, span, depth + 1)),
             Value::Object(map) => map.iter().try_for_each(|(key, item)| {
-                self.copied += key.len();
+                self.copied.add(key.len());
                 self.charge(item, span, depth + 1)
             }),
             _ => Ok(()),
@@ -210,7 +232,7 @@ impl<'a> Builder<'a> {
             match map.entry(key) {
                 serde_json::map::Entry::Vacant(entry) => drop(entry.insert(value)),
                 serde_json::map::Entry::Occupied(mut entry) => {
-                    if !merged.remove(entry.key()) {
+                    if !merged.remove(entry.key()) && self.duplicates.len() < DUPLICATES_KEPT {
                         let (path, line) = (vec![entry.key().clone()], key_span.start.line());
                         self.duplicates.push(DuplicateKey { path, line, differs: *entry.get() != value });
                     }

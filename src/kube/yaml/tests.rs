@@ -50,6 +50,13 @@ fn refuses_alias_bombs_and_deep_nesting() {
 }
 
 #[test]
+fn names_what_pasting_leaves_behind() {
+    for (text, cause) in [("a: 1\nb:\u{a0}2\nc: 3\n", "no-break space"), ("```yaml\na: 1\n```\n", "``` lines")] {
+        assert!(crate::error::help_of(&parse(text).unwrap_err()).unwrap().contains(cause));
+    }
+}
+
+#[test]
 fn edits_keep_comments_quotes_and_line_endings() {
     let text = "# top\na: \"1\" # one\nb: {} # empty\nc:\n  # inner\n  d: x\nl:\n- n: 1\n  k: 2\nf: {p: 1, q: 2}\nz:\n";
     let edited = |path: &[&str], value: Value| edit::set(text, path, &value).unwrap();
