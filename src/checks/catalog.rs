@@ -14,6 +14,7 @@ const PAGES: &[&str] = &[
     include_str!("../../docs/checks/release.md"),
     include_str!("../../docs/checks/umbrellas.md"),
     include_str!("../../docs/checks/changes.md"),
+    include_str!("../../docs/checks/pins.md"),
     INDEX,
 ];
 
@@ -58,6 +59,13 @@ fn sections() -> impl Iterator<Item = (&'static str, &'static str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_check_in_the_table_has_a_section_on_an_included_page() {
+        for Entry { id, .. } in entries() {
+            assert!(sections().any(|(documented, _)| documented == id), "{id} has no section");
+        }
+    }
 
     #[test]
     fn every_documented_check_is_in_the_table_and_has_the_shape() {

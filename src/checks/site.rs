@@ -12,7 +12,7 @@ const SENSITIVE: [&str; 10] =
 
 pub fn find(chart: Option<&Chart>, object: &Object, path: &[&str]) -> Site {
     let at = |line| Location { line, ..Location::file(&object.origin.file) };
-    let Some((text, within)) = object.text.as_deref().and_then(|text| Some((text, yaml::line_of(text, path)?))) else {
+    let Some((text, within)) = object.text.as_deref().and_then(|text| Some((text, line_of(text, path)?))) else {
         return at(None).into();
     };
     if let Some(start) = object.origin.line {
@@ -23,6 +23,16 @@ pub fn find(chart: Option<&Chart>, object: &Object, path: &[&str]) -> Site {
         Some(line) => at(Some(line)).into(),
         None => Site { location: at(None), rendered: excerpt(text, within).filter(|_| object.kind() != "Secret") },
     }
+}
+
+/// A CRD may be a megabyte, so what follows the top-level entry that holds `path` is not parsed.
+fn line_of(text: &str, path: &[&str]) -> Option<usize> {
+    let entry = path.first().and_then(|key| memchr::memmem::rfind(text.as_bytes(), format!("\n{key}:").as_bytes()));
+    let starts_entry = |at: &usize| text[at + 1..].starts_with(char::is_alphabetic);
+    let end = entry.and_then(|start| {
+        memchr::memchr_iter(b'\n', &text.as_bytes()[start + 1..]).map(|at| start + 1 + at).find(starts_entry)
+    });
+    end.and_then(|end| yaml::line_of(&text[..=end], path)).or_else(|| yaml::line_of(text, path))
 }
 
 /// The text of a file that is named as Helm's output names it.

@@ -9,7 +9,7 @@ const CHECK: &str = "cert-unverified";
 /// `findings` are the other checks' on this chain; a fault among them leaves nothing for a note to add.
 pub fn check(chain: &Chain<'_>, findings: &[Finding]) -> Option<Finding> {
     let is_about_tls =
-        |finding: &&Finding| finding.check.starts_with("cert-") || finding.check.starts_with("webhook-ca-");
+        |it: &&Finding| ["cert-", "webhook-ca-", "webhook-service-"].iter().any(|area| it.check.starts_with(area));
     if findings.iter().filter(is_about_tls).any(|finding| finding.severity != Severity::Note) {
         return None;
     }

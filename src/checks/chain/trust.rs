@@ -59,12 +59,7 @@ impl Bundle {
 impl<'a> Trust<'a> {
     pub fn find(cluster: &'a Cluster<'a>, caller: &Caller<'a>, route: Option<&Route<'a>>) -> Self {
         let bundle = Bundle::parse(caller.ca_bundle());
-        // Charts write a word such as "none" in the annotation to turn it off.
-        let is_off = |injection: &Injection<'_>| {
-            matches!(bundle, Bundle::Certificates(_))
-                && matches!(injection, Injection::Certificate { reference, .. } if !reference.contains('/'))
-        };
-        let injection = Injection::find(cluster, caller.object).filter(|injection| !is_off(injection));
+        let injection = Injection::find(cluster, caller.object);
         let patchers = cluster.workloads.iter().filter_map(|workload| Patcher::new(cluster, caller, route, workload));
         Self {
             is_skipped: caller.role == Role::Aggregation && caller.client["insecureSkipTLSVerify"] == true,
@@ -104,7 +99,8 @@ impl<'a> Trust<'a> {
 
 impl<'a> Injection<'a> {
     fn find(cluster: &Cluster<'a>, object: &'a Object) -> Option<Self> {
-        let given = |key: &str| object.annotation(key).filter(|value| !value.is_empty());
+        // Charts write such a word to turn the annotation off.
+        let given = |key: &str| object.annotation(key).filter(|value| !["", "none", "false"].contains(value));
         let split = |reference: &'a str| reference.split_once('/').unwrap_or(("", reference));
         if let Some(reference) = given(INJECT_FROM) {
             let (namespace, name) = split(reference);
@@ -142,7 +138,8 @@ impl<'a> Patcher<'a> {
             name: object.name(),
         };
         let grant = cluster.grant(workload, access)?;
-        if runs_before(workload, object) || has_rotation_off(workload) || is_aimed_elsewhere(workload, caller) {
+        if runs_before(workload, object) || has_rotation_off(cluster, workload) || is_aimed_elsewhere(workload, caller)
+        {
             return None;
         }
         let servers = route.map(Route::servers).unwrap_or_default();
@@ -167,12 +164,13 @@ fn runs_before(workload: &Workload<'_>, object: &Object) -> bool {
     workload.is_job() && is_early(workload.object) && !is_early(object) && object.origin.place != Place::CrdsFolder
 }
 
-/// As with `--disable-cert-rotation` or `--enable-cert-rotation=false`.
-fn has_rotation_off(workload: &Workload<'_>) -> bool {
-    workload.settings.iter().any(|setting| {
-        let is_about =
-            ["cert-rotation", "cert-generation", "cert-management"].iter().any(|it| setting.name.ends_with(it));
-        is_about && setting.value == if setting.name.contains("disable") { "true" } else { "false" }
+/// As with `--disable-cert-rotation`, `--enable-cert-rotation=false` or `manage-certs: false`.
+fn has_rotation_off<'a>(cluster: &Cluster<'a>, workload: &Workload<'a>) -> bool {
+    workload.settings.iter().chain(&workload.configured_settings(cluster)).any(|setting| {
+        let name = setting.name.as_str();
+        let is_about = ["cert-rotation", "cert-generation", "cert-management"].iter().any(|end| name.ends_with(end))
+            || (name.starts_with("manage-") && name.ends_with("-certs"));
+        is_about && setting.value == if name.contains("disable") { "true" } else { "false" }
     })
 }
 

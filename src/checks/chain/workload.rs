@@ -116,11 +116,21 @@ impl<'a> Workload<'a> {
 
     /// Whether `word` stands whole in its arguments, its variables or a ConfigMap that it reads.
     pub fn mentions(&self, cluster: &Cluster<'a>, word: &str) -> bool {
+        self.texts.iter().any(|text| has_word(text, word))
+            || self.configuration(cluster).iter().any(|text| has_word(text, word))
+    }
+
+    /// The `key: value` lines of the ConfigMaps that it reads.
+    pub fn configured_settings(&self, cluster: &Cluster<'a>) -> Vec<Setting> {
+        let pairs = self.configuration(cluster).into_iter().flat_map(str::lines).filter_map(|it| it.split_once(':'));
+        pairs.map(|(name, value)| Setting::new(name.trim(), value.trim())).collect()
+    }
+
+    fn configuration(&self, cluster: &Cluster<'a>) -> Vec<&'a str> {
         let volumes = self.mounted_volumes().map(|volume| &volume["configMap"]);
         let names = volumes.chain(self.references("configMap")).filter_map(|source| source["name"].as_str());
         let maps = names.filter_map(|name| cluster.find(self.namespace, "", "ConfigMap", name));
-        let configured = maps.flat_map(|map| map.value["data"].entries()).map(|(_, text)| text.text());
-        self.texts.iter().map(String::as_str).chain(configured).any(|text| has_word(text, word))
+        maps.flat_map(|map| map.value["data"].entries()).map(|(_, text)| text.text()).collect()
     }
 
     /// The values of the settings whose names pass `wanted`, with lists split. None if any is set at run time.

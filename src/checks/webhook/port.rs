@@ -85,11 +85,13 @@ fn fault(route: &Route<'_>, backend: &Backend<'_>) -> Option<(Severity, String, 
         ));
     }
     // A pod may listen on a port that it does not declare, so it takes another port to prove a fault.
-    let has_tls_port = workload.ports().any(|(name, number)| name.contains("https") || number % 1000 == 443);
+    let is_for_tls = |number: u64| number % 1000 == 443 || number == 10250;
+    let has_tls_port = workload.ports().any(|(name, number)| name.contains("https") || is_for_tls(number));
+    let has_only_probes = workload.ports().all(|(name, _)| is_for_probes(name));
     let severity = match named.or(told) {
         Some(_) => Severity::Error,
         None if port == USUAL_PORT || workload.ports().next().is_none() => return None,
-        None if has_tls_port || !workload.ports().all(|(name, _)| is_for_probes(name)) => Severity::Error,
+        None if has_tls_port || !(has_only_probes || is_for_tls(port)) => Severity::Error,
         None => Severity::Warning,
     };
     Some((

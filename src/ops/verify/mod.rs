@@ -15,6 +15,7 @@ use super::target::{RenderFlags, Target, read_objects};
 use crate::checks::{self, Occasion, Release};
 use crate::context::{Context, Outcome};
 use crate::kube::Object;
+use crate::manifest::DEFAULT_PROFILE;
 use crate::render::{Helm, Staged};
 use crate::report::Report;
 use profiles::Plan;
@@ -62,7 +63,7 @@ pub fn run_on_manifests(
         installer_upgrades_crds: false,
     };
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
-    check_release(context, &release, None).print(context)
+    profiles::merge(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]).print(context)
 }
 
 pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Report> {

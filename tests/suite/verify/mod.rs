@@ -1,1 +1,12 @@
-//! Checks of webhooks and certificates, and their reports.
+//! `verify` and `explain`: the command, its reports, and the webhook and certificate checks.
+
+mod api_server;
+mod certificates;
+mod command;
+mod corpus;
+mod fixture;
+mod formats;
+mod mesh;
+mod mutations;
+mod pki;
+mod reach;
