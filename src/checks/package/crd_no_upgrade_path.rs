@@ -43,7 +43,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 fn finding(release: &Release<'_>, cause: &Cause<'_>, crds: &[Crd<'_>]) -> Option<Finding> {
     let first = crds.first()?;
-    let message = format!("`helm upgrade` will never upgrade the {} in crds/", text::count(crds.len(), "CRD"));
+    let message = format!("`helm upgrade` will never upgrade {} in crds/", text::count(crds.len(), "CRD"));
     let finding = Finding::warning(ID, first.id(), message)
         .detail("CRDs", text::some_of(crds.iter().map(|crd| crd.name()), 4))
         .at(release.locate(first, &["metadata", "name"]));

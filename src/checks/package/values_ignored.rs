@@ -1,5 +1,7 @@
 //! `values-ignored`: values that no template reads. Findings name keys and never their values, which may be secret.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::value_readers::Readers;
@@ -46,6 +48,7 @@ struct Ignored<'v> {
     hint: Hint,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Hint {
     /// The subchart with this key has such a value.
     BelongsUnder(String),
@@ -155,32 +158,27 @@ fn resembling(key: &str, defaults: &Value) -> Hint {
     text::nearest(key, others).map_or(Hint::None, |known| Hint::Resembles(known.to_owned()))
 }
 
-/// One finding for all the keys that belong to the wrapped chart, and one for each of the others.
+/// One finding for the keys that share a remedy.
 fn report(chart: &Chart, ignored: Vec<Ignored<'_>>, locate: impl Fn(&[&str]) -> Option<Location>) -> Vec<Finding> {
-    let finding = |keys: &[&Ignored<'_>], help: String| {
-        let named = text::some_of(keys.iter().map(|ignored| format!("`{}`", ignored.path.join("."))), 8);
+    const SHOWN: usize = 12;
+    let mut by_hint: BTreeMap<Hint, Vec<Vec<&str>>> = BTreeMap::new();
+    for Ignored { path, hint } in ignored {
+        by_hint.entry(hint).or_default().push(path);
+    }
+    let finding = |(hint, paths): (Hint, Vec<Vec<&str>>)| {
+        let keys: Vec<String> = paths.iter().map(|path| path.join(".")).collect();
+        let help = match (hint, keys.first()) {
+            (Hint::BelongsUnder(home), Some(key)) => {
+                format!("the wrapped chart sees only what is under `{home}:`, so write `{home}.{key}`")
+            }
+            (Hint::Resembles(known), _) => format!("did you mean `{known}`?"),
+            _ => "remove what is not needed; the chart's values.yaml has the keys that it reads".to_owned(),
+        };
         let noun = if keys.len() == 1 { "value" } else { "values" };
+        let named = text::some_of(keys.iter().map(|key| format!("`{key}`")), SHOWN);
         let finding =
             Finding::warning(ID, format!("Chart/{}", chart.name()), format!("nothing reads the {noun} {named}"));
-        keys.iter().take(8).filter_map(|ignored| locate(&ignored.path)).fold(finding.help(help), Finding::at)
+        paths.iter().take(SHOWN).filter_map(|path| locate(path)).fold(finding.help(help), Finding::at)
     };
-    let (mut findings, mut misplaced, mut home) = (Vec::new(), Vec::new(), "");
-    for ignored in &ignored {
-        match &ignored.hint {
-            Hint::BelongsUnder(key) => {
-                misplaced.push(ignored);
-                home = key;
-            }
-            Hint::Resembles(known) => findings.push(finding(&[ignored], format!("did you mean `{known}`?"))),
-            Hint::None => {
-                findings
-                    .push(finding(&[ignored], "remove it, or look in the chart's values.yaml for its new name".into()));
-            }
-        }
-    }
-    if let Some(first) = misplaced.first() {
-        let help = format!("the wrapped chart sees only what is under `{home}:`, so write `{home}.{}`", first.key());
-        findings.push(finding(&misplaced, help));
-    }
-    findings
+    by_hint.into_iter().map(finding).collect()
 }

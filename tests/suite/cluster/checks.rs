@@ -127,7 +127,7 @@ fn crd_no_upgrade_path_accepts_only_a_hook_that_could_upgrade() {
             "{event} {verb}"
         );
         if !upgrades {
-            run.says("the 2 CRDs").says("upgrade.crds: CreateReplace");
+            run.says("2 CRDs in crds/").says("upgrade.crds: CreateReplace");
         }
     }
 }
