@@ -61,11 +61,6 @@ impl Cluster {
         &self.address
     }
 
-    /// The namespace of the kubeconfig's context, or of the pod that this runs in.
-    pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
-    }
-
     /// How the cluster serves a kind, if it does.
     pub fn discover(&self, api_version: &str, kind: &str) -> Result<Option<Resource>> {
         let listed = unless_absent(self.read(&resource::api_path(api_version), JSON))

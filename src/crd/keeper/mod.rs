@@ -35,8 +35,9 @@ impl<'a> Keepers<'a> {
         Self(on.map(|member| Member { keys: member.keys.clone(), chart: member.chart }).collect())
     }
 
-    pub fn any_is_on(&self) -> bool {
-        !self.0.is_empty()
+    /// Whether a keeper stops an upgrade that would delete the CRD of this name.
+    pub fn stop_deletion_of(&self, name: &str) -> bool {
+        self.texts().any(|text| !template::leaves_to_templates(text, name))
     }
 
     /// Whether a keeper renders this CRD for a release that owns the live one.
@@ -50,8 +51,10 @@ impl<'a> Keepers<'a> {
 
     /// Whether a keeper stops a release that would leave this CRD stale.
     pub fn watch(&self, crd: Crd<'_>) -> bool {
-        let lists_it =
-            |member: &Member<'_>| template::has_digest_of(member.chart.text(TEMPLATE).unwrap_or_default(), crd.name());
-        self.manage(crd) || self.0.iter().any(lists_it)
+        self.manage(crd) || self.texts().any(|text| template::has_digest_of(text, crd.name()))
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|member| member.chart.text(TEMPLATE))
     }
 }

@@ -52,3 +52,25 @@ pub(super) fn has_digest_of(keeper: &str, name: &str) -> bool {
     let quoted = Value::from(name).to_string();
     keeper.lines().any(|line| line.trim_start().starts_with(&quoted))
 }
+
+/// Whether a keeper's text has this CRD among [`Facts::templated`].
+pub(super) fn leaves_to_templates(keeper: &str, name: &str) -> bool {
+    let quoted = Value::from(name).to_string();
+    keeper.lines().any(|line| line.contains("$templated :=") && line.contains(&quoted))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_facts_about_each_crd_can_be_read_back() {
+        let keeper = text(&Facts {
+            templated: ["a.io".to_owned()].into(),
+            never_upgraded: [("b.io".to_owned(), Digest::of("b"))].into(),
+            ..Facts::default()
+        });
+        let facts = |name| (leaves_to_templates(&keeper, name), has_digest_of(&keeper, name));
+        assert_eq!(["a.io", "b.io", "io"].map(facts), [(true, false), (false, true), (false, false)]);
+    }
+}

@@ -124,3 +124,17 @@ fn keeps_an_injected_bundle_until_the_webhook_goes() {
         assert_eq!(it.crd("widgets")["spec"]["conversion"], json!({"strategy": "None"}));
     });
 }
+
+#[test]
+fn a_packages_archive_is_applied_for_the_release_that_it_was_built_for() {
+    under_helm4("archive", |it| {
+        let chart = it.package_of(&[kind("Widget")], &[]);
+        it.project.exec("helm", &["package", &chart]).ok();
+        it.project.run(&["apply", "widgets-1.0.0.tgz"]).ok();
+        assert_eq!(it.crd("widgets")["metadata"]["annotations"]["meta.helm.sh/release-namespace"], it.namespace);
+
+        // Once that release exists, its name on the CRD is more than a stamp.
+        it.install(&chart, &[]).ok();
+        it.crdpack("apply", &chart, &["--name=mine"]).exits(1).says("--take-ownership");
+    });
+}

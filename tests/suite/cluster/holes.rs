@@ -14,7 +14,7 @@ fn a_crd_that_the_package_no_longer_ships_stops_the_move() {
         let chart = it.package_of(&[kind("Widget"), kind("Gizmo")], &[]);
         it.edit_kptfile(&chart, "\ncrds:\n", "\ncrds:\n  exclude: ['gizmos.*']\n").ok();
 
-        let predicted = it.crdpack("preflight", &chart, &[]).exits(1);
+        let predicted = it.crdpack("preflight", &chart, &[]).exits(1).says("stops the upgrade");
         assert_eq!(found(&predicted, "crd-deleted"), ["error gadgets", "error gizmos"]);
         it.follow_advice(&it.upgrade(&chart, &[]).exits(1).says("would delete"));
         it.upgrade(&chart, &[]).ok();

@@ -1,6 +1,6 @@
 //! A package's CRDs install first, upgrade with plain Helm, and outlive everything that Helm does.
 
-use super::scenario::{Data, RELEASE, Scenario, found, under_both_helms};
+use super::scenario::{Data, NOTHING, RELEASE, Scenario, found, under_both_helms, under_helm4};
 use super::upstream::Crds::{InFolder, Templated};
 use super::upstream::{Kind, kind};
 use crate::support::{tools, yaml_documents};
@@ -176,5 +176,19 @@ fn an_offline_render_has_each_crd_once_and_no_guard() {
         let rendered =
             it.helm(&["template", RELEASE, &chart, "--include-crds", "--is-upgrade", "--set=greeting=hi"]).ok();
         assert_eq!(rendered.stdout.matches("kind: CustomResourceDefinition").count(), 2, "{rendered}");
+    });
+}
+
+#[test]
+fn verify_knows_which_release_a_package_is_for() {
+    under_helm4("frozen", |it| {
+        let chart = it.package_of(&[widget(it)], &[]);
+        let verify = |flags: &[&str]| it.project.run(&[&["verify", &chart, "--format=json"], flags].concat());
+        let (own, elsewhere) = (verify(&[]), verify(&["-n", "elsewhere"]));
+        assert_eq!(found(&own, "crd-no-upgrade-path"), NOTHING);
+        assert_eq!(found(&own, "webhook-service-missing"), NOTHING);
+        assert_eq!(found(&elsewhere, "crd-no-upgrade-path"), ["warning widgets"]);
+        assert_eq!(found(&elsewhere, "webhook-service-missing"), ["error widgets"]);
+        assert_eq!(found(&verify(&["--set=crdpack.keeper=false"]), "crd-no-upgrade-path"), ["warning widgets"]);
     });
 }

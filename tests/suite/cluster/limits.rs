@@ -5,6 +5,7 @@ use serde_json::json;
 use super::scenario::{RELEASE, found, under_both_helms};
 use super::upstream::Crds::Templated;
 use super::upstream::kind;
+use crate::support::control_plane::eventually;
 
 #[test]
 fn a_rollback_to_before_the_move_strips_the_protection() {
@@ -43,9 +44,7 @@ fn a_rollback_restores_the_old_schema() {
         };
         assert_eq!(colour_after(r#"{"spec": {"colour": "red"}}"#), "red");
         it.helm(&["rollback", RELEASE, "1"]).ok();
-        crate::support::control_plane::eventually("the field is pruned", || {
-            colour_after(r#"{"spec": {"size": "small"}}"#).is_null()
-        });
+        eventually("the field is pruned", || colour_after(r#"{"spec": {"size": "small"}}"#).is_null());
 
         it.upgrade(&it.package_of(&[kind("Widget").versions(&["v1", "v2"])], &[]), &[]).ok();
         it.helm(&["rollback", RELEASE, "1"]).exits(1).says("storedVersions");
@@ -65,7 +64,7 @@ fn cleanup_on_fail_deletes_only_a_crd_that_the_failed_upgrade_created() {
         it.upgrade(&chart, &["--cleanup-on-fail", "--set=upstream.broken=true"]).exits(1).says("broken");
         widget.survives("the cleanup");
         gizmo.survives("the cleanup");
-        crate::support::control_plane::eventually("the new CRD is gone", || it.crd("gadgets").is_null());
+        eventually("the new CRD is gone", || it.crd("gadgets").is_null());
     });
 }
 
@@ -97,5 +96,21 @@ fn helm_4_cannot_drop_a_webhook_whose_bundle_was_injected() {
         }
         it.upgrade(&chart, &[]).ok();
         assert_eq!(it.crd("widgets")["spec"]["conversion"], json!({"strategy": "None"}));
+    });
+}
+
+#[test]
+fn helm_3_removes_a_bundle_along_with_upstreams_placeholder() {
+    under_both_helms("blank-bundle", |it| {
+        let upstream = it.upstream(Templated, &[kind("Widget").converted_by(&it.namespace, "widget-webhook")]);
+        let template = format!("{upstream}/templates/widgets.yaml");
+        it.project.replace(&template, "clientConfig:\n", "clientConfig:\n        caBundle: Cg==\n");
+        it.install(&upstream, &[]).ok();
+        let chart = it.package(&upstream, &[]);
+        for is_the_move in [true, false] {
+            let bundle = it.inject_ca_bundle("widgets");
+            it.upgrade(&chart, &[]).ok();
+            assert_eq!(it.conversion_client("widgets")["caBundle"] == bundle, it.is_helm4 || !is_the_move);
+        }
     });
 }

@@ -1,4 +1,4 @@
-//! The lifecycle on published charts. Their API groups are fixed, so each Helm has an API server of its own.
+//! The lifecycle on published charts.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,11 +6,13 @@ use std::sync::Arc;
 use base64::Engine;
 use serde_json::{Value, json};
 
-use super::scenario::{RELEASE, Scenario};
+use super::scenario::{RELEASE, Scenario, under_both_helms};
+use super::upstream::kind;
 use crate::support::control_plane::ControlPlane;
 use crate::support::corpus::Corpus;
 use crate::support::{tools, yaml_documents};
 
+/// A published chart's API groups are fixed, so each Helm has an API server of its own.
 fn under_both_helms_alone(story: impl Fn(&Scenario, &Corpus)) {
     let (corpus, helms) = (need!(Corpus::find()), need!(tools::helms()));
     for (helm, major) in helms.into_iter().zip([3, 4]) {
@@ -96,6 +98,7 @@ fn name_and_versions(mut crd: Value) -> (String, Value) {
 fn the_largest_sets_install_from_what_init_chose() {
     under_both_helms_alone(|it, corpus| {
         let chart = it.package(&corpus.chart("kyverno-3.7.0"), &[]);
+        assert_eq!(it.project.yaml(&chart.replace("/chart", "/kptfile"))["crds"]["location"], "subchart");
         it.install(&chart, &["--no-hooks"]).ok();
         let kyverno = live_crds(it);
         assert!(kyverno >= 22, "{kyverno}");
@@ -108,6 +111,25 @@ fn the_largest_sets_install_from_what_init_chose() {
         let chart = it.package("provider-aws", &["--layout=fork"]);
         it.install(&chart, &[]).ok();
         assert_eq!(live_crds(it), kyverno + 200);
+        size_is_estimated_within_5_percent(it, &chart);
+    });
+}
+
+/// Files are stored in base64, which compresses quite unlike the manifest that fills the releases above.
+#[test]
+fn a_release_that_is_mostly_files_is_estimated_as_well() {
+    let corpus = need!(Corpus::find());
+    under_both_helms("files", |it| {
+        let chart = it.package_of(&[kind("Widget")], &[]);
+        corpus.unpack("crds/provider-aws-package-crds", &it.project.path(""));
+        let mut room = 3_600_000_usize;
+        for (name, bytes) in it.project.snapshot("package/crds") {
+            let Some(left) = room.checked_sub(bytes.len()) else { break };
+            it.project.write(&format!("{chart}/files/{name}"), bytes);
+            room = left;
+        }
+        it.install(&chart, &[]).ok();
+        it.crdpack("verify", &chart, &[]).says("release-too-large");
         size_is_estimated_within_5_percent(it, &chart);
     });
 }
