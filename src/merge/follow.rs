@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::image::{self, Part, steps};
+use super::image::{self, Part, Tag, steps, tags};
 use super::lines::Text;
-use crate::chart::{Chart, Files, values};
+use crate::chart::{Chart, Files};
 use crate::kube::Lookup;
 use crate::kube::yaml::{self, edit};
 
@@ -20,6 +20,8 @@ pub struct Follow {
     old_versions: Vec<String>,
     /// None if the application stays where it is.
     new_version: Option<String>,
+    /// Upstream's old and new `kubeVersion`. Helm reads only a wrapper's own, which `init` copied from it.
+    kube_versions: [Value; 2],
     /// Upstream's values, where the package's own would be.
     old_defaults: Value,
     new_defaults: Value,
@@ -47,16 +49,6 @@ pub struct Move {
     pub to: String,
 }
 
-/// An image's tag in values.
-struct Tag {
-    path: Vec<String>,
-    /// What stands before the tag in the same string.
-    prefix: String,
-    text: String,
-    repository: Option<String>,
-    has_digest: bool,
-}
-
 impl Follow {
     /// `key` is the one under which a wrapper has upstream's values.
     pub fn new(old: &Chart, new: &Chart, ours: &Chart, key: Option<&str>) -> Result<Self> {
@@ -75,6 +67,7 @@ impl Follow {
         let mut follow = Self {
             old_versions,
             new_version: (from != to).then_some(to),
+            kube_versions: [old, new].map(|chart| chart.metadata.document["kubeVersion"].clone()),
             old_defaults: defaults(old)?,
             new_defaults: defaults(new)?,
             key: key.map(str::to_owned),
@@ -93,7 +86,7 @@ impl Follow {
         names.insert(chart_name.to_owned());
         let tags = tags(ours.text("values.yaml").unwrap_or_default())?;
         for tag in &tags {
-            let default = || image::repository_in(self.old_defaults.at(&steps(&tag.path[..tag.path.len() - 1])));
+            let default = || tag.repository_in(&self.old_defaults);
             let Some(name) = tag.repository.as_deref().or_else(default).map(image::name) else { continue };
             if let Some(moved) = self.by_default(tag) {
                 record(&mut self.own_moves, name, &tag.text, &moved);
@@ -137,6 +130,11 @@ impl Follow {
                 }
             }
         }
+        let [old, new] = &self.kube_versions;
+        if self.key.is_some() && new.is_string() && yaml::parse(&text)?["kubeVersion"] == *old {
+            text = edit::set(&text, &["kubeVersion"], new)?;
+            record(&mut followed.versions, "kubeVersion", old.as_str().unwrap_or("any"), new.text());
+        }
         let text = edit_annotation(&text, APPLICATIONS, |line| {
             let (name, old) = line.trim_start_matches([' ', '-']).rsplit_once(": ")?;
             let old = old.trim().trim_matches(['"', '\'']);
@@ -160,6 +158,13 @@ impl Follow {
     fn values(&self, text: &str, followed: &mut Followed) -> Result<String> {
         let mut text = text.to_owned();
         for tag in tags(&text)? {
+            let is_ours =
+                tag.repository.as_deref() != tag.repository_in(&self.old_defaults).map(|it| image::split(it).0);
+            if let Some(image) = self.replacement(&tag).filter(|_| is_ours) {
+                followed
+                    .left
+                    .push(format!("`{}` is for an image that upstream has replaced with {image}", tag.path.join(".")));
+            }
             let Some(new) = self.by_default(&tag).or_else(|| self.by_version(&tag.text)) else { continue };
             let is_upstreams =
                 self.is_upstreams_key(&tag) || tag.repository.as_deref().is_none_or(|it| self.is_upstreams(it));
@@ -185,7 +190,14 @@ impl Follow {
             let text = if tag.prefix.is_empty() { text } else { image::split(text).1.strip_prefix(':')? };
             Some(bare(text.split('@').next()?).to_owned()).filter(|text| text.starts_with(|c: char| c.is_ascii_digit()))
         };
-        moved(&tag.text, &default(&self.old_defaults)?, &default(&self.new_defaults)?)
+        let is_same_image = self.replacement(tag).is_none();
+        moved(&tag.text, &default(&self.old_defaults)?, &default(&self.new_defaults)?).filter(|_| is_same_image)
+    }
+
+    /// The repository that upstream now has at this key, if it is another image, whose tags mean nothing for ours.
+    fn replacement(&self, tag: &Tag) -> Option<&str> {
+        let (old, new) = (tag.repository_in(&self.old_defaults)?, tag.repository_in(&self.new_defaults)?);
+        (image::name(old) != image::name(new)).then_some(new)
     }
 
     fn is_upstreams_key(&self, tag: &Tag) -> bool {
@@ -221,27 +233,6 @@ impl Followed {
 
 fn is_among(names: &BTreeSet<String>, repository: &str) -> bool {
     image::split(repository).0.split('/').skip(usize::from(repository.contains('/'))).any(|part| names.contains(part))
-}
-
-fn tags(text: &str) -> Result<Vec<Tag>> {
-    let values = values::parse(text.as_bytes())?;
-    let tag = |(path, part): (Vec<String>, Part)| {
-        let at = steps(&path);
-        let written = values.at(&at).as_str().map(str::to_owned).or_else(|| yaml::raw_scalar(text, &at))?;
-        let beside = values.at(&at[..at.len() - 1]);
-        let (prefix, rest, repository) = match (part, image::split(&written)) {
-            (Part::Tag, _) => (String::new(), written.as_str(), image::repository_in(beside)),
-            (_, (repository, rest)) => (format!("{repository}:"), rest.strip_prefix(':')?, Some(repository)),
-        };
-        Some(Tag {
-            prefix,
-            text: rest.split('@').next()?.to_owned(),
-            repository: repository.map(str::to_owned),
-            has_digest: rest.contains('@') || ["digest", "sha"].iter().any(|key| !beside[key].text().is_empty()),
-            path,
-        })
-    };
-    Ok(image::find(&values).into_iter().filter_map(tag).collect())
 }
 
 fn listed_image(line: &str) -> Option<&str> {

@@ -1,9 +1,11 @@
 //! How values name images: `image: repository:tag`, or a map with a key for each part.
 
+use anyhow::Result;
 use serde_json::Value;
 
 use super::Sides;
-use crate::kube::Lookup;
+use crate::chart::values;
+use crate::kube::{Lookup, yaml};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
@@ -15,7 +17,7 @@ pub enum Part {
 }
 
 /// What the value at `path` says about an image, going by its key.
-pub fn part(path: &[&str]) -> Option<Part> {
+fn part(path: &[&str]) -> Option<Part> {
     let (key, above) = path.split_last()?;
     let key = key.to_lowercase();
     let in_image = above.iter().any(|step| step.to_lowercase().contains("image"));
@@ -44,7 +46,7 @@ pub fn name(reference: &str) -> &str {
 }
 
 /// The repository that stands beside a tag in `map`.
-pub fn repository_in(map: &Value) -> Option<&str> {
+fn repository_in(map: &Value) -> Option<&str> {
     ["repository", "image", "name", "repo"].iter().map(|key| map[key].text()).find(|text| !text.is_empty())
 }
 
@@ -77,4 +79,47 @@ pub fn find(values: &Value) -> Vec<(Vec<String>, Part)> {
 
 pub fn steps(path: &[String]) -> Vec<&str> {
     path.iter().map(String::as_str).collect()
+}
+
+/// An image's tag in values.
+pub struct Tag {
+    pub path: Vec<String>,
+    /// What stands before the tag in the same string.
+    pub prefix: String,
+    pub text: String,
+    pub repository: Option<String>,
+    pub has_digest: bool,
+}
+
+impl Tag {
+    /// The repository that other values have at the same place.
+    pub fn repository_in<'a>(&self, values: &'a Value) -> Option<&'a str> {
+        let path = steps(&self.path);
+        match self.prefix.is_empty() {
+            true => repository_in(values.at(path.split_last()?.1)),
+            false => values.at(&path).as_str(),
+        }
+    }
+}
+
+/// Those in the text of a values file.
+pub fn tags(text: &str) -> Result<Vec<Tag>> {
+    let values = values::parse(text.as_bytes())?;
+    let tag = |(path, part): (Vec<String>, Part)| {
+        let at = steps(&path);
+        let written = values.at(&at).as_str().map(str::to_owned).or_else(|| yaml::raw_scalar(text, &at))?;
+        let beside = values.at(&at[..at.len() - 1]);
+        let (prefix, rest, repository) = match (part, split(&written)) {
+            (Part::Tag, _) => (String::new(), written.as_str(), repository_in(beside)),
+            (_, (repository, rest)) => (format!("{repository}:"), rest.strip_prefix(':')?, Some(repository)),
+        };
+        Some(Tag {
+            prefix,
+            text: rest.split('@').next()?.to_owned(),
+            repository: repository.map(str::to_owned),
+            has_digest: rest.contains('@') || ["digest", "sha"].iter().any(|key| !beside[key].text().is_empty()),
+            path,
+        })
+    };
+    Ok(find(&values).into_iter().filter_map(tag).collect())
 }

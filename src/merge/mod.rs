@@ -121,7 +121,7 @@ impl Merged {
         }
         // A checkout with git's `autocrlf` has not edited anything.
         if let Some(picked) = sides.pick_by(|side| side.map(|bytes| with_unix_newlines(bytes))) {
-            if is_generated && picked != sides.ours {
+            if is_generated && sides.ours.is_some() && picked != sides.ours {
                 self.record(path, EventKind::Decided, "generated: taken from upstream");
             }
             let is_converted = sides.ours.zip(sides.base).is_some_and(|(ours, base)| ours != base);

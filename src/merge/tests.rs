@@ -182,6 +182,20 @@ fn what_tracked_the_old_version_follows_and_nothing_else() {
 }
 
 #[test]
+fn a_tag_does_not_follow_upstream_to_another_image() {
+    let values = |repository: &str, tag: &str| format!("test: {{repository: {repository}, tag: {tag}}}\n");
+    let (old, new) = (
+        upstream("1.0.0", "1.0.0", &values("up/curl", "8.1.0")),
+        upstream("2.0.0", "1.0.0", &values("up/probe", "0.1.0")),
+    );
+    let ours = upstream("1.0.0", "1.0.0", &values("mirror/curl", "8.1.0"));
+    let mut files = ours.files().clone();
+    let followed = Follow::new(&old, &new, &ours, None).unwrap().apply(&mut files).unwrap();
+    assert_eq!(&files, ours.files());
+    assert_eq!(followed.left, ["`test.tag` is for an image that upstream has replaced with up/probe"]);
+}
+
+#[test]
 fn an_app_version_ahead_of_upstream_is_not_taken_back() {
     let (old, new) = (upstream("1.0.0", "1.0.0", ""), upstream("1.1.0", "1.1.0", ""));
     for (ours, want) in [("v1.0.5-2", "v1.1.0"), ("1.2.0", "1.2.0")] {

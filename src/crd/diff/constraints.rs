@@ -182,14 +182,19 @@ fn logic(node: &mut Keywords) -> Changes {
     const CHECK: &str = "field-logic";
     let compare_junctor = |key: &str| {
         let (old, new) = node.take(key).map(|(old, new)| (without_prose(old), without_prose(new)))?;
-        let (lost, gained) = (missing_from(&new, &old).len(), missing_from(&old, &new).len());
-        let reordered = new.is_array() && lost + gained == 0 && old.items().len() == new.items().len();
+        let (lost, gained) = (missing_from(&new, &old), missing_from(&old, &new));
+        let reordered =
+            new.is_array() && lost.is_empty() && gained.is_empty() && old.items().len() == new.items().len();
         Some(match key {
             _ if reordered || same(&old, &new) => return None,
             _ if new.is_null() => Change::widens(CHECK, format!("`{key}` is removed")),
             _ if old.is_null() => Change::may_narrow(CHECK, transition(key, &old, &new)),
-            "anyOf" if lost == 0 && !old.items().is_empty() => Change::widens(CHECK, "`anyOf` has more alternatives"),
-            "allOf" if gained == 0 => Change::widens(CHECK, "`allOf` has fewer conditions"),
+            "anyOf" if lost.is_empty() && !old.items().is_empty() => {
+                Change::widens(CHECK, "`anyOf` has more alternatives")
+            }
+            "allOf" if gained.is_empty() => Change::widens(CHECK, "`allOf` has fewer conditions"),
+            _ if !gained.is_empty() => Change::may_narrow(CHECK, format!("`{key}` now has {}", listed(gained))),
+            _ if !lost.is_empty() => Change::may_narrow(CHECK, format!("`{key}` no longer has {}", listed(lost))),
             _ => Change::may_narrow(CHECK, transition(key, &old, &new)),
         })
     };

@@ -8,7 +8,7 @@ use crate::report::{Finding, Location, Severity};
 use crate::text::some_of;
 
 /// The label of the details that list fields.
-const AT: &str = "at";
+const FIELD: &str = "field";
 
 pub fn group(crd: Crd, changes: Vec<Change>) -> Vec<Finding> {
     let mut groups: BTreeMap<_, Vec<&Change>> = BTreeMap::new();
@@ -32,7 +32,7 @@ fn finding(crd: Crd, change: &Change, alike: &[&Change]) -> Finding {
     };
     let mut finding = Finding::new(change.severity, change.check, crd.id(), message).help(change.help);
     for (path, versions) in &versions_by_path {
-        finding = finding.detail(AT, format!("{path} ({})", versions.join(", ")));
+        finding = finding.detail(FIELD, format!("{path} ({})", versions.join(", ")));
     }
     let versions: Vec<&str> = alike.iter().filter_map(|change| change.version).collect();
     if versions_by_path.is_empty() && !versions.is_empty() {
@@ -47,7 +47,7 @@ fn finding(crd: Crd, change: &Change, alike: &[&Change]) -> Finding {
 /// Shortens a finding for people to read: a few of its fields, and of a safe change only what it is.
 pub fn abridge(finding: &mut Finding) {
     const SHOWN: usize = 6;
-    let fields = finding.details.iter().take_while(|detail| detail.label == AT).count();
+    let fields = finding.details.iter().take_while(|detail| detail.label == FIELD).count();
     if finding.severity == Severity::Note {
         // The message names the first two.
         finding.details.truncate(if fields > 2 { fields } else { 0 });

@@ -16,8 +16,12 @@ fn moves_the_pin_and_all_that_follows() {
     project.write("chart/Chart.yaml", project.read("chart/Chart.yaml") + annotations);
     let values = "  logLevel: debug\n  image:\n    repository: mirror.example.com/widget\n    tag: v1.0.0 # hardened\n";
     project.write("chart/values.yaml", project.read("chart/values.yaml") + values);
-    let renamed = [("values.yaml", "logLevel", "verbosity"), ("templates/deployment.yaml", "logLevel", "verbosity")];
-    upstream.release("1.1.0", "small, large, huge", &renamed);
+    let edits = [
+        ("values.yaml", "logLevel", "verbosity"),
+        ("templates/deployment.yaml", "logLevel", "verbosity"),
+        ("Chart.yaml", "name:", "kubeVersion: '>=1.30.0-0'\nname:"),
+    ];
+    upstream.release("1.1.0", "small, large, huge", &edits);
     upstream.release("2.0.0-rc.1", "small", &[]);
 
     let run = project.run(&["bump", "--format=markdown"]).ok().says("upstream.logLevel").says("also allows");
@@ -25,7 +29,8 @@ fn moves_the_pin_and_all_that_follows() {
     assert!(project.read("kptfile").contains("version: 1.1.0 # the one pin"));
     let metadata = project.yaml("chart/Chart.yaml");
     assert_eq!([&metadata["version"], &metadata["appVersion"]], ["1.1.0-bb.0", "v1.1.0"]);
-    assert!(project.read("chart/Chart.yaml").ends_with(&annotations.replace("1.0.0", "1.1.0")));
+    assert!(project.read("chart/Chart.yaml").contains(&annotations.replace("1.0.0", "1.1.0")));
+    assert_eq!(metadata["kubeVersion"], ">=1.30.0-0");
     assert!(project.read("chart/values.yaml").ends_with(&values.replace("1.0.0", "1.1.0")));
     assert_eq!(Vec::from_iter(project.snapshot("chart/charts").into_keys()), ["widget-1.1.0.tgz"]);
     assert!(project.read("chart/crds/widgets.example.com.yaml").contains("huge"));
