@@ -5,6 +5,8 @@ use serde_json::Value;
 use super::{Lookup, Object, selector};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
+/// The verbs, either of which lets one change an object.
+pub const CHANGE: &[&str] = &["update", "patch"];
 
 /// The roles and bindings of a release, and perhaps of its cluster.
 pub struct Rbac<'a> {
@@ -19,6 +21,15 @@ pub struct Grants<'a> {
     /// The bound roles that are not among the objects, and so may allow more.
     pub unknown_roles: Vec<&'a str>,
     is_cluster_admin: bool,
+    /// Where Kubernetes' own `admin` or `edit` is bound, which cover Secrets; none for everywhere.
+    edits_in: Vec<Option<&'a str>>,
+}
+
+/// How a right is given. One that names the object shows what its holder is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Grant {
+    Broad,
+    ByName,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -39,13 +50,24 @@ pub struct Request<'a> {
     group: &'a str,
     resource: &'a str,
     name: Option<&'a str>,
-    namespace: Option<&'a str>,
+    scope: Scope<'a>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Scope<'a> {
+    Anywhere,
+    Namespace(&'a str),
+    Cluster,
 }
 
 impl<'a> Request<'a> {
     /// `resource` is a plural, or `plural/subresource`.
     pub fn to(verbs: &'a [&'a str], group: &'a str, resource: &'a str) -> Self {
-        Self { verbs, group, resource, name: None, namespace: None }
+        Self { verbs, group, resource, name: None, scope: Scope::Anywhere }
+    }
+
+    pub fn to_secret(verbs: &'a [&'a str], namespace: &'a str, name: &'a str) -> Self {
+        Self::to(verbs, "", "secrets").within(namespace).named(name)
     }
 
     pub fn named(self, name: &'a str) -> Self {
@@ -53,7 +75,20 @@ impl<'a> Request<'a> {
     }
 
     pub fn within(self, namespace: &'a str) -> Self {
-        Self { namespace: Some(namespace), ..self }
+        Self { scope: Scope::Namespace(namespace), ..self }
+    }
+
+    /// For an object outside namespaces, which no RoleBinding reaches.
+    pub fn cluster_wide(self) -> Self {
+        Self { scope: Scope::Cluster, ..self }
+    }
+
+    fn is_reached_from(self, binding_namespace: Option<&str>) -> bool {
+        match (self.scope, binding_namespace) {
+            (Scope::Anywhere, _) | (_, None) => true,
+            (Scope::Namespace(wanted), Some(granted)) => wanted == granted,
+            (Scope::Cluster, Some(_)) => false,
+        }
     }
 }
 
@@ -109,6 +144,11 @@ impl<'a> Rbac<'a> {
                 "cluster-admin" if namespace.is_none() => grants.is_cluster_admin = true,
                 // Kubernetes' own roles for extension servers give nothing on anybody's resources.
                 "system:auth-delegator" | "extension-apiserver-authentication-reader" => {}
+                "cluster-admin" | "admin" | "edit" if kind == "ClusterRole" => {
+                    grants.edits_in.push(namespace);
+                    // Other releases may aggregate rules into them.
+                    grants.unknown_roles.push(name);
+                }
                 _ => grants.unknown_roles.push(name),
             }
             for role in roles {
@@ -142,14 +182,19 @@ impl<'a> Rbac<'a> {
     }
 }
 
-impl<'a> Grants<'a> {
+impl Grants<'_> {
     pub fn allows(&self, request: Request<'_>) -> bool {
-        self.is_cluster_admin || self.rule_for(request).is_some()
+        self.grant(request).is_some()
     }
 
-    /// The first rule that allows it.
-    pub fn rule_for(&self, request: Request<'_>) -> Option<Rule<'a>> {
-        self.rules.iter().copied().find(|rule| rule.allows(request))
+    pub fn grant(&self, request: Request<'_>) -> Option<Grant> {
+        let is_built_in = self.is_cluster_admin
+            || (request.resource == "secrets" && self.edits_in.iter().any(|place| request.is_reached_from(*place)));
+        let how = |rule: &Rule<'_>| match rule.value["resourceNames"].items() {
+            [] => Grant::Broad,
+            _ => Grant::ByName,
+        };
+        self.rules.iter().filter(|rule| rule.allows(request)).map(how).max().or(is_built_in.then_some(Grant::Broad))
     }
 }
 
@@ -162,7 +207,7 @@ impl Rule<'_> {
             && (lists("resources", request.resource) || request.resource.split_once('/').is_some_and(of_every_resource))
             && request.verbs.iter().any(|verb| lists("verbs", verb))
             && request.name.is_none_or(|name| names.is_empty() || names.iter().any(|listed| listed == name))
-            && self.namespace.zip(request.namespace).is_none_or(|(granted, wanted)| granted == wanted)
+            && request.is_reached_from(self.namespace)
     }
 }
 
@@ -205,7 +250,8 @@ subjects: [{kind: Group, name: 'system:serviceaccounts:other'}]
         assert!(operator.allows(Request::to(&["update", "patch"], "a.io", "widgets/status")));
         assert!(!operator.allows(Request::to(&["patch"], "a.io", "widgets")));
         let secrets = Request::to(&["update"], "", "secrets");
-        assert!(operator.allows(secrets.named("tls").within("home")));
+        assert_eq!(operator.grant(secrets.named("tls").within("home")), Some(Grant::ByName));
+        assert!(!operator.allows(secrets.cluster_wide()));
         assert!(!operator.allows(secrets.named("other")));
         assert!(!operator.allows(secrets.within("other")));
         assert!(operator.unknown_roles.is_empty());

@@ -27,7 +27,7 @@ pub fn check(release: &Release<'_>, rendered_again: &[Object]) -> Vec<Finding> {
         release.objects.iter().filter(changes).partition(|it| it.kind() == "Secret");
     let finding = |object: &Object, what: &str| {
         Finding::warning(CHECK, object.id(), format!("{what} changes with every render"))
-            .at(release.locate(object, &["metadata", "name"]))
+            .at(release.site(object, &["metadata", "name"]))
             .detail("effect", "under Argo CD, which cannot `lookup`, it is never in sync, and each sync replaces it")
             .help("let cert-manager issue it, or give the chart a fixed certificate")
     };

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::Cluster;
+use super::{Cluster, Workload};
 use crate::crd::{self, Crd};
+use crate::kube::rbac::{self, Grant, Request};
 use crate::kube::{Lookup, Object};
 use crate::report::Site;
 
@@ -120,6 +121,13 @@ impl<'a> Caller<'a> {
     /// The object's resource, as RBAC names it.
     pub fn resource(&self) -> String {
         format!("{}s", self.object.kind().to_lowercase())
+    }
+
+    /// How a workload is allowed to change the object, if it is.
+    pub fn right_to_change(&self, workload: &Workload<'_>) -> Option<Grant> {
+        let resource = self.resource();
+        let request = Request::to(rbac::CHANGE, self.object.group(), &resource).named(self.object.name());
+        workload.rights.grant(request.cluster_wide())
     }
 
     /// Where `path`, within the client configuration, is written.

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Workload;
 use crate::checks::Release;
+use crate::kube::rbac::Rbac;
 use crate::kube::{Lookup, Object};
 use crate::report::Site;
 
@@ -23,7 +24,8 @@ impl<'a> Cluster<'a> {
         let mut objects: Vec<&Object> = release.objects.iter().filter(|object| is_installed(object)).collect();
         let replaced: HashSet<_> = objects.iter().copied().map(identity).collect();
         objects.extend(release.existing.iter().filter(|object| !replaced.contains(&identity(object))));
-        let workloads = objects.iter().filter_map(|object| Workload::new(object, release.namespace_of(object)));
+        let rbac = Rbac::new(objects.iter().copied(), release.namespace);
+        let workloads = objects.iter().filter_map(|object| Workload::new(object, release.namespace_of(object), &rbac));
         Self { release, workloads: workloads.collect(), objects }
     }
 

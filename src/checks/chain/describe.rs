@@ -56,11 +56,7 @@ impl<'a> Chain<'a> {
                 format!("its caBundle: {}", some_of(roots.iter().map(|it| &it.subject), 3))
             }
             (_, _, Some(patcher)) => {
-                format!(
-                    "a CA from {}, which may patch it and {}",
-                    patcher.workload.id(),
-                    patcher.evidence.join(" and ")
-                )
+                format!("a CA from {}, which may patch it ({})", patcher.workload.id(), patcher.evidence.join(", "))
             }
             (_, Bundle::Absent, _) => "only the CAs of the API server's host".to_owned(),
             _ => "a caBundle that holds no certificate".to_owned(),

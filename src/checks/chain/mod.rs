@@ -6,7 +6,6 @@ mod caller;
 mod cluster;
 mod describe;
 pub mod issuance;
-mod rbac;
 mod route;
 pub mod secret;
 mod serving;
@@ -18,7 +17,6 @@ use jiff::Timestamp;
 
 pub use caller::{Caller, Role, ServiceRef, Target};
 pub use cluster::Cluster;
-pub use rbac::Access;
 pub use route::{Backend, Route};
 pub use serving::{Serving, Source};
 pub use trust::{Bundle, INJECT_FROM, INJECT_FROM_SECRET, Injection, Trust};

@@ -1,9 +1,9 @@
 //! Which certificate answers: the Secret that holds it, and what puts it there.
 
-use super::rbac::Grant;
 use super::secret::{self, Identity};
-use super::{Access, Bundle, Cluster, Injection, Route, Trust, Workload, issuance, x509};
+use super::{Bundle, Cluster, Injection, Route, Trust, Workload, issuance, x509};
 use crate::kube::Object;
+use crate::kube::rbac::{self, Grant, Request};
 
 const OPENSHIFT_SECRET: [&str; 2] =
     ["service.beta.openshift.io/serving-cert-secret-name", "service.alpha.openshift.io/serving-cert-secret-name"];
@@ -55,8 +55,8 @@ impl<'a> Cluster<'a> {
     pub fn writer_of(&'a self, namespace: &str, name: &str) -> Option<&'a Workload<'a>> {
         let exists = self.find(namespace, "", "Secret", name).is_some();
         let access =
-            Access::to_secret(if exists { &["update", "patch", "delete"] } else { &["create"] }, namespace, name);
-        let allowed = self.workloads.iter().filter_map(|workload| Some((workload, self.grant(workload, access)?)));
+            Request::to_secret(if exists { &["update", "patch", "delete"] } else { &["create"] }, namespace, name);
+        let allowed = self.workloads.iter().filter_map(|workload| Some((workload, workload.rights.grant(access)?)));
         let ranked =
             allowed.map(|(it, grant)| (it, [it.mentions(self, name), grant == Grant::ByName, it.mounts_secret(name)]));
         ranked.filter(|(_, signs)| signs.contains(&true)).rev().max_by_key(|(_, signs)| *signs).map(|(it, _)| it)
@@ -64,7 +64,7 @@ impl<'a> Cluster<'a> {
 
     /// Whether a workload is set up to fetch a Secret from the API, and so needs no mount.
     pub fn fetches(&self, workload: &Workload<'a>, namespace: &str, name: &str) -> bool {
-        let grant = self.grant(workload, Access::to_secret(&["get", "list", "watch"], namespace, name));
+        let grant = workload.rights.grant(Request::to_secret(&["get", "list", "watch"], namespace, name));
         grant.is_some_and(|grant| grant == Grant::ByName || workload.mentions(self, name))
     }
 }
@@ -153,9 +153,8 @@ impl<'a> Search<'_, 'a> {
             self.mounted().into_iter().filter(|name| sounds_like_tls(name)).max_by_key(|name| name.contains("webhook"))
         };
         let secret = told.or_else(mounted).or_else(|| self.left_empty(manager?))?;
-        let access = Access::to_secret(&["create", "update", "patch"], namespace, secret);
-        let (likeliest, able) =
-            (cluster.writer_of(namespace, secret), manager.filter(|it| cluster.grant(it, access).is_some()));
+        let access = Request::to_secret(&["create", "update", "patch"], namespace, secret);
+        let (likeliest, able) = (cluster.writer_of(namespace, secret), manager.filter(|it| it.rights.allows(access)));
         let writer = likeliest.filter(|it| it.mentions(cluster, secret)).or(able).or(likeliest);
         let is_there = self.secret(secret).is_some_and(|it| !cluster.is_ours(it) || !secret::entries(it).is_empty());
         let source = match (cluster.certificate_for(namespace, secret), writer) {
@@ -177,8 +176,7 @@ impl<'a> Search<'_, 'a> {
         let (cluster, namespace) = (self.cluster, self.route.called.namespace);
         let empty =
             cluster.within(namespace, "", "Secret").filter(|it| cluster.is_ours(it) && secret::entries(it).is_empty());
-        let is_writable =
-            |name: &&str| cluster.grant(manager, Access::to_secret(Access::CHANGE, namespace, name)).is_some();
+        let is_writable = |name: &&str| manager.rights.allows(Request::to_secret(rbac::CHANGE, namespace, name));
         let names = empty.map(Object::name).filter(|name| sounds_like_tls(name)).filter(is_writable);
         names.min_by_key(|name| cluster.workloads.iter().any(|workload| workload.mounts_secret(name)))
     }

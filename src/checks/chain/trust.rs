@@ -1,8 +1,8 @@
 //! How a caller gets the CA that it trusts.
 
-use super::rbac::Grant;
 use super::x509::Certificate;
-use super::{Access, Caller, Cluster, Role, Route, Workload, issuance, secret};
+use super::{Caller, Cluster, Role, Route, Workload, issuance, secret};
+use crate::kube::rbac::Grant;
 use crate::kube::{Object, Place};
 
 pub const INJECT_FROM: &str = "cert-manager.io/inject-ca-from";
@@ -129,15 +129,7 @@ impl<'a> Patcher<'a> {
         route: Option<&Route<'a>>,
         workload: &'a Workload<'a>,
     ) -> Option<Self> {
-        let (object, resource) = (caller.object, caller.resource());
-        let access = Access {
-            verbs: Access::CHANGE,
-            group: object.group(),
-            resource: &resource,
-            namespace: None,
-            name: object.name(),
-        };
-        let grant = cluster.grant(workload, access)?;
+        let (object, grant) = (caller.object, caller.right_to_change(workload)?);
         if runs_before(workload, object) || has_rotation_off(cluster, workload) || is_aimed_elsewhere(workload, caller)
         {
             return None;
@@ -145,11 +137,11 @@ impl<'a> Patcher<'a> {
         let servers = route.map(Route::servers).unwrap_or_default();
         let mounted = || servers.iter().flat_map(|server| server.workload.mounts());
         let evidence = [
-            (servers.iter().any(|server| std::ptr::eq(server.workload, workload)), "serves the webhook"),
-            (grant == Grant::ByName, "has that right by name"),
-            (workload.mentions(cluster, object.name()), "is told the object's name"),
-            (route.is_some_and(|route| workload.mentions(cluster, route.called.name)), "is told the Service's name"),
-            (mounted().any(|mount| workload.mentions(cluster, mount.secret)), "is told the Secret's name"),
+            (servers.iter().any(|server| std::ptr::eq(server.workload, workload)), "is the server"),
+            (grant == Grant::ByName, "RBAC by name"),
+            (workload.mentions(cluster, object.name()), "names the object"),
+            (route.is_some_and(|route| workload.mentions(cluster, route.called.name)), "names the Service"),
+            (mounted().any(|mount| workload.mentions(cluster, mount.secret)), "names the Secret"),
         ];
         let evidence: Vec<_> = evidence.into_iter().filter(|(holds, _)| *holds).map(|(_, what)| what).collect();
         // Many a cluster has controllers that may patch anything, and many a chart a Job that applies its CRDs.

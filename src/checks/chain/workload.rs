@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Cluster;
+use crate::kube::rbac::{Grants, Rbac};
 use crate::kube::{Lookup, Object};
 use crate::report::Site;
 
@@ -11,6 +12,8 @@ pub struct Workload<'a> {
     pub namespace: &'a str,
     /// The pod's `metadata` and `spec`.
     pub pod: &'a Value,
+    /// What its ServiceAccount may do.
+    pub rights: Grants<'a>,
     /// Its containers' flags and variables.
     pub settings: Vec<Setting>,
     /// Its containers' arguments and the values of their variables, with `$(NAME)` filled in.
@@ -32,7 +35,7 @@ pub struct Mount<'a> {
 }
 
 impl<'a> Workload<'a> {
-    pub fn new(object: &'a Object, namespace: &'a str) -> Option<Self> {
+    pub fn new(object: &'a Object, namespace: &'a str, rbac: &Rbac<'a>) -> Option<Self> {
         let pod = object.pod_template()?;
         let (mut settings, mut texts) = (Vec::new(), Vec::new());
         for container in object.containers() {
@@ -43,7 +46,7 @@ impl<'a> Workload<'a> {
             settings.extend(variables.iter().map(|(name, value)| Setting::new(name, value)));
             texts.extend(arguments.into_iter().chain(variables.into_iter().map(|(_, value)| value)));
         }
-        Some(Self { object, namespace, pod, settings, texts })
+        Some(Self { object, namespace, pod, rights: rbac.of_workload(object), settings, texts })
     }
 
     pub fn id(&self) -> String {

@@ -60,7 +60,7 @@ fn name_conflicts(release: &Release<'_>) -> Vec<Finding> {
             Finding::error(ID, crd.id(), format!("this CRD will not be served, because the name `{name}` is taken"))
                 .detail("taken by", holder.id())
                 .help("give each CRD of a group its own kind, plural, singular and short names")
-                .at(release.locate(&crd, &["spec", "names"]))
+                .at(release.site(&crd, &["spec", "names"]))
                 .at(release.locate(&holder, &["spec", "names"]))
         }));
     }

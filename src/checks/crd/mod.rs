@@ -18,9 +18,6 @@ use crate::report::Finding;
 pub(super) const CHECKS: &[super::Check] =
     &[invalid::check, files::check, status_subresource::check, no_conditions::check, status_rbac::check];
 
-/// The verbs, either of which lets a controller write a status.
-const WRITE: &[&str] = &["update", "patch"];
-
 /// Adds the violations as evidence, and the place of the first.
 pub(super) fn with_violations(
     mut finding: Finding,
@@ -36,7 +33,12 @@ pub(super) fn with_violations(
         finding = finding.detail("and", format!("{} more", violations.len() - SHOWN));
     }
     let path = violations.first().map(|first| steps(&first.path)).unwrap_or_default();
-    finding.at(release.locate(object, &path))
+    let mut site = release.site(object, &path);
+    // A custom resource may hold a credential under any name, misspelt ones included.
+    let may_be_private =
+        |lines: &String| ["secr", "key", "auth", "pass"].iter().any(|it| lines.to_lowercase().contains(it));
+    site.rendered.take_if(|lines| may_be_private(lines));
+    finding.at(site)
 }
 
 /// The served versions whose `status` can hold something, each with its index.

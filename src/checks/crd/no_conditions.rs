@@ -23,7 +23,7 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>) -> Option<Finding> {
     let mut finding =
         Finding::note(ID, crd.id(), format!("a failed {} will look healthy: {shortfall}", crd.resource_kind()))
             .help("take a release whose controller reports conditions, or check what the resource produces instead")
-            .at(release.locate(&crd, &path));
+            .at(release.site(&crd, &path));
     let fields: Vec<&str> = version.at(&path[3..])["properties"].entries().map(|(name, _)| name).collect();
     if !fields.is_empty() {
         finding = finding.detail("status has", text::some_of(fields, 6));

@@ -1,9 +1,9 @@
 //! `status-rbac`: a controller that manages a resource and may not write its status.
 
-use super::{WRITE, has_status_subresource, versions_with_status};
+use super::{has_status_subresource, versions_with_status};
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::kube::rbac::{Grants, Rbac, Request};
+use crate::kube::rbac::{CHANGE, Grants, Rbac, Request};
 use crate::kube::{Lookup, Object};
 use crate::report::Finding;
 
@@ -24,7 +24,7 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, workloads: &[(&Object, Grants<
     versions_with_status(crd).find(|(_, version)| has_status_subresource(version))?;
     let (group, plural) = (crd.resource_group(), crd.plural());
     let subresource = format!("{plural}/status");
-    if workloads.iter().any(|(_, grants)| grants.allows(Request::to(WRITE, group, &subresource))) {
+    if workloads.iter().any(|(_, grants)| grants.allows(Request::to(CHANGE, group, &subresource))) {
         return None;
     }
     // A right on every group is a scanner's or a backup tool's, and makes nobody this resource's controller.
@@ -42,7 +42,7 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, workloads: &[(&Object, Grants<
     .detail("watched by", format!("{}, through {}", workload.id(), rule.role.id()))
     .detail("needs", format!("update or patch on {subresource}"))
     .help(format!("add `{subresource}` to a rule of {} that has `update` or `patch`", rule.role.id()))
-    .at(release.locate(rule.role, &["rules"]))
+    .at(release.site(rule.role, &["rules"]))
     .at(release.locate(&crd, &["metadata", "name"]));
     Some(finding)
 }

@@ -1,10 +1,10 @@
 //! `crd-status-subresource`: a `status` in the schema, and no `/status` to write it to.
 
-use super::{WRITE, has_status_subresource, versions_with_status};
+use super::{has_status_subresource, versions_with_status};
 use crate::checks::Release;
 use crate::crd::Crd;
 use crate::kube::Lookup;
-use crate::kube::rbac::{Grants, Rbac, Request};
+use crate::kube::rbac::{CHANGE, Grants, Rbac, Request};
 use crate::report::{Finding, Severity};
 
 const ID: &str = "crd-status-subresource";
@@ -21,7 +21,7 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, grants: &Grants<'_>) -> Option
 
     let subresource = format!("{}/status", crd.plural());
     let expecting = grants.rules.iter().find(|rule| rule.value["resources"].texts().any(|it| it == subresource));
-    let writes_whole_object = grants.allows(Request::to(WRITE, crd.resource_group(), crd.plural()));
+    let writes_whole_object = grants.allows(Request::to(CHANGE, crd.resource_group(), crd.plural()));
     let (severity, evidence) = match expecting {
         Some(rule) => (Severity::Warning, format!("{} grants {subresource}, which gives NotFound", rule.role.id())),
         None if crd.versions().iter().any(has_status_subresource) => {
@@ -35,6 +35,6 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, grants: &Grants<'_>) -> Option
         .detail("versions", versions.join(", "))
         .detail("evidence", evidence)
         .help("add `subresources: {status: {}}` if the controller writes to /status; otherwise allow this finding")
-        .at(release.locate(&crd, &["spec", "versions", &first.to_string()]));
+        .at(release.site(&crd, &["spec", "versions", &first.to_string(), "name"]));
     Some(finding)
 }

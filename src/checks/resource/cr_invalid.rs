@@ -60,7 +60,7 @@ impl Case<'_> {
         Finding::new(severity, ID, self.resource.id(), message)
             .detail("serves", if served.is_empty() { "no version".to_owned() } else { served.join(", ") })
             .help("write the resource in a version that is served")
-            .at(self.release.locate(self.resource, &["apiVersion"]))
+            .at(self.release.site(self.resource, &["apiVersion"]))
             .at(self.release.locate(&self.crd, &["spec", "versions"]))
     }
 
@@ -115,5 +115,5 @@ fn misspelt_kind(release: &Release<'_>, resource: &Object, crds: &[Crd<'_>]) -> 
     let is_defined_elsewhere = is_stored(resource) || Crd::among(release.existing).any(|crd| crd.defines(resource));
     let message = format!("no CRD of the release defines the kind {} in {}", resource.kind(), resource.group());
     let finding = Finding::warning(ID, resource.id(), message).help(format!("did you mean `{near}`?"));
-    (!is_defined_elsewhere).then(|| finding.at(release.locate(resource, &["kind"])))
+    (!is_defined_elsewhere).then(|| finding.at(release.site(resource, &["kind"])))
 }

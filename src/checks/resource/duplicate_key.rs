@@ -19,13 +19,13 @@ fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
         true => "and its first value is lost",
         false => "which Kustomize and Flux's post-renderers refuse",
     };
-    let mut location = release.locate(object, &steps(&worst.path));
+    let mut site = release.site(object, &steps(&worst.path));
     if let Some(start) = object.origin.line {
-        location.line = Some(start + worst.line - 1);
+        site.location.line = Some(start + worst.line - 1);
     }
     let mut finding = Finding::warning(ID, object.id(), format!("{} is written twice, {outcome}", dotted(&worst.path)))
         .help("write the key once; Helm keeps the last value and merges nothing")
-        .at(location);
+        .at(site);
     let others: Vec<&DuplicateKey> = object.duplicate_keys.iter().filter(|other| other.path != worst.path).collect();
     if !others.is_empty() {
         finding = finding.detail("also", text::some_of(others.iter().map(|other| dotted(&other.path)), 4));

@@ -59,7 +59,7 @@ fn undeclared(release: &Release<'_>, list: &str, users: &[(&Object, Image)], dec
     let (object, image) = users.first()?;
     let mut finding = Finding::warning(ID, object.id(), format!("{ANNOTATION} does not list {}", image.reference))
         .help(format!("list the image in {list}, so that it is mirrored and scanned"))
-        .at(release.locate(object, &steps(&image.path)))
+        .at(release.site(object, &steps(&image.path)))
         .at(Location::file(list));
     let repository = Name::parse(&image.reference).repository;
     if let Some(other) = declared.iter().find(|listed| Name::parse(listed).repository == repository) {

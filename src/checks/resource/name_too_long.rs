@@ -34,7 +34,7 @@ fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
     let describe =
         |it: &Excess| format!("{} has {} characters, and the limit is {}", dotted(&it.path), it.length, it.limit);
     let finding =
-        Finding::error(ID, object.id(), describe(first)).help(HELP).at(release.locate(object, &steps(&first.path)));
+        Finding::error(ID, object.id(), describe(first)).help(HELP).at(release.site(object, &steps(&first.path)));
     Some(others.iter().fold(finding, |finding, other| finding.detail("also", describe(other))))
 }
 
@@ -44,7 +44,7 @@ fn stateful_set(release: &Release<'_>, object: &Object) -> Option<Finding> {
         let message = format!(
             "its pods will be refused: the name has {length} characters, and their labels have room for {BEFORE_SUFFIX}"
         );
-        Finding::warning(ID, object.id(), message).help(HELP).at(release.locate(object, &["metadata", "name"]))
+        Finding::warning(ID, object.id(), message).help(HELP).at(release.site(object, &["metadata", "name"]))
     })
 }
 

@@ -100,7 +100,7 @@ fn finding(release: &Release<'_>, gap: &Gap, users: &[(&Object, Reference<'_>)])
     let mut finding = Finding::new(severity, ID, object.id(), message)
         .detail("field", dotted(&reference.path))
         .help(help)
-        .at(release.locate(object, &steps(&reference.path)));
+        .at(release.site(object, &steps(&reference.path)));
     let mut others: Vec<String> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
     others.dedup();
     if !others.is_empty() {

@@ -1,7 +1,6 @@
 //! `conversion-placeholder`: a CRD converts through a Service that scaffolding left for someone to fill in.
 
-use crate::checks::chain::{Access, Chain, Target, Workload};
-use crate::crd;
+use crate::checks::chain::{Chain, Target, Workload};
 use crate::report::{Finding, Severity};
 
 const CHECK: &str = "conversion-placeholder";
@@ -33,10 +32,8 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
 
 /// A workload that may patch the CRD, and the Service that its settings name for a webhook.
 fn rewriter<'a>(chain: &Chain<'a>) -> Option<(&'a Workload<'a>, &'a str)> {
-    let (cluster, resource) = (chain.cluster, chain.caller.resource());
-    let name = chain.caller.object.name();
-    let access = Access { verbs: Access::CHANGE, group: crd::GROUP, resource: &resource, namespace: None, name };
-    cluster.workloads.iter().filter(|workload| cluster.grant(workload, access).is_some()).find_map(|workload| {
+    let cluster = chain.cluster;
+    cluster.workloads.iter().filter(|workload| chain.caller.right_to_change(workload).is_some()).find_map(|workload| {
         let told = workload.values_of(|name| name.contains("service") || name.contains("svc"))?;
         let mut services = cluster.within(workload.namespace, "", "Service").map(|service| service.name());
         services.find(|service| told.contains(service)).map(|service| (workload, service))
