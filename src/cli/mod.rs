@@ -49,7 +49,7 @@ enum Command {
     #[command(flatten)]
     Cluster(cluster::Command),
     #[command(flatten)]
-    Health(health::Command),
+    Health(Box<health::Command>),
     #[command(flatten)]
     Umbrella(umbrella::Command),
     #[command(flatten)]

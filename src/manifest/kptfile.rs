@@ -206,6 +206,7 @@ impl Kptfile {
                 "say why the finding is acceptable"
             ));
         }
+        kptfile.health.validate().with_context(|| format!("`health` at line {}", line(&["health"])))?;
         Ok(kptfile)
     }
 }

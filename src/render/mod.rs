@@ -14,6 +14,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use kustomize::Kustomize;
+pub use output::Rendered;
 pub use process::{find_program, run};
 
 use crate::chart::values::{self, Typing};
@@ -107,6 +108,12 @@ const ARCHIVE: &str = "chart.tgz";
 
 impl Staged<'_> {
     pub fn render(&self, options: &RenderOptions) -> Result<Vec<Object>> {
+        let Rendered { objects, unreadable } = self.render_leniently(options)?;
+        unreadable.into_iter().next().map_or(Ok(objects), |(_, error)| Err(error))
+    }
+
+    /// For a caller that reports a broken file in `crds/`, and goes on.
+    pub fn render_leniently(&self, options: &RenderOptions) -> Result<Rendered> {
         self.helm.context.detail("Rendering", format!("{} as {}/{}", self.name, options.namespace, options.name));
         let mut values = tempfile::NamedTempFile::new_in(&self.folder)?;
         values.write_all(crate::kube::yaml::to_string(&values::merged(&options.values)).as_bytes())?;
@@ -131,7 +138,7 @@ impl Staged<'_> {
         if !output.status.success() {
             return Err(output::failure(&self.name, &String::from_utf8_lossy(&output.stderr)));
         }
-        output::objects(&String::from_utf8_lossy(&output.stdout))
+        output::read(&String::from_utf8_lossy(&output.stdout))
             .with_context(|| format!("cannot read what Helm rendered for {}", self.name))
     }
 }

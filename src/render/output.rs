@@ -9,7 +9,15 @@ use crate::kube::{Object, Origin, Place};
 
 const SOURCE: &str = "# Source: ";
 
-pub fn objects(stream: &str) -> Result<Vec<Object>> {
+/// What Helm printed.
+#[derive(Default)]
+pub struct Rendered {
+    pub objects: Vec<Object>,
+    /// The files of `crds/` that are not YAML, which Helm prints unread, each with its fault.
+    pub unreadable: Vec<(String, anyhow::Error)>,
+}
+
+pub fn read(stream: &str) -> Result<Rendered> {
     let mut documents = Vec::new();
     // Helm names a `crds/` file only before its first document, and prints the file as it is.
     let (mut file, mut first_line) = ("", 1);
@@ -28,7 +36,19 @@ pub fn objects(stream: &str) -> Result<Vec<Object>> {
         documents.push((Document { line, ..document }, origin));
     }
     let parsed: Vec<_> = documents.par_iter().map(|(document, origin)| Object::parse(*document, origin)).collect();
-    Ok(parsed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    let mut rendered = Rendered::default();
+    for ((document, origin), parsed) in documents.into_iter().zip(parsed) {
+        match parsed {
+            _ if origin.place == Place::CrdsFolder && document.text.contains('\0') => {
+                let cause = format!("cannot read {}: it is not UTF-8 text", origin.file);
+                rendered.unreadable.push((origin.file, problem(cause, "save the file as UTF-8")));
+            }
+            Ok(objects) => rendered.objects.extend(objects),
+            Err(error) if origin.place == Place::CrdsFolder => rendered.unreadable.push((origin.file, error)),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(rendered)
 }
 
 fn is_in_crds_folder(mut file: &str) -> bool {

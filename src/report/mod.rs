@@ -33,6 +33,8 @@ pub struct Report {
     pub sections: Vec<Section>,
     /// More top-level keys for `--format json`.
     pub data: serde_json::Map<String, serde_json::Value>,
+    /// The command checks nothing, so "0 errors" would be no news.
+    pub is_listing: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,9 @@ pub fn render(report: &Report) -> String {
     out.extend(
         report.sections.iter().map(|each| format!("{}\n{}\n", paint(BOLD, &one_line(each.title())), body(each))),
     );
+    if report.is_listing && report.findings.is_empty() {
+        return out.strip_suffix("\n\n").map_or(out.clone(), |last| format!("{last}\n"));
+    }
     let worst = report.findings.iter().map(|finding| finding.severity).min().filter(|it| *it != Severity::Note);
     out + &paint(worst.map_or(AnsiColor::Green.on_default().bold(), style), &report.tally()) + "\n"
 }

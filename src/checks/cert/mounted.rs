@@ -26,11 +26,18 @@ fn unmounted<'a>(chain: &Chain<'a>, serving: &Serving<'a>, workload: &Workload<'
     if has_its_own || cluster.fetches(workload, workload.namespace, serving.secret) {
         return None;
     }
-    let may_have_another_way = workload.mounted_volumes().any(|volume| volume["csi"].is_object())
-        || matches!(serving.source, Source::Written(writer) if std::ptr::eq(writer, workload));
+    let writes_it = matches!(serving.source, Source::Written(writer) if std::ptr::eq(writer, workload));
+    let may_have_another_way = writes_it || workload.mounted_volumes().any(|volume| volume["csi"].is_object());
     let severity = if serving.is_certain && !may_have_another_way { Severity::Error } else { Severity::Warning };
     let volumes = workload.pod["spec"]["volumes"].items();
-    let help = match volumes.iter().find(|volume| volume["secret"]["secretName"] == serving.secret) {
+    let idle_volume = volumes.iter().find(|volume| volume["secret"]["secretName"] == serving.secret);
+    let mut mounts = workload.object.containers().flat_map(|container| container["volumeMounts"].items());
+    let has_idle_mount = mounts.any(|mount| !volumes.iter().any(|volume| volume["name"] == mount["name"]));
+    // A server that makes its certificate has it already, unless half a mount shows that it reads it back.
+    if writes_it && idle_volume.is_none() && !has_idle_mount {
+        return None;
+    }
+    let help = match idle_volume {
         Some(volume) => format!("add a volumeMount for the volume `{}`", volume["name"].text()),
         None => format!("mount Secret {} where the server looks for its certificate", serving.secret),
     };

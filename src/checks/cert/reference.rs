@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::checks::chain::issuance::{GROUP, Step};
+use crate::checks::chain::issuance::{GROUP, Step, secret_name};
 use crate::checks::chain::{Bundle, Chain, INJECT_FROM, INJECT_FROM_SECRET, Injection, Source, secret};
 use crate::checks::webhook::is_injection_frozen;
 use crate::kube::{Lookup, Object};
@@ -103,6 +103,14 @@ fn injected_secret(
 fn missing_secret(chain: &Chain<'_>) -> Option<Finding> {
     let serving = chain.serving.as_ref().filter(|serving| matches!(serving.source, Source::Missing))?;
     let at = chain.servers().first()?.workload.locate(chain.cluster, &["spec", "volumes"]);
+    // A secretTemplate may ask some controller to copy the Secret.
+    let fills_it = |it: &&Object| secret_name(it) == serving.secret && it.spec()["secretTemplate"].is_null();
+    if let Some(astray) = ours(chain, &["Certificate"]).find(fills_it) {
+        let message = format!("{} writes Secret {} in another namespace than its pods'", astray.id(), serving.secret);
+        let finding = chain.finding_at(Severity::Error, CHECK, message, at);
+        let finding = finding.detail("renders", format!("Certificate {}", chain.cluster.qualified(astray)));
+        return Some(finding.help("put the Certificate in the namespace of the pods that mount its Secret"));
+    }
     let severity =
         if serving.is_certain && !is_a_value(chain, serving.secret) { Severity::Error } else { Severity::Warning };
     let message = format!("this webhook's certificate is to be in Secret {}, which nothing fills", serving.secret);
@@ -142,12 +150,16 @@ fn missing_issuer(chain: &Chain<'_>, certificate: &Object, kind: &str, name: &st
     let is_unused =
         |issuer: &&Object| !steps.iter().filter_map(|step| step.issuer).any(|used| std::ptr::eq(used, *issuer));
     let is_chosen_by_user = is_a_value(chain, name);
+    // In a chart, a name that no value gives is written in a template. Nobody shares an Issuer that has no CA.
+    let is_meant_as_ours = cluster.release.chart.is_some()
+        || is_named_like_ours(chain, name)
+        || name.replace('-', "").contains("selfsign");
     // An Issuer that the release renders and nothing uses is the one that was meant.
     let meant = issuers.iter().copied().find(is_unused);
     let severity = match (meant, kind) {
         (Some(meant), _) if kind != "ClusterIssuer" || meant.name() == name || !is_chosen_by_user => Severity::Error,
         (_, "ClusterIssuer") => Severity::Note,
-        _ if is_named_like_ours(chain, name) && !is_chosen_by_user => Severity::Error,
+        _ if is_meant_as_ours && !is_chosen_by_user => Severity::Error,
         _ => Severity::Warning,
     };
     let message =

@@ -39,6 +39,11 @@ impl ServiceRef<'_> {
     pub fn host(&self) -> String {
         format!("{}.{}.svc", self.name, self.namespace)
     }
+
+    fn has_stand_in_namespace(&self) -> bool {
+        let letters = self.namespace.replace(['-', '_'], "").to_lowercase();
+        ["replaceme", "changeme", "placeholder"].iter().any(|word| letters.contains(word))
+    }
 }
 
 /// The webhooks of one object that share a target and a CA.
@@ -98,7 +103,7 @@ impl<'a> Caller<'a> {
         let client = crd.conversion_client().filter(|_| !crd.is_v1beta1())?;
         let mut caller = Self::new(crd.object(), Role::Conversion, client);
         if let Target::Service(service) = caller.target
-            && crd.has_placeholder_conversion()
+            && (crd.has_placeholder_conversion() || service.has_stand_in_namespace())
             && !cluster.find(service.namespace, "", "Service", service.name).is_some_and(|it| cluster.is_ours(it))
         {
             caller.target = Target::Placeholder(service);

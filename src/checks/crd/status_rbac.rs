@@ -12,15 +12,18 @@ const ID: &str = "status-rbac";
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let rbac = Rbac::new(release.all(), release.namespace);
     let stays = |object: &&Object| object.pod_template().is_some() && !object.is_hook() && object.kind() != "Job";
-    let workloads: Vec<_> =
-        release.all().filter(stays).map(|workload| (workload, rbac.of_workload(workload))).collect();
+    let mut workloads: Vec<_> =
+        release.all().filter(stays).map(|workload| (workload.id(), rbac.of_workload(workload))).collect();
+    if !release.all().any(|object| object.pod_template().is_some()) {
+        workloads.push(("a workload of another release".to_owned(), rbac.of_anyone()));
+    }
     if workloads.iter().any(|(_, grants)| !grants.unknown_roles.is_empty()) {
         return Vec::new();
     }
     release.crds().filter_map(|crd| check_crd(release, crd, &workloads)).collect()
 }
 
-fn check_crd(release: &Release<'_>, crd: Crd<'_>, workloads: &[(&Object, Grants<'_>)]) -> Option<Finding> {
+fn check_crd(release: &Release<'_>, crd: Crd<'_>, workloads: &[(String, Grants<'_>)]) -> Option<Finding> {
     versions_with_status(crd).find(|(_, version)| has_status_subresource(version))?;
     let (group, plural) = (crd.resource_group(), crd.plural());
     let subresource = format!("{plural}/status");
@@ -28,18 +31,18 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, workloads: &[(&Object, Grants<
         return None;
     }
     // A right on every group is a scanner's or a backup tool's, and makes nobody this resource's controller.
-    let watch = Request::to(&["watch"], group, plural);
+    let manage = Request::to(&["watch", "update", "patch"], group, plural);
     let (workload, rule) = workloads.iter().find_map(|(workload, grants)| {
         let mut naming =
             grants.rules.iter().filter(|rule| rule.value["apiGroups"].texts().any(|listed| listed == group));
-        Some((workload, naming.find(|rule| rule.allows(watch))?))
+        Some((workload, naming.find(|rule| rule.allows(manage))?))
     })?;
     let finding = Finding::warning(
         ID,
         crd.id(),
         format!("no workload may write the status of {} resources", crd.resource_kind()),
     )
-    .detail("watched by", format!("{}, through {}", workload.id(), rule.role.id()))
+    .detail("managed by", format!("{workload}, through {}", rule.role.id()))
     .detail("needs", format!("update or patch on {subresource}"))
     .help(format!("add `{subresource}` to a rule of {} that has `update` or `patch`", rule.role.id()))
     .at(release.site(rule.role, &["rules"]))

@@ -1,21 +1,20 @@
 //! `conversion-placeholder`: a CRD converts through a Service that scaffolding left for someone to fill in.
 
-use crate::checks::chain::{Chain, Target, Workload};
+use crate::checks::chain::{Chain, ServiceRef, Target, Workload};
+use crate::kube::{Object, selector};
 use crate::report::{Finding, Severity};
 
 const CHECK: &str = "conversion-placeholder";
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
-    if !matches!(chain.caller.target, Target::Placeholder(_)) {
-        return Vec::new();
-    }
+    let Target::Placeholder(called) = chain.caller.target else { return Vec::new() };
     let finding = |severity, message: &str| chain.finding(severity, CHECK, message, &["service"]);
-    let finding = match (rewriter(chain), &chain.trust.patcher) {
+    let finding = match (rewriter(chain, called), &chain.trust.patcher) {
         (Some((workload, service)), _) => finding(
             Severity::Note,
             "this CRD converts through a placeholder until a controller rewrites it",
         )
-        .detail("rewriter", format!("{}, which may patch the CRD and is told of Service {service}", workload.id())),
+        .detail("rewriter", format!("{}, which may patch the CRD and knows of Service {service}", workload.id())),
         (None, Some(patcher)) => {
             finding(Severity::Warning, "this CRD converts through a placeholder, which may never be rewritten").detail(
                 "rewriter",
@@ -30,12 +29,17 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     ]
 }
 
-/// A workload that may patch the CRD, and the Service that its settings name for a webhook.
-fn rewriter<'a>(chain: &Chain<'a>) -> Option<(&'a Workload<'a>, &'a str)> {
+/// A workload that may patch the CRD, and the Service that its settings name, or that it serves under a like name.
+fn rewriter<'a>(chain: &Chain<'a>, called: ServiceRef<'_>) -> Option<(&'a Workload<'a>, &'a str)> {
     let cluster = chain.cluster;
     cluster.workloads.iter().filter(|workload| chain.caller.right_to_change(workload).is_some()).find_map(|workload| {
-        let told = workload.values_of(|name| name.contains("service") || name.contains("svc"))?;
-        let mut services = cluster.within(workload.namespace, "", "Service").map(|service| service.name());
-        services.find(|service| told.contains(service)).map(|service| (workload, service))
+        let told = workload.values_of(|name| name.contains("service") || name.contains("svc")).unwrap_or_default();
+        let is_meant = |service: &&Object| {
+            told.contains(&service.name())
+                || (cluster.is_ours(service)
+                    && service.name().ends_with(called.name)
+                    && selector::has_labels(&service.spec()["selector"], workload.labels()))
+        };
+        cluster.within(workload.namespace, "", "Service").find(is_meant).map(|service| (workload, service.name()))
     })
 }

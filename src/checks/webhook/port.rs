@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::checks::chain::{Backend, Chain, Route, Workload};
-use crate::kube::Lookup;
+use crate::checks::chain::{Backend, Chain, Role, Route, Workload};
+use crate::kube::{Lookup, selector};
 use crate::report::{Finding, Severity};
 use crate::text::some_of;
 
@@ -15,7 +15,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let Some(route) = chain.route.as_ref().filter(|route| route.external_name().is_none()) else { return Vec::new() };
     let Some((index, _)) = route.port else { return vec![no_service_port(chain, route)] };
     let finding = |backend: &Backend<'_>| {
-        let (severity, message, help) = fault(route, backend)?;
+        let (severity, message, help) = fault(chain, route, backend)?;
         let at = chain.cluster.locate(route.service, &["spec", "ports", &index.to_string(), "targetPort"]);
         let finding = chain.finding_at(severity, CHECK, message, at).detail("pod has", declared(backend.workload));
         Some(finding.at(backend.workload.locate(chain.cluster, &["spec", "containers"]).location).help(help))
@@ -51,7 +51,7 @@ fn headless(chain: &Chain<'_>, route: &Route<'_>) -> Option<Finding> {
     })
 }
 
-fn fault(route: &Route<'_>, backend: &Backend<'_>) -> Option<(Severity, String, &'static str)> {
+fn fault(chain: &Chain<'_>, route: &Route<'_>, backend: &Backend<'_>) -> Option<(Severity, String, &'static str)> {
     const RETARGET: &str = "set the Service's targetPort to the port on which the webhook listens";
     let (workload, pod) = (backend.workload, backend.workload.id());
     let Some(port) = backend.port else {
@@ -63,9 +63,11 @@ fn fault(route: &Route<'_>, backend: &Backend<'_>) -> Option<(Severity, String, 
         );
         return is_alone.then_some((Severity::Error, message, RETARGET));
     };
-    let named =
-        workload.ports().find(|(name, number)| is_for_webhook(name) && *number != port).map(|(_, number)| number);
-    let told = told_port(workload).filter(|told| *told != port);
+    // A pod may serve an API on one port and a webhook on another.
+    let is_webhook = chain.caller.role != Role::Aggregation;
+    let named = workload.ports().find(|(name, number)| is_webhook && is_for_webhook(name) && *number != port);
+    let named = named.map(|(_, number)| number);
+    let told = told_port(workload, is_webhook).filter(|told| *told != port);
     if backend.listens {
         let is_for_other_use =
             |(name, number): (&str, u64)| number == port && !is_for_webhook(name) && is_for_probes(name);
@@ -85,13 +87,16 @@ fn fault(route: &Route<'_>, backend: &Backend<'_>) -> Option<(Severity, String, 
         ));
     }
     // A pod may listen on a port that it does not declare, so it takes another port to prove a fault.
-    let is_for_tls = |number: u64| number % 1000 == 443 || number == 10250;
-    let has_tls_port = workload.ports().any(|(name, number)| name.contains("https") || is_for_tls(number));
+    let has_tls_port = workload.ports().any(is_for_tls);
     let has_only_probes = workload.ports().all(|(name, _)| is_for_probes(name));
     let severity = match named.or(told) {
         Some(_) => Severity::Error,
-        None if port == USUAL_PORT || workload.ports().next().is_none() => return None,
-        None if has_tls_port || !(has_only_probes || is_for_tls(port)) => Severity::Error,
+        None if workload.ports().next().is_none() => return None,
+        None if port == USUAL_PORT => {
+            let spare = workload.ports().filter(|port| !has_other_use(chain, workload, *port));
+            spare.map(|port| if is_for_tls(port) { Severity::Error } else { Severity::Warning }).min()?
+        }
+        None if has_tls_port || !(has_only_probes || is_for_tls(("", port))) => Severity::Error,
         None => Severity::Warning,
     };
     Some((
@@ -99,6 +104,24 @@ fn fault(route: &Route<'_>, backend: &Backend<'_>) -> Option<(Severity, String, 
         format!("the Service sends calls to port {port}, which {pod} neither declares nor is told to use"),
         RETARGET,
     ))
+}
+
+/// Whether its name, a setting, a plain probe or a Service shows what a declared port is for.
+fn has_other_use(chain: &Chain<'_>, workload: &Workload<'_>, (name, number): (&str, u64)) -> bool {
+    let is_it = |target: &Value| *target == number || *target == name;
+    let mut settings = workload.settings.iter().filter(|setting| is_for_probes(&setting.name));
+    let mut probes = workload.object.containers().flat_map(|it| [&it["livenessProbe"], &it["readinessProbe"]]);
+    let services = chain.cluster.within(workload.namespace, "", "Service");
+    let selecting = services.filter(|service| selector::has_labels(&service.spec()["selector"], workload.labels()));
+    let mut served = selecting.flat_map(|service| service.spec()["ports"].items());
+    is_for_probes(name)
+        || settings.any(|setting| setting.value.rsplit(':').next() == Some(&number.to_string()))
+        || probes.any(|probe| is_it(&probe["httpGet"]["port"]) && probe["httpGet"]["scheme"] != "HTTPS")
+        || served.any(|port| is_it(port.get("targetPort").unwrap_or(&port["port"])))
+}
+
+fn is_for_tls((name, number): (&str, u64)) -> bool {
+    name.contains("https") || number % 1000 == 443 || number == 10250
 }
 
 fn is_for_webhook(port_name: &str) -> bool {
@@ -111,9 +134,11 @@ fn is_for_probes(port_name: &str) -> bool {
         .any(|word| port_name.contains(word))
 }
 
-fn told_port(workload: &Workload<'_>) -> Option<u64> {
+fn told_port(workload: &Workload<'_>, is_webhook: bool) -> Option<u64> {
     workload
-        .values_of(|name| ["webhook-port", "webhook-server-port", "secure-port"].contains(&name))?
+        .values_of(|name| {
+            name == "secure-port" || (is_webhook && ["webhook-port", "webhook-server-port"].contains(&name))
+        })?
         .first()?
         .parse()
         .ok()

@@ -22,17 +22,18 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let is_ours = |group: &str| crds.iter().any(|crd| crd.resource_group() == group && cluster.is_ours(crd.object()));
     let mut findings = Vec::new();
     for (index, webhook) in &chain.caller.webhooks {
-        // Of a group that the release does not define, we do not know what is served.
-        let rules =
-            webhook["rules"].items().iter().enumerate().filter(|(_, rule)| rule["apiGroups"].texts().all(is_ours));
-        for (rule_index, rule) in rules {
+        for (rule_index, rule) in webhook["rules"].items().iter().enumerate() {
             let in_groups = |crd: &Crd<'_>| rule["apiGroups"].texts().any(|group| group == crd.resource_group());
             let defined: Vec<Crd<'_>> = crds.iter().copied().filter(in_groups).collect();
             let mut plurals: Vec<&str> = rule["resources"].texts().filter_map(|it| it.split('/').next()).collect();
             plurals.dedup();
-            for gap in
-                plurals.into_iter().filter(|_| !defined.is_empty()).filter_map(|plural| gap(rule, plural, &defined))
-            {
+            // Of a group that the release does not define, we do not know what is served.
+            let gaps: Vec<Gap> = match (defined.is_empty(), rule["apiGroups"].texts().all(is_ours)) {
+                (true, _) => misspelt_group(rule, &plurals, &crds).into_iter().collect(),
+                (false, true) => plurals.into_iter().filter_map(|plural| gap(rule, plural, &defined)).collect(),
+                (false, false) => Vec::new(),
+            };
+            for gap in gaps {
                 let at = cluster
                     .locate(object, &["webhooks", &index.to_string(), "rules", &rule_index.to_string(), gap.key]);
                 let finding = Finding::warning(CHECK, object.id(), gap.message).at(at);
@@ -41,6 +42,19 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// A group that is a slip away from that of a CRD which the rule names.
+fn misspelt_group(rule: &Value, plurals: &[&str], crds: &[Crd<'_>]) -> Option<Gap> {
+    const SLIPS: usize = 2;
+    let mut groups = crds.iter().filter(|crd| plurals.contains(&crd.plural())).map(|crd| crd.resource_group());
+    groups.find_map(|meant| {
+        // `x-k8s.io` is no misspelling of `k8s.io`: an API moves from one to the other.
+        let is_near = |group: &&str| strsim::damerau_levenshtein(group, meant) <= SLIPS && !group.ends_with("k8s.io");
+        let written = rule["apiGroups"].texts().find(is_near)?;
+        let message = format!("this rule names the group {written}, which no CRD has");
+        Some(Gap { key: "apiGroups", message, help: format!("did you mean `{meant}`?") })
+    })
 }
 
 fn gap(rule: &Value, plural: &str, defined: &[Crd<'_>]) -> Option<Gap> {

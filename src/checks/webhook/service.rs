@@ -1,5 +1,7 @@
 //! `webhook-service-missing`: the Service that a webhook calls does not exist.
 
+use serde_json::Value;
+
 use crate::checks::chain::{Chain, INJECT_FROM, Injection, Role, ServiceRef, Target, issuance};
 use crate::kube::{Object, Place};
 use crate::report::{Finding, Severity};
@@ -15,16 +17,27 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
             chain.finding(Severity::Error, CHECK, format!("the API server will refuse this webhook: {why}"), &[]);
         Some(finding.help("give it a `service` with a name and a namespace, or an https `url`"))
     };
+    let clients = || chain.caller.webhooks.iter().map(|(_, webhook)| &webhook["clientConfig"]);
     let finding = match chain.caller.target {
         Target::Nothing => refused("it names neither a Service nor a URL"),
         Target::Url(url) if !url.starts_with("https://") => refused("its URL is not https"),
         Target::Service(called) if called.name.is_empty() || called.namespace.is_empty() => {
             refused("its Service lacks a name or a namespace")
         }
+        Target::Service(_) if clients().any(|client| client["url"].is_string()) => {
+            refused("it names both a Service and a URL")
+        }
+        Target::Service(_) if clients().any(has_relative_path) => {
+            refused("its Service's path does not start with a slash").map(|it| it.help("write the path as `/validate`"))
+        }
         Target::Service(called) if chain.route.is_none() => Some(missing(chain, called)),
         _ => frozen_injection(chain),
     };
     finding.into_iter().collect()
+}
+
+fn has_relative_path(client: &Value) -> bool {
+    client["service"]["path"].as_str().is_some_and(|path| !path.is_empty() && !path.starts_with('/'))
 }
 
 fn missing(chain: &Chain<'_>, called: ServiceRef<'_>) -> Finding {

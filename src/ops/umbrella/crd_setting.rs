@@ -33,6 +33,9 @@ fn render_marked(helm: &Helm, umbrella: &Target) -> Result<(Vec<Vec<String>>, Ve
     let mut marked = umbrella.options.supplied_values()?;
     let all = values::merged([&umbrella.chart.values()?, &marked]);
     let paths = candidates(&all, &[]);
+    if paths.is_empty() {
+        return Ok(Default::default());
+    }
     for (index, path) in paths.iter().enumerate() {
         set_at(&mut marked, path, format!("{MARK}{index}").into());
     }

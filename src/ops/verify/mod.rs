@@ -8,7 +8,6 @@ mod profiles;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rayon::prelude::*;
 
 use super::drift;
 use super::target::{RenderFlags, Target, read_objects};
@@ -16,8 +15,10 @@ use crate::checks::{self, Occasion, Release};
 use crate::context::{Context, Outcome};
 use crate::kube::Object;
 use crate::manifest::DEFAULT_PROFILE;
-use crate::render::{Helm, Staged};
-use crate::report::Report;
+use crate::render::{Helm, Rendered, Staged};
+use crate::report::{Finding, Location, Report};
+use crate::error::help_of;
+use crate::threads::{both, on_each_core};
 use profiles::Plan;
 
 #[derive(Debug, Clone, Default)]
@@ -75,13 +76,13 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
     let plans = profiles::plan(target, &options.profiles, &read_existing(context, options)?)?;
     let helm = Helm::locate(context)?;
     let staged = helm.stage(&target.chart)?;
-    let (checked, drift) = rayon::join(
-        || plans.par_iter().map(|plan| check_profile(context, target, &staged, plan)).collect::<Vec<_>>(),
-        || if options.skip_drift { Ok(Vec::new()) } else { drift::check(context, target) },
+    let (checked, drift) = both(
+        || on_each_core(&plans, |plan| check_profile(context, target, &staged, plan)),
+        || if options.skip_drift { Vec::new() } else { drift_or_why_not(context, target) },
     );
     let (reports, renders): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_>>()?;
     let mut report = profiles::merge(plans.iter().map(|plan| plan.name.as_str()).zip(reports).collect());
-    report.findings.extend(drift?);
+    report.findings.extend(drift);
     allow::apply(context, target, options, &mut report)?;
     report.findings.sort();
     Ok(Verified { report, renders })
@@ -93,9 +94,9 @@ pub fn check_release(context: &Context, release: &Release<'_>, rendered_again: O
 }
 
 fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: &Plan) -> Result<(Report, Render)> {
-    let render = || staged.render(&plan.options).map_err(|error| plan.blame(error));
-    let objects = render()?;
-    let rendered_again = checks::renders_certificates(&objects).then(render).transpose()?;
+    let render = || staged.render_leniently(&plan.options).map_err(|error| plan.blame(error));
+    let Rendered { objects, unreadable } = render()?;
+    let rendered_again = checks::renders_certificates(&objects).then(render).transpose()?.map(|again| again.objects);
     let release = Release {
         name: &plan.options.name,
         namespace: &plan.options.namespace,
@@ -106,8 +107,22 @@ fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: 
         installer_upgrades_crds: false,
     };
     let mut report = check_release(context, &release, rendered_again.as_deref());
+    report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));
     paths::resolve(&mut report, &target.chart, &target.path, &plan.existing);
     Ok((report, Render { profile: plan.name.clone(), objects }))
+}
+
+fn unreadable_crd_file(file: &str, error: &anyhow::Error) -> Finding {
+    let finding = Finding::error("crd-invalid", format!("File/{file}"), "the install will fail on a file in crds/ that cannot be read");
+    finding.detail("cause", format!("{error:#}")).help(help_of(error).unwrap_or("correct the file")).at(Location::file(file))
+}
+
+/// An upstream that is out of reach must not hide what the other checks find.
+fn drift_or_why_not(context: &Context, target: &Target) -> Vec<Finding> {
+    drift::check(context, target).unwrap_or_else(|error| {
+        let finding = Finding::error("package-unverified", format!("Package/{}", target.chart.name()), "the chart could not be compared with its upstream");
+        vec![finding.detail("cause", format!("{error:#}")).help(help_of(&error).unwrap_or("run `crdpack sync`"))]
+    })
 }
 
 fn read_existing(context: &Context, options: &VerifyOptions) -> Result<Vec<Object>> {

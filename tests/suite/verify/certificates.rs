@@ -71,6 +71,13 @@ fn cert_managers_references_must_resolve() {
     Release::sound().set("Certificate", "/spec/issuerRef/kind", "ClusterIssuer").gives("error cert-ref");
     let issued_by = |issuer| Release::sound().remove("Issuer").set("Certificate", "/spec/issuerRef", issuer);
     issued_by("{name: company}").gives("warning cert-ref");
+    issued_by("{name: selfsigned-issuer}").gives("error cert-ref");
+    Release::sound()
+        .set("Certificate", "/metadata/namespace", "other")
+        .set("Issuer", "/metadata/namespace", "other")
+        .set(WEBHOOKS, INJECT, "other/widget")
+        .gives("error cert-ref")
+        .says("in another namespace");
     issued_by("{name: company, kind: VaultIssuer, group: example.com}").passes();
     let company = "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: company}, spec: {vault: {}}}";
     issued_by("{name: company, kind: ClusterIssuer}").gives("note cert-ref").beside(company).passes();
@@ -158,6 +165,32 @@ fn a_job_or_a_controller_needs_the_right_and_the_names() {
     made().set("ClusterRole", "/rules/0/resourceNames", "[other]").gives("error webhook-ca-missing");
     made().set("ClusterRole", "/rules/1/verbs", "[get]").gives("error cert-ref");
     made().set("ClusterRoleBinding", "/subjects/0/namespace", "default").says("error[webhook-ca-missing]");
+}
+
+#[test]
+fn a_server_that_makes_its_certificate_needs_no_mount() {
+    let empty = "{apiVersion: v1, kind: Secret, metadata: {name: widget-tls}}";
+    Release::without_cert_manager()
+        .with(MAKER)
+        .remove("Job")
+        .with(empty)
+        .set("ClusterRole", "/rules/1/verbs", "[get, update]")
+        .set("Deployment", &format!("{POD}/serviceAccountName"), "maker")
+        .set("Deployment", &format!("{POD}/containers/0/volumeMounts"), "null")
+        .gives("warning cert-not-mounted")
+        .set("Deployment", &format!("{POD}/volumes"), "null")
+        .gives("note cert-unverified");
+}
+
+#[test]
+fn an_issuer_that_no_value_names_is_the_charts_to_render() {
+    let helm = need!(tools::program("helm"));
+    let project = chart().helm(&helm);
+    project.replace("chart/templates/all.yaml", "issuerRef: {name: widget-issuer}", "issuerRef: {name: company}");
+    project.replace("chart/templates/all.yaml", "kind: Issuer", "kind: Unused");
+    assert_eq!(verdict(&project.run(&["verify", "-n=widgets", "--format=json"])), ["error cert-ref"]);
+    project.write("chart/values.yaml", "issuer: company");
+    assert_eq!(verdict(&project.run(&["verify", "-n=widgets", "--format=json"])), ["warning cert-ref"]);
 }
 
 #[test]

@@ -23,6 +23,9 @@ fn a_service_must_exist() {
         .says(".Release.Namespace");
     calling("{name: widget-webhook}").gives("error webhook-service-missing");
     calling("null").gives("error webhook-service-missing");
+    calling("{name: widget-webhook, namespace: widgets, path: validate}").gives("error webhook-service-missing");
+    calling("{name: widget-webhook, namespace: widgets, path: /validate}").passes();
+    Release::sound().set(WEBHOOKS, &format!("{CLIENT}/url"), "https://example.com").says("both a Service and a URL");
     let fails_open = Release::sound().remove("Service").set(WEBHOOKS, "/webhooks/0/failurePolicy", "Ignore");
     fails_open.gives("error webhook-service-missing").says("skip the webhook in silence");
 }
@@ -69,9 +72,29 @@ fn a_pod_may_listen_on_a_port_that_it_does_not_declare() {
     let ports = format!("{POD}/containers/0/ports");
     targeting("8443").set("Deployment", &ports, "null").passes();
     targeting("8443").set("Deployment", &format!("{POD}/containers/0/args"), "['--listen=:8443']").passes();
-    targeting("9443").set("Deployment", &ports, "[{name: https, containerPort: 8443}]").passes();
     targeting("8443").set("Deployment", &ports, "[{name: http, containerPort: 80}]").gives("warning webhook-port");
     targeting("7000").set("Deployment", &ports, "[{name: metrics, containerPort: 8080}]").gives("warning webhook-port");
+}
+
+#[test]
+fn the_usual_port_need_not_be_declared_if_the_others_have_a_use() {
+    let declaring = |ports| targeting("9443").set("Deployment", &format!("{POD}/containers/0/ports"), ports);
+    let metrics = "{apiVersion: v1, kind: Service, metadata: {name: metrics},
+        spec: {selector: {app: widget}, ports: [{port: 443, targetPort: https}]}}";
+    declaring("[{name: https, containerPort: 8443}]").gives("error webhook-port").with(metrics).passes();
+    declaring("[{name: metrics, containerPort: 8443}]").passes();
+    declaring("[{containerPort: 8080}]")
+        .gives("warning webhook-port")
+        .set("Deployment", &format!("{POD}/containers/0/args"), "['--metrics-bind-address=:8080']")
+        .passes();
+}
+
+#[test]
+fn an_api_may_be_served_beside_a_webhook() {
+    let api = "{apiVersion: apiregistration.k8s.io/v1, kind: APIService,
+        metadata: {name: v1.example.com, annotations: {cert-manager.io/inject-ca-from: widgets/widget}},
+        spec: {service: {name: widget-webhook, namespace: widgets}}}";
+    targeting("metrics").remove(WEBHOOKS).with(api).passes();
 }
 
 #[test]
@@ -176,6 +199,8 @@ fn rules_must_name_what_the_crds_serve() {
     naming("apiVersions", "[v1alpha1, v1]").passes();
     naming("resources", "[widgets/status, '*']").passes();
     naming("apiGroups", "[other.example.com]").passes();
+    naming("apiGroups", "[exmaple.com]").gives("warning webhook-rule-unmatched").says("did you mean `example.com`");
+    naming("apiGroups", "[exmaple.com]").set(WEBHOOKS, "/webhooks/0/rules/0/resources", "[gadgets]").passes();
 }
 
 #[test]
@@ -193,6 +218,9 @@ fn a_placeholder_is_an_error_only_where_it_will_be_called() {
         roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: default, namespace: widgets}]}";
     let may_patch =
         placeholder().with(admin).set(CRD, "/metadata/annotations", "null").gives("warning conversion-placeholder");
+    let unfilled = "{name: widget-webhook, namespace: replace-me}";
+    placeholder().set(CRD, CONVERSION, unfilled).gives("error conversion-placeholder");
+    may_patch.clone().set(CRD, CONVERSION, unfilled).gives("note conversion-placeholder");
     may_patch
         .set("Deployment", &format!("{POD}/containers/0/args"), "[--service-name, widget-webhook]")
         .gives("note conversion-placeholder");
