@@ -38,7 +38,7 @@ impl Command {
 #[command(next_help_heading = "Umbrellas")]
 pub struct UmbrellaFlags {
     /// Verify each Flux HelmRelease that the chart renders, as Flux will deploy it
-    #[arg(long, conflicts_with_all = ["manifests", "profiles"])]
+    #[arg(long, conflicts_with_all = ["all", "manifests", "profiles"])]
     umbrella: bool,
     /// Verify only this HelmRelease (NAME, or NAMESPACE/NAME)
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "umbrella")]

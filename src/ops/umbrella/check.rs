@@ -5,18 +5,17 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result};
 use rayon::prelude::*;
 
+use super::Run;
 use super::shelf::Shelf;
 use super::spool::StoredObject;
 use super::surroundings::Needs;
-use super::{Run, workers};
 use crate::checks::Release;
 use crate::checks::umbrella::{Package, values_ignored};
 use crate::kube::Object;
-use crate::manifest::Kptfile;
 use crate::ops::target::Target;
-use crate::ops::verify::{check_release, paths};
+use crate::ops::verify::{check_release, is_allowed, paths};
 use crate::report::{Finding, Report};
-use crate::text;
+use crate::threads::on_each_core;
 
 /// These also judge the cluster's resources of a release's kinds, which here have a turn of their own.
 const CHECKS_OF_EXISTING: [&str; 2] = ["cr-invalid", "ref-missing"];
@@ -24,7 +23,7 @@ const CHECKS_OF_EXISTING: [&str; 2] = ["cr-invalid", "ref-missing"];
 impl Run<'_> {
     pub(super) fn check_all(&self, packages: &[Package<'_>], shelves: &[Option<&Shelf>]) -> Result<Report> {
         let rendered: Vec<_> = packages.iter().zip(shelves).filter_map(|(it, shelf)| Some((it, (*shelf)?))).collect();
-        let reports = workers::map(workers::cores(), &rendered, |(package, shelf)| {
+        let reports = on_each_core(&rendered, |(package, shelf)| {
             let is_beside = |other: &Package<'_>| !std::ptr::eq(other, *package) && other.shares_cluster_with(package);
             let others = rendered.iter().filter(|(other, _)| is_beside(other));
             let others = others.map(|(other, shelf)| (*shelf, other.release.release_namespace()));
@@ -94,10 +93,4 @@ impl Run<'_> {
         paths::resolve(&mut report, chart, path, existing);
         Ok(report.findings)
     }
-}
-
-pub fn is_allowed(kptfile: Option<&Kptfile>, finding: &Finding) -> bool {
-    kptfile.iter().flat_map(|kptfile| &kptfile.allow).any(|allow| {
-        allow.check == finding.check && allow.object.as_ref().is_none_or(|it| text::glob_matches(it, &finding.object))
-    })
 }

@@ -12,7 +12,6 @@ mod shelf;
 mod spool;
 mod summary;
 mod surroundings;
-mod workers;
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +20,7 @@ use anyhow::{Result, bail};
 use self::plan::Entry;
 use self::spool::Spool;
 use super::target::{RenderFlags, Target, read_objects};
-use super::verify::{self, VerifyOptions};
+use super::verify::{self, VerifyOptions, is_allowed};
 use crate::checks::umbrella::{self, Inventory, Package, Umbrella, crd_no_upgrade_path, package_unverified};
 use crate::context::{Context, Outcome};
 use crate::error::problem;
@@ -76,7 +75,7 @@ pub fn run(context: &Context, chart: Option<&Path>, flags: &RenderFlags, options
     let mut report = report?;
     if let Some(findings) = of_umbrella? {
         let findings = findings.into_iter().chain(package_unverified::kustomizations(own));
-        report.findings.extend(findings.filter(|finding| !check::is_allowed(umbrella.kptfile(), finding)));
+        report.findings.extend(findings.filter(|finding| !is_allowed(umbrella.kptfile(), finding)));
     }
     report.print(context)
 }
@@ -98,7 +97,7 @@ impl Run<'_> {
         let own = Inventory::new(&self.umbrella.chart, &self.umbrella.options.namespace, own);
         let whole = Umbrella { own: &own, packages, cluster: self.cluster };
         report.findings.extend(umbrella::across_packages(&whole));
-        report.findings.retain(|finding| !check::is_allowed(self.umbrella.kptfile(), finding));
+        report.findings.retain(|finding| !is_allowed(self.umbrella.kptfile(), finding));
         summary::add(&mut report, &whole.packages, self.context.strict);
         Ok(report)
     }

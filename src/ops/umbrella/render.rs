@@ -6,9 +6,9 @@ use std::sync::{LazyLock, OnceLock};
 use anyhow::Result;
 use regex::Regex;
 
+use super::Run;
 use super::plan::Entry;
 use super::shelf::Shelf;
-use super::{Run, workers};
 use crate::chart::Chart;
 use crate::checks::renders_certificates;
 use crate::checks::umbrella::package_unverified;
@@ -20,7 +20,8 @@ use crate::ops::drift;
 use crate::ops::target::Target;
 use crate::ops::verify::paths;
 use crate::render::{Kustomize, RenderOptions, Staged};
-use crate::report::{Finding, Report};
+use crate::report::Finding;
+use crate::threads::{cores, on_threads};
 
 /// None for a package that the run is not about.
 pub type Render = Option<Result<Shelf, Obstacle>>;
@@ -37,7 +38,7 @@ impl Run<'_> {
         let graph = Dependencies::new(self.entries.iter().map(|entry| entry.release));
         let pass = Pass { run: self, graph, renders: self.entries.iter().map(|_| OnceLock::new()).collect() };
         // One more than the cores, since each also waits for the network or for a dependency.
-        workers::map(workers::cores() + 1, &pass.graph.install_order(), |index| pass.render(*index).is_some());
+        on_threads(cores() + 1, &pass.graph.install_order(), |index| pass.render(*index).is_some());
         pass.renders.into_iter().map(|render| render.into_inner().flatten()).collect()
     }
 }
@@ -71,7 +72,7 @@ impl Pass<'_> {
             if target.package.is_some() { Err(error) } else { drift::check(self.run.context, target) }
         });
         let mut report = match compared {
-            Ok(findings) => Report::from(findings),
+            Ok(report) => report,
             Err(error) => return vec![package_unverified::not_compared(&entry.package(None), &error)],
         };
         if !target.path.is_dir() {
