@@ -91,7 +91,7 @@ impl Certificate {
     }
 
     pub fn matches_key(&self, key: &PrivateKeyDer<'_>) -> KeyMatch {
-        let key = rustls::crypto::ring::sign::any_supported_type(key).ok();
+        let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(key).ok();
         match key.as_ref().and_then(|key| key.public_key()).zip(self.parsed()) {
             Some((public, parsed)) if public.as_ref() == parsed.public_key().raw => KeyMatch::Matches,
             Some(_) => KeyMatch::Differs,

@@ -18,7 +18,6 @@ use crate::error::{Help, problem};
 use crate::source::access::{Access, ClientCertificate, path_from_env};
 
 pub fn configure(builder: ClientBuilder, url: &Url, access: &Access) -> Result<ClientBuilder> {
-    let provider = provider();
     if url.scheme() == "http" && !uses_tls_proxy() {
         // Loading the system's roots takes longer than a local download.
         return Ok(builder.tls_certs_only([]));
@@ -29,8 +28,8 @@ pub fn configure(builder: ClientBuilder, url: &Url, access: &Access) -> Result<C
     }
     let identity = access.client_certificate(url);
     let system = path_from_env("SSL_CERT_FILE").and_then(|file| certificates(&file).ok()).unwrap_or_default();
-    if let Some(verifier) = TrustedLeaf::among([&roots[..], &system].concat(), url, &provider) {
-        let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    if let Some(verifier) = TrustedLeaf::among([&roots[..], &system].concat(), url) {
+        let config = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
         let config = config.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         return Ok(builder.tls_backend_preconfigured(match identity {
             Some(files) => config.with_client_auth_cert(certificates(&files.cert_file)?, private_key(files)?)?,
@@ -46,11 +45,8 @@ pub fn configure(builder: ClientBuilder, url: &Url, access: &Access) -> Result<C
     Ok(builder.identity(identity.help("give the client certificate as PEM")?))
 }
 
-/// reqwest takes the process's default, which only the first call gets to install.
 fn provider() -> Arc<CryptoProvider> {
-    let provider = rustls::crypto::ring::default_provider();
-    let _ = provider.clone().install_default();
-    provider.into()
+    rustls::crypto::aws_lc_rs::default_provider().into()
 }
 
 fn uses_tls_proxy() -> bool {
@@ -81,7 +77,7 @@ struct TrustedLeaf {
 
 impl TrustedLeaf {
     /// None unless one of `roots` is issued to this very host.
-    fn among(roots: Vec<CertificateDer<'static>>, url: &Url, provider: &Arc<CryptoProvider>) -> Option<Self> {
+    fn among(roots: Vec<CertificateDer<'static>>, url: &Url) -> Option<Self> {
         let host = ServerName::try_from(url.host_str()?.trim_matches(['[', ']'])).ok()?;
         let leaves: Vec<_> = roots.iter().filter(|root| is_issued_to(root, &host)).cloned().collect();
         leaves.first()?;
@@ -89,7 +85,7 @@ impl TrustedLeaf {
         store.add_parsable_certificates(roots);
         Some(Self {
             leaves,
-            usual: WebPkiServerVerifier::builder_with_provider(store.into(), provider.clone()).build().ok()?,
+            usual: WebPkiServerVerifier::builder_with_provider(store.into(), provider()).build().ok()?,
         })
     }
 }

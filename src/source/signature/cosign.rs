@@ -2,8 +2,8 @@
 //! (cosign 3). No transparency log is asked.
 
 use anyhow::{Result, bail};
+use aws_lc_rs::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ring::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;

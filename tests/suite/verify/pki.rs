@@ -6,11 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use rustls::ServerConfig;
-use rustls::crypto::ring::{DEFAULT_CIPHER_SUITES, DEFAULT_KX_GROUPS, sign};
-use rustls::crypto::{CryptoProvider, GetRandomFailed, KeyProvider, SecureRandom, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::SigningKey;
 use serde_json::{Value, json};
 
 /// A certificate and its key, in PEM.
@@ -67,38 +64,20 @@ impl Pair {
 
     /// None if the key is not the certificate's, with which a real server does not start either.
     pub fn server_config(&self) -> Option<Arc<ServerConfig>> {
-        let provider = CryptoProvider {
-            cipher_suites: DEFAULT_CIPHER_SUITES.to_vec(),
-            kx_groups: DEFAULT_KX_GROUPS.to_vec(),
-            signature_verification_algorithms: WebPkiSupportedAlgorithms { all: &[], mapping: &[] },
-            secure_random: &Ring,
-            key_provider: &Ring,
-        };
         let chain = CertificateDer::pem_slice_iter(self.cert.as_bytes()).map(Result::unwrap).collect();
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();
-        let builder =
-            ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().unwrap();
-        builder.with_no_client_auth().with_single_cert(chain, key).ok().map(Arc::new)
+        let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        builder
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .ok()
+            .map(Arc::new)
     }
 
     pub fn secret(&self) -> Value {
         let data = json!({"tls.crt": base64(&self.cert), "tls.key": base64(&self.key)});
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "widget-tls"}, "data": data})
-    }
-}
-
-/// What a server that checks no client needs of a provider; rustls has deprecated its own for ring.
-#[derive(Debug)]
-struct Ring;
-
-impl SecureRandom for Ring {
-    fn fill(&self, bytes: &mut [u8]) -> Result<(), GetRandomFailed> {
-        ring::rand::SecureRandom::fill(&ring::rand::SystemRandom::new(), bytes).map_err(|_| GetRandomFailed)
-    }
-}
-
-impl KeyProvider for Ring {
-    fn load_private_key(&self, key: PrivateKeyDer<'static>) -> Result<Arc<dyn SigningKey>, rustls::Error> {
-        sign::any_supported_type(&key)
     }
 }
