@@ -157,6 +157,17 @@ impl Chart {
         Ok(defaults)
     }
 
+    /// Helm gives every subchart the value `global`, so a chart whose schema forbids that cannot be one.
+    pub fn can_be_subchart(&self) -> bool {
+        let whole: Value =
+            serde_json::from_str(self.text("values.schema.json").unwrap_or_default()).unwrap_or_default();
+        let referred = whole["$ref"].as_str().and_then(|target| whole.pointer(target.strip_prefix('#')?));
+        let schema = referred.unwrap_or(&whole);
+        schema["additionalProperties"] != false
+            || !schema["properties"]["global"].is_null()
+            || !schema["patternProperties"].is_null()
+    }
+
     /// The charts in `charts/`, once for each alias, whether or not a condition turns them off.
     pub fn subcharts(&self) -> Result<&[Subchart]> {
         if let Some(loaded) = self.subcharts.get() {

@@ -15,6 +15,7 @@ const PAGES: &[&str] = &[
     include_str!("../../docs/checks/umbrellas.md"),
     include_str!("../../docs/checks/changes.md"),
     include_str!("../../docs/checks/pins.md"),
+    include_str!("../../docs/checks/status.md"),
     INDEX,
 ];
 

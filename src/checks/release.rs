@@ -38,11 +38,6 @@ impl<'a> Release<'a> {
         object.namespace().unwrap_or(self.namespace)
     }
 
-    pub fn find(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Option<&'a Object> {
-        self.all()
-            .find(|object| object.is(group, kind) && object.name() == name && self.namespace_of(object) == namespace)
-    }
-
     /// Where the key at `path` of `object` is written.
     pub fn locate(&self, object: &Object, path: &[&str]) -> Location {
         self.site(object, path).location

@@ -11,7 +11,6 @@ use crate::ops::init::{self, InitOptions};
 use crate::ops::package::{self, PackageOptions};
 use crate::ops::sync::{self, SyncOptions};
 use crate::ops::target::RenderFlags;
-use crate::report::Report;
 use crate::source::Policy;
 use crate::tree::Tree;
 
@@ -89,7 +88,7 @@ impl Sync {
         let options = SyncOptions { policy, force: self.force, ..SyncOptions::default() };
         self.scope.run(context, |context| match self.check {
             true => Ok(sync::check(context, &mut Tree::open(context)?)?.into()),
-            false => Ok(Report { is_listing: true, ..sync::run(context, &options, self.locked)? }),
+            false => sync::run(context, &options, self.locked),
         })
     }
 }

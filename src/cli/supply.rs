@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::context::{Context, Outcome};
 use crate::ops;
+use crate::ops::fleet::Scope;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -14,6 +15,8 @@ pub enum Command {
         /// List only upstream releases in this range, by Helm's rules: '~1.3', or '>=0-0' for pre-releases too
         #[arg(long)]
         range: Option<String>,
+        #[command(flatten)]
+        scope: Scope,
     },
     /// Publish the package's archive to an OCI registry, and print its digest for signing
     Push {
@@ -37,8 +40,9 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
-            Self::Outdated { range: None } => ops::outdated::report(context)?.print(context),
-            Self::Outdated { range: Some(range) } => ops::outdated::report_within(context, &range)?.print(context),
+            Self::Outdated { range, scope } => {
+                scope.run(context, |context| ops::outdated::run(context, range.as_deref()))
+            }
             Self::Push { destination, archive, force } => {
                 ops::push::run(context, &destination, archive.as_deref(), force)
             }

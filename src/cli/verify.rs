@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::umbrella::UmbrellaFlags;
 use crate::context::{Context, Outcome};
 use crate::ops::explain;
-use crate::ops::target::RenderFlags;
+use crate::ops::fleet::Scope;
+use crate::ops::target::{RenderFlags, Target};
 use crate::ops::umbrella;
 use crate::ops::verify::{self, VerifyOptions};
 
@@ -25,9 +26,10 @@ pub enum Command {
 #[derive(Debug, clap::Args)]
 pub struct Verify {
     /// A chart's folder or archive [default: the package's chart]
+    #[arg(conflicts_with = "all")]
     chart: Option<PathBuf>,
     /// Check rendered YAML instead of a chart; - is standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["chart", "profiles", "set", "values_files"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "chart", "profiles", "set", "values_files"])]
     manifests: Vec<PathBuf>,
     /// Objects that the cluster already has
     #[arg(long, value_name = "FILE")]
@@ -35,6 +37,8 @@ pub struct Verify {
     /// Render only this profile of kptfile [default: the chart's defaults, and every profile]
     #[arg(long = "profile", value_name = "PROFILE")]
     profiles: Vec<String>,
+    #[command(flatten)]
+    scope: Scope,
     #[command(flatten)]
     render: RenderFlags,
     #[command(flatten)]
@@ -56,10 +60,12 @@ impl Verify {
             return umbrella::run(context, self.chart.as_deref(), &self.render, &options);
         }
         let options = VerifyOptions { profiles: self.profiles, existing: self.existing, ..VerifyOptions::default() };
-        if self.manifests.is_empty() {
-            verify::run(context, self.chart.as_deref(), &self.render, &options)
-        } else {
-            verify::run_on_manifests(context, &self.manifests, &self.render, &options)
+        if !self.manifests.is_empty() {
+            return verify::run_on_manifests(context, &self.manifests, &self.render, &options);
         }
+        let chart = self.chart.as_deref();
+        let report =
+            |context: &Context| verify::report(context, &Target::load(context, chart, &self.render)?, &options);
+        if chart.is_some() { report(context)?.print(context) } else { self.scope.run(context, report) }
     }
 }

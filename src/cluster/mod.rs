@@ -27,6 +27,7 @@ const PAGE_ITEMS: usize = 250;
 const JSON: &str = "application/json";
 /// With no fallback, so that a server which cannot leave out the rest refuses instead.
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
 
 /// A blocking client, which threads may share.
 pub struct Cluster {
@@ -79,14 +80,15 @@ impl Cluster {
         Ok(self.items(resource, query, JSON)?.into_iter().map(|item| live(resource, item)).collect())
     }
 
-    /// Objects with only their kind and `metadata`. The server leaves the rest out, so a Secret's data is not sent.
+    /// Objects with only their kind and `metadata`.
     pub fn list_metadata(&self, resource: &Resource, query: Query<'_>) -> Result<Vec<Object>> {
-        let bare = |mut item: Value| {
-            // Client-side apply keeps a copy of the whole object here.
-            remove_at(&mut item, &["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);
-            live(resource, item)
-        };
-        Ok(self.items(resource, query, METADATA_ONLY)?.into_iter().map(bare).collect())
+        Ok(self.items(resource, query, METADATA_ONLY)?.into_iter().map(|item| live(resource, item)).collect())
+    }
+
+    /// Objects with only their kind and name. Even `metadata` can hold a Secret's data, in client-side apply's copy.
+    pub fn list_names(&self, resource: &Resource, query: Query<'_>) -> Result<Vec<Object>> {
+        let named = |row: Value| json!({"metadata": {"name": row["cells"][0], "namespace": query.namespace}});
+        Ok(self.items(resource, query, TABLE)?.into_iter().map(|row| live(resource, named(row))).collect())
     }
 
     /// How many objects there are, in all namespaces.
@@ -136,7 +138,7 @@ impl Cluster {
     pub fn has_release(&self, name: &str, namespace: &str) -> Result<Option<bool>> {
         let labels = format!("owner=helm,name={name},status notin (uninstalled,superseded)");
         for records in [Resource::secrets(), Resource::new("v1", "ConfigMap", "configmaps", true)] {
-            match self.list_metadata(&records, Query { namespace: Some(namespace), labels: Some(&labels) }) {
+            match self.list_names(&records, Query { namespace: Some(namespace), labels: Some(&labels) }) {
                 Ok(found) if found.is_empty() => {}
                 Ok(_) => return Ok(Some(true)),
                 Err(error) if refusal(&error).is_some() => return Ok(None),
@@ -147,12 +149,13 @@ impl Cluster {
     }
 
     fn items(&self, resource: &Resource, query: Query<'_>, accept: &str) -> Result<Vec<Value>> {
+        let (key, suffix) = if accept == TABLE { ("rows", "&includeObject=None") } else { ("items", "") };
         let (mut items, mut from) = (Vec::new(), String::new());
         loop {
             let mut page = self
-                .read(&resource.page_path(query, PAGE_ITEMS, &from), accept)
+                .read(&(resource.page_path(query, PAGE_ITEMS, &from) + suffix), accept)
                 .with_context(|| format!("cannot list {resource}"))?;
-            if let Some(Value::Array(more)) = remove_at(&mut page, &["items"]) {
+            if let Some(Value::Array(more)) = remove_at(&mut page, &[key]) {
                 items.extend(more.into_iter().filter(Value::is_object));
             }
             page["metadata"]["continue"].text().clone_into(&mut from);

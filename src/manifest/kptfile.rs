@@ -26,9 +26,11 @@ pub const DEFAULT_PROFILE: &str = "default";
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Kptfile {
     #[schemars(extend("const" = API_VERSION))]
-    pub api_version: String,
+    #[serde(rename = "apiVersion")]
+    _api_version: String,
     #[schemars(extend("const" = "Package"))]
-    pub kind: String,
+    #[serde(rename = "kind")]
+    _kind: String,
     #[serde(default)]
     pub release: ReleaseName,
     /// The Kubernetes version to render for.

@@ -10,18 +10,18 @@ use crate::checks::pins;
 use crate::context::Context;
 use crate::crd::switches;
 use crate::render::Helm;
-use crate::report::Finding;
+use crate::report::Report;
 use crate::tree::Tree;
 
 /// A package answers to its `kptfile`. Any other chart, and one that is adopted but not yet synced, to its dependencies.
-pub fn check(context: &Context, target: &Target) -> Result<Vec<Finding>> {
+pub fn check(context: &Context, target: &Target) -> Result<Report> {
     let Some(package) = &target.package else { return against_dependencies(context, target) };
     let context = Context { dir: package.dir.clone(), ..context.clone() };
-    sync::check(&context, &mut Tree::open(&context)?)
+    Ok(sync::check(&context, &mut Tree::open(&context)?)?.into())
 }
 
-fn against_dependencies(context: &Context, target: &Target) -> Result<Vec<Finding>> {
-    let mut findings = pins::mismatches(&target.chart)?;
+fn against_dependencies(context: &Context, target: &Target) -> Result<Report> {
+    let mut report = Report::default();
     let is_copy = |path: &String| path.starts_with("crds/") && is_manifest(path);
     let (copies, rest): (Files, Files) = target.chart.files().clone().into_iter().partition(|(path, _)| is_copy(path));
     let subcharts = target.chart.subcharts()?;
@@ -31,10 +31,13 @@ fn against_dependencies(context: &Context, target: &Target) -> Result<Vec<Findin
         // Files in crds/ that cannot be read are `crd-invalid`'s to report.
         let copies = objects_of(&copies).unwrap_or_default();
         let upstream = all_objects(&Helm::locate(context)?, &Chart::new(rest)?, &target.options)?;
-        findings.extend(pins::crd_drift(&target.chart, &copies, &upstream)?);
+        report = pins::crd_drift(&target.chart, &copies, &upstream)?;
     }
-    for location in findings.iter_mut().flat_map(|finding| &mut finding.locations).filter(|_| target.path.is_dir()) {
+    report.findings.extend(pins::mismatches(&target.chart)?);
+    for location in
+        report.findings.iter_mut().flat_map(|finding| &mut finding.locations).filter(|_| target.path.is_dir())
+    {
         location.file = target.path.join(&location.file).display().to_string();
     }
-    Ok(findings)
+    Ok(report)
 }

@@ -27,7 +27,7 @@ pub fn run(context: &Context, folder: &Path) -> Result<Outcome> {
     let copies: Vec<Result<()>> = pins.par_iter().map(|pin| fetcher.export(pin, &folder)).collect();
     copies.into_iter().collect::<Result<()>>()?;
 
-    let mut report = Report::default();
+    let mut report = Report::listing();
     report.sections.push(Section::List {
         title: format!("Exported {} to {}", text::count(pins.len(), "source"), folder.display()),
         items: pins.iter().map(|pin| format!("{}  {}", pin.sha256.prefixed(), pin.source)).collect(),

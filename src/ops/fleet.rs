@@ -115,7 +115,7 @@ pub fn list(context: &Context) -> Result<Outcome> {
         rows: described.iter().map(row).collect(),
     };
     let data = [("packages".to_owned(), described.into())].into_iter().collect();
-    Report { sections: vec![table], data, is_listing: true, ..Report::default() }.print(context)
+    Report { sections: vec![table], data, ..Report::listing() }.print(context)
 }
 
 /// The folders at or below `top` that hold a `kptfile`, relative to it and sorted.

@@ -25,18 +25,11 @@ struct Standing {
 }
 
 /// Pre-releases count only for a chart that is pinned to one, as in Helm's `>VERSION`.
-pub fn report(context: &Context) -> Result<Report> {
-    survey(context, None)
-}
-
-pub fn report_within(context: &Context, range: &str) -> Result<Report> {
-    survey(context, Some(&Range::parse(range)?))
-}
-
-fn survey(context: &Context, range: Option<&Range>) -> Result<Report> {
+pub fn run(context: &Context, range: Option<&str>) -> Result<Report> {
+    let range = range.map(Range::parse).transpose()?;
     let (upstream, lock) = (Kptfile::load(&context.dir)?.upstream, Lock::find(&context.dir)?);
     let fetcher = Fetcher::new(context)?;
-    let mut charts = vec![("upstream", &upstream, lock.as_ref().map(|lock| &lock.upstream), range)];
+    let mut charts = vec![("upstream", &upstream, lock.as_ref().map(|lock| &lock.upstream), range.as_ref())];
     let dependencies = lock.iter().flat_map(|lock| &lock.dependencies).filter(|pin| pin.source.path.is_none());
     charts.extend(dependencies.map(|pin| ("dependency", &pin.source, Some(pin), None)));
     let standings: Vec<Result<Standing>> =
@@ -47,7 +40,7 @@ fn survey(context: &Context, range: Option<&Range>) -> Result<Report> {
         let newer = if chart.newer.is_empty() { "up to date".to_owned() } else { text::some_of(&chart.newer, 10) };
         vec![chart.name.clone(), chart.current.clone(), chart.latest.clone(), newer]
     };
-    let mut report = Report::default();
+    let mut report = Report::listing();
     report.sections.push(Section::Table {
         title: "Releases".to_owned(),
         header: ["Chart", "Current", "Latest", "Newer"].map(str::to_owned).into(),

@@ -39,7 +39,7 @@ pub fn run(context: &Context, destination: &str, archive: Option<&Path>, force: 
         context.print(&format!("{reference}\n"))?;
         return Ok(Outcome::Passed);
     }
-    let mut report = Report::default();
+    let mut report = Report::listing();
     let push = json!({"reference": reference, "tag": tag, "digest": manifest.prefixed(), "uploaded": uploaded});
     report.data.insert("push".to_owned(), push);
     report.print(context)

@@ -69,6 +69,10 @@ impl From<Vec<Finding>> for Report {
 }
 
 impl Report {
+    pub fn listing() -> Self {
+        Self { is_listing: true, ..Self::default() }
+    }
+
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }

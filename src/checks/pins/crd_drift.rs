@@ -8,16 +8,16 @@ use rayon::prelude::*;
 use crate::chart::Chart;
 use crate::crd::{Crd, diff};
 use crate::kube::Object;
-use crate::report::{Finding, Location, Severity};
+use crate::report::{Finding, Location, Report, Section, Severity};
 
 const ID: &str = "crd-drift";
 const HELP: &str = "run `crdpack init` and `crdpack sync` in the package's folder, so that the CRDs follow the chart";
 
 /// `upstream` is the release without `copies`, and with its CRD switches on.
-pub fn check(chart: &Chart, copies: &[Object], upstream: &[Object]) -> Result<Vec<Finding>> {
+pub fn check(chart: &Chart, copies: &[Object], upstream: &[Object]) -> Result<Report> {
     let copies: BTreeMap<&str, Crd<'_>> = Crd::among(copies).map(|crd| (crd.name(), crd)).collect();
     let groups: BTreeSet<&str> = copies.values().map(|crd| crd.resource_group()).collect();
-    let mut findings = Vec::new();
+    let mut report = Report::default();
     for subchart in chart.subcharts()? {
         let folder = format!("charts/{}/", subchart.key());
         let theirs: Vec<Crd<'_>> = Crd::among(upstream).filter(|crd| crd.origin.file.starts_with(&folder)).collect();
@@ -26,13 +26,23 @@ pub fn check(chart: &Chart, copies: &[Object], upstream: &[Object]) -> Result<Ve
             continue;
         }
         let source = format!("{} {}", subchart.chart.name(), subchart.chart.version());
-        let drift = |want: &Crd<'_>| match copies.get(want.name()) {
-            Some(have) => differing(*have, *want, &source),
-            None => Some(missing(*want, &source, groups.contains(want.resource_group()))),
-        };
-        findings.par_extend(theirs.par_iter().filter_map(drift));
+        let (copied, absent): (Vec<Crd<'_>>, Vec<_>) = theirs.iter().partition(|crd| copies.contains_key(crd.name()));
+        let changed: Vec<Finding> =
+            copied.par_iter().filter_map(|want| differing(copies[want.name()], *want, &source)).collect();
+        if !absent.is_empty() || !changed.is_empty() {
+            let in_api = changed.iter().filter(|finding| finding.severity == Severity::Error).count();
+            let items = vec![
+                format!("{} missing", absent.len()),
+                format!("{} differing, {in_api} in more than descriptions", changed.len()),
+            ];
+            report.sections.push(Section::List { title: format!("CRDs in crds/, against {source}"), items });
+        }
+        report.findings.extend(changed);
+        report
+            .findings
+            .extend(absent.iter().map(|want| missing(*want, &source, groups.contains(want.resource_group()))));
     }
-    Ok(findings)
+    Ok(report)
 }
 
 fn missing(want: Crd<'_>, source: &str, group_is_copied: bool) -> Finding {

@@ -3,7 +3,7 @@
 mod probe;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
@@ -67,6 +67,7 @@ pub fn run(context: &Context, chart: &Path, out: &Path, flags: &RenderFlags, for
     fs_err::create_dir_all(&out)?;
     files.iter().try_for_each(|(path, text)| write_atomically(path, text.as_bytes()))?;
     context.status("Extracted", format!("{} into {}", count(files.len(), "CRD"), out.display()));
+    warn_of_leftovers(context, &out, &files)?;
 
     let paths = files.iter().map(|(path, _)| path.display().to_string());
     context.print(&match context.format {
@@ -74,6 +75,20 @@ pub fn run(context: &Context, chart: &Path, out: &Path, flags: &RenderFlags, for
         _ => paths.map(|path| path + "\n").collect(),
     })?;
     Ok(Outcome::Passed)
+}
+
+/// They are not removed, since several charts may share the folder.
+fn warn_of_leftovers(context: &Context, out: &Path, written: &[(PathBuf, String)]) -> Result<()> {
+    let mut others: BTreeSet<PathBuf> = fs_err::read_dir(out)?.flatten().map(|entry| entry.path()).collect();
+    for (path, _) in written {
+        others.remove(path);
+    }
+    others.retain(|path| std::fs::read(path).is_ok_and(|bytes| is_ours(&bytes)));
+    if !others.is_empty() {
+        let others = some_of(others.iter().map(|path| path.display().to_string()), 3);
+        context.warn(format!("this chart has no CRD for {others}, from an earlier `extract`"));
+    }
+    Ok(())
 }
 
 /// The release's objects, with the chart's CRD switches on.

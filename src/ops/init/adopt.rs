@@ -114,7 +114,7 @@ pub fn run(
             render.name, render.namespace
         ));
     }
-    Ok(Outcome::Passed)
+    sync::summary(&lock).print(context)
 }
 
 fn wrapped(fetcher: &Fetcher, chart: &Chart) -> Result<Upstream> {

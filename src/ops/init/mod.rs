@@ -80,6 +80,11 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     (render.values, render.set) = (vec![kept.clone()], Vec::new());
     let mut settings = Settings::new(options, &render, asked, upstream.chart.version())?;
 
+    if options.layout.is_none() && !upstream.chart.can_be_subchart() {
+        context
+            .note("upstream's values schema forbids `global`, which Helm gives every subchart, so the layout is fork");
+        settings.layout = Layout::Fork;
+    }
     upstream.pin.source = settings.upstream.with_version(upstream.chart.version());
     let whole = sync::with_dependencies(&fetcher, &upstream, &[], policy)?.0;
     let found = find_switches(context, &helm, &whole.chart, &render, &mut settings)?;
@@ -95,7 +100,7 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     }
     sync::commit(context, &mut tree, &plan)?;
     context.status("Created", format!("{}; next, run `crdpack package`", tree.shown(KPTFILE)));
-    Ok(Outcome::Passed)
+    sync::summary(&plan.lock).print(context)
 }
 
 struct Found {

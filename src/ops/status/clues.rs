@@ -74,7 +74,7 @@ fn look_into(cluster: &Cluster, namespace: &str) -> Result<Contents> {
         return Ok(Contents::NoNamespace);
     }
     let secrets =
-        if_allowed(cluster.list_metadata(&Resource::secrets(), Query { namespace: Some(namespace), labels: None }))?;
+        if_allowed(cluster.list_names(&Resource::secrets(), Query { namespace: Some(namespace), labels: None }))?;
     Ok(secrets.map_or(Contents::Hidden, |secrets| {
         Contents::Secrets(secrets.iter().map(|secret| secret.name().to_owned()).collect())
     }))

@@ -150,8 +150,7 @@ impl<'a> Observer<'a> {
     fn list(&self, resource: &Resource, namespace: Option<&str>) -> Result<Vec<Object>> {
         let query = Query { namespace, labels: None };
         let holds_data = resource.api_version == "v1" && matches!(resource.kind.as_str(), "Secret" | "ConfigMap");
-        match if holds_data { self.cluster.list_metadata(resource, query) } else { self.cluster.list(resource, query) }
-        {
+        match if holds_data { self.cluster.list_names(resource, query) } else { self.cluster.list(resource, query) } {
             // Its CRD is not installed yet.
             Err(error) if refusal(&error).is_some_and(|refusal| refusal.is_not_found()) => Ok(Vec::new()),
             listed => listed,

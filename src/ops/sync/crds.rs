@@ -154,8 +154,16 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn remove_rivals(&mut self, files: &BTreeSet<String>) -> Result<()> {
-        for path in files.iter().map(|file| in_chart(file)) {
+    fn remove_rivals(&mut self, files: &BTreeMap<String, Vec<String>>) -> Result<()> {
+        for (file, others) in files {
+            let path = in_chart(file);
+            if !others.is_empty() && !self.options.only_checking {
+                let (shown, others) = (self.tree.shown(&path), some_of(others, 3));
+                bail!(problem(
+                    format!("{shown} holds a CRD that upstream has too, beside {others}"),
+                    "take upstream's CRDs out of that file; to keep your copies, list them in `crds.exclude`"
+                ));
+            }
             if !self.options.force {
                 bail!(problem(
                     format!(

@@ -15,7 +15,7 @@ mod scaffold;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use adopted::original_crds;
 pub use dependencies::{vendored_pin, with_dependencies};
@@ -98,7 +98,7 @@ impl Draft<'_> {
 pub fn scoped(key: Option<&str>, upstream_values: &Value) -> Value {
     let values = values::merged([upstream_values]);
     match key {
-        Some(key) if values != serde_json::json!({}) => nested(&[key], values),
+        Some(key) if values != json!({}) => nested(&[key], values),
         _ => values,
     }
 }
@@ -118,7 +118,16 @@ pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Rep
         ));
     }
     commit(context, &mut tree, &plan)?;
-    Ok(Report::default())
+    Ok(summary(&plan.lock))
+}
+
+/// What the package now pins, for `--format json`.
+pub fn summary(lock: &Lock) -> Report {
+    let Pin { name, version, sha256, .. } = &lock.upstream;
+    let mut report = Report::listing();
+    report.data.insert("upstream".to_owned(), json!({"name": name, "version": version, "sha256": sha256}));
+    report.data.insert("crds".to_owned(), lock.crds.keys().map(String::as_str).collect());
+    report
 }
 
 /// How the package differs from what `sync` would make of it. The tree is left as planned, and not committed.

@@ -1,6 +1,6 @@
 //! Works out which CRDs the package has, and which of them move. The one costly step of a sync, so it is memoised.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, bail};
 use rayon::prelude::*;
@@ -52,8 +52,8 @@ pub struct PlacedCrd {
 #[derive(Serialize, Deserialize)]
 pub struct Placement {
     pub crds: Vec<PlacedCrd>,
-    /// The `crds/` files of the maintainer's that hold a CRD which upstream has too.
-    pub rival_files: BTreeSet<String>,
+    /// The `crds/` files of the maintainer's that hold a CRD which upstream has too, each with its other objects.
+    pub rival_files: BTreeMap<String, Vec<String>>,
     pub has_upgrade_hook: bool,
     pub remarks: Remarks,
 }
@@ -166,9 +166,13 @@ impl Draft<'_> {
             })
         });
         let stayed = staying.par_iter().map(|crd| Ok(in_place(*crd, crd.api_digest())));
+        let others_in = |file: &str| {
+            let is_rival = |object: &&Object| Crd::new(object).is_some_and(|crd| moving.contains_key(crd.name()));
+            renders.installed.iter().filter(|it| it.origin.file == file && !is_rival(it)).map(Object::id).collect()
+        };
         Ok(Placement {
             crds: moved.chain(stayed).collect::<Result<_>>()?,
-            rival_files: rivals.iter().map(|crd| crd.origin.file.clone()).collect(),
+            rival_files: rivals.iter().map(|crd| (crd.origin.file.clone(), others_in(&crd.origin.file))).collect(),
             has_upgrade_hook: has_crd_upgrade_hook(renders.installed),
             remarks,
         })

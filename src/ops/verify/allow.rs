@@ -6,7 +6,7 @@ use super::VerifyOptions;
 use crate::checks::catalog;
 use crate::context::Context;
 use crate::kube::yaml;
-use crate::manifest::{Allow, KPTFILE};
+use crate::manifest::{Allow, KPTFILE, Kptfile};
 use crate::ops::target::{Package, Target};
 use crate::report::{Finding, Location, Report, Section};
 use crate::text;
@@ -55,6 +55,10 @@ pub fn apply(context: &Context, target: &Target, options: &VerifyOptions, report
         });
     }
     Ok(())
+}
+
+pub fn is_allowed(kptfile: Option<&Kptfile>, finding: &Finding) -> bool {
+    kptfile.iter().flat_map(|kptfile| &kptfile.allow).any(|allow| covers(allow, finding))
 }
 
 fn covers(allow: &Allow, finding: &Finding) -> bool {

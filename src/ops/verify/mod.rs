@@ -5,19 +5,21 @@ mod manifests;
 pub mod paths;
 mod profiles;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
+
+pub use allow::is_allowed;
 
 use super::drift;
 use super::target::{RenderFlags, Target, read_objects};
 use crate::checks::{self, Occasion, Release};
 use crate::context::{Context, Outcome};
+use crate::error::help_of;
 use crate::kube::Object;
 use crate::manifest::DEFAULT_PROFILE;
 use crate::render::{Helm, Rendered, Staged};
 use crate::report::{Finding, Location, Report};
-use crate::error::help_of;
 use crate::threads::{both, on_each_core};
 use profiles::Plan;
 
@@ -40,10 +42,6 @@ pub struct Verified {
 pub struct Render {
     pub profile: String,
     pub objects: Vec<Object>,
-}
-
-pub fn run(context: &Context, chart: Option<&Path>, flags: &RenderFlags, options: &VerifyOptions) -> Result<Outcome> {
-    report(context, &Target::load(context, chart, flags)?, options)?.print(context)
 }
 
 /// Verifies YAML that is already rendered.
@@ -78,11 +76,12 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
     let staged = helm.stage(&target.chart)?;
     let (checked, drift) = both(
         || on_each_core(&plans, |plan| check_profile(context, target, &staged, plan)),
-        || if options.skip_drift { Vec::new() } else { drift_or_why_not(context, target) },
+        || if options.skip_drift { Report::default() } else { drift_or_why_not(context, target) },
     );
     let (reports, renders): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_>>()?;
     let mut report = profiles::merge(plans.iter().map(|plan| plan.name.as_str()).zip(reports).collect());
-    report.findings.extend(drift);
+    report.findings.extend(drift.findings);
+    report.sections.extend(drift.sections);
     allow::apply(context, target, options, &mut report)?;
     report.findings.sort();
     Ok(Verified { report, renders })
@@ -113,15 +112,26 @@ fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: 
 }
 
 fn unreadable_crd_file(file: &str, error: &anyhow::Error) -> Finding {
-    let finding = Finding::error("crd-invalid", format!("File/{file}"), "the install will fail on a file in crds/ that cannot be read");
-    finding.detail("cause", format!("{error:#}")).help(help_of(error).unwrap_or("correct the file")).at(Location::file(file))
+    let finding = Finding::error(
+        "crd-invalid",
+        format!("File/{file}"),
+        "the install will fail on a file in crds/ that cannot be read",
+    );
+    finding
+        .detail("cause", format!("{error:#}"))
+        .help(help_of(error).unwrap_or("correct the file"))
+        .at(Location::file(file))
 }
 
 /// An upstream that is out of reach must not hide what the other checks find.
-fn drift_or_why_not(context: &Context, target: &Target) -> Vec<Finding> {
+fn drift_or_why_not(context: &Context, target: &Target) -> Report {
     drift::check(context, target).unwrap_or_else(|error| {
-        let finding = Finding::error("package-unverified", format!("Package/{}", target.chart.name()), "the chart could not be compared with its upstream");
-        vec![finding.detail("cause", format!("{error:#}")).help(help_of(&error).unwrap_or("run `crdpack sync`"))]
+        let finding = Finding::error(
+            "package-unverified",
+            format!("Package/{}", target.chart.name()),
+            "the chart could not be compared with its upstream",
+        );
+        vec![finding.detail("cause", format!("{error:#}")).help(help_of(&error).unwrap_or("run `crdpack sync`"))].into()
     })
 }
 

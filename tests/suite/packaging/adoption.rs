@@ -35,6 +35,7 @@ fn a_real_wrappers_drift_is_found_and_mended() {
     let drift = run.findings("crd-drift");
     assert_eq!([saying(&drift, "missing"), saying(&drift, "differs"), saying(&drift, "in its API")], [3, 18, 12]);
     assert_eq!(saying(&run.findings("pin-mismatch"), "helm-chart-0.16.2"), 1);
+    run.says("3 missing").says("18 differing, 12 in more than descriptions");
 
     let before = project.snapshot("chart");
     project.run(&["init", "--offline"]).ok().says("crdpack apply");

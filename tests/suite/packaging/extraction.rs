@@ -171,3 +171,31 @@ fn a_chart_folder_without_crds_is_forked_with_a_second_source() {
     assert_eq!(service["name"], "external-secrets-webhook");
     package(&project);
 }
+
+#[test]
+fn a_chart_that_cannot_be_a_subchart_is_forked() {
+    for (properties, layout) in [(json!({}), "fork"), (json!({"global": {}}), "wrap")] {
+        let schema = json!({"type": "object", "additionalProperties": false, "properties": properties}).to_string();
+        let project = need!(with_upstream(&[("values.schema.json", &schema), ("crds/a.yaml", &crd("Widget"))]));
+        let created = project.run(&["init", "../upstream", "--format=json"]).ok().json();
+        assert_eq!(created["crds"], json!(["widgets.example.com"]));
+        assert_eq!(project.yaml("kptfile")["layout"], layout);
+        package(&project);
+    }
+}
+
+#[test]
+fn extract_names_a_file_of_its_own_that_the_chart_has_dropped() {
+    let project = need!(with_upstream(&[("crds/a.yaml", &crd("Widget"))])).file("out/mine.yaml", CONFIG_MAP);
+    project.run(&["extract", "../upstream", "--out", "out"]).ok().never_says("earlier");
+    project.write("../upstream/crds/a.yaml", crd("Gadget"));
+    project.run(&["extract", "../upstream", "--out", "out"]).ok().says("no CRD for out/widgets.example.com.yaml,");
+}
+
+#[test]
+fn force_does_not_remove_a_file_that_also_holds_the_maintainers_own_crd() {
+    let project = need!(sample("0.1.0", &[]));
+    project.write("chart/crds/mine.yaml", format!("{}---\n{}", crd("Widget"), crd("Own")));
+    project.run(&["sync", "--force"]).exits(2).says("beside CustomResourceDefinition/owns.example.com");
+    assert!(project.path("chart/crds/mine.yaml").exists());
+}

@@ -42,3 +42,16 @@ fn one_report_covers_all_and_one_failure_stops_no_other() {
             && project.path("c/dist/widget-operator-1.0.0.tgz").exists()
     );
 }
+
+#[test]
+fn verify_and_outdated_cover_all_too() {
+    let project = need!(fleet());
+    let outdated = project.run(&["outdated", "--format=json"]).ok().json();
+    let newer = |package: &serde_json::Value| package["charts"][0]["newer"].as_array().unwrap().len();
+    assert_eq!(outdated["packages"].as_array().unwrap().iter().map(newer).collect::<Vec<_>>(), [2, 1, 0]);
+
+    project.run(&["verify"]).ok().says("apps/a").says("apps/b");
+    std::fs::remove_file(project.path("c/chart/crds/gadgets.example.com.yaml")).unwrap();
+    assert_eq!(project.run(&["verify", "--all", "--format=json"]).exits(1).findings("crd-drift")[0]["package"], "c");
+    project.run(&["verify", "apps/a"]).ok().never_says("apps/b");
+}

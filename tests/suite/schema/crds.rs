@@ -48,6 +48,7 @@ fn finds_the_files_that_fail_an_install_or_are_lost() {
         ("crds/inline.yaml", "--- {apiVersion: v1, kind: ConfigMap}\n".to_owned(), "more on its line"),
         ("crds/kustomization.yaml", "resources: [a.yaml]\n".to_owned(), "without a kind"),
         ("crds/last.yaml", format!("{}{}", named("g"), "#".repeat(4096)), "drops this line"),
+        ("crds/template.yaml", "{{- if .Values.on }}\nkind: [\n".to_owned(), "cannot be read"),
         (
             "crds/lists.yaml",
             "{kind: List, items: [{apiVersion: v1, kind: List, items: []}]}".to_owned(),

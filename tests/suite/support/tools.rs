@@ -34,5 +34,5 @@ pub fn helms() -> Option<[PathBuf; 2]> {
 pub fn skipped(missing: &str) {
     // The test harness hides `eprintln!` from a test that passes.
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {missing} is missing").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {missing} is missing\n").as_bytes()).unwrap();
 }
