@@ -133,7 +133,7 @@ impl Normaliser<'_> {
 fn splice(text: &str, crd: Crd<'_>, metadata: &Value, client: Option<&Value>) -> Option<String> {
     let text = text.replace("\r\n", "\n");
     let (mut out, mut keys) = (String::with_capacity(text.len() + 512), Vec::new());
-    for line in text.split_inclusive('\n') {
+    for line in text.split_inclusive('\n').take_while(|line| line.trim_end() != "...") {
         if !line.starts_with([' ', '#', '\n']) {
             let (key, _) = line.split_once(':')?;
             keys.push(key);

@@ -9,15 +9,33 @@ use crate::chart::{Chart, Files, is_manifest};
 use crate::checks::pins;
 use crate::context::Context;
 use crate::crd::switches;
+use crate::error::help_of;
 use crate::render::Helm;
-use crate::report::Report;
+use crate::report::{Finding, Report};
 use crate::tree::Tree;
 
 /// A package answers to its `kptfile`. Any other chart, and one that is adopted but not yet synced, to its dependencies.
 pub fn check(context: &Context, target: &Target) -> Result<Report> {
-    let Some(package) = &target.package else { return against_dependencies(context, target) };
+    let Some(package) = &target.package else {
+        return Ok(against_dependencies(context, target).unwrap_or_else(|error| unverified(target, &error)));
+    };
     let context = Context { dir: package.dir.clone(), ..context.clone() };
-    Ok(sync::check(&context, &mut Tree::open(&context)?)?.into())
+    let mut tree = Tree::open(&context)?;
+    if sync::conflict_markers(&tree).is_empty() {
+        // A lock that cannot be read is bad input, and no finding.
+        tree.lock()?;
+    }
+    Ok(sync::check(&context, &mut tree).map_or_else(|error| unverified(target, &error), Report::from))
+}
+
+/// An upstream that is out of reach must not hide what the other checks find.
+fn unverified(target: &Target, error: &anyhow::Error) -> Report {
+    let finding = Finding::error(
+        "package-unverified",
+        format!("Package/{}", target.chart.name()),
+        "the chart could not be compared with its upstream",
+    );
+    vec![finding.detail("cause", format!("{error:#}")).help(help_of(error).unwrap_or("run `crdpack sync`"))].into()
 }
 
 fn against_dependencies(context: &Context, target: &Target) -> Result<Report> {

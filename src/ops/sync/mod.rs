@@ -214,7 +214,10 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         files: generated.finish(tree, &mut remarks)?,
         adopted: Default::default(),
     };
-    tree.write(LOCK, lock.to_text()?);
+    // A lock that an editor only saved another way is not drift.
+    if old_lock.as_ref() != Some(&lock) {
+        tree.write(LOCK, lock.to_text()?);
+    }
     let routes = crds.into_iter().map(|crd| (crd.name, crd.route)).collect();
     Ok(Plan { upstream: upstream.clone(), kptfile, lock, routes, remarks })
 }

@@ -76,10 +76,11 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
     let staged = helm.stage(&target.chart)?;
     let (checked, drift) = both(
         || on_each_core(&plans, |plan| check_profile(context, target, &staged, plan)),
-        || if options.skip_drift { Report::default() } else { drift_or_why_not(context, target) },
+        || if options.skip_drift { Ok(Report::default()) } else { drift::check(context, target) },
     );
     let (reports, renders): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_>>()?;
     let mut report = profiles::merge(plans.iter().map(|plan| plan.name.as_str()).zip(reports).collect());
+    let drift = drift?;
     report.findings.extend(drift.findings);
     report.sections.extend(drift.sections);
     allow::apply(context, target, options, &mut report)?;
@@ -121,18 +122,6 @@ fn unreadable_crd_file(file: &str, error: &anyhow::Error) -> Finding {
         .detail("cause", format!("{error:#}"))
         .help(help_of(error).unwrap_or("correct the file"))
         .at(Location::file(file))
-}
-
-/// An upstream that is out of reach must not hide what the other checks find.
-fn drift_or_why_not(context: &Context, target: &Target) -> Report {
-    drift::check(context, target).unwrap_or_else(|error| {
-        let finding = Finding::error(
-            "package-unverified",
-            format!("Package/{}", target.chart.name()),
-            "the chart could not be compared with its upstream",
-        );
-        vec![finding.detail("cause", format!("{error:#}")).help(help_of(&error).unwrap_or("run `crdpack sync`"))].into()
-    })
 }
 
 fn read_existing(context: &Context, options: &VerifyOptions) -> Result<Vec<Object>> {

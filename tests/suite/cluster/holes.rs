@@ -104,10 +104,11 @@ fn a_user_with_rights_in_one_namespace_turns_the_keeper_off() {
             ["create", "rolebinding", "admin", "--clusterrole=cluster-admin", "--user=limited", "-n", &it.namespace];
         it.plane.kubectl(&grant).ok();
         let user = format!("--kubeconfig={}", it.plane.kubeconfig("limited").display());
+        let namespaced = "--set=upstream.webhook=false";
 
-        it.install(&chart, &[&user, "--skip-crds"]).exits(1).says("forbidden").says("crdpack-keeper");
-        it.install(&chart, &[&user, "--skip-crds", "--set=crdpack.keeper=false"]).ok();
-        it.upgrade(&chart, &[&user, "--set=crdpack.keeper=false"]).ok();
+        it.install(&chart, &[&user, namespaced, "--skip-crds"]).exits(1).says("forbidden").says("crdpack-keeper");
+        it.install(&chart, &[&user, namespaced, "--skip-crds", "--set=crdpack.keeper=false"]).ok();
+        it.upgrade(&chart, &[&user, namespaced, "--set=crdpack.keeper=false"]).ok();
     });
 }
 

@@ -75,10 +75,11 @@ pub enum Crds {
 }
 
 /// `sample=Kind` renders a custom resource, and `broken=true` an object that the API server refuses.
+/// With `webhook=false`, only the CRDs are outside the namespace.
 pub fn write(project: &Project, folder: &str, version: &str, group: &str, place: Crds, kinds: &[Kind]) {
     let file = |path: &str, text: &str| project.write(&format!("{folder}/{path}"), text);
     file("Chart.yaml", &format!("apiVersion: v2\nname: widgets\nversion: {version}\n"));
-    file("values.yaml", "installCRDs: true\ngreeting: hello\nsample: \"\"\nbroken: false\n");
+    file("values.yaml", "installCRDs: true\ngreeting: hello\nsample: \"\"\nbroken: false\nwebhook: true\n");
     file("templates/objects.yaml", &OBJECTS.replace("GROUP", group));
     for kind in kinds {
         let (name, yaml) = (kind.plural(), kind.yaml(group));
@@ -106,6 +107,7 @@ metadata: {name: widget-webhook}
 spec:
   selector: {app: widgets}
   ports: [{name: webhook, port: 443, targetPort: 9443}]
+{{- if .Values.webhook }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -115,6 +117,7 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig: {service: {name: widget-webhook, namespace: {{ .Release.Namespace }} } }
+{{- end }}
 {{- with .Values.sample }}
 ---
 apiVersion: GROUP/v1
