@@ -21,7 +21,7 @@ mkdir -p "$1/crds"
 (cd "$1/crds" && yq-go 'select(.kind == "CustomResourceDefinition")' -s '.metadata.name + ".yaml"' ../../all.yaml)
 helm template "$1" "$1" --kube-version 1.34.0 --include-crds --set "$4" > /dev/null
 helm lint "$1" --kube-version 1.34.0 --set "$4"
-helm package "$1"
+helm package "$1" --destination dist
 """
 
 
