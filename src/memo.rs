@@ -21,7 +21,9 @@ impl Memo {
     pub fn new(context: &Context, helm: &Helm, kind: &str, inputs: &impl Serialize) -> Result<Self> {
         let mut key = Hasher::default();
         key.field(env!("CARGO_PKG_VERSION")).field(serde_json::to_vec(inputs)?).field([u8::from(context.offline)]);
-        key.field(identity(&std::env::current_exe()?)?).field(identity(helm.program())?);
+        // A crdpack that was replaced while it ran has no identity, and shares its results with no other run.
+        let own = std::env::current_exe().ok().and_then(|program| identity(&program).ok());
+        key.field(own.unwrap_or_else(|| jiff::Timestamp::now().to_string())).field(identity(helm.program())?);
         Ok(Self(context.cache_dir()?.join("memo").join(format!("{kind}-{}", key.finish()))))
     }
 

@@ -76,10 +76,14 @@ pub fn with_unix_newlines(bytes: &[u8]) -> Cow<'_, [u8]> {
 
 /// Git converts text in any encoding that has no NUL, no lone CR, and few control characters.
 fn is_text_to_git(bytes: &[u8]) -> bool {
-    let controls = bytes.iter().filter(|byte| byte.is_ascii_control() && !b"\x08\t\n\x0c\r\x1b".contains(byte)).count();
+    let has_few_controls = || {
+        let is_control = |byte: &&u8| byte.is_ascii_control() && !b"\x08\t\n\x0c\r\x1b".contains(byte);
+        let controls = bytes.iter().filter(is_control).count();
+        controls <= (bytes.len() - controls) / 128
+    };
     memchr::memchr(0, bytes).is_none()
         && memchr::memchr_iter(b'\r', bytes).all(|at| bytes.get(at + 1) == Some(&b'\n'))
-        && controls <= (bytes.len() - controls) / 128
+        && has_few_controls()
 }
 
 /// Replaces control characters, so that text from a chart cannot drive a terminal.

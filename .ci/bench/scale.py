@@ -43,7 +43,7 @@ def crds(bench: Bench) -> None:
 def indexes(bench: Bench) -> None:
     entries = (CORPUS / "index/external-secrets.index.yaml").read_text().split("  external-secrets:\n")[1].split("\ngenerated:")[0]
     digest = hashlib.sha256(SAMPLE.read_bytes()).hexdigest()
-    wanted = f"  widget-operator:\n  - {{apiVersion: v2, name: widget-operator, version: 0.2.0, digest: {digest}, urls: [{SAMPLE.name}]}}\n"
+    wanted = f"  widget-operator:\n  - name: widget-operator\n    version: 0.2.0\n    digest: {digest}\n    urls:\n    - {SAMPLE.name}\n"
     rows = []
     for megabytes in [5, 50]:
         site = bench.fresh(f"site/{megabytes}")

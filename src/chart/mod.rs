@@ -7,6 +7,7 @@ mod ignore;
 mod metadata;
 mod subcharts;
 pub mod templates;
+pub mod unpacked;
 pub mod values;
 
 use std::collections::BTreeMap;
@@ -42,6 +43,15 @@ pub fn files_under(files: &Files, folder: &str) -> Files {
         .range(prefix.clone()..)
         .map_while(|(path, bytes)| Some((path.strip_prefix(&prefix)?.to_owned(), bytes.clone())))
         .collect()
+}
+
+/// A path in Helm's output, as the folder of its innermost chart and its path within that chart.
+pub fn split_at_chart(path: &str) -> (&str, &str) {
+    let mut own = path;
+    while let Some((_subchart, inner)) = own.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+        own = inner;
+    }
+    path.split_at(path.len() - own.len())
 }
 
 /// Whether Helm takes a file with this name in `crds/` for a manifest.
@@ -98,8 +108,9 @@ impl Member<'_> {
 }
 
 impl Chart {
-    pub fn new(files: Files) -> Result<Self> {
-        Ok(Self { metadata: Metadata::read(&files)?.into(), files: files.into(), subcharts: Arc::default() })
+    pub fn new(files: impl Into<Arc<Files>>) -> Result<Self> {
+        let files = files.into();
+        Ok(Self { metadata: Metadata::read(&files)?.into(), files, subcharts: Arc::default() })
     }
 
     /// Loads a folder, less what `.helmignore` names, or an archive.
@@ -115,7 +126,7 @@ impl Chart {
     }
 
     pub fn from_archive(bytes: &[u8]) -> Result<Self> {
-        Self::new(archive::read(bytes)?)
+        Self::new(unpacked::files(Digest::of(bytes), bytes)?)
     }
 
     pub fn name(&self) -> &str {

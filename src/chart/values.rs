@@ -11,6 +11,9 @@ use crate::error::problem;
 use crate::kube::{Lookup, yaml};
 use crate::{limits, text};
 
+/// The value that turns dependencies on and off by their tags, which Helm reads at the top of a release's values.
+pub const TAGS: &str = "tags";
+
 pub fn read(path: &Path) -> Result<Value> {
     parse(&text::read_bytes(path, limits::SETTINGS_BYTES)?)
         .with_context(|| format!("cannot read the values in {}", path.display()))

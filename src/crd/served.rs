@@ -8,7 +8,7 @@ use serde_json::{Map, Serializer, Value, json};
 
 use crate::digest::Digest;
 use crate::kube::Lookup;
-use crate::kube::value::remove_at;
+use crate::kube::value::{nested, remove_at};
 
 /// Kept whatever they hold.
 const POINTERS: &[&str] = &[
@@ -61,8 +61,10 @@ pub fn served_spec(spec: &Value) -> Value {
     if let Some(service) = conversion.pointer_mut("/webhook/clientConfig/service").and_then(Value::as_object_mut) {
         service.entry("port").or_insert(443.into());
     }
-    let versions: Value = spec["versions"].items().iter().map(version).collect();
-    json!({"group": spec["group"], "names": names, "scope": spec["scope"], "versions": versions, "conversion": conversion})
+    let mut served = json!({"group": spec["group"], "names": names, "scope": spec["scope"], "conversion": conversion});
+    // `json!` would copy the schemas, which run to megabytes.
+    served["versions"] = spec["versions"].items().iter().map(version).collect();
+    served
 }
 
 /// What a template gets from `pick .spec "names" "scope" "versions" | toRawJson | sha256sum`.
@@ -81,7 +83,7 @@ fn version(version: &Value) -> Value {
         json!({"name": version["name"], "served": version["served"] == true, "storage": version["storage"] == true});
     for (key, value) in version.entries().filter(|(_, value)| !value.is_null()) {
         served[key] = match key {
-            "schema" => json!({"openAPIV3Schema": schema(&value["openAPIV3Schema"])}),
+            "schema" => nested(&["openAPIV3Schema"], schema(&value["openAPIV3Schema"])),
             "subresources" => {
                 value.entries().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, value.clone())).collect()
             }

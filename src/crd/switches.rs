@@ -7,22 +7,26 @@ use serde_json::Value;
 
 use super::{Crd, KIND};
 use crate::chart::templates::{ValuePath, values_named};
-use crate::chart::{Chart, Member, is_manifest};
+use crate::chart::values::TAGS;
+use crate::chart::{Chart, Member, is_manifest, split_at_chart};
 use crate::kube::value::nested;
-use crate::kube::{Lookup, Place};
+use crate::kube::{Lookup, Object, Place};
 
 #[derive(Debug, Clone)]
 pub struct Switch {
     pub path: ValuePath,
     /// Its value with the values given.
     pub current: bool,
+    /// Whether the chart writes it as `"true"` and `"false"`.
+    is_text: bool,
     /// The templates, and folders of subcharts, that it may govern.
     governs: Vec<String>,
 }
 
 impl Switch {
     pub fn set_to(&self, value: bool) -> Value {
-        nested(&self.path.iter().map(String::as_str).collect::<Vec<_>>(), value.into())
+        let value = if self.is_text { value.to_string().into() } else { value.into() };
+        nested(&self.path.iter().map(String::as_str).collect::<Vec<_>>(), value)
     }
 
     pub fn flipped(&self) -> Value {
@@ -36,6 +40,11 @@ impl Switch {
     /// How many templates and subcharts it may govern.
     pub fn reach(&self) -> usize {
         self.governs.len()
+    }
+
+    /// The folders of the subcharts that it turns on and off.
+    pub fn subcharts(&self) -> impl Iterator<Item = &str> {
+        self.governs.iter().map(String::as_str).filter(|path| path.ends_with('/'))
     }
 
     pub fn governs(&self, crd: Crd<'_>) -> bool {
@@ -58,8 +67,10 @@ pub fn candidates(chart: &Chart, values: &Value) -> Result<Vec<Switch>> {
     let mut found: BTreeMap<ValuePath, Switch> = BTreeMap::new();
     let mut add = |path: ValuePath, when_absent: Option<bool>, governs: Option<String>| {
         let set = values.at(&path.iter().map(String::as_str).collect::<Vec<_>>());
-        if let Some(current) = if set.is_null() { when_absent } else { set.as_bool() } {
-            found.entry(path.clone()).or_insert(Switch { path, current, governs: Vec::new() }).governs.extend(governs);
+        let current = if set.is_null() { when_absent } else { set.as_bool().or_else(|| set.text().parse().ok()) };
+        if let Some(current) = current {
+            let switch = Switch { path: path.clone(), current, is_text: set.is_string(), governs: Vec::new() };
+            found.entry(path).or_insert(switch).governs.extend(governs);
         }
     };
     for member in chart.family()? {
@@ -71,9 +82,16 @@ pub fn candidates(chart: &Chart, values: &Value) -> Result<Vec<Switch>> {
         }
         for subchart in member.chart.subcharts()? {
             if definitions_in(&subchart.chart)? > 0 {
-                for condition in subchart.dependency.iter().flat_map(|dependency| &dependency.conditions) {
+                let folder = member.rendered_path(&format!("charts/{}/", subchart.key()));
+                let Some(dependency) = &subchart.dependency else { continue };
+                for condition in &dependency.conditions {
                     let path = from_root(&member, condition.split('.').map(str::to_owned).collect());
-                    add(path, Some(true), Some(member.rendered_path(&format!("charts/{}/", subchart.key()))));
+                    add(path, Some(true), Some(folder.clone()));
+                }
+                // Helm reads tags from the top chart's values, and only then from those of the chart that has them.
+                for tag in dependency.entry["tags"].texts() {
+                    let by_default = member.chart.values()?[TAGS][tag].as_bool().unwrap_or(true);
+                    add(vec![TAGS.to_owned(), tag.to_owned()], Some(by_default), Some(folder.clone()));
                 }
             }
         }
@@ -86,12 +104,36 @@ pub fn candidates(chart: &Chart, values: &Value) -> Result<Vec<Switch>> {
 
 /// How many CRDs the text of a chart and its subcharts spells out, whether or not they render.
 pub fn definitions_in(chart: &Chart) -> Result<usize> {
-    let in_member = |member: &Member<'_>| -> usize {
-        let files = member.chart.files().keys().filter(|path| !path.starts_with("charts/"));
-        let sources = files.filter(|path| is_manifest(path) || path.starts_with("templates/"));
-        sources.filter_map(|path| member.chart.text(path)).map(definitions).sum()
+    Ok(definitions_by_file(chart)?.values().sum())
+}
+
+/// The same for each file that has any, by the name that Helm's output gives it.
+pub fn definitions_by_file(chart: &Chart) -> Result<BTreeMap<String, usize>> {
+    let mut files = BTreeMap::new();
+    for member in chart.family()? {
+        let own = member.chart.files().keys().filter(|path| !path.starts_with("charts/"));
+        for path in own.filter(|path| is_manifest(path) || path.starts_with("templates/")) {
+            let count = member.chart.text(path).map_or(0, definitions);
+            files.extend((count > 0).then(|| (member.rendered_path(path), count)));
+        }
+    }
+    Ok(files)
+}
+
+/// The files that spell out a CRD, and from which the release has none.
+pub fn unrendered(chart: &Chart, objects: &[Object]) -> Result<Vec<String>> {
+    let rendered: BTreeSet<&str> = Crd::among(objects).map(|crd| crd.object().origin.file.as_str()).collect();
+    // What a partial or a plain file holds comes out under the name of whichever template reads it.
+    let renders_itself = |file: &str| {
+        let (_, own) = split_at_chart(file);
+        (own.starts_with("crds/") || own.starts_with("templates/")) && !own.contains("/_")
     };
-    Ok(chart.family()?.iter().map(in_member).sum())
+    let files = definitions_by_file(chart)?;
+    if files.values().sum::<usize>() <= Crd::among(objects).count() {
+        return Ok(Vec::new());
+    }
+    let is_missing = |file: &String| rendered.is_empty() || (renders_itself(file) && !rendered.contains(file.as_str()));
+    Ok(files.into_keys().filter(is_missing).collect())
 }
 
 fn definitions(text: &str) -> usize {

@@ -35,6 +35,9 @@ pub struct Kptfile {
     pub release: ReleaseName,
     /// The Kubernetes version to render for.
     pub kube_version: Option<String>,
+    /// Further APIs that the clusters have, as group/version or group/version/Kind.
+    #[serde(default)]
+    pub api_versions: Vec<String>,
     /// The chart release that is packaged.
     pub upstream: SourceSpec,
     #[serde(default)]
@@ -180,10 +183,19 @@ impl Kptfile {
     }
 
     pub fn missing(dir: &Path) -> anyhow::Error {
-        problem(
-            format!("there is no crdpack {KPTFILE} in {}", std::path::absolute(dir).unwrap_or(dir.into()).display()),
-            "start a package with `crdpack init`, or name its folder with -C",
-        )
+        let dir = std::path::absolute(dir).unwrap_or(dir.into());
+        let help = match dir.ancestors().skip(1).find(|above| matches!(Self::find(above), Ok(Some(_)))) {
+            Some(package) => format!("run it in the package's folder, or pass -C {}", package.display()),
+            None => "start a package with `crdpack init`, or name its folder with -C".to_owned(),
+        };
+        problem(format!("there is no crdpack {KPTFILE} in {}", dir.display()), help)
+    }
+
+    pub fn parse_suffix(suffix: &str) -> Result<String> {
+        if suffix.is_empty() || !suffix.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+            bail!(problem("a suffix has only letters, digits and dashes", "for 1.3.1-bb.0, the suffix is `bb`"));
+        }
+        Ok(suffix.to_owned())
     }
 
     pub fn parse(text: &str) -> Result<Self> {
@@ -207,6 +219,9 @@ impl Kptfile {
                 format!("the `allow` entry at line {at} has no reason"),
                 "say why the finding is acceptable"
             ));
+        }
+        if let Some(suffix) = &kptfile.suffix {
+            Self::parse_suffix(suffix).with_context(|| format!("`suffix` at line {}", line(&["suffix"])))?;
         }
         kptfile.health.validate().with_context(|| format!("`health` at line {}", line(&["health"])))?;
         Ok(kptfile)

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::extract::all_objects;
+use super::extract::Probe;
 use super::sync::{self, objects_of};
 use super::target::Target;
 use crate::chart::{Chart, Files, is_manifest};
@@ -48,8 +48,9 @@ fn against_dependencies(context: &Context, target: &Target) -> Result<Report> {
     {
         // Files in crds/ that cannot be read are `crd-invalid`'s to report.
         let copies = objects_of(&copies).unwrap_or_default();
-        let upstream = all_objects(&Helm::locate(context)?, &Chart::new(rest)?, &target.options)?;
-        report = pins::crd_drift(&target.chart, &copies, &upstream)?;
+        let helm = Helm::locate(context)?;
+        let upstream = Probe::new(&helm, &Chart::new(rest)?, &target.options)?;
+        report = pins::crd_drift(&target.chart, &copies, &upstream.objects, &upstream.by_default)?;
     }
     report.findings.extend(pins::mismatches(&target.chart)?);
     for location in

@@ -34,10 +34,19 @@ pub fn run(context: &Context, range: Option<&str>) -> Result<Report> {
     charts.extend(dependencies.map(|pin| ("dependency", &pin.source, Some(pin), None)));
     let standings: Vec<Result<Standing>> =
         charts.into_par_iter().map(|(role, spec, pin, range)| standing(&fetcher, role, spec, pin, range)).collect();
-    let standings: Vec<Standing> = standings.into_iter().collect::<Result<_>>()?;
+    let mut standings = standings.into_iter();
+    let upstream = standings.next().transpose()?;
+    // A dependency that is out of reach must not hide upstream's releases.
+    let warn = |error: &anyhow::Error| context.warn(format!("{error:#}"));
+    let dependencies = standings.filter_map(|standing| standing.inspect_err(warn).ok());
+    let standings: Vec<Standing> = upstream.into_iter().chain(dependencies).collect();
 
     let row = |chart: &Standing| {
-        let newer = if chart.newer.is_empty() { "up to date".to_owned() } else { text::some_of(&chart.newer, 10) };
+        let newer = match chart.newer.is_empty() {
+            true if range.is_some() && chart.role == "upstream" => "none in that range".to_owned(),
+            true => "up to date".to_owned(),
+            false => text::some_of(&chart.newer, 10),
+        };
         vec![chart.name.clone(), chart.current.clone(), chart.latest.clone(), newer]
     };
     let mut report = Report::listing();

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use crate::chart::Chart;
 use crate::chart::values::{self, Typing};
+use crate::chart::{Chart, is_manifest};
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::{Object, Place};
@@ -21,6 +21,9 @@ pub struct RenderFlags {
     /// Set values, as Helm does (a.b=1,c=2)
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+    /// Set values that stay strings, as Helm does
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set_string: Vec<String>,
     /// Read values from a file
     #[arg(short = 'f', long = "values", value_name = "FILE")]
     pub values_files: Vec<PathBuf>,
@@ -56,12 +59,19 @@ impl RenderFlags {
         };
         let name = choose(&self.name, |kptfile| &kptfile.release.name, &chart_name.to_lowercase().replace('_', "-"));
         self.set.iter().try_for_each(|set| values::apply_set(&mut Value::Null, set, Typing::Inferred))?;
+        let mut layers: Vec<Value> =
+            self.values_files.iter().map(|file| values::read(&context.path(file))).collect::<Result<_>>()?;
+        if !self.set_string.is_empty() {
+            let mut merged = values::merged(&layers);
+            self.set_string.iter().try_for_each(|set| values::apply_set(&mut merged, set, Typing::Strings))?;
+            layers = vec![merged];
+        }
         Ok(RenderOptions {
             namespace: choose(&self.namespace, |kptfile| &kptfile.release.namespace, &name),
             name,
             kube_version: choose(&self.kube_version, |kptfile| &kptfile.kube_version, DEFAULT_KUBE_VERSION),
-            api_versions: self.api_versions.clone(),
-            values: self.values_files.iter().map(|file| values::read(&context.path(file))).collect::<Result<_>>()?,
+            api_versions: [kptfile.map_or(&[][..], |kptfile| &kptfile.api_versions), &self.api_versions].concat(),
+            values: layers,
             set: self.set.clone(),
         })
     }
@@ -102,12 +112,15 @@ impl Target {
             };
             bail!(problem(format!("there is no Chart.yaml in {0} or in {0}/{CHART_DIR}", path.display()), help));
         }
+        if path.is_file() && is_manifest(&path.to_string_lossy()) {
+            bail!(problem(
+                format!("{} is a file of YAML or JSON, not a chart", path.display()),
+                "name a chart's folder or archive; objects go to `verify --manifests` or `status --objects`"
+            ));
+        }
         let chart = Chart::load(&path)?;
-        let package = match path.parent().filter(|_| path.ends_with(CHART_DIR)) {
-            Some(dir) => {
-                let dir = if dir == Path::new("") { Path::new(".") } else { dir };
-                Kptfile::find(dir)?.map(|kptfile| Package { dir: dir.to_owned(), kptfile })
-            }
+        let package = match folder_above_chart(&path) {
+            Some(dir) => Kptfile::find(&dir)?.map(|kptfile| Package { dir, kptfile }),
             None => None,
         };
         let options = flags.options(context, chart.name(), package.as_ref().map(|package| &package.kptfile))?;
@@ -130,6 +143,15 @@ impl Target {
 
     pub fn render(&self, context: &Context) -> Result<Vec<Object>> {
         Helm::locate(context)?.render(&self.chart, &self.options)
+    }
+}
+
+/// Where the package would be, if `path` is a folder called `chart`.
+fn folder_above_chart(path: &Path) -> Option<PathBuf> {
+    match path.parent().filter(|_| path.ends_with(CHART_DIR)) {
+        Some(dir) if dir == Path::new("") => Some(".".into()),
+        Some(dir) => Some(dir.to_owned()),
+        None => (path == Path::new(".") && std::env::current_dir().ok()?.ends_with(CHART_DIR)).then(|| "..".into()),
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
+use crate::chart::split_at_chart;
 use crate::error::problem;
 use crate::kube::yaml::{self, Document};
 use crate::kube::{Object, Origin, Place};
@@ -29,7 +30,7 @@ pub fn read(stream: &str) -> Result<Rendered> {
             document = Document { text, line: first_line };
         }
         let line = document.line - first_line + 1;
-        let origin = match is_in_crds_folder(file) {
+        let origin = match split_at_chart(file).1.starts_with("crds/") {
             true => Origin { file: file.to_owned(), line: Some(line), place: Place::CrdsFolder },
             false => Origin { file: file.to_owned(), line: None, place: Place::Template },
         };
@@ -51,13 +52,6 @@ pub fn read(stream: &str) -> Result<Rendered> {
     Ok(rendered)
 }
 
-fn is_in_crds_folder(mut file: &str) -> bool {
-    while let Some((_subchart, inner)) = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
-        file = inner;
-    }
-    file.starts_with("crds/")
-}
-
 pub fn failure(chart: &str, stderr: &str) -> anyhow::Error {
     let cause = stderr.split_once("Error: ").map_or(stderr, |(_, cause)| cause);
     let cause = cause.replace("Use --debug flag to render out invalid YAML", "");
@@ -65,6 +59,8 @@ pub fn failure(chart: &str, stderr: &str) -> anyhow::Error {
         "vendor the dependency: `crdpack sync` does so in a package, `helm dependency build` elsewhere"
     } else if cause.contains("kubeVersion") {
         "choose a version that the chart supports, with --kube-version or `kubeVersion` in kptfile"
+    } else if ["api version", "apiversion", "capabilities"].iter().any(|words| cause.to_lowercase().contains(words)) {
+        "if the chart needs an API that the cluster has, name it with --api-versions, or `apiVersions` in kptfile"
     } else if cause.contains("release name") {
         "choose another release name, with --name or `release.name` in kptfile"
     } else {

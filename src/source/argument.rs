@@ -18,7 +18,10 @@ impl SourceSpec {
             (Some(_), Some(_)) => {
                 bail!(problem("with --repo, the source is a chart's name", "give the name, or leave out --repo"))
             }
-            (Some(repo), None) => Self::in_repository(repo, source),
+            (Some(repo), None) => match repo.strip_prefix('@') {
+                Some(name) => Self::in_repository(&helm::repository_url(name)?, source),
+                None => Self::in_repository(repo, source),
+            },
             (None, Some("oci")) => Self::in_registry(source),
             (None, scheme) => Self::in_git(source).unwrap_or_else(|| match scheme {
                 Some(_) => Self { url: given, ..Self::default() },

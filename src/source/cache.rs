@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use super::{Pin, SourceSpec, locked};
 use crate::chart::Bytes;
 use crate::context::Context;
-use crate::digest::Digest;
+use crate::digest::{Digest, Hasher};
 
 /// Bytes and their digest. A download stays on disk until it is known to be wanted.
 pub struct Blob {
@@ -33,6 +33,14 @@ impl Blob {
 
     pub fn on_disk(file: std::fs::File, digest: Digest) -> Self {
         Self { digest, stored: Stored::Disk(file) }
+    }
+
+    fn open(path: &Path) -> std::io::Result<Self> {
+        let (mut file, mut hasher, mut buffer) = (std::fs::File::open(path)?, Hasher::default(), vec![0; 1 << 16]);
+        while let count @ 1.. = file.read(&mut buffer)? {
+            hasher.update(&buffer[..count]);
+        }
+        Ok(Self::on_disk(file, hasher.finish()))
     }
 
     pub fn reader(&self) -> Result<BufReader<Box<dyn Read + '_>>> {
@@ -74,7 +82,7 @@ impl Cache {
             return Some(Blob { digest, stored: Stored::Memory(bytes.clone()) });
         }
         let path = entry(&self.root, digest);
-        let blob = Blob::new(std::fs::read(&path).ok()?);
+        let blob = Blob::open(&path).ok()?;
         if blob.digest != digest {
             self.context.warn(format!("the cache entry {} is damaged, and is not used", path.display()));
             return None;
@@ -120,7 +128,7 @@ fn entry(root: &Path, digest: Digest) -> PathBuf {
 /// Puts a blob in the cache at `root`, unless it is there and sound.
 pub fn store(root: &Path, blob: &Blob) -> Result<()> {
     let path = entry(root, blob.digest);
-    if std::fs::read(&path).is_ok_and(|bytes| Digest::of(bytes) == blob.digest) {
+    if Blob::open(&path).is_ok_and(|present| present.digest == blob.digest) {
         return Ok(());
     }
     replace(&path, blob.reader()?)

@@ -1,5 +1,7 @@
 //! The way from a source to checked bytes, which is the same for every kind.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail};
 
 use super::address::{self, is_local, local_path};
@@ -12,7 +14,7 @@ use super::{Fetcher, Offer, Pin, Policy, Request, SourceSpec, local, version};
 use crate::chart::{Chart, Files, content_digest};
 use crate::error::problem;
 
-type Fetched = (Files, Blob, Pin);
+type Fetched = (Arc<Files>, Blob, Pin);
 
 impl Fetcher {
     pub(super) fn fetch(
@@ -22,22 +24,46 @@ impl Fetcher {
         locked: Option<&Pin>,
         policy: Policy,
     ) -> Result<Fetched> {
+        let fetched = self.request(spec, shape, locked, policy).and_then(|request| self.resolve(&request));
+        fetched.with_context(|| format!("cannot fetch {spec}"))
+    }
+
+    /// A pin's bytes. Those that have its digest need no unpacking, so they stay on disk whatever their size.
+    pub(super) fn fetch_packed(&self, pin: &Pin) -> Result<Blob> {
         let fetch = || {
-            let origin = spec.origin()?;
-            let repacks = match origin {
-                Origin::Git(_) => true,
-                Origin::Path(path) => shape == Shape::Manifests || self.context.path(path).is_dir(),
-                _ => false,
-            };
-            let locked = locked.filter(|pin| pin.source.same_release(spec) && pin.shape() == shape);
-            self.resolve(&Request { spec, origin, shape, locked, policy, repacks })
+            let request = self.request(&pin.source, pin.shape(), Some(pin), Policy::default())?;
+            if let Some(blob) = self.cache.get(pin.sha256) {
+                return Ok(blob);
+            }
+            let offer = self.ask_origin(&request)?;
+            if offer.blob.digest != pin.sha256 {
+                return Ok(self.admit(&request, offer, None, is_on_this_machine(&request))?.1);
+            }
+            self.cache.put(&offer.blob)?;
+            Ok::<_, anyhow::Error>(offer.blob)
         };
-        fetch().with_context(|| format!("cannot fetch {spec}"))
+        fetch().with_context(|| format!("cannot fetch {}", pin.source))
+    }
+
+    fn request<'a>(
+        &self,
+        spec: &'a SourceSpec,
+        shape: Shape,
+        locked: Option<&'a Pin>,
+        policy: Policy,
+    ) -> Result<Request<'a>> {
+        let origin = spec.origin()?;
+        let repacks = match origin {
+            Origin::Git(_) => true,
+            Origin::Path(path) => shape == Shape::Manifests || self.context.path(path).is_dir(),
+            _ => false,
+        };
+        let locked = locked.filter(|pin| pin.source.same_release(spec) && pin.shape() == shape);
+        Ok(Request { spec, origin, shape, locked, policy, repacks })
     }
 
     fn resolve(&self, request: &Request<'_>) -> Result<Fetched> {
-        let local =
-            matches!(request.origin, Origin::Path(at) | Origin::Url(at) | Origin::Repo { url: at, .. } if is_local(at));
+        let local = is_on_this_machine(request);
         let offline = self.context.offline && !local;
         let recalled =
             offline.then(|| self.cache.recall(request.spec)).flatten().filter(|pin| pin.shape() == request.shape);
@@ -115,7 +141,7 @@ impl Fetcher {
             signature: None,
             accepted: Default::default(),
         };
-        let cached_files = |digest| shape.unpack(spec, &self.cache.get(digest)?).ok();
+        let cached_files = |digest| shape.unpack(spec, &self.cache.get(digest)?).ok().map(Arc::unwrap_or_clone);
         if let Some(locked) = request.locked {
             pin.accepted.replaces = judge::against_lock(request, locked, &pin, &files, || cached_files(locked.sha256))?;
             match &pin.accepted.replaces {
@@ -166,7 +192,11 @@ impl Fetcher {
     }
 }
 
-fn open(request: &Request<'_>, blob: &Blob) -> Result<(Files, Option<Chart>)> {
+fn is_on_this_machine(request: &Request<'_>) -> bool {
+    matches!(request.origin, Origin::Path(at) | Origin::Url(at) | Origin::Repo { url: at, .. } if is_local(at))
+}
+
+fn open(request: &Request<'_>, blob: &Blob) -> Result<(Arc<Files>, Option<Chart>)> {
     let files = request.shape.unpack(request.spec, blob)?;
     let chart = (request.shape == Shape::Chart).then(|| Chart::new(files.clone())).transpose()?;
     Ok((files, chart))

@@ -17,6 +17,12 @@ pub fn fetch(path: &Path, shape: Shape) -> Result<Blob> {
             "a path is relative to the package; for a chart in a repository, give its name and --repo URL"
         ));
     }
+    if shape == Shape::Chart && path.join("index.yaml").is_file() && !path.join("Chart.yaml").exists() {
+        bail!(problem(
+            format!("{} is a repository, not a chart", path.display()),
+            "give the chart's name, and this folder with --repo"
+        ));
+    }
     let mut files = match shape {
         Shape::Chart if !path.is_dir() => return read(path),
         Shape::Chart => folder::read(path)?,

@@ -23,7 +23,7 @@ mod spec;
 pub mod version;
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context as _, Result, bail};
 pub use oci::Pushed;
@@ -133,7 +133,7 @@ impl Fetcher {
     /// The YAML and JSON files of a git directory, a URL or a local path.
     pub fn manifests(&self, spec: &SourceSpec, locked: Option<&Pin>, policy: Policy) -> Result<FetchedFiles> {
         let (files, _, pin) = self.fetch(spec, Shape::Manifests, locked, policy)?;
-        Ok(FetchedFiles { files, pin })
+        Ok(FetchedFiles { files: Arc::unwrap_or_clone(files), pin })
     }
 
     /// Puts a vendored archive in the cache, so that a fresh checkout needs no network.
@@ -145,7 +145,7 @@ impl Fetcher {
 
     /// Copies a pin's bytes into `folder`, which then serves as a cache.
     pub fn export(&self, pin: &Pin, folder: &Path) -> Result<()> {
-        let (_, blob, _) = self.fetch(&pin.source, pin.shape(), Some(pin), Policy::default())?;
+        let blob = self.fetch_packed(pin)?;
         if blob.digest != pin.sha256 {
             bail!(problem(
                 format!("{} has the locked files, but this crdpack packs them differently", pin.source),

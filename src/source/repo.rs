@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
 
-use super::address::{file_name, is_local, parse_url, redacted, scheme_of};
+use super::address::{file_name, is_local, local_path, parse_url, redacted, scheme_of};
 use super::cache::Blob;
 use super::index::{self, Entries};
 use super::memo::Memo;
@@ -18,6 +18,12 @@ pub type Indexes = Memo<String, Mutex<Blob>>;
 impl Fetcher {
     pub(super) fn index_entries(&self, repo: &str, chart: &str) -> Result<Entries> {
         let at = join(&self.mirrored(repo)?, "index.yaml")?;
+        if is_local(&at) && !local_path(&self.context, &at).exists() {
+            bail!(problem(
+                format!("there is no {at}"),
+                "a repository is a URL that starts with https:// or oci://, or a folder that holds an index.yaml"
+            ));
+        }
         let index = self.indexes.get(at.clone(), || Ok(self.read(&at)?.into()))?;
         index::read(&locked(&index), chart).with_context(|| redacted(&at))
     }

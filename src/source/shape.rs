@@ -1,12 +1,13 @@
 //! What a source holds: a chart, or plain manifests.
 
 use std::io::{BufRead, Read};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
 use super::cache::Blob;
 use super::{SourceSpec, address};
-use crate::chart::{Chart, Files, archive, is_manifest};
+use crate::chart::{Chart, Files, archive, is_manifest, unpacked};
 use crate::error::problem;
 use crate::limits;
 
@@ -35,10 +36,10 @@ impl Shape {
         Ok(Blob::new(tar.into_inner()?))
     }
 
-    pub fn unpack(self, spec: &SourceSpec, blob: &Blob) -> Result<Files> {
+    pub fn unpack(self, spec: &SourceSpec, blob: &Blob) -> Result<Arc<Files>> {
         match (self, &spec.url) {
-            (Self::Chart, _) => archive::read(blob.reader()?),
-            (Self::Manifests, Some(url)) => bundle(url, blob),
+            (Self::Chart, _) => unpacked::files(blob.digest, blob.reader()?),
+            (Self::Manifests, Some(url)) => bundle(url, blob).map(Arc::new),
             (Self::Manifests, None) => {
                 let mut files = Files::new();
                 for entry in tar::Archive::new(blob.reader()?).entries()? {
@@ -46,7 +47,7 @@ impl Shape {
                     entry.read_to_end(&mut bytes)?;
                     files.insert(String::from_utf8_lossy(&entry.path_bytes()).into_owned(), bytes.into());
                 }
-                Ok(files)
+                Ok(files.into())
             }
         }
     }

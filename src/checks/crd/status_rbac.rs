@@ -5,7 +5,7 @@ use crate::checks::Release;
 use crate::crd::Crd;
 use crate::kube::rbac::{CHANGE, Grants, Rbac, Request};
 use crate::kube::{Lookup, Object};
-use crate::report::Finding;
+use crate::report::{Finding, Severity};
 
 const ID: &str = "status-rbac";
 
@@ -31,18 +31,25 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, workloads: &[(String, Grants<'
         return None;
     }
     // A right on every group is a scanner's or a backup tool's, and makes nobody this resource's controller.
-    let manage = Request::to(&["watch", "update", "patch"], group, plural);
-    let (workload, rule) = workloads.iter().find_map(|(workload, grants)| {
-        let mut naming =
-            grants.rules.iter().filter(|rule| rule.value["apiGroups"].texts().any(|listed| listed == group));
-        Some((workload, naming.find(|rule| rule.allows(manage))?))
-    })?;
-    let finding = Finding::warning(
+    let granted = |verbs| {
+        workloads.iter().find_map(|(workload, grants)| {
+            let mut naming =
+                grants.rules.iter().filter(|rule| rule.value["apiGroups"].texts().any(|listed| listed == group));
+            Some((workload, naming.find(|rule| rule.allows(Request::to(verbs, group, plural)))?))
+        })
+    };
+    // One that only watches may be a reader, with the controller in another release.
+    let (severity, role, (workload, rule)) = match granted(CHANGE) {
+        Some(found) => (Severity::Warning, "managed by", found),
+        None => (Severity::Note, "watched by", granted(&["watch"])?),
+    };
+    let finding = Finding::new(
+        severity,
         ID,
         crd.id(),
         format!("no workload may write the status of {} resources", crd.resource_kind()),
     )
-    .detail("managed by", format!("{workload}, through {}", rule.role.id()))
+    .detail(role, format!("{workload}, through {}", rule.role.id()))
     .detail("needs", format!("update or patch on {subresource}"))
     .help(format!("add `{subresource}` to a rule of {} that has `update` or `patch`", rule.role.id()))
     .at(release.site(rule.role, &["rules"]))

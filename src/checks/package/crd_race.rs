@@ -15,8 +15,9 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
         in_folder.any(|crd| crd.defines(resource))
             || existing.any(|crd| crd.served_versions().any(|version| version == resource.version()))
     };
+    let others: Vec<&Object> = release.objects.iter().filter(|object| Crd::new(object).is_none()).collect();
     let race = |crd: Crd<'_>| {
-        let resources = release.objects.iter().filter(|resource| crd.defines(resource));
+        let resources = others.iter().copied().filter(|resource| crd.defines(resource));
         let early: Vec<&Object> =
             resources.filter(|resource| comes_too_early(resource, &crd) && !is_there_first(resource)).collect();
         early.first().map(|first| finding(release, crd, first, &early))

@@ -80,13 +80,14 @@ impl Record {
 
     /// Escapes as Go's JSON encoder does.
     fn add_to_manifest(&mut self, text: &str) {
-        self.manifest.reserve(text.len());
-        for byte in text.bytes() {
-            match byte {
+        for piece in text.as_bytes().split_inclusive(|byte| matches!(byte, b'\n' | b'"' | b'\\' | b'<' | b'>' | b'&')) {
+            let Some((&last, plain)) = piece.split_last() else { continue };
+            self.manifest.extend_from_slice(plain);
+            match last {
                 b'\n' => self.manifest.extend(br"\n"),
-                b'"' | b'\\' => self.manifest.extend([b'\\', byte]),
-                b'<' | b'>' | b'&' => self.manifest.extend(format!(r"\u{byte:04x}").bytes()),
-                _ => self.manifest.push(byte),
+                b'"' | b'\\' => self.manifest.extend([b'\\', last]),
+                b'<' | b'>' | b'&' => self.manifest.extend(format!(r"\u{last:04x}").bytes()),
+                _ => self.manifest.push(last),
             }
         }
     }

@@ -25,7 +25,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     } else {
         return Vec::new();
     };
-    let parts = [("crds/", sizes.crd_files), ("other files", sizes.chart), ("rendered", sizes.manifest)];
+    let parts = [("crds/", sizes.crd_files), ("other files", sizes.chart), ("manifest", sizes.manifest)];
     let shown = parts.into_iter().filter(|(_, size)| *size >= 1000);
     let finding = shown.fold(finding, |finding, (label, size)| finding.detail(label, kilobytes(size)));
     vec![finding.help(remedy(&sizes)).at(Location::file("Chart.yaml"))]
@@ -36,8 +36,8 @@ fn remedy(sizes: &Sizes) -> &'static str {
     if is_much(sizes.crd_files) {
         "move crds/ into a subchart, whose files Helm does not store: set `crds.location: subchart` in kptfile and sync"
     } else if is_much(sizes.chart) {
-        "list the files that no template needs in .helmignore, or move them into a subchart, whose files Helm does \
-         not store"
+        "Helm stores the chart's files and templates, but not a subchart's: wrap the chart with `crdpack init`, or \
+         list what no template needs in .helmignore"
     } else {
         "render less: leave unused CRDs out with `crds.exclude`, or set `crds.keeper: false` and upgrade them with \
          `crdpack apply`"

@@ -13,8 +13,8 @@ use crate::report::{Finding, Location, Report, Section, Severity};
 const ID: &str = "crd-drift";
 const HELP: &str = "run `crdpack init` and `crdpack sync` in the package's folder, so that the CRDs follow the chart";
 
-/// `upstream` is the release without `copies`, and with its CRD switches on.
-pub fn check(chart: &Chart, copies: &[Object], upstream: &[Object]) -> Result<Report> {
+/// `upstream` is the release without `copies`, and with its CRD switches on. It installs `installed` anyway.
+pub fn check(chart: &Chart, copies: &[Object], upstream: &[Object], installed: &BTreeSet<String>) -> Result<Report> {
     let copies: BTreeMap<&str, Crd<'_>> = Crd::among(copies).map(|crd| (crd.name(), crd)).collect();
     let groups: BTreeSet<&str> = copies.values().map(|crd| crd.resource_group()).collect();
     let mut report = Report::default();
@@ -26,7 +26,9 @@ pub fn check(chart: &Chart, copies: &[Object], upstream: &[Object]) -> Result<Re
             continue;
         }
         let source = format!("{} {}", subchart.chart.name(), subchart.chart.version());
-        let (copied, absent): (Vec<Crd<'_>>, Vec<_>) = theirs.iter().partition(|crd| copies.contains_key(crd.name()));
+        let (copied, mut absent): (Vec<Crd<'_>>, Vec<_>) =
+            theirs.iter().partition(|crd| copies.contains_key(crd.name()));
+        absent.retain(|crd| !installed.contains(crd.name()));
         let changed: Vec<Finding> =
             copied.par_iter().filter_map(|want| differing(copies[want.name()], *want, &source)).collect();
         if !absent.is_empty() || !changed.is_empty() {

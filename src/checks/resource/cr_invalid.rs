@@ -16,7 +16,8 @@ const ID: &str = "cr-invalid";
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let ours: Vec<Crd<'_>> = release.crds().collect();
     let known: Vec<Crd<'_>> = ours.iter().copied().chain(Crd::among(release.existing)).collect();
-    let rendered = release.objects.par_iter().map(|object| (object, &known));
+    let rendered =
+        release.objects.par_iter().filter(|object| Crd::new(object).is_none()).map(|object| (object, &known));
     let existing = release.existing.par_iter().map(|object| (object, &ours));
     let check = |(resource, crds): (&Object, &Vec<Crd<'_>>)| match crds.iter().find(|crd| crd.defines(resource)) {
         // `crd-invalid` says all that there is to say.

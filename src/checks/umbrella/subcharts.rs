@@ -69,10 +69,13 @@ fn defines(chart: &Chart, resource: &Object) -> bool {
     let has = |document: &str, key: &str, value: &str| {
         let written =
             |line: &str| line.trim().strip_prefix(key).is_some_and(|rest| rest.trim_matches([' ', '"']) == value);
-        document.contains(value) && document.lines().any(written)
+        let line_at =
+            |at: usize| document[..at].rfind('\n').map_or(document, |start| &document[start + 1..]).lines().next();
+        memchr::memmem::find_iter(document.as_bytes(), value).filter_map(line_at).any(written)
     };
     let files = chart.files().keys().filter(|path| is_manifest(path) && !path.starts_with("charts/"));
-    files.filter_map(|path| chart.text(path)).flat_map(|text| text.split("\n---")).any(|document| {
+    let names_group = |text: &&str| has(text, "group:", resource.group());
+    files.filter_map(|path| chart.text(path)).filter(names_group).flat_map(|text| text.split("\n---")).any(|document| {
         has(document, "group:", resource.group())
             && has(document, "kind:", crd::KIND)
             && has(document, "kind:", resource.kind())

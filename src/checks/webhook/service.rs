@@ -54,9 +54,11 @@ fn missing(chain: &Chain<'_>, called: ServiceRef<'_>) -> Finding {
     if is_frozen(chain) {
         let message =
             format!("this CRD's conversion webhook is frozen for {}", other_release(called.namespace, namespace));
-        // Wrong for this release whether or not it converts yet, and Helm will never correct it.
         let mut finding = finding(Severity::Error, message).help(REFREEZE);
-        finding.severity = Severity::Error;
+        // A package that is stamped for another release is wrong for this one, whether or not it converts yet.
+        if caller.object.annotation(crate::crd::DIGEST).is_some() {
+            finding.severity = Severity::Error;
+        }
         return finding;
     }
     // An object that is named after a namespace is pointed there on purpose, perhaps at another installation.

@@ -77,6 +77,9 @@ pub fn transition(subject: &str, old: &Value, new: &Value) -> String {
     match (old, new) {
         (Value::Null, _) => format!("`{subject}` is set to {}", brief(new)),
         (_, Value::Null) => format!("`{subject}` is no longer {}", brief(old)),
+        _ if old.is_string() != new.is_string() => {
+            format!("`{subject}` goes from `{}` to `{}`", yaml::inline(old), yaml::inline(new))
+        }
         _ => format!("`{subject}` goes from {} to {}", brief(old), brief(new)),
     }
 }

@@ -18,7 +18,7 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<C
     let mut changes = versions::compare(old, new, stored);
 
     spec.ignore(&["scope"]);
-    if old.is_namespaced() != new.is_namespaced() {
+    if scope(old) != scope(new) {
         let what = format!("the scope goes from {} to {}", scope(old), scope(new));
         let help = "export the objects, delete the CRD, upgrade, and create them again";
         changes.push(
@@ -46,8 +46,8 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<C
     changes
 }
 
-fn scope(crd: Crd) -> &'static str {
-    if crd.is_namespaced() { "Namespaced" } else { "Cluster" }
+fn scope(crd: Crd<'_>) -> &str {
+    crd.object().spec()["scope"].as_str().unwrap_or("Namespaced")
 }
 
 /// Names and conversion as an API server gives them back.

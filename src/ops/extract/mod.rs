@@ -12,10 +12,10 @@ use serde_json::json;
 pub use probe::Probe;
 
 use super::target::{RenderFlags, Target};
-use crate::chart::{Chart, values};
+use crate::chart::Chart;
 use crate::context::{Context, Outcome};
 use crate::crd::normalise::{self, Normaliser};
-use crate::crd::{Crd, extract};
+use crate::crd::{Crd, DIGEST, extract, switches};
 use crate::error::problem;
 use crate::kube::Object;
 use crate::render::{Helm, RenderOptions};
@@ -24,18 +24,35 @@ use crate::text::{count, some_of};
 use crate::tree::write_atomically;
 
 /// The first line of each CRD file that crdpack writes, by which it knows one of its own.
-pub const HEADER: &str = "# Extracted by crdpack; edits are overwritten.\n";
+const HEADER: &str = "# Extracted by crdpack; edits are overwritten.\n";
 
 pub fn is_ours(file: &[u8]) -> bool {
     file.starts_with(HEADER.trim_end().as_bytes())
+}
+
+/// Whether `sync` wrote it, for a release to own.
+pub fn is_of_package(file: &[u8]) -> bool {
+    is_ours(file) && memchr::memmem::find(file, DIGEST.as_bytes()).is_some()
+}
+
+/// Upstream's text has the header already if crdpack made upstream too.
+pub fn with_header(text: &str) -> String {
+    [HEADER, text.strip_prefix(HEADER).unwrap_or(text)].concat()
+}
+
+pub fn describe_unrendered(files: &[String]) -> String {
+    format!("left out the CRDs of {}, which the chart does not render with these values", some_of(files, 3))
 }
 
 pub fn run(context: &Context, chart: &Path, out: &Path, flags: &RenderFlags, force: bool) -> Result<Outcome> {
     let target = Target::load(context, Some(chart), flags)?;
     let helm = Helm::locate(context)?;
     let probe = Probe::new(&helm, &target.chart, &target.options)?;
-    if probe.enabled != json!({}) {
-        context.note(format!("set {} to render all the CRDs", values::describe(&probe.enabled)));
+    probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
+    let unrendered = switches::unrendered(&target.chart, &probe.objects)?;
+    if !unrendered.is_empty() {
+        context
+            .note(format!("{}; to extract them, give the values that render them", describe_unrendered(&unrendered)));
     }
     let mut crds = extract::by_name(&probe.objects)?;
     for name in probe.with_generated_ca()? {
@@ -50,19 +67,12 @@ pub fn run(context: &Context, chart: &Path, out: &Path, flags: &RenderFlags, for
     let (versions, service) = (extract::versions_of(&target.chart)?, extract::webhook_service(&probe.objects));
     let normaliser = Normaliser { versions: &versions, owner: None, conversion_service: service.as_ref() };
     let out = context.path(out);
-    let file = |(_, crd): (_, &Crd<'_>)| {
-        Ok((out.join(normalise::file_name(*crd)?), HEADER.to_owned() + &normaliser.text(*crd)))
-    };
+    let file =
+        |(_, crd): (_, &Crd<'_>)| Ok((out.join(normalise::file_name(*crd)?), with_header(&normaliser.text(*crd))));
     let files: Vec<_> = crds.par_iter().map(file).collect::<Result<_>>()?;
 
-    let foreign =
-        files.iter().filter(|(path, _)| !force && std::fs::read(path).is_ok_and(|present| !is_ours(&present)));
-    let foreign: Vec<String> = foreign.map(|(path, _)| path.display().to_string()).collect();
-    if !foreign.is_empty() {
-        bail!(problem(
-            format!("crdpack did not write {}", some_of(foreign, 3)),
-            "choose another --out, or pass --force to overwrite"
-        ));
+    if !force {
+        refuse_to_overwrite(&files)?;
     }
     fs_err::create_dir_all(&out)?;
     files.iter().try_for_each(|(path, text)| write_atomically(path, text.as_bytes()))?;
@@ -75,6 +85,22 @@ pub fn run(context: &Context, chart: &Path, out: &Path, flags: &RenderFlags, for
         _ => paths.map(|path| path + "\n").collect(),
     })?;
     Ok(Outcome::Passed)
+}
+
+fn refuse_to_overwrite(files: &[(PathBuf, String)]) -> Result<()> {
+    const HELP: &str = "choose another --out, or pass --force to overwrite";
+    let mut foreign = Vec::new();
+    for (path, new) in files {
+        let Ok(present) = std::fs::read(path) else { continue };
+        if is_of_package(&present) && !is_of_package(new.as_bytes()) {
+            bail!(problem(format!("{} belongs to a package, whose `sync` writes it", path.display()), HELP));
+        }
+        foreign.extend((!is_ours(&present)).then(|| path.display().to_string()));
+    }
+    if !foreign.is_empty() {
+        bail!(problem(format!("crdpack did not write {}", some_of(foreign, 3)), HELP));
+    }
+    Ok(())
 }
 
 /// They are not removed, since several charts may share the folder.

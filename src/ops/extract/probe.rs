@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::chart::{Chart, values};
+use crate::chart::{Chart, split_at_chart, values};
 use crate::crd::switches::{self, Switch, mentions_crds};
 use crate::crd::{Crd, normalise};
 use crate::kube::{Lookup, Object, yaml};
 use crate::render::{Helm, RenderOptions, Staged};
+use crate::text::{count, some_of};
 use crate::threads::both;
 
 /// Each try is a render, and a chart can name any number of values.
@@ -22,6 +23,8 @@ pub struct Probe<'a> {
     switches: Vec<Switch>,
     /// The values that turned further CRDs on.
     pub enabled: Value,
+    /// The CRDs that the release has without them.
+    pub by_default: BTreeSet<String>,
     /// The release with all its CRDs.
     pub objects: Vec<Object>,
     /// A second render of it, which shows what is random.
@@ -47,12 +50,13 @@ impl<'a> Probe<'a> {
             || staged.render(options),
             || -> Result<_> {
                 let values = values::merged([&chart.default_values()?, &supplied]);
-                Ok((switches::candidates(chart, &values)?, switches::definitions_in(chart)?))
+                Ok((switches::candidates(chart, &values)?, switches::definitions_by_file(chart)?))
             },
         );
         let (objects, (switches, definitions)) = (objects?, found?);
-        let mut probe =
-            Self { staged, options: options.clone(), switches, enabled: json!({}), objects, again: OnceCell::new() };
+        let by_default = names(&objects).into_iter().map(str::to_owned).collect();
+        let (options, enabled, again) = (options.clone(), json!({}), OnceCell::new());
+        let mut probe = Self { staged, options, switches, enabled, by_default, objects, again };
 
         let is_given =
             |switch: &Switch| supplied.lookup(&switch.path.iter().map(String::as_str).collect::<Vec<_>>()).is_some();
@@ -65,12 +69,21 @@ impl<'a> Probe<'a> {
             (!says_install(&probe.switches[*index]), std::cmp::Reverse(probe.switches[*index].reach()))
         });
         for index in untried.into_iter().take(MOST_TRIES) {
-            if Crd::among(&probe.objects).count() >= definitions.max(1) {
-                break;
+            if Crd::among(&probe.objects).count() < probe.within_reach(index, &definitions).max(1) {
+                probe.try_enabling(index)?;
             }
-            probe.try_enabling(index)?;
         }
         Ok(probe)
+    }
+
+    /// The most CRDs that the release could have with a switch flipped: a subchart that stays off gives none.
+    fn within_reach(&self, index: usize, definitions: &BTreeMap<String, usize>) -> usize {
+        let opened: Vec<&str> = self.switches[index].subcharts().collect();
+        let closed = self.switches.iter().filter(|switch| !switch.current).flat_map(Switch::subcharts);
+        let is_silent = |folder: &&str| !self.objects.iter().any(|object| object.origin.file.starts_with(folder));
+        let closed: Vec<&str> = closed.filter(|folder| !opened.contains(folder)).filter(is_silent).collect();
+        let reachable = definitions.iter().filter(|(file, _)| !closed.iter().any(|folder| file.starts_with(folder)));
+        reachable.map(|(_, count)| count).sum()
     }
 
     fn try_enabling(&mut self, index: usize) -> Result<()> {
@@ -81,6 +94,7 @@ impl<'a> Probe<'a> {
         let (before, after) = (names(&self.objects), names(&objects));
         if after.len() > before.len()
             && after.is_superset(&before)
+            && only_completes(&self.objects, &objects)
             && self.side_effects(&self.switches[index], &objects)?.is_some()
         {
             values::merge(&mut self.enabled, &flipped);
@@ -88,6 +102,14 @@ impl<'a> Probe<'a> {
             (self.options, self.objects, self.again) = (options, objects, OnceCell::new());
         }
         Ok(())
+    }
+
+    /// What to say of the values that it has set.
+    pub fn describe_enabled(&self) -> Option<String> {
+        let added: Vec<&str> =
+            names(&self.objects).into_iter().filter(|name| !self.by_default.contains(*name)).collect();
+        let (values, number) = (values::describe(&self.enabled), count(added.len(), "CRD"));
+        (!added.is_empty()).then(|| format!("set {values}, which adds {number}: {}", some_of(added, 3)))
     }
 
     /// Whether the chart has values that look like CRD switches.
@@ -163,6 +185,24 @@ impl<'a> Probe<'a> {
             pairs.filter(|(old, new)| old != new).map(|(old, new)| describe_change(old, new)).collect();
         Ok((changes.is_empty() || switch.is_named_for_crds()).then_some(changes))
     }
+}
+
+/// Whether the CRDs that `after` adds complete those of `before`. Another edition of the same CRDs does not, and
+/// nor does another project's API that a chart offers beside its own.
+fn only_completes(before: &[Object], after: &[Object]) -> bool {
+    fn chart_of(crd: Crd<'_>) -> &str {
+        split_at_chart(&crd.object().origin.file).0
+    }
+    fn domain_of(crd: Crd<'_>) -> Vec<&str> {
+        crd.resource_group().rsplit('.').take(2).collect()
+    }
+    let known = names(before);
+    let (kept, added): (Vec<_>, Vec<_>) = Crd::among(after).partition(|crd| known.contains(crd.name()));
+    let belongs = |new: &Crd<'_>| {
+        let mut beside = kept.iter().filter(|crd| chart_of(**crd) == chart_of(*new)).peekable();
+        beside.peek().is_none() || beside.any(|crd| domain_of(*crd) == domain_of(*new))
+    };
+    kept.len() <= Crd::among(before).count() && added.iter().all(belongs)
 }
 
 fn outline<'a>(files: &Rest<'a>) -> Vec<(&'a str, String, usize)> {

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
+use serde_json::Value;
 
 use super::kptfile_text::{Settings, following};
 use super::{InitOptions, find_switches};
-use crate::chart::{Chart, Dependency, Files, Subchart, is_manifest, values};
+use crate::chart::values::{self, TAGS};
+use crate::chart::{Chart, Dependency, Files, Subchart, is_manifest};
 use crate::context::{Context, Outcome};
 use crate::crd::{Crd, switches};
 use crate::error::problem;
+use crate::kube::value::nested;
 use crate::manifest::{KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, kpt};
 use crate::ops::sync::{self, digest_of, objects_of};
 use crate::render::Helm;
@@ -44,7 +47,8 @@ pub fn run(
     }
     let chart = tree.chart()?;
     let upstream = match kpt::Origin::read(tree, kpt::OF_CHART)?.filter(|_| options.layout != Some(Layout::Wrap)) {
-        Some(origin) => forked(context, fetcher, &origin)?,
+        Some(origin) => forked(context, fetcher, &origin)
+            .with_context(|| format!("cannot get {}, which {} names", origin.at(&origin.git_ref), kpt::OF_CHART))?,
         None => wrapped(fetcher, &chart)?,
     };
     let render = options.render.options(context, chart.name(), None)?;
@@ -56,8 +60,11 @@ pub fn run(
         chart.files().clone().into_iter().partition(|(path, _)| path.starts_with("crds/") && is_manifest(path));
     let found = find_switches(context, helm, &with_upstream(rest, &upstream)?, &render, &mut settings)?;
     if let Some(key) = &upstream.key {
-        (settings.enable, settings.disable) =
-            (values::merged([&settings.enable[key]]), values::merged([&settings.disable[key]]));
+        let of_upstream = |ours: &Value| {
+            let tags = ours.get(TAGS).map(|tags| nested(&[TAGS], tags.clone()));
+            values::merged([&ours[key]].into_iter().chain(&tags))
+        };
+        (settings.enable, settings.disable) = (of_upstream(&settings.enable), of_upstream(&settings.disable));
     }
 
     // A chart that can render its CRDs is their one source; otherwise the folder that kpt copied is.
@@ -133,6 +140,10 @@ fn wrapped(fetcher: &Fetcher, chart: &Chart) -> Result<Upstream> {
     let dependency = match ranked[..] {
         [(_, only)] => only,
         [(first, best), (second, _), ..] if first > second => best,
+        [] => bail!(problem(
+            "cannot tell what chart/ packages: no Kptfile names an upstream, and no dependency has a `repository`",
+            "write kptfile by hand and run `crdpack sync`, or move chart/ away and give `crdpack init` a source"
+        )),
         _ => bail!(problem(
             "cannot tell what chart/ packages: it has no Kptfile, and no one dependency stands out",
             "give the dependency that is upstream `alias: upstream`, or write kptfile by hand and run `crdpack sync`"

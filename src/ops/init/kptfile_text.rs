@@ -13,6 +13,7 @@ use crate::source::version::without_v;
 pub struct Settings {
     pub release: Value,
     pub kube_version: String,
+    pub api_versions: Vec<String>,
     pub upstream: SourceSpec,
     pub layout: Layout,
     pub suffix: Option<String>,
@@ -29,6 +30,7 @@ impl Settings {
         Ok(Self {
             release: json!({"name": render.name, "namespace": render.namespace}),
             kube_version: render.kube_version.clone(),
+            api_versions: render.api_versions.clone(),
             upstream: SourceSpec { version: Some(version.to_owned()), ..following(&upstream, version) },
             layout: options.layout.unwrap_or_default(),
             suffix: options.suffix.clone(),
@@ -45,14 +47,19 @@ impl Settings {
             "kind": "Package",
             "release": self.release,
             "kubeVersion": self.kube_version,
-            "upstream": self.upstream,
-            "layout": self.layout,
         });
+        if !self.api_versions.is_empty() {
+            head["apiVersions"] = json!(self.api_versions);
+        }
+        head["upstream"] = json!(self.upstream);
+        head["layout"] = json!(self.layout);
         if let Some(suffix) = &self.suffix {
             head["suffix"] = suffix.as_str().into();
         }
-        let mut text =
-            format!("# What to package. After an edit, run `crdpack sync`.\n{}crds:\n", yaml::to_string(&head));
+        let mut text = format!(
+            "# What to package. Move to another release with `crdpack bump`; after any other edit, run `crdpack sync`.\n{}crds:\n",
+            yaml::to_string(&head)
+        );
         for (key, value, comment) in [
             ("enable", self.enable.clone(), "upstream values that make it render all its CRDs"),
             ("disable", self.disable.clone(), "upstream values that stop it installing them itself"),

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use self::kptfile_text::Settings;
-use super::extract::{Probe, why_not_frozen};
+use super::extract::{Probe, describe_unrendered, why_not_frozen};
 use super::sync::{self, Plan, Route, SyncOptions};
 use super::target::RenderFlags;
 use crate::chart::{Chart, values};
@@ -17,8 +17,9 @@ use crate::checks::{RELEASE_LIMIT, release_size};
 use crate::context::{Context, Outcome};
 use crate::crd::{Crd, switches};
 use crate::error::problem;
+use crate::kube::value::remove_at;
 use crate::kube::{Lookup, yaml};
-use crate::manifest::{CrdLocation, KPTFILE, LOCK, Layout};
+use crate::manifest::{CrdLocation, KPTFILE, Kptfile, LOCK, Layout};
 use crate::render::{Helm, RenderOptions};
 use crate::source::{FetchedChart, Fetcher, Policy, SourceSpec};
 use crate::text::some_of;
@@ -29,7 +30,7 @@ pub struct InitOptions {
     /// A chart's name (with --repo), oci://…, an archive's URL or path, a folder, or REPO.git/DIR@REF.
     /// Without it, the package that is already in chart/ is adopted
     pub source: Option<String>,
-    /// The Helm repository: a URL, or a folder that holds an index.yaml
+    /// The Helm repository: a URL, a folder that holds an index.yaml, or @NAME from `helm repo add`
     #[arg(long, value_name = "URL", requires = "source")]
     pub repo: Option<String>,
     /// The chart's version [default: the newest]
@@ -44,8 +45,8 @@ pub struct InitOptions {
     /// A further source of CRDs: REPO.git/DIR@REF, a bundle's URL, or a path; {version} is upstream's
     #[arg(long = "crds", value_name = "SOURCE")]
     pub crd_sources: Vec<String>,
-    /// Version the package as UPSTREAM-SUFFIX.N, such as 1.3.1-bb.0
-    #[arg(long)]
+    /// Version the package as UPSTREAM-SUFFIX.N, such as 1.3.1-bb.0 for `bb`
+    #[arg(long, value_parser = Kptfile::parse_suffix)]
     pub suffix: Option<String>,
     /// Take an archive whose digest is not the one in the repository's index, and record that in the lock
     #[arg(long)]
@@ -59,7 +60,7 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     if let Some(present) = [KPTFILE, LOCK].into_iter().find(|name| tree.get(name).is_some()) {
         bail!(problem(
             format!("{} already exists", tree.shown(present)),
-            "edit kptfile and run `crdpack sync`, or remove both it and its lock to start again"
+            "edit kptfile and run `crdpack sync`, or remove it, its lock and chart/ to start again"
         ));
     }
     let (helm, fetcher) = (Helm::locate(context)?, Fetcher::new(context)?);
@@ -76,7 +77,7 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     let mut upstream =
         fetcher.chart(&asked.with_version(options.version.as_deref().unwrap_or("{version}")), None, policy)?;
     let mut render = options.render.options(context, upstream.chart.name(), None)?;
-    let kept = render.supplied_values()?;
+    let kept = of_upstream(render.supplied_values()?, &upstream.chart)?;
     (render.values, render.set) = (vec![kept.clone()], Vec::new());
     let mut settings = Settings::new(options, &render, asked, upstream.chart.version())?;
 
@@ -89,7 +90,10 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     let whole = sync::with_dependencies(&fetcher, &upstream, &[], policy)?.0;
     let found = find_switches(context, &helm, &whole.chart, &render, &mut settings)?;
     if found.crds.is_empty() && settings.sources.is_empty() {
-        explain_no_crds(context, &fetcher, &upstream, &found.named_switches);
+        explain_no_crds(context, &fetcher, &upstream, &found);
+    } else if !found.unrendered.is_empty() {
+        let unrendered = describe_unrendered(&found.unrendered);
+        context.note(format!("{unrendered}; to ship them, add the values that render them to `crds.enable`"));
     }
 
     let sync_options =
@@ -103,9 +107,22 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     sync::summary(&plan.lock).print(context)
 }
 
+/// Values may be given as the wrapper will have them, which is how every later command takes them.
+fn of_upstream(mut supplied: Value, upstream: &Chart) -> Result<Value> {
+    if supplied[sync::ALIAS].is_object()
+        && upstream.values()?.get(sync::ALIAS).is_none()
+        && let Some(inner) = remove_at(&mut supplied, &[sync::ALIAS])
+    {
+        values::merge(&mut supplied, &inner);
+    }
+    Ok(supplied)
+}
+
 struct Found {
     crds: Vec<String>,
     named_switches: Vec<String>,
+    /// Files with CRDs that no switch of their own renders.
+    unrendered: Vec<String>,
     /// Values that only the CRD templates which are now off read.
     silenced: Vec<String>,
 }
@@ -119,6 +136,7 @@ fn find_switches(
     settings: &mut Settings,
 ) -> Result<Found> {
     let probe = Probe::new(helm, chart, render)?;
+    probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
     let unmovable = probe.with_generated_ca()?;
     unmovable.iter().for_each(|name| context.note(format!("leaving with upstream {}", why_not_frozen(name))));
     let disabled = probe.disable(&unmovable)?;
@@ -144,12 +162,21 @@ fn find_switches(
     Ok(Found {
         crds: Crd::among(&probe.objects).map(|crd| crd.name().to_owned()).collect(),
         named_switches: probe.named_switches().collect(),
+        unrendered: switches::unrendered(chart, &probe.objects)?,
         silenced: silenced.iter().map(|path| path.join(".")).collect(),
     })
 }
 
-fn explain_no_crds(context: &Context, fetcher: &Fetcher, upstream: &FetchedChart, switches: &[String]) {
-    let name = upstream.chart.name();
+fn explain_no_crds(context: &Context, fetcher: &Fetcher, upstream: &FetchedChart, found: &Found) {
+    let (name, switches) = (upstream.chart.name(), &found.named_switches);
+    if !found.unrendered.is_empty() {
+        let values = if switches.is_empty() { String::new() } else { format!(" (see {})", some_of(switches, 6)) };
+        return context.warn(format!(
+            "{name} renders no CRD, but has some in {}: a hook or the operator may install them. To ship them, put the \
+             values that render them{values} in `crds.enable`, or name the files in `crds.sources`",
+            some_of(&found.unrendered, 3)
+        ));
+    }
     if switches.is_empty() {
         return context.note(format!("{name} has no CRDs"));
     }

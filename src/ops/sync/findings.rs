@@ -1,14 +1,15 @@
-//! What `sync --check` reports.
+//! What `sync` reports of the difference between the package and its plan.
 
 use super::{Plan, Route};
-use crate::chart::{Bytes, Files, is_manifest};
+use crate::chart::{Bytes, Dependency, Files, is_manifest};
 use crate::crd::{self, Crd, keeper};
-use crate::manifest::{LOCK, Lock};
-use crate::report::{Finding, Location};
-use crate::text::some_of;
+use crate::kube::{Object, yaml};
+use crate::manifest::{LOCK, Layout, Lock};
+use crate::ops::diff;
+use crate::report::{Finding, Location, Severity};
+use crate::source::version::satisfies;
+use crate::text::{self, count, some_of};
 use crate::tree::{Change, Tree, in_chart};
-
-const RUN_SYNC: &str = "run `crdpack sync`";
 
 /// One for each file that a merge left undecided.
 pub fn conflict_markers(tree: &Tree) -> Vec<Finding> {
@@ -25,13 +26,17 @@ pub fn conflict_markers(tree: &Tree) -> Vec<Finding> {
         Some(
             finding
                 .at(Location { line, ..Location::file(tree.shown(path)) })
-                .help("keep the right side, remove the markers, and run `crdpack sync`"),
+                .help("choose between the two sides, remove the markers, and run `crdpack sync`"),
         )
     };
     tree.files().iter().filter_map(conflict).collect()
 }
 
 pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
+    let help = match begun_move(tree, plan) {
+        Some(begun) => format!("{begun}: run `crdpack bump`, which also checks what that breaks"),
+        None => "run `crdpack sync`".to_owned(),
+    };
     let finding = |(path, change): (&str, Change)| {
         let state = match change {
             Change::Added => "is missing",
@@ -61,15 +66,57 @@ pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
                 )
             }
         };
-        finding.at(Location::file(tree.shown(path))).help(RUN_SYNC)
+        finding.at(Location::file(tree.shown(path))).help(&help)
     };
     tree.changes().into_iter().map(finding).collect()
 }
 
+/// Which file someone has moved to another release than the locked one.
+fn begun_move(tree: &Tree, plan: &Plan) -> Option<String> {
+    let (name, locked) = (plan.upstream.name(), lock_on_disk(tree)?.upstream.version?);
+    if locked != plan.upstream.version() {
+        return Some(format!("kptfile has moved {name} from {locked} to {}", plan.upstream.version()));
+    }
+    let metadata = yaml::parse(&text::decode(tree.original(&in_chart("Chart.yaml"))?).ok()?).ok()?;
+    let asked = Dependency::list(&metadata).into_iter().find(|dependency| dependency.name == name)?.version;
+    (plan.lock.layout == Layout::Wrap && !asked.is_empty() && !satisfies(&locked, &asked))
+        .then(|| format!("Chart.yaml has moved {name} from {locked} to {asked}"))
+}
+
+/// A warning for a plan that moves to another release, and so makes breaking changes at which `bump` would stop.
+pub fn breaking_changes(tree: &Tree, plan: &Plan) -> Option<String> {
+    let old = lock_on_disk(tree).filter(|old| old.upstream.version != plan.lock.upstream.version)?;
+    let crds_of = |lock: &Lock, read: for<'a> fn(&'a Tree, &str) -> Option<&'a Bytes>| -> Vec<Object> {
+        let paths = lock.crds.values().map(|crd| in_chart(&crd.installed_from));
+        let generated = paths.filter(|path| lock.files.contains_key(path));
+        generated.filter_map(|path| objects_in(&path, read(tree, &path)?)).flatten().collect()
+    };
+    let (before, after) = (crds_of(&old, Tree::original), crds_of(&plan.lock, Tree::get));
+    let mut history = diff::StorageHistory::new();
+    diff::remember(&mut history, &old);
+    let changes = diff::compare(&before, &after, &history).findings;
+    let breaking: Vec<_> = changes.iter().filter(|change| change.severity == Severity::Error).collect();
+    let first = breaking.first()?;
+    Some(format!(
+        "this release makes {}, such as {}: {}. To see them all, restore the package and run `crdpack bump {}`",
+        count(breaking.len(), "breaking change"),
+        first.object,
+        first.message,
+        plan.upstream.version()
+    ))
+}
+
+fn lock_on_disk(tree: &Tree) -> Option<Lock> {
+    Lock::parse(&text::decode(tree.original(LOCK)?).ok()?).ok()
+}
+
+fn objects_in(path: &str, bytes: &Bytes) -> Option<Vec<Object>> {
+    super::inputs::objects_of(&Files::from([(path.to_owned(), bytes.clone())])).ok()
+}
+
 fn differences(tree: &Tree, path: &str) -> Vec<String> {
     let summary = || {
-        let parse = |bytes: &Bytes| super::inputs::objects_of(&Files::from([(path.to_owned(), bytes.clone())])).ok();
-        let (have, want) = (parse(tree.original(path)?)?, parse(tree.get(path)?)?);
+        let (have, want) = (objects_in(path, tree.original(path)?)?, objects_in(path, tree.get(path)?)?);
         crd::diff::summarise(Crd::among(&have).next()?, Crd::among(&want).next()?)
     };
     summary().map(|summary| summary.lines).unwrap_or_default()
@@ -77,9 +124,7 @@ fn differences(tree: &Tree, path: &str) -> Vec<String> {
 
 /// Why the lock on disk is not `new`.
 pub fn lock_difference(tree: &Tree, new: &Lock) -> String {
-    let Some(old) = tree.original(LOCK).and_then(|bytes| Lock::parse(&crate::text::decode(bytes).ok()?).ok()) else {
-        return format!("{LOCK} is missing");
-    };
+    let Some(old) = lock_on_disk(tree) else { return format!("{LOCK} is missing") };
     let crds = new.crds.keys().chain(old.crds.keys()).filter(|name| old.crds.get(*name) != new.crds.get(*name));
     let crds: std::collections::BTreeSet<_> = crds.collect();
     let what = if old.upstream != new.upstream {

@@ -89,8 +89,7 @@ impl Generated {
 
 /// Without a lock, our files are known by what they say.
 fn is_marked(path: &str, bytes: &[u8]) -> bool {
-    let is_crd = path.starts_with(&in_chart("crds/")) && extract::is_ours(bytes);
-    (is_crd && memchr::memmem::find(bytes, crate::crd::DIGEST.as_bytes()).is_some())
+    (path.starts_with(&in_chart("crds/")) && extract::is_of_package(bytes))
         || path == in_chart(keeper::TEMPLATE)
         || path.starts_with(&in_chart(&format!("charts/{}/", keeper::SUBCHART)))
 }

@@ -23,11 +23,14 @@ pub use findings::conflict_markers;
 pub use generated::digest_of;
 pub use inputs::{Inputs, objects_of};
 pub use placement::Route;
+pub use scaffold::ALIAS;
 
 use self::generated::Generated;
-use crate::chart::{Chart, values};
+use crate::chart::Chart;
+use crate::chart::values::{self, TAGS};
 use crate::context::Context;
 use crate::error::problem;
+use crate::kube::Lookup;
 use crate::kube::value::nested;
 use crate::manifest::{KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock};
 use crate::render::Helm;
@@ -94,13 +97,14 @@ impl Draft<'_> {
     }
 }
 
-/// Upstream's values as the package's chart takes them: under `key` in a wrapper.
+/// Upstream's values as the package's chart takes them: under `key` in a wrapper, and `tags` at the top too.
 pub fn scoped(key: Option<&str>, upstream_values: &Value) -> Value {
     let values = values::merged([upstream_values]);
-    match key {
-        Some(key) if values != json!({}) => nested(&[key], values),
-        _ => values,
-    }
+    let Some(key) = key.filter(|_| values != json!({})) else { return values };
+    // A chart may have a `tags` of its own, such as a cloud's, which is no set of switches.
+    let tags = values.get(TAGS).filter(|tags| tags.is_object() && tags.entries().all(|(_, tag)| tag.is_boolean()));
+    let at_top = tags.map(|tags| nested(&[TAGS], tags.clone()));
+    values::merged([&nested(&[key], values)].into_iter().chain(&at_top))
 }
 
 pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Report> {
@@ -117,7 +121,9 @@ pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Rep
             "run `crdpack sync` without --locked, and commit the lock"
         ));
     }
+    let unexamined = findings::breaking_changes(&tree, &plan);
     commit(context, &mut tree, &plan)?;
+    unexamined.into_iter().for_each(|warning| context.warn(warning));
     Ok(summary(&plan.lock))
 }
 

@@ -19,7 +19,7 @@ use crate::error::problem;
 use crate::kube::{Lookup, Object, Place};
 use crate::manifest::{CrdLocation, Layout};
 use crate::memo::Memo;
-use crate::ops::extract::{HEADER, all_objects, generated_cas, why_not_frozen};
+use crate::ops::extract::{all_objects, generated_cas, why_not_frozen, with_header};
 use crate::ops::target::RenderFlags;
 use crate::render::{RenderOptions, Staged};
 use crate::text::{count, glob_matches, some_of};
@@ -150,13 +150,14 @@ impl Draft<'_> {
         let staying: Vec<Crd<'_>> = staying.into_values().chain(own).collect();
         let service = self.conversion_service(renders);
         remark_on(&moving, &staying, service.as_ref(), renders, &mut remarks);
+        remarks.warnings.extend(self.lost_objects(renders));
 
         let versions = extract::versions_of(chart)?;
         let owner = Some((renders.options.name.as_str(), renders.options.namespace.as_str()));
         let normaliser = Normaliser { versions: &versions, owner, conversion_service: service.as_ref() };
         let moved = moving.par_iter().map(|(_, crd)| {
             let digest = crd.api_digest();
-            let text = Some(HEADER.to_owned() + &normaliser.text_with_digest(*crd, Some(digest)));
+            let text = Some(with_header(&normaliser.text_with_digest(*crd, Some(digest))));
             Ok(PlacedCrd {
                 route: Route::Moved,
                 file: normalise::file_name(*crd)?,
@@ -176,6 +177,24 @@ impl Draft<'_> {
             has_upgrade_hook: has_crd_upgrade_hook(renders.installed),
             remarks,
         })
+    }
+
+    /// What `crds.disable` removes besides CRDs.
+    fn lost_objects(&self, renders: &Renders<'_>) -> Vec<String> {
+        let (enable, disable): (Value, Value) =
+            (self.kptfile.crds.enable.clone().into(), self.kptfile.crds.disable.clone().into());
+        // `crds.enable` may turn on a feature for its CRD's sake, and the feature's objects are then no loss.
+        let enables_more = enable.leaves().iter().any(|(path, _)| disable.lookup(path).is_none());
+        let candidates: Vec<&Object> = match enables_more {
+            true => extract::companions(renders.all).collect(),
+            false => renders.all.iter().filter(|object| Crd::new(object).is_none()).collect(),
+        };
+        let installed: BTreeSet<String> = renders.installed.iter().map(Object::id).collect();
+        let is_lost = |it: &&Object| !installed.contains(&it.id()) && !it.hooks().any(|hook| hook.starts_with("test"));
+        let warning = |it: &Object| {
+            format!("left out {} of {}: it is not a CRD, but crds.disable turns it off", it.id(), it.origin.file)
+        };
+        candidates.into_iter().filter(is_lost).map(warning).collect()
     }
 
     fn conversion_service(&self, renders: &Renders<'_>) -> Option<Value> {
@@ -235,18 +254,6 @@ fn remark_on(
     remarks.warnings.extend(moving.values().chain(staying).filter_map(|crd| extract::v1beta1_warning(*crd)));
     for object in extract::companions(renders.external) {
         remarks.notes.push(format!("left out {} of {}: it is not a CRD", object.id(), object.origin.file));
-    }
-    let installed: BTreeSet<String> = renders.installed.iter().map(Object::id).collect();
-    let lost = renders
-        .all
-        .iter()
-        .filter(|object| Crd::new(object).is_none() && !object.hooks().any(|hook| hook.starts_with("test")));
-    for object in lost.filter(|object| !installed.contains(&object.id())) {
-        remarks.warnings.push(format!(
-            "left out {} of {}: it is not a CRD, but crds.disable turns it off",
-            object.id(),
-            object.origin.file
-        ));
     }
     let placeholders = moving.values().filter(|crd| crd.has_placeholder_conversion()).count();
     match service {

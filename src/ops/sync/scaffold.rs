@@ -8,13 +8,16 @@ use serde_json::{Value, json};
 
 use super::{Draft, scoped};
 use crate::chart::{Chart, Files, values};
+use crate::crd::Crd;
+use crate::kube::trail::Trail;
 use crate::kube::{Lookup, Object, yaml};
 use crate::ops::target::RenderFlags;
 use crate::source::FetchedChart;
 use crate::source::version::without_v;
+use crate::text::some_of;
 use crate::tree::in_chart;
 
-const ALIAS: &str = "upstream";
+pub const ALIAS: &str = "upstream";
 
 impl Draft<'_> {
     /// `dependency` is upstream's entry for Chart.yaml, as yet without an alias.
@@ -41,14 +44,26 @@ impl Draft<'_> {
             }
         };
         let mut renders = [None, Some(0), Some(1)].into_par_iter().map(render).collect::<Vec<_>>().into_iter();
-        let original = renders.next().transpose()?.map(|objects| identities(&objects));
-        let choice =
-            renders.position(|objects| objects.ok().map(|objects| identities(&objects)) == original).unwrap_or(2);
+        let original = renders.next().transpose()?.unwrap_or_default();
+        let (names, own_mentions) = (identities(&original), mentions_of_alias(&original));
+        let leaks_of = |(index, objects): (usize, Result<Vec<Object>>)| {
+            let objects = objects.ok().filter(|objects| identities(objects) == names)?;
+            Some((index, &mentions_of_alias(&objects) - &own_mentions))
+        };
+        let (choice, leaks) = renders
+            .enumerate()
+            .filter_map(leaks_of)
+            .min_by_key(|(_, leaks)| leaks.len())
+            .unwrap_or((2, BTreeSet::new()));
+        if !leaks.is_empty() {
+            let fields: BTreeSet<&String> = leaks.iter().map(|(_, field)| field).collect();
+            self.remarks.notes.push(format!("the alias `{ALIAS}` replaces the chart's name in {}", some_of(fields, 4)));
+        }
         match choice {
             1 => self
                 .remarks
                 .notes
-                .push(format!("set {ALIAS}.nameOverride, since the alias would rename resources and change selectors")),
+                .push(format!("set {ALIAS}.nameOverride, since the alias would change names, selectors or labels")),
             2 => self.remarks.notes.push(format!(
                 "an alias would rename resources or change selectors, so upstream's values go under `{name}`"
             )),
@@ -57,9 +72,13 @@ impl Draft<'_> {
 
         let (key, entry, kept) = candidates[choice];
         self.tree.write(&in_chart("Chart.yaml"), chart_yaml(&upstream.chart, entry));
-        let comment = format!("# Values for the upstream chart go under `{key}`.\n");
+        let mut comment = format!("# Values for the upstream chart go under `{key}`.\n");
+        if choice == 1 {
+            comment += "# Keep `nameOverride`: without it, the alias changes what the chart calls its objects.\n";
+        }
+        let kept = values::merged([&json!({key: {}}), &scoped(Some(key), kept)]);
         self.tree.edit(&in_chart("values.yaml"), |present| {
-            yaml::edit::merge(if present.is_empty() { &comment } else { present }, &json!({key: kept}))
+            yaml::edit::merge(if present.is_empty() { &comment } else { present }, &kept)
         })
     }
 
@@ -110,6 +129,19 @@ fn chart_yaml(upstream: &Chart, dependency: &Value) -> String {
     }
     chart["dependencies"] = json!([dependency]);
     yaml::to_string(&chart)
+}
+
+/// The objects and fields that hold the alias, but for the labels that name a chart on purpose.
+fn mentions_of_alias(objects: &[Object]) -> BTreeSet<(String, String)> {
+    let mut mentions = BTreeSet::new();
+    for object in objects.iter().filter(|object| Crd::new(object).is_none()) {
+        Trail::Root.walk(&object.value, &mut |trail, value| {
+            if value.text().contains(ALIAS) && !trail.field().ends_with("chart") {
+                mentions.insert((object.id(), format!("{}.{}", trail.parent_field(), trail.field())));
+            }
+        });
+    }
+    mentions
 }
 
 /// What an upgrade cannot change without replacing an object or failing: its name, and its selector.

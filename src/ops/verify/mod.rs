@@ -4,6 +4,7 @@ mod allow;
 mod manifests;
 pub mod paths;
 mod profiles;
+mod unshipped;
 
 use std::path::PathBuf;
 
@@ -16,10 +17,12 @@ use super::target::{RenderFlags, Target, read_objects};
 use crate::checks::{self, Occasion, Release};
 use crate::context::{Context, Outcome};
 use crate::error::help_of;
+use crate::flux::HelmRelease;
 use crate::kube::Object;
 use crate::manifest::DEFAULT_PROFILE;
 use crate::render::{Helm, Rendered, Staged};
 use crate::report::{Finding, Location, Report};
+use crate::text::count;
 use crate::threads::{both, on_each_core};
 use profiles::Plan;
 
@@ -66,7 +69,15 @@ pub fn run_on_manifests(
 }
 
 pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Report> {
-    Ok(verify(context, target, options)?.report)
+    let Verified { report, renders } = verify(context, target, options)?;
+    let releases = renders.iter().map(|render| HelmRelease::among(&render.objects).count()).max().unwrap_or(0);
+    if releases > 0 {
+        context.note(format!(
+            "the chart renders {}; --umbrella verifies what each deploys",
+            count(releases, "HelmRelease")
+        ));
+    }
+    Ok(report)
 }
 
 pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Verified> {
@@ -78,9 +89,13 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
         || on_each_core(&plans, |plan| check_profile(context, target, &staged, plan)),
         || if options.skip_drift { Ok(Report::default()) } else { drift::check(context, target) },
     );
+    let drift = drift?;
+    // Markers explain more than what Helm makes of them.
+    if drift.findings.iter().any(|finding| finding.check == "merge-conflict") {
+        return Ok(Verified { report: drift, renders: Vec::new() });
+    }
     let (reports, renders): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_>>()?;
     let mut report = profiles::merge(plans.iter().map(|plan| plan.name.as_str()).zip(reports).collect());
-    let drift = drift?;
     report.findings.extend(drift.findings);
     report.sections.extend(drift.sections);
     allow::apply(context, target, options, &mut report)?;
@@ -109,6 +124,7 @@ fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: 
     let mut report = check_release(context, &release, rendered_again.as_deref());
     report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));
     paths::resolve(&mut report, &target.chart, &target.path, &plan.existing);
+    report.findings.extend(unshipped::check(target, staged, plan, &objects)?);
     Ok((report, Render { profile: plan.name.clone(), objects }))
 }
 

@@ -88,7 +88,7 @@ mod tests {
     use super::*;
 
     fn chart(metadata: &str) -> Chart {
-        Chart::new([("Chart.yaml".to_owned(), metadata.as_bytes().into())].into()).unwrap()
+        Chart::new(crate::chart::Files::from([("Chart.yaml".to_owned(), metadata.as_bytes().into())])).unwrap()
     }
 
     #[test]

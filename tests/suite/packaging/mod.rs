@@ -1,6 +1,7 @@
 //! From an upstream release to an archive.
 
 mod adoption;
+mod advice;
 mod archive;
 mod bad_input;
 mod corpus;
@@ -8,6 +9,7 @@ mod extraction;
 mod fleet;
 mod formats;
 mod memo;
+mod switches;
 mod sync;
 
 use std::path::Path;
