@@ -70,15 +70,20 @@ class Bench:
         return kilobytes * 1.024 / 1000
 
 
-def seconds(work: Step, prepare: Step = lambda: None, runs: int = RUNS) -> float:
-    """The median wall time."""
-    times = []
+def in_turn(*timed: tuple[Step, Step], runs: int = RUNS) -> list[float]:
+    """The median wall time of each (work, preparation). They take turns, so that a busy spell slows all alike."""
+    times: list[list[float]] = [[] for _ in timed]
     for _ in range(runs):
-        prepare()
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+        for own, (work, prepare) in zip(times, timed):
+            prepare()
+            start = time.perf_counter()
+            work()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own) for own in times]
+
+
+def nothing() -> None:
+    pass
 
 
 def table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from harness import CORPUS, CRDPACK, Bench, Command, seconds, table
+from harness import CORPUS, CRDPACK, Bench, Command, Step, in_turn, nothing, table
 
 # Name, version, and the value that turns the chart's CRDs off.
 CHARTS = [
@@ -48,11 +48,13 @@ def measure(bench: Bench, name: str, version: str, off: str) -> list[str]:
         for generated in ["chart/crds", "chart/charts", "dist"]:
             shutil.rmtree(work / generated, ignore_errors=True)
 
-    pipeline = seconds(lambda: bench.run(["bash", "-c", PIPELINE, "pipeline", name, bench.url, version, off]), empty)
-    floor = seconds(lambda: [bench.run(template(archive(name, version), *flags)) for flags in [[], ["--set", off]]])
-    first = seconds(lambda: [bench.run(init), bench.run(package)], empty)
-    locked = seconds(lambda: [bench.run(sync), bench.run(package)], lock_only)
-    again = seconds(lambda: bench.run(package))
+    pipeline, floor, first, locked, again = in_turn(
+        (lambda: bench.run(["bash", "-c", PIPELINE, "pipeline", name, bench.url, version, off]), empty),
+        (lambda: [bench.run(template(archive(name, version), *flags)) for flags in [[], ["--set", off]]], nothing),
+        (lambda: [bench.run(init), bench.run(package)], empty),
+        (lambda: [bench.run(sync), bench.run(package)], lock_only),
+        (lambda: bench.run(package), nothing),
+    )
     empty()
     memory = max(bench.peak_mb(init), bench.peak_mb(package))
     return [
@@ -89,7 +91,6 @@ def main_job(bench: Bench) -> None:
 
 def beyond_helm(bench: Bench) -> None:
     old, new = archive("kyverno", "3.6.2"), archive("kyverno", "3.7.0")
-    renders = [seconds(lambda: bench.run(template(chart))) for chart in [old, new]]
 
     # A Helm that only prints what the real one rendered leaves crdpack's own share.
     replay = bench.fresh("replay")
@@ -99,10 +100,14 @@ def beyond_helm(bench: Bench) -> None:
     (replay / "helm").write_text(script)
     (replay / "helm").chmod(0o755)
 
-    def row(label: str, render: float, arguments: Command) -> list[str]:
-        whole = seconds(lambda: bench.run([CRDPACK, *arguments], codes=(0, 1)))
-        own = seconds(lambda: bench.run([CRDPACK, "--helm", replay / "helm", *arguments], codes=(0, 1)))
+    def row(label: str, charts: list[Path], command: str) -> list[str]:
+        steps: list[Step] = [
+            lambda: [bench.run(template(chart)) for chart in charts],
+            lambda: bench.run([CRDPACK, command, *charts], codes=(0, 1)),
+            lambda: bench.run([CRDPACK, "--helm", replay / "helm", command, *charts], codes=(0, 1)),
+        ]
+        render, whole, own = in_turn(*((step, nothing) for step in steps))
         return [label, f"{render:.2f} s", f"{whole:.2f} s", f"{own:.2f} s", f"{own / render:.0%}"]
 
-    rows = [row("`verify` kyverno 3.7.0", renders[1], ["verify", new]), row("`diff` kyverno 3.6.2 and 3.7.0", sum(renders), ["diff", old, new])]
+    rows = [row("`verify` kyverno 3.7.0", [new], "verify"), row("`diff` kyverno 3.6.2 and 3.7.0", [old, new], "diff")]
     table("Beyond Helm's renders", ["", "Helm alone", "The command", "crdpack's share", "Of Helm's time"], rows)

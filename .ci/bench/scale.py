@@ -9,7 +9,7 @@ import random
 import shutil
 import tarfile
 
-from harness import CORPUS, CRDPACK, ROOT, Bench, Command, seconds, table
+from harness import CORPUS, CRDPACK, ROOT, Bench, Command, in_turn, nothing, table
 
 SAMPLE = ROOT / "tests/repository/widget-operator-0.2.0.tgz"
 
@@ -19,7 +19,7 @@ def timed_row(bench: Bench, label: str, command: Command, folders: list[str]) ->
         for folder in folders:
             bench.fresh(folder)
 
-    time = seconds(lambda: bench.run(command, codes=(0, 1)), prepare, runs=3)
+    [time] = in_turn((lambda: bench.run(command, codes=(0, 1)), prepare), runs=3)
     prepare()
     return [label, f"{time:.2f} s", f"{bench.peak_mb(command):.0f} MB"]
 
@@ -94,9 +94,9 @@ def umbrella(bench: Bench) -> None:
             with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
                 list(pool.map(bench.run, [["helm", "template", f"p{index}", chart, "--include-crds"] for index in range(count)]))
 
-        floor = seconds(render_all, runs=3)
-        label, time, memory = timed_row(bench, f"{count} packages", [CRDPACK, "verify", top, "--umbrella"], ["cache"])
-        rows.append([label, f"{floor:.2f} s", time, f"{float(time.split()[0]) / floor:.2f}", memory])
+        verify: Command = [CRDPACK, "verify", top, "--umbrella"]
+        floor, time = in_turn((render_all, nothing), (lambda: bench.run(verify, codes=(0, 1)), lambda: bench.fresh("cache")), runs=3)
+        rows.append([f"{count} packages", f"{floor:.2f} s", f"{time:.2f} s", f"{time / floor:.2f}", f"{bench.peak_mb(verify):.0f} MB"])
     table("Umbrellas", ["", "Helm's renders, on all cores", "`verify --umbrella`", "Ratio (goal: at most 1.3)", "Memory"], rows)
 
 
