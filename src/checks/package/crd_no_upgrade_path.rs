@@ -25,10 +25,11 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     if release.installer_upgrades_crds || has_crd_upgrade_hook(release.objects) {
         return Vec::new();
     }
-    let is_templated = |name: &str| release.crds().any(|crd| crd.origin.place == Place::Template && crd.name() == name);
+    let templated: BTreeSet<&str> =
+        release.crds().filter(|crd| crd.origin.place == Place::Template).map(Crd::name).collect();
     let keepers = release.chart.map(|chart| Keepers::of(chart, release.values));
     let mut stale: BTreeMap<Cause<'_>, Vec<Crd<'_>>> = BTreeMap::new();
-    for crd in release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder && !is_templated(crd.name())) {
+    for crd in release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder && !templated.contains(crd.name())) {
         let kept = keepers.as_ref().is_some_and(|keepers| keepers.manage(crd));
         let cause = match crd.owner() {
             Some(owner) if kept && owner == (release.name, release.namespace) => continue,

@@ -151,6 +151,9 @@ impl Draft<'_> {
         let service = self.conversion_service(renders);
         remark_on(&moving, &staying, service.as_ref(), renders, &mut remarks);
         remarks.warnings.extend(self.lost_objects(renders));
+        if self.kptfile.crds.location != CrdLocation::InPlace {
+            remarks.notes.extend(why_they_stay(&staying));
+        }
 
         let versions = extract::versions_of(chart)?;
         let owner = Some((renders.options.name.as_str(), renders.options.namespace.as_str()));
@@ -268,13 +271,15 @@ fn remark_on(
             count(placeholders, "CRD")
         )),
     }
-    for (place, why) in [
+}
+
+fn why_they_stay(staying: &[Crd<'_>]) -> impl Iterator<Item = String> {
+    let reasons = [
         (Place::CrdsFolder, "a crds/ folder already installs first"),
         (Place::Template, "no value in crds.disable takes out of the templates"),
-    ] {
+    ];
+    reasons.into_iter().filter_map(|(place, why)| {
         let names: Vec<&str> = staying.iter().filter(|crd| crd.origin.place == place).map(|crd| crd.name()).collect();
-        if !names.is_empty() {
-            remarks.notes.push(format!("CRDs that {why} stay in place, locked and checked: {}", some_of(names, 3)));
-        }
-    }
+        (!names.is_empty()).then(|| format!("CRDs that {why} stay in place, locked and checked: {}", some_of(names, 3)))
+    })
 }
