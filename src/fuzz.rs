@@ -91,12 +91,12 @@ pub fn index(folder: &Path) {
     assert!(versions.iter().all(|version| Version::parse(version).is_some()));
 }
 
-/// The three-way merge of each kind of file, and a changelog's new entry.
+/// The three-way merge of each kind of file, which loses none, and a changelog's new entry.
 pub fn merges(base: &str, ours: &str, theirs: &str) {
     let paths = ["values.yaml", "Chart.yaml", "templates/a.yaml"];
     let files = |text: &str| Files::from(paths.map(|path| (path.to_owned(), text.as_bytes().into())));
     let merged =
         merge::merge(Sides { base: &files(base), ours: &files(ours), theirs: &files(theirs) }, merge::GENERATED);
-    assert_eq!(merged.files.len(), paths.len());
+    assert!(paths.iter().all(|path| merged.files.contains_key(*path)));
     let _ = changelog::add_entry(ours.as_bytes(), "9.9.9", jiff::civil::date(2030, 1, 2), &["An item".to_owned()]);
 }
