@@ -100,7 +100,10 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
         SyncOptions { policy, initial_values: kept, known_upstream: Some(upstream.pin), ..SyncOptions::default() };
     let plan = plan_where_it_fits(context, &helm, &fetcher, &mut tree, &mut settings, &sync_options, &render)?;
     if plan.routes.values().any(|route| *route == Route::Moved) && !found.silenced.is_empty() {
-        context.note(format!("these upstream values no longer affect the CRDs: {}", some_of(&found.silenced, 16)));
+        context.note(format!(
+            "these upstream values no longer affect the CRDs at install time: {}",
+            some_of(&found.silenced, 16)
+        ));
     }
     sync::commit(context, &mut tree, &plan)?;
     context.status("Created", format!("{}; next, run `crdpack package`", tree.shown(KPTFILE)));
