@@ -4,7 +4,6 @@ import functools
 import http.server
 import os
 import shutil
-import statistics
 import subprocess
 import threading
 import time
@@ -71,7 +70,7 @@ class Bench:
 
 
 def in_turn(*timed: tuple[Step, Step], runs: int = RUNS) -> list[float]:
-    """The median wall time of each (work, preparation). They take turns, so that a busy spell slows all alike."""
+    """The best wall time of each (work, preparation). They take turns, so that a busy spell slows all alike."""
     times: list[list[float]] = [[] for _ in timed]
     for _ in range(runs):
         for own, (work, prepare) in zip(times, timed):
@@ -79,7 +78,7 @@ def in_turn(*timed: tuple[Step, Step], runs: int = RUNS) -> list[float]:
             start = time.perf_counter()
             work()
             own.append(time.perf_counter() - start)
-    return [statistics.median(own) for own in times]
+    return [min(own) for own in times]
 
 
 def nothing() -> None:
