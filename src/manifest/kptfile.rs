@@ -96,6 +96,12 @@ pub struct CrdConfig {
     pub conversion: Option<ConversionTarget>,
 }
 
+impl CrdConfig {
+    pub fn excludes(&self, crd_name: &str) -> bool {
+        self.exclude.iter().any(|pattern| text::glob_matches(pattern, crd_name))
+    }
+}
+
 impl Default for CrdConfig {
     fn default() -> Self {
         Self {

@@ -6,7 +6,8 @@ use crate::chart::{Chart, Dependency};
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::yaml;
-use crate::manifest::{KPTFILE, Kptfile, Layout, Lock};
+use crate::manifest::{KPTFILE, Kptfile, Lock};
+use crate::ops::sync::moved_dependency;
 use crate::source::version::{Range, Version, satisfies, without_v};
 use crate::source::{Fetcher, Policy, SourceSpec};
 use crate::text::some_of;
@@ -33,7 +34,7 @@ pub fn choose(
     let in_kptfile = kptfile.upstream.version.as_deref();
     let wanted = match named.or(in_kptfile.filter(|version| !satisfies(current, version))) {
         Some(wanted) => Some(wanted.to_owned()),
-        None => moved_dependency(tree, lock)?
+        None => moved_dependency(&dependencies(tree)?, lock)
             .inspect(|it| context.note(format!("following Chart.yaml, which asks for {it}"))),
     };
     let listed = fetcher.versions(&templated(&kptfile.upstream, current));
@@ -68,15 +69,6 @@ pub fn choose(
         // Not every source lists all that it has. If this one lacks it, fetching will say so.
         _ => Ok(format!("{}{}", &current[..current.len() - without_v(current).len()], without_v(&wanted))),
     }
-}
-
-/// What a wrapper's Chart.yaml asks for, if a tool such as Renovate has moved it off the lock.
-fn moved_dependency(tree: &Tree, lock: &Lock) -> Result<Option<String>> {
-    let (Layout::Wrap, Some(name), Some(locked)) = (lock.layout, &lock.upstream.name, &lock.upstream.version) else {
-        return Ok(None);
-    };
-    let asked = dependencies(tree)?.into_iter().find(|it| it.name == *name).map(|it| it.version);
-    Ok(asked.filter(|asked| !asked.is_empty() && !satisfies(locked, asked)))
 }
 
 pub fn dependencies(tree: &Tree) -> Result<Vec<Dependency>> {

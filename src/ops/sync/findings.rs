@@ -71,16 +71,25 @@ pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
     tree.changes().into_iter().map(finding).collect()
 }
 
+/// What a wrapper's Chart.yaml asks for, if a tool such as Renovate has moved it off the lock.
+pub fn moved_dependency(listed: &[Dependency], lock: &Lock) -> Option<String> {
+    let (Layout::Wrap, Some(name), Some(locked)) = (lock.layout, &lock.upstream.name, &lock.upstream.version) else {
+        return None;
+    };
+    let asked = &listed.iter().find(|dependency| dependency.name == *name)?.version;
+    (!asked.is_empty() && !satisfies(locked, asked)).then(|| asked.clone())
+}
+
 /// Which file someone has moved to another release than the locked one.
 fn begun_move(tree: &Tree, plan: &Plan) -> Option<String> {
-    let (name, locked) = (plan.upstream.name(), lock_on_disk(tree)?.upstream.version?);
+    let lock = lock_on_disk(tree)?;
+    let (name, locked) = (plan.upstream.name(), lock.upstream.version.as_deref()?);
     if locked != plan.upstream.version() {
         return Some(format!("kptfile has moved {name} from {locked} to {}", plan.upstream.version()));
     }
     let metadata = yaml::parse(&text::decode(tree.original(&in_chart("Chart.yaml"))?).ok()?).ok()?;
-    let asked = Dependency::list(&metadata).into_iter().find(|dependency| dependency.name == name)?.version;
-    (plan.lock.layout == Layout::Wrap && !asked.is_empty() && !satisfies(&locked, &asked))
-        .then(|| format!("Chart.yaml has moved {name} from {locked} to {asked}"))
+    let asked = moved_dependency(&Dependency::list(&metadata), &lock)?;
+    Some(format!("Chart.yaml has moved {name} from {locked} to {asked}"))
 }
 
 /// A warning for a plan that moves to another release, and so makes breaking changes at which `bump` would stop.

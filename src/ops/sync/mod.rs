@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 pub use adopted::original_crds;
 pub use dependencies::{vendored_pin, with_dependencies};
-pub use findings::conflict_markers;
+pub use findings::{conflict_markers, moved_dependency};
 pub use generated::digest_of;
 pub use inputs::{Inputs, objects_of};
 pub use placement::Route;

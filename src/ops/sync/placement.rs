@@ -121,7 +121,6 @@ impl Draft<'_> {
 
     fn place(&self, chart: &Chart, renders: &Renders<'_>) -> Result<Placement> {
         let mut remarks = Remarks::default();
-        let is_excluded = |name: &str| self.kptfile.crds.exclude.iter().any(|pattern| glob_matches(pattern, name));
         let is_own = |object: &Object| object.origin.file.starts_with("crds/");
 
         let staying = extract::by_name(renders.installed.iter().filter(|object| !is_own(object)))?;
@@ -132,8 +131,8 @@ impl Draft<'_> {
         {
             remarks.warnings.push(format!("`{pattern}` in crds.exclude matches no CRD"));
         }
-        moving.retain(|name, _| !staying.contains_key(name) && !is_excluded(name));
-        if let Some(crd) = staying.values().find(|crd| is_excluded(crd.name())) {
+        moving.retain(|name, _| !staying.contains_key(name) && !self.kptfile.crds.excludes(name));
+        if let Some(crd) = staying.values().find(|crd| self.kptfile.crds.excludes(crd.name())) {
             bail!(problem(
                 format!(
                     "{} cannot be excluded: {} installs it whatever crds.disable says",

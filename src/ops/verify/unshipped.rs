@@ -14,7 +14,6 @@ use crate::ops::sync::scoped;
 use crate::ops::target::Target;
 use crate::render::Staged;
 use crate::report::{Finding, Location};
-use crate::text::glob_matches;
 
 /// `crds.disable` silences a CRD that comes with a feature too, and `sync` saw only the chart's own values.
 pub fn check(target: &Target, staged: &Staged<'_>, plan: &Plan, objects: &[Object]) -> Result<Vec<Finding>> {
@@ -35,8 +34,7 @@ pub fn check(target: &Target, staged: &Staged<'_>, plan: &Plan, objects: &[Objec
     let enable = scoped(wrapped.map(|subchart| subchart.key()), &config.enable.clone().into());
     // A chart may refuse these values together, and then upstream would install nothing either.
     let with_crds = staged.render(&plan.options.with_values(enable)).unwrap_or_default();
-    let is_excluded = |name: &str| config.exclude.iter().any(|pattern| glob_matches(pattern, name));
-    let unshipped = Crd::among(&with_crds).filter(|crd| !shipped.contains(crd.name()) && !is_excluded(crd.name()));
+    let unshipped = Crd::among(&with_crds).filter(|crd| !shipped.contains(crd.name()) && !config.excludes(crd.name()));
     let finding = |crd: Crd<'_>| {
         Finding::error("crd-drift", crd.id(), "upstream installs this CRD with these values, and the package lacks it")
             .detail("from", &crd.origin.file)
