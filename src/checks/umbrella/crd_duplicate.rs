@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::Umbrella;
 use super::inventory::InstalledCrd;
 use crate::crd;
-use crate::kube::Place;
 use crate::report::{Finding, Location, Severity};
 use crate::text;
 
@@ -45,9 +44,9 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
 }
 
 fn clash(copies: &[Copy<'_>]) -> Clash {
-    if copies.iter().any(|(_, crd)| crd.place != Place::CrdsFolder) {
+    if copies.iter().any(|(_, crd)| crd.file_digest.is_none()) {
         Clash::Templated
-    } else if copies.array_windows().any(|[(_, one), (_, next)]| one.digest != next.digest) {
+    } else if copies.array_windows().any(|[(_, one), (_, next)]| one.file_digest != next.file_digest) {
         Clash::Differing
     } else {
         Clash::Agreeing

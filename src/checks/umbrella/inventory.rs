@@ -24,9 +24,9 @@ pub struct InstalledCrd {
     pub group: String,
     pub kind: String,
     pub served: Vec<String>,
-    pub place: Place,
     pub file: String,
-    pub digest: Digest,
+    /// The API's digest, for a file in `crds/`. A templated CRD clashes with any other copy, whatever it holds.
+    pub file_digest: Option<Digest>,
 }
 
 pub struct Resource {
@@ -54,9 +54,8 @@ impl Inventory {
             group: crd.resource_group().to_owned(),
             kind: crd.resource_kind().to_owned(),
             served: crd.served_versions().map(str::to_owned).collect(),
-            place: crd.origin.place,
             file: crd.origin.file.clone(),
-            digest: crd.api_digest(),
+            file_digest: (crd.origin.place == Place::CrdsFolder).then(|| crd.api_digest()),
         };
         Self {
             chart: chart.name().to_owned(),

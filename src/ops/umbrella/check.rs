@@ -46,7 +46,7 @@ impl Run<'_> {
     ) -> Result<Report> {
         let take_up =
             |stored: &[StoredObject]| stored.par_iter().map(|it| self.spool.object(*it)).collect::<Result<Vec<_>>>();
-        let (chart, objects) = (self.spool.chart(shelf.chart)?, take_up(&shelf.objects)?);
+        let (chart, objects) = (self.spool.chart(&shelf.chart)?, take_up(&shelf.objects)?);
         let namespace = package.release.release_namespace();
         let mut existing = Needs::of(&objects, namespace).gather(&self.spool, others)?;
         let ids = |objects: &[Object]| objects.iter().map(Object::id).collect::<BTreeSet<_>>();

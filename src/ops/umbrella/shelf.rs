@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::spool::{Span, Spool, StoredObject};
+use super::spool::{Spool, StoredChart, StoredObject};
 use super::surroundings::{self, Reach};
 use crate::checks::umbrella::Inventory;
 use crate::kube::Object;
@@ -15,7 +15,7 @@ use crate::report::Finding;
 
 pub struct Shelf {
     pub inventory: Inventory,
-    pub chart: Span,
+    pub chart: StoredChart,
     /// Where the chart came from, as findings show it.
     pub path: PathBuf,
     pub kptfile: Option<Kptfile>,

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::chart::{Chart, archive};
+use crate::chart::{Chart, Files};
 use crate::error::Help;
 use crate::kube::yaml::DuplicateKey;
 use crate::kube::{Object, Origin, Place};
@@ -18,10 +18,13 @@ pub struct Spool(Mutex<File>);
 
 /// Where some bytes lie in the spool.
 #[derive(Clone, Copy)]
-pub struct Span {
+struct Span {
     start: u64,
     length: usize,
 }
+
+/// Each file, by its path.
+pub struct StoredChart(Vec<(String, Span)>);
 
 #[derive(Clone, Copy)]
 pub struct StoredObject {
@@ -45,14 +48,14 @@ impl Spool {
         Ok(Self(tempfile::tempfile().context("cannot make a temporary file").help(HELP)?.into()))
     }
 
-    pub fn put_chart(&self, chart: &Chart) -> Result<Span> {
-        let mut bytes = Vec::new();
-        archive::write_stored(chart, &mut bytes)?;
-        self.put(&bytes)
+    pub fn put_chart(&self, chart: &Chart) -> Result<StoredChart> {
+        let files = chart.files().iter().map(|(path, bytes)| Ok((path.clone(), self.put(bytes)?)));
+        files.collect::<Result<_>>().map(StoredChart)
     }
 
-    pub fn chart(&self, span: Span) -> Result<Chart> {
-        Chart::from_archive(&self.get(span)?)
+    pub fn chart(&self, stored: &StoredChart) -> Result<Chart> {
+        let files = stored.0.iter().map(|(path, span)| Ok((path.clone(), self.get(*span)?.into())));
+        Chart::new(files.collect::<Result<Files>>()?)
     }
 
     pub fn put_object(&self, object: &Object) -> Result<StoredObject> {
@@ -70,12 +73,12 @@ impl Spool {
     }
 
     pub fn object(&self, stored: StoredObject) -> Result<Object> {
-        let record: Record<'_> = serde_json::from_slice(&self.get(stored.record)?)?;
+        let record: Record<'_> = serde_json::from_str(&self.text(stored.record)?)?;
         let duplicate_key = |(path, line, differs)| DuplicateKey { path, line, differs };
         Ok(Object {
             value: record.value.into_owned().into(),
             origin: Origin { file: record.file.into_owned(), line: record.line, place: stored.place },
-            text: stored.text.map(|span| anyhow::Ok(String::from_utf8(self.get(span)?)?.into())).transpose()?,
+            text: stored.text.map(|span| self.text(span)).transpose()?.map(Into::into),
             duplicate_keys: record.duplicate_keys.into_iter().map(duplicate_key).collect(),
         })
     }
@@ -85,6 +88,10 @@ impl Spool {
         let start = file.seek(SeekFrom::End(0))?;
         file.write_all(bytes).context("cannot write a temporary file").help(HELP)?;
         Ok(Span { start, length: bytes.len() })
+    }
+
+    fn text(&self, span: Span) -> Result<String> {
+        Ok(String::from_utf8(self.get(span)?)?)
     }
 
     fn get(&self, span: Span) -> Result<Vec<u8>> {
