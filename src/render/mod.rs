@@ -4,6 +4,7 @@ mod kustomize;
 mod output;
 mod process;
 
+use std::borrow::Cow;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -138,8 +139,9 @@ impl Staged<'_> {
         if !output.status.success() {
             return Err(output::failure(&self.name, &String::from_utf8_lossy(&output.stderr)));
         }
-        output::read(&String::from_utf8_lossy(&output.stdout))
-            .with_context(|| format!("cannot read what Helm rendered for {}", self.name))
+        // The lossy conversion is several times slower, even where it has nothing to replace.
+        let stream = str::from_utf8(&output.stdout).map_or_else(|_| String::from_utf8_lossy(&output.stdout), Cow::from);
+        output::read(&stream).with_context(|| format!("cannot read what Helm rendered for {}", self.name))
     }
 }
 

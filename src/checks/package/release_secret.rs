@@ -27,11 +27,11 @@ pub fn release_size(chart: &Chart, values: &Value, objects: &[Object]) -> usize 
 /// A release's JSON, in the parts that a packager can do something about.
 pub(super) struct Record {
     /// The top chart's `crds/`.
-    crd_files: Vec<u8>,
+    crd_files: String,
     /// Its other files and its values. A subchart's files are not stored.
-    chart: Vec<u8>,
+    chart: String,
     /// What the templates render, the keeper included.
-    manifest: Vec<u8>,
+    manifest: String,
 }
 
 /// The bytes that each part of a [`Record`] takes in the Secret.
@@ -49,47 +49,34 @@ impl Sizes {
 
 impl Record {
     pub fn new(chart: &Chart, values: &Value, objects: &[Object]) -> Self {
-        let mut record = Self { crd_files: Vec::new(), chart: Vec::new(), manifest: Vec::new() };
         // Helm folds the values of listed subcharts into their parent's.
         let defaults = if chart.metadata.dependencies.is_empty() { chart.values() } else { chart.default_values() };
         let mut parsed = json!([chart.metadata.document, defaults.unwrap_or_default(), values]);
         parsed.sort_all_objects();
-        record.chart.extend(parsed.to_string().bytes());
+        let mut record = Self { crd_files: String::new(), chart: parsed.to_string(), manifest: String::new() };
         for (path, bytes) in chart.files() {
             if path.starts_with("charts/") || path == "Chart.yaml" || path == "values.yaml" {
                 continue;
             }
             let part = if path.starts_with("crds/") { &mut record.crd_files } else { &mut record.chart };
-            part.extend(format!(r#"{{"name":"{path}","data":"{}"}},"#, STANDARD.encode(bytes)).bytes());
+            part.extend([r#"{"name":""#, path, r#"","data":""#]);
+            STANDARD.encode_string(bytes, part);
+            part.push_str(r#""},"#);
         }
 
         let keepers = Keepers::of(chart, values);
         let is_kept = |object| Crd::new(object).is_some_and(|crd| keepers.manage(crd));
         for object in objects.iter().filter(|object| object.origin.place != Place::CrdsFolder || is_kept(object)) {
             let file = if object.origin.place == Place::CrdsFolder { keeper::TEMPLATE } else { &object.origin.file };
-            record.add_to_manifest(&format!("---\n# Source: {}/{file}\n", chart.name()));
+            escape_as_go(&format!("---\n# Source: {}/{file}\n", chart.name()), &mut record.manifest);
             match &object.text {
-                Some(text) => record.add_to_manifest(text),
-                None => record.add_to_manifest(&yaml::to_string(&object.value)),
+                Some(text) => escape_as_go(text, &mut record.manifest),
+                None => escape_as_go(&yaml::to_string(&object.value), &mut record.manifest),
             }
         }
         // The template stands in for the notes that it renders.
-        record.add_to_manifest(chart.text("templates/NOTES.txt").unwrap_or_default());
+        escape_as_go(chart.text("templates/NOTES.txt").unwrap_or_default(), &mut record.manifest);
         record
-    }
-
-    /// Escapes as Go's JSON encoder does.
-    fn add_to_manifest(&mut self, text: &str) {
-        for piece in text.as_bytes().split_inclusive(|byte| matches!(byte, b'\n' | b'"' | b'\\' | b'<' | b'>' | b'&')) {
-            let Some((&last, plain)) = piece.split_last() else { continue };
-            self.manifest.extend_from_slice(plain);
-            match last {
-                b'\n' => self.manifest.extend(br"\n"),
-                b'"' | b'\\' => self.manifest.extend([b'\\', last]),
-                b'<' | b'>' | b'&' => self.manifest.extend(format!(r"\u{last:04x}").bytes()),
-                _ => self.manifest.push(last),
-            }
-        }
     }
 
     /// Whether the Secret is surely smaller than `size`, found at a fraction of the cost of [`Self::stored`].
@@ -103,12 +90,29 @@ impl Record {
     }
 
     fn measure(&self, size: impl Fn(&[u8]) -> usize + Sync) -> Sizes {
-        let encoded = |part: &[u8]| size(part).div_ceil(3) * 4;
+        let encoded = |part: &str| size(part.as_bytes()).div_ceil(3) * 4;
         let (manifest, (crd_files, chart)) = rayon::join(
             || encoded(&self.manifest),
             || rayon::join(|| encoded(&self.crd_files), || encoded(&self.chart)),
         );
         Sizes { crd_files, chart, manifest }
+    }
+}
+
+/// Appends `text` as Go's JSON encoder escapes it. Megabytes pass through here, so each search takes three bytes at once.
+fn escape_as_go(text: &str, out: &mut String) {
+    let markup = memchr::memchr3_iter(b'<', b'>', b'&', text.as_bytes());
+    let mut start = 0;
+    for end in markup.chain([text.len()]) {
+        let offset = start;
+        for at in memchr::memchr3_iter(b'\n', b'"', b'\\', &text.as_bytes()[start..end]).map(|at| offset + at) {
+            let letter = if text.as_bytes()[at] == b'\n' { "n" } else { &text[at..=at] };
+            out.extend([&text[start..at], r"\", letter]);
+            start = at + 1;
+        }
+        out.push_str(&text[start..end]);
+        out.extend(text.as_bytes().get(end).map(|byte| format!(r"\u{byte:04x}")));
+        start = end + 1;
     }
 }
 
@@ -131,6 +135,13 @@ mod tests {
     use std::io::Write;
 
     use super::*;
+
+    #[test]
+    fn text_is_escaped_as_go_does_it() {
+        let mut out = String::new();
+        escape_as_go("<é\n\"a\"&&\\b>\n", &mut out);
+        assert_eq!(out, r#"\u003cé\n\"a\"\u0026\u0026\\b\u003e\n"#);
+    }
 
     #[test]
     fn chunks_add_up_to_the_size_of_one_stream() {
