@@ -7,6 +7,7 @@ from pathlib import Path
 
 import main_job
 import scale
+import umbrella
 from harness import CORPUS, Bench
 
 PARTS: list[Callable[[Bench], None]] = [
@@ -15,7 +16,7 @@ PARTS: list[Callable[[Bench], None]] = [
     scale.crds,
     scale.indexes,
     scale.download,
-    scale.umbrella,
+    umbrella.umbrella,
     scale.status,
 ]
 

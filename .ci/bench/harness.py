@@ -51,10 +51,11 @@ class Bench:
         (self.scratch / name).mkdir(parents=True)
         return self.scratch / name
 
-    def run(self, command: Command, codes: Sequence[int] = (0,)) -> None:
-        done = subprocess.run(command, cwd=self.scratch, env=self.env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    def run(self, command: Command, codes: Sequence[int] = (0,), stdout: int = subprocess.DEVNULL) -> bytes:
+        done = subprocess.run(command, cwd=self.scratch, env=self.env, stdout=stdout, stderr=subprocess.PIPE)
         if done.returncode not in codes:
             raise SystemExit(f"{command} exited {done.returncode}:\n{done.stderr.decode()}")
+        return done.stdout or b""
 
     def peak_mb(self, command: Command) -> float:
         """The high-water mark of the process itself, without the Helms that it starts."""
@@ -70,7 +71,12 @@ class Bench:
 
 
 def in_turn(*timed: tuple[Step, Step], runs: int = RUNS) -> list[float]:
-    """The best wall time of each (work, preparation). They take turns, so that a busy spell slows all alike."""
+    """The best wall time of each (work, preparation)."""
+    return [min(own) for own in rounds(*timed, runs=runs)]
+
+
+def rounds(*timed: tuple[Step, Step], runs: int = RUNS) -> list[list[float]]:
+    """Every wall time of each (work, preparation). They take turns, so that a busy spell slows all alike."""
     times: list[list[float]] = [[] for _ in timed]
     for _ in range(runs):
         for own, (work, prepare) in zip(times, timed):
@@ -78,7 +84,7 @@ def in_turn(*timed: tuple[Step, Step], runs: int = RUNS) -> list[float]:
             start = time.perf_counter()
             work()
             own.append(time.perf_counter() - start)
-    return [min(own) for own in times]
+    return times
 
 
 def nothing() -> None:

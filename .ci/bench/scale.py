@@ -1,10 +1,7 @@
-"""How time and memory grow: with CRDs, indexes, downloads, packages and objects."""
+"""How time and memory grow: with CRDs, indexes, downloads and objects."""
 
-import concurrent.futures
 import hashlib
 import io
-import json
-import os
 import random
 import shutil
 import tarfile
@@ -71,33 +68,6 @@ def download(bench: Bench) -> None:
         timed_row(bench, "`sync`: the same, then a render of all 100 MB", [CRDPACK, "-C", work, "sync"], ["cache"]),
     ]
     table("A 100 MB chart", ["", "Time", "Memory"], rows)
-
-
-def umbrella(bench: Bench) -> None:
-    chart = CORPUS / "charts/external-secrets-1.3.1.tgz"
-    site = bench.fresh("site/umbrella")
-    shutil.copy(chart, site)
-    bench.run(["helm", "repo", "index", site])
-    source = {"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "HelmRepository", "metadata": {"name": "charts"}, "spec": {"url": f"{bench.url}/umbrella"}}
-    spec = {"chart": "external-secrets", "version": "1.3.1", "sourceRef": {"kind": "HelmRepository", "name": "charts"}}
-    rows = []
-    for count in [10, 40]:
-        top = bench.fresh("umbrella/templates").parent
-        (top / "Chart.yaml").write_text("apiVersion: v2\nname: umbrella\nversion: 1.0.0\n")
-        releases = [
-            {"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": f"p{index}"}, "spec": {"targetNamespace": f"p{index}", "chart": {"spec": spec}}}
-            for index in range(count)
-        ]
-        (top / "templates/all.yaml").write_text("\n---\n".join(json.dumps(document) for document in [source, *releases]))
-
-        def render_all() -> None:
-            with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-                list(pool.map(bench.run, [["helm", "template", f"p{index}", chart, "--include-crds"] for index in range(count)]))
-
-        verify: Command = [CRDPACK, "verify", top, "--umbrella"]
-        floor, time = in_turn((render_all, nothing), (lambda: bench.run(verify, codes=(0, 1)), lambda: bench.fresh("cache")), runs=3)
-        rows.append([f"{count} packages", f"{floor:.2f} s", f"{time:.2f} s", f"{time / floor:.2f}", f"{bench.peak_mb(verify):.0f} MB"])
-    table("Umbrellas", ["", "Helm's renders, on all cores", "`verify --umbrella`", "Ratio (goal: at most 1.3)", "Memory"], rows)
 
 
 def status(bench: Bench) -> None:
