@@ -16,6 +16,7 @@ mod local;
 mod memo;
 mod oci;
 mod pin;
+mod placeholder;
 mod repo;
 mod shape;
 mod signature;
@@ -28,6 +29,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Context as _, Result, bail};
 pub use oci::Pushed;
 pub use pin::Pin;
+pub use placeholder::with_placeholder;
 pub use spec::SourceSpec;
 
 use self::cache::{Blob, Cache};

@@ -67,28 +67,9 @@ pub(super) enum Origin<'a> {
     Path(&'a str),
 }
 
-pub(super) const PLACEHOLDER: &str = "{version}";
-
 impl SourceSpec {
     pub fn validate(&self) -> Result<()> {
         self.origin().map(drop)
-    }
-
-    /// Fills in `{version}`.
-    pub fn with_version(&self, version: &str) -> Self {
-        let fill = |text: &Option<String>| text.as_ref().map(|text| text.replace(PLACEHOLDER, version));
-        Self {
-            repo: fill(&self.repo),
-            chart: fill(&self.chart),
-            oci: fill(&self.oci),
-            git: fill(&self.git),
-            directory: fill(&self.directory),
-            git_ref: fill(&self.git_ref),
-            url: fill(&self.url),
-            path: fill(&self.path),
-            version: fill(&self.version),
-            verify: self.verify.clone(),
-        }
     }
 
     /// Whether both ask for the same bytes. Naming another key must not loosen a pin.

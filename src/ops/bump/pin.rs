@@ -9,11 +9,9 @@ use crate::kube::yaml;
 use crate::manifest::{KPTFILE, Kptfile, Lock};
 use crate::ops::sync::moved_dependency;
 use crate::source::version::{Range, Version, satisfies, without_v};
-use crate::source::{Fetcher, Policy, SourceSpec};
+use crate::source::{Fetcher, Policy, SourceSpec, with_placeholder};
 use crate::text::some_of;
 use crate::tree::{Tree, in_chart};
-
-const PLACEHOLDER: &str = "{version}";
 
 /// The version that was asked for, which for a git tag may not be the chart's own.
 pub fn locked_version(lock: &Lock) -> &str {
@@ -37,7 +35,7 @@ pub fn choose(
         None => moved_dependency(&dependencies(tree)?, lock)
             .inspect(|it| context.note(format!("following Chart.yaml, which asks for {it}"))),
     };
-    let listed = fetcher.versions(&templated(&kptfile.upstream, current));
+    let listed = fetcher.versions(&kptfile.upstream.following(current));
     let Some(wanted) = wanted else {
         // A range in kptfile bounds the search, and only a pre-release moves on to another.
         let bound = in_kptfile.filter(|version| Version::parse(version).is_none()).unwrap_or("*");
@@ -75,29 +73,8 @@ pub fn dependencies(tree: &Tree) -> Result<Vec<Dependency>> {
     Ok(Dependency::list(&tree.yaml(&in_chart("Chart.yaml"))?))
 }
 
-/// The source with `{version}` where its ref, URL or path spells out the current one.
-fn templated(spec: &SourceSpec, current: &str) -> SourceSpec {
-    let template = |text: &Option<String>| text.as_deref().map(|text| with_placeholder(text, current));
-    SourceSpec {
-        git_ref: template(&spec.git_ref),
-        url: template(&spec.url),
-        path: template(&spec.path),
-        ..spec.clone()
-    }
-}
-
-fn with_placeholder(text: &str, version: &str) -> String {
-    let stands_alone = |(at, _): (usize, &str)| {
-        !text[..at].ends_with(|c: char| c.is_ascii_digit() || c == '.')
-            && !text[at + version.len()..].trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit())
-    };
-    let spells_it =
-        version.contains('.') && !text.contains(PLACEHOLDER) && text.match_indices(version).all(stands_alone);
-    if spells_it { text.replace(version, PLACEHOLDER) } else { text.to_owned() }
-}
-
 pub fn set(tree: &mut Tree, current: &str, version: &str) -> Result<()> {
-    let spec = templated(&tree.kptfile()?.upstream, current);
+    let spec = tree.kptfile()?.upstream.following(current);
     if spec.oci.as_ref().is_some_and(|reference| reference.contains("@sha256:")) && version != current {
         bail!(problem(
             format!("{KPTFILE} names upstream by a digest, which no other version has"),

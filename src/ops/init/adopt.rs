@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
-use super::kptfile_text::{Settings, following};
+use super::kptfile_text::Settings;
 use super::{InitOptions, find_switches};
 use crate::chart::values::{self, TAGS};
 use crate::chart::{Chart, Dependency, Files, Subchart, is_manifest};
@@ -178,7 +178,7 @@ fn forked(context: &Context, fetcher: &Fetcher, origin: &kpt::Origin) -> Result<
     };
     let version = copied.chart.version();
     let exact = SourceSpec { version: Some(version.to_owned()), ..copied.pin.source.clone() };
-    let tag = match following(&exact, version) == exact {
+    let tag = match exact.following(version) == exact {
         true => fetcher.tag_for_version(&exact, version)?,
         false => exact.git_ref.clone(),
     };
@@ -189,7 +189,7 @@ fn forked(context: &Context, fetcher: &Fetcher, origin: &kpt::Origin) -> Result<
         Some(tagged) => tagged.pin,
         None => Pin { source: exact, ..copied.pin },
     };
-    let spec = following(&pin.source, version);
+    let spec = pin.source.following(version);
     if spec.git_ref.as_deref() != Some(&origin.git_ref) && !origin.git_ref.contains(without_v(version)) {
         context.note(format!(
             "{} holds chart version {version}, so kptfile says `ref: {}`",
@@ -206,7 +206,7 @@ fn crd_source(context: &Context, origin: &kpt::Origin, upstream: &Upstream) -> S
     if upstream.spec.git.as_deref().is_some_and(same_repository) {
         return SourceSpec { git_ref: upstream.spec.git_ref.clone(), ..origin.at("") };
     }
-    let source = following(&origin.at(&origin.git_ref), upstream.chart.version());
+    let source = origin.at(&origin.git_ref).following(upstream.chart.version());
     if source.git_ref.as_deref() == Some(&origin.git_ref) {
         context.warn(format!(
             "the CRDs' ref {} does not follow the chart's version; if it should, write it with {{version}} in kptfile",

@@ -8,7 +8,6 @@ use crate::kube::yaml;
 use crate::manifest::{API_VERSION, CrdLocation, Layout};
 use crate::render::RenderOptions;
 use crate::source::SourceSpec;
-use crate::source::version::without_v;
 
 pub struct Settings {
     pub release: Value,
@@ -26,12 +25,12 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(options: &InitOptions, render: &RenderOptions, upstream: SourceSpec, version: &str) -> Result<Self> {
-        let source = |source: &String| Ok(following(&SourceSpec::from_argument(source, None, None)?, version));
+        let source = |source: &String| Ok(SourceSpec::from_argument(source, None, None)?.following(version));
         Ok(Self {
             release: json!({"name": render.name, "namespace": render.namespace}),
             kube_version: render.kube_version.clone(),
             api_versions: render.api_versions.clone(),
-            upstream: SourceSpec { version: Some(version.to_owned()), ..following(&upstream, version) },
+            upstream: SourceSpec { version: Some(version.to_owned()), ..upstream.following(version) },
             layout: options.layout.unwrap_or_default(),
             suffix: options.suffix.clone(),
             enable: json!({}),
@@ -75,46 +74,5 @@ impl Settings {
             }
         }
         text
-    }
-}
-
-/// The source with `{version}` wherever it spells the version out, so that one pin moves everything.
-pub fn following(source: &SourceSpec, version: &str) -> SourceSpec {
-    let follow = |text: &Option<String>| text.as_deref().map(|text| with_placeholder(text, version));
-    // In a URL or a path the version may also be part of a host or a folder above, by chance.
-    let follow_below_host = |url: &str| {
-        let (origin, path) = url.split_at(url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at));
-        origin.to_owned() + &with_placeholder(path, version)
-    };
-    SourceSpec {
-        git_ref: follow(&source.git_ref),
-        url: source.url.as_deref().map(follow_below_host),
-        path: follow(&source.path),
-        ..source.clone()
-    }
-}
-
-fn with_placeholder(text: &str, version: &str) -> String {
-    let is_whole = |at: usize| {
-        let (before, after) = (&text[..at], &text[at + version.len()..]);
-        let continues = after.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit());
-        !before.ends_with(|c: char| c.is_ascii_digit() || c == '.') && !continues
-    };
-    let (mut out, mut copied) = (String::new(), 0);
-    for (at, _) in text.match_indices(version).filter(|(at, _)| without_v(version).contains('.') && is_whole(*at)) {
-        out.extend([&text[copied..at], "{version}"]);
-        copied = at + version.len();
-    }
-    out + &text[copied..]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_whole_version_becomes_the_placeholder() {
-        assert_eq!(with_placeholder("v1.2.3/a-1.2.3.tgz", "1.2.3"), "v{version}/a-{version}.tgz");
-        assert_eq!(with_placeholder("11.2.3/1.2.30/1.2.3.4", "1.2.3"), "11.2.3/1.2.30/1.2.3.4");
     }
 }

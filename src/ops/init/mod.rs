@@ -195,7 +195,7 @@ fn explain_no_crds(context: &Context, fetcher: &Fetcher, upstream: &FetchedChart
             let entry = SourceSpec {
                 directory: Some(best.clone()),
                 version: None,
-                ..kptfile_text::following(source, upstream.chart.version())
+                ..source.following(upstream.chart.version())
             };
             context.note(format!(
                 "the repository has CRD files in {}. To ship them, put this under `crds:` in kptfile and run `crdpack sync`:\n  sources:\n    - {}",

@@ -8,7 +8,8 @@ use anyhow::{Result, bail};
 use super::{commit_of, directory_of, ref_of, version_in};
 use crate::error::problem;
 use crate::kube::yaml;
-use crate::source::spec::{Origin, PLACEHOLDER};
+use crate::source::placeholder::PLACEHOLDER;
+use crate::source::spec::Origin;
 use crate::source::version::{self, Version, without_v};
 use crate::source::{Fetcher, SourceSpec};
 
