@@ -14,6 +14,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: curl -fsSL "$CRDPACK_URL" | sudo tar -xz -C /usr/local --strip-components=1 crdpack/bin
+      # A package that cannot be read is listed all the same, and fails in its own job.
       - id: list
         run: echo "packages=$(crdpack list --format json | jq -c .packages)" >> "$GITHUB_OUTPUT"
   package:

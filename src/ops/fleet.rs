@@ -59,9 +59,7 @@ fn run_all(
         };
         let one = result.unwrap_or_else(|error| {
             failed += 1;
-            let finding = Finding::error("package-unverified", format!("Package/{name}"), format!("{error:#}"));
-            let kptfile = Location::file(context.path(package).join(KPTFILE).display().to_string());
-            vec![finding.help(help_of(&error).unwrap_or("run the command in that package's folder")).at(kptfile)].into()
+            vec![not_done(context, package, &error)].into()
         });
         let counts = [Severity::Error, Severity::Warning].map(|severity| one.count(severity).to_string());
         rows.push([name.clone(), verdict.to_owned()].into_iter().chain(counts).collect());
@@ -83,6 +81,14 @@ fn run_all(
     Ok(outcome)
 }
 
+fn not_done(context: &Context, package: &Path, error: &anyhow::Error) -> Finding {
+    let name = package.display().to_string();
+    let finding = Finding::error("package-unverified", format!("Package/{name}"), format!("{error:#}"))
+        .help(help_of(error).unwrap_or("run the command in that package's folder"))
+        .at(Location::file(context.path(package).join(KPTFILE).display().to_string()));
+    Finding { package: Some(name), ..finding }
+}
+
 fn of_package(mut section: Section, package: &str) -> Section {
     let (Section::List { title, .. } | Section::Table { title, .. } | Section::Drawing { title, .. }) = &mut section;
     *title = format!("{package}: {title}");
@@ -90,7 +96,7 @@ fn of_package(mut section: Section, package: &str) -> Section {
 }
 
 pub fn list(context: &Context) -> Result<Outcome> {
-    let describe = |package: &PathBuf| -> Result<Value> {
+    let describe = |package: &Path| -> Result<Value> {
         let dir = context.path(package);
         let (kptfile, lock) = (Kptfile::load(&dir)?, Lock::find(&dir)?);
         let metadata = text::read(&dir.join(CHART_DIR).join("Chart.yaml")).unwrap_or_default();
@@ -103,7 +109,14 @@ pub fn list(context: &Context) -> Result<Outcome> {
             "layout": kptfile.layout,
         }))
     };
-    let described = packages(&context.dir).iter().map(describe).collect::<Result<Vec<_>>>()?;
+    let (mut described, mut findings) = (Vec::new(), Vec::new());
+    for package in packages(&context.dir) {
+        // A broken package stays in a CI matrix, where its own job fails.
+        described.push(describe(&package).unwrap_or_else(|error| {
+            findings.push(not_done(context, &package, &error));
+            json!({"path": package, "name": null, "version": null, "upstream": null, "layout": null})
+        }));
+    }
     if described.is_empty() && context.format != Format::Json {
         return Err(no_packages(&context.dir));
     }
@@ -114,8 +127,13 @@ pub fn list(context: &Context) -> Result<Outcome> {
         header: header.map(str::to_owned).to_vec(),
         rows: described.iter().map(row).collect(),
     };
+    let (unread, all) = (findings.len(), described.len());
     let data = [("packages".to_owned(), described.into())].into_iter().collect();
-    Report { sections: vec![table], data, ..Report::listing() }.print(context)
+    let outcome = Report { findings, sections: vec![table], data, ..Report::listing() }.print(context)?;
+    if unread > 0 {
+        bail!("could not read {unread} of {}", count(all, "package"));
+    }
+    Ok(outcome)
 }
 
 /// The folders at or below `top` that hold a `kptfile`, relative to it and sorted.

@@ -27,6 +27,18 @@ fn list_feeds_a_matrix() {
 }
 
 #[test]
+fn list_names_every_package_that_it_cannot_read_and_still_lists_all() {
+    let project = need!(fleet());
+    project.replace("apps/a/kptfile", "layout:", "layuot:");
+    project.write("c/kptfile.lock", "a: [");
+    let run = project.run(&["list", "--format=json"]).exits(2).says("could not read 2 of 3 packages");
+    let unread = run.findings("package-unverified");
+    assert_eq!(unread.iter().map(|finding| &finding["package"]).collect::<Vec<_>>(), ["apps/a", "c"]);
+    let listed = &run.json()["packages"];
+    assert_eq!([&listed[0]["path"], &listed[1]["name"], &listed[2]["path"]], ["apps/a", "widget-operator", "c"]);
+}
+
+#[test]
 fn one_report_covers_all_and_one_failure_stops_no_other() {
     let project = need!(fleet());
     std::fs::remove_file(project.path("apps/b/chart/crds/gadgets.example.com.yaml")).unwrap();
