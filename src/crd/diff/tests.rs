@@ -128,11 +128,18 @@ fn classifies_what_a_version_offers() {
 }
 
 #[test]
+fn a_bound_that_became_a_string_is_shown_with_its_quotes() {
+    let found = findings(&with_field("maximum: 5"), &with_field("maximum: '5'"), &[]);
+    assert!(found[0].message.contains(r#"goes from `5` to `"5"`"#), "{}", found[0].message);
+}
+
+#[test]
 fn classifies_scope_names_conversion_and_versions() {
     assert_table(
         with_spec,
         "
         | scope: Cluster | error scope-changed | error scope-changed
+        | scope: namespaced | error scope-changed | error scope-changed
         | names: {kind: Gadget} | error names-changed | error names-changed
         | names: {singular: widget, listKind: WidgetList}, conversion: {strategy: None}, preserveUnknownFields: false | |
         | names: {shortNames: [w]} | note names-changed | warning names-changed

@@ -87,6 +87,12 @@ fn a_crd_name_that_is_a_path() {
 }
 
 #[test]
+fn adopting_a_chart_whose_kptfile_is_empty() {
+    let project = need!(project()).file("chart/Chart.yaml", "name: demo\nversion: 1.0.0\n").file("chart/Kptfile", "");
+    refused(&project, &["init"]).says("no Kptfile names an upstream");
+}
+
+#[test]
 fn init_over_a_package() {
     refused(&need!(sample("0.1.0", &[])), &["init", "widget-operator", "--repo", &sample_repository()])
         .says("already exists");

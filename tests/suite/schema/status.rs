@@ -39,6 +39,9 @@ fn a_status_needs_some_sign_of_health() {
 fn the_controller_has_to_be_able_to_write_the_status() {
     let check = "status-rbac";
     verify(&[CRD, DEPLOYMENT, BINDING, &role("widgets")], &[]).finds_one(check, "warning", "the status of Widget");
+    let reader = role("widgets").replace("watch, update", "watch");
+    verify(&[CRD, DEPLOYMENT, BINDING, &reader], &[]).finds_one(check, "note", "the status of Widget");
+    verify(&[CRD, DEPLOYMENT, BINDING, &reader.replace("watch", "get")], &[]).finds_no(check);
     for enough in ["widgets, widgets/status", "widgets, '*/status'", "'*'"] {
         verify(&[CRD, DEPLOYMENT, BINDING, &role(enough)], &[]).finds_no(check);
     }

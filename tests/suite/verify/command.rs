@@ -116,6 +116,19 @@ fn verbose_draws_sound_chains_too() {
 }
 
 #[test]
+fn a_frozen_webhook_that_converts_nothing_yet_is_an_error_only_in_a_stamped_crd() {
+    let dormant = WIDGET_CRD
+        .replace("name: widget-webhook", "name: old-webhook")
+        .replace("v2, served: true", "v2, served: false");
+    let stamped = dormant.replace("annotations: {", "annotations: {crdpack.dev/digest: 'sha256:0', ");
+    for (crd, severity) in [(dormant, "warning"), (stamped, "error")] {
+        let project = Project::new().file("release.yaml", format!("{SOUND}---\n# Source: w/crds/widget.yaml{crd}"));
+        let run = project.run(&["verify", "--manifests=release.yaml", "--format=json"]).says("frozen");
+        assert_eq!(run.findings("webhook-service-missing")[0]["severity"], severity);
+    }
+}
+
+#[test]
 fn rendered_yaml_gives_its_own_namespace_and_origins() {
     let project = Project::new().file("release.yaml", SOUND);
     let piped = || {
