@@ -18,8 +18,8 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 pub use cert::unstable::renders_certificates;
-pub use package::{RELEASE_LIMIT, has_crd_upgrade_hook, release_size};
-pub use release::Release;
+pub use package::{RELEASE_LIMIT, has_crd_upgrade_hook, ignored_values, release_size};
+pub use release::{Installer, Release};
 
 use crate::kube::Object;
 use crate::report::{Finding, Report, Severity};

@@ -18,8 +18,26 @@ pub struct Release<'a> {
     pub chart: Option<&'a Chart>,
     /// What was given on top of the chart's own values.
     pub values: &'a Value,
-    /// Whether whatever installs the release also upgrades `crds/`, as Flux does with `CreateReplace`.
-    pub installer_upgrades_crds: bool,
+    pub installer: Installer,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Installer {
+    /// Helm, Argo CD, kubectl or any other.
+    Unknown,
+    /// With `CreateReplace`, it upgrades `crds/`.
+    Flux { upgrades_crds: bool },
+}
+
+impl Installer {
+    pub fn is_flux(self) -> bool {
+        matches!(self, Self::Flux { .. })
+    }
+
+    /// The setting that puts a release in this namespace.
+    pub fn namespace_setting(self, namespace: &str) -> String {
+        if self.is_flux() { format!("`targetNamespace: {namespace}`") } else { format!("-n {namespace}") }
+    }
 }
 
 impl<'a> Release<'a> {

@@ -7,12 +7,14 @@ pub mod normalise;
 pub mod schema;
 mod served;
 pub mod switches;
+mod written;
 
 use std::ops::Deref;
 
 use serde_json::Value;
 
 pub use served::served_spec;
+pub use written::kinds_written_in;
 
 use crate::digest::Digest;
 use crate::kube::{Lookup, Object};

@@ -41,8 +41,10 @@ impl<'a> Key<'a> {
         }
     }
 
+    /// A file of the cluster's objects may leave their namespace to `kubectl -n`.
     fn find<'o>(self, cluster: &'o [Object], group: &str, kind: &str) -> Option<&'o Object> {
-        cluster.iter().find(|object| object.is(group, kind) && Key::of(object) == self)
+        let exactly = |key| cluster.iter().find(|object| object.is(group, kind) && Key::of(object) == key);
+        exactly(self).or_else(|| exactly(Self { namespace: "", ..self }))
     }
 }
 
@@ -59,6 +61,15 @@ pub enum Obstacle {
     Unknown(anyhow::Error),
     /// Flux will stop at it too.
     Fatal(anyhow::Error),
+}
+
+impl Obstacle {
+    pub fn map(self, change: impl FnOnce(anyhow::Error) -> anyhow::Error) -> Self {
+        match self {
+            Self::Unknown(error) => Self::Unknown(change(error)),
+            Self::Fatal(error) => Self::Fatal(change(error)),
+        }
+    }
 }
 
 impl From<Obstacle> for anyhow::Error {

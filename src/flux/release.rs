@@ -69,6 +69,11 @@ impl<'a> HelmRelease<'a> {
         self.setting(&["upgrade", "crds"]) == Some("CreateReplace")
     }
 
+    /// Whether it takes over an object of another release, where Helm by itself would fail.
+    pub fn takes_ownership(self) -> bool {
+        ["install", "upgrade"].iter().all(|action| self.0.spec()[action]["disableTakeOwnership"] != true)
+    }
+
     pub fn validates_values(self) -> bool {
         self.0.spec()["install"]["disableSchemaValidation"] != true
     }

@@ -17,6 +17,7 @@ pub struct Values {
 /// What one entry of `valuesFrom`, or `values`, gave.
 pub struct Layer {
     pub source: String,
+    pub is_secret: bool,
     pub values: Value,
 }
 
@@ -41,10 +42,14 @@ impl HelmRelease<'_> {
                 None => values::parse(&data).inspect(|layer| values::merge(&mut merged, layer)),
             };
             let layer = layer.with_context(|| format!("Flux cannot use {source}")).help("correct what that key holds");
-            layers.push(Layer { values: layer.map_err(Obstacle::Fatal)?, source });
+            layers.push(Layer {
+                values: layer.map_err(Obstacle::Fatal)?,
+                source,
+                is_secret: reference["kind"] == "Secret",
+            });
         }
         values::merge(&mut merged, &inline);
-        layers.push(Layer { source: "the HelmRelease's `values`".to_owned(), values: inline });
+        layers.push(Layer { source: "the HelmRelease's `values`".to_owned(), is_secret: false, values: inline });
         Ok(Values { merged, layers })
     }
 
@@ -56,7 +61,14 @@ impl HelmRelease<'_> {
             return Err(Obstacle::Fatal(problem(cause, "Flux reads values from a ConfigMap or a Secret")));
         }
         let wanted = Key { name: reference["name"].text(), ..self.key() };
-        let data = wanted.find(cluster, "", kind).map(|holder| data_of(holder, key)).transpose();
+        let holder = wanted.find(cluster, "", kind);
+        if holder.is_some_and(|holder| is_encrypted(holder, key)) {
+            return Err(Obstacle::Unknown(problem(
+                format!("its values come from the {kind} {wanted}, which is encrypted with SOPS"),
+                "pass a decrypted copy, as with `sops decrypt FILE | crdpack verify … --existing -`",
+            )));
+        }
+        let data = holder.map(|holder| data_of(holder, key)).transpose();
         match data.map_err(Obstacle::Fatal)? {
             Some(Some(data)) => Ok(Some(data)),
             _ if optional => Ok(None),
@@ -83,6 +95,10 @@ fn write_through(inline: &mut Value, before: &Value, after: &Value) {
             _ => {}
         }
     }
+}
+
+fn is_encrypted(holder: &Object, key: &str) -> bool {
+    ["data", "stringData"].iter().any(|field| holder.value[field][key].text().starts_with("ENC[AES256_GCM,"))
 }
 
 fn data_of(holder: &Object, key: &str) -> Result<Option<Vec<u8>>> {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::{Contract, Health, Signal, Verdict, builtin};
 use crate::crd::Crd;
+use crate::kube::is_builtin;
 use crate::kube::{Lookup, Object};
 use crate::manifest::health::HealthConfig;
 
@@ -80,7 +81,7 @@ impl<'a> Judge<'a> {
 
     /// Whether the kind's CRD would tell it anything new.
     pub fn lacks_crd(&self, group: &str, kind: &str) -> bool {
-        !builtin::is_builtin(group) && self.contract(group, kind).is_none()
+        !is_builtin(group) && self.contract(group, kind).is_none()
     }
 
     fn contract(&self, group: &str, kind: &str) -> Option<&Contract> {
@@ -100,7 +101,7 @@ impl<'a> Judge<'a> {
         if wanted.is_some_and(|wanted| wanted.is_silent()) {
             return no_signal("kptfile says so");
         }
-        if wanted.is_none() && builtin::is_builtin(object.group()) {
+        if wanted.is_none() && is_builtin(object.group()) {
             return judged(builtin::judge(object));
         }
         let described =

@@ -19,7 +19,6 @@ mod words;
 
 use std::fmt;
 
-pub use builtin::is_builtin;
 pub use contract::{Contract, Signal};
 pub use judge::{Identity, Judge, Judged};
 

@@ -14,18 +14,23 @@ use crate::render::Helm;
 use crate::report::{Finding, Report};
 use crate::tree::Tree;
 
-/// A package answers to its `kptfile`. Any other chart, and one that is adopted but not yet synced, to its dependencies.
 pub fn check(context: &Context, target: &Target) -> Result<Report> {
+    Ok(compare(context, target)?.unwrap_or_else(|error| unverified(target, &error)))
+}
+
+/// A package answers to its `kptfile`. Any other chart, and one that is adopted but not yet synced, to its dependencies.
+///
+/// The outer error is bad input, and the inner one says why the two could not be compared.
+pub fn compare(context: &Context, target: &Target) -> Result<Result<Report>> {
     let Some(package) = &target.package else {
-        return Ok(against_dependencies(context, target).unwrap_or_else(|error| unverified(target, &error)));
+        return Ok(against_dependencies(context, target));
     };
     let context = Context { dir: package.dir.clone(), ..context.clone() };
     let mut tree = Tree::open(&context)?;
     if sync::conflict_markers(&tree).is_empty() {
-        // A lock that cannot be read is bad input, and no finding.
         tree.lock()?;
     }
-    Ok(sync::check(&context, &mut tree).map_or_else(|error| unverified(target, &error), Report::from))
+    Ok(sync::check(&context, &mut tree).map(Report::from))
 }
 
 /// An upstream that is out of reach must not hide what the other checks find.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::target::{RenderFlags, Target};
 use crate::chart::is_manifest;
+use crate::checks::{Installer, ignored_values};
 use crate::context::{Context, Outcome};
 use crate::crd::keeper;
 use crate::kube::yaml;
@@ -58,6 +59,11 @@ pub fn run(context: &Context, chart: Option<&Path>, source: &SourceFlags, flags:
     }
     let values = target.options.supplied_values()?;
     if values != json!({}) {
+        // One that has a location is about the chart's own values.yaml.
+        let ignored = ignored_values(&target.chart, &values, Installer::Unknown);
+        for finding in ignored.iter().filter(|finding| finding.locations.is_empty()) {
+            context.warn(format!("{}: {}", finding.message, finding.help));
+        }
         entry["values"] = values;
     }
     // The umbrella names the release after the key.

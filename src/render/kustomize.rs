@@ -60,7 +60,7 @@ impl Kustomize {
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr).replace(&*folder.path().to_string_lossy(), ".");
             bail!(problem(
-                format!("a post-renderer fails: {}", without_quoted_yaml(&said)),
+                format!("a post-renderer fails: {}", without_quoted_yaml(&first_line_of_error(&said))),
                 "correct the patch under `postRenderers` to fit what this version of the chart renders"
             ));
         }
@@ -75,10 +75,23 @@ fn identity(object: &Object) -> (&str, &str, Option<&str>, &str) {
     (object.group(), object.kind(), object.namespace(), object.name())
 }
 
+/// Newer kubectls log it instead, as a Go string after a time and a process id.
+fn first_line_of_error(stderr: &str) -> String {
+    let plain = stderr.lines().find_map(|line| line.strip_prefix("error: ").or(line.strip_prefix("Error: ")));
+    let logged = stderr.lines().find_map(|line| line.split_once(r#""command failed" err="#)).map(|(_, quoted)| {
+        // One of several lines follows the `<` that opens it.
+        let text = if quoted == "<" {
+            stderr.split_once("err=<").map(|(_, rest)| rest.trim().to_owned())
+        } else {
+            serde_json::from_str(quoted).ok()
+        };
+        text.unwrap_or_default()
+    });
+    plain.or(logged.as_deref()).unwrap_or(stderr).lines().next().unwrap_or_default().to_owned()
+}
+
 /// Kustomize quotes a patch or an object that it cannot read, and either may hold a secret.
-fn without_quoted_yaml(stderr: &str) -> &str {
-    let line = stderr.lines().find_map(|line| line.strip_prefix("error: ").or(line.strip_prefix("Error: ")));
-    let line = line.or(stderr.lines().next()).unwrap_or_default();
+fn without_quoted_yaml(line: &str) -> &str {
     if line.starts_with("trouble configuring") {
         return "a patch is neither a strategic merge patch nor a JSON patch with a `target`";
     }

@@ -3,6 +3,7 @@
 mod kustomize;
 mod output;
 mod process;
+mod secrets;
 
 use std::borrow::Cow;
 use std::io::{BufWriter, Write};
@@ -17,6 +18,7 @@ use tempfile::TempDir;
 pub use kustomize::Kustomize;
 pub use output::Rendered;
 pub use process::{find_program, run};
+pub use secrets::Secrets;
 
 use crate::chart::values::{self, Typing};
 use crate::chart::{Chart, archive};
@@ -63,7 +65,7 @@ pub struct Helm {
 /// A chart written where Helm can read it, for any number of renders.
 pub struct Staged<'a> {
     helm: &'a Helm,
-    name: String,
+    chart: Chart,
     folder: TempDir,
     skip_schema: bool,
 }
@@ -96,7 +98,7 @@ impl Helm {
         if skip_schema {
             self.context.note(format!("the values schema of {} needs the network, so it is not applied", chart.name()));
         }
-        Ok(Staged { helm: self, name: chart.name().to_owned(), folder, skip_schema })
+        Ok(Staged { helm: self, chart: chart.clone(), folder, skip_schema })
     }
 
     /// Every object of the release, `crds/` and hooks included.
@@ -115,7 +117,8 @@ impl Staged<'_> {
 
     /// For a caller that reports a broken file in `crds/`, and goes on.
     pub fn render_leniently(&self, options: &RenderOptions) -> Result<Rendered> {
-        self.helm.context.detail("Rendering", format!("{} as {}/{}", self.name, options.namespace, options.name));
+        let name = self.chart.name();
+        self.helm.context.detail("Rendering", format!("{name} as {}/{}", options.namespace, options.name));
         let mut values = tempfile::NamedTempFile::new_in(&self.folder)?;
         values.write_all(crate::kube::yaml::to_string(&values::merged(&options.values)).as_bytes())?;
 
@@ -137,11 +140,13 @@ impl Staged<'_> {
 
         let output = run(command, "Helm")?;
         if !output.status.success() {
-            return Err(output::failure(&self.name, &String::from_utf8_lossy(&output.stderr)));
+            let secrets =
+                Secrets::by_key(&options.supplied_values().unwrap_or_else(|_| values::merged(&options.values)));
+            return Err(output::failure(name, &secrets.mask(&String::from_utf8_lossy(&output.stderr), &self.chart)));
         }
         // The lossy conversion is several times slower, even where it has nothing to replace.
         let stream = str::from_utf8(&output.stdout).map_or_else(|_| String::from_utf8_lossy(&output.stdout), Cow::from);
-        output::read(&stream).with_context(|| format!("cannot read what Helm rendered for {}", self.name))
+        output::read(&stream).with_context(|| format!("cannot read what Helm rendered for {name}"))
     }
 }
 

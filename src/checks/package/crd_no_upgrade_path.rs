@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::checks::Release;
+use crate::checks::{Installer, Release};
 use crate::crd::keeper::Keepers;
 use crate::crd::{self, Crd};
 use crate::kube::rbac::{Rbac, Request};
@@ -22,7 +22,7 @@ enum Cause<'a> {
 }
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
-    if release.installer_upgrades_crds || has_crd_upgrade_hook(release.objects) {
+    if release.installer == (Installer::Flux { upgrades_crds: true }) || has_crd_upgrade_hook(release.objects) {
         return Vec::new();
     }
     let templated: BTreeSet<&str> =
@@ -44,9 +44,11 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 fn finding(release: &Release<'_>, cause: &Cause<'_>, crds: &[Crd<'_>]) -> Option<Finding> {
     let first = crds.first()?;
-    let message = format!("`helm upgrade` will never upgrade {} in crds/", text::count(crds.len(), "CRD"));
+    let mut seen = BTreeSet::new();
+    let names: Vec<&str> = crds.iter().map(|crd| crd.name()).filter(|name| seen.insert(*name)).collect();
+    let message = format!("`helm upgrade` will never upgrade {} in crds/", text::count(names.len(), "CRD"));
     let finding = Finding::warning(ID, first.id(), message)
-        .detail("CRDs", text::some_of(crds.iter().map(|crd| crd.name()), 4))
+        .detail("CRDs", text::some_of(names, 4))
         .at(release.locate(first, &["metadata", "name"]));
     let (name, namespace) = (release.name, release.namespace);
     Some(match cause {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::kilobytes;
-use crate::checks::Release;
+use crate::checks::{Installer, Release};
 use crate::crd::{ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd};
 use crate::report::Finding;
 
@@ -14,10 +14,11 @@ const ETCD_BYTES: usize = 1_572_864;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let crds: Vec<Crd<'_>> = release.crds().collect();
-    crds.into_par_iter().filter_map(|crd| Some(judge(crd)?.at(release.locate(&crd, &["metadata", "name"])))).collect()
+    let located = |crd| Some(judge(crd, release.installer)?.at(release.locate(&crd, &["metadata", "name"])));
+    crds.into_par_iter().filter_map(located).collect()
 }
 
-fn judge(crd: Crd<'_>) -> Option<Finding> {
+fn judge(crd: Crd<'_>, installer: Installer) -> Option<Finding> {
     let size = crd.json_size();
     let sized = |finding: Finding, limit| {
         finding.detail("size", format!("{} as JSON", kilobytes(size))).detail("limit", kilobytes(limit))
@@ -26,7 +27,7 @@ fn judge(crd: Crd<'_>) -> Option<Finding> {
         let finding = Finding::error(ID, crd.id(), "this CRD is larger than etcd stores by default")
             .help("drop versions that are no longer served, or generate the CRD without descriptions");
         Some(sized(finding, ETCD_BYTES))
-    } else if size > CLIENT_SIDE_APPLY_BYTES && !avoids_client_side_apply(crd) {
+    } else if size > CLIENT_SIDE_APPLY_BYTES && !installer.is_flux() && !avoids_client_side_apply(crd) {
         let message = "this CRD is too large for client-side apply, which kubectl and Argo CD use by default";
         let finding = Finding::warning(ID, crd.id(), message).help(format!(
             "annotate it `{ARGO_SYNC_OPTIONS}: ServerSideApply=true`, as crdpack does for the CRDs that it extracts, \

@@ -11,6 +11,7 @@ mod values_ignored;
 
 pub use crd_no_upgrade_path::has_crd_upgrade_hook;
 pub use release_secret::{RELEASE_LIMIT, release_size};
+pub use values_ignored::ignored_values;
 
 pub(super) const CHECKS: &[super::Check] = &[
     crd_race::check,

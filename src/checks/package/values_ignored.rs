@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::value_readers::Readers;
 use crate::chart::{Chart, Subchart};
-use crate::checks::Release;
-use crate::crd::keeper;
+use crate::checks::{Installer, Release};
+use crate::crd::keeper::{self, Keepers};
 use crate::kube::{Lookup, yaml};
-use crate::report::{Finding, Location};
+use crate::report::{Finding, Location, Severity};
 use crate::text;
 
 const ID: &str = "values-ignored";
@@ -19,13 +19,26 @@ const VALUES_FILE: &str = "values.yaml";
 const RESERVED: [&str; 3] = ["global", "tags", "exports"];
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
-    let Some(chart) = release.chart else { return Vec::new() };
+    release.chart.map(|chart| ignored_values(chart, release.values, release.installer)).unwrap_or_default()
+}
+
+/// Those among `supplied`, and those in a wrapper's own values.
+pub fn ignored_values(chart: &Chart, supplied: &Value, installer: Installer) -> Vec<Finding> {
     let is_wrapper = wrapped(chart).is_some();
-    if !is_wrapper && release.values.entries().next().is_none() {
+    if !is_wrapper && supplied.entries().next().is_none() {
         return Vec::new();
     }
-    let scope = Scope::new(chart, None);
-    let mut findings = report(chart, scope.ignored(release.values), |_| None);
+    let (scope, keepers) = (Scope::new(chart, None), Keepers::of(chart, supplied));
+    let (refused, ignored) = scope
+        .ignored(supplied)
+        .into_iter()
+        .partition(|it| matches!(it.path[..], [key] if keepers.refuse_value(key, supplied)));
+    let mut findings = report(chart, ignored, |_| None);
+    // The keeper acts only where it can ask a cluster, which Flux always can and Argo CD never.
+    let severity = if installer.is_flux() { Severity::Error } else { Severity::Warning };
+    let stopping =
+        |finding| Finding { severity, ..finding }.detail("effect", "the CRD keeper stops an install or upgrade");
+    findings.extend(report(chart, refused, |_| None).into_iter().map(stopping));
     if is_wrapper {
         let text = chart.text(VALUES_FILE).unwrap_or_default();
         let mut ignored = scope.ignored(&scope.defaults);

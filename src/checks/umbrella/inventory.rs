@@ -5,15 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use crate::chart::Chart;
-use crate::crd::{self, Crd};
+use crate::crd::{self, Crd, kinds_written_in};
 use crate::digest::Digest;
-use crate::kube::{Object, Place};
+use crate::kube::{Object, Place, is_builtin};
 
 pub struct Inventory {
     pub chart: String,
     pub version: String,
     pub crds: Vec<InstalledCrd>,
-    /// The first object of each kind that could be a custom resource.
+    /// The group and kind of each CRD in the chart's files, whether or not it is installed.
+    written: BTreeSet<(String, String)>,
+    /// The first custom resource of each kind.
     pub resources: Vec<Resource>,
     /// `Kind/name` and the namespace of each object that the release owns. CRDs are apart.
     pub owned: BTreeSet<(String, String)>,
@@ -40,7 +42,7 @@ impl Inventory {
     /// `namespace` is the release's.
     pub fn new(chart: &Chart, namespace: &str, objects: &[Object]) -> Self {
         let mut first_of_kind = BTreeMap::new();
-        for object in objects.iter().filter(|object| object.group().contains('.')) {
+        for object in objects.iter().filter(|object| !is_builtin(object.group())) {
             first_of_kind.entry((object.group(), object.kind())).or_insert(object);
         }
         let resource = |object: &Object| Resource {
@@ -57,13 +59,20 @@ impl Inventory {
             file: crd.origin.file.clone(),
             file_digest: (crd.origin.place == Place::CrdsFolder).then(|| crd.api_digest()),
         };
+        let written = chart.family().into_iter().flatten().flat_map(|member| kinds_written_in(member.chart));
         Self {
+            written: written.map(|(group, kind)| (group.to_owned(), kind.to_owned())).collect(),
             chart: chart.name().to_owned(),
             version: chart.version().to_owned(),
             crds: objects.par_iter().filter_map(Crd::new).map(crd).collect(),
             resources: first_of_kind.into_values().map(resource).collect(),
             owned: objects.iter().filter_map(|object| identity(object, namespace)).collect(),
         }
+    }
+
+    /// Whether the chart could install the resource's CRD.
+    pub fn has_file_for(&self, resource: &Resource) -> bool {
+        self.written.iter().any(|(group, kind)| (group, kind) == (&resource.group, &resource.kind))
     }
 
     pub fn definition_of(&self, resource: &Resource) -> Option<&InstalledCrd> {

@@ -1,4 +1,4 @@
-//! `package-duplicate`: a package that the umbrella enables twice.
+//! `package-duplicate`: a package that the umbrella enables twice, or two that claim the same things.
 
 use super::{Package, Umbrella};
 use crate::report::{Finding, Severity};
@@ -6,54 +6,75 @@ use crate::text;
 
 pub const ID: &str = "package-duplicate";
 
+/// How two HelmReleases get in each other's way.
+enum Clash {
+    HelmRelease,
+    ReleaseName,
+    Objects(String),
+    NameInNamespace,
+}
+
 pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let repeats = |(index, later): (usize, &Package<'_>)| {
         let earlier = umbrella.packages[..index].iter().filter(|earlier| earlier.is_selected || later.is_selected);
-        earlier.filter_map(|earlier| compare(earlier, later)).next()
+        let findings = earlier.filter_map(|earlier| Some(finding(earlier, later, clash(earlier, later)?)));
+        findings.min_by_key(|finding| finding.severity)
     };
     umbrella.packages.iter().enumerate().filter_map(repeats).collect()
 }
 
 /// One chart may well be installed twice, as gateways are, so long as the releases keep out of each other's way.
-fn compare(earlier: &Package<'_>, later: &Package<'_>) -> Option<Finding> {
+fn clash(earlier: &Package<'_>, later: &Package<'_>) -> Option<Clash> {
     let (one, other) = (earlier.release, later.release);
     let is_beside = one.release_namespace() == other.release_namespace();
-    let shared = shared_objects(earlier, later);
-    let (severity, evidence) = if one.key() == other.key() {
-        (Severity::Error, "the umbrella renders its HelmRelease twice".to_owned())
+    let owned = earlier.inventory.zip(later.inventory);
+    let shared = owned.into_iter().flat_map(|(one, other)| one.owned.intersection(&other.owned));
+    let shared: Vec<&String> = shared.map(|(id, _)| id).collect();
+    if one.key() == other.key() {
+        Some(Clash::HelmRelease)
     } else if !earlier.shares_cluster_with(later) {
-        return None;
+        None
     } else if one.release_name() == other.release_name()
         && (is_beside || one.storage_namespace() == other.storage_namespace())
     {
-        (Severity::Error, "two HelmReleases claim one release name".to_owned())
+        Some(Clash::ReleaseName)
     } else if !shared.is_empty() {
-        (Severity::Error, format!("two releases of it would own {}", text::some_of(shared, 3)))
-    } else if is_beside && one.name() == other.name() {
-        (Severity::Warning, "two HelmReleases of this name install into one namespace".to_owned())
+        Some(Clash::Objects(text::some_of(shared, 3)))
     } else {
-        return None;
-    };
-    let (subject, twin) = if later.is_selected { (later, earlier) } else { (earlier, later) };
-    let describe = |package: &Package<'_>| {
-        let release = package.release;
-        format!(
-            "HelmRelease {}, the release {} in {}",
-            release.key(),
-            release.release_name(),
-            release.release_namespace()
-        )
-    };
-    let finding =
-        Finding::new(severity, ID, subject.release.id(), format!("this package is enabled twice: {evidence}"))
-            .detail("as", describe(subject))
-            .detail("and as", describe(twin))
-            .help("turn one of them off in the umbrella's values");
-    Some(subject.owns(finding).at(twin.location()))
+        (is_beside && one.name() == other.name()).then_some(Clash::NameInNamespace)
+    }
 }
 
-fn shared_objects<'a>(one: &Package<'a>, other: &Package<'a>) -> Vec<&'a str> {
-    let of_one_chart = one.inventory.zip(other.inventory).filter(|(one, other)| one.chart == other.chart);
-    let shared = of_one_chart.into_iter().flat_map(|(one, other)| one.owned.intersection(&other.owned));
-    shared.map(|(id, _)| id.as_str()).collect()
+fn finding(earlier: &Package<'_>, later: &Package<'_>, clash: Clash) -> Finding {
+    let (subject, twin) = if later.is_selected { (later, earlier) } else { (earlier, later) };
+    let are_two_charts = earlier.inventory.zip(later.inventory).is_some_and(|(one, other)| one.chart != other.chart);
+    let id = subject.release.id();
+    let twice = |severity, evidence: &str| {
+        Finding::new(severity, ID, &id, format!("this package is enabled twice: {evidence}"))
+            .help("turn one of them off in the umbrella's values")
+    };
+    let finding = match clash {
+        Clash::HelmRelease => twice(Severity::Error, "the umbrella renders its HelmRelease twice"),
+        Clash::ReleaseName if are_two_charts => {
+            Finding::error(ID, &id, format!("this package and {} claim one release name", twin.name))
+                .help("give one of them another `releaseName`")
+        }
+        Clash::ReleaseName => twice(Severity::Error, "two HelmReleases claim one release name"),
+        Clash::Objects(shared) if are_two_charts => {
+            let (severity, effect) = match subject.release.takes_ownership() && twin.release.takes_ownership() {
+                true => (Severity::Warning, "each upgrade takes it from the other, and an uninstall can delete it"),
+                false => (Severity::Error, "the one with `disableTakeOwnership` fails once the other has it"),
+            };
+            Finding::new(severity, ID, &id, format!("this package and {} would both own {shared}", twin.name))
+                .detail("effect", effect)
+                .help("leave each object to one package, or give the two different names")
+        }
+        Clash::Objects(shared) => twice(Severity::Error, &format!("two releases of it would own {shared}")),
+        Clash::NameInNamespace => twice(Severity::Warning, "two HelmReleases of this name install into one namespace"),
+    };
+    subject.owns(finding.detail("as", describe(subject)).detail("and as", describe(twin))).at(twin.location())
+}
+
+fn describe(Package { release, .. }: &Package<'_>) -> String {
+    format!("HelmRelease {}, the release {} in {}", release.key(), release.release_name(), release.release_namespace())
 }

@@ -1,4 +1,6 @@
-//! `package-order`: `dependsOn` that can never be met, or that leaves out the package with a CRD that is needed.
+//! `package-order`: `dependsOn` that can never be met, and a CRD that is not there when a package needs it.
+
+use std::collections::BTreeMap;
 
 use super::inventory::Resource;
 use super::{Package, Umbrella};
@@ -15,7 +17,8 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     for (index, package) in umbrella.packages.iter().enumerate().filter(|(_, package)| package.is_selected) {
         let found = (package.release.depends_on().filter_map(|target| missing_target(umbrella, package, target)))
             .chain(cycle(umbrella, &graph, index))
-            .chain(needed_crds(umbrella, &graph, index));
+            .chain(needed_crds(umbrella, &graph, index))
+            .chain(absent_crds(umbrella, package));
         findings.extend(found.map(|finding| package.owns(finding)));
     }
     findings
@@ -81,6 +84,41 @@ fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> V
     needs.chunk_by(|(one, _), (next, _)| one == next).filter_map(finding).collect()
 }
 
+/// One finding for each package that has such CRDs turned off, and one for those that no package has.
+fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
+    let beside = umbrella.packages.iter().filter(|other| other.shares_cluster_with(package));
+    // A package that was not rendered may install any CRD.
+    let Some(beside) = beside.map(|other| Some((other.name, other.inventory?))).collect::<Option<Vec<_>>>() else {
+        return Vec::new();
+    };
+    let is_absent = |resource: &&Resource| {
+        !resource.group.ends_with(flux::GROUP_ENDING)
+            && !is_there_first(umbrella, resource)
+            && beside.iter().all(|(_, inventory)| inventory.definition_of(resource).is_none())
+    };
+    let mut by_holder: BTreeMap<Option<&str>, Vec<&Resource>> = BTreeMap::new();
+    for resource in package.inventory.iter().flat_map(|inventory| &inventory.resources).filter(is_absent) {
+        let holder = beside.iter().find(|(_, inventory)| inventory.has_file_for(resource));
+        by_holder.entry(holder.map(|(name, _)| *name)).or_default().push(resource);
+    }
+    let finding = |(holder, needs): (Option<&str>, Vec<&Resource>)| {
+        const OR_EXISTING: &str = "if the cluster has the CRD, pass it with --existing";
+        let Resource { id, kind, file, .. } = needs.first()?;
+        let finding = match holder {
+            Some(holder) => {
+                Finding::warning(ID, id, format!("the {kind} CRD is in {holder}, which does not install it")).help(
+                    format!("turn on the CRDs in the values of {holder}, or remove its `crds: Skip`; {OR_EXISTING}"),
+                )
+            }
+            // An operator or a Job may create it.
+            None => Finding::note(ID, id, format!("no package installs the {kind} CRD"))
+                .help(format!("enable the package that has it; {OR_EXISTING}")),
+        };
+        Some(finding.detail("needs", text::some_of(needs.iter().map(|it| &it.kind), 6)).at(Location::file(file)))
+    };
+    by_holder.into_iter().filter_map(finding).collect()
+}
+
 /// The umbrella's own objects go in before any package does.
 fn needed_by_umbrella(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     // Flux is there already, even where a package keeps it up to date.
@@ -97,8 +135,13 @@ fn needed_by_umbrella(umbrella: &Umbrella<'_>) -> Vec<Finding> {
 
 /// The packages that install the resource's CRD, unless it is there before all of them.
 fn providers<'u>(umbrella: &'u Umbrella<'_>, resource: &'u Resource) -> impl Iterator<Item = (usize, &'u Package<'u>)> {
-    let is_there = Crd::among(umbrella.cluster)
-        .any(|crd| crd.resource_group() == resource.group && crd.resource_kind() == resource.kind);
+    let is_there = is_there_first(umbrella, resource);
     let provides = |package: &Package<'_>| package.inventory.is_some_and(|it| it.definition_of(resource).is_some());
     umbrella.packages.iter().enumerate().filter(move |(_, package)| !is_there && provides(package))
+}
+
+/// Whether the umbrella itself, or the cluster, has the resource's CRD.
+fn is_there_first(umbrella: &Umbrella<'_>, resource: &Resource) -> bool {
+    Crd::among(umbrella.cluster)
+        .any(|crd| crd.resource_group() == resource.group && crd.resource_kind() == resource.kind)
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::inventory::identity;
 use super::{package_duplicate, package_order};
-use crate::chart::{Chart, Member, is_manifest};
+use crate::chart::Member;
 use crate::checks::Release;
-use crate::crd::{self, Crd};
-use crate::kube::Object;
+use crate::crd::{Crd, kinds_written_in};
+use crate::kube::{Object, is_builtin};
 use crate::report::Finding;
 use crate::text;
 
@@ -38,15 +38,17 @@ pub fn enabled_twice(release: &Release<'_>) -> Vec<Finding> {
 pub fn crd_turned_off(release: &Release<'_>) -> Vec<Finding> {
     let mut undefined: BTreeMap<(&str, &str), &Object> = BTreeMap::new();
     let crds: Vec<Crd<'_>> = Crd::among(release.all()).collect();
-    for object in release.objects.iter().filter(|it| it.group().contains('.') && it.group() != crd::GROUP) {
+    for object in release.objects.iter().filter(|it| !is_builtin(it.group())) {
         if !crds.iter().any(|crd| crd.defines(object)) {
             undefined.entry((object.group(), object.kind())).or_insert(object);
         }
     }
     let mut off = subcharts_of(release);
-    off.retain(|member| rendered_by(release, member).next().is_none());
+    off.retain(|member| !undefined.is_empty() && rendered_by(release, member).next().is_none());
+    let off: Vec<_> = off.iter().map(|member| (member, kinds_written_in(member.chart))).collect();
     let finding = |resource: &Object| {
-        let provider = off.iter().find(|member| defines(member.chart, resource))?.keys.join(".");
+        let provider =
+            off.iter().find(|(_, kinds)| kinds.contains(&(resource.group(), resource.kind())))?.0.keys.join(".");
         let message = format!("the {} CRD comes from the subchart {provider}, which is turned off", resource.kind());
         let finding = Finding::warning(package_order::ID, resource.id(), message)
             .help("turn that subchart on; if the cluster has the CRD, pass it with --existing");
@@ -62,22 +64,4 @@ fn subcharts_of<'a>(release: &Release<'a>) -> Vec<Member<'a>> {
 fn rendered_by<'a>(release: &Release<'a>, member: &Member<'_>) -> impl Iterator<Item = &'a Object> + use<'a> {
     let folder = member.rendered_path("");
     release.objects.iter().filter(move |object| object.origin.file.starts_with(&folder))
-}
-
-/// Judged from the text, since a chart that is off renders nothing.
-fn defines(chart: &Chart, resource: &Object) -> bool {
-    let has = |document: &str, key: &str, value: &str| {
-        let written =
-            |line: &str| line.trim().strip_prefix(key).is_some_and(|rest| rest.trim_matches([' ', '"']) == value);
-        let line_at =
-            |at: usize| document[..at].rfind('\n').map_or(document, |start| &document[start + 1..]).lines().next();
-        memchr::memmem::find_iter(document.as_bytes(), value).filter_map(line_at).any(written)
-    };
-    let files = chart.files().keys().filter(|path| is_manifest(path) && !path.starts_with("charts/"));
-    let names_group = |text: &&str| has(text, "group:", resource.group());
-    files.filter_map(|path| chart.text(path)).filter(names_group).flat_map(|text| text.split("\n---")).any(|document| {
-        has(document, "group:", resource.group())
-            && has(document, "kind:", crd::KIND)
-            && has(document, "kind:", resource.kind())
-    })
 }

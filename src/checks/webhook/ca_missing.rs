@@ -68,7 +68,9 @@ fn unknown_rights(chain: &Chain<'_>) -> Option<Finding> {
     let (namespace, account) = (server.namespace, server.service_account());
     let help = match cluster.all("", "ServiceAccount").find(|other| other.name() == account) {
         Some(other) => {
-            format!("that account is rendered in {0}: install the release there (-n {0})", cluster.namespace_of(other))
+            let home = cluster.namespace_of(other);
+            let setting = cluster.release.installer.namespace_setting(home);
+            format!("that account is rendered in {home}: install the release there ({setting})")
         }
         None => "show the account and its roles with --existing".to_owned(),
     };

@@ -68,8 +68,9 @@ fn missing(chain: &Chain<'_>, called: ServiceRef<'_>) -> Finding {
         let message =
             format!("this webhook is set up for the namespace {}, but its Service is in {namespace}", called.namespace);
         return finding(Severity::Warning, message).help(format!(
-            "install the release in {0} (-n {0}), or set the value that names that namespace",
-            called.namespace
+            "install the release in {} ({}), or set the value that names that namespace",
+            called.namespace,
+            cluster.release.installer.namespace_setting(called.namespace)
         ));
     }
     finding(Severity::Error, "this webhook calls a Service that does not exist".to_owned()).help(match key {

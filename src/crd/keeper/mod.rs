@@ -7,7 +7,7 @@ use serde_json::Value;
 pub use template::{Facts, text};
 
 use super::Crd;
-use crate::chart::{Chart, Member};
+use crate::chart::{Chart, Member, values};
 use crate::kube::{Lookup, Place};
 
 pub const TEMPLATE: &str = "templates/crdpack-keeper.yaml";
@@ -52,6 +52,19 @@ impl<'a> Keepers<'a> {
     /// Whether a keeper stops a release that would leave this CRD stale.
     pub fn watch(&self, crd: Crd<'_>) -> bool {
         self.manage(crd) || self.texts().any(|text| template::has_digest_of(text, crd.name()))
+    }
+
+    /// Whether the chart's own keeper stops a release over this top-level value, which only upstream would read.
+    pub fn refuse_value(&self, key: &str, supplied: &Value) -> bool {
+        let Some(chart) = self.0.iter().find(|member| member.keys.is_empty()).map(|member| member.chart) else {
+            return false;
+        };
+        chart.text(TEMPLATE).and_then(|text| template::home_of(text, key)).is_some_and(|home| {
+            let all = values::merged([&chart.default_values().unwrap_or_default(), supplied]);
+            let mut meant = all[home][key].clone();
+            values::merge(&mut meant, &all[key]);
+            meant != all[home][key]
+        })
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {

@@ -59,6 +59,13 @@ pub(super) fn leaves_to_templates(keeper: &str, name: &str) -> bool {
     keeper.lines().any(|line| line.contains("$templated :=") && line.contains(&quoted))
 }
 
+/// The key of upstream's values in a keeper's text, if it has this key among [`Facts::upstream_keys`].
+pub(super) fn home_of<'a>(keeper: &'a str, key: &str) -> Option<&'a str> {
+    let quoted = Value::from(key).to_string();
+    keeper.lines().find(|line| line.contains("$upstreamKeys :=") && line.contains(&quoted))?;
+    keeper.split_once("$upstream := \"")?.1.split('"').next()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -10,7 +10,7 @@ use super::{clues, kinds};
 use crate::cluster::{Cluster, ClusterFlags, Resource};
 use crate::context::Context;
 use crate::error::problem;
-use crate::health::is_builtin;
+use crate::kube::is_builtin;
 use crate::kube::{names, yaml};
 use crate::report::Format;
 

@@ -9,8 +9,8 @@ use super::Run;
 use super::shelf::Shelf;
 use super::spool::StoredObject;
 use super::surroundings::Needs;
-use crate::checks::Release;
 use crate::checks::umbrella::{Package, values_ignored};
+use crate::checks::{Installer, Release};
 use crate::kube::Object;
 use crate::ops::target::Target;
 use crate::ops::verify::{check_release, is_allowed, paths};
@@ -62,7 +62,7 @@ impl Run<'_> {
             existing: &existing,
             chart: Some(&chart),
             values: &values.merged,
-            installer_upgrades_crds: package.release.upgrades_crds(),
+            installer: Installer::Flux { upgrades_crds: package.release.upgrades_crds() },
         };
         let again = shelf.rendered_again.as_deref().map(take_up).transpose()?;
         let mut report = check_release(self.context, &release, again.as_deref());
@@ -87,7 +87,7 @@ impl Run<'_> {
             existing,
             chart: Some(chart),
             values: &options.supplied_values()?,
-            installer_upgrades_crds: false,
+            installer: Installer::Unknown,
         };
         let mut report = check_release(self.context, &release, None);
         paths::resolve(&mut report, chart, path, existing);

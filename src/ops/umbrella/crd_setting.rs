@@ -19,8 +19,9 @@ const MARK: &str = "crdpack-mark-";
 const PACKAGE_KEYS: [&str; 6] = ["flux", "sourceType", "git", "helmRepo", "chart", "dependsOn"];
 
 /// The path of the value, by the HelmRelease's `namespace/name`. An umbrella that refuses the marks gives none.
-pub fn find(helm: &Helm, umbrella: &Target) -> BTreeMap<String, Vec<String>> {
-    let Ok((paths, objects)) = render_marked(helm, umbrella) else { return BTreeMap::new() };
+/// `releases` are the HelmReleases' names.
+pub fn find(helm: &Helm, umbrella: &Target, releases: &[&str]) -> BTreeMap<String, Vec<String>> {
+    let Ok((paths, objects)) = render_marked(helm, umbrella, releases) else { return BTreeMap::new() };
     let objects = super::surroundings::as_installed(&objects, umbrella, &umbrella.options.namespace);
     let setting = |release: HelmRelease<'_>| {
         let index: usize = release.spec()["upgrade"]["crds"].text().strip_prefix(MARK)?.parse().ok()?;
@@ -29,10 +30,10 @@ pub fn find(helm: &Helm, umbrella: &Target) -> BTreeMap<String, Vec<String>> {
     HelmRelease::among(&objects).filter_map(setting).collect()
 }
 
-fn render_marked(helm: &Helm, umbrella: &Target) -> Result<(Vec<Vec<String>>, Vec<Object>)> {
+fn render_marked(helm: &Helm, umbrella: &Target, releases: &[&str]) -> Result<(Vec<Vec<String>>, Vec<Object>)> {
     let mut marked = umbrella.options.supplied_values()?;
     let all = values::merged([&umbrella.chart.values()?, &marked]);
-    let paths = candidates(&all, &[]);
+    let paths = candidates(&all, &[], releases);
     if paths.is_empty() {
         return Ok(Default::default());
     }
@@ -46,17 +47,18 @@ fn render_marked(helm: &Helm, umbrella: &Target) -> Result<(Vec<Vec<String>>, Ve
     Ok((paths.iter().map(|path| path.iter().map(|key| (*key).to_owned()).collect()).collect(), objects))
 }
 
-fn candidates<'v>(values: &'v Value, path: &[&'v str]) -> Vec<Vec<&'v str>> {
+fn candidates<'v>(values: &'v Value, path: &[&'v str], releases: &[&str]) -> Vec<Vec<&'v str>> {
     let is_package = PACKAGE_KEYS.iter().any(|key| values.get(key).is_some());
+    let is_release = values.get("enabled").is_some() && path.last().is_some_and(|key| releases.contains(key));
     let mut found = Vec::new();
     if values["upgrade"].is_object() {
         found.push([path, &["upgrade", "crds"]].concat());
-    } else if is_package {
+    } else if is_package || is_release {
         found.push([path, &["flux", "upgrade", "crds"]].concat());
     }
     if path.is_empty() || !is_package {
         let maps = values.entries().filter(|(key, value)| value.is_object() && !matches!(*key, "flux" | "values"));
-        found.extend(maps.flat_map(|(key, value)| candidates(value, &[path, &[key]].concat())));
+        found.extend(maps.flat_map(|(key, value)| candidates(value, &[path, &[key]].concat(), releases)));
     }
     found
 }

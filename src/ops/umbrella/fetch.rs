@@ -34,8 +34,10 @@ impl Run<'_> {
         match entry.release.source(self.cluster).and_then(fetch) {
             Ok(chart) => Ok(Target { path: chart.archive_name().into(), chart, package: None, options }),
             Err(Obstacle::Unknown(error)) => {
-                let first = help_of(&error).map(|help| format!("{help}; or ")).unwrap_or_default();
-                let help = format!("{first}give a local chart with `--package {}=DIR`", entry.name);
+                let first =
+                    help_of(&error).map(|help| format!("{help}{}", if help.ends_with('?') { " Or " } else { "; or " }));
+                let help =
+                    format!("{}give a local chart with `--package {}=DIR`", first.unwrap_or_default(), entry.name);
                 Err(Obstacle::Unknown(problem(format!("{error:#}"), help)))
             }
             Err(fatal) => Err(fatal),

@@ -103,9 +103,9 @@ impl Run<'_> {
     }
 
     fn advise_on_crd_upgrades(&self, findings: &mut [Finding], packages: &[Package<'_>]) {
-        let mut settings = None;
+        let (mut settings, names) = (None, Vec::from_iter(packages.iter().map(|package| package.release.name())));
         for finding in findings.iter_mut().filter(|finding| finding.check == crd_no_upgrade_path::ID) {
-            let settings = settings.get_or_insert_with(|| crd_setting::find(self.helm, self.umbrella));
+            let settings = settings.get_or_insert_with(|| crd_setting::find(self.helm, self.umbrella, &names));
             if let Some(package) = packages.iter().find(|package| finding.package.as_deref() == Some(package.name)) {
                 let setting = settings.get(&package.release.key().to_string());
                 crd_no_upgrade_path::advise(finding, package, setting.map(Vec::as_slice));

@@ -7,19 +7,18 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::Run;
-use super::plan::Entry;
 use super::shelf::Shelf;
 use crate::chart::Chart;
 use crate::checks::renders_certificates;
 use crate::checks::umbrella::package_unverified;
 use crate::crd::Crd;
-use crate::error::problem;
-use crate::flux::{Dependencies, HelmRelease, HookStrategy, Obstacle};
-use crate::kube::Object;
+use crate::error::{help_of, problem};
+use crate::flux::{Dependencies, HelmRelease, HookStrategy, Obstacle, Values};
+use crate::kube::{Object, is_builtin};
 use crate::ops::drift;
 use crate::ops::target::Target;
 use crate::ops::verify::paths;
-use crate::render::{Kustomize, RenderOptions, Staged};
+use crate::render::{Kustomize, RenderOptions, Secrets, Staged};
 use crate::report::Finding;
 use crate::threads::{cores, on_threads};
 
@@ -53,32 +52,37 @@ impl Pass<'_> {
         let mut target = run.target(entry)?;
         target.chart = run.as_packaged(entry, &target.chart).map_err(Obstacle::Unknown)?;
         target.options.api_versions.extend(self.apis_asked_for(index, &target.chart));
-        let options = target.options.with_values(entry.release.values(run.cluster)?.merged);
+        let Values { merged, layers } = entry.release.values(run.cluster)?;
+        let options = target.options.with_values(merged);
         run.context.status("Verifying", format!("{} ({} {})", entry.name, target.chart.name(), target.chart.version()));
 
-        let staged = run.helm.stage(&target.chart).map_err(Obstacle::Unknown)?;
-        let objects = deploy(entry.release, &staged, &options)?;
-        let mut again = renders_certificates(&objects).then(|| deploy(entry.release, &staged, &options)).transpose()?;
+        let chart = target.chart.clone();
+        let staged = run.helm.stage(&chart).map_err(Obstacle::Unknown)?;
+        let without_secrets = |error: anyhow::Error| {
+            let secrets = Secrets::all_of(layers.iter().filter(|layer| layer.is_secret).map(|layer| &layer.values));
+            problem(secrets.mask(&format!("{error:#}"), &chart), help_of(&error).unwrap_or("correct the cause"))
+        };
+        let deployed = || deploy(entry.release, &staged, &options).map_err(|obstacle| obstacle.map(without_secrets));
+        let objects = deployed()?;
+        let mut again = renders_certificates(&objects).then(deployed).transpose()?;
         again.iter_mut().for_each(|again| again.retain(|object| renders_certificates(std::slice::from_ref(object))));
-        let findings = self.drift(entry, &mut target, options);
+        let findings = self.drift(&mut target, options).unwrap_or_else(|error| {
+            vec![package_unverified::not_compared(&entry.package(None), &without_secrets(error))]
+        });
         let shelf = Shelf::new(&run.spool, target, &objects, again.as_deref()).map_err(Obstacle::Unknown)?;
         Ok(Shelf { findings, ..shelf })
     }
 
-    fn drift(&self, entry: &Entry<'_>, target: &mut Target, with_values: RenderOptions) -> Vec<Finding> {
+    fn drift(&self, target: &mut Target, with_values: RenderOptions) -> Result<Vec<Finding>> {
         // The umbrella's values may turn upstream's CRDs off, so they are given only to a chart that needs them.
-        let compared = drift::check(self.run.context, target).or_else(|error| {
+        let mut report = drift::compare(self.run.context, target).flatten().or_else(|error| {
             target.options = with_values;
-            if target.package.is_some() { Err(error) } else { drift::check(self.run.context, target) }
-        });
-        let mut report = match compared {
-            Ok(report) => report,
-            Err(error) => return vec![package_unverified::not_compared(&entry.package(None), &error)],
-        };
+            if target.package.is_some() { Err(error) } else { drift::compare(self.run.context, target).flatten() }
+        })?;
         if !target.path.is_dir() {
             paths::resolve(&mut report, &target.chart, &target.path, &[]);
         }
-        report.findings
+        Ok(report.findings)
     }
 
     /// Of the APIs that the chart looks for, those whose CRDs are there by the time that Flux renders it.
@@ -110,17 +114,10 @@ fn custom_groups_asked_for(chart: &Chart) -> BTreeSet<String> {
         Regex::new(r#"(?:APIVersions\.Has|apiVersions\.has)[^}]*?"([a-z0-9-]+(?:\.[a-z0-9-]+)+)/v"#)
             .expect("the pattern is a constant")
     });
-    let is_built_in = |group: &str| {
-        let added = ["gateway.networking.k8s.io", "autoscaling.k8s.io", "snapshot.storage.k8s.io"];
-        group.ends_with(".k8s.io") && !added.contains(&group)
-    };
     let family = chart.family().unwrap_or_default();
-    let templates = family.iter().flat_map(|member| {
-        let paths = member.chart.files().keys().filter(|path| path.starts_with("templates/"));
-        paths.filter_map(|path| member.chart.text(path))
-    });
-    let groups = templates.flat_map(|text| TEST.captures_iter(text)).filter_map(|found| found.get(1));
-    groups.map(|group| group.as_str()).filter(|group| !is_built_in(group)).map(str::to_owned).collect()
+    let templates = family.iter().flat_map(|member| member.chart.templates());
+    let groups = templates.flat_map(|(_, text)| TEST.captures_iter(text)).filter_map(|found| found.get(1));
+    groups.map(|group| group.as_str()).filter(|group| !is_builtin(group)).map(str::to_owned).collect()
 }
 
 /// The objects that reach the cluster.

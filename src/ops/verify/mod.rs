@@ -14,7 +14,7 @@ pub use allow::is_allowed;
 
 use super::drift;
 use super::target::{RenderFlags, Target, read_objects};
-use crate::checks::{self, Occasion, Release};
+use crate::checks::{self, Installer, Occasion, Release};
 use crate::context::{Context, Outcome};
 use crate::error::help_of;
 use crate::flux::HelmRelease;
@@ -62,7 +62,7 @@ pub fn run_on_manifests(
         existing: &read_existing(context, options)?,
         chart: None,
         values: &serde_json::json!({}),
-        installer_upgrades_crds: false,
+        installer: Installer::Unknown,
     };
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
     profiles::merge(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]).print(context)
@@ -119,7 +119,7 @@ fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: 
         existing: &plan.existing,
         chart: Some(&target.chart),
         values: &plan.options.supplied_values()?,
-        installer_upgrades_crds: false,
+        installer: Installer::Unknown,
     };
     let mut report = check_release(context, &release, rendered_again.as_deref());
     report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));

@@ -178,8 +178,8 @@ impl<'a> Tree<'a> {
         folders.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         folders.dedup();
         let help = match folders.is_empty() {
-            true => "check `directory` and `ref`".to_owned(),
-            false => format!("set `directory` to one of: {}", text::some_of(folders, 8)),
+            true => "check the directory and the ref".to_owned(),
+            false => format!("name one of these directories: {}", text::some_of(folders, 8)),
         };
         problem(format!("the repository has no {lacks} at `/{directory}`"), help)
     }

@@ -43,6 +43,49 @@ fn a_resource_needs_the_package_that_has_its_crd() {
 }
 
 #[test]
+fn a_resource_whose_crd_no_package_installs() {
+    let mut fleet = need!(Fleet::new());
+    let switched = format!("{{{{ if .Values.crds }}}}\n{}{{{{ end }}}}", crd("Cog", json!({"type": "integer"})));
+    let files = [("crds/w.yaml", &widget_crd()[..]), ("templates/cog.yaml", &switched)];
+    fleet.package("operator", json!({"install": {"crds": "Skip"}}), &files);
+    for kind in ["Widget", "Cog", "Bolt"] {
+        fleet.package(
+            &kind.to_lowercase(),
+            after(&["operator"]),
+            &[("templates/r.yaml", &WIDGET.replace("Widget", kind))],
+        );
+    }
+    let policy = object("networking.k8s.io/v1", "NetworkPolicy", "p", json!({}));
+    fleet.package("plain", json!({}), &[("templates/p.yaml", &format!("{policy:#}"))]);
+    let run = fleet.verify(&[]).ok().says("the Cog CRD is in operator, which does not install it");
+    assert_eq!(verdicts(&run, "package-order"), ["bolt note", "cog warning", "widget warning"]);
+
+    fleet.project.write("cluster.yaml", widget_crd());
+    assert_eq!(verdicts(&fleet.verify(&["--existing=cluster.yaml"]), "package-order"), ["bolt note", "cog warning"]);
+    // A package that cannot be had may be the one that installs them.
+    fleet.release("unseen", json!({"chartRef": {"kind": "OCIRepository", "name": "absent"}}));
+    assert_eq!(verdicts(&fleet.verify(&[]), "package-order"), [""; 0]);
+}
+
+#[test]
+fn two_charts_that_claim_one_object_or_one_release_name() {
+    let mut fleet = need!(Fleet::new());
+    let role = |name| format!("{:#}", object("rbac.authorization.k8s.io/v1", "ClusterRole", name, json!({})));
+    fleet.package("first", json!({}), &[("templates/r.yaml", &role("reader"))]);
+    fleet.package("apart", json!({}), &[("templates/r.yaml", &role("writer"))]);
+    fleet.package("takes", json!({}), &[("templates/r.yaml", &role("reader"))]);
+    fleet.package(
+        "yields",
+        json!({"install": {"disableTakeOwnership": true}}),
+        &[("templates/r.yaml", &role("reader"))],
+    );
+    fleet.package("namesake", json!({"releaseName": "apart-apart"}), &[]);
+    let run = fleet.verify(&[]).exits(1).says("and first would both own ClusterRole/reader");
+    let run = run.says("another `releaseName`").never_says("enabled twice");
+    assert_eq!(verdicts(&run, "package-duplicate"), ["namesake error", "takes warning", "yields error"]);
+}
+
+#[test]
 fn dependencies_that_can_never_be_met() {
     let mut fleet = need!(Fleet::new());
     fleet.package("a", after(&["b"]), &[]);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fleet::{Fleet, WIDGET, object, row, verdicts, widget_crd, write_chart};
+use super::fleet::{Fleet, WIDGET, crd, object, row, verdicts, widget_crd, write_chart};
 use crate::support::{Run, tools};
 
 /// A template that fails with the text, which shows what the render was given.
@@ -50,6 +50,65 @@ fn values_that_only_the_cluster_has_leave_a_package_unverified() {
 }
 
 #[test]
+fn a_secret_of_values_may_name_no_namespace_or_be_encrypted() {
+    let mut fleet = need!(Fleet::new());
+    fleet.package("app", json!({"valuesFrom": [{"kind": "Secret", "name": "site"}]}), &[]);
+    for (metadata, text, result) in [
+        (json!({}), "{}", "passed"),
+        (json!({"namespace": "other"}), "{}", "not verified"),
+        (json!({}), "ENC[AES256_GCM,data:YQ==,iv:YQ==,tag:YQ==,type:str]", "not verified"),
+    ] {
+        let body = json!({"metadata": metadata, "stringData": {"values.yaml": text}});
+        fleet.project.write("site.json", object("v1", "Secret", "site", body).to_string());
+        let run = fleet.verify(&["--existing=site.json"]).ok();
+        assert_eq!(row(&run, "app")["result"], result, "{run}");
+        assert_eq!(run.stdout.contains("encrypted with SOPS"), text.starts_with("ENC"), "{run}");
+    }
+}
+
+#[test]
+fn what_helm_says_of_a_secret_value_is_masked() {
+    let mut fleet = need!(Fleet::new());
+    fleet.object(object("v1", "Secret", "site", json!({"stringData": {"values.yaml": "db: '*hunter2'"}})));
+    let spec = json!({"valuesFrom": [{"kind": "Secret", "name": "site"}], "values": {"mode": "sharded"}});
+    let schema = r#"{"properties": {"db": {"pattern": "^[a-z]+$"}}}"#;
+    fleet.package("told", spec.clone(), &[("templates/t.yaml", &telling(r#".Values.db " " .Values.mode"#))]);
+    fleet.package("unquoted", spec.clone(), &[("templates/t.yaml", "kind: Secret\ndb: {{ .Values.db }}")]);
+    fleet.package("refused", spec, &[("values.schema.json", schema)]);
+    for helm in need!(tools::helms()) {
+        let helm = format!("--helm={}", helm.display());
+        let run = fleet.verify(&[&helm]).exits(1).never_says("hunter2");
+        assert_eq!(verdicts(&run, "package-unverified"), ["refused error", "told error", "unquoted error"]);
+        assert!(cause(&run, "told").contains("<*** sharded>"), "{run}");
+    }
+
+    write_chart(&fleet.project, "alone", "alone", &[("templates/t.yaml", &telling(".Values.password .Values.mode"))]);
+    fleet.project.run(&["verify", "alone", "--set=password=hunter2,mode=sharded"]).exits(2).says("<***sharded>");
+}
+
+#[test]
+fn flux_never_applies_a_crd_client_side() {
+    let mut fleet = need!(Fleet::new());
+    let large = crd("Widget", json!({"type": "integer", "description": "word ".repeat(60_000)}));
+    fleet.package("operator", json!({}), &[("templates/w.yaml", &large)]);
+    fleet.project.run(&["verify", "operator"]).ok().says("crd-too-large");
+    fleet.verify(&["--strict"]).ok().never_says("crd-too-large");
+}
+
+#[test]
+fn copied_crds_are_compared_with_the_values_that_the_chart_needs() {
+    let mut fleet = need!(Fleet::new());
+    let needs = "# {{ required \"give a site\" .Values.site }}";
+    let newer = crd("Widget", json!({"type": "integer", "maximum": 20}));
+    let switched = format!("{{{{ if .Values.installCRDs }}}}\n{newer}{{{{ end }}}}");
+    let files = [("values.yaml", "installCRDs: false"), ("templates/w.yaml", &switched), ("templates/n.yaml", needs)];
+    write_chart(&fleet.project, "app/charts/part", "part", &files);
+    fleet.package("app", json!({"values": {"part": {"site": "a"}}}), &[("crds/w.yaml", &widget_crd())]);
+    let run = fleet.verify(&[]).exits(1);
+    assert_eq!([verdicts(&run, "crd-drift"), verdicts(&run, "package-unverified")], [vec!["app error"], vec![]]);
+}
+
+#[test]
 fn capabilities_hold_the_crds_of_dependencies() {
     let mut fleet = need!(Fleet::new());
     let template = telling(r#"(.Capabilities.APIVersions.Has "example.com/v1/Widget")"#);
@@ -90,7 +149,12 @@ fn post_renderers_change_what_is_checked() {
     assert_eq!(verdicts(&run, "cr-invalid"), ["app error", "hooked error"]);
     assert_eq!(run.findings("cr-invalid")[0]["locations"][0]["file"], "app/templates/w.yaml");
     assert_eq!(verdicts(&run, "package-unverified"), ["garbled error", "misfit error"]);
-    assert!(cause(&run, "misfit").contains("/spec/absent/size"), "{run}");
+    let misfit = cause(&run, "misfit");
+    assert!(
+        misfit.starts_with("a post-renderer fails: replace operation") && misfit.contains("/spec/absent/size"),
+        "{run}"
+    );
+    assert!(cause(&run, "garbled").contains("neither a strategic merge patch"), "{run}");
     assert_eq!(row(&run, "operator")["errors"], 0);
 }
 
@@ -102,34 +166,6 @@ fn post_renderers_need_kustomize() {
     fleet.package("app", set_size("/spec/size"), &[("templates/w.yaml", WIDGET)]);
     let run = fleet.verify(&[]).ok().says("neither kustomize nor kubectl");
     assert_eq!([&row(&run, "app")["result"], &row(&run, "operator")["result"]], ["not verified", "passed"]);
-}
-
-#[test]
-fn a_keeper_upgrades_crds_only_for_the_release_that_it_was_synced_for() {
-    let mut fleet = need!(Fleet::new());
-    let upstream = tools::repository().join("tests/charts/widget-operator");
-    fleet.project.write("widgets/.keep", "");
-    let init = ["-C", "widgets", "init", upstream.to_str().unwrap(), "--name=widgets", "--namespace=widgets"];
-    fleet.project.run(&init).ok();
-    let in_cluster = |name: &str| json!({"targetNamespace": "widgets", "kubeConfig": {"secretRef": {"name": name}}});
-    let (mut named, mut replacing) = (in_cluster("a"), in_cluster("b"));
-    named["releaseName"] = "widgets".into();
-    replacing["upgrade"] = json!({"crds": "CreateReplace"});
-    fleet.release_of("named", "widgets", named);
-    fleet.release_of("replacing", "widgets", replacing);
-    fleet.release_of("prefixed", "widgets", in_cluster("c"));
-    let run = fleet.verify(&[]).says("set `spec.upgrade.crds: CreateReplace` in the HelmRelease platform/prefixed");
-    assert_eq!(verdicts(&run, "crd-no-upgrade-path"), ["prefixed warning"]);
-    assert_eq!(row(&run, "named")["result"], "passed");
-
-    let entry =
-        |flags: &[&str]| fleet.project.run(&[&["entry", "widgets", "--format=json"], flags].concat()).ok().json();
-    assert_eq!(entry(&[])["packages"]["widgets"]["flux"], Value::Null);
-    assert_eq!(entry(&["--name=other"])["packages"]["other"]["flux"]["upgrade"]["crds"], "CreateReplace");
-
-    let allow = "allow: [{check: crd-no-upgrade-path, reason: applied by hand}]\n";
-    fleet.project.write("widgets/kptfile", fleet.project.read("widgets/kptfile") + allow);
-    assert_eq!(verdicts(&fleet.verify(&["--only=prefixed"]), "crd-no-upgrade-path"), [""; 0]);
 }
 
 #[test]

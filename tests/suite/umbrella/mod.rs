@@ -7,3 +7,4 @@ mod example;
 mod fleet;
 mod sources;
 mod subcharts;
+mod synced;

@@ -19,8 +19,7 @@ fn plain_verify_checks_across_subcharts() {
     let project = Project::new();
     write_chart(&project, "suite", "suite", &[("Chart.yaml", CHART), ("values.yaml", "again: {enabled: false}")]);
     let map = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Values.name | default \"settings\" }}\n";
-    let crd = crate::support::yaml_documents(&widget_crd()).remove(0);
-    let files = [("templates/map.yaml", map), ("crds/w.yaml", &serde_saphyr::to_string(&crd).unwrap())];
+    let files = [("templates/map.yaml", map), ("crds/w.yaml", &widget_crd())];
     write_chart(&project, "suite/charts/operator", "operator", &files);
     write_chart(&project, "suite/charts/shop", "shop", &[("templates/w.yaml", WIDGET)]);
 
