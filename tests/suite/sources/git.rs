@@ -63,7 +63,7 @@ fn a_tag_that_holds_another_version_points_to_the_right_one() {
         .says("demo 1.0.0, not 1.1.0")
         .says("the tag helm-chart-1.1.0 holds");
     refused(&project, || init_at(&project, "v1.1.1")).says("nearest refs are v1.1.0");
-    refused(&project, || project.run(&["init", "../upstream.git/chart@main"])).says("one of: deploy/demo");
+    refused(&project, || project.run(&["init", "../upstream.git/chart@main"])).says("these directories: deploy/demo");
 
     init_at(&project, "helm-chart-1.1.0").ok();
     repo.release("helm-chart-1.2.0");
