@@ -5,11 +5,17 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use regex::Regex;
 
 use crate::error::problem;
 use crate::limits;
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// For a pattern in our own source, never one from a user.
+pub fn pattern(source: &'static str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark. The mark is dropped; line endings are kept.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Chart;
+use crate::text::pattern;
 
-static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\.Values((?:\)?\.[A-Za-z_][A-Za-z0-9_]*)*)((?: +"[A-Za-z0-9_-]+")*)"#).expect("the pattern is valid")
-});
+static VALUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"\.Values((?:\)?\.[A-Za-z_][A-Za-z0-9_]*)*)((?: +"[A-Za-z0-9_-]+")*)"#));
 
 /// A path of keys into a chart's values.
 pub type ValuePath = Vec<String>;

@@ -8,13 +8,10 @@ use regex::Regex;
 use super::KIND;
 use crate::chart::{Chart, is_manifest};
 use crate::kube::yaml;
+use crate::text::pattern;
 
 static GROUP: LazyLock<Regex> = LazyLock::new(|| pattern(r#"group"?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)"#));
 static NAMED_KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)names"?:.*?kind"?: *["']?([A-Z][A-Za-z0-9]*)"#));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 /// Each as its group and its kind. Those of subcharts are not among them.
 pub fn kinds_written_in(chart: &Chart) -> BTreeSet<(&str, &str)> {

@@ -7,12 +7,11 @@ use regex::Regex;
 
 use super::lines::{Text, terminated};
 use crate::chart::Bytes;
+use crate::text::pattern;
 
 /// A release's heading: what stands before the version, the version, its bracket and link, and the rest.
-static HEADING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(#* *(?:[\w-]+ )?\[?[A-Za-z-]*?)(\d+\.\d+[\w.+-]*)(\]?)(?:\(\w+://[^)]*\))?(.*)$")
-        .expect("a valid pattern")
-});
+static HEADING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(#* *(?:[\w-]+ )?\[?[A-Za-z-]*?)(\d+\.\d+[\w.+-]*)(\]?)(?:\(\w+://[^)]*\))?(.*)$"));
 
 /// The ways in which dates are written, as a pattern and the format that writes one.
 const DATES: &[(&str, &str)] = &[

@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::kube::{Lookup, yaml};
+use crate::text::pattern;
 
 #[derive(Debug, Default)]
 pub struct BlockMap<'a> {
@@ -23,9 +24,8 @@ pub struct Entry<'a> {
     pub text: &'a str,
 }
 
-static KEY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^ *(?:"([^"]*)"|'([^']*)'|([^\s"'\[\]{}&*!|>?#-].*?|-\S.*?)) *:(?:\s|$)"#).expect("a valid pattern")
-});
+static KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^ *(?:"([^"]*)"|'([^']*)'|([^\s"'\[\]{}&*!|>?#-].*?|-\S.*?)) *:(?:\s|$)"#));
 
 impl<'a> BlockMap<'a> {
     /// None if `text`, whose every line is ended, is anything else. Comments alone are an empty map.

@@ -75,19 +75,18 @@ fn identity(object: &Object) -> (&str, &str, Option<&str>, &str) {
     (object.group(), object.kind(), object.namespace(), object.name())
 }
 
-/// Newer kubectls log it instead, as a Go string after a time and a process id.
 fn first_line_of_error(stderr: &str) -> String {
     let plain = stderr.lines().find_map(|line| line.strip_prefix("error: ").or(line.strip_prefix("Error: ")));
-    let logged = stderr.lines().find_map(|line| line.split_once(r#""command failed" err="#)).map(|(_, quoted)| {
-        // One of several lines follows the `<` that opens it.
-        let text = if quoted == "<" {
-            stderr.split_once("err=<").map(|(_, rest)| rest.trim().to_owned())
-        } else {
-            serde_json::from_str(quoted).ok()
-        };
-        text.unwrap_or_default()
-    });
-    plain.or(logged.as_deref()).unwrap_or(stderr).lines().next().unwrap_or_default().to_owned()
+    plain.or(logged_error(stderr).as_deref()).unwrap_or(stderr).lines().next().unwrap_or_default().to_owned()
+}
+
+/// Newer kubectls log the error after a time and a process id: as a Go string, or on the lines below a `<`.
+fn logged_error(stderr: &str) -> Option<String> {
+    let (_, rest) = stderr.split_once(r#""command failed" err="#)?;
+    Some(match rest.lines().next().unwrap_or_default() {
+        "<" => rest[1..].trim().to_owned(),
+        quoted => serde_json::from_str(quoted).unwrap_or_default(),
+    })
 }
 
 /// Kustomize quotes a patch or an object that it cannot read, and either may hold a secret.

@@ -7,13 +7,14 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::chart::Chart;
+use crate::text::pattern;
 
 const MASK: &str = "***";
 /// A shorter text would match a message by chance.
 const SHORTEST: usize = 4;
 const SECRET_WORDS: [&str; 7] = ["pass", "token", "secret", "credential", "key", "auth", "dsn"];
 
-static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\p{L}\p{N}]+").expect("the pattern is valid"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{L}\p{N}]+"));
 
 #[derive(Default)]
 pub struct Secrets(Vec<String>);

@@ -10,6 +10,7 @@ use url::Url;
 
 use crate::context::Context;
 use crate::error::Help;
+use crate::text::pattern;
 
 pub fn scheme_of(address: &str) -> Option<&str> {
     address.split_once("://").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('/'))
@@ -46,8 +47,7 @@ pub fn holds_credential(address: &str) -> bool {
 
 /// The text, less the user, password and query of each URL in it.
 pub fn redacted(text: &str) -> String {
-    static SECRET: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"://(?:[^/\s]*@)?([^\s?'"]*)(?:\?[^\s'"]*)?"#).expect("the pattern is valid"));
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| pattern(r#"://(?:[^/\s]*@)?([^\s?'"]*)(?:\?[^\s'"]*)?"#));
     SECRET.replace_all(text, "://$1").into_owned()
 }
 

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use crate::chart::Chart;
 use crate::crd::keeper;
+use crate::text::pattern;
 
 /// `.a.b.c`, or a quoted string such as `index` and `dig` take.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:\.\w+)+|"[\w./-]+"|`[\w./-]+`"#));
@@ -19,10 +20,6 @@ static ALL_VALUES: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^-?\s*define\s+"([^"]+)""#));
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a constant")
-}
 
 #[derive(Default)]
 pub struct Readers<'a> {

@@ -55,15 +55,18 @@ pub(super) fn has_digest_of(keeper: &str, name: &str) -> bool {
 
 /// Whether a keeper's text has this CRD among [`Facts::templated`].
 pub(super) fn leaves_to_templates(keeper: &str, name: &str) -> bool {
-    let quoted = Value::from(name).to_string();
-    keeper.lines().any(|line| line.contains("$templated :=") && line.contains(&quoted))
+    lists(keeper, "$templated :=", name)
 }
 
 /// The key of upstream's values in a keeper's text, if it has this key among [`Facts::upstream_keys`].
 pub(super) fn home_of<'a>(keeper: &'a str, key: &str) -> Option<&'a str> {
-    let quoted = Value::from(key).to_string();
-    keeper.lines().find(|line| line.contains("$upstreamKeys :=") && line.contains(&quoted))?;
-    keeper.split_once("$upstream := \"")?.1.split('"').next()
+    let home = keeper.split_once("$upstream := \"")?.1.split('"').next()?;
+    lists(keeper, "$upstreamKeys :=", key).then_some(home)
+}
+
+fn lists(keeper: &str, assignment: &str, item: &str) -> bool {
+    let quoted = Value::from(item).to_string();
+    keeper.lines().any(|line| line.contains(assignment) && line.contains(&quoted))
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ use crate::ops::target::Target;
 use crate::ops::verify::paths;
 use crate::render::{Kustomize, RenderOptions, Secrets, Staged};
 use crate::report::Finding;
+use crate::text::pattern;
 use crate::threads::{cores, on_threads};
 
 /// None for a package that the run is not about.
@@ -110,10 +111,8 @@ impl Pass<'_> {
 
 /// The API groups that the templates test `.Capabilities` for, less Kubernetes' own.
 fn custom_groups_asked_for(chart: &Chart) -> BTreeSet<String> {
-    static TEST: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?:APIVersions\.Has|apiVersions\.has)[^}]*?"([a-z0-9-]+(?:\.[a-z0-9-]+)+)/v"#)
-            .expect("the pattern is a constant")
-    });
+    static TEST: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?:APIVersions\.Has|apiVersions\.has)[^}]*?"([a-z0-9-]+(?:\.[a-z0-9-]+)+)/v"#));
     let family = chart.family().unwrap_or_default();
     let templates = family.iter().flat_map(|member| member.chart.templates());
     let groups = templates.flat_map(|(_, text)| TEST.captures_iter(text)).filter_map(|found| found.get(1));

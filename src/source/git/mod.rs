@@ -15,7 +15,7 @@ use super::judge::TagMoved;
 use super::memo::Memo;
 use super::{Fetcher, Offer, Request, SourceSpec};
 use crate::error::problem;
-use crate::text;
+use crate::text::{self, pattern};
 
 pub type Remotes = Memo<String, Remote>;
 
@@ -85,8 +85,7 @@ fn commit_of(remote: &Remote, name: &str) -> Result<String> {
 
 /// The version that a ref such as `helm-chart-1.2.3` ends in.
 fn version_in(name: &str) -> Option<&str> {
-    static ENDING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:^|[-_/@])v?([0-9]+\.[0-9]+\.[0-9]+(?:[-+][-+.0-9A-Za-z]+)?)$").expect("the pattern is valid")
-    });
+    static ENDING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?:^|[-_/@])v?([0-9]+\.[0-9]+\.[0-9]+(?:[-+][-+.0-9A-Za-z]+)?)$"));
     Some(ENDING.captures(name)?.get(1)?.as_str())
 }

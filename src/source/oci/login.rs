@@ -13,6 +13,7 @@ use super::registry::{DOCUMENT_BYTES, Registry, json};
 use crate::source::access::Credential;
 use crate::source::http::{Answer, Call, redirected};
 use crate::source::locked;
+use crate::text::pattern;
 
 /// The last `Authorization` that each repository asked for.
 pub type Tokens = Mutex<HashMap<Url, HeaderValue>>;
@@ -81,8 +82,7 @@ impl Registry<'_> {
 type Challenge<'a> = HashMap<String, &'a str>;
 
 fn bearer_challenge(header: &str) -> Option<Challenge<'_>> {
-    static PARAMETER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"([A-Za-z_]+)=(?:"([^"]*)"|([^, ]+))"#).expect("the pattern is valid"));
+    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([A-Za-z_]+)=(?:"([^"]*)"|([^, ]+))"#));
     let (_, parameters) = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
     let pairs = PARAMETER.captures_iter(parameters).map(|found| found.extract::<2>().1);
     Some(pairs.map(|[name, value]| (name.to_lowercase(), value)).collect())
