@@ -87,7 +87,12 @@ impl Sync {
         let policy = Policy { refresh: true, accept_digest: self.accept_digest };
         let options = SyncOptions { policy, force: self.force, ..SyncOptions::default() };
         self.scope.run(context, |context| match self.check {
-            true => Ok(sync::check(context, &mut Tree::open(context)?)?.into()),
+            true => {
+                let mut tree = Tree::open(context)?;
+                let findings = sync::check(context, &mut tree)?;
+                tree.lock().iter().flatten().for_each(|lock| sync::warn_of_old_keeper(context, lock));
+                Ok(findings.into())
+            }
             false => sync::run(context, &options, self.locked),
         })
     }

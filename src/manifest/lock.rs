@@ -21,6 +21,8 @@ pub const LOCK_VERSION: u32 = 1;
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Lock {
     pub version: u32,
+    #[serde(default, skip_serializing_if = "FilesFormat::is_first")]
+    pub files_format: FilesFormat,
     pub layout: Layout,
     pub upstream: Pin,
     /// The chart's other dependencies.
@@ -50,6 +52,26 @@ pub struct LockedCrd {
     pub storage_versions: BTreeSet<String>,
 }
 
+/// The format of the generated files. Checks compare a package with what its own format gives, and a plain `sync`
+/// writes the newest, so any change to what crdpack generates needs a new one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FilesFormat(u32);
+
+impl FilesFormat {
+    pub const FIRST: Self = Self(1);
+    pub const NEWEST: Self = Self(2);
+
+    fn is_first(&self) -> bool {
+        *self == Self::FIRST
+    }
+}
+
+impl Default for FilesFormat {
+    fn default() -> Self {
+        Self::FIRST
+    }
+}
+
 impl Lock {
     pub fn find(dir: &Path) -> Result<Option<Self>> {
         let path = dir.join(LOCK);
@@ -70,6 +92,9 @@ impl Lock {
             ));
         }
         let lock: Self = yaml::from_str(text)?;
+        if lock.files_format > FilesFormat::NEWEST {
+            bail!(problem("a newer crdpack generated this package's files", "upgrade crdpack"));
+        }
         // These are files that `sync` may delete.
         let inside = |path: &str| path.starts_with("chart/") && !path.split(['/', '\\']).any(|part| part == "..");
         if let Some(path) = lock.files.keys().chain(lock.adopted.keys()).find(|path| !inside(path)) {

@@ -105,7 +105,7 @@ impl<'a> Scope<'a> {
     }
 
     fn reads_top_key(&self, key: &str) -> bool {
-        let for_keeper = key == keeper::SWITCH[0] && self.chart.files().contains_key(keeper::TEMPLATE);
+        let for_keeper = key == keeper::SETTINGS && self.chart.files().contains_key(keeper::TEMPLATE);
         // A wrapper's values.yaml is itself in question, so it is no evidence.
         for_keeper || self.names(key) || (wrapped(self.chart).is_none() && self.documents(key))
     }

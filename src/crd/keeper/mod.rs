@@ -1,10 +1,11 @@
 //! The keeper: the generated template that upgrades the CRDs in `crds/`, and guards them.
 
-mod template;
+mod facts;
+mod format1;
 
 use serde_json::Value;
 
-pub use template::{Facts, text};
+pub use facts::{Facts, Watched, crd_templates};
 
 use super::Crd;
 use crate::chart::{Chart, Member, values};
@@ -13,61 +14,89 @@ use crate::kube::{Lookup, Place};
 pub const TEMPLATE: &str = "templates/crdpack-keeper.yaml";
 /// The subchart that holds CRDs too large for the release Secret.
 pub const SUBCHART: &str = "crdpack-crds";
-/// The value that turns the keeper off.
-pub const SWITCH: [&str; 2] = ["crdpack", "keeper"];
+/// The key of the keeper's own values.
+pub const SETTINGS: &str = "crdpack";
 
 /// The keepers of a chart and its subcharts that are turned on.
-pub struct Keepers<'a>(Vec<Member<'a>>);
+pub struct Keepers<'a>(Vec<Keeper<'a>>);
+
+pub struct Keeper<'a> {
+    member: Member<'a>,
+    pub facts: Facts,
+    /// `crdpack.allowDowngrade`: it may replace a newer live CRD.
+    pub allows_downgrade: bool,
+    /// `crdpack.allowStale`: it lets a release through that leaves a CRD old.
+    pub allows_stale: bool,
+}
 
 impl<'a> Keepers<'a> {
     /// `values` are those given to `chart`.
     pub fn of(chart: &'a Chart, values: &Value) -> Self {
         let family = chart.family().unwrap_or_default();
-        let is_on = |member: &Member<'_>| {
+        let keeper = |member: &Member<'a>| {
+            let text = member.chart.text(TEMPLATE)?;
             // What is given wins, then the defaults of each chart from the top down.
             let above = family.iter().filter(|outer| member.keys.starts_with(&outer.keys));
             let defaults = above.map(|outer| (outer.keys.len(), outer.chart.values().unwrap_or_default()));
-            let switch = |depth: usize, values: &Value| values.at(&member.keys[depth..]).lookup(&SWITCH).cloned();
-            let set = switch(0, values).into_iter().chain(defaults.filter_map(|(depth, it)| switch(depth, &it))).next();
-            set.is_none_or(|set| set != false && set != "false")
+            let own = |depth: usize, values: &Value| values.at(&member.keys[depth..])[SETTINGS].clone();
+            let layers: Vec<Value> =
+                [own(0, values)].into_iter().chain(defaults.map(|(at, it)| own(at, &it))).collect();
+            let is = |key: &str, wanted: bool| {
+                let set = layers.iter().find_map(|layer| layer.get(key));
+                set.is_some_and(|set| *set == wanted || *set == wanted.to_string())
+            };
+            (!is("keeper", false)).then(|| Keeper {
+                member: Member { keys: member.keys.clone(), chart: member.chart },
+                facts: Facts::read(text),
+                allows_downgrade: is("allowDowngrade", true),
+                allows_stale: is("allowStale", true),
+            })
         };
-        let on = family.iter().filter(|member| member.chart.files().contains_key(TEMPLATE) && is_on(member));
-        Self(on.map(|member| Member { keys: member.keys.clone(), chart: member.chart }).collect())
+        Self(family.iter().filter_map(keeper).collect())
     }
 
-    /// Whether a keeper stops an upgrade that would delete the CRD of this name.
-    pub fn stop_deletion_of(&self, name: &str) -> bool {
-        self.texts().any(|text| !template::leaves_to_templates(text, name))
+    /// The keeper of the chart itself.
+    pub fn own(&self) -> Option<&Keeper<'a>> {
+        self.0.iter().find(|keeper| keeper.member.keys.is_empty())
+    }
+
+    /// The keeper that manages or watches this CRD.
+    pub fn find(&self, crd: Crd<'_>) -> Option<&Keeper<'a>> {
+        self.0.iter().find(|keeper| keeper.holds(crd) || keeper.facts.watched.contains_key(crd.name()))
     }
 
     /// Whether a keeper renders this CRD for a release that owns the live one.
     pub fn manage(&self, crd: Crd<'_>) -> bool {
-        let paths =
-            ["crds".to_owned(), format!("charts/{SUBCHART}/crds")].map(|it| format!("{it}/{}.yaml", crd.name()));
-        crd.origin.place == Place::CrdsFolder
-            && crd.annotation(super::DIGEST).is_some()
-            && self.0.iter().any(|member| paths.iter().any(|path| crd.origin.file == member.rendered_path(path)))
+        self.0.iter().any(|keeper| keeper.holds(crd))
+    }
+
+    /// Whether a keeper upgrades this CRD under any release name. The first format does so only under `kptfile`'s.
+    pub fn adopts(&self, crd: Crd<'_>) -> bool {
+        self.0.iter().any(|keeper| keeper.holds(crd) && !keeper.facts.is_first_format())
     }
 
     /// Whether a keeper stops a release that would leave this CRD stale.
     pub fn watch(&self, crd: Crd<'_>) -> bool {
-        self.manage(crd) || self.texts().any(|text| template::has_digest_of(text, crd.name()))
+        self.find(crd).is_some_and(|keeper| !keeper.allows_stale)
     }
 
     /// Whether the chart's own keeper stops a release over this top-level value, which only upstream would read.
     pub fn refuse_value(&self, key: &str, supplied: &Value) -> bool {
-        let Some(chart) = self.0.iter().find(|member| member.keys.is_empty()).map(|member| member.chart) else {
-            return false;
-        };
-        chart.text(TEMPLATE).and_then(|text| template::home_of(text, key)).is_some_and(|home| {
-            let all = values::merged([&chart.default_values().unwrap_or_default(), supplied]);
-            let mut meant = all[home][key].clone();
+        self.own().filter(|keeper| keeper.facts.upstream_keys.contains(key)).is_some_and(|keeper| {
+            let all = values::merged([&keeper.member.chart.default_values().unwrap_or_default(), supplied]);
+            let read = &all[&keeper.facts.upstream][key];
+            let mut meant = read.clone();
             values::merge(&mut meant, &all[key]);
-            meant != all[home][key]
+            meant != *read
         })
     }
+}
 
-    fn texts(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|member| member.chart.text(TEMPLATE))
+impl Keeper<'_> {
+    fn holds(&self, crd: Crd<'_>) -> bool {
+        let path = |folder: &str| self.member.rendered_path(&format!("{folder}crds/{}.yaml", crd.name()));
+        crd.origin.place == Place::CrdsFolder
+            && crd.annotation(super::DIGEST).is_some()
+            && [path(""), path(&format!("charts/{SUBCHART}/"))].contains(&crd.origin.file)
     }
 }

@@ -13,7 +13,7 @@ use crate::context::{Context, Outcome};
 use crate::crd::{Crd, switches};
 use crate::error::problem;
 use crate::kube::value::nested;
-use crate::manifest::{KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, kpt};
+use crate::manifest::{FilesFormat, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, kpt};
 use crate::ops::sync::{self, digest_of, objects_of};
 use crate::render::Helm;
 use crate::source::version::{satisfies, without_v};
@@ -255,6 +255,7 @@ fn new_lock(fetcher: &Fetcher, chart: &Chart, upstream: &Upstream, layout: Layou
     let (sources, crds, adopted) = Default::default();
     Ok(Lock {
         version: LOCK_VERSION,
+        files_format: FilesFormat::NEWEST,
         layout,
         upstream: upstream.pin.clone(),
         dependencies,

@@ -62,6 +62,7 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
             return if drift.is_empty() { target.map(|_| Report::default()) } else { Ok(drift.into()) };
         }
     };
+    sync::warn_of_old_keeper(context, &lock);
     let path = context.path(&options.out).join(target.chart.archive_name());
 
     let memo = memo(context, &tree, &target)?;

@@ -67,7 +67,7 @@ fn deletion(survey: &Survey<'_>, doomed: &Doomed, is_shipped: bool) -> Finding {
     if let Err(reason) = &doomed.objects {
         finding = finding.detail("uncounted", reason);
     }
-    if survey.keepers.stop_deletion_of(&doomed.name) {
+    if survey.keepers.own().is_some() {
         finding = finding.detail("keeper", "stops the upgrade until the CRD is protected or gone");
     }
     finding.help(format!("protect it first: kubectl annotate crd {} {}=keep", doomed.name, crd::RESOURCE_POLICY))

@@ -13,7 +13,7 @@ use crate::chart::{Chart, Dependency};
 use crate::crd::keeper::{self, SUBCHART};
 use crate::error::problem;
 use crate::kube::{Lookup, yaml};
-use crate::manifest::{CrdLocation, Layout, Lock, LockedCrd};
+use crate::manifest::{CrdLocation, FilesFormat, Layout, Lock, LockedCrd};
 use crate::text::some_of;
 use crate::tree::in_chart;
 
@@ -32,7 +32,8 @@ impl Draft<'_> {
         }
         let hand_copied = self.set_aside_adopted()?;
         let chart = self.chart_without_subchart()?;
-        let Placement { mut crds, rival_files, has_upgrade_hook, remarks } = self.placement(&chart, inputs, key)?;
+        let Placement { mut crds, excluded, rival_files, has_upgrade_hook, remarks } =
+            self.placement(&chart, inputs, key)?;
         self.remarks.notes.extend(remarks.notes);
         self.remarks.warnings.extend(remarks.warnings);
         self.refuse_unsafe_return(&crds)?;
@@ -41,10 +42,10 @@ impl Draft<'_> {
         self.update_kpt_files(inputs)?;
 
         let in_subchart = location == CrdLocation::Subchart && crds.iter().any(|crd| crd.route == Route::Moved);
-        let folder = if in_subchart { format!("charts/{SUBCHART}/crds") } else { "crds".to_owned() };
+        let home = if in_subchart { format!("charts/{SUBCHART}/") } else { String::new() };
         for crd in &mut crds {
             if let Some(text) = crd.text.take() {
-                crd.file = format!("{folder}/{}", crd.file);
+                crd.file = format!("{home}crds/{}", crd.file);
                 self.generate(&in_chart(&crd.file), text)?;
             }
         }
@@ -55,19 +56,26 @@ impl Draft<'_> {
             .is_some_and(|lock| !lock.crds.is_empty() || lock.files.contains_key(&in_chart(keeper::TEMPLATE)));
         if self.kptfile.crds.keeper && (had_crds || !crds.is_empty() || !self.kptfile.crds.exclude.is_empty()) {
             let with_route = |route: Route| crds.iter().filter(move |crd| crd.route == route);
+            let switches =
+                switches.leaves().into_iter().filter(|(path, off)| off.is_boolean() && !path.concat().contains('.'));
             let facts = keeper::Facts {
-                in_subchart,
-                switches,
+                name: inputs.upstream.chart.name().to_owned(),
+                version: inputs.upstream.chart.version().to_owned(),
+                home,
+                switches: switches.map(|(path, off)| (path.join("."), off.clone())).collect(),
                 upstream: key.unwrap_or_default().to_owned(),
                 upstream_keys: key.map(|key| keys_only_upstream_reads(&chart, key)).transpose()?.unwrap_or_default(),
-                templated: with_route(Route::Templated).map(|crd| crd.name.clone()).collect(),
+                templates: keeper::crd_templates(&chart, with_route(Route::Templated).map(|crd| crd.file.as_str()))?,
                 // A hook that upgrades CRDs runs after the keeper, which must not stop it.
-                never_upgraded: with_route(Route::Static)
+                watched: with_route(Route::Static)
                     .filter(|_| !has_upgrade_hook)
-                    .map(|crd| (crd.name.clone(), crd.digest))
+                    .map(|crd| (crd.name.clone(), keeper::Watched::new(&crd.file, crd.digest)))
                     .collect(),
+                excluded,
+                templated: (self.format == FilesFormat::FIRST)
+                    .then(|| with_route(Route::Templated).map(|crd| crd.name.clone()).collect()),
             };
-            self.generate(&in_chart(keeper::TEMPLATE), keeper::text(&facts))?;
+            self.generate(&in_chart(keeper::TEMPLATE), facts.text())?;
         }
         Ok(crds)
     }
@@ -198,7 +206,7 @@ fn keys_only_upstream_reads(wrapper: &Chart, key: &str) -> Result<BTreeSet<Strin
         Ok(chart.values()?.entries().map(|(key, _)| key.to_owned()).chain(named).chain(subcharts).collect())
     };
     let (mut upstream, mut own) = (BTreeSet::new(), keys_of(wrapper)?);
-    own.extend(["global", "tags", keeper::SWITCH[0]].map(str::to_owned));
+    own.extend(["global", "tags", keeper::SETTINGS].map(str::to_owned));
     for subchart in wrapper.subcharts()? {
         if subchart.key() == key {
             upstream = keys_of(&subchart.chart)?;

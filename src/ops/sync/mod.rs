@@ -29,15 +29,16 @@ use self::generated::Generated;
 use crate::chart::Chart;
 use crate::chart::values::{self, TAGS};
 use crate::context::Context;
+use crate::crd::keeper;
 use crate::error::problem;
 use crate::kube::Lookup;
 use crate::kube::value::nested;
-use crate::manifest::{KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock};
+use crate::manifest::{FilesFormat, KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock};
 use crate::render::Helm;
 use crate::report::{Finding, Report};
 use crate::source::{Fetcher, Pin, Policy};
 use crate::text::count;
-use crate::tree::{Change, Tree};
+use crate::tree::{Change, Tree, in_chart};
 
 #[derive(Debug, Clone, Default)]
 pub struct SyncOptions {
@@ -52,6 +53,8 @@ pub struct SyncOptions {
     pub known_upstream: Option<Pin>,
     /// Nothing will be committed, so no original is fetched to vouch for a file that would be replaced.
     pub only_checking: bool,
+    /// Generate files in the format that the lock names, and not in the newest.
+    pub keep_format: bool,
 }
 
 /// What `plan` made of the tree.
@@ -87,6 +90,7 @@ struct Draft<'a> {
     tree: &'a mut Tree,
     kptfile: &'a Kptfile,
     old_lock: Option<&'a Lock>,
+    format: FilesFormat,
     generated: Generated,
     remarks: Remarks,
 }
@@ -113,7 +117,8 @@ pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Rep
     if !conflicts.is_empty() {
         return Ok(conflicts.into());
     }
-    let plan = plan(context, &Fetcher::new(context)?, &mut tree, options)?;
+    let options = SyncOptions { keep_format: locked, ..options.clone() };
+    let plan = plan(context, &Fetcher::new(context)?, &mut tree, &options)?;
     if locked && tree.changes().iter().any(|(path, _)| *path == LOCK) {
         let why = findings::lock_difference(&tree, &plan.lock);
         bail!(problem(
@@ -124,7 +129,18 @@ pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Rep
     let unexamined = findings::breaking_changes(&tree, &plan);
     commit(context, &mut tree, &plan)?;
     unexamined.into_iter().for_each(|warning| context.warn(warning));
+    warn_of_old_keeper(context, &plan.lock);
     Ok(summary(&plan.lock))
+}
+
+/// Not a finding, so that a pipeline that builds an older package passes, even with `--strict`.
+pub fn warn_of_old_keeper(context: &Context, lock: &Lock) {
+    let path = in_chart(keeper::TEMPLATE);
+    if lock.files_format == FilesFormat::FIRST && lock.files.contains_key(&path) {
+        context.warn(format!(
+            "{path} is an older keeper, which is unsafe: some upgrades delete CRDs with it. Run `crdpack sync` to replace it"
+        ));
+    }
 }
 
 /// What the package now pins, for `--format json`.
@@ -142,7 +158,7 @@ pub fn check(context: &Context, tree: &mut Tree) -> Result<Vec<Finding>> {
     if !conflicts.is_empty() {
         return Ok(conflicts);
     }
-    let options = SyncOptions { force: true, only_checking: true, ..SyncOptions::default() };
+    let options = SyncOptions { force: true, only_checking: true, keep_format: true, ..SyncOptions::default() };
     let plan = plan(context, &Fetcher::new(context)?, tree, &options)?;
     Ok(findings::of_changes(tree, &plan))
 }
@@ -188,7 +204,10 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     let helm = Helm::locate(context)?;
     let inputs = Inputs::fetch(fetcher, tree, &kptfile, old_lock.as_ref(), options)?;
     let upstream = &inputs.upstream.chart;
+    let format =
+        old_lock.as_ref().filter(|_| options.keep_format).map_or(FilesFormat::NEWEST, |lock| lock.files_format);
     let mut draft = Draft {
+        format,
         generated: Generated::take_back(tree, old_lock.as_ref(), options.force),
         context,
         options,
@@ -212,6 +231,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     let Draft { tree, generated, mut remarks, .. } = draft;
     let lock = Lock {
         version: LOCK_VERSION,
+        files_format: format,
         layout: kptfile.layout,
         upstream: inputs.upstream.pin.clone(),
         dependencies,

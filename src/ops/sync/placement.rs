@@ -52,6 +52,8 @@ pub struct PlacedCrd {
 #[derive(Serialize, Deserialize)]
 pub struct Placement {
     pub crds: Vec<PlacedCrd>,
+    /// Upstream's CRDs that `crds.exclude` leaves out.
+    pub excluded: BTreeSet<String>,
     /// The `crds/` files of the maintainer's that hold a CRD which upstream has too, each with its other objects.
     pub rival_files: BTreeMap<String, Vec<String>>,
     pub has_upgrade_hook: bool,
@@ -131,6 +133,7 @@ impl Draft<'_> {
         {
             remarks.warnings.push(format!("`{pattern}` in crds.exclude matches no CRD"));
         }
+        let excluded = moving.keys().filter(|name| self.kptfile.crds.excludes(name)).map(|it| it.to_string()).collect();
         moving.retain(|name, _| !staying.contains_key(name) && !self.kptfile.crds.excludes(name));
         if let Some(crd) = staying.values().find(|crd| self.kptfile.crds.excludes(crd.name())) {
             bail!(problem(
@@ -175,6 +178,7 @@ impl Draft<'_> {
         };
         Ok(Placement {
             crds: moved.chain(stayed).collect::<Result<_>>()?,
+            excluded,
             rival_files: rivals.iter().map(|crd| (crd.origin.file.clone(), others_in(&crd.origin.file))).collect(),
             has_upgrade_hook: has_crd_upgrade_hook(renders.installed),
             remarks,

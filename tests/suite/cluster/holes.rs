@@ -24,24 +24,7 @@ fn a_crd_that_the_package_no_longer_ships_stops_the_move() {
 }
 
 #[test]
-fn a_crd_that_this_release_cannot_upgrade_is_never_left_old_in_silence() {
-    under_both_helms("stale", |it| {
-        it.install(&it.upstream(InFolder, &[kind("Widget")]), &[]).ok();
-        let same = it.package_of(&[kind("Widget")], &[]);
-        assert_eq!(found(&it.crdpack("preflight", &same, &[]).ok(), "crd-ownership"), ["warning widgets"]);
-        it.upgrade(&same, &[]).ok();
-
-        let newer = it.package_of(&[kind("Widget").field("colour")], &[]);
-        assert_eq!(found(&it.crdpack("preflight", &newer, &[]).exits(1), "crd-ownership"), ["error widgets"]);
-        it.upgrade(&newer, &[]).exits(1).says(&it.crd_name("widgets")).says("crdpack apply");
-        it.crdpack("apply", &newer, &[]).ok();
-        it.upgrade(&newer, &[]).ok();
-        assert!(it.has_field("widgets", "colour"));
-    });
-}
-
-#[test]
-fn nor_is_a_crd_that_stays_in_upstreams_own_folder() {
+fn a_crd_that_stays_in_upstreams_own_folder_is_never_left_old_in_silence() {
     under_both_helms("in-folder", |it| {
         let same = it.upstream(InFolder, &[kind("Widget")]);
         it.install(&same, &[]).ok();
@@ -66,13 +49,14 @@ fn the_crds_of_a_subchart_that_is_turned_off_stop_nothing() {
         let dependency = "dependencies: [{name: crds, version: 1.0.0, condition: crds.enabled}]\n";
         file("Chart.yaml", &(it.project.read(&format!("{upstream}/Chart.yaml")) + dependency));
         file("charts/crds/Chart.yaml", "apiVersion: v2\nname: crds\nversion: 1.0.0\n");
-        file("charts/crds/crds/all/widgets.yaml", &kind("Widget").yaml(&it.group));
+        file("charts/crds/crds/all/widgets.yaml", &kind("Widget").field("colour").yaml(&it.group));
         let chart = it.package(&upstream, &["--location=in-place"]);
-        it.plane.kubectl_with(&["create"], &kind("Widget").field("colour").yaml(&it.group)).ok();
+        it.plane.kubectl_with(&["create"], &kind("Widget").yaml(&it.group)).ok();
 
         it.install(&chart, &["--set=upstream.crds.enabled=false"]).ok();
         it.upgrade(&chart, &["--set=upstream.crds.enabled=false"]).ok();
         it.upgrade(&chart, &["--set=upstream.crds.enabled=true"]).exits(1).says("crdpack apply");
+        it.upgrade(&chart, &["--set=upstream.crds.enabled=true,crdpack.allowStale=true"]).ok();
     });
 }
 

@@ -147,14 +147,10 @@ fn any_release_name_installs() {
         let first = it.package_of(&[kind("Widget")], &[]);
         it.helm(&["install", "mine", &first, "--set=upstream.sample=Widget"]).ok();
         let data = it.create("Widget", "mine");
-        it.helm(&["upgrade", "mine", &first]).ok();
-        let verified = it.crdpack("verify", &first, &["--name=mine"]).says("crdpack apply --name mine");
-        assert_eq!(found(&verified, "crd-no-upgrade-path"), ["warning widgets"]);
 
         let second = it.package_of(&[kind("Widget").field("colour")], &[]);
-        it.helm(&["upgrade", "mine", &second]).exits(1).says("crdpack apply").says("--name mine");
-        it.crdpack("apply", &second, &["--name=mine"]).ok().says("adopted");
-        it.helm(&["upgrade", "mine", &second]).ok();
+        it.helm(&["upgrade", "mine", &second]).exits(1).says("invalid ownership metadata");
+        it.helm(&["upgrade", "mine", &second, "--take-ownership"]).ok();
         let third = it.package_of(&[kind("Widget").field("shape"), kind("Gadget")], &[]);
         for _ in 0..2 {
             it.helm(&["upgrade", "mine", &third]).ok();

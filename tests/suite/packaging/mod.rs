@@ -7,7 +7,7 @@ mod bad_input;
 mod corpus;
 mod extraction;
 mod fleet;
-mod formats;
+pub mod formats;
 mod memo;
 mod switches;
 mod sync;
