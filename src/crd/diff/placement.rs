@@ -43,6 +43,11 @@ pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
     const CHECK: &str = "crd-moved";
     const TO_FOLDER: &str = "the CRD moves from templates/ to crds/";
     const TO_TEMPLATES: &str = "the CRD moves from crds/ to templates/";
+    const TO_HOOK: &str = "the CRD becomes a hook";
+    const ANNOTATE: &str = "annotate the live CRD `helm.sh/resource-policy: keep` before upgrading";
+    const TAKE_OWNERSHIP: &str =
+        "upgrade with --take-ownership, or give the live CRD the release's ownership metadata first";
+    const NOT_OWNED: &str = "`helm upgrade` fails, as the live CRD does not belong to the release";
     const APPLY: &str = "run `crdpack apply` with each upgrade from now on";
     const NOT_UPGRADED: &str = "it stays in the cluster, but Helm no longer upgrades it";
     const NEEDS_OWNER: &str = "Helm takes it over only if the live CRD carries the release's ownership metadata";
@@ -51,12 +56,9 @@ pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
         (Place::Template, Place::CrdsFolder) if has_keeper(new) => Change::safe(CHECK, TO_FOLDER)
             .effect("the package's keeper template goes on upgrading it")
             .downgrade("gives it the old annotations again; without `keep`, an uninstall then deletes it"),
-        (Place::Template, Place::CrdsFolder) if goes_with_release(old) => {
-            let help = "annotate the live CRD `helm.sh/resource-policy: keep` before upgrading";
-            Change::breaking(CHECK, TO_FOLDER, help)
-                .effect("`helm upgrade` reports success, and deletes it with all its objects")
-                .downgrade("brings the CRD back, but not its objects")
-        }
+        (Place::Template, Place::CrdsFolder) if goes_with_release(old) => Change::breaking(CHECK, TO_FOLDER, ANNOTATE)
+            .effect("`helm upgrade` reports success, and deletes it with all its objects")
+            .downgrade("brings the CRD back, but not its objects"),
         (Place::Template, Place::CrdsFolder) => {
             Change::review(CHECK, TO_FOLDER, APPLY).effect(NOT_UPGRADED).downgrade(NEEDS_OWNER)
         }
@@ -64,17 +66,29 @@ pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
             Change::review(CHECK, TO_TEMPLATES, "check that an uninstall or a failed upgrade cannot delete it")
                 .downgrade("Helm deletes it with all its objects, unless it is annotated `keep`")
         }
-        (Place::CrdsFolder, Place::Template) => {
-            let help = "upgrade with --take-ownership, or give the live CRD the release's ownership metadata first";
-            Change::breaking(CHECK, TO_TEMPLATES, help)
-                .effect("`helm upgrade` fails, as the live CRD does not belong to the release")
-                .downgrade("Helm deletes it with all its objects, unless it is annotated `keep`")
-        }
+        (Place::CrdsFolder, Place::Template) => Change::breaking(CHECK, TO_TEMPLATES, TAKE_OWNERSHIP)
+            .effect(NOT_OWNED)
+            .downgrade("Helm deletes it with all its objects, unless it is annotated `keep`"),
         (Place::CrdsFolder, Place::CrdsFolder) if has_keeper(old) && !has_keeper(new) => {
             let what = "the CRD moves from the package's crds/ to one that the keeper does not cover";
             Change::review(CHECK, what, APPLY).effect(NOT_UPGRADED)
         }
-        (Place::Template, Place::Template) if old.is_kept() && !new.is_kept() => {
+        (Place::Template, Place::Template) if new.is_hook() && goes_with_release(old) => {
+            Change::breaking(CHECK, TO_HOOK, ANNOTATE)
+                .effect("it leaves the release's manifest, so `helm upgrade` deletes it with all its objects")
+                .downgrade("brings the CRD back, but not its objects")
+        }
+        (Place::Template, Place::Template) if new.is_hook() && !old.is_hook() => {
+            Change::review(CHECK, TO_HOOK, "check that the hook runs at each upgrade, and that it succeeds")
+                .effect("it stays in the cluster, and only the hook changes it from now on")
+                .downgrade(NEEDS_OWNER)
+        }
+        (Place::Template, Place::Template) if old.is_hook() && !new.is_hook() && old.owner().is_none() => {
+            Change::breaking(CHECK, "the CRD is no longer a hook", TAKE_OWNERSHIP)
+                .effect(NOT_OWNED)
+                .downgrade("Helm deletes it with all its objects, unless it is annotated `keep`")
+        }
+        (Place::Template, Place::Template) if old.is_kept() && goes_with_release(new) => {
             let what = format!("the CRD loses `{RESOURCE_POLICY}: keep`");
             Change::review("crd-unprotected", what, "set the value that keeps CRDs, if the chart has one")
                 .effect("`helm uninstall` now deletes it, with all its objects")

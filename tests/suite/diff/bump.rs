@@ -1,6 +1,6 @@
 //! `bump` of a wrapper.
 
-use super::upstream::Upstream;
+use super::upstream::{Upstream, crd};
 use crate::support::{Project, tools};
 
 fn project() -> Option<Project> {
@@ -104,4 +104,22 @@ fn a_version_that_was_ever_stored_cannot_go() {
     upstream.release("3.0.0", "small, large", &[v2]);
     project.run(&["bump", "2.0.0", "--allow-breaking"]).ok().says("the storage version goes from v1 to v2");
     project.run(&["bump", "3.0.0"]).exits(1).says("has been a storage version");
+}
+
+#[test]
+fn a_crd_that_stays_templated_and_becomes_a_hook_stops_it() {
+    let project = need!(project());
+    let upstream = Upstream::packaged(&project, "wrap");
+    let hook = ("templates/crd.yaml", "metadata:\n", "metadata:\n  annotations: {helm.sh/hook: pre-install}\n");
+    let second = format!("{{{{- end }}}}\n---\n{}", crd("small").replace("idget", "adget"));
+    let always = ("templates/crd.yaml", "{{- end }}\n", second.as_str());
+    upstream.release("1.1.0", "small, large", &[always]);
+    upstream.release("1.2.0", "small, large", &[always, hook]);
+    project.run(&["bump", "1.1.0"]).ok();
+    let before = project.snapshot("");
+    let run = project.run(&["bump", "1.2.0", "--format=json"]).exits(1).says("leaves the release's manifest");
+    // The other CRD becomes a hook upstream too, but the package's keeper holds it.
+    let [moved] = &run.findings("crd-moved")[..] else { panic!("{run}") };
+    assert_eq!([&moved["severity"], &moved["object"]], ["error", "CustomResourceDefinition/wadgets.example.com"]);
+    assert_eq!(project.snapshot(""), before);
 }

@@ -99,3 +99,18 @@ fn crds_that_are_off_by_default_are_compared_too() {
     }
     project.run(&["diff", "old", "new"]).exits(1).says("field-enum");
 }
+
+#[test]
+fn a_crd_that_becomes_a_hook_leaves_the_manifest() {
+    let project = Project::new().helm(&need!(tools::program("helm")));
+    let (keep, hook) = ("helm.sh/resource-policy: keep", "helm.sh/hook: pre-install");
+    for (folder, annotations) in [("plain", ""), ("kept", keep), ("hook", hook), ("hook-too", hook)] {
+        write_chart(&project, folder, "1.0.0", "small");
+        let annotated = format!("metadata:\n  annotations: {{{annotations}}}\n");
+        project.replace(&format!("{folder}/templates/crd.yaml"), "metadata:\n", &annotated);
+    }
+    project.run(&["diff", "plain", "hook"]).exits(1).says("becomes a hook").says("deletes it with all its objects");
+    project.run(&["diff", "kept", "hook"]).ok().says("0 breaking changes, 1 to review").never_says("crd-unprotected");
+    project.run(&["diff", "hook", "plain"]).exits(1).says("no longer a hook").says("--take-ownership");
+    project.run(&["diff", "hook", "hook-too", "--strict"]).ok();
+}
