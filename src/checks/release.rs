@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::chart::Chart;
 use crate::crd::Crd;
+use crate::flux::HelmRelease;
 use crate::kube::Object;
 use crate::report::{Location, Site};
 
@@ -18,25 +19,38 @@ pub struct Release<'a> {
     pub chart: Option<&'a Chart>,
     /// What was given on top of the chart's own values.
     pub values: &'a Value,
-    pub installer: Installer,
+    pub installer: Installer<'a>,
+    /// Whether the chart is that of a folder with a `kptfile`.
+    pub has_kptfile: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Installer {
+#[derive(Debug, Clone, Copy)]
+pub enum Installer<'a> {
     /// Helm, Argo CD, kubectl or any other.
     Unknown,
-    /// With `CreateReplace`, it upgrades `crds/`.
-    Flux { upgrades_crds: bool },
+    Flux {
+        release: HelmRelease<'a>,
+        /// The path of the umbrella's value that becomes the HelmRelease's `upgrade.crds`, if it is known.
+        crd_setting: Option<&'a [String]>,
+    },
 }
 
-impl Installer {
+impl Installer<'_> {
     pub fn is_flux(self) -> bool {
         matches!(self, Self::Flux { .. })
     }
 
-    /// The setting that puts a release in this namespace.
-    pub fn namespace_setting(self, namespace: &str) -> String {
-        if self.is_flux() { format!("`targetNamespace: {namespace}`") } else { format!("-n {namespace}") }
+    /// The remedy for a chart that expects to be in this namespace.
+    pub fn help_with_namespace(self, expected: &str) -> String {
+        match self {
+            Self::Unknown => {
+                format!("install the release in {expected} (-n {expected}), or set the value that names that namespace")
+            }
+            // Flux uninstalls a release to move it, so the chart has to follow the release.
+            Self::Flux { release, .. } => {
+                format!("set the chart's value that names {expected} to {}", release.release_namespace())
+            }
+        }
     }
 }
 

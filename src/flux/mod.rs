@@ -12,9 +12,9 @@ use std::fmt;
 
 pub use dependencies::Dependencies;
 pub use post_render::{HookStrategy, Kustomization};
-pub use release::HelmRelease;
+pub use release::{CrdUpgrade, HelmRelease};
 pub use source::{ChartSource, TagRange};
-pub use values::Values;
+pub use values::{Layer, Values};
 
 use crate::kube::Object;
 

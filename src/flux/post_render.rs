@@ -24,18 +24,21 @@ pub struct Kustomization {
 }
 
 impl Kustomization {
+    /// Whether it fails if a CRD is not there, as a patch with no `target` does.
+    pub fn needs_a_crd(&self) -> bool {
+        self.patches.iter().any(|patch| patch["target"].is_null() && patch["patch"].text().contains(crd::KIND))
+    }
+
     /// Kustomize takes seconds over a large set of CRDs, so it is spared those that it would not change.
     pub fn may_change(&self, object: &Object) -> bool {
-        let may_take_crds = |patch: &Value| match &patch["target"] {
-            Value::Null => patch["patch"].text().contains(crd::KIND),
+        let may_target_crds = |patch: &Value| {
             // A target's kind is a regular expression.
-            target => {
-                let kind = target["kind"].text();
-                kind.is_empty() || kind == crd::KIND || !kind.chars().all(char::is_alphanumeric)
-            }
+            let kind = patch["target"]["kind"].text();
+            !patch["target"].is_null()
+                && (kind.is_empty() || kind == crd::KIND || !kind.chars().all(char::is_alphanumeric))
         };
         object.origin.place != Place::CrdsFolder
-            && (Crd::new(object).is_none() || self.patches.iter().any(may_take_crds))
+            && (Crd::new(object).is_none() || self.needs_a_crd() || self.patches.iter().any(may_target_crds))
     }
 }
 

@@ -11,6 +11,18 @@ const GROUP: &str = "helm.toolkit.fluxcd.io";
 const NAME_LENGTH: usize = 53;
 const HASH_LENGTH: usize = 12;
 
+/// What an upgrade does with `crds/`, before any template runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CrdUpgrade {
+    Skips,
+    /// `Create` under client-side apply.
+    CreatesMissing,
+    /// `CreateReplace`, or `Create` under server-side apply.
+    Overwrites,
+    /// `Create`, applied as the live release was: server-side if Flux 2.8 or later installed it.
+    AsInstalled,
+}
+
 /// An object that is known to be a HelmRelease, with its namespace filled in.
 #[derive(Debug, Clone, Copy)]
 pub struct HelmRelease<'a>(pub(super) &'a Object);
@@ -65,13 +77,29 @@ impl<'a> HelmRelease<'a> {
         self.0.spec()["dependsOn"].items().iter().map(move |entry| Key::referred(entry, self.key().namespace))
     }
 
-    pub fn upgrades_crds(self) -> bool {
-        self.setting(&["upgrade", "crds"]) == Some("CreateReplace")
+    /// Whether a first install applies `crds/`.
+    pub fn installs_crds(self) -> bool {
+        self.setting(&["install", "crds"]) != Some("Skip")
+    }
+
+    /// `upgrade.crds` defaults to `Create`, though Flux's documentation says `Skip`.
+    pub fn crd_upgrade(self) -> CrdUpgrade {
+        match (self.setting(&["upgrade", "crds"]), self.setting(&["upgrade", "serverSideApply"])) {
+            (Some("Skip"), _) => CrdUpgrade::Skips,
+            (Some("CreateReplace"), _) | (_, Some("enabled")) => CrdUpgrade::Overwrites,
+            (_, Some("disabled")) => CrdUpgrade::CreatesMissing,
+            _ if self.0.spec()["install"]["serverSideApply"] == false => CrdUpgrade::CreatesMissing,
+            _ => CrdUpgrade::AsInstalled,
+        }
+    }
+
+    pub fn takes_ownership_at_upgrade(self) -> bool {
+        self.0.spec()["upgrade"]["disableTakeOwnership"] != true
     }
 
     /// Whether it takes over an object of another release, where Helm by itself would fail.
     pub fn takes_ownership(self) -> bool {
-        ["install", "upgrade"].iter().all(|action| self.0.spec()[action]["disableTakeOwnership"] != true)
+        self.0.spec()["install"]["disableTakeOwnership"] != true && self.takes_ownership_at_upgrade()
     }
 
     pub fn validates_values(self) -> bool {
@@ -82,7 +110,7 @@ impl<'a> HelmRelease<'a> {
     pub fn applies(self, object: &Object) -> bool {
         let spec = self.0.spec();
         if object.origin.place == Place::CrdsFolder {
-            return spec["install"]["crds"] != "Skip" || self.upgrades_crds();
+            return self.installs_crds() || self.crd_upgrade() != CrdUpgrade::Skips;
         }
         let runs = |event: &str| match event.split_once('-').map_or(event, |(_, action)| action) {
             _ if event.starts_with("test") => spec["test"]["enable"] == true,

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::{HelmRelease, Key, Obstacle, stated};
 use crate::chart::values::{self, Typing};
 use crate::error::{Help, problem};
-use crate::kube::{Lookup, Object};
+use crate::kube::{Lookup, Object, yaml};
+use crate::text;
 
 pub struct Values {
     pub merged: Value,
@@ -18,6 +19,8 @@ pub struct Values {
 pub struct Layer {
     pub source: String,
     pub is_secret: bool,
+    /// Whether it goes on after its first YAML document, which is all that Flux reads.
+    pub has_unread_documents: bool,
     pub values: Value,
 }
 
@@ -30,6 +33,7 @@ impl HelmRelease<'_> {
             let key = stated(&reference["valuesKey"]).unwrap_or("values.yaml");
             let source = format!("the key `{key}` of {}/{}", reference["kind"].text(), reference["name"].text());
             let Some(data) = self.read(reference, key, cluster)? else { continue };
+            let mut has_unread_documents = false;
             let layer = match stated(&reference["targetPath"]) {
                 Some(path) => {
                     let set = |target: &mut Value| set_path(target, path, &data, reference["literal"] == true);
@@ -39,17 +43,27 @@ impl HelmRelease<'_> {
                     write_through(&mut inline, &before, &merged);
                     done.map(|()| alone)
                 }
-                None => values::parse(&data).inspect(|layer| values::merge(&mut merged, layer)),
+                None => first_document(&data).map(|(layer, has_more)| {
+                    values::merge(&mut merged, &layer);
+                    has_unread_documents = has_more;
+                    layer
+                }),
             };
             let layer = layer.with_context(|| format!("Flux cannot use {source}")).help("correct what that key holds");
             layers.push(Layer {
                 values: layer.map_err(Obstacle::Fatal)?,
                 source,
                 is_secret: reference["kind"] == "Secret",
+                has_unread_documents,
             });
         }
         values::merge(&mut merged, &inline);
-        layers.push(Layer { source: "the HelmRelease's `values`".to_owned(), is_secret: false, values: inline });
+        layers.push(Layer {
+            source: "the HelmRelease's `values`".to_owned(),
+            is_secret: false,
+            has_unread_documents: false,
+            values: inline,
+        });
         Ok(Values { merged, layers })
     }
 
@@ -82,6 +96,18 @@ impl HelmRelease<'_> {
             ))),
         }
     }
+}
+
+/// The values of the first document, and whether a later one holds anything.
+fn first_document(data: &[u8]) -> Result<(Value, bool)> {
+    let text = text::decode(data)?;
+    if yaml::end_of_empty_first_document(&text).is_some() {
+        return Ok((json!({}), true));
+    }
+    let mut documents = yaml::split(&text).into_iter().filter(|document| !document.is_blank());
+    // Blank lines keep an error's line number right.
+    let first = documents.next().map(|first| "\n".repeat(first.line - 1) + first.text).unwrap_or_default();
+    Ok((values::parse(first.as_bytes())?, documents.next().is_some()))
 }
 
 /// Flux merges `values` in before it sets a `targetPath`, and once more at the end. The path survives that only where

@@ -10,11 +10,13 @@ use super::target::{RenderFlags, Target};
 use crate::chart::is_manifest;
 use crate::checks::{Installer, ignored_values};
 use crate::context::{Context, Outcome};
-use crate::crd::keeper;
-use crate::kube::yaml;
+use crate::crd::Crd;
+use crate::crd::keeper::Keepers;
+use crate::kube::{Object, Place, yaml};
 use crate::manifest::CHART_DIR;
-use crate::render;
+use crate::render::{self, RenderOptions};
 use crate::report::Format;
+use crate::text;
 
 /// The library chart for which the umbrella's common values are meant.
 const COMMON_LIBRARY: &str = "bb-common";
@@ -54,10 +56,11 @@ pub fn run(context: &Context, chart: Option<&Path>, source: &SourceFlags, flags:
     if !target.chart.subcharts()?.iter().any(|subchart| subchart.key() == COMMON_LIBRARY) {
         entry["bbCommonValues"] = false.into();
     }
-    if needs_flux_to_upgrade_crds(context, &target)? {
+    let values = target.options.supplied_values()?;
+    remark_on_name(context, &target)?;
+    if needs_create_replace(context, &target, &values)? {
         entry["flux"] = json!({"upgrade": {"crds": "CreateReplace"}});
     }
-    let values = target.options.supplied_values()?;
     if values != json!({}) {
         // One that has a location is about the chart's own values.yaml.
         let ignored = ignored_values(&target.chart, &values, Installer::Unknown);
@@ -111,13 +114,53 @@ fn for_flux(address: &str) -> String {
     }
 }
 
-/// A keeper upgrades `crds/` only for the release that the package was synced for.
-fn needs_flux_to_upgrade_crds(context: &Context, target: &Target) -> Result<bool> {
-    let synced = RenderFlags::default().options(context, target.chart.name(), target.kptfile())?;
-    let is_kept = target.chart.files().contains_key(keeper::TEMPLATE)
-        && (&synced.name, &synced.namespace) == (&target.options.name, &target.options.namespace);
-    let family = target.chart.family()?;
-    let unkept = family.iter().filter(|member| !(is_kept && matches!(member.keys[..], [] | [keeper::SUBCHART])));
-    let mut files = unkept.flat_map(|member| member.chart.files().keys());
-    Ok(files.any(|path| path.starts_with("crds/") && is_manifest(path)))
+/// Flux uninstalls a release whose name or namespace changes, so `kptfile` has to follow Flux.
+fn remark_on_name(context: &Context, target: &Target) -> Result<()> {
+    let RenderOptions { name, namespace, .. } = &target.options;
+    context.note(format!(
+        "this entry deploys the release {name} in {namespace}. If Flux already deploys the chart, keep its present key \
+         and namespace, and give them with --name and -n: Flux uninstalls a release to rename or move it"
+    ));
+    if let Some(kptfile) = target.kptfile() {
+        let synced = RenderFlags::of_package(context, target.chart.name(), kptfile)?;
+        if (&synced.name, &synced.namespace) != (name, namespace) {
+            context.note(format!(
+                "kptfile names the release {} in {}: set `release: {{name: {name}, namespace: {namespace}}}` there, and \
+                 run `crdpack sync`",
+                synced.name, synced.namespace
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Whether `crds/` has CRDs that no keeper upgrades, and nothing else. It warns of those that it cannot help.
+fn needs_create_replace(context: &Context, target: &Target, values: &Value) -> Result<bool> {
+    let mut objects = Vec::new();
+    for member in target.chart.family()? {
+        for (path, bytes) in member.chart.files().iter().filter(|(it, _)| it.starts_with("crds/") && is_manifest(it)) {
+            let file = member.rendered_path(path);
+            match text::decode(bytes).and_then(|text| Object::parse_all(&text, &file, Place::CrdsFolder)) {
+                Ok(found) => objects.extend(found),
+                // It may be in a subchart that is turned off. `verify` judges it.
+                Err(error) => context.warn(format!("left out {file}: {error:#}")),
+            }
+        }
+    }
+    let keepers = Keepers::of(&target.chart, values);
+    let (kept, unkept): (Vec<_>, Vec<_>) = Crd::among(&objects).partition(|crd| keepers.manage(*crd));
+    let release = Some((target.options.name.as_str(), target.options.namespace.as_str()));
+    if kept.iter().any(|crd| !keepers.adopts(*crd) && crd.owner() != release) {
+        context.warn("the package's keeper is an old one, which stops upgrades of this release: run `crdpack sync`");
+    }
+    match objects.iter().find(|object| Crd::new(object).is_none()) {
+        Some(other) if !unkept.is_empty() => {
+            context.warn(format!(
+                "Flux cannot safely replace crds/ while it holds {}: run `crdpack apply` before each upgrade",
+                other.id()
+            ));
+            Ok(false)
+        }
+        _ => Ok(!unkept.is_empty()),
+    }
 }

@@ -35,7 +35,12 @@ impl Kustomize {
             let before: HashMap<_, _> = given.iter().map(|object| (identity(object), object)).collect();
             spared.extend(built.iter().map(|after| match before.get(&identity(after)) {
                 Some(before) if before.value == after.value => (*before).clone(),
-                Some(before) => Object { value: after.value.clone(), text: after.text.clone(), ..(*before).clone() },
+                Some(before) => Object {
+                    value: after.value.clone(),
+                    text: after.text.clone(),
+                    origin: Origin { line: None, ..before.origin.clone() },
+                    ..(*before).clone()
+                },
                 // A patch has renamed it.
                 None => after.clone(),
             }));

@@ -1,72 +1,183 @@
-//! `crd-no-upgrade-path`: CRDs in `crds/` that nothing will ever upgrade.
+//! `crd-no-upgrade-path`: CRDs in `crds/` that an upgrade leaves old, or stops over.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checks::{Installer, Release};
 use crate::crd::keeper::Keepers;
 use crate::crd::{self, Crd};
+use crate::flux::{CrdUpgrade, HelmRelease};
 use crate::kube::rbac::{Rbac, Request};
-use crate::kube::{Lookup, Object, Place};
-use crate::report::Finding;
+use crate::kube::value::nested;
+use crate::kube::{Lookup, Object, Place, yaml};
+use crate::report::{Finding, Severity};
 use crate::text;
 
-const ID: &str = "crd-no-upgrade-path";
+pub const ID: &str = "crd-no-upgrade-path";
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause<'a> {
     NoKeeper,
     /// It is in upstream's own `crds/`, where the keeper can only notice that it is stale.
     OnlyWatched,
-    /// The keeper upgrades only what this release owns, and a first install gives the CRD to the release it names.
-    StampedFor(&'a str, &'a str),
+    /// A keeper of format 1 upgrades it only for the release that it is stamped for.
+    OldKeeper(Stamp<'a>),
+    /// The keeper upgrades it, once Helm may take it from the release that it is stamped for.
+    NotOwned(Stamp<'a>),
 }
 
+/// A release's name and namespace.
+type Stamp<'a> = (&'a str, &'a str);
+
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
-    if release.installer == (Installer::Flux { upgrades_crds: true }) || has_crd_upgrade_hook(release.objects) {
-        return Vec::new();
-    }
+    by_cause(release).iter().filter_map(|(cause, crds)| finding(release, *cause, crds)).collect()
+}
+
+/// Whether a finding's remedy is `upgrade.crds: CreateReplace`.
+pub fn advises_create_replace(release: &Release<'_>) -> bool {
+    by_cause(release).keys().any(|cause| matches!(cause, Cause::NoKeeper | Cause::OnlyWatched))
+        && other_in_crds_folder(release).is_none()
+}
+
+fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
+    let (overwrites, takes_ownership) = match release.installer {
+        Installer::Flux { release, .. } => {
+            (release.crd_upgrade() == CrdUpgrade::Overwrites, release.takes_ownership_at_upgrade())
+        }
+        Installer::Unknown => (false, false),
+    };
+    let has_hook = has_crd_upgrade_hook(release.objects);
     let templated: BTreeSet<&str> =
         release.crds().filter(|crd| crd.origin.place == Place::Template).map(Crd::name).collect();
     let keepers = release.chart.map(|chart| Keepers::of(chart, release.values));
-    let mut stale: BTreeMap<Cause<'_>, Vec<Crd<'_>>> = BTreeMap::new();
+    let mut found: BTreeMap<Cause<'_>, Vec<Crd<'_>>> = BTreeMap::new();
     for crd in release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder && !templated.contains(crd.name())) {
-        let kept = keepers.as_ref().is_some_and(|keepers| keepers.manage(crd));
-        let cause = match crd.owner() {
-            Some(owner) if kept && owner == (release.name, release.namespace) => continue,
-            Some((name, namespace)) if kept => Cause::StampedFor(name, namespace),
-            _ if keepers.as_ref().is_some_and(|keepers| !kept && keepers.watch(crd)) => Cause::OnlyWatched,
-            _ => Cause::NoKeeper,
+        let Some(cause) = cause(release, keepers.as_ref(), crd) else { continue };
+        let is_solved = match cause {
+            Cause::NoKeeper => overwrites || has_hook,
+            // A hook comes too late: the keeper has stopped the upgrade by then.
+            Cause::OnlyWatched | Cause::OldKeeper(_) => overwrites,
+            Cause::NotOwned(_) => takes_ownership,
         };
-        stale.entry(cause).or_default().push(crd);
+        if !is_solved {
+            found.entry(cause).or_default().push(crd);
+        }
     }
-    stale.iter().filter_map(|(cause, crds)| finding(release, cause, crds)).collect()
+    found
 }
 
-fn finding(release: &Release<'_>, cause: &Cause<'_>, crds: &[Crd<'_>]) -> Option<Finding> {
+fn cause<'a>(release: &Release<'a>, keepers: Option<&Keepers<'_>>, crd: Crd<'a>) -> Option<Cause<'a>> {
+    let Some(keepers) = keepers else { return Some(Cause::NoKeeper) };
+    if !keepers.manage(crd) {
+        return Some(if keepers.watch(crd) { Cause::OnlyWatched } else { Cause::NoKeeper });
+    }
+    let stamped = |key| crd.object().annotation(key).unwrap_or("none");
+    let stamp = (stamped(crd::RELEASE_NAME), stamped(crd::RELEASE_NAMESPACE));
+    if stamp == (release.name, release.namespace) {
+        None
+    } else if keepers.adopts(crd) {
+        Some(Cause::NotOwned(stamp))
+    } else {
+        Some(Cause::OldKeeper(stamp))
+    }
+}
+
+fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<Finding> {
     let first = crds.first()?;
     let mut seen = BTreeSet::new();
     let names: Vec<&str> = crds.iter().map(|crd| crd.name()).filter(|name| seen.insert(*name)).collect();
-    let message = format!("`helm upgrade` will never upgrade {} in crds/", text::count(names.len(), "CRD"));
-    let finding = Finding::warning(ID, first.id(), message)
-        .detail("CRDs", text::some_of(names, 4))
-        .at(release.locate(first, &["metadata", "name"]));
-    let (name, namespace) = (release.name, release.namespace);
-    Some(match cause {
-        Cause::NoKeeper => finding.help(
-            "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them; \
-             under Flux, set `upgrade.crds: CreateReplace`",
+    let what = format!("{} in crds/", text::count(names.len(), "CRD"));
+    let (severity, message, help) = match release.installer {
+        Installer::Unknown => under_helm(release, cause, &what),
+        Installer::Flux { release: flux, crd_setting } => under_flux(release, flux, crd_setting, cause, &what),
+    };
+    let mut finding = Finding::new(severity, ID, first.id(), message).detail("CRDs", text::some_of(names, 4));
+    if let Cause::OldKeeper((name, namespace)) | Cause::NotOwned((name, namespace)) = cause {
+        let owner = format!("release {name} in {namespace}, not {} in {}", release.name, release.namespace);
+        finding = finding.detail("owner", owner);
+    }
+    match (release.installer, cause) {
+        (_, Cause::NotOwned(_)) | (Installer::Unknown, Cause::NoKeeper) => {}
+        (Installer::Unknown, _) => {
+            finding = finding.detail("keeper", "stops an upgrade that would leave one of them old")
+        }
+        (Installer::Flux { release, .. }, _) if release.crd_upgrade() == CrdUpgrade::AsInstalled => {
+            let unless = "the release was installed with server-side apply, the default from Flux 2.8";
+            finding = finding.detail("unless", unless);
+        }
+        (Installer::Flux { .. }, _) => {}
+    }
+    Some(finding.help(help).at(release.locate(first, &["metadata", "name"])))
+}
+
+const SYNC: &str = "run `crdpack sync` in the package: its new keeper upgrades them under any release name";
+
+fn under_helm(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity, String, String) {
+    let never = format!("`helm upgrade` will never upgrade {what}");
+    let by_hand = || match other_in_crds_folder(release) {
+        Some(_) => without_flux(cause).to_owned(),
+        None => format!("{}; under Flux, set `upgrade.crds: CreateReplace`", without_flux(cause)),
+    };
+    match cause {
+        Cause::NoKeeper | Cause::OnlyWatched => (Severity::Warning, never, by_hand()),
+        Cause::OldKeeper(_) => (Severity::Warning, never, SYNC.to_owned()),
+        Cause::NotOwned(_) => (
+            Severity::Note,
+            format!("the first `helm upgrade` of this release needs --take-ownership, for {what}"),
+            "pass it once, on Helm 4 with --force-conflicts; Flux does so by itself. To spare new installs that step, \
+             set `release` in kptfile to this release's name and namespace, and run `crdpack sync`"
+                .to_owned(),
         ),
-        Cause::OnlyWatched => finding.detail("keeper", "stops an upgrade that would leave one of them old").help(
-            "run `crdpack apply` before each upgrade, or use `layout: fork`, in which the keeper upgrades them; \
-             under Flux, set `upgrade.crds: CreateReplace`",
+    }
+}
+
+fn under_flux(
+    release: &Release<'_>,
+    flux: HelmRelease<'_>,
+    setting: Option<&[String]>,
+    cause: Cause<'_>,
+    what: &str,
+) -> (Severity, String, String) {
+    let stops = format!("the keeper will stop a Flux upgrade that changes any of {what}");
+    let replace = || match other_in_crds_folder(release) {
+        Some(other) => {
+            format!("{}. Flux cannot safely replace crds/ while it holds {}", without_flux(cause), other.id())
+        }
+        None => create_replace(flux, setting),
+    };
+    match cause {
+        Cause::NoKeeper => (Severity::Warning, format!("Flux will never upgrade {what}"), replace()),
+        Cause::OnlyWatched => (Severity::Error, stops, replace()),
+        Cause::OldKeeper(_) => (Severity::Error, stops, SYNC.to_owned()),
+        Cause::NotOwned(_) => (
+            Severity::Error,
+            format!("a Flux upgrade will fail over the ownership of {what}"),
+            format!("remove `spec.upgrade.disableTakeOwnership` from the HelmRelease {}", flux.key()),
         ),
-        Cause::StampedFor(other, its_namespace) => finding
-            .detail("owner", format!("release {other} in {its_namespace}, not {name} in {namespace}"))
-            .help(format!(
-                "run `crdpack apply --name {name} -n {namespace}` once, or set `release` in kptfile and sync; \
-                 under Flux, set `upgrade.crds: CreateReplace`"
-            )),
-    })
+    }
+}
+
+fn without_flux(cause: Cause<'_>) -> &'static str {
+    if cause == Cause::OnlyWatched {
+        "run `crdpack apply` before each upgrade, or make a fork with `crdpack init --layout fork`, whose keeper \
+         upgrades them"
+    } else {
+        "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them"
+    }
+}
+
+fn create_replace(flux: HelmRelease<'_>, setting: Option<&[String]>) -> String {
+    let Some(setting) = setting else {
+        return format!("set `spec.upgrade.crds: CreateReplace` in the HelmRelease {}", flux.key());
+    };
+    let keys: Vec<&str> = setting.iter().map(String::as_str).collect();
+    let escaped: Vec<String> = keys.iter().map(|key| key.replace('.', r"\.")).collect();
+    let values = yaml::to_string(&nested(&keys, "CreateReplace".into()));
+    format!("give the umbrella `--set {}=CreateReplace`, or these values:\n{}", escaped.join("."), values.trim_end())
+}
+
+/// Flux's `CreateReplace` is made for CRDs alone, and only recent versions pass over anything else.
+fn other_in_crds_folder<'a>(release: &Release<'a>) -> Option<&'a Object> {
+    release.objects.iter().find(|object| object.origin.place == Place::CrdsFolder && Crd::new(object).is_none())
 }
 
 /// Whether a pod runs at each upgrade with the right to change CRDs, which is how charts upgrade their own `crds/`.

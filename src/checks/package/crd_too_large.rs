@@ -18,7 +18,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     crds.into_par_iter().filter_map(located).collect()
 }
 
-fn judge(crd: Crd<'_>, installer: Installer) -> Option<Finding> {
+fn judge(crd: Crd<'_>, installer: Installer<'_>) -> Option<Finding> {
     let size = crd.json_size();
     let sized = |finding: Finding, limit| {
         finding.detail("size", format!("{} as JSON", kilobytes(size))).detail("limit", kilobytes(limit))

@@ -1,7 +1,7 @@
 //! Whether the chart as a whole installs and upgrades.
 
 mod crd_duplicate;
-mod crd_no_upgrade_path;
+pub mod crd_no_upgrade_path;
 mod crd_race;
 mod crd_too_large;
 mod release_secret;

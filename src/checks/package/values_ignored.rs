@@ -23,7 +23,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 }
 
 /// Those among `supplied`, and those in a wrapper's own values.
-pub fn ignored_values(chart: &Chart, supplied: &Value, installer: Installer) -> Vec<Finding> {
+pub fn ignored_values(chart: &Chart, supplied: &Value, installer: Installer<'_>) -> Vec<Finding> {
     let is_wrapper = wrapped(chart).is_some();
     if !is_wrapper && supplied.entries().next().is_none() {
         return Vec::new();

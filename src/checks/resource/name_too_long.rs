@@ -13,7 +13,8 @@ const ID: &str = "name-too-long";
 const BEFORE_SUFFIX: usize = 52;
 const PORT_NAME: usize = 15;
 const COMMON_NAME: usize = 64;
-const HELP: &str = "use a shorter release name or `fullnameOverride`, or have the template cut the name with `trunc`";
+const HELP: &str = "use a shorter `fullnameOverride`, or have the template cut the name with `trunc`; \
+    shorten the release's name only if it is not deployed yet";
 
 struct Excess {
     path: Vec<String>,

@@ -63,11 +63,17 @@ fn finding(clash: &Clash, crds: &[Vec<Copy<'_>>]) -> Option<Finding> {
     };
     let installers = text::some_of(copies.iter().map(|(installer, _)| installer.unwrap_or("the umbrella")), 4);
     let what = if crds.len() == 1 { "this CRD".to_owned() } else { format!("the same {} CRDs", crds.len()) };
+    // Helm deletes a templated CRD that a value turns off.
+    let first = match clash {
+        Clash::Templated => "annotate the live CRDs `helm.sh/resource-policy: keep`, then ",
+        Clash::Differing | Clash::Agreeing => "",
+    };
     let mut finding = Finding::new(severity, ID, crd::id(&crd.name), format!("{installers} install {what}, {outcome}"))
-        .help(
-            "leave the CRDs to one package, and let the others depend on it: turn theirs off with the chart's own \
-             value, or with `install.crds: Skip` and `upgrade.crds: Skip` for those in crds/",
-        );
+        .help(format!(
+            "leave the CRDs to one package, and let the others depend on it: {first}turn theirs off with the chart's \
+             own value, with `crds.exclude` in a package's kptfile, or, for a crds/ that no keeper upgrades, with both \
+             `install.crds: Skip` and `upgrade.crds: Skip`"
+        ));
     if crds.len() > 1 {
         let names = crds.iter().filter_map(|copies| Some(&copies.first()?.1.name));
         finding = finding.detail("CRDs", text::some_of(names, 4));

@@ -1,7 +1,6 @@
 //! Whether the packages of an umbrella fit together, be they Flux HelmReleases or subcharts.
 
 mod crd_duplicate;
-pub mod crd_no_upgrade_path;
 mod inventory;
 mod package_duplicate;
 mod package_order;
@@ -44,7 +43,7 @@ impl Package<'_> {
         Finding { package: Some(self.name.to_owned()), ..finding.at(self.location()) }
     }
 
-    fn location(&self) -> Location {
+    pub fn location(&self) -> Location {
         Location::file(&self.release.origin.file)
     }
 

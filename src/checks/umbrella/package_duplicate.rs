@@ -51,13 +51,14 @@ fn finding(earlier: &Package<'_>, later: &Package<'_>, clash: Clash) -> Finding 
     let id = subject.release.id();
     let twice = |severity, evidence: &str| {
         Finding::new(severity, ID, &id, format!("this package is enabled twice: {evidence}"))
-            .help("turn one of them off in the umbrella's values")
+            .help("turn off the one that is not deployed yet: Flux uninstalls a deployed one, shared objects too")
     };
     let finding = match clash {
         Clash::HelmRelease => twice(Severity::Error, "the umbrella renders its HelmRelease twice"),
         Clash::ReleaseName if are_two_charts => {
-            Finding::error(ID, &id, format!("this package and {} claim one release name", twin.name))
-                .help("give one of them another `releaseName`")
+            Finding::error(ID, &id, format!("this package and {} claim one release name", twin.name)).help(
+                "give the one that is not deployed yet another `releaseName`; Flux uninstalls a release to rename it",
+            )
         }
         Clash::ReleaseName => twice(Severity::Error, "two HelmReleases claim one release name"),
         Clash::Objects(shared) if are_two_charts => {

@@ -88,18 +88,18 @@ fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> V
 fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
     let beside = umbrella.packages.iter().filter(|other| other.shares_cluster_with(package));
     // A package that was not rendered may install any CRD.
-    let Some(beside) = beside.map(|other| Some((other.name, other.inventory?))).collect::<Option<Vec<_>>>() else {
+    let Some(beside) = beside.map(|other| Some((other, other.inventory?))).collect::<Option<Vec<_>>>() else {
         return Vec::new();
     };
     let is_absent = |resource: &&Resource| {
         !resource.group.ends_with(flux::GROUP_ENDING)
             && !is_there_first(umbrella, resource)
-            && beside.iter().all(|(_, inventory)| inventory.definition_of(resource).is_none())
+            && !beside.iter().any(|(other, _)| installs_crd_of(other, resource))
     };
     let mut by_holder: BTreeMap<Option<&str>, Vec<&Resource>> = BTreeMap::new();
     for resource in package.inventory.iter().flat_map(|inventory| &inventory.resources).filter(is_absent) {
         let holder = beside.iter().find(|(_, inventory)| inventory.has_file_for(resource));
-        by_holder.entry(holder.map(|(name, _)| *name)).or_default().push(resource);
+        by_holder.entry(holder.map(|(other, _)| other.name)).or_default().push(resource);
     }
     let finding = |(holder, needs): (Option<&str>, Vec<&Resource>)| {
         const OR_EXISTING: &str = "if the cluster has the CRD, pass it with --existing";
@@ -136,8 +136,13 @@ fn needed_by_umbrella(umbrella: &Umbrella<'_>) -> Vec<Finding> {
 /// The packages that install the resource's CRD, unless it is there before all of them.
 fn providers<'u>(umbrella: &'u Umbrella<'_>, resource: &'u Resource) -> impl Iterator<Item = (usize, &'u Package<'u>)> {
     let is_there = is_there_first(umbrella, resource);
-    let provides = |package: &Package<'_>| package.inventory.is_some_and(|it| it.definition_of(resource).is_some());
-    umbrella.packages.iter().enumerate().filter(move |(_, package)| !is_there && provides(package))
+    umbrella.packages.iter().enumerate().filter(move |(_, package)| !is_there && installs_crd_of(package, resource))
+}
+
+/// At its first install: with `install.crds: Skip`, a CRD in `crds/` comes only with a later upgrade.
+fn installs_crd_of(package: &Package<'_>, resource: &Resource) -> bool {
+    let crd = package.inventory.and_then(|inventory| inventory.definition_of(resource));
+    crd.is_some_and(|crd| crd.file_digest.is_none() || package.release.installs_crds())
 }
 
 /// Whether the umbrella itself, or the cluster, has the resource's CRD.

@@ -1,7 +1,7 @@
 //! `values-ignored` under Flux, where the values come from several of the umbrella's objects.
 
 use super::Package;
-use crate::flux::Values;
+use crate::flux::{Layer, Values};
 use crate::kube::Lookup;
 use crate::report::Finding;
 
@@ -19,4 +19,14 @@ pub fn trace(findings: &mut [Finding], package: &Package<'_>, values: &Values) {
         let traced = sources.fold(finding.clone(), |traced, layer| traced.detail("passed by", &layer.source));
         *finding = package.owns(traced);
     }
+}
+
+/// One for each entry of `valuesFrom` that Flux does not read to its end.
+pub fn unread_documents(package: &Package<'_>, values: &Values) -> Vec<Finding> {
+    let finding = |layer: &Layer| {
+        let message = format!("Flux reads only the first YAML document in {}", layer.source);
+        let help = "merge the documents, or give each its own key and its own entry in `valuesFrom`";
+        package.owns(Finding::warning(ID, package.release.id(), message).help(help))
+    };
+    values.layers.iter().filter(|layer| layer.has_unread_documents).map(finding).collect()
 }

@@ -69,8 +69,7 @@ fn unknown_rights(chain: &Chain<'_>) -> Option<Finding> {
     let help = match cluster.all("", "ServiceAccount").find(|other| other.name() == account) {
         Some(other) => {
             let home = cluster.namespace_of(other);
-            let setting = cluster.release.installer.namespace_setting(home);
-            format!("that account is rendered in {home}: install the release there ({setting})")
+            format!("that account is rendered in {home}: {}", cluster.release.installer.help_with_namespace(home))
         }
         None => "show the account and its roles with --existing".to_owned(),
     };

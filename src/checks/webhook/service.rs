@@ -8,8 +8,8 @@ use crate::report::{Finding, Severity};
 use crate::text;
 
 const CHECK: &str = "webhook-service-missing";
-const REFREEZE: &str = "Helm does not template crds/: install under the name and namespace that the CRD was frozen \
-    for, or set `release` in kptfile and run `crdpack sync`";
+const REFREEZE: &str = "Helm does not template crds/: set `release` in kptfile to this release's name and namespace \
+    and run `crdpack sync`; without a kptfile, correct the file";
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let refused = |why: &str| {
@@ -67,11 +67,8 @@ fn missing(chain: &Chain<'_>, called: ServiceRef<'_>) -> Finding {
     if key == "namespace" && is_deliberate && !caller.fails_closed() {
         let message =
             format!("this webhook is set up for the namespace {}, but its Service is in {namespace}", called.namespace);
-        return finding(Severity::Warning, message).help(format!(
-            "install the release in {} ({}), or set the value that names that namespace",
-            called.namespace,
-            cluster.release.installer.namespace_setting(called.namespace)
-        ));
+        return finding(Severity::Warning, message)
+            .help(cluster.release.installer.help_with_namespace(called.namespace));
     }
     finding(Severity::Error, "this webhook calls a Service that does not exist".to_owned()).help(match key {
         "namespace" => "build the namespace from .Release.Namespace, here and in the Service".to_owned(),

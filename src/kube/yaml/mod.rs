@@ -27,6 +27,13 @@ pub struct Document<'a> {
     pub line: usize,
 }
 
+impl Document<'_> {
+    /// Whether it holds nothing but comments.
+    pub fn is_blank(&self) -> bool {
+        self.text.lines().all(is_filler)
+    }
+}
+
 /// Cuts a stream at each line that starts with `---`, as Kubernetes does before it parses anything.
 pub fn split(stream: &str) -> Vec<Document<'_>> {
     let bytes = stream.as_bytes();
@@ -76,7 +83,7 @@ pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T> {
     options.with_snippet = false;
     // The library would stop at a document of comments. Blank lines in its place keep the line numbers.
     let mut documents = split(text);
-    documents.retain(|document| !document.text.lines().all(is_filler));
+    documents.retain(|document| !document.is_blank());
     let only = match documents[..] {
         [document] => &("\n".repeat(document.line - 1) + document.text),
         _ => text,

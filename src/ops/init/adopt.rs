@@ -114,12 +114,10 @@ pub fn run(
         ),
     );
     if !lock.adopted.is_empty() {
-        context.note(format!(
-            "live clusters got their CRDs from a plain crds/ folder, so Helm has never upgraded them. Once on each cluster, \
-             before it upgrades to the synced package, run `crdpack apply --name {} -n {}` with that cluster's release name and \
-             namespace; from then on `helm upgrade` keeps them current",
-            render.name, render.namespace
-        ));
+        context.note(
+            "live clusters got their CRDs from a plain crds/ folder, so no release owns them. Give each cluster's first \
+             `helm upgrade` to the synced package --take-ownership, and on Helm 4 --force-conflicts; Flux does both by itself",
+        );
     }
     sync::summary(&lock).print(context)
 }

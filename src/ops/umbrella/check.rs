@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result};
 use rayon::prelude::*;
 
-use super::Run;
 use super::shelf::Shelf;
 use super::spool::StoredObject;
 use super::surroundings::Needs;
+use super::{Run, crd_setting};
 use crate::checks::umbrella::{Package, values_ignored};
-use crate::checks::{Installer, Release};
+use crate::checks::{Installer, Release, crd_no_upgrade_path};
 use crate::kube::Object;
 use crate::ops::target::Target;
 use crate::ops::verify::{check_release, is_allowed, paths};
@@ -55,15 +55,19 @@ impl Run<'_> {
             existing.extend_from_slice(self.cluster);
         }
         let values = package.release.values(self.cluster)?;
-        let release = Release {
+        let mut release = Release {
             name: &package.release.release_name(),
             namespace,
             objects: &objects,
             existing: &existing,
             chart: Some(&chart),
             values: &values.merged,
-            installer: Installer::Flux { upgrades_crds: package.release.upgrades_crds() },
+            installer: Installer::Flux { release: package.release, crd_setting: None },
+            has_kptfile: shelf.kptfile.is_some(),
         };
+        if crd_no_upgrade_path::advises_create_replace(&release) {
+            release.installer = Installer::Flux { release: package.release, crd_setting: self.crd_setting(package) };
+        }
         let again = shelf.rendered_again.as_deref().map(take_up).transpose()?;
         let mut report = check_release(self.context, &release, again.as_deref());
         paths::resolve(&mut report, &chart, &shelf.path, &existing);
@@ -71,10 +75,22 @@ impl Run<'_> {
         let findings = &mut report.findings;
         findings.retain(|it| !(CHECKS_OF_EXISTING.contains(&it.check.as_str()) && foreign.contains(&it.object)));
         values_ignored::trace(findings, package, &values);
+        findings.extend(values_ignored::unread_documents(package, &values));
+        for finding in findings.iter_mut().filter(|finding| finding.check == crd_no_upgrade_path::ID) {
+            finding.locations.push(package.location());
+        }
         findings.extend(shelf.findings.iter().cloned());
         findings.retain(|finding| !is_allowed(shelf.kptfile.as_ref(), finding));
         findings.iter_mut().for_each(|finding| finding.package = Some(package.name.to_owned()));
         Ok(report)
+    }
+
+    fn crd_setting(&self, package: &Package<'_>) -> Option<&[String]> {
+        let settings = self.crd_settings.get_or_init(|| {
+            let names: Vec<&str> = self.entries.iter().map(|entry| entry.release.name()).collect();
+            crd_setting::find(self.helm, self.umbrella, &names)
+        });
+        settings.get(&package.release.key().to_string()).map(Vec::as_slice)
     }
 
     /// The umbrella is a release too.
@@ -88,6 +104,7 @@ impl Run<'_> {
             chart: Some(chart),
             values: &options.supplied_values()?,
             installer: Installer::Unknown,
+            has_kptfile: self.umbrella.package.is_some(),
         };
         let mut report = check_release(self.context, &release, None);
         paths::resolve(&mut report, chart, path, existing);

@@ -18,9 +18,11 @@ const MARK: &str = "crdpack-mark-";
 /// A map with one of these describes a package, and may take Flux's settings though it has none yet.
 const PACKAGE_KEYS: [&str; 6] = ["flux", "sourceType", "git", "helmRepo", "chart", "dependsOn"];
 
-/// The path of the value, by the HelmRelease's `namespace/name`. An umbrella that refuses the marks gives none.
-/// `releases` are the HelmReleases' names.
-pub fn find(helm: &Helm, umbrella: &Target, releases: &[&str]) -> BTreeMap<String, Vec<String>> {
+/// The path of the value, by the HelmRelease's `namespace/name`.
+pub type Settings = BTreeMap<String, Vec<String>>;
+
+/// An umbrella that refuses the marks gives none. `releases` are the HelmReleases' names.
+pub fn find(helm: &Helm, umbrella: &Target, releases: &[&str]) -> Settings {
     let Ok((paths, objects)) = render_marked(helm, umbrella, releases) else { return BTreeMap::new() };
     let objects = super::surroundings::as_installed(&objects, umbrella, &umbrella.options.namespace);
     let setting = |release: HelmRelease<'_>| {

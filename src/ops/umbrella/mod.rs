@@ -7,6 +7,7 @@ mod check;
 mod crd_setting;
 mod fetch;
 mod plan;
+mod post_render;
 mod render;
 mod shelf;
 mod spool;
@@ -14,6 +15,7 @@ mod summary;
 mod surroundings;
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 
@@ -21,13 +23,13 @@ use self::plan::Entry;
 use self::spool::Spool;
 use super::target::{RenderFlags, Target, read_objects};
 use super::verify::{self, VerifyOptions, is_allowed};
-use crate::checks::umbrella::{self, Inventory, Package, Umbrella, crd_no_upgrade_path, package_unverified};
+use crate::checks::umbrella::{self, Inventory, Package, Umbrella, package_unverified};
 use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::flux::HelmRelease;
 use crate::kube::Object;
 use crate::render::Helm;
-use crate::report::{Finding, Report};
+use crate::report::Report;
 use crate::source::Fetcher;
 use crate::{text, threads};
 
@@ -51,6 +53,8 @@ struct Run<'a> {
     helm: &'a Helm,
     fetcher: Fetcher,
     spool: Spool,
+    /// Found when a finding first needs one, since that takes a render.
+    crd_settings: OnceLock<crd_setting::Settings>,
 }
 
 pub fn run(context: &Context, chart: Option<&Path>, flags: &RenderFlags, options: &UmbrellaOptions) -> Result<Outcome> {
@@ -66,7 +70,16 @@ pub fn run(context: &Context, chart: Option<&Path>, flags: &RenderFlags, options
     let own = &cluster[..objects.len()];
     let entries = plan::entries(context, own, options)?;
     let (fetcher, spool) = (Fetcher::new(context)?, Spool::new()?);
-    let run = Run { context, umbrella: &umbrella, cluster: &cluster, entries: &entries, helm: &helm, fetcher, spool };
+    let run = Run {
+        context,
+        umbrella: &umbrella,
+        cluster: &cluster,
+        entries: &entries,
+        helm: &helm,
+        fetcher,
+        spool,
+        crd_settings: OnceLock::new(),
+    };
 
     let (report, of_umbrella) = threads::both(
         || run.verify_packages(own),
@@ -93,24 +106,12 @@ impl Run<'_> {
                 report.findings.push(package_unverified::stopped(package, obstacle));
             }
         }
-        self.advise_on_crd_upgrades(&mut report.findings, &packages);
         let own = Inventory::new(&self.umbrella.chart, &self.umbrella.options.namespace, own);
         let whole = Umbrella { own: &own, packages, cluster: self.cluster };
         report.findings.extend(umbrella::across_packages(&whole));
         report.findings.retain(|finding| !is_allowed(self.umbrella.kptfile(), finding));
         summary::add(&mut report, &whole.packages, self.context.strict);
         Ok(report)
-    }
-
-    fn advise_on_crd_upgrades(&self, findings: &mut [Finding], packages: &[Package<'_>]) {
-        let (mut settings, names) = (None, Vec::from_iter(packages.iter().map(|package| package.release.name())));
-        for finding in findings.iter_mut().filter(|finding| finding.check == crd_no_upgrade_path::ID) {
-            let settings = settings.get_or_insert_with(|| crd_setting::find(self.helm, self.umbrella, &names));
-            if let Some(package) = packages.iter().find(|package| finding.package.as_deref() == Some(package.name)) {
-                let setting = settings.get(&package.release.key().to_string());
-                crd_no_upgrade_path::advise(finding, package, setting.map(Vec::as_slice));
-            }
-        }
     }
 }
 

@@ -7,18 +7,20 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::Run;
+use super::post_render;
 use super::shelf::Shelf;
 use crate::chart::Chart;
 use crate::checks::renders_certificates;
 use crate::checks::umbrella::package_unverified;
 use crate::crd::Crd;
+use crate::crd::keeper::Keepers;
 use crate::error::{help_of, problem};
-use crate::flux::{Dependencies, HelmRelease, HookStrategy, Obstacle, Values};
+use crate::flux::{Dependencies, HelmRelease, Obstacle, Values};
 use crate::kube::{Object, is_builtin};
 use crate::ops::drift;
 use crate::ops::target::Target;
 use crate::ops::verify::paths;
-use crate::render::{Kustomize, RenderOptions, Secrets, Staged};
+use crate::render::{RenderOptions, Secrets, Staged};
 use crate::report::Finding;
 use crate::text::pattern;
 use crate::threads::{cores, on_threads};
@@ -63,7 +65,8 @@ impl Pass<'_> {
             let secrets = Secrets::all_of(layers.iter().filter(|layer| layer.is_secret).map(|layer| &layer.values));
             problem(secrets.mask(&format!("{error:#}"), &chart), help_of(&error).unwrap_or("correct the cause"))
         };
-        let deployed = || deploy(entry.release, &staged, &options).map_err(|obstacle| obstacle.map(without_secrets));
+        let deployed =
+            || deploy(entry.release, &chart, &staged, &options).map_err(|obstacle| obstacle.map(without_secrets));
         let objects = deployed()?;
         let mut again = renders_certificates(&objects).then(deployed).transpose()?;
         again.iter_mut().for_each(|again| again.retain(|object| renders_certificates(std::slice::from_ref(object))));
@@ -120,20 +123,16 @@ fn custom_groups_asked_for(chart: &Chart) -> BTreeSet<String> {
 }
 
 /// The objects that reach the cluster.
-fn deploy(release: HelmRelease<'_>, staged: &Staged<'_>, options: &RenderOptions) -> Result<Vec<Object>, Obstacle> {
-    let mut objects = staged.render(options).map_err(|error| {
+fn deploy(
+    release: HelmRelease<'_>,
+    chart: &Chart,
+    staged: &Staged<'_>,
+    options: &RenderOptions,
+) -> Result<Vec<Object>, Obstacle> {
+    let objects = staged.render(options).map_err(|error| {
         let help = "correct the values that the umbrella gives this package, or the template that Helm names";
         Obstacle::Fatal(problem(format!("{error:#}"), help))
     })?;
-    let strategy = release.hook_strategy();
-    for kustomization in release.post_renderers() {
-        let kustomize = Kustomize::locate().map_err(Obstacle::Unknown)?;
-        let apply = |objects| kustomize.apply(&kustomization, objects).map_err(Obstacle::Fatal);
-        let (hooks, rest) = objects.into_iter().partition(|it| strategy != HookStrategy::Combined && it.is_hook());
-        objects = apply(rest)?;
-        objects.extend(if strategy == HookStrategy::Separate { apply(hooks)? } else { hooks });
-    }
-    objects.retain(|object| release.applies(object));
-    objects.iter_mut().for_each(|object| release.add_common_metadata(object));
-    Ok(objects)
+    let keepers = Keepers::of(chart, &options.supplied_values().map_err(Obstacle::Unknown)?);
+    post_render::as_flux_does(release, &keepers, objects)
 }

@@ -63,6 +63,7 @@ pub fn run_on_manifests(
         chart: None,
         values: &serde_json::json!({}),
         installer: Installer::Unknown,
+        has_kptfile: false,
     };
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
     profiles::merge(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]).print(context)
@@ -120,6 +121,7 @@ fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: 
         chart: Some(&target.chart),
         values: &plan.options.supplied_values()?,
         installer: Installer::Unknown,
+        has_kptfile: target.package.is_some(),
     };
     let mut report = check_release(context, &release, rendered_again.as_deref());
     report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));

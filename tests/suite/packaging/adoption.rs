@@ -38,13 +38,13 @@ fn a_real_wrappers_drift_is_found_and_mended() {
     run.says("3 missing").says("18 differing, 12 in more than descriptions");
 
     let before = project.snapshot("chart");
-    project.run(&["init", "--offline"]).ok().says("crdpack apply");
+    project.run(&["init", "--offline"]).ok().says("--take-ownership");
     assert!(project.snapshot("chart") == before);
     project
         .run(&["sync", "--offline"])
         .ok()
         .says("replaced the hand-copied chart/crds/bundle.yaml")
-        .never_says("crdpack apply");
+        .never_says("--take-ownership");
     assert_eq!(project.snapshot("chart/crds").len(), 23);
     assert!(project.snapshot("crds-before-crdpack")["bundle.yaml"] == before["crds/bundle.yaml"]);
     for spared in ["Chart.yaml", "Chart.lock", "values.yaml"] {

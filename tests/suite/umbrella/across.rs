@@ -17,13 +17,21 @@ fn a_crd_that_two_packages_install() {
     fleet.package("agrees", json!({}), &[("crds/a.yaml", &integer("Bolt"))]);
     fleet.package("differs", json!({}), &[("crds/a.yaml", &string("Cog"))]);
     fleet.package("templates", json!({}), &[("templates/a.yaml", &integer("Nut"))]);
-    fleet.release_of("skips", "first", json!({"install": {"crds": "Skip"}}));
+    fleet.release_of("skips", "first", json!({"install": {"crds": "Skip"}, "upgrade": {"crds": "Skip"}}));
     fleet.release_of("elsewhere", "first", json!({"kubeConfig": {"secretRef": {"name": "edge"}}}));
     let run = fleet.verify(&[]).exits(1);
     assert_eq!(verdicts(&run, "crd-duplicate"), ["agrees warning", "differs error", "templates error"]);
     let locations = &run.findings("crd-duplicate")[0]["locations"];
     assert_eq!([&locations[0]["file"], &locations[1]["file"]], ["agrees/crds/a.yaml", "first/crds/all.yaml"]);
     assert_eq!(verdicts(&run, "package-duplicate"), [""; 0]);
+}
+
+#[test]
+fn an_upgrade_applies_the_crds_that_the_install_skipped() {
+    let mut fleet = need!(Fleet::new());
+    fleet.package("first", json!({}), &[("crds/w.yaml", &widget_crd())]);
+    fleet.release_of("later", "first", json!({"install": {"crds": "Skip"}}));
+    assert_eq!(verdicts(&fleet.verify(&[]), "crd-duplicate"), ["later warning"]);
 }
 
 #[test]

@@ -34,6 +34,28 @@ fn helm_gets_the_name_namespace_and_values_of_the_helm_release() {
 }
 
 #[test]
+fn only_the_first_document_of_a_values_key_counts() {
+    let mut fleet = need!(Fleet::new());
+    let cases = [
+        ("commented", "# site\n---\na: 1\n---\n# end\n", r#"<{"a":1}>"#),
+        ("empty", "---\n---\na: 1\n", "<{}>"),
+        ("several", "a: 1\n---\na: 2\nb: [\n", r#"<{"a":1}>"#),
+    ];
+    let template = format!("{{{{ if .Release.Namespace | eq \"tell\" }}}}{}{{{{ end }}}}", telling("(toJson .Values)"));
+    for (name, text, _) in cases {
+        fleet.object(object("v1", "ConfigMap", name, json!({"data": {"values.yaml": text}})));
+        let from = json!([{"kind": "ConfigMap", "name": name}]);
+        fleet.package(name, json!({"valuesFrom": from}), &[("templates/t.yaml", &template)]);
+        fleet.release_of(&format!("{name}-told"), name, json!({"valuesFrom": from, "targetNamespace": "tell"}));
+    }
+    let run = fleet.verify(&[]).says("only the first YAML document in the key `values.yaml` of ConfigMap/several");
+    for (name, _, values) in cases {
+        assert!(cause(&run, &format!("{name}-told")).contains(values), "{name}: {run}");
+    }
+    assert_eq!(verdicts(&run, "values-ignored"), ["empty warning", "several warning"]);
+}
+
+#[test]
 fn values_that_only_the_cluster_has_leave_a_package_unverified() {
     let mut fleet = need!(Fleet::new());
     fleet.package("app", json!({"valuesFrom": [{"kind": "Secret", "name": "site"}]}), &[]);

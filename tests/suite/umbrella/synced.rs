@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::fleet::{Fleet, row, verdicts, widget_crd, write_chart};
+use super::fleet::{Fleet, object, row, verdicts, widget_crd, write_chart};
+use crate::packaging::formats::write_first_format;
 use crate::support::tools;
 
 /// With a package in `widgets`, which no HelmRelease names yet.
@@ -15,28 +16,155 @@ fn with_widgets() -> Option<Fleet> {
     Some(fleet)
 }
 
+/// A HelmRelease of the chart into `widgets`, on a cluster of its own.
+fn deploy(fleet: &mut Fleet, name: &str, chart: &str, mut spec: Value) {
+    spec["targetNamespace"] = "widgets".into();
+    spec["kubeConfig"] = json!({"secretRef": {"name": name}});
+    fleet.release_of(name, chart, spec);
+}
+
 #[test]
-fn a_keeper_upgrades_crds_only_for_the_release_that_it_was_synced_for() {
+fn the_keeper_upgrades_crds_under_the_name_that_flux_picks() {
     let mut fleet = need!(with_widgets());
-    let in_cluster = |name: &str| json!({"targetNamespace": "widgets", "kubeConfig": {"secretRef": {"name": name}}});
-    let (mut named, mut replacing) = (in_cluster("a"), in_cluster("b"));
-    named["releaseName"] = "widgets".into();
-    replacing["upgrade"] = json!({"crds": "CreateReplace"});
-    fleet.release_of("named", "widgets", named);
-    fleet.release_of("replacing", "widgets", replacing);
-    fleet.release_of("prefixed", "widgets", in_cluster("c"));
-    let run = fleet.verify(&[]).says("set `spec.upgrade.crds: CreateReplace` in the HelmRelease platform/prefixed");
-    assert_eq!(verdicts(&run, "crd-no-upgrade-path"), ["prefixed warning"]);
+    let strict = json!({"disableTakeOwnership": true});
+    deploy(&mut fleet, "named", "widgets", json!({"releaseName": "widgets", "upgrade": strict}));
+    deploy(&mut fleet, "lenient", "widgets", json!({"values": {"crdpack": {"allowStale": true}}}));
+    deploy(&mut fleet, "prefixed", "widgets", json!({}));
+    deploy(&mut fleet, "skipping", "widgets", json!({"upgrade": {"crds": "Skip"}}));
+    deploy(&mut fleet, "strict", "widgets", json!({"upgrade": strict}));
+    let run = fleet.verify(&[]).says("remove `spec.upgrade.disableTakeOwnership`").never_says("CreateReplace");
+    let run = run.never_says("releaseName").never_says("targetNamespace");
+    assert_eq!(verdicts(&run, "crd-no-upgrade-path"), ["strict error"]);
     assert_eq!(row(&run, "named")["result"], "passed");
 
-    let entry =
-        |flags: &[&str]| fleet.project.run(&[&["entry", "widgets", "--format=json"], flags].concat()).ok().json();
-    assert_eq!(entry(&[])["packages"]["widgets"]["flux"], Value::Null);
-    assert_eq!(entry(&["--name=other"])["packages"]["other"]["flux"]["upgrade"]["crds"], "CreateReplace");
+    let alone = fleet.project.run(&["verify", "widgets", "--name=other", "--format=json"]).says("--take-ownership");
+    assert_eq!(verdicts(&alone, "crd-no-upgrade-path"), ["- note"]);
 
     let allow = "allow: [{check: crd-no-upgrade-path, reason: applied by hand}]\n";
     fleet.project.write("widgets/kptfile", fleet.project.read("widgets/kptfile") + allow);
-    assert_eq!(verdicts(&fleet.verify(&["--only=prefixed"]), "crd-no-upgrade-path"), [""; 0]);
+    assert_eq!(verdicts(&fleet.verify(&["--only=strict"]), "crd-no-upgrade-path"), [""; 0]);
+}
+
+#[test]
+fn an_entry_under_another_name_has_kptfile_follow() {
+    let fleet = need!(with_widgets());
+    let entry = |flags: &[&str]| fleet.project.run(&[&["entry", "widgets"], flags].concat()).ok();
+    entry(&[]).says("Flux uninstalls a release to rename").never_says("kptfile").never_says("CreateReplace");
+    entry(&["--name=other"]).says("set `release: {name: other, namespace: widgets}`").never_says("CreateReplace");
+}
+
+#[test]
+fn an_old_keeper_stops_flux_under_another_name_until_a_sync() {
+    let mut fleet = need!(Fleet::new());
+    write_first_format(&fleet.project, "old");
+    deploy(&mut fleet, "named", "old", json!({"releaseName": "widgets"}));
+    deploy(&mut fleet, "prefixed", "old", json!({}));
+    deploy(&mut fleet, "replacing", "old", json!({"upgrade": {"crds": "CreateReplace"}}));
+    let run = fleet.verify(&[]).exits(1).says("run `crdpack sync` in the package").never_says("CreateReplace");
+    assert_eq!(verdicts(&run, "crd-no-upgrade-path"), ["prefixed error"]);
+    fleet.project.run(&["entry", "old", "--name=other"]).ok().says("an old one").never_says("CreateReplace");
+    fleet.project.run(&["entry", "old", "--name=widgets"]).ok().never_says("an old one");
+
+    fleet.project.run(&["-C", "old", "sync"]).ok();
+    assert_eq!(verdicts(&fleet.verify(&[]), "crd-no-upgrade-path"), [""; 0]);
+}
+
+#[test]
+fn a_keeper_that_only_watches_stops_flux_unless_flux_applies_the_crds() {
+    let mut fleet = need!(Fleet::new());
+    write_chart(&fleet.project, "upstream", "cogs", &[("crds/w.yaml", &widget_crd())]);
+    fleet.project.write("cogs/.keep", "");
+    fleet.project.run(&["-C", "cogs", "init", "../upstream", "--layout=wrap"]).ok();
+    for (name, spec) in [
+        ("client-side", json!({"upgrade": {"serverSideApply": "disabled"}})),
+        ("default", json!({})),
+        ("lenient", json!({"upgrade": {"crds": "Skip"}, "values": {"crdpack": {"allowStale": true}}})),
+        ("replacing", json!({"upgrade": {"crds": "CreateReplace"}})),
+        ("server-side", json!({"upgrade": {"serverSideApply": "enabled"}})),
+        ("skipping", json!({"upgrade": {"crds": "Skip", "serverSideApply": "enabled"}})),
+    ] {
+        deploy(&mut fleet, name, "cogs", spec);
+    }
+    let run = fleet.verify(&[]).exits(1).says("`spec.upgrade.crds: CreateReplace` in the HelmRelease platform/default");
+    assert_eq!(
+        verdicts(&run, "crd-no-upgrade-path"),
+        ["client-side error", "default error", "lenient warning", "skipping error"]
+    );
+    let depends_on_install = |finding: &Value| finding["details"].to_string().contains("server-side apply");
+    assert_eq!(
+        Vec::from_iter(run.findings("crd-no-upgrade-path").iter().map(depends_on_install)),
+        [false, true, false, false]
+    );
+    fleet.project.run(&["entry", "cogs"]).ok().says("crds: CreateReplace");
+}
+
+#[test]
+fn create_replace_is_not_advised_while_crds_holds_something_else() {
+    let mut fleet = need!(Fleet::new());
+    let other = object("v1", "ConfigMap", "stray", json!({})).to_string();
+    fleet.package("mixed", json!({}), &[("crds/w.yaml", &widget_crd()), ("crds/other.yaml", &other)]);
+    let run = fleet.verify(&[]).says("while it holds ConfigMap/stray").never_says("CreateReplace");
+    assert_eq!(verdicts(&run, "crd-no-upgrade-path"), ["mixed warning"]);
+    fleet.project.run(&["verify", "mixed"]).says("crd-no-upgrade-path").never_says("CreateReplace");
+    fleet.project.run(&["entry", "mixed"]).ok().says("while it holds ConfigMap/stray").never_says("CreateReplace");
+}
+
+#[test]
+fn an_entry_passes_over_a_file_in_crds_that_is_not_yaml() {
+    let fleet = need!(Fleet::new());
+    write_chart(&fleet.project, "cogs", "cogs", &[("crds/w.yaml", &widget_crd()), ("crds/bad.yaml", "a: [")]);
+    fleet.project.run(&["entry", "cogs"]).ok().says("left out crds/bad.yaml").says("crds: CreateReplace");
+}
+
+#[test]
+fn post_renderers_see_the_crds_that_the_keeper_renders() {
+    need!(tools::program("kubectl"));
+    let mut fleet = need!(with_widgets());
+    let strip = "- {op: remove, path: /metadata/annotations/helm.sh~1resource-policy}";
+    let patches = json!([{"target": {"kind": "CustomResourceDefinition"}, "patch": strip}]);
+    let renderers = json!([{"kustomize": {"patches": patches}}]);
+    let annotate = |policy: &str| json!({"commonMetadata": {"annotations": {"helm.sh/resource-policy": policy}}});
+    deploy(&mut fleet, "annotated", "widgets", annotate("delete"));
+    deploy(&mut fleet, "patched", "widgets", json!({"postRenderers": renderers}));
+    deploy(&mut fleet, "plain", "widgets", json!({}));
+    deploy(
+        &mut fleet,
+        "unkept",
+        "widgets",
+        json!({"postRenderers": renderers, "values": {"crdpack": {"keeper": false}}}),
+    );
+    write_chart(&fleet.project, "cogs", "cogs", &[("templates/w.yaml", &widget_crd())]);
+    deploy(&mut fleet, "templated", "cogs", json!({}));
+    let add = "- {op: add, path: /metadata/annotations, value: {helm.sh/resource-policy: keep}}";
+    let adding = json!([{"kustomize": {"patches": [{"target": {"kind": "CustomResourceDefinition"}, "patch": add}]}}]);
+    deploy(&mut fleet, "templated-kept", "cogs", json!({"postRenderers": adding}));
+    let skip = json!({"crds": "Skip"});
+    deploy(&mut fleet, "skipping", "widgets", json!({"postRenderers": renderers, "install": skip, "upgrade": skip}));
+    assert_eq!(
+        verdicts(&fleet.verify(&[]), "crd-unprotected"),
+        ["annotated warning", "patched warning", "skipping warning", "templated note"]
+    );
+}
+
+#[test]
+fn a_patch_without_a_target_needs_the_keeper_to_render_its_crd() {
+    need!(tools::program("kubectl"));
+    let mut fleet = need!(with_widgets());
+    let patching = |crd: &str, target: Value, release: &str| {
+        let labels = json!({"metadata": {"labels": {"team": "shop"}}});
+        let patch = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", crd, labels).to_string();
+        json!({"releaseName": release, "postRenderers": [{"kustomize": {"patches": [{"patch": patch, "target": target}]}}]})
+    };
+    let target = json!({"kind": "CustomResourceDefinition"});
+    deploy(&mut fleet, "hits", "widgets", patching("widgets.example.com", Value::Null, "widgets"));
+    deploy(&mut fleet, "misses", "widgets", patching("cogs.example.com", Value::Null, "other"));
+    deploy(&mut fleet, "renamed", "widgets", patching("widgets.example.com", Value::Null, "other"));
+    deploy(&mut fleet, "targeted", "widgets", patching("widgets.example.com", target, "other"));
+    let run = fleet.verify(&[]).exits(1);
+    assert_eq!(verdicts(&run, "package-unverified"), ["misses error", "renamed error"]);
+    let blames_install = |finding: &Value| finding.to_string().contains("on a first install");
+    assert_eq!(Vec::from_iter(run.findings("package-unverified").iter().map(blames_install)), [false, true]);
+    assert_eq!(row(&run, "hits")["result"], "passed");
 }
 
 #[test]
