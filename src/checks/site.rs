@@ -36,7 +36,7 @@ fn line_of(text: &str, path: &[&str]) -> Option<usize> {
 }
 
 /// The text of a file that is named as Helm's output names it.
-fn source_of<'a>(chart: &'a Chart, file: &str) -> Option<&'a str> {
+pub(super) fn source_of<'a>(chart: &'a Chart, file: &str) -> Option<&'a str> {
     let Some((key, inner)) = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) else {
         return chart.text(file);
     };

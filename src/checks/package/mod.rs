@@ -4,6 +4,7 @@ mod crd_duplicate;
 pub mod crd_no_upgrade_path;
 mod crd_race;
 mod crd_too_large;
+mod crd_unprotected;
 mod release_secret;
 mod release_too_large;
 mod value_readers;
@@ -18,6 +19,7 @@ pub(super) const CHECKS: &[super::Check] = &[
     crd_duplicate::check,
     crd_too_large::check,
     crd_no_upgrade_path::check,
+    crd_unprotected::check,
     release_too_large::check,
     values_ignored::check,
 ];

@@ -10,3 +10,4 @@ mod mesh;
 mod mutations;
 mod pki;
 mod reach;
+mod unprotected;
