@@ -37,6 +37,9 @@ pub struct Apply {
     /// Also take the CRDs that belong to another Helm release
     #[arg(long)]
     take_ownership: bool,
+    /// Apply a CRD even if it is older than the live one, or stored objects would lose a field or stop validating
+    #[arg(long)]
+    allow_data_loss: bool,
     /// How long to wait until the CRDs are Established
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     timeout: u32,
@@ -58,6 +61,7 @@ impl Command {
                 let options = ApplyOptions {
                     dry_run: flags.dry_run,
                     take_ownership: flags.take_ownership,
+                    allow_data_loss: flags.allow_data_loss,
                     timeout: Duration::from_secs(flags.timeout.into()),
                 };
                 apply::run(context, &flags.subject.load(context)?, options)

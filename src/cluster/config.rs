@@ -24,9 +24,16 @@ pub struct ClusterFlags {
     pub kube_context: Option<String>,
 }
 
+impl ClusterFlags {
+    /// Helm gives a plugin an empty variable when no context was named.
+    pub fn context(&self) -> Option<&str> {
+        self.kube_context.as_deref().filter(|name| !name.is_empty())
+    }
+}
+
 /// A client, and its server's host and port.
 pub(super) async fn client(context: &Context, flags: &ClusterFlags) -> Result<(Client, String)> {
-    let wanted = flags.kube_context.as_deref().filter(|name| !name.is_empty());
+    let wanted = flags.context();
     let files = match &flags.kubeconfig {
         Some(file) => vec![context.path(file)],
         None => usual_files(),

@@ -2,6 +2,7 @@
 
 mod config;
 mod error;
+mod releases;
 mod resource;
 
 use std::time::Duration;
@@ -14,6 +15,7 @@ use tokio::runtime::Runtime;
 
 pub use config::ClusterFlags;
 pub use error::{Refusal, refusal};
+pub use releases::History;
 pub use resource::{Query, Resource};
 
 use crate::context::Context;
@@ -80,6 +82,11 @@ impl Cluster {
         Ok(self.items(resource, query, JSON)?.into_iter().map(|item| live(resource, item)).collect())
     }
 
+    /// Holds only one page of objects at a time.
+    pub fn for_each(&self, resource: &Resource, query: Query<'_>, mut visit: impl FnMut(Object)) -> Result<()> {
+        self.page_through(resource, query, JSON, |item| visit(live(resource, item)))
+    }
+
     /// Objects with only their kind and `metadata`.
     pub fn list_metadata(&self, resource: &Resource, query: Query<'_>) -> Result<Vec<Object>> {
         Ok(self.items(resource, query, METADATA_ONLY)?.into_iter().map(|item| live(resource, item)).collect())
@@ -134,33 +141,30 @@ impl Cluster {
         self.send(request).map(drop).with_context(|| format!("cannot change {}", object.id()))
     }
 
-    /// Whether Helm has such a release, by the labels of its records. None if this user may not know.
-    pub fn has_release(&self, name: &str, namespace: &str) -> Result<Option<bool>> {
-        let labels = format!("owner=helm,name={name},status notin (uninstalled,superseded)");
-        for records in [Resource::secrets(), Resource::new("v1", "ConfigMap", "configmaps", true)] {
-            match self.list_names(&records, Query { namespace: Some(namespace), labels: Some(&labels) }) {
-                Ok(found) if found.is_empty() => {}
-                Ok(_) => return Ok(Some(true)),
-                Err(error) if refusal(&error).is_some() => return Ok(None),
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(Some(false))
+    fn items(&self, resource: &Resource, query: Query<'_>, accept: &str) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        self.page_through(resource, query, accept, |item| items.push(item)).map(|()| items)
     }
 
-    fn items(&self, resource: &Resource, query: Query<'_>, accept: &str) -> Result<Vec<Value>> {
+    fn page_through(
+        &self,
+        resource: &Resource,
+        query: Query<'_>,
+        accept: &str,
+        mut visit: impl FnMut(Value),
+    ) -> Result<()> {
         let (key, suffix) = if accept == TABLE { ("rows", "&includeObject=None") } else { ("items", "") };
-        let (mut items, mut from) = (Vec::new(), String::new());
+        let mut from = String::new();
         loop {
             let mut page = self
                 .read(&(resource.page_path(query, PAGE_ITEMS, &from) + suffix), accept)
                 .with_context(|| format!("cannot list {resource}"))?;
-            if let Some(Value::Array(more)) = remove_at(&mut page, &[key]) {
-                items.extend(more.into_iter().filter(Value::is_object));
+            if let Some(Value::Array(items)) = remove_at(&mut page, &[key]) {
+                items.into_iter().filter(Value::is_object).for_each(&mut visit);
             }
             page["metadata"]["continue"].text().clone_into(&mut from);
             if from.is_empty() {
-                return Ok(items);
+                return Ok(());
             }
         }
     }

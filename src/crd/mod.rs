@@ -1,5 +1,6 @@
 //! CustomResourceDefinitions: normalising, validating and comparing them. No I/O.
 
+pub mod age;
 pub mod diff;
 pub mod extract;
 pub mod keeper;
@@ -30,6 +31,8 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const ARGO_SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// Holds [`Crd::api_digest`], by which the keeper tells a stale live CRD from a current one.
 pub const DIGEST: &str = "crdpack.dev/digest";
+/// `chart-version` of the release that last wrote a live CRD. It is not in the files, which a bump then leaves alone.
+pub const CHART_STAMP: &str = "crdpack.dev/chart";
 /// Client-side apply keeps the object's JSON in an annotation, and annotations may total this much.
 pub const CLIENT_SIDE_APPLY_BYTES: usize = 262_144;
 
@@ -134,8 +137,12 @@ impl<'a> Crd<'a> {
 
     /// The name and namespace of the Helm release that its metadata gives it to.
     pub fn owner(self) -> Option<(&'a str, &'a str)> {
-        let managed = self.0.labels()[MANAGED_BY] == "Helm";
-        self.0.annotation(RELEASE_NAME).zip(self.0.annotation(RELEASE_NAMESPACE)).filter(|_| managed)
+        self.named_release().filter(|_| self.0.labels()[MANAGED_BY] == "Helm")
+    }
+
+    /// The same, even if someone has changed the label that Helm also wants.
+    pub fn named_release(self) -> Option<(&'a str, &'a str)> {
+        self.0.annotation(RELEASE_NAME).zip(self.0.annotation(RELEASE_NAMESPACE))
     }
 
     /// The digest of the API that it defines. A live CRD gives the same one as the file that it came from.

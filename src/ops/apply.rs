@@ -11,7 +11,7 @@ use crate::context::{Context, Outcome};
 use crate::crd;
 use crate::error::{Help, problem};
 use crate::kube::{Lookup, Object};
-use crate::report::{Finding, Report};
+use crate::report::{Finding, Report, Severity};
 use crate::text;
 
 const POLL: Duration = Duration::from_millis(200);
@@ -22,6 +22,7 @@ const HANDOVER_ATTEMPTS: usize = 5;
 pub struct ApplyOptions {
     pub dry_run: bool,
     pub take_ownership: bool,
+    pub allow_data_loss: bool,
     pub timeout: Duration,
 }
 
@@ -35,19 +36,20 @@ enum Action {
 
 pub fn run(context: &Context, subject: &Subject, options: ApplyOptions) -> Result<Outcome> {
     let survey = Survey::take(context, subject)?;
-    let mut findings = preflight::findings(&survey, Purpose::Apply { take_ownership: options.take_ownership });
+    let ApplyOptions { take_ownership, allow_data_loss, .. } = options;
+    let mut findings = preflight::findings(&survey, Purpose::Apply { take_ownership, allow_data_loss });
     let tried = preflight::dry_run(&survey)?;
     if let Some((_, forbidden)) = tried.forbidden.into_iter().next() {
         return Err(forbidden);
     }
     findings.extend(tried.rejections);
-    if !findings.is_empty() {
+    if findings.iter().any(|finding| finding.severity == Severity::Error) {
         context.note("no CRD was applied");
         return Report::from(findings).print(context);
     }
 
     let step = |shipped: &Shipped<'_>| {
-        let desired = Desired::new(subject, shipped);
+        let desired = Desired::new(&survey, shipped);
         let action = Action::of(shipped, &desired);
         if action != Action::Nothing && !options.dry_run {
             write(&subject.cluster, shipped, &desired)?;
@@ -60,13 +62,14 @@ pub fn run(context: &Context, subject: &Subject, options: ApplyOptions) -> Resul
     if options.dry_run {
         context.note(format!("this was a dry run: {changed} would be applied"));
     } else {
-        findings = await_established(&survey, options.timeout)?;
+        findings.extend(await_established(&survey, options.timeout)?);
         context.status("Applied", format!("{changed} of {}", survey.shipped.len()));
     }
     let words = actions.iter().map(|action| action.word(options.dry_run)).collect();
     let mut report = preflight::report(&survey, findings, "action", words);
     report.data.insert("dryRun".to_owned(), options.dry_run.into());
-    report.print(context)
+    // Its warnings are about what a flag has just asked for, and the CRDs are applied.
+    report.print(&Context { strict: false, ..context.clone() })
 }
 
 impl Action {

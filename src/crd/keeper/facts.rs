@@ -35,6 +35,8 @@ pub struct Facts {
     pub watched: BTreeMap<String, Watched>,
     /// Upstream's CRDs that `crds.exclude` leaves out.
     pub excluded: BTreeSet<String>,
+    /// The API groups of the CRDs that upstream has as templates.
+    pub groups: BTreeSet<String>,
     /// Only in the first format: the CRDs that other templates rendered when it was written.
     #[serde(skip)]
     pub templated: Option<BTreeSet<String>>,
@@ -69,6 +71,11 @@ impl Facts {
     pub(super) fn read(keeper: &str) -> Self {
         let json = keeper.split_once(OPENING).and_then(|(_, rest)| rest.split('`').next());
         json.map_or_else(|| format1::read(keeper), |json| serde_json::from_str(json).unwrap_or_default())
+    }
+
+    /// Whether an earlier release of upstream's chart may have had this CRD in its manifest.
+    pub fn may_be_upstreams(&self, name: &str) -> bool {
+        self.excluded.contains(name) || name.split_once('.').is_some_and(|(_, group)| self.groups.contains(group))
     }
 
     pub(super) fn is_first_format(&self) -> bool {

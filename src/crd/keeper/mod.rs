@@ -8,6 +8,7 @@ use serde_json::Value;
 pub use facts::{Facts, Watched, crd_templates};
 
 use super::Crd;
+use super::age::Stamp;
 use crate::chart::{Chart, Member, values};
 use crate::kube::{Lookup, Place};
 
@@ -43,7 +44,7 @@ impl<'a> Keepers<'a> {
                 [own(0, values)].into_iter().chain(defaults.map(|(at, it)| own(at, &it))).collect();
             let is = |key: &str, wanted: bool| {
                 let set = layers.iter().find_map(|layer| layer.get(key));
-                set.is_some_and(|set| *set == wanted || *set == wanted.to_string())
+                set.is_some_and(|set| *set == wanted || set.text().parse() == Ok(wanted))
             };
             (!is("keeper", false)).then(|| Keeper {
                 member: Member { keys: member.keys.clone(), chart: member.chart },
@@ -77,7 +78,7 @@ impl<'a> Keepers<'a> {
 
     /// Whether a keeper stops a release that would leave this CRD stale.
     pub fn watch(&self, crd: Crd<'_>) -> bool {
-        self.find(crd).is_some_and(|keeper| !keeper.allows_stale)
+        self.find(crd).is_some_and(|keeper| !keeper.allows_stale || keeper.facts.is_first_format())
     }
 
     /// Whether the chart's own keeper stops a release over this top-level value, which only upstream would read.
@@ -93,6 +94,18 @@ impl<'a> Keepers<'a> {
 }
 
 impl Keeper<'_> {
+    pub fn stamp(&self) -> Option<Stamp<'_>> {
+        (!self.facts.is_first_format()).then(|| Stamp { chart: &self.facts.name, version: &self.facts.version })
+    }
+
+    /// Whether it is certain to stop an upgrade that would delete this CRD.
+    pub fn stops_deletion_of(&self, name: &str, is_held: bool, names_this_release: bool) -> bool {
+        match &self.facts.templated {
+            Some(templated) => names_this_release && !templated.contains(name),
+            None => names_this_release || is_held || self.facts.may_be_upstreams(name),
+        }
+    }
+
     fn holds(&self, crd: Crd<'_>) -> bool {
         let path = |folder: &str| self.member.rendered_path(&format!("{folder}crds/{}.yaml", crd.name()));
         crd.origin.place == Place::CrdsFolder

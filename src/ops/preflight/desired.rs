@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::survey::Route;
-use super::{Shipped, Subject, managers};
+use super::{Shipped, Survey, managers};
 use crate::cluster::{ApplyOptions, Cluster, Resource};
 use crate::crd::{self, Crd, normalise};
 use crate::kube::Lookup;
@@ -15,7 +15,7 @@ const CA_BUNDLE: &[&str] = &["spec", "conversion", "webhook", "clientConfig", "c
 pub struct Desired(pub Value);
 
 impl Desired {
-    pub fn new(subject: &Subject, shipped: &Shipped<'_>) -> Self {
+    pub fn new(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Self {
         let (crd, live) = (shipped.crd, shipped.live());
         let map =
             |key: &str| Some(crd.at(&["metadata", key])).filter(|map| map.is_object()).cloned().unwrap_or(json!({}));
@@ -28,9 +28,12 @@ impl Desired {
         desired.annotate(crd::RESOURCE_POLICY, "keep");
         desired.annotate(crd::ARGO_SYNC_OPTIONS, &sync_options(crd, live));
         desired.annotate(crd::DIGEST, &crd.api_digest().prefixed());
+        // A CRD that is the same in both releases keeps its stamp, so that `apply` has nothing to write.
+        let stamp = live.filter(|_| !shipped.differs).and_then(|live| live.object().annotation(crd::CHART_STAMP));
+        desired.annotate(crd::CHART_STAMP, &stamp.map_or_else(|| survey.stamp(crd).to_string(), str::to_owned));
         desired.give_to(match shipped.route {
             Route::Unmanaged => live.and_then(Crd::owner),
-            Route::Template | Route::Keeper => Some(subject.release()),
+            Route::Template | Route::Keeper => Some(survey.subject.release()),
         });
         desired.settle_conversion(shipped);
         desired

@@ -19,7 +19,7 @@ pub struct DryRun {
 
 pub fn dry_run(survey: &Survey<'_>) -> Result<DryRun> {
     let attempt = |shipped: &Shipped<'_>| {
-        let desired = Desired::new(survey.subject, shipped);
+        let desired = Desired::new(survey, shipped);
         // A dropped stored version has a finding of its own, which says more than the server would.
         let is_worth_asking = desired.changes(shipped) && shipped.dropped_versions().is_empty();
         is_worth_asking.then(|| desired.dry_run(&survey.subject.cluster, shipped.live()).err()).flatten()

@@ -1,16 +1,17 @@
 //! What a survey means.
 
-use super::survey::{Doomed, Route};
-use super::{Claim, Shipped, Survey, managers};
+use rayon::prelude::*;
+
+use super::survey::Route;
+use super::{Claim, Shipped, Survey, losses, managers};
 use crate::checks::has_crd_upgrade_hook;
-use crate::crd::{self, Crd, diff, served_spec};
+use crate::crd::{Crd, diff, served_spec};
 use crate::kube::{Lookup, Object};
 use crate::report::{Finding, Location, Severity};
 use crate::text;
 
-const DELETED: &str = "crd-deleted";
 const STORED_VERSION: &str = "crd-stored-version";
-const OWNERSHIP: &str = "crd-ownership";
+pub const OWNERSHIP: &str = "crd-ownership";
 const DIFFERS: &str = "crd-differs";
 const CONFLICT: &str = "crd-conflict";
 const RACE: &str = "crd-race";
@@ -21,68 +22,52 @@ pub enum Purpose {
     /// `helm install` or `helm upgrade`.
     Helm,
     /// `crdpack apply`, for which only what it does not put right is reported.
-    Apply { take_ownership: bool },
+    Apply { take_ownership: bool, allow_data_loss: bool },
 }
 
 pub fn findings(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for shipped in &survey.shipped {
-        let found = match purpose {
-            Purpose::Helm => vec![
-                stored_version(shipped),
+    let about = |shipped: &Shipped<'_>| {
+        let mut found =
+            vec![losses::downgrade(survey, shipped, purpose), losses::stored_fields(survey, shipped, purpose)];
+        match purpose {
+            Purpose::Helm => found.extend([
+                stored_version(survey, shipped).filter(|_| shipped.newer.is_none() || survey.helm_replaces(shipped)),
                 ownership(survey, shipped),
                 difference(survey, shipped),
                 conflict(survey, shipped),
                 race(survey, shipped),
-            ],
-            Purpose::Apply { take_ownership } => {
-                vec![stored_version(shipped), not_ours_to_take(survey, shipped).filter(|_| !take_ownership)]
+                losses::lost_protection(survey, shipped),
+            ]),
+            Purpose::Apply { take_ownership, allow_data_loss } => {
+                for accepted in found.iter_mut().flatten().filter(|_| allow_data_loss) {
+                    (accepted.severity, accepted.help) = (Severity::Warning, String::new());
+                }
+                found.extend([
+                    stored_version(survey, shipped),
+                    not_ours_to_take(survey, shipped).filter(|_| !take_ownership),
+                ]);
             }
-        };
-        findings
-            .extend(found.into_iter().flatten().map(|finding| finding.at(Location::file(&shipped.crd.origin.file))));
-    }
-    for doomed in &survey.doomed {
-        let is_shipped = survey.shipped.iter().any(|shipped| shipped.crd.name() == doomed.name);
-        if matches!(purpose, Purpose::Helm) || !is_shipped {
-            findings.push(deletion(survey, doomed, is_shipped));
         }
+        found.into_iter().flatten().map(|it| it.at(Location::file(&shipped.crd.origin.file))).collect::<Vec<_>>()
+    };
+    let mut findings: Vec<Finding> = survey.shipped.par_iter().flat_map(about).collect();
+    findings.extend(losses::deletions(survey, purpose));
+    if let Purpose::Apply { take_ownership: true, .. } = purpose {
+        findings.extend(losses::former_owners(survey));
     }
     findings
 }
 
-fn deletion(survey: &Survey<'_>, doomed: &Doomed, is_shipped: bool) -> Finding {
-    let at_stake = doomed
-        .objects
-        .as_ref()
-        .map_or("all its objects".to_owned(), |count| format!("its {}", text::count(*count, "object")));
-    let message = format!("this upgrade would delete the CRD and {at_stake}");
-    let mut finding = Finding::error(DELETED, crd::id(&doomed.name), message).detail(
-        "because",
-        match is_shipped {
-            true => "the release has it in its manifest, and the new chart only in crds/",
-            false => "the release has it in its manifest, and the new chart lacks it",
-        },
-    );
-    if let Err(reason) = &doomed.objects {
-        finding = finding.detail("uncounted", reason);
-    }
-    if survey.keepers.own().is_some() {
-        finding = finding.detail("keeper", "stops the upgrade until the CRD is protected or gone");
-    }
-    finding.help(format!("protect it first: kubectl annotate crd {} {}=keep", doomed.name, crd::RESOURCE_POLICY))
-}
-
-fn stored_version(shipped: &Shipped<'_>) -> Option<Finding> {
+fn stored_version(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let (live, dropped) = (shipped.live()?, shipped.dropped_versions());
-    let (name, versions) = (live.name(), dropped.join(", "));
+    let (name, versions, kubectl) = (live.name(), dropped.join(", "), &survey.subject.commands.kubectl);
     let survivor = live.storage_version().filter(|version| !dropped.contains(version));
     let first = match survivor {
         Some(_) => "",
         None => "first upgrade to a release that stores a newer version and still has this one; then ",
     };
     let help = format!(
-        "{first}rewrite the objects with `kubectl get {name} -A -o json | kubectl replace -f -`, and run `kubectl patch \
+        "{first}rewrite the objects with `{kubectl} get {name} -A -o json | {kubectl} replace -f -`, and run `{kubectl} patch \
          crd {name} --subresource=status --type=merge -p '{{\"status\":{{\"storedVersions\":[\"{}\"]}}}}'`",
         survivor.or(shipped.crd.storage_version()).unwrap_or_default()
     );
@@ -94,26 +79,45 @@ fn stored_version(shipped: &Shipped<'_>) -> Option<Finding> {
 }
 
 fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let (live, apply) = (shipped.live()?, survey.subject.apply_command());
-    let (message, help) = match (shipped.claim, live.owner()) {
-        (Claim::ThisRelease, _) => return None,
-        (Claim::OtherRelease, Some(owner)) => (owned_by(owner), taking(survey)),
-        (_, Some((name, namespace))) => (
-            format!("this CRD is marked for release {name} in {namespace}, which does not exist"),
-            format!("adopt it: {apply}"),
-        ),
-        (_, None) if shipped.route == Route::Unmanaged => {
-            ("no Helm release owns this CRD".to_owned(), format!("upgrade it with each release: {apply}"))
+    let (live, apply) = (shipped.live()?, &survey.subject.commands.apply);
+    // Helm checks the owner only of what is new to the manifest.
+    let is_in_both = survey.last(live.name()).is_some() && survey.will_render(shipped);
+    if live.owner() == Some(survey.subject.release()) || (is_in_both && shipped.claim != Claim::OtherRelease) {
+        return None;
+    }
+    let is_adopted = survey.keepers.adopts(shipped.crd) && shipped.claim != Claim::OtherRelease;
+    let remedy = match shipped.route {
+        Route::Unmanaged if shipped.newer.is_some() => "leave it to whoever installed it".to_owned(),
+        Route::Unmanaged => format!("upgrade it with each release: {apply}"),
+        _ if is_adopted => {
+            "pass --take-ownership to Helm once, with --force-conflicts on Helm 4; Flux passes both by default"
+                .to_owned()
         }
-        (_, None) => ("no Helm release owns this CRD".to_owned(), format!("adopt it: {apply}")),
+        _ => format!("adopt it: {apply}"),
     };
+    let (message, help) = match (shipped.claim, live.named_release()) {
+        (Claim::OtherRelease, Some(owner)) => (owned_by(owner), taking(survey)),
+        (Claim::Stamp, Some((name, namespace))) => {
+            (format!("this CRD is marked for release {name} in {namespace}, which does not exist"), remedy)
+        }
+        _ => ("no Helm release owns this CRD".to_owned(), remedy),
+    };
+    let is_older = shipped.differs && shipped.newer.is_none();
     let (severity, effect) = match (shipped.route, survey.is_upgrade, shipped.differs) {
+        (Route::Template, ..) if is_in_both => (Severity::Error, "Helm takes it back from that release"),
         (Route::Template, ..) => (Severity::Error, "Helm stops with `invalid ownership metadata`"),
-        (Route::Keeper, false, true) => {
+        (Route::Keeper, false, true) if is_older => {
             (Severity::Error, "a Helm 4 install overwrites it; under Helm 3 the keeper stops the install")
         }
+        (Route::Keeper, false, true) => (Severity::Error, "a Helm 4 install overwrites it"),
         (_, false, true) => (Severity::Warning, "a Helm 4 install overwrites it; a Helm 3 install leaves it old"),
-        (Route::Keeper, true, true) => (Severity::Error, "the keeper stops the upgrade, rather than leave it old"),
+        (Route::Keeper, ..) if is_adopted => (
+            if is_older { Severity::Error } else { Severity::Warning },
+            "an upgrade that adopts it stops with `invalid ownership metadata`",
+        ),
+        (Route::Keeper, ..) if is_older && survey.keepers.watch(shipped.crd) => {
+            (Severity::Error, "the keeper stops the upgrade, rather than leave it old")
+        }
         (Route::Keeper, ..) => (Severity::Warning, "this release cannot upgrade it"),
         (Route::Unmanaged, ..) => (Severity::Note, "Helm does not upgrade what is in crds/, whoever owns it"),
     };
@@ -122,7 +126,7 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
 
 /// Applying an unmanaged CRD leaves its owner as it is, so that matters only where the definition would change.
 fn not_ours_to_take(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let owner = shipped.live()?.owner().filter(|_| shipped.claim == Claim::OtherRelease)?;
+    let owner = shipped.live()?.named_release().filter(|_| shipped.claim == Claim::OtherRelease)?;
     (shipped.is_rendered() || shipped.differs)
         .then(|| Finding::error(OWNERSHIP, shipped.crd.id(), owned_by(owner)).help(taking(survey)))
 }
@@ -135,7 +139,7 @@ fn taking(survey: &Survey<'_>) -> String {
     format!(
         "if that is the release you mean, give its --name and -n; otherwise leave the CRD to it with `crds.exclude`, \
          or take it over: {} --take-ownership",
-        survey.subject.apply_command()
+        survey.subject.commands.apply
     )
 }
 
@@ -150,17 +154,17 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
             }
             false => Finding::warning(DIFFERS, &id, message),
         };
-        finding.help(format!("bring it up to date: {}", survey.subject.apply_command()))
+        finding.help(format!("bring it up to date: {}", survey.subject.commands.apply))
     };
     let Some(live) = shipped.live() else {
         let stays_absent = survey.is_upgrade && !shipped.is_rendered() && !by_hook;
         return stays_absent
             .then(|| left_stale("the cluster lacks this CRD, and `helm upgrade` creates nothing from crds/"));
     };
-    if !shipped.differs {
+    if !shipped.differs || (shipped.newer.is_some() && !survey.helm_replaces(shipped)) {
         return None;
     }
-    let finding = if by_hook || (shipped.is_rendered() && shipped.claim == Claim::ThisRelease) {
+    let finding = if by_hook || (survey.will_render(shipped) && shipped.claim != Claim::OtherRelease) {
         Finding::note(DIFFERS, &id, "the live CRD differs from the package's, and Helm will upgrade it")
             .help("`crdpack diff` says whether the changes are safe for existing objects")
     } else {
@@ -172,12 +176,11 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
 
 /// Fields that something else has set, and that Helm is about to change.
 fn conflict(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let helm_writes = !survey.is_upgrade || (shipped.is_rendered() && shipped.claim == Claim::ThisRelease);
-    let live = shipped.live().filter(|_| shipped.differs && helm_writes)?;
+    let live = shipped.live().filter(|_| survey.helm_replaces(shipped))?;
     let (have, want) = (served_spec(live.spec()), served_spec(shipped.crd.spec()));
     let changes = |path: &[&str]| have.at(path) != want.at(path);
     let set_by = |path| Some(managers::others_of(&live, path)).filter(|others| !others.is_empty());
-    let apply = format!("run `{}` first", survey.subject.apply_command());
+    let apply = format!("run `{}` first", survey.subject.commands.apply);
 
     let (others, message, help) = if shipped.crd.conversion_client().is_none()
         && let Some(others) = set_by(managers::CA_BUNDLE)
@@ -187,7 +190,11 @@ fn conflict(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     } else if changes(&["versions"])
         && let Some(others) = set_by(managers::VERSIONS)
     {
-        (others, "Helm 4 will stop with a conflict over this CRD's versions", apply)
+        (
+            others,
+            "Helm 4 will stop with a conflict over this CRD's versions",
+            format!("pass --force-conflicts to Helm once, or {apply}"),
+        )
     } else if changes(&["conversion", "webhook", "clientConfig", "service"]) {
         let message = "Helm 4 will stop with a conflict over the conversion Service, and Helm 3 will revert it";
         (set_by(managers::SERVICE)?, message, "name the live Service as `crds.conversion` in kptfile".to_owned())
@@ -212,7 +219,7 @@ fn race(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     Some(
         Finding::error(RACE, early.id(), message)
             .detail("needs", format!("{}, serving {}", shipped.crd.id(), early.version()))
-            .help(format!("run `{}` first", survey.subject.apply_command()))
+            .help(format!("run `{}` first", survey.subject.commands.apply))
             .at(Location::file(&early.origin.file)),
     )
 }

@@ -1,8 +1,10 @@
 //! `crdpack preflight`: what a package would do to a live cluster's CRDs. `apply` starts from the same survey.
 
+mod commands;
 mod desired;
 mod dry_run;
 mod findings;
+mod losses;
 pub mod managers;
 mod subject;
 mod survey;

@@ -5,12 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::commands::Commands;
 use crate::chart::Chart;
 use crate::cluster::{Cluster, ClusterFlags};
 use crate::context::Context;
 use crate::crd::{self, Crd};
 use crate::kube::Object;
 use crate::ops::target::{RenderFlags, Target};
+use crate::render::Secrets;
 
 pub struct Subject {
     pub cluster: Cluster,
@@ -20,12 +22,13 @@ pub struct Subject {
     /// What was given on top of the chart's own values.
     pub values: Value,
     pub objects: Vec<Object>,
+    pub commands: Commands,
 }
 
 impl Subject {
-    pub fn load(context: &Context, chart: Option<&Path>, flags: &RenderFlags, cluster: &ClusterFlags) -> Result<Self> {
+    pub fn load(context: &Context, chart: Option<&Path>, flags: &RenderFlags, at: &ClusterFlags) -> Result<Self> {
         let mut target = Target::load(context, chart, flags)?;
-        let cluster = Cluster::connect(context, cluster)?;
+        let cluster = Cluster::connect(context, at)?;
         let mut objects = target.render(context)?;
         // An archive has no kptfile, but its CRDs name the release that it was built for.
         if let Some((name, namespace)) = built_for(&objects).filter(|_| target.package.is_none()) {
@@ -36,18 +39,14 @@ impl Subject {
             }
         }
         let values = target.options.supplied_values()?;
+        let commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
         let Target { chart, options, .. } = target;
-        Ok(Self { cluster, name: options.name, namespace: options.namespace, chart, values, objects })
+        Ok(Self { cluster, name: options.name, namespace: options.namespace, chart, values, objects, commands })
     }
 
     /// The release's name and namespace, as [`Crd::owner`] gives them.
     pub fn release(&self) -> (&str, &str) {
         (&self.name, &self.namespace)
-    }
-
-    /// The command that applies the CRDs for this release.
-    pub fn apply_command(&self) -> String {
-        format!("crdpack apply --name {} -n {}", self.name, self.namespace)
     }
 }
 

@@ -1,21 +1,28 @@
 //! Reads the cluster: each CRD of the package beside the live one, and those that an upgrade would delete.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
 
 use super::Subject;
-use crate::cluster::{Query, Resource, refusal};
+use crate::cluster::{History, Query, Resource, refusal};
 use crate::context::Context;
-use crate::crd::keeper::Keepers;
+use crate::crd::age::{self, Stamp};
+use crate::crd::keeper::{Keeper, Keepers};
 use crate::crd::{Crd, served_spec};
 use crate::kube::{Lookup, Object, Place};
 use crate::text;
 
+/// A release's name and namespace.
+pub type ReleaseId = (String, String);
+
 pub struct Survey<'a> {
     pub subject: &'a Subject,
     pub keepers: Keepers<'a>,
+    pub history: History,
+    /// The other releases that live CRDs of the package name.
+    pub others: BTreeMap<ReleaseId, History>,
     /// Whether the release exists, so that Helm would upgrade and not install.
     pub is_upgrade: bool,
     /// By name.
@@ -31,6 +38,8 @@ pub struct Shipped<'a> {
     pub claim: Claim,
     /// Whether there is a live CRD, and it is served differently.
     pub differs: bool,
+    /// Why the live CRD counts as newer than the package's, if it does.
+    pub newer: Option<String>,
 }
 
 /// How Helm brings a CRD to the cluster.
@@ -49,14 +58,15 @@ pub enum Claim {
     ThisRelease,
     /// There is no live CRD, or it names no release.
     Nobody,
-    /// It names the release that the package was built for, and there is no such release.
+    /// It names a release that is not installed, such as the one that the package was built for.
     Stamp,
     OtherRelease,
 }
 
-/// A live CRD of this release that has no `keep`, and that the new manifest lacks.
+/// A live CRD without `keep` that the release's last manifest has, and the new one lacks.
 pub struct Doomed {
     pub name: String,
+    pub names_this_release: bool,
     /// How many custom resources it has, or why that is not known.
     pub objects: Result<usize, String>,
 }
@@ -71,48 +81,108 @@ impl<'a> Survey<'a> {
         );
 
         let listed = cluster.list_metadata(&Resource::crds(), Query::default())?;
-        let owned: Vec<Crd<'_>> = Crd::among(&listed).filter(|live| live.owner() == Some(subject.release())).collect();
-        let is_upgrade = cluster.has_release(&subject.name, &subject.namespace)?.unwrap_or(!owned.is_empty());
-
+        let is_ours = |live: Crd<'_>| live.named_release() == Some(subject.release());
+        let history = cluster.history(&subject.name, &subject.namespace)?;
+        let is_upgrade = match history {
+            History::Unknown(_) => Crd::among(&listed).any(is_ours),
+            _ => history.revision().is_some(),
+        };
+        let others = Crd::among(&listed).filter(|live| crds.contains_key(live.name()) && !is_ours(*live));
+        let others: BTreeSet<(&str, &str)> = others.filter_map(Crd::named_release).collect();
+        let read =
+            |(name, namespace): (&str, &str)| Ok(((name.into(), namespace.into()), cluster.history(name, namespace)?));
+        let others = others.into_iter().map(read).collect::<Result<_>>()?;
         let keepers = Keepers::of(&subject.chart, &subject.values);
+        let mut survey = Self { subject, keepers, history, others, is_upgrade, shipped: vec![], doomed: vec![] };
+
         let pair = |(name, crd): (&str, Crd<'a>)| {
             let is_live = listed.iter().any(|live| live.name() == name);
-            let live = if is_live { cluster.get(&Resource::crds(), None, name)? } else { None };
-            Shipped::new(subject, &keepers, crd, live)
+            Ok(survey.pair(crd, if is_live { cluster.get(&Resource::crds(), None, name)? } else { None }))
         };
-        let shipped: Vec<Shipped<'_>> = crds.into_par_iter().map(pair).collect::<Result<_>>()?;
+        survey.shipped = crds.into_par_iter().map(pair).collect::<Result<_>>()?;
 
-        let is_rendered = |name: &str| shipped.iter().any(|it| it.crd.name() == name && it.is_rendered());
-        let doomed = owned.iter().filter(|live| !live.is_kept() && !is_rendered(live.name()));
-        let doomed = doomed.map(|live| Doomed::count(subject, live.name())).collect::<Result<_>>()?;
-        Ok(Self { subject, keepers, is_upgrade, shipped, doomed })
+        let stays = |name: &str| survey.find(name).is_some_and(|shipped| survey.will_render(shipped));
+        let doomed =
+            Crd::among(&listed).filter(|live| !live.is_kept() && !stays(live.name()) && survey.may_have(*live));
+        survey.doomed = doomed.map(|live| Doomed::count(subject, live.name(), is_ours(live))).collect::<Result<_>>()?;
+        Ok(survey)
     }
-}
 
-impl<'a> Shipped<'a> {
-    fn new(subject: &Subject, keepers: &Keepers<'_>, crd: Crd<'a>, live: Option<Object>) -> Result<Self> {
+    fn pair(&self, crd: Crd<'a>, live: Option<Object>) -> Shipped<'a> {
         let route = if crd.origin.place == Place::Template && !crd.is_hook() {
             Route::Template
-        } else if keepers.manage(crd) {
+        } else if self.keepers.manage(crd) {
             Route::Keeper
         } else {
             Route::Unmanaged
         };
-        let claim = match live.as_ref().and_then(Crd::new).and_then(Crd::owner) {
+        let found = live.as_ref().and_then(Crd::new);
+        let claim = match found.and_then(Crd::named_release) {
             None => Claim::Nobody,
-            Some(owner) if owner == subject.release() => Claim::ThisRelease,
-            Some((name, namespace))
-                if crd.owner() == Some((name, namespace))
-                    && subject.cluster.has_release(name, namespace)? == Some(false) =>
-            {
-                Claim::Stamp
-            }
+            Some(owner) if owner == self.subject.release() => Claim::ThisRelease,
+            Some(owner) if matches!(self.history_of(owner), Some(History::NotInstalled)) => Claim::Stamp,
             Some(_) => Claim::OtherRelease,
         };
-        let differs = live.as_ref().is_some_and(|live| served_spec(live.spec()) != served_spec(crd.spec()));
-        Ok(Self { crd, route, live, claim, differs })
+        let changed = found.filter(|live| served_spec(live.spec()) != served_spec(crd.spec()));
+        let newer = changed.and_then(|live| {
+            // The keeper cannot read the last manifest, and its verdict is the one that counts.
+            let last = self.history.revision().filter(|_| self.keepers.find(crd).is_none());
+            let wrote_it =
+                last.filter(|last| last.crd(live.name()).is_some_and(|it| it.api_digest() == live.api_digest()));
+            age::why_newer(live, crd, self.stamp(crd), wrote_it.map(|last| last.chart.as_str()))
+        });
+        Shipped { crd, route, claim, differs: changed.is_some(), newer, live }
     }
 
+    pub fn find(&self, name: &str) -> Option<&Shipped<'a>> {
+        self.shipped.iter().find(|shipped| shipped.crd.name() == name)
+    }
+
+    pub fn history_of(&self, (name, namespace): (&str, &str)) -> Option<&History> {
+        self.others.get(&(name.to_owned(), namespace.to_owned()))
+    }
+
+    pub fn stamp(&self, crd: Crd<'_>) -> Stamp<'_> {
+        let chart = &self.subject.chart;
+        let own = Stamp { chart: chart.name(), version: chart.version() };
+        self.keepers.find(crd).or(self.keepers.own()).and_then(Keeper::stamp).unwrap_or(own)
+    }
+
+    /// The CRD as the release's last manifest has it.
+    pub fn last(&self, name: &str) -> Option<Crd<'_>> {
+        self.history.revision()?.crd(name)
+    }
+
+    /// Whether the last manifest has this CRD. Where that cannot be read: whether it could have.
+    fn may_have(&self, live: Crd<'_>) -> bool {
+        let History::Unknown(_) = self.history else { return self.last(live.name()).is_some() };
+        live.named_release() == Some(self.subject.release())
+            || self.find(live.name()).is_some()
+            || self.keepers.own().is_some_and(|keeper| keeper.facts.may_be_upstreams(live.name()))
+    }
+
+    /// Whether it will be in the new manifest.
+    pub fn will_render(&self, shipped: &Shipped<'_>) -> bool {
+        match shipped.route {
+            Route::Template => true,
+            Route::Keeper if self.keepers.adopts(shipped.crd) => shipped.claim != Claim::OtherRelease,
+            Route::Keeper => shipped.live().is_none_or(|live| live.owner() == Some(self.subject.release())),
+            Route::Unmanaged => false,
+        }
+    }
+
+    /// Whether Helm will put the package's definition in place of the live one. A Helm 4 install does so from `crds/`.
+    pub fn helm_replaces(&self, shipped: &Shipped<'_>) -> bool {
+        let is_spared = shipped.newer.is_some() && self.keepers.adopts(shipped.crd) && !self.allows_downgrade(shipped);
+        shipped.differs && (!self.is_upgrade || (self.will_render(shipped) && !is_spared))
+    }
+
+    pub fn allows_downgrade(&self, shipped: &Shipped<'_>) -> bool {
+        self.keepers.find(shipped.crd).is_some_and(|keeper| keeper.allows_downgrade)
+    }
+}
+
+impl Shipped<'_> {
     pub fn live(&self) -> Option<Crd<'_>> {
         self.live.as_ref().and_then(Crd::new)
     }
@@ -130,16 +200,17 @@ impl<'a> Shipped<'a> {
 }
 
 impl Doomed {
-    fn count(subject: &Subject, name: &str) -> Result<Self> {
+    fn count(subject: &Subject, name: &str, names_this_release: bool) -> Result<Self> {
         let live = subject.cluster.get(&Resource::crds(), None, name)?;
         let counted =
             live.as_ref().and_then(Crd::new).and_then(Resource::defined_by).map(|it| subject.cluster.count(&it));
-        let objects = match counted {
-            None => Err("it serves no version".to_owned()),
-            Some(Ok(count)) => Ok(count),
-            // A conversion webhook that is down can also make the list hang.
-            Some(Err(error)) => Err(refusal(&error).map_or_else(|| format!("{error:#}"), ToString::to_string)),
-        };
-        Ok(Self { name: name.to_owned(), objects })
+        let objects =
+            counted.map_or(Err("it serves no version".to_owned()), |it| it.map_err(|error| why_unlisted(&error)));
+        Ok(Self { name: name.to_owned(), names_this_release, objects })
     }
+}
+
+/// Besides a refusal, a conversion webhook that is down can make a list hang.
+pub fn why_unlisted(error: &anyhow::Error) -> String {
+    refusal(error).map_or_else(|| format!("{error:#}"), ToString::to_string)
 }

@@ -32,7 +32,7 @@ impl Draft<'_> {
         }
         let hand_copied = self.set_aside_adopted()?;
         let chart = self.chart_without_subchart()?;
-        let Placement { mut crds, excluded, rival_files, has_upgrade_hook, remarks } =
+        let Placement { mut crds, excluded, groups, rival_files, has_upgrade_hook, remarks } =
             self.placement(&chart, inputs, key)?;
         self.remarks.notes.extend(remarks.notes);
         self.remarks.warnings.extend(remarks.warnings);
@@ -72,6 +72,7 @@ impl Draft<'_> {
                     .map(|crd| (crd.name.clone(), keeper::Watched::new(&crd.file, crd.digest)))
                     .collect(),
                 excluded,
+                groups,
                 templated: (self.format == FilesFormat::FIRST)
                     .then(|| with_route(Route::Templated).map(|crd| crd.name.clone()).collect()),
             };

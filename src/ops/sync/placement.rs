@@ -54,6 +54,8 @@ pub struct Placement {
     pub crds: Vec<PlacedCrd>,
     /// Upstream's CRDs that `crds.exclude` leaves out.
     pub excluded: BTreeSet<String>,
+    /// The API groups of the CRDs that upstream has as templates.
+    pub groups: BTreeSet<String>,
     /// The `crds/` files of the maintainer's that hold a CRD which upstream has too, each with its other objects.
     pub rival_files: BTreeMap<String, Vec<String>>,
     pub has_upgrade_hook: bool,
@@ -176,9 +178,11 @@ impl Draft<'_> {
             let is_rival = |object: &&Object| Crd::new(object).is_some_and(|crd| moving.contains_key(crd.name()));
             renders.installed.iter().filter(|it| it.origin.file == file && !is_rival(it)).map(Object::id).collect()
         };
+        let templated = Crd::among(renders.all).filter(|crd| crd.origin.place == Place::Template);
         Ok(Placement {
             crds: moved.chain(stayed).collect::<Result<_>>()?,
             excluded,
+            groups: templated.map(|crd| crd.resource_group().to_owned()).collect(),
             rival_files: rivals.iter().map(|crd| (crd.origin.file.clone(), others_in(&crd.origin.file))).collect(),
             has_upgrade_hook: has_crd_upgrade_hook(renders.installed),
             remarks,

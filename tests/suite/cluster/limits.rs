@@ -53,6 +53,24 @@ fn a_rollback_restores_the_old_schema() {
 }
 
 #[test]
+fn helm_3_cannot_roll_back_to_a_revision_with_a_crd_that_was_dropped_and_kept() {
+    under_both_helms("undropped", |it| {
+        let first = it.package_of(&[kind("Widget"), kind("Gadget")], &[]);
+        it.install(&first, &[]).ok();
+        let data = it.create("Gadget", "mine");
+        it.upgrade(&it.package_of(&[kind("Widget")], &[]), &[]).ok();
+        let rollback = it.helm(&["rollback", RELEASE, "1"]);
+        if it.is_helm4 {
+            rollback.ok()
+        } else {
+            rollback.exits(1).says("no CustomResourceDefinition with the name")
+        };
+        it.upgrade(&first, &[]).ok();
+        data.survives("the rollback");
+    });
+}
+
+#[test]
 fn cleanup_on_fail_deletes_only_a_crd_that_the_failed_upgrade_created() {
     under_both_helms("cleanup", |it| {
         it.install(&it.package_of(&[kind("Widget")], &[]), &[]).ok();

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::scenario::{RELEASE, Scenario, under_both_helms};
 use super::upstream::kind;
+use crate::packaging::formats::write_first_format;
 use crate::support::control_plane::ControlPlane;
 use crate::support::corpus::Corpus;
 use crate::support::{tools, yaml_documents};
@@ -88,6 +89,65 @@ fn external_secrets_moves_over_with_its_data() {
         it.upgrade(&chart, &["--set=crdpack.keeper=false"]).ok();
         data.is_lost();
     });
+}
+
+/// Flux's name for Big Bang's release is `<targetNamespace>-<name>`, which is not the one that `init` guesses.
+#[test]
+fn big_bangs_eck_operator_takes_a_changed_crd_through_fluxs_steps() {
+    const NAME: &str = "eck-operator-eck-operator";
+    under_both_helms_alone(|it, corpus| {
+        let crdpack = |args: &[&str]| it.project.run(&[&["-C", "eck", "--offline"], args].concat()).ok();
+        std::fs::create_dir(it.project.path("eck")).unwrap();
+        corpus.unpack("trees/bigbang-eck-operator-3.3.1-bb.0", &it.project.path("eck"));
+        crdpack(&["init"]);
+        crdpack(&["sync"]);
+        assert_eq!(it.project.yaml("eck/kptfile")["release"]["name"], "eck-operator");
+        it.helm(&["install", NAME, "eck/chart"]).ok();
+        let agent =
+            json!({"apiVersion": "agent.k8s.elastic.co/v1alpha1", "kind": "Agent", "metadata": {"name": "mine"}});
+        let data = it.create_object("agents", &agent);
+
+        it.project.exec("tar", &["xzf", "eck/chart/charts/eck-operator-3.3.1.tgz"]).ok();
+        let (template, next) =
+            ("eck-operator/charts/eck-operator-crds/templates/all-crds.yaml", "              fleetServerEnabled:\n");
+        it.project.replace(template, next, &format!("              colour: {{type: string}}\n{next}"));
+        it.project.exec("helm", &["package", "eck-operator", "--version=3.3.2", "-d", "repository"]).ok();
+        it.project.exec("helm", &["repo", "index", "repository"]).ok();
+        it.project.replace("eck/kptfile", "https://helm.elastic.co", "../repository");
+        crdpack(&["bump", "3.3.2"]);
+
+        // Flux's default CRD policy creates only what is missing, which is nothing, or overwrites by server-side apply.
+        if it.is_helm4 {
+            let apply = ["apply", "--server-side", "--force-conflicts", "--field-manager=helm-controller", "-f"];
+            it.plane.kubectl(&[&apply[..], &[it.project.path("eck/chart/crds").to_str().unwrap()]].concat()).ok();
+        }
+        it.flux_upgrade(NAME, "eck/chart", &[]).ok();
+        let live = it.plane.get(&["crd", "agents.agent.k8s.elastic.co"]);
+        assert!(live["spec"].to_string().contains("\"colour\""));
+        assert_eq!(live["metadata"]["annotations"]["meta.helm.sh/release-name"], NAME);
+        data.survives("the upgrade");
+    });
+}
+
+#[test]
+fn a_release_with_the_first_keeper_upgrades_to_the_synced_package_with_no_flag() {
+    for (name, namespace) in [("widgets", "widgets"), ("another", "elsewhere")] {
+        let (helms, plane) = (need!(tools::helms()), need!(ControlPlane::start()));
+        for helm in helms {
+            let project = plane.project().helm(&helm);
+            let helm = |args: &[&str]| project.exec(&helm, &[args, &["-n", namespace]].concat()).ok();
+            write_first_format(&project, "package");
+            helm(&["install", name, "package/chart", "--create-namespace"]);
+            let uid = || plane.get(&["crd", "widgets.example.com"])["metadata"]["uid"].take();
+            let installed = uid();
+            project.run(&["-C", "package", "sync"]).ok();
+            helm(&["upgrade", name, "package/chart"]);
+            assert!(helm(&["get", "manifest", name]).stdout.contains(&format!("name: crdpack.{name}.")));
+            helm(&["uninstall", name]);
+            assert!(installed.is_string() && uid() == installed);
+            plane.kubectl(&["delete", "crd", "widgets.example.com"]).ok();
+        }
+    }
 }
 
 fn name_and_versions(mut crd: Value) -> (String, Value) {

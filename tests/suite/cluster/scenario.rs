@@ -58,6 +58,13 @@ impl Scenario {
         folder
     }
 
+    /// The next upstream release, with its templated CRDs and nothing else.
+    pub fn crds_alone(&self, kinds: &[Kind]) -> String {
+        let folder = self.upstream(Crds::Templated, kinds);
+        std::fs::remove_file(self.project.path(&format!("{folder}/templates/objects.yaml"))).unwrap();
+        folder
+    }
+
     /// Packages an upstream chart for [`RELEASE`] in this namespace, and gives the package's chart.
     pub fn package(&self, upstream: &str, flags: &[&str]) -> String {
         let (folder, source) = (self.next_folder("package"), self.project.path("").join(upstream));
@@ -98,6 +105,15 @@ impl Scenario {
         self.helm(&[&["upgrade", RELEASE, chart], flags].concat())
     }
 
+    pub fn force_conflicts(&self) -> &'static [&'static str] {
+        if self.is_helm4 { &["--force-conflicts"] } else { &[] }
+    }
+
+    /// `helm upgrade` with the flags that Flux passes by default.
+    pub fn flux_upgrade(&self, release: &str, chart: &str, flags: &[&str]) -> Run {
+        self.helm(&[&["upgrade", release, chart, "--take-ownership"], self.force_conflicts(), flags].concat())
+    }
+
     /// `crdpack COMMAND CHART FLAGS`, for this namespace and as JSON.
     pub fn crdpack(&self, command: &str, chart: &str, flags: &[&str]) -> Run {
         self.project.run(&[&[command, chart, "-n", &self.namespace, "--format=json"], flags].concat())
@@ -110,6 +126,11 @@ impl Scenario {
     /// The live CRD, or null.
     pub fn crd(&self, plural: &str) -> Value {
         self.plane.get(&["crd", &self.crd_name(plural), "--show-managed-fields"])
+    }
+
+    /// The release that the live CRD names.
+    pub fn owner(&self, plural: &str) -> Value {
+        self.crd(plural)["metadata"]["annotations"]["meta.helm.sh/release-name"].take()
     }
 
     pub fn has_field(&self, plural: &str, field: &str) -> bool {

@@ -12,10 +12,11 @@ pub struct Kind {
     /// The last is the storage version.
     versions: Vec<&'static str>,
     conversion: Option<(String, &'static str)>,
+    annotation: Option<(&'static str, &'static str)>,
 }
 
 pub fn kind(name: &'static str) -> Kind {
-    Kind { name, fields: vec!["size"], versions: vec!["v1"], conversion: None }
+    Kind { name, fields: vec!["size"], versions: vec!["v1"], conversion: None, annotation: None }
 }
 
 impl Kind {
@@ -30,6 +31,10 @@ impl Kind {
 
     pub fn converted_by(self, namespace: &str, service: &'static str) -> Self {
         Self { conversion: Some((namespace.to_owned(), service)), ..self }
+    }
+
+    pub fn annotated(self, key: &'static str, value: &'static str) -> Self {
+        Self { annotation: Some((key, value)), ..self }
     }
 
     pub fn plural(&self) -> String {
@@ -54,6 +59,9 @@ impl Kind {
                 "versions": self.versions.iter().map(version).collect::<Value>(),
             },
         });
+        if let Some((key, value)) = self.annotation {
+            crd["metadata"]["annotations"] = json!({key: value});
+        }
         if let Some((namespace, name)) = &self.conversion {
             let client = json!({"service": {"namespace": namespace, "name": name, "path": "/convert"}});
             let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client});

@@ -1,0 +1,114 @@
+//! Helm's records of its releases.
+
+use std::io::Read;
+
+use anyhow::Result;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::Deserialize;
+
+use super::{Cluster, Query, Resource, refusal};
+use crate::crd::{self, Crd};
+use crate::kube::{Lookup, Object, Place, yaml};
+use crate::limits;
+
+pub enum History {
+    NotInstalled,
+    /// Why it cannot be read.
+    Unknown(String),
+    Installed(Revision),
+}
+
+/// The revision with which Helm compares an upgrade, and whose objects an uninstall deletes.
+pub struct Revision {
+    /// Where Helm keeps the release's records.
+    pub storage_namespace: String,
+    /// `name-version`.
+    pub chart: String,
+    crds: Vec<Object>,
+}
+
+impl Revision {
+    /// The CRDs of its manifest.
+    pub fn crds(&self) -> impl Iterator<Item = Crd<'_>> {
+        Crd::among(&self.crds)
+    }
+
+    pub fn crd(&self, name: &str) -> Option<Crd<'_>> {
+        self.crds().find(|crd| crd.name() == name)
+    }
+}
+
+impl History {
+    pub fn revision(&self) -> Option<&Revision> {
+        if let Self::Installed(revision) = self { Some(revision) } else { None }
+    }
+}
+
+impl Cluster {
+    pub fn history(&self, name: &str, namespace: &str) -> Result<History> {
+        let read = || match self.history_in(name, namespace)? {
+            History::NotInstalled => match self.flux_storage(name, namespace)? {
+                Some(storage) => self.history_in(name, &storage),
+                None => Ok(History::NotInstalled),
+            },
+            found => Ok(found),
+        };
+        read().or_else(|error| refusal(&error).map(|it| History::Unknown(it.to_string())).ok_or(error))
+    }
+
+    fn history_in(&self, name: &str, namespace: &str) -> Result<History> {
+        let labels = format!("owner=helm,name={name},status!=superseded");
+        for storage in [Resource::secrets(), Resource::new("v1", "ConfigMap", "configmaps", true)] {
+            let mut records = self.list(&storage, Query { namespace: Some(namespace), labels: Some(&labels) })?;
+            records.sort_by_key(|record| record.labels()["version"].text().parse::<u64>().ok());
+            let Some(last) = records.last().filter(|last| last.labels()["status"] != "uninstalled") else { continue };
+            let record = records.iter().rfind(|record| record.labels()["status"] == "deployed").unwrap_or(last);
+            // A parser's error could quote the release's Secrets.
+            let unknown = || History::Unknown(format!("{} does not hold a Helm release", record.id()));
+            return Ok(decode(record, namespace).map_or_else(unknown, History::Installed));
+        }
+        Ok(History::NotInstalled)
+    }
+
+    /// Flux keeps a release's records in its HelmRelease's namespace, unless told otherwise.
+    fn flux_storage(&self, name: &str, namespace: &str) -> Result<Option<String>> {
+        for version in ["v2", "v2beta2"] {
+            let Some(kind) = self.discover(&format!("helm.toolkit.fluxcd.io/{version}"), "HelmRelease")? else {
+                continue;
+            };
+            let releases = self.list(&kind, Query::default())?;
+            let mut statuses = releases.iter().map(|release| release.at(&["status"]));
+            let status =
+                statuses.find(|it| it["history"][0]["name"] == name && it["history"][0]["namespace"] == namespace);
+            return Ok(status.and_then(|status| status["storageNamespace"].as_str()).map(str::to_owned));
+        }
+        Ok(None)
+    }
+}
+
+fn decode(record: &Object, namespace: &str) -> Option<Revision> {
+    #[derive(Deserialize)]
+    struct Release {
+        #[serde(default)]
+        manifest: String,
+        chart: Chart,
+    }
+    #[derive(Deserialize)]
+    struct Chart {
+        metadata: serde_json::Value,
+    }
+
+    let mut zipped = STANDARD.decode(record.at(&["data", "release"]).text()).ok()?;
+    if record.kind() == "Secret" {
+        zipped = STANDARD.decode(zipped).ok()?;
+    }
+    let json = std::io::BufReader::new(flate2::read::GzDecoder::new(&zipped[..]).take(limits::RENDER_BYTES));
+    let Release { manifest, chart } = serde_json::from_reader(json).ok()?;
+    let mut crds = Vec::new();
+    for document in yaml::split(&manifest).into_iter().filter(|document| document.text.contains(crd::KIND)) {
+        crds.extend(Object::parse_all(document.text, &record.id(), Place::Template).ok()?);
+    }
+    let chart = format!("{}-{}", chart.metadata["name"].text(), chart.metadata["version"].text());
+    Some(Revision { storage_namespace: namespace.to_owned(), chart, crds })
+}

@@ -1,0 +1,194 @@
+//! What a survey says about stored data: CRDs that would be deleted or go backward, and fields that would be dropped.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::survey::{Doomed, Route, why_unlisted};
+use super::{Claim, Purpose, Shipped, Survey};
+use crate::cluster::{History, Query, Resource};
+use crate::crd::schema::{self, Cause, Violation};
+use crate::crd::{self, Crd, diff};
+use crate::kube::Object;
+use crate::kube::trail::dotted;
+use crate::report::{Finding, Severity};
+use crate::text::{count, some_of};
+
+const DELETED: &str = "crd-deleted";
+const DATA_LOSS: &str = "crd-data-loss";
+const DOWNGRADE: &str = "crd-downgrade";
+const UNPROTECTED: &str = "crd-unprotected";
+/// How many objects a finding names.
+const SHOWN: usize = 10;
+
+pub fn deletions(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
+    // `apply` protects each CRD that the package has.
+    let is_helm = matches!(purpose, Purpose::Helm);
+    let doomed = survey.doomed.iter().filter(|doomed| is_helm || survey.find(&doomed.name).is_none());
+    let mut findings: Vec<Finding> = doomed.map(|doomed| deletion(survey, doomed)).collect();
+    if let (History::Unknown(reason), true) = (&survey.history, is_helm) {
+        let message = "the release's last manifest cannot be read, so each CRD that it could hold counts as in it";
+        let finding = Finding::warning(DELETED, format!("Release/{}", survey.subject.name), message);
+        findings.push(finding.detail("because", reason).help("run preflight as the user who will upgrade"));
+    }
+    findings
+}
+
+fn deletion(survey: &Survey<'_>, doomed: &Doomed) -> Finding {
+    let at_stake =
+        doomed.objects.as_ref().map_or("all its objects".to_owned(), |n| format!("its {}", count(*n, "object")));
+    let (would, has) = if survey.history.revision().is_some() { ("would", "has") } else { ("may", "may have") };
+    let shipped = survey.find(&doomed.name);
+    let now = match shipped {
+        None => "the new chart lacks it",
+        Some(it) if it.crd.is_hook() => "the new chart makes it a hook, which is not part of a manifest",
+        Some(it) if it.route == Route::Keeper => "the keeper does not render it, because it names another release",
+        Some(_) => "the new chart has it only in crds/",
+    };
+    let message = format!("this upgrade {would} delete the CRD and {at_stake}");
+    let mut finding = Finding::error(DELETED, crd::id(&doomed.name), message)
+        .detail("because", format!("the release {has} it in its manifest, and {now}"));
+    if let Err(reason) = &doomed.objects {
+        finding = finding.detail("uncounted", reason);
+    }
+    let is_held = shipped.is_some_and(|it| it.route == Route::Keeper);
+    if survey.keepers.own().is_some_and(|it| it.stops_deletion_of(&doomed.name, is_held, doomed.names_this_release)) {
+        finding = finding.detail("keeper", "stops the upgrade until the CRD is protected or gone");
+    }
+    let kubectl = &survey.subject.commands.kubectl;
+    finding.help(format!(
+        "protect it first: {kubectl} annotate crd {} {}=keep --overwrite",
+        doomed.name,
+        crd::RESOURCE_POLICY
+    ))
+}
+
+/// An uninstall spares only what has `keep` in the release's own manifest.
+pub fn lost_protection(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
+    let live = shipped.live().filter(|_| shipped.route == Route::Template && !shipped.crd.is_kept())?;
+    let was_packaged = live.is_kept() && live.annotation(crd::DIGEST).is_some();
+    let message =
+        "the new chart renders this CRD without `keep`, so an uninstall will then delete it and all its objects";
+    let help =
+        "give the chart the values that add `helm.sh/resource-policy: keep` to its CRDs, or that turn its CRDs off";
+    let was_kept = survey.last(live.name()).map_or(was_packaged, Crd::is_kept);
+    was_kept.then(|| Finding::warning(UNPROTECTED, live.id(), message).help(help))
+}
+
+/// One for each release from which `apply --take-ownership` takes CRDs that its uninstall would still delete.
+pub fn former_owners(survey: &Survey<'_>) -> Vec<Finding> {
+    let mut exposed: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
+    for shipped in survey.shipped.iter().filter(|it| it.claim == Claim::OtherRelease && it.is_rendered()) {
+        let Some(owner) = shipped.live().and_then(Crd::named_release) else { continue };
+        let last = survey.history_of(owner).and_then(History::revision);
+        if last.is_none_or(|last| last.crd(shipped.crd.name()).is_some_and(|crd| !crd.is_kept())) {
+            exposed.entry(owner).or_default().push(shipped.crd.name());
+        }
+    }
+    let warning = |((name, namespace), crds): ((&str, &str), Vec<&str>)| {
+        let last = survey.history_of((name, namespace)).and_then(History::revision);
+        let retire = survey.subject.commands.forget_release(name, last.map_or(namespace, |it| &it.storage_namespace));
+        let message = format!(
+            "uninstalling release {name} in {namespace} will delete the CRDs taken from it, and all their objects"
+        );
+        Finding::warning(super::findings::OWNERSHIP, crd::id(crds[0]), message)
+            .detail("CRDs", some_of(&crds, SHOWN))
+            .detail("because", "an uninstall follows that release's own manifest, whatever the live CRDs say")
+            .help(format!("do not uninstall it. To retire it, delete Helm's records of it, which leaves all its objects: `{retire}`"))
+    };
+    exposed.into_iter().map(warning).collect()
+}
+
+pub fn downgrade(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpose) -> Option<Finding> {
+    let why = shipped.newer.as_ref()?;
+    let (id, backward) = (shipped.crd.id(), "this CRD would go back to an older release");
+    let leave = "take a newer release of the chart, or leave this CRD to its owner with `crds.exclude`";
+    let finding =
+        match purpose {
+            Purpose::Apply { .. } => Finding::error(DOWNGRADE, id, backward)
+                .help(format!("{leave}; to go back anyway, pass --allow-data-loss")),
+            Purpose::Helm if !survey.helm_replaces(shipped) => {
+                let finding = Finding::warning(
+                    DOWNGRADE,
+                    id,
+                    "the live CRD is newer than the package's, and Helm will leave it as it is",
+                );
+                finding.help(match survey.keepers.adopts(shipped.crd) && survey.will_render(shipped) {
+                    true => "nothing is lost; to replace it with the package's, set crdpack.allowDowngrade=true",
+                    false => "nothing is lost; do not apply the package's CRD over it",
+                })
+            }
+            Purpose::Helm if survey.allows_downgrade(shipped) => Finding::warning(DOWNGRADE, id, backward)
+                .help("to keep the live CRD, do not set crdpack.allowDowngrade"),
+            Purpose::Helm if !survey.is_upgrade && shipped.route != Route::Template => {
+                Finding::error(DOWNGRADE, id, backward)
+                    .detail("so", "a Helm 4 install overwrites it from crds/, before any template runs")
+                    .help(format!("install with --skip-crds, {leave}"))
+            }
+            Purpose::Helm => Finding::error(DOWNGRADE, id, backward).help(leave),
+        };
+    Some(finding.detail("newer", why))
+}
+
+/// Reads every stored object, a page at a time, and tries it against the package's schema.
+pub fn stored_fields(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpose) -> Option<Finding> {
+    let is_apply = matches!(purpose, Purpose::Apply { .. });
+    let live = shipped.live().filter(|_| is_apply || survey.helm_replaces(shipped))?;
+    diff::summarise(live, shipped.crd).filter(|summary| !summary.only_prose)?;
+    let resource = Resource::defined_by(live)?;
+    let read_as = resource.api_version.rsplit('/').next()?;
+    // Without a conversion webhook, the next write prunes an object to the new storage version as well.
+    let stored_as =
+        shipped.crd.storage_version().filter(|it| *it != read_as && shipped.crd.conversion_client().is_none());
+    let schemas: Vec<&Value> =
+        [read_as].into_iter().chain(stored_as).filter_map(|it| schema_of(shipped.crd, it)).collect();
+
+    let (mut hit, mut shown) = (0, Vec::new());
+    let listed = survey.subject.cluster.for_each(&resource, Query::default(), |object| {
+        let harm = harm_to(&object, schema_of(live, read_as), &schemas);
+        hit += usize::from(!harm.is_empty());
+        if !harm.is_empty() && shown.len() < SHOWN {
+            let name = object.namespace().map_or(object.name().to_owned(), |it| format!("{it}/{}", object.name()));
+            shown.push(format!("{name} {}", some_of(harm, 4)));
+        }
+    });
+    let accept = if is_apply { "; to accept the loss, pass --allow-data-loss" } else { "" };
+    if let Err(error) = listed {
+        let changes = diff::compare(&[live], &[shipped.crd], &BTreeMap::new());
+        let breaking = changes.into_iter().find(|change| change.severity == Severity::Error)?;
+        let message = "the package's CRD has a breaking change, and the stored objects cannot be read to check them";
+        let finding = Finding::error(DATA_LOSS, live.id(), message).detail("change", breaking.message);
+        return Some(
+            finding
+                .detail("unread", why_unlisted(&error))
+                .help(format!("run this as a user who can list them{accept}")),
+        );
+    }
+    let message =
+        format!("{} would lose a field or stop validating under the package's CRD", count(hit, "stored object"));
+    let finding =
+        shown.into_iter().fold(Finding::error(DATA_LOSS, live.id(), message), |it, line| it.detail("object", line));
+    (hit > 0).then(|| {
+        finding
+            .help(format!("back up and change those objects first, or take a release whose CRD accepts them{accept}"))
+    })
+}
+
+fn schema_of<'a>(crd: Crd<'a>, version: &str) -> Option<&'a Value> {
+    Some(&crd.version_named(version)?["schema"]["openAPIV3Schema"])
+}
+
+/// What the new schemas have against an object that the live one does not. Only paths: a value could be a secret.
+fn harm_to(object: &Object, live: Option<&Value>, new: &[&Value]) -> Vec<String> {
+    let mut found: Vec<Violation> = new.iter().flat_map(|schema| schema::validate(schema, &object.value)).collect();
+    found.retain(|violation| violation.cause != Cause::Unevaluated);
+    let before = live.filter(|_| !found.is_empty()).map(|it| schema::validate(it, &object.value)).unwrap_or_default();
+    found.retain(|new| !before.iter().any(|old| (&old.path, old.cause) == (&new.path, new.cause)));
+    let describe = |violation: &Violation| match (violation.cause, dotted(&violation.path)) {
+        (Cause::Pruned, path) => format!("loses {path}"),
+        (Cause::Missing, path) => format!("lacks the required {path}"),
+        (_, path) if path.is_empty() => "fails a rule".to_owned(),
+        (_, path) => format!("has an invalid {path}"),
+    };
+    found.iter().map(describe).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
