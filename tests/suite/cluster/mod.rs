@@ -11,6 +11,7 @@ mod losses;
 mod preflight;
 mod real_charts;
 mod scenario;
+mod search;
 mod served;
 mod upstream;
 mod values;

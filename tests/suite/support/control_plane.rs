@@ -36,6 +36,11 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 impl ControlPlane {
     pub fn start() -> Option<Self> {
+        Self::start_with("")
+    }
+
+    /// With further flags for the API server.
+    pub fn start_with(flags: &str) -> Option<Self> {
         let (etcd, apiserver, kubectl) =
             (tools::program("etcd")?, tools::program("kube-apiserver")?, tools::program("kubectl")?);
         let mut plane = Self { servers: Vec::new(), folder: tempfile::tempdir().unwrap(), kubectl, port: free_port() };
@@ -59,7 +64,7 @@ impl ControlPlane {
                 "--etcd-servers={client} --cert-dir=certs --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
              --endpoint-reconciler-type=none --secure-port={} --service-account-key-file=sa.key \
              --service-account-signing-key-file=sa.key --service-account-issuer=https://127.0.0.1 \
-             --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=127.0.100.0/24",
+             --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=127.0.100.0/24 {flags}",
                 plane.port
             ),
         );
@@ -93,10 +98,19 @@ impl ControlPlane {
         self.servers.push(command.spawn().unwrap());
     }
 
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
+    /// The file of the certificates that a client must trust.
+    pub fn authority(&self) -> PathBuf {
+        self.file("certs/apiserver.crt")
+    }
+
     /// A kubeconfig for `admin`, or for `limited`, who has only the rights that a test grants.
     pub fn kubeconfig(&self, user: &str) -> PathBuf {
         let path = self.file(&format!("{user}.kubeconfig"));
-        let server = json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority": self.file("certs/apiserver.crt")});
+        let server = json!({"server": self.url(), "certificate-authority": self.authority()});
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": server}],
