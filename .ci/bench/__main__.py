@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import keeper
 import main_job
 import scale
 import umbrella
@@ -18,6 +19,7 @@ PARTS: list[Callable[[Bench], None]] = [
     scale.download,
     umbrella.umbrella,
     scale.status,
+    keeper.keeper,
 ]
 
 

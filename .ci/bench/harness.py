@@ -57,7 +57,7 @@ class Bench:
             raise SystemExit(f"{command} exited {done.returncode}:\n{done.stderr.decode()}")
         return done.stdout or b""
 
-    def peak_mb(self, command: Command) -> float:
+    def peak_mb(self, command: Command, codes: Sequence[int] = (0, 1)) -> float:
         """The high-water mark of the process itself, without the Helms that it starts."""
         process = subprocess.Popen(command, cwd=self.scratch, env=self.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         kilobytes = 0
@@ -65,7 +65,7 @@ class Bench:
             lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
             kilobytes = max([kilobytes] + [int(line.split()[1]) for line in lines if line.startswith("VmHWM")])
             time.sleep(0.001)
-        if process.returncode not in (0, 1):
+        if process.returncode not in codes:
             raise SystemExit(f"{command} exited {process.returncode}")
         return kilobytes * 1.024 / 1000
 

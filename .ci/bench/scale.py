@@ -5,6 +5,7 @@ import io
 import random
 import shutil
 import tarfile
+from pathlib import Path
 
 from harness import CORPUS, CRDPACK, ROOT, Bench, Command, in_turn, nothing, table
 
@@ -21,17 +22,22 @@ def timed_row(bench: Bench, label: str, command: Command, folders: list[str]) ->
     return [label, f"{time:.2f} s", f"{bench.peak_mb(command):.0f} MB"]
 
 
-def crds(bench: Bench) -> None:
+def write_crds(folder: Path, copies: int) -> int:
+    """Writes copies of the CRDs of Crossplane's provider-aws, each copy in API groups of its own. Gives their number."""
     with tarfile.open(CORPUS / "crds/provider-aws-package-crds.tar.gz") as archive:
         texts = [file.read().decode() for file in map(archive.extractfile, archive) if file]
+    for copy in range(copies):
+        for index, text in enumerate(texts):
+            (folder / f"{copy}-{index}.yaml").write_text(text.replace("aws.crossplane.io", f"aws{copy}.example.com"))
+    return copies * len(texts)
+
+
+def crds(bench: Bench) -> None:
     rows = []
     for copies in [1, 10]:
         chart = bench.fresh("many/crds").parent
         (chart / "Chart.yaml").write_text("apiVersion: v2\nname: many\nversion: 1.0.0\n")
-        for copy in range(copies):
-            for index, text in enumerate(texts):
-                (chart / f"crds/{copy}-{index}.yaml").write_text(text.replace("aws.crossplane.io", f"aws{copy}.example.com"))
-        count = f"{copies * len(texts):,} CRDs"
+        count = f"{write_crds(chart / 'crds', copies):,} CRDs"
         rows.append(timed_row(bench, f"`extract`, {count}", [CRDPACK, "extract", chart, "--out", "out"], ["out"]))
         rows.append(timed_row(bench, f"`verify`, {count}", [CRDPACK, "verify", chart], []))
     table("CRDs", ["", "Time", "Memory"], sorted(rows, key=lambda row: row[0][:4]))
