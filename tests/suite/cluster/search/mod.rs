@@ -73,7 +73,7 @@ fn no_sequence_loses_data() {
 
 #[test]
 fn without_its_guards_the_keeper_loses_data() {
-    let (world, fault) = (need!(World::start(Charts::new(without_guards))), Fault::LostObject);
+    let (mut world, fault) = (need!(World::start(Charts::new(without_guards))), Fault::LostObject);
     for seed in 0..100 {
         let sequence = Sequence::of_seed(seed);
         let outcome = judge(&world, &sequence);
@@ -81,6 +81,8 @@ fn without_its_guards_the_keeper_loses_data() {
             let (short, outcome) = shrink(&world, &sequence, &outcome, fault);
             println!("{}", describe(seed, fault, &short, &outcome));
             assert!(short.steps.len() <= 3, "the sequence was not shrunk");
+            world.charts = Charts::new(str::to_owned);
+            assert_eq!(judge(&world, &short).step_of(fault), None, "the guards make no difference");
             return;
         }
     }
