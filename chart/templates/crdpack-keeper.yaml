@@ -29,7 +29,10 @@ without a cluster (helm template, Argo CD), or with --set crdpack.keeper=false.
     ]
   },
   "watched": {},
-  "excluded": []
+  "excluded": [],
+  "groups": [
+    "example.com"
+  ]
 }` }}
 {{- $settings := default dict .Values.crdpack }}
 {{- $api := "apiextensions.k8s.io/v1" }}
@@ -175,9 +178,10 @@ without a cluster (helm template, Argo CD), or with --set crdpack.keeper=false.
   {{- if not $wasPackage }}{{ range $name, $crd := $crds }}{{ if $crd.isOurs }}{{ $previous = append $previous $name }}{{ end }}{{ end }}{{ end }}
   {{- if not (contains "/charts/" .Template.BasePath) }}
     {{- if not $wasPackage }}{{ $previous = concat $previous $facts.excluded }}{{ end }}
-    {{- range (lookup $api $kind "" "").items }}{{ $name := .metadata.name }}{{ with .metadata.annotations }}
-      {{- if eq (printf "%s/%s" (get . "meta.helm.sh/release-namespace") (get . "meta.helm.sh/release-name")) $release }}{{ $previous = append $previous $name }}{{ end }}
-    {{- end }}{{ end }}
+    {{- range (lookup $api $kind "" "").items }}
+      {{- $owner := printf "%s/%s" (dig "annotations" "meta.helm.sh/release-namespace" "" .metadata) (dig "annotations" "meta.helm.sh/release-name" "" .metadata) }}
+      {{- if or (eq $owner $release) (and (not $wasPackage) (has .spec.group $facts.groups)) }}{{ $previous = append $previous .metadata.name }}{{ end }}
+    {{- end }}
   {{- end }}
 {{- end }}
 {{- $dropped := list }}

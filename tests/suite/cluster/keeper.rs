@@ -99,6 +99,11 @@ fn nor_does_a_parent_charts_crd() {
         let parent = it.crds_alone(&[kind("Gadget")]);
         it.install(&parent, &[]).ok();
         for kind in [kind("Widget"), kind("Widget").field("colour")] {
+            let dependencies = "dependencies: [{name: widgets, version: '>0.0.0-0'}]";
+            it.project.write(
+                &format!("{parent}/Chart.yaml"),
+                format!("name: parent\nversion: 1.0.0\n{dependencies}\napiVersion: v2\n"),
+            );
             for (path, bytes) in it.project.snapshot(&it.package_of(&[kind], &[])) {
                 it.project.write(&format!("{parent}/charts/widgets/{path}"), bytes);
             }
