@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
 use crate::error::problem;
-use crate::report::Format;
+use crate::report::{Format, Report, Severity};
 use crate::text::printable;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +38,20 @@ pub struct Context {
 pub enum Outcome {
     Passed,
     Failed,
+}
+
+impl Report {
+    pub fn outcome(&self, context: &Context) -> Outcome {
+        let fails = self.count(Severity::Error) > 0 || (context.strict && self.count(Severity::Warning) > 0);
+        if fails { Outcome::Failed } else { Outcome::Passed }
+    }
+
+    /// Writes the report to stdout in the format asked for, in a stable order.
+    pub fn print(mut self, context: &Context) -> Result<Outcome> {
+        self.findings.sort();
+        context.print(&self.render(context.format, context.strict))?;
+        Ok(self.outcome(context))
+    }
 }
 
 impl Context {

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::context::Context;
 use crate::digest::{Digest, Hasher};
 use crate::render::Helm;
-use crate::tree::write_atomically;
+use crate::scratch::write_atomically;
 
 pub struct Memo(PathBuf);
 

@@ -23,6 +23,9 @@ use crate::digest::{Digest, Hasher};
 use crate::error::problem;
 use crate::text;
 
+/// The chart's folder within a package.
+pub const CHART_DIR: &str = "chart";
+
 pub type Bytes = Arc<[u8]>;
 /// Contents by relative path, with `/` between the parts.
 pub type Files = BTreeMap<String, Bytes>;

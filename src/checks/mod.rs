@@ -1,6 +1,5 @@
 //! The checks: one file each, listed by area. No I/O.
 
-pub mod catalog;
 mod cert;
 mod chain;
 mod crd;

@@ -7,9 +7,10 @@ use anyhow::Result;
 
 use crate::cluster::ClusterFlags;
 use crate::context::{Context, Outcome};
+use crate::live::preflight::Subject;
 use crate::ops::apply::{self, ApplyOptions};
-use crate::ops::preflight::{self, Subject};
-use crate::ops::target::RenderFlags;
+use crate::ops::preflight;
+use crate::package::target::RenderFlags;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

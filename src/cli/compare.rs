@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::context::{Context, Outcome};
 use crate::ops::bump::{self, BumpOptions};
 use crate::ops::diff;
-use crate::ops::target::RenderFlags;
+use crate::package::target::RenderFlags;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

@@ -12,7 +12,7 @@ pub enum Command {
     Health(ops::health::Options),
     /// Judge a live release or saved objects; exit 1 unless all are healthy
     #[command(after_help = STATUS_EXAMPLES)]
-    Status(ops::status::Options),
+    Status(crate::live::status::Options),
 }
 
 const HEALTH_EXAMPLES: &str = "\

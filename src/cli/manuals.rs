@@ -5,7 +5,7 @@ use clap::CommandFactory;
 
 use super::Cli;
 use crate::context::{Context, Outcome};
-use crate::manifest::Kptfile;
+use crate::package::Kptfile;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

@@ -7,12 +7,13 @@ use anyhow::Result;
 use crate::context::{Context, Outcome};
 use crate::ops::extract;
 use crate::ops::fleet::{self, Scope};
-use crate::ops::init::{self, InitOptions};
+use crate::ops::init;
 use crate::ops::package::{self, PackageOptions};
-use crate::ops::sync::{self, SyncOptions};
-use crate::ops::target::RenderFlags;
+use crate::ops::sync;
+use crate::package::init::InitOptions;
+use crate::package::plan::SyncOptions;
+use crate::package::target::RenderFlags;
 use crate::source::Policy;
-use crate::tree::Tree;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -87,12 +88,7 @@ impl Sync {
         let policy = Policy { refresh: true, accept_digest: self.accept_digest };
         let options = SyncOptions { policy, force: self.force, ..SyncOptions::default() };
         self.scope.run(context, |context| match self.check {
-            true => {
-                let mut tree = Tree::open(context)?;
-                let findings = sync::check(context, &mut tree)?;
-                tree.lock().iter().flatten().for_each(|lock| sync::warn_of_old_keeper(context, lock));
-                Ok(findings.into())
-            }
+            true => sync::check(context),
             false => sync::run(context, &options, self.locked),
         })
     }

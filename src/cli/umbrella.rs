@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::context::{Context, Outcome};
 use crate::ops::entry::{self, SourceFlags};
-use crate::ops::target::RenderFlags;
-use crate::ops::umbrella::UmbrellaOptions;
+use crate::package::target::RenderFlags;
+use crate::umbrella::UmbrellaOptions;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

@@ -8,9 +8,9 @@ use super::umbrella::UmbrellaFlags;
 use crate::context::{Context, Outcome};
 use crate::ops::explain;
 use crate::ops::fleet::Scope;
-use crate::ops::target::{RenderFlags, Target};
-use crate::ops::umbrella;
-use crate::ops::verify::{self, VerifyOptions};
+use crate::ops::verify;
+use crate::package::target::{RenderFlags, Target};
+use crate::package::verify::VerifyOptions;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -57,7 +57,7 @@ impl Command {
 impl Verify {
     fn run(self, context: &Context) -> Result<Outcome> {
         if let Some(options) = self.umbrella.options(&self.existing) {
-            return umbrella::run(context, self.chart.as_deref(), &self.render, &options);
+            return verify::run_on_umbrella(context, self.chart.as_deref(), &self.render, &options);
         }
         let options = VerifyOptions { profiles: self.profiles, existing: self.existing, ..VerifyOptions::default() };
         if !self.manifests.is_empty() {

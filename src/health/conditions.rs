@@ -4,7 +4,7 @@ use super::Health;
 use super::rule::{Check, Message, Path, Rule, Scope, Test, Words};
 use super::shape::{Shape, Type};
 use super::words::{self, Meaning};
-use crate::manifest::health::ConditionOverride;
+use crate::health::config::ConditionOverride;
 
 #[derive(Debug, Clone, Default)]
 pub struct Conditions {

@@ -8,7 +8,7 @@ use super::rule::{Check, Message, Rule, Scope, Test};
 use super::signals::Signals;
 use super::{Health, Verdict};
 use crate::crd::Crd;
-use crate::manifest::health::KindOverride;
+use crate::health::config::KindOverride;
 
 /// How much a kind's status can tell.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::{Health, Identity, Judged};
 use crate::error::problem;
-use crate::manifest::health::{Dependency, ObjectName};
+use crate::health::config::{Dependency, ObjectName};
 
 /// Every name that `dependencies` use.
 pub fn names(dependencies: &[Dependency]) -> BTreeSet<&ObjectName> {

@@ -4,7 +4,7 @@ use super::Health;
 use super::rule::{Check, Message, Path, Rule, Scope, Test, Words};
 use super::shape::{Shape, Type};
 use super::words;
-use crate::manifest::health::{FieldOverride, FieldValue};
+use crate::health::config::{FieldOverride, FieldValue};
 
 pub const STALE: &str = "the latest spec has not been observed";
 

@@ -5,9 +5,9 @@ use std::fmt;
 
 use super::{Contract, Health, Signal, Verdict, builtin};
 use crate::crd::Crd;
+use crate::health::config::HealthConfig;
 use crate::kube::is_builtin;
 use crate::kube::{Lookup, Object};
-use crate::manifest::health::HealthConfig;
 
 /// The fields stand in the order that objects are listed by.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

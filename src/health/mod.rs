@@ -7,6 +7,7 @@
 mod builtin;
 pub mod cel;
 mod conditions;
+pub mod config;
 mod contract;
 pub mod dependencies;
 mod fields;

@@ -9,8 +9,8 @@ use super::rule::{Path, Scope, Words, path};
 use super::shape::{Column, Shape, Type};
 use super::words;
 use crate::crd::Crd;
+use crate::health::config::KindOverride;
 use crate::kube::Lookup;
-use crate::manifest::health::KindOverride;
 
 /// Lists in which each of several controllers or parents gives its own account of the object.
 const ACCOUNTS: &[&str] = &["byPod", "parents", "ancestors", "listeners", "bindings", "ingress"];

@@ -6,14 +6,14 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::target::{RenderFlags, Target};
+use crate::chart::CHART_DIR;
 use crate::chart::is_manifest;
 use crate::checks::{Installer, ignored_values};
 use crate::context::{Context, Outcome};
 use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
 use crate::kube::{Object, Place, yaml};
-use crate::manifest::CHART_DIR;
+use crate::package::target::{RenderFlags, Target};
 use crate::render::{self, RenderOptions};
 use crate::report::Format;
 use crate::text;

@@ -4,9 +4,9 @@ use anstyle::Style;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::checks::catalog::{self, Entry};
 use crate::context::{Context, Outcome};
 use crate::report::Format;
+use crate::report::catalog::{self, Entry};
 
 const BOLD: Style = Style::new().bold();
 

@@ -6,9 +6,10 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::json;
 
+use crate::chart::CHART_DIR;
 use crate::context::{Context, Outcome};
 use crate::error::problem;
-use crate::manifest::{CHART_DIR, Kptfile, LOCK, Lock};
+use crate::package::{Kptfile, LOCK, Lock};
 use crate::report::{Report, Section};
 use crate::source::{Fetcher, Pin};
 use crate::text;

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
+use crate::chart::CHART_DIR;
 use crate::context::{Context, Outcome, Verbosity};
 use crate::error::{help_of, problem};
-use crate::manifest::{CHART_DIR, KPTFILE, Kptfile, Lock};
+use crate::package::{KPTFILE, Kptfile, Lock};
 use crate::report::{Finding, Format, Location, Report, Section, Severity};
 use crate::text::{self, count};
 use crate::threads::on_each_core;

@@ -1,9 +1,8 @@
-//! One file a command, and what they share.
+//! One file a command: load, call, print. No file here imports another.
 
 pub mod apply;
 pub mod bump;
 pub mod diff;
-pub mod drift;
 pub mod entry;
 pub mod explain;
 pub mod export;
@@ -17,6 +16,4 @@ pub mod preflight;
 pub mod push;
 pub mod status;
 pub mod sync;
-pub mod target;
-pub mod umbrella;
 pub mod verify;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::context::Context;
 use crate::error::problem;
-use crate::manifest::{Kptfile, Lock};
+use crate::package::{Kptfile, Lock};
 use crate::report::{Report, Section};
 use crate::source::version::{Range, Version};
 use crate::source::{Fetcher, Pin, SourceSpec};

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
+use crate::chart::CHART_DIR;
 use crate::chart::Chart;
 use crate::context::{Context, Outcome};
 use crate::error::{Help, problem};
-use crate::manifest::CHART_DIR;
 use crate::report::{Format, Report};
 use crate::source::{Fetcher, Pushed};
 

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::manifest::DEFAULT_PROFILE;
-
+/// What findings call the render with no profile.
+pub const DEFAULT_PROFILE: &str = "default";
 /// The label of the detail that holds a template's rendered lines.
 pub(super) const RENDERED: &str = "rendered";
 /// Stands between an archive's path and that of a file in it.

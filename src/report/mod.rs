@@ -1,5 +1,6 @@
 //! Findings, and one file a format.
 
+pub mod catalog;
 mod finding;
 mod json;
 mod junit;
@@ -7,12 +8,10 @@ mod markdown;
 mod sarif;
 mod text;
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use finding::{Finding, IN_ARCHIVE, Location, Severity, Site};
+pub use finding::{DEFAULT_PROFILE, Finding, IN_ARCHIVE, Location, Severity, Site};
 
-use crate::context::{Context, Outcome};
 use crate::text::count;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -77,24 +76,12 @@ impl Report {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
-    pub fn outcome(&self, context: &Context) -> Outcome {
-        let fails = self.count(Severity::Error) > 0 || (context.strict && self.count(Severity::Warning) > 0);
-        if fails { Outcome::Failed } else { Outcome::Passed }
-    }
-
-    /// Writes the report to stdout in the format asked for, in a stable order.
-    pub fn print(mut self, context: &Context) -> Result<Outcome> {
-        self.findings.sort();
-        context.print(&self.render(context))?;
-        Ok(self.outcome(context))
-    }
-
-    fn render(&self, context: &Context) -> String {
-        match context.format {
+    pub fn render(&self, format: Format, strict: bool) -> String {
+        match format {
             Format::Text => text::render(self),
             Format::Json => json::render(self),
             Format::Sarif => sarif::render(self),
-            Format::Junit => junit::render(self, context.strict),
+            Format::Junit => junit::render(self, strict),
             Format::Markdown => markdown::render(self),
         }
     }

@@ -6,9 +6,9 @@ use super::SourceSpec;
 use super::access::helm;
 use super::address::{redacted, scheme_of};
 use super::version::Version;
+use crate::chart::CHART_DIR;
 use crate::chart::Dependency;
 use crate::error::problem;
-use crate::manifest::CHART_DIR;
 
 impl SourceSpec {
     /// A chart's name with `repo`, `oci://…`, an archive's URL, kpt's `REPO.git/DIR@REF`, or a local path.

@@ -12,6 +12,7 @@ mod git;
 mod http;
 pub mod index;
 mod judge;
+pub mod kpt;
 mod local;
 mod memo;
 mod oci;

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use crate::chart::{Chart, Dependency, helm_lock};
 use crate::kube::{Lookup, yaml};
-use crate::manifest::kpt;
 use crate::report::{Finding, Location};
+use crate::source::kpt;
 use crate::source::version::{Version, satisfies, without_v};
 
 const ID: &str = "pin-mismatch";

@@ -1,0 +1,41 @@
+//! What a package would do to a live cluster's CRDs. `preflight` and `apply` start from this survey.
+
+mod commands;
+mod desired;
+mod dry_run;
+mod findings;
+mod losses;
+pub mod managers;
+mod subject;
+mod survey;
+
+use serde_json::json;
+
+pub use desired::Desired;
+pub use dry_run::{REJECTED, dry_run};
+pub use findings::{Purpose, findings};
+pub use subject::Subject;
+pub use survey::{Claim, Shipped, Survey};
+
+use crate::report::{Finding, Report, Section};
+
+/// The findings, and a row for each CRD of the package with its entry of `column`.
+pub fn report(survey: &Survey<'_>, findings: Vec<Finding>, heading: &str, column: Vec<&str>) -> Report {
+    let (mut rows, mut crds) = (Vec::new(), Vec::new());
+    for (shipped, entry) in survey.shipped.iter().zip(column) {
+        let owner = shipped.live().and_then(|live| live.owner()).map(|(name, namespace)| format!("{namespace}/{name}"));
+        crds.push(json!({"name": shipped.crd.name(), heading: entry, "owner": owner}));
+        rows.push(vec![shipped.crd.name().to_owned(), entry.to_owned(), owner.unwrap_or_else(|| "-".to_owned())]);
+    }
+    let subject = survey.subject;
+    let mut report = Report::from(findings);
+    report.data.insert("crds".to_owned(), crds.into());
+    if !rows.is_empty() {
+        report.sections.push(Section::Table {
+            title: format!("CRDs of release {} in {}", subject.name, subject.namespace),
+            header: ["CRD", heading, "owner found"].map(str::to_owned).into(),
+            rows,
+        });
+    }
+    report
+}

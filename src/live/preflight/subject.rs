@@ -1,0 +1,56 @@
+//! A rendered release, and the cluster that it is meant for.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::commands::Commands;
+use crate::chart::Chart;
+use crate::cluster::{Cluster, ClusterFlags};
+use crate::context::Context;
+use crate::crd::{self, Crd};
+use crate::kube::Object;
+use crate::package::target::{RenderFlags, Target};
+use crate::render::Secrets;
+
+pub struct Subject {
+    pub cluster: Cluster,
+    pub name: String,
+    pub namespace: String,
+    pub chart: Chart,
+    /// What was given on top of the chart's own values.
+    pub values: Value,
+    pub objects: Vec<Object>,
+    pub commands: Commands,
+}
+
+impl Subject {
+    pub fn load(context: &Context, chart: Option<&Path>, flags: &RenderFlags, at: &ClusterFlags) -> Result<Self> {
+        let mut target = Target::load(context, chart, flags)?;
+        let cluster = Cluster::connect(context, at)?;
+        let mut objects = target.render(context)?;
+        // An archive has no kptfile, but its CRDs name the release that it was built for.
+        if let Some((name, namespace)) = built_for(&objects).filter(|_| target.package.is_none()) {
+            let wanted = (flags.name.clone().unwrap_or(name), flags.namespace.clone().unwrap_or(namespace));
+            if (&wanted.0, &wanted.1) != (&target.options.name, &target.options.namespace) {
+                (target.options.name, target.options.namespace) = wanted;
+                objects = target.render(context)?;
+            }
+        }
+        let values = target.options.supplied_values()?;
+        let commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
+        let Target { chart, options, .. } = target;
+        Ok(Self { cluster, name: options.name, namespace: options.namespace, chart, values, objects, commands })
+    }
+
+    /// The release's name and namespace, as [`Crd::owner`] gives them.
+    pub fn release(&self) -> (&str, &str) {
+        (&self.name, &self.namespace)
+    }
+}
+
+fn built_for(objects: &[Object]) -> Option<(String, String)> {
+    let mut extracted = Crd::among(objects).filter(|crd| crd.annotation(crd::DIGEST).is_some());
+    extracted.find_map(Crd::owner).map(|(name, namespace)| (name.to_owned(), namespace.to_owned()))
+}

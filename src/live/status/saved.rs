@@ -1,0 +1,105 @@
+//! Judges saved objects. Each is parsed, judged and dropped, so that memory goes by the file's size.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail};
+use rayon::prelude::*;
+
+use super::Options;
+use super::cut::List;
+use crate::context::Context;
+use crate::crd::{self, Crd};
+use crate::error::problem;
+use crate::health::{Judge, Judged, dependencies};
+use crate::kube::yaml::{self, Document};
+use crate::kube::{Object, Origin, Place};
+use crate::package::Kptfile;
+use crate::package::definitions::{Definitions, config_of, holds_chart};
+use crate::text;
+
+const HELP: &str = "save objects with `kubectl get KINDS -o yaml`";
+
+pub fn judge(context: &Context, options: &Options) -> Result<Vec<Judged>> {
+    let kptfile = Kptfile::find(&context.dir)?;
+    let Definitions { objects: defined, config } = if options.chart.is_some() || holds_chart(&context.dir) {
+        Definitions::load(context, options.chart.as_deref(), &options.render)?
+    } else {
+        Definitions { objects: Vec::new(), config: config_of(kptfile.as_ref())? }
+    };
+    let mut judge = Judge::new(&config);
+    Crd::among(&defined).for_each(|crd| judge.learn(crd));
+    drop(defined);
+
+    let files = options.objects.iter().map(|file| read(context, file)).collect::<Result<Vec<_>>>()?;
+    let texts = files.iter().map(|(name, bytes)| text::decode(bytes).with_context(|| format!("cannot read {name}")));
+    let texts = texts.collect::<Result<Vec<_>>>()?;
+    let streams: Vec<Stream<'_>> = files.iter().zip(&texts).map(|((name, _), text)| Stream::new(name, text)).collect();
+
+    // A CRD may come after its custom resources, and the saved one is what the cluster had.
+    for stream in &streams {
+        let crds = stream.map(crd::KIND, |object| Crd::new(&object).is_some().then_some(object))?;
+        Crd::among(crds.iter().flatten()).for_each(|crd| judge.learn(crd));
+    }
+    let mut judged = Vec::new();
+    for stream in &streams {
+        let found = stream.map("", |object| judge.judge(&object))?;
+        if let Some(place) = found.iter().position(|object| object.id.kind.is_empty()) {
+            bail!(problem(
+                format!("in {}, object {} has no kind", stream.origin.file, place + 1),
+                format!("{HELP}; was the file cut short?")
+            ));
+        }
+        judged.extend(found);
+    }
+    if judged.is_empty() {
+        let names = text::some_of(files.iter().map(|(name, _)| name), 3);
+        bail!(problem(format!("there are no objects in {names}, so nothing is known to be healthy"), HELP));
+    }
+    let namespace = options.render.namespace.as_deref().or_else(|| kptfile.as_ref()?.release.namespace.as_deref());
+    dependencies::roll_up(&mut judged, &config.dependencies, namespace)?;
+    Ok(judged)
+}
+
+/// The file's name as it is shown, and its bytes.
+fn read(context: &Context, file: &Path) -> Result<(String, Vec<u8>)> {
+    if file != Path::new("-") {
+        let path = context.path(file);
+        return Ok((path.display().to_string(), fs_err::read(path)?));
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
+    Ok(("<stdin>".to_owned(), bytes))
+}
+
+/// A file, cut into documents and those into items.
+struct Stream<'a> {
+    origin: Origin,
+    documents: Vec<(Document<'a>, Option<List<'a>>)>,
+}
+
+impl<'a> Stream<'a> {
+    fn new(file: &str, text: &'a str) -> Self {
+        let documents = yaml::split(text).into_par_iter().map(|document| (document, List::cut(document.text)));
+        Self {
+            origin: Origin { file: file.to_owned(), line: None, place: Place::Plain },
+            documents: documents.collect(),
+        }
+    }
+
+    /// What `work` makes of each object, in order. Those whose text lacks `mention` may be passed over.
+    fn map<T: Send>(&self, mention: &str, work: impl Fn(Object) -> T + Sync) -> Result<Vec<T>> {
+        let piecemeal = |list: &List<'_>| -> Option<Vec<T>> {
+            let items = list.items.par_iter().filter(|item| item.contains(mention));
+            items.map(|item| Some(work(Object::new(list.parse(item)?, self.origin.clone())))).collect()
+        };
+        let documents = self.documents.par_iter().filter(|(document, _)| document.text.contains(mention));
+        let results: Vec<Result<Vec<T>>> = documents
+            .map(|(document, list)| match list.as_ref().and_then(piecemeal) {
+                Some(results) => Ok(results),
+                None => Ok(Object::parse(*document, &self.origin)?.into_iter().map(&work).collect()),
+            })
+            .collect();
+        Ok(results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+}

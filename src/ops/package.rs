@@ -1,0 +1,182 @@
+//! `crdpack package`: `sync --check`, `verify`, then the archive and what describes it.
+
+use crate::package::sbom;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::chart::CHART_DIR;
+use crate::chart::{Chart, archive, content_digest};
+use crate::context::{Context, Outcome};
+use crate::digest::Digest;
+use crate::kube::images;
+use crate::memo::Memo;
+use crate::package::Lock;
+use crate::package::plan::{self, Inputs, SyncOptions};
+use crate::package::target::{Package, RenderFlags, Target};
+use crate::package::tree::Tree;
+use crate::package::verify::{self, VerifyOptions};
+use crate::render::Helm;
+use crate::report::{Report, Section};
+use crate::scratch::write_atomically;
+use crate::source::{Fetcher, index};
+use crate::threads::both;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct PackageOptions {
+    /// Where the archive goes
+    #[arg(long, value_name = "DIR", default_value = "dist")]
+    pub out: PathBuf,
+    /// Add the archive to this index.yaml of a classic Helm repository
+    #[arg(long, value_name = "FILE")]
+    pub index: Option<PathBuf>,
+    /// The URL under which the index lists the archive [default: relative to the index]
+    #[arg(long, value_name = "URL", requires = "index")]
+    pub base_url: Option<String>,
+    #[command(flatten)]
+    pub render: RenderFlags,
+}
+
+/// All that a later run on the same inputs needs, in order to start no Helm.
+#[derive(Serialize, Deserialize)]
+struct Verdict {
+    report: Report,
+    images: BTreeSet<String>,
+    archive: Digest,
+}
+
+pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
+    let mut tree = Tree::open(context)?;
+    let (kptfile, lock) = (tree.kptfile()?, tree.lock()?);
+    let target = tree.chart().and_then(|chart| {
+        let options = options.render.options(context, chart.name(), Some(&kptfile))?;
+        let package = Some(Package { dir: context.dir.clone(), kptfile: kptfile.clone() });
+        Ok(Target { chart, path: context.path(CHART_DIR), package, options })
+    });
+    let (target, lock) = match (target, lock) {
+        (Ok(target), Some(lock)) => (target, lock),
+        // What is out of step explains more than a chart that does not load.
+        (target, _) => {
+            let drift = plan::check(context, &mut tree)?;
+            return if drift.is_empty() { target.map(|_| Report::default()) } else { Ok(drift.into()) };
+        }
+    };
+    plan::warn_of_old_keeper(context, &lock);
+    let path = context.path(&options.out).join(target.chart.archive_name());
+
+    let memo = memo(context, &tree, &target)?;
+    let (verdict, archive) = match memo.as_ref().and_then(Memo::recall::<Verdict>) {
+        Some(verdict) => {
+            // Pins are checked on every use, and a local source may have changed.
+            Inputs::fetch(&Fetcher::new(context)?, &tree, &kptfile, Some(&lock), &SyncOptions::default())?;
+            context.detail("Reusing", "the checks of an earlier run on the same inputs");
+            let present = std::fs::read(&path).ok().filter(|bytes| Digest::of(bytes) == verdict.archive);
+            (verdict, present.map_or_else(|| archive::write(&target.chart), Ok)?)
+        }
+        None => {
+            let (drift, built) = both(|| plan::check(context, &mut tree), || build(context, &target));
+            let drift = drift?;
+            if !drift.is_empty() {
+                return Ok(drift.into());
+            }
+            let (verdict, archive) = built?;
+            memo.inspect(|memo| memo.keep(&verdict));
+            (verdict, archive)
+        }
+    };
+    let Verdict { mut report, images, .. } = verdict;
+    if report.outcome(context) == Outcome::Passed {
+        // The index may refuse these bytes, which must then not replace the archive that it lists.
+        let index = options
+            .index
+            .as_ref()
+            .map(|index| Index::merged(context, index, &target.chart, &archive, options))
+            .transpose()?;
+        publish(&path, &archive, &target.chart, &lock, &images, &mut report)?;
+        index.map(Index::write).transpose()?;
+        context.status("Packaged", format!("{} {}", target.chart.name(), target.chart.version()));
+    }
+    Ok(report)
+}
+
+fn build(context: &Context, target: &Target) -> Result<(Verdict, Vec<u8>)> {
+    let options = VerifyOptions { skip_drift: true, ..VerifyOptions::default() };
+    let (verified, archive) = both(|| verify::verify(context, target, &options), || archive::write(&target.chart));
+    let (verified, archive) = (verified?, archive?);
+    let objects = verified.renders.iter().flat_map(|render| &render.objects);
+    let images = objects.flat_map(images::of).map(|image| image.reference).collect();
+    Ok((Verdict { report: verified.report, images, archive: Digest::of(&archive) }, archive))
+}
+
+/// None if the chart takes a dependency from a folder, whose files the key would not cover.
+fn memo(context: &Context, tree: &Tree, target: &Target) -> Result<Option<Memo>> {
+    if target.chart.metadata.dependencies.iter().any(|dependency| dependency.repository.starts_with("file://")) {
+        return Ok(None);
+    }
+    let profiles = target.kptfile().into_iter().flat_map(|kptfile| kptfile.profiles.values());
+    let files = profiles.flat_map(|profile| profile.values_files.iter().chain(&profile.existing));
+    // One that cannot be read is for `verify` to report.
+    let files: Vec<Option<Digest>> = files.map(|file| std::fs::read(context.path(file)).ok().map(Digest::of)).collect();
+    // Certificates expire, so a verdict holds for its day.
+    let today = jiff::Timestamp::now().strftime("%F").to_string();
+    let inputs = (content_digest(tree.files()), files, &target.options, &context.dir, context.verbose(), today);
+    Memo::new(context, &Helm::locate(context)?, "package", &inputs).map(Some)
+}
+
+/// A repository's new index, which no other crdpack can change until it is written.
+struct Index {
+    path: PathBuf,
+    text: String,
+    _turn: Option<std::fs::File>,
+}
+
+impl Index {
+    fn merged(context: &Context, file: &Path, chart: &Chart, archive: &[u8], options: &PackageOptions) -> Result<Self> {
+        let path = context.path(file);
+        let folder = std::path::absolute(&path)?.parent().map(Path::to_owned).unwrap_or_default();
+        fs_err::create_dir_all(&folder)?;
+        // The package's own folder is locked already.
+        let is_package = folder.canonicalize().ok() == context.dir.canonicalize().ok();
+        let turn = std::fs::File::open(folder).ok().filter(|folder| !is_package && folder.lock().is_ok());
+        let present = path.exists().then(|| crate::text::read(&path)).transpose()?;
+        let text = index::merge(present.as_deref(), chart, Digest::of(archive), options.base_url.as_deref());
+        Ok(Self { text: text.with_context(|| format!("cannot add to {}", path.display()))?, path, _turn: turn })
+    }
+
+    fn write(self) -> Result<()> {
+        write_atomically(&self.path, self.text.as_bytes())
+    }
+}
+
+/// The archive goes last, so that one which is there has its companions.
+fn publish(
+    path: &Path,
+    archive: &[u8],
+    chart: &Chart,
+    lock: &Lock,
+    images: &BTreeSet<String>,
+    report: &mut Report,
+) -> Result<()> {
+    let digest = Digest::of(archive);
+    let checksum = format!("{digest}  {}\n", chart.archive_name());
+    let image_list: String = images.iter().map(|image| format!("{image}\n")).collect();
+    let sbom = format!("{:#}\n", sbom::document(chart, digest, lock, images));
+    let outputs = [
+        ("images", path.with_extension("images.txt"), image_list.as_bytes()),
+        ("sbom", path.with_extension("cdx.json"), sbom.as_bytes()),
+        ("checksum", path.with_extension("tgz.sha256"), checksum.as_bytes()),
+        ("archive", path.to_owned(), archive),
+    ];
+    for (key, path, bytes) in &outputs {
+        write_atomically(path, bytes)?;
+        report.data.insert((*key).to_owned(), path.display().to_string().into());
+    }
+    report.data.insert("sha256".to_owned(), digest.to_string().into());
+    report.sections.push(Section::List {
+        title: "Archive".to_owned(),
+        items: vec![path.display().to_string(), digest.prefixed()],
+    });
+    Ok(())
+}

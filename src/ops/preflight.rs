@@ -1,0 +1,18 @@
+//! `preflight`: what a package would do to a live cluster's CRDs.
+
+use anyhow::Result;
+
+use crate::context::{Context, Outcome};
+use crate::live::preflight::{Purpose, Subject, Survey, dry_run, findings, report};
+
+pub fn run(context: &Context, subject: &Subject) -> Result<Outcome> {
+    let survey = Survey::take(context, subject)?;
+    let mut findings = findings(&survey, Purpose::Helm);
+    findings.extend(dry_run(&survey)?.into_findings());
+    let states = survey.shipped.iter().map(|shipped| match shipped.live() {
+        None => "absent",
+        Some(_) if shipped.differs => "differs",
+        Some(_) => "current",
+    });
+    report(&survey, findings, "state", states.collect()).print(context)
+}

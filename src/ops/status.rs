@@ -1,0 +1,21 @@
+//! `status`: judges a live release, or saved objects.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::context::{Context, Outcome};
+use crate::live::status::{Options, Release, output, role, saved, watch};
+
+pub fn run(context: &Context, options: &Options) -> Result<Outcome> {
+    if !options.objects.is_empty() {
+        return output::print(context, &saved::judge(context, options)?);
+    }
+    let release = Release::load(context, options)?;
+    if options.print_role {
+        context.print(&role::render(context, &release, &options.role, &options.cluster)?)?;
+        return Ok(Outcome::Passed);
+    }
+    let timeout = if options.wait { options.timeout } else { Duration::ZERO };
+    output::print(context, &watch::judge(context, &release, &options.cluster, timeout)?)
+}

@@ -1,0 +1,79 @@
+//! `verify`: checks a chart in each of its profiles, an umbrella's packages, or rendered YAML.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use crate::checks::{Installer, Release};
+use crate::context::{Context, Outcome};
+use crate::error::problem;
+use crate::flux::HelmRelease;
+use crate::package::target::{RenderFlags, Target};
+use crate::package::verify::{Verified, VerifyOptions, read_existing, verify};
+use crate::release::{check_release, manifests, merge_profiles};
+use crate::report::{DEFAULT_PROFILE, Report};
+use crate::text::{self, count};
+use crate::umbrella::{self, UmbrellaOptions};
+
+/// Verifies YAML that is already rendered.
+pub fn run_on_manifests(
+    context: &Context,
+    files: &[PathBuf],
+    flags: &RenderFlags,
+    options: &VerifyOptions,
+) -> Result<Outcome> {
+    let objects = manifests::read(context, files)?;
+    let release = Release {
+        name: flags.name.as_deref().unwrap_or_else(|| manifests::release_name(&objects)),
+        namespace: flags.namespace.as_deref().unwrap_or_else(|| manifests::release_namespace(&objects)),
+        objects: &objects,
+        existing: &read_existing(context, options)?,
+        chart: None,
+        values: &serde_json::json!({}),
+        installer: Installer::Unknown,
+        has_kptfile: false,
+    };
+    context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
+    merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]).print(context)
+}
+
+pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Report> {
+    let Verified { report, renders } = verify(context, target, options)?;
+    let releases = renders.iter().map(|render| HelmRelease::among(&render.objects).count()).max().unwrap_or(0);
+    if releases > 0 {
+        context.note(format!(
+            "the chart renders {}; --umbrella verifies what each deploys",
+            count(releases, "HelmRelease")
+        ));
+    }
+    Ok(report)
+}
+
+pub fn run_on_umbrella(
+    context: &Context,
+    chart: Option<&Path>,
+    flags: &RenderFlags,
+    options: &UmbrellaOptions,
+) -> Result<Outcome> {
+    let target = Target::load(context, chart, flags)?;
+    let objects = target.render(context)?;
+    if HelmRelease::among(&objects).next().is_none() {
+        return without_releases(context, &target, options);
+    }
+    umbrella::verify(context, &target, &objects, options)?.print(context)
+}
+
+/// An umbrella whose packages are subcharts is one release, which plain `verify` checks.
+fn without_releases(context: &Context, umbrella: &Target, options: &UmbrellaOptions) -> Result<Outcome> {
+    let (name, subcharts) = (umbrella.chart.name(), umbrella.chart.subcharts()?.len());
+    if subcharts == 0 || !options.only.is_empty() || !options.packages.is_empty() {
+        bail!(problem(
+            format!("{name} renders no Flux HelmRelease"),
+            "enable a package with --set or -f; for any other chart, leave out --umbrella"
+        ));
+    }
+    let subcharts = text::count(subcharts, "subchart");
+    context.note(format!("{name} renders no Flux HelmRelease, so it is verified as one release, with its {subcharts}"));
+    let options = VerifyOptions { existing: options.existing.clone(), ..VerifyOptions::default() };
+    report(context, umbrella, &options)?.print(context)
+}

@@ -1,0 +1,120 @@
+//! Which version to move to, and writing it into `kptfile`.
+
+use anyhow::{Result, bail};
+
+use crate::chart::{Chart, Dependency};
+use crate::context::Context;
+use crate::error::problem;
+use crate::kube::yaml;
+use crate::package::plan::moved_dependency;
+use crate::package::tree::{Tree, in_chart};
+use crate::package::{KPTFILE, Kptfile, Lock};
+use crate::source::version::{Range, Version, satisfies, without_v};
+use crate::source::{Fetcher, Policy, SourceSpec, with_placeholder};
+use crate::text::some_of;
+
+/// The version that was asked for, which for a git tag may not be the chart's own.
+pub fn locked_version(lock: &Lock) -> &str {
+    let asked = lock.upstream.source.version.as_deref().filter(|asked| Version::parse(asked).is_some());
+    asked.or(lock.upstream.version.as_deref()).unwrap_or_default()
+}
+
+/// The version named, else one that someone has already written into the package, else the newest.
+pub fn choose(
+    context: &Context,
+    fetcher: &Fetcher,
+    tree: &Tree,
+    kptfile: &Kptfile,
+    lock: &Lock,
+    named: Option<&str>,
+) -> Result<String> {
+    let current = locked_version(lock);
+    let in_kptfile = kptfile.upstream.version.as_deref();
+    let wanted = match named.or(in_kptfile.filter(|version| !satisfies(current, version))) {
+        Some(wanted) => Some(wanted.to_owned()),
+        None => moved_dependency(&dependencies(tree)?, lock)
+            .inspect(|it| context.note(format!("following Chart.yaml, which asks for {it}"))),
+    };
+    let listed = fetcher.versions(&kptfile.upstream.following(current));
+    let Some(wanted) = wanted else {
+        // A range in kptfile bounds the search, and only a pre-release moves on to another.
+        let bound = in_kptfile.filter(|version| Version::parse(version).is_none()).unwrap_or("*");
+        let now = Version::parse(current);
+        let suits = |text: &String| match &now {
+            Some(now) if now.is_prerelease() && bound == "*" => true,
+            _ => satisfies(text, bound),
+        };
+        return Ok(listed?
+            .into_iter()
+            .find(|it| suits(it) && Version::parse(it) > now)
+            .unwrap_or_else(|| current.to_owned()));
+    };
+
+    // To Helm `1.2` is a range too, unless a release has that very name.
+    let is_exact = Version::parse(&wanted).is_some() && wanted.split('.').count() >= 3;
+    let same = |text: &&String| without_v(text) == without_v(&wanted);
+    if let Some(found) = listed.iter().flatten().find(same) {
+        return Ok(found.clone());
+    }
+    match listed {
+        Ok(listed) if !is_exact => {
+            Range::parse(&wanted)?;
+            listed.iter().find(|it| satisfies(it, &wanted)).cloned().ok_or_else(|| {
+                problem(format!("no release matches {wanted}"), format!("the newest are {}", some_of(&listed, 5)))
+            })
+        }
+        Err(error) if Version::parse(&wanted).is_none() => Err(error),
+        // Not every source lists all that it has. If this one lacks it, fetching will say so.
+        _ => Ok(format!("{}{}", &current[..current.len() - without_v(current).len()], without_v(&wanted))),
+    }
+}
+
+pub fn dependencies(tree: &Tree) -> Result<Vec<Dependency>> {
+    Ok(Dependency::list(&tree.yaml(&in_chart("Chart.yaml"))?))
+}
+
+pub fn set(tree: &mut Tree, current: &str, version: &str) -> Result<()> {
+    let spec = tree.kptfile()?.upstream.following(current);
+    if spec.oci.as_ref().is_some_and(|reference| reference.contains("@sha256:")) && version != current {
+        bail!(problem(
+            format!("{KPTFILE} names upstream by a digest, which no other version has"),
+            format!("remove `@sha256:…` from `upstream.oci`; the lock pins the digest of {version}")
+        ));
+    }
+    let keys = [("ref", spec.git_ref), ("url", spec.url), ("path", spec.path), ("version", Some(version.to_owned()))];
+    let mut written = keys.into_iter().filter_map(|(key, text)| Some((key, text?)));
+    written.try_for_each(|(key, text)| write(tree, &["upstream", key], text))
+}
+
+/// Moves the pin and fetches the release. A git ref that does not hold it gives way to the tag that does.
+pub fn move_to(
+    context: &Context,
+    fetcher: &Fetcher,
+    tree: &mut Tree,
+    lock: &Lock,
+    version: &str,
+    policy: Policy,
+) -> Result<Chart> {
+    set(tree, locked_version(lock), version)?;
+    let kptfile = tree.kptfile()?;
+    let spec = kptfile.upstream.with_version(version);
+    let error = match fetcher.chart(&spec, Some(&lock.upstream), policy) {
+        Ok(fetched) => return Ok(fetched.chart),
+        Err(error) => error,
+    };
+    let found = fetcher.tag_for_version(&spec, version).ok().flatten();
+    let Some(tag) = found.filter(|tag| spec.git_ref.as_ref() != Some(tag)) else { return Err(error) };
+    let git_ref = with_placeholder(&tag, version);
+    context.note(format!("the tag {tag} holds chart {version}, so {KPTFILE} gets `ref: {git_ref}`"));
+    for (index, source) in kptfile.crds.sources.iter().enumerate() {
+        if (&source.git, &source.git_ref) == (&kptfile.upstream.git, &kptfile.upstream.git_ref) {
+            write(tree, &["crds", "sources", &index.to_string(), "ref"], git_ref.clone())?;
+        }
+    }
+    write(tree, &["upstream", "ref"], git_ref)?;
+    Ok(fetcher.chart(&SourceSpec { git_ref: Some(tag), ..spec }, Some(&lock.upstream), policy)?.chart)
+}
+
+fn write(tree: &mut Tree, path: &[&str], value: String) -> Result<()> {
+    tree.edit(KPTFILE, |text| yaml::edit::set(text, path, &value.into()))
+}

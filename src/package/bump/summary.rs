@@ -1,0 +1,208 @@
+//! What a bump tells people: its report, which in Markdown is a merge request's description, and its changelog entry.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::previous::Previous;
+use super::{Moved, pin};
+use crate::context::{Context, Outcome};
+use crate::merge::{EventKind, changelog};
+use crate::package::Lock;
+use crate::package::tree::{CHANGELOG, Change, Tree};
+use crate::release::compare;
+use crate::report::{Finding, Format, Report, Section, Severity};
+use crate::text::{count, some_of};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Written,
+    DryRun,
+    /// By a breaking change.
+    Stopped,
+}
+
+pub struct Summary<'a> {
+    pub from: String,
+    pub to: String,
+    pub previous: &'a Previous,
+    pub moved: &'a Moved,
+    /// How the release differs from the last.
+    pub changes: Report,
+    /// What `verify` says, unless conflicts kept it from running.
+    pub checks: Option<Report>,
+    pub conflicts: Vec<Finding>,
+    pub ending: Ending,
+}
+
+pub fn unchanged(context: &Context, lock: &Lock) -> Result<Outcome> {
+    let (name, version) = (lock.upstream.name.as_deref().unwrap_or_default(), pin::locked_version(lock));
+    context.status("Unchanged", format!("the package is already at {name} {version}"));
+    if matches!(context.format, Format::Text | Format::Markdown) {
+        return Ok(Outcome::Passed);
+    }
+    let mut report = Report::default();
+    report.data.insert("bump".into(), json!({"chart": name, "from": version, "to": version, "written": false}));
+    report.print(context)
+}
+
+/// The files that change, and how.
+pub fn files(tree: &Tree) -> Vec<(String, &'static str)> {
+    let named = |(path, change): (&str, Change)| match change {
+        Change::Added => (path.to_owned(), "added"),
+        Change::Modified => (path.to_owned(), "updated"),
+        Change::Removed => (path.to_owned(), "removed"),
+    };
+    tree.changes().into_iter().map(named).collect()
+}
+
+impl Summary<'_> {
+    pub fn add_to_changelog(&self, tree: &mut Tree) {
+        let mut items = vec![format!("Updated the {} chart from {} to {}", self.name(), self.from, self.to)];
+        items.extend(
+            self.moved.followed.images.iter().map(|it| format!("Updated {} from {} to {}", it.what, it.from, it.to)),
+        );
+        let objects = |wanted: &dyn Fn(&Finding) -> bool| {
+            let findings = self.changes.findings.iter().filter(|finding| wanted(finding));
+            let names = findings.filter_map(|finding| finding.object.split_once('/')).map(|(_, name)| name);
+            some_of(names.collect::<std::collections::BTreeSet<_>>(), 6)
+        };
+        let lists = [
+            ("Added CRDs", objects(&|it| it.check == "crd-added")),
+            ("Removed CRDs", objects(&|it| it.check == "crd-removed")),
+            ("Breaking changes to CRDs", objects(&|it| it.severity == Severity::Error && it.check != "crd-removed")),
+        ];
+        items.extend(
+            lists.iter().filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {names}")),
+        );
+
+        let (version, today) = (self.moved.chart.version(), jiff::Zoned::now().date());
+        let is_new = version != self.previous.chart.version();
+        if let Some(edited) =
+            tree.get(CHANGELOG).filter(|_| is_new).and_then(|it| changelog::add_entry(it, version, today, &items))
+        {
+            tree.write(CHANGELOG, edited);
+        }
+    }
+
+    pub fn print(self, context: &Context, files: Vec<(String, &str)>) -> Result<Outcome> {
+        let has_warnings = self.changes.count(Severity::Warning) > 0;
+        let fails = self.ending == Ending::Stopped
+            || (context.strict && has_warnings)
+            || self.checks.as_ref().is_none_or(|checks| checks.outcome(context) == Outcome::Failed);
+        let (verdict, sections, data) = (self.verdict(), self.sections(context, &files), self.data(&files));
+        if context.format == Format::Markdown {
+            context.print(&format!(
+                "# Update {} from {} to {}\n\n{}.\n\n",
+                self.name(),
+                self.from,
+                self.to,
+                self.standing().join(". ")
+            ))?;
+        }
+
+        let mut report = self.changes;
+        compare::abridge(context, &mut report);
+        report.sections.splice(..0, sections);
+        report.data.insert("bump".into(), data);
+        if self.ending != Ending::Stopped {
+            report.findings.extend(self.checks.into_iter().flat_map(|checks| checks.findings));
+            self.moved.plan.remarks.say(context);
+        }
+        report.findings.extend(self.conflicts);
+        // Breaking changes that were allowed are still errors in the report, but they do not decide the outcome.
+        let _ = report.print(context)?;
+        match self.ending {
+            Ending::Stopped => {
+                context.error(&crate::error::problem(verdict, "pass --allow-breaking once clusters are ready for them"))
+            }
+            Ending::DryRun => context.status("Planned", verdict),
+            Ending::Written => context.status("Bumped", verdict),
+        }
+        Ok(if fails { Outcome::Failed } else { Outcome::Passed })
+    }
+
+    fn name(&self) -> &str {
+        self.moved.plan.upstream.name()
+    }
+
+    fn verdict(&self) -> String {
+        let step = format!("{} {} -> {}", self.name(), self.from, self.to);
+        match self.ending {
+            Ending::Stopped => {
+                format!(
+                    "{step} has {}, so nothing was written",
+                    count(self.changes.count(Severity::Error), "breaking change")
+                )
+            }
+            _ => format!("{step}. {}", self.standing().join(". ")),
+        }
+    }
+
+    /// A few short sentences on how it went.
+    fn standing(&self) -> Vec<String> {
+        let checks = match &self.checks {
+            Some(checks) => {
+                let (errors, warnings) = (checks.count(Severity::Error), checks.count(Severity::Warning));
+                format!("Verified: {}, {}", count(errors, "error"), count(warnings, "warning"))
+            }
+            None => format!("Not verified: {} with conflicts to resolve", count(self.conflicts.len(), "file")),
+        };
+        let written = match self.ending {
+            Ending::Written => None,
+            Ending::DryRun => Some("A dry run: nothing was written".to_owned()),
+            Ending::Stopped => Some("Stopped by the breaking changes: nothing was written".to_owned()),
+        };
+        [format!("Compared: {}", compare::tally(&self.changes)), checks].into_iter().chain(written).collect()
+    }
+
+    /// Each version string that moves, as what it is, its old value and its new one.
+    fn versions(&self) -> Vec<[&str; 3]> {
+        let followed = self.moved.followed.versions.iter().chain(&self.moved.followed.images);
+        let mut versions = vec![
+            ["upstream", &self.from, &self.to],
+            ["version", self.previous.chart.version(), self.moved.chart.version()],
+        ];
+        versions.extend(followed.map(|it| [it.what.as_str(), &it.from, &it.to]));
+        versions.retain(|[_, from, to]| from != to);
+        versions
+    }
+
+    fn left(&self) -> Vec<String> {
+        let version = self.moved.chart.version();
+        let stays = (version == self.previous.chart.version()).then(|| {
+            format!("the package's own version, {version}, does not follow upstream's: raise it before publishing")
+        });
+        let sources = self.moved.plan.lock.sources.iter().filter(|pin| self.previous.lock.sources.contains(pin));
+        let sources = sources.map(|pin| format!("the CRD source {} has no `{{version}}` to follow", pin.source));
+        stays.into_iter().chain(sources).chain(self.moved.followed.left.iter().cloned()).collect()
+    }
+
+    fn sections(&self, context: &Context, files: &[(String, &str)]) -> Vec<Section> {
+        let rows = self.versions().into_iter().map(|row| row.map(str::to_owned).into()).collect();
+        let versions =
+            Section::Table { title: "Versions".into(), header: ["What", "Old", "New"].map(str::to_owned).into(), rows };
+        let merged = self.moved.merged.iter().filter(|event| event.kind != EventKind::Conflict);
+        let files = files.iter().filter(|_| self.ending == Ending::DryRun || context.verbose());
+        let lists = [
+            ("Left as it was", self.left()),
+            ("Merged", merged.map(|event| format!("{}: {}", event.path, event.what)).collect()),
+            ("Files", files.map(|(path, change)| format!("{path}: {change}")).collect()),
+        ];
+        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
+        [versions].into_iter().chain(lists.map(|(title, items)| Section::List { title: title.into(), items })).collect()
+    }
+
+    fn data(&self, files: &[(String, &str)]) -> Value {
+        let merged = self.moved.merged.iter().map(|event| json!({"file": event.path, "what": event.what}));
+        json!({
+            "chart": self.name(),
+            "from": self.from,
+            "to": self.to,
+            "written": self.ending == Ending::Written,
+            "versions": Value::from_iter(self.versions().iter().map(|[what, old, new]| json!({"what": what, "old": old, "new": new}))),
+            "left": self.left(),
+            "merged": Value::from_iter(merged),
+            "files": Value::from_iter(files.iter().map(|(file, change)| json!({"file": file, "change": change}))),
+        })
+    }
+}

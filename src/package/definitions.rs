@@ -1,0 +1,73 @@
+//! CRDs from a chart or from plain files, with what `kptfile` says of their health.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Kptfile;
+use super::target::{RenderFlags, Target};
+use crate::chart::CHART_DIR;
+use crate::context::Context;
+use crate::health::config::HealthConfig;
+use crate::health::dependencies;
+use crate::kube::Object;
+use crate::release::manifests::read_objects;
+
+/// What says how kinds report their health: objects among which are CRDs, and `kptfile`.
+pub struct Definitions {
+    pub objects: Vec<Object>,
+    pub config: HealthConfig,
+}
+
+impl Definitions {
+    /// From a chart, or from a file or folder of plain YAML with the `kptfile` of the working folder.
+    pub fn load(context: &Context, named: Option<&Path>, flags: &RenderFlags) -> Result<Self> {
+        if let Some(files) =
+            named.map(|named| plain_files(context, named)).transpose()?.filter(|files| !files.is_empty())
+        {
+            let objects = files.iter().map(|file| read_objects(context, file)).collect::<Result<Vec<_>>>()?.concat();
+            return Ok(Self { objects, config: config_of(Kptfile::find(&context.dir)?.as_ref())? });
+        }
+        let target = Target::load(context, named, flags)?;
+        let config = config_of(target.kptfile())?;
+        Ok(Self { objects: target.render(context)?, config })
+    }
+}
+
+/// The `health` section, once it is known to make sense.
+pub fn config_of(kptfile: Option<&Kptfile>) -> Result<HealthConfig> {
+    let config = kptfile.map(|kptfile| kptfile.health.clone()).unwrap_or_default();
+    config.validate()?;
+    dependencies::check(&config.dependencies)?;
+    Ok(config)
+}
+
+pub fn holds_chart(dir: &Path) -> bool {
+    [dir, &dir.join(CHART_DIR)].iter().any(|dir| dir.join("Chart.yaml").is_file())
+}
+
+/// The YAML and JSON files that `named` is or holds; none if it is a chart or a package.
+fn plain_files(context: &Context, named: &Path) -> Result<Vec<PathBuf>> {
+    let is_manifest = |path: &Path| {
+        path.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
+    };
+    let path = context.path(named);
+    if !path.is_dir() {
+        return Ok(Vec::from_iter((named == Path::new("-") || is_manifest(named)).then(|| named.to_owned())));
+    }
+    if holds_chart(&path) || Kptfile::find(&path)?.is_some() {
+        return Ok(Vec::new());
+    }
+    let mut files = Vec::new();
+    for entry in fs_err::read_dir(path)? {
+        let entry = entry?;
+        let inner = named.join(entry.file_name());
+        if !entry.file_name().as_encoded_bytes().starts_with(b".")
+            && (entry.file_type()?.is_dir() || entry.path().is_file())
+        {
+            files.extend(plain_files(context, &inner)?);
+        }
+    }
+    files.sort();
+    Ok(files)
+}

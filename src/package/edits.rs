@@ -1,0 +1,69 @@
+//! A fork's edits against its locked upstream.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use crate::chart::CHART_DIR;
+use crate::chart::{Bytes, files_under};
+use crate::context::Context;
+use crate::error::problem;
+use crate::package::plan::fork::carried_files;
+use crate::package::tree::{Tree, in_chart};
+use crate::package::{LOCK, Layout};
+use crate::source::{Fetcher, Policy};
+use crate::text::{count, with_unix_newlines};
+
+#[derive(Serialize)]
+pub struct Edit {
+    pub file: String,
+    change: &'static str,
+    pub patch: String,
+}
+
+pub fn of_fork(context: &Context) -> Result<Vec<Edit>> {
+    let tree = Tree::open(context)?;
+    let layout = tree.kptfile()?.layout;
+    let Some(lock) = tree.lock()? else {
+        bail!(problem(format!("there is no {LOCK}, so no upstream to compare with"), "run `crdpack sync` first"));
+    };
+    let mut edits = Vec::new();
+    if layout == Layout::Wrap {
+        context.note("a wrapper leaves upstream's archive untouched; `crdpack diff OLD NEW` compares two releases");
+    } else {
+        let upstream = Fetcher::new(context)?.chart(&lock.upstream.source, Some(&lock.upstream), Policy::default())?;
+        let (theirs, ours) = (carried_files(&upstream.chart), files_under(tree.files(), CHART_DIR));
+        // What crdpack writes, or will replace, is nobody's edit.
+        let is_generated = |path: &str| {
+            path == "Chart.lock" || [&lock.files, &lock.adopted].iter().any(|it| it.contains_key(&in_chart(path)))
+        };
+        let paths: BTreeSet<&String> = theirs.keys().chain(ours.keys()).filter(|path| !is_generated(path)).collect();
+        edits.extend(paths.into_iter().filter_map(|path| edit(path, theirs.get(path), ours.get(path))));
+        context.status("Compared", format!("with {}: {} edited", lock.upstream.source, count(edits.len(), "file")));
+    }
+
+    Ok(edits)
+}
+
+fn edit(path: &str, theirs: Option<&Bytes>, ours: Option<&Bytes>) -> Option<Edit> {
+    let [old, new] = [theirs, ours].map(|side| side.map(|bytes| with_unix_newlines(bytes)));
+    let change = match (&old, &new) {
+        _ if old == new => return None,
+        (None, _) => "added",
+        (_, None) => "removed",
+        _ => "updated",
+    };
+    let name = |side: &str, exists: bool| if exists { format!("{side}/{path}") } else { "/dev/null".to_owned() };
+    let (from, to) = (name("a", old.is_some()), name("b", new.is_some()));
+    let [old, new] = [&old, &new]
+        .map(|side| str::from_utf8(side.as_deref().unwrap_or_default()).ok().filter(|it| !it.contains('\0')));
+    let patch = match old.zip(new) {
+        Some((old, new)) => {
+            let mut options = diffy::DiffOptions::new();
+            options.set_original_filename(from).set_modified_filename(to).create_patch(old, new).to_string()
+        }
+        None => format!("Binary files {from} and {to} differ\n"),
+    };
+    Some(Edit { file: in_chart(path), change, patch })
+}

@@ -1,0 +1,78 @@
+//! The text of a new `kptfile`.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::InitOptions;
+use crate::kube::yaml;
+use crate::package::{API_VERSION, CrdLocation, Layout};
+use crate::render::RenderOptions;
+use crate::source::SourceSpec;
+
+pub struct Settings {
+    pub release: Value,
+    pub kube_version: String,
+    pub api_versions: Vec<String>,
+    pub upstream: SourceSpec,
+    pub layout: Layout,
+    pub suffix: Option<String>,
+    pub enable: Value,
+    pub disable: Value,
+    pub sources: Vec<SourceSpec>,
+    /// None until something chooses one.
+    pub location: Option<CrdLocation>,
+}
+
+impl Settings {
+    pub fn new(options: &InitOptions, render: &RenderOptions, upstream: SourceSpec, version: &str) -> Result<Self> {
+        let source = |source: &String| Ok(SourceSpec::from_argument(source, None, None)?.following(version));
+        Ok(Self {
+            release: json!({"name": render.name, "namespace": render.namespace}),
+            kube_version: render.kube_version.clone(),
+            api_versions: render.api_versions.clone(),
+            upstream: SourceSpec { version: Some(version.to_owned()), ..upstream.following(version) },
+            layout: options.layout.unwrap_or_default(),
+            suffix: options.suffix.clone(),
+            enable: json!({}),
+            disable: json!({}),
+            sources: options.crd_sources.iter().map(source).collect::<Result<_>>()?,
+            location: options.location,
+        })
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut head = json!({
+            "apiVersion": API_VERSION,
+            "kind": "Package",
+            "release": self.release,
+            "kubeVersion": self.kube_version,
+        });
+        if !self.api_versions.is_empty() {
+            head["apiVersions"] = json!(self.api_versions);
+        }
+        head["upstream"] = json!(self.upstream);
+        head["layout"] = json!(self.layout);
+        if let Some(suffix) = &self.suffix {
+            head["suffix"] = suffix.as_str().into();
+        }
+        let mut text = format!(
+            "# What to package. Move to another release with `crdpack bump`; after any other edit, run `crdpack sync`.\n{}crds:\n",
+            yaml::to_string(&head)
+        );
+        for (key, value, comment) in [
+            ("enable", self.enable.clone(), "upstream values that make it render all its CRDs"),
+            ("disable", self.disable.clone(), "upstream values that stop it installing them itself"),
+            ("sources", json!(self.sources), "CRDs that the chart release lacks"),
+            ("location", json!(self.location.unwrap_or_default()), "chart, subchart or in-place"),
+            ("keeper", true.into(), "the template that upgrades and guards them"),
+        ] {
+            if value != json!({}) && value != json!([]) {
+                let entry = yaml::to_string(&json!({key: value}));
+                let (first, rest) = entry.split_once('\n').unwrap_or_default();
+                text += &format!("  {first} # {comment}\n");
+                text.extend(rest.lines().map(|line| format!("  {line}\n")));
+            }
+        }
+        text
+    }
+}

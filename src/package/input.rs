@@ -1,0 +1,150 @@
+//! One side of a comparison: a chart, a package, YAML, or a folder or archive with any of those inside.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use rayon::prelude::*;
+
+use crate::chart::CHART_DIR;
+use crate::chart::{Chart, archive, files_under, is_manifest};
+use crate::context::Context;
+use crate::crd::{self, Crd};
+use crate::error::{Help, problem};
+use crate::kube::yaml::edit;
+use crate::kube::{Object, Place};
+use crate::package::target::{RenderFlags, Target};
+use crate::release::manifests::read_objects;
+use crate::release::probe::all_objects;
+use crate::render::Helm;
+use crate::text;
+
+#[derive(Default)]
+pub struct Input {
+    pub charts: Vec<Target>,
+    /// The objects that are in no chart.
+    loose: Vec<Object>,
+}
+
+const GZIP: [u8; 2] = [0x1f, 0x8b];
+
+impl Input {
+    pub fn load(context: &Context, given: &Path, flags: &RenderFlags) -> Result<Self> {
+        const HELP: &str = "name a chart's folder or archive, a package, a file of CRDs, or a folder with those inside";
+        let path = context.path(given);
+        let input = if path.is_dir() {
+            Self::folder(context, given, flags)?
+        } else if is_archive(&path) {
+            Self::archive(context, &path, flags).with_context(|| format!("cannot read {}", path.display()))?
+        } else {
+            Self { charts: Vec::new(), loose: read_objects(context, given).help(HELP)? }
+        };
+        if input.charts.is_empty() && input.loose.iter().all(|object| object.kind().is_empty()) {
+            bail!(problem(format!("there is no chart and no CRD in {}", path.display()), HELP));
+        }
+        Ok(input)
+    }
+
+    fn folder(context: &Context, given: &Path, flags: &RenderFlags) -> Result<Self> {
+        let holds_chart = |folder: &Path| context.path(folder).join("Chart.yaml").is_file();
+        let (mut input, mut files) = (Self::default(), Vec::new());
+        let (mut pending, mut seen) = (BTreeSet::from([given.to_owned()]), BTreeSet::new());
+        while let Some(next) = pending.pop_first() {
+            let path = context.path(&next);
+            if holds_chart(&next) || holds_chart(&next.join(CHART_DIR)) {
+                input.charts.push(Target::load(context, Some(&next), flags)?);
+            } else if path.is_dir() && seen.insert(fs_err::canonicalize(&path)?) {
+                let names = fs_err::read_dir(&path)?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
+                let visible = names.iter().filter(|name| !name.as_encoded_bytes().starts_with(b"."));
+                pending.extend(visible.map(|name| next.join(name)));
+            } else if path.is_file() && is_manifest(&path.to_string_lossy()) {
+                files.push(path);
+            }
+        }
+        let crds = files.par_iter().map(|file| crds_in(&file.display().to_string(), &fs_err::read(file)?));
+        input.loose = crds.collect::<Result<Vec<_>>>()?.concat();
+        Ok(input)
+    }
+
+    fn archive(context: &Context, path: &Path, flags: &RenderFlags) -> Result<Self> {
+        let mut files = archive::read(fs_err::File::open(path)?)?;
+        let mut charts = Vec::new();
+        while let Some(metadata) =
+            files.keys().filter(|file| Path::new(file).ends_with("Chart.yaml")).min_by_key(|it| it.len())
+        {
+            let folder = metadata.trim_end_matches("Chart.yaml").to_owned();
+            let chart =
+                Chart::new(folder.strip_suffix('/').map_or_else(|| files.clone(), |it| files_under(&files, it)))?;
+            let options = flags.options(context, chart.name(), None)?;
+            charts.push(Target { chart, path: PathBuf::from(path), package: None, options });
+            files.retain(|file, _| !file.starts_with(&folder));
+        }
+        let crds = files.par_iter().filter(|(file, _)| is_manifest(file)).map(|(file, bytes)| crds_in(file, bytes));
+        Ok(Self { charts, loose: crds.collect::<Result<Vec<_>>>()?.concat() })
+    }
+
+    /// Takes the other's release name and namespace, or every object that is named after them would differ.
+    pub fn render_as(&mut self, other: &Self) {
+        if let ([ours @ Target { package: None, .. }], [theirs]) = (&mut self.charts[..], &other.charts[..]) {
+            ours.options.name.clone_from(&theirs.options.name);
+            ours.options.namespace.clone_from(&theirs.options.namespace);
+        }
+    }
+
+    /// A CRD that a chart installs stands for any loose copy of it.
+    pub fn objects(&self, context: &Context) -> Result<Vec<Object>> {
+        let mut objects = Vec::new();
+        for target in &self.charts {
+            let render = || all_objects(&Helm::locate(context)?, &renderable(context, target)?, &target.options);
+            match render() {
+                Ok(rendered) => objects.extend(rendered),
+                // A chart in a source tree may need a build step first.
+                Err(error) if !self.loose.is_empty() => {
+                    context.warn(format!("left out the chart {}: {error:#}", target.path.display()));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let mut known: BTreeSet<String> = Crd::among(&objects).map(|crd| crd.name().to_owned()).collect();
+        let is_new = |object: &&Object| Crd::new(object).is_none_or(|crd| known.insert(crd.name().to_owned()));
+        objects.extend(self.loose.iter().filter(is_new).cloned());
+        Ok(objects)
+    }
+}
+
+fn is_archive(path: &Path) -> bool {
+    let mut start = [0; 2];
+    // A pipe would lose the bytes that are read from it.
+    path.is_file()
+        && std::fs::File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()
+        && start == GZIP
+}
+
+/// Only files that mention CRDs have to parse, and a kustomize patch of a CRD is not one.
+fn crds_in(file: &str, bytes: &[u8]) -> Result<Vec<Object>> {
+    let Some(text) = text::decode(bytes).ok().filter(|text| text.contains(crd::KIND)) else { return Ok(Vec::new()) };
+    let mut objects = Object::parse_all(&text, file, Place::Plain)?;
+    objects.retain(|object| Crd::new(object).is_some_and(|crd| !crd.resource_kind().is_empty()));
+    Ok(objects)
+}
+
+/// The chart less the dependencies that nobody has downloaded, as in a source tree, for Helm would refuse it.
+fn renderable(context: &Context, Target { chart, path, .. }: &Target) -> Result<Chart> {
+    let file = if chart.files().contains_key("requirements.yaml") { "requirements.yaml" } else { "Chart.yaml" };
+    let (subcharts, mut text) = (chart.subcharts()?, None);
+    for (index, dependency) in chart.metadata.dependencies.iter().enumerate().rev() {
+        if subcharts.iter().all(|subchart| subchart.chart.name() != dependency.name) {
+            context.warn(format!(
+                "left out {}, a dependency that is not in {}/charts",
+                dependency.name,
+                path.display()
+            ));
+            let listed = text.as_deref().or(chart.text(file)).unwrap_or_default();
+            text = Some(edit::remove(listed, &["dependencies", &index.to_string()])?);
+        }
+    }
+    let Some(text) = text else { return Ok(chart.clone()) };
+    let mut files = chart.files().clone();
+    files.insert(file.to_owned(), text.into_bytes().into());
+    Chart::new(files)
+}

@@ -1,0 +1,123 @@
+//! `kptfile.lock`: what `kptfile` resolved to. Generated, sorted, and free of timestamps.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::Layout;
+use crate::digest::Digest;
+use crate::error::{Help, problem};
+use crate::kube::yaml;
+use crate::release::compare::StorageHistory;
+use crate::source::Pin;
+use crate::{limits, text};
+
+pub const LOCK: &str = "kptfile.lock";
+/// Raise it only with a migration from every earlier one.
+pub const LOCK_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Lock {
+    pub version: u32,
+    #[serde(default, skip_serializing_if = "FilesFormat::is_first")]
+    pub files_format: FilesFormat,
+    pub layout: Layout,
+    pub upstream: Pin,
+    /// The chart's other dependencies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<Pin>,
+    /// One for each of `crds.sources`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Pin>,
+    #[serde(default)]
+    pub crds: BTreeMap<String, LockedCrd>,
+    /// The files that crdpack wrote, and so may replace or remove, by their paths in the package.
+    #[serde(default)]
+    pub files: BTreeMap<String, Digest>,
+    /// Hand-copied CRD files that `init` adopted, which the first `sync` replaces unless they have changed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub adopted: BTreeMap<String, Digest>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct LockedCrd {
+    /// Of its names, scope and versions.
+    pub digest: Digest,
+    /// The file that installs it, as Helm names it.
+    pub installed_from: String,
+    /// Every version that has ever been its storage version.
+    pub storage_versions: BTreeSet<String>,
+}
+
+/// The format of the generated files. Checks compare a package with what its own format gives, and a plain `sync`
+/// writes the newest, so any change to what crdpack generates needs a new one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FilesFormat(u32);
+
+impl FilesFormat {
+    pub const FIRST: Self = Self(1);
+    pub const NEWEST: Self = Self(2);
+
+    fn is_first(&self) -> bool {
+        *self == Self::FIRST
+    }
+}
+
+impl Default for FilesFormat {
+    fn default() -> Self {
+        Self::FIRST
+    }
+}
+
+impl Lock {
+    pub fn find(dir: &Path) -> Result<Option<Self>> {
+        let path = dir.join(LOCK);
+        if !path.exists() {
+            return Ok(None);
+        }
+        Self::parse(&text::read_within(&path, limits::SETTINGS_BYTES)?)
+            .with_context(|| format!("cannot read {}", path.display()))
+            .help("restore the file from version control")
+            .map(Some)
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        if let Some(version) = yaml::raw_scalar(text, &["version"]).filter(|found| *found != LOCK_VERSION.to_string()) {
+            bail!(problem(
+                format!("its format is version {version}, and this crdpack reads {LOCK_VERSION}"),
+                "upgrade crdpack"
+            ));
+        }
+        let lock: Self = yaml::from_str(text)?;
+        if lock.files_format > FilesFormat::NEWEST {
+            bail!(problem("a newer crdpack generated this package's files", "upgrade crdpack"));
+        }
+        // These are files that `sync` may delete.
+        let inside = |path: &str| path.starts_with("chart/") && !path.split(['/', '\\']).any(|part| part == "..");
+        if let Some(path) = lock.files.keys().chain(lock.adopted.keys()).find(|path| !inside(path)) {
+            bail!("it lists `{path}`, which is outside chart/");
+        }
+        Ok(lock)
+    }
+
+    pub fn to_text(&self) -> Result<String> {
+        Ok(format!(
+            "# Written by crdpack. Commit it; do not edit it.\n{}",
+            yaml::to_string(&serde_json::to_value(self)?)
+        ))
+    }
+
+    pub fn add_storage_versions_to(&self, history: &mut StorageHistory) {
+        for (name, locked) in &self.crds {
+            history.entry(name.clone()).or_default().extend(locked.storage_versions.iter().cloned());
+        }
+    }
+
+    pub fn pins(&self) -> impl Iterator<Item = &Pin> {
+        [&self.upstream].into_iter().chain(&self.dependencies).chain(&self.sources)
+    }
+}

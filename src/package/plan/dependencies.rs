@@ -1,0 +1,248 @@
+//! The archives in `chart/charts`, their entries in Chart.yaml, and Chart.lock.
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::Draft;
+use super::inputs::pin_of;
+use crate::chart::{Chart, Dependency, Subchart, archive, content_digest, helm_lock};
+use crate::digest::Digest;
+use crate::error::problem;
+use crate::kube::{Lookup, yaml};
+use crate::package::tree::{Tree, in_chart};
+use crate::source::version::satisfies;
+use crate::source::{FetchedChart, Fetcher, Pin, Policy, SourceSpec};
+use crate::threads::side_by_side;
+
+/// The entry of Chart.yaml that stands for upstream, and its index.
+fn wrapped_dependency(tree: &Tree, name: &str) -> Result<Option<(usize, Dependency)>> {
+    let dependencies = Dependency::list(&tree.yaml(&in_chart("Chart.yaml"))?);
+    Ok(dependencies.into_iter().enumerate().find(|(_, dependency)| dependency.name == name))
+}
+
+/// Pins an archive that is already in `charts/` as it is, and puts it in the cache.
+pub fn vendored_pin(fetcher: &Fetcher, parent: &Chart, subchart: &Subchart, spec: &SourceSpec) -> Result<Option<Pin>> {
+    let Some(archive) = parent.files().get(&subchart.path) else { return Ok(None) };
+    fetcher.seed(archive)?;
+    Ok(Some(Pin {
+        source: spec.clone(),
+        name: Some(subchart.chart.name().to_owned()),
+        version: Some(subchart.chart.version().to_owned()),
+        url: None,
+        commit: None,
+        manifest: None,
+        sha256: Digest::of(archive),
+        content: content_digest(subchart.chart.files()),
+        signature: None,
+        accepted: Default::default(),
+    }))
+}
+
+/// A chart from git or a folder may list dependencies that only its published archive holds.
+/// Gives the chart with them, and their pins.
+pub fn with_dependencies(
+    fetcher: &Fetcher,
+    fetched: &FetchedChart,
+    locked: &[Pin],
+    policy: Policy,
+) -> Result<(FetchedChart, Vec<Pin>)> {
+    let chart = &fetched.chart;
+    let mut missing: Vec<&Dependency> = chart.metadata.dependencies.iter().collect();
+    if !missing.is_empty() {
+        let present = chart.subcharts()?;
+        missing.retain(|dependency| present.iter().all(|subchart| subchart.chart.name() != dependency.name));
+    }
+    let added = side_by_side(&missing, |dependency| {
+        let spec = match beside_upstream(&fetched.pin.source, dependency) {
+            Some(spec) => spec,
+            None => SourceSpec::for_dependency(dependency)?.ok_or_else(|| has_no_repository(dependency))?,
+        };
+        fetcher.chart(&spec, pin_of(locked, &spec), policy)
+    })?;
+    let mut whole = FetchedChart { chart: chart.clone(), archive: fetched.archive.clone(), pin: fetched.pin.clone() };
+    if !added.is_empty() {
+        let mut files = chart.files().clone();
+        files.extend(
+            added.iter().map(|added| (format!("charts/{}", added.chart.archive_name()), added.archive.clone())),
+        );
+        whole.chart = Chart::new(files)?;
+        whole.archive = archive::write(&whole.chart)?.into();
+    }
+    Ok((whole, added.into_iter().map(|added| added.pin).collect()))
+}
+
+impl Draft<'_> {
+    /// Vendors upstream. Gives the key of its values, and the pins of any dependencies that it came without.
+    pub(super) fn wrap(&mut self, fetched: &FetchedChart) -> Result<(String, Vec<Pin>)> {
+        let locked = self.old_lock.map_or(&[][..], |lock| &lock.dependencies);
+        let (upstream, pins) = with_dependencies(self.fetcher, fetched, locked, self.options.policy)?;
+        let (name, version) = (upstream.chart.name(), upstream.chart.version());
+        let repository = repository_for_helm(&upstream.pin.source);
+        let entry = json!({"name": name, "version": version, "repository": repository});
+        let path = in_chart("Chart.yaml");
+        if self.tree.get(&path).is_none() {
+            self.scaffold_wrapper(&upstream, &entry)?;
+        }
+        let Some((index, dependency)) = wrapped_dependency(self.tree, name)? else {
+            bail!(problem(
+                format!("{} does not list {name} among its dependencies", self.tree.shown(&path)),
+                format!("add this entry: {}", yaml::inline(&entry))
+            ));
+        };
+        let moved = self.old_lock.is_none_or(|lock| lock.upstream.version.as_deref() != Some(version));
+        if !moved && !satisfies(version, &dependency.version) {
+            let asked = &dependency.version;
+            self.remarks
+                .warnings
+                .push(format!("{path} asked for {name} {asked}; to move to that, run `crdpack bump {asked}`"));
+        }
+        let source_changed = self.old_lock.is_some_and(|lock| repository_for_helm(&lock.upstream.source) != repository);
+        self.tree.edit(&path, |text| {
+            let set =
+                |text: &str, key: &str| yaml::edit::set(text, &["dependencies", &index.to_string(), key], &entry[key]);
+            let text = set(text, "version")?;
+            if source_changed { set(&text, "repository") } else { Ok(text) }
+        })?;
+        self.vendor(&upstream)?;
+        Ok((dependency.key().to_owned(), pins))
+    }
+
+    fn locked_dependency(&self, spec: &SourceSpec) -> Option<&Pin> {
+        pin_of(&self.old_lock?.dependencies, spec)
+    }
+
+    fn vendor(&mut self, fetched: &FetchedChart) -> Result<()> {
+        self.generate(&in_chart(&format!("charts/{}", fetched.chart.archive_name())), &fetched.archive)
+    }
+
+    /// Fetches and pins the chart's other dependencies. One that stands in `charts/` as a folder is the chart's own.
+    pub(super) fn vendor_dependencies(&mut self, upstream_key: Option<&str>) -> Result<Vec<Pin>> {
+        let chart = self.tree.chart()?;
+        let mut wanted: Vec<(SourceSpec, Option<Pin>)> = Vec::new();
+        for dependency in chart.metadata.dependencies.iter().filter(|dependency| Some(dependency.key()) != upstream_key)
+        {
+            let named = |subchart: &&Subchart| subchart.chart.name() == dependency.name;
+            let present = chart.subcharts()?.iter().find(named);
+            let Some(spec) = SourceSpec::for_dependency(dependency)? else { continue };
+            let is_absent_path = spec.path.as_ref().is_some_and(|path| !self.context.path(path).exists());
+            if present.is_some_and(|subchart| is_absent_path || !chart.files().contains_key(&subchart.path)) {
+                continue;
+            }
+            let spec =
+                beside_upstream(&self.kptfile.upstream, dependency).filter(|_| is_absent_path).map_or(spec, |beside| {
+                    beside.with_version(self.kptfile.upstream.version.as_deref().unwrap_or_default())
+                });
+            let locked = match (self.locked_dependency(&spec), present) {
+                // A folder of the maintainer's own changes whenever they like.
+                _ if spec.path.is_some() => None,
+                (Some(pin), _) => Some(pin.clone()),
+                (None, Some(subchart)) if satisfies(subchart.chart.version(), &dependency.version) => {
+                    vendored_pin(self.fetcher, &chart, subchart, &spec)?
+                }
+                _ => None,
+            };
+            if wanted.iter().all(|(other, _)| *other != spec) {
+                wanted.push((spec, locked));
+            }
+        }
+        let fetched =
+            side_by_side(&wanted, |(spec, locked)| self.fetcher.chart(spec, locked.as_ref(), self.options.policy))?;
+        fetched.iter().try_for_each(|fetched| self.vendor(fetched))?;
+        self.remove_other_versions(&chart)?;
+        Ok(fetched.into_iter().map(|fetched| fetched.pin).collect())
+    }
+
+    /// Helm would render an archive that matches no entry as well, under its own name.
+    fn remove_other_versions(&mut self, chart: &Chart) -> Result<()> {
+        let archives = chart.files().keys().filter(|path| path.starts_with("charts/") && path.ends_with(".tgz"));
+        let foreign: Vec<&String> = archives.filter(|path| !self.generated.has(&in_chart(path))).collect();
+        if foreign.is_empty() {
+            return Ok(());
+        }
+        for subchart in chart.subcharts()?.iter().filter(|subchart| foreign.contains(&&subchart.path)) {
+            let mut listed =
+                chart.metadata.dependencies.iter().filter(|listed| listed.name == subchart.chart.name()).peekable();
+            let is_fetched = listed.peek().is_some_and(|listed| !listed.repository.is_empty());
+            if is_fetched && !listed.any(|listed| satisfies(subchart.chart.version(), &listed.version)) {
+                let path = in_chart(&subchart.path);
+                if !self.options.force {
+                    let cause = format!("{} is not a version that the package asks for", self.tree.shown(&path));
+                    bail!(problem(
+                        cause,
+                        "remove it, or run `crdpack sync --force`; `crdpack bump` moves to a new upstream version"
+                    ));
+                }
+                self.tree.remove(&path);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_chart_lock(&mut self) -> Result<()> {
+        let (chart, path) = (self.tree.chart()?, in_chart("Chart.lock"));
+        let declared = &chart.metadata.dependencies;
+        // An `apiVersion: v1` chart has requirements.lock, which nothing but `helm dependency build` reads.
+        if chart.files().contains_key("requirements.yaml") || (declared.is_empty() && self.tree.get(&path).is_none()) {
+            return Ok(());
+        }
+        let resolved = declared.iter().map(|dependency| {
+            // Opening a large archive for a version that is already exact would be wasted.
+            if chart.files().contains_key(&format!("charts/{}-{}.tgz", dependency.name, dependency.version)) {
+                return Ok(dependency.version.as_str());
+            }
+            let present = chart.subcharts()?.iter().find(|subchart| subchart.chart.name() == dependency.name);
+            match present.ok_or_else(|| has_no_repository(dependency))? {
+                _ if dependency.repository.is_empty() => Ok(dependency.version.as_str()),
+                subchart => Ok(subchart.chart.version()),
+            }
+        });
+        let lock = helm_lock::build(declared, &resolved.collect::<Result<Vec<_>>>()?);
+        let present = self.tree.yaml(&path).unwrap_or_default();
+        let in_order = |lock: &Value| {
+            lock["dependencies"].items().iter().map(|entry| entry["version"].clone()).collect::<Vec<_>>()
+        };
+        if present["digest"] != lock["digest"] || in_order(&present) != in_order(&lock) {
+            self.tree.write(&path, yaml::to_string(&lock));
+        }
+        Ok(())
+    }
+}
+
+fn has_no_repository(dependency: &Dependency) -> anyhow::Error {
+    let cause = format!("the dependency {} is not in charts/, and has no repository to fetch it from", dependency.name);
+    problem(cause, "give its `repository` in Chart.yaml, or put the chart in charts/")
+}
+
+/// Where Helm could fetch upstream from; empty if it cannot.
+fn repository_for_helm(source: &SourceSpec) -> &str {
+    match (&source.repo, &source.oci) {
+        (Some(url), _) if url.starts_with("http://") || url.starts_with("https://") => url,
+        (_, Some(reference)) => reference.rsplit_once('/').map_or("", |(repository, _)| repository),
+        _ => "",
+    }
+}
+
+/// A `file://` dependency of upstream's is another folder of the same repository.
+fn beside_upstream(upstream: &SourceSpec, dependency: &Dependency) -> Option<SourceSpec> {
+    let relative = dependency.repository.strip_prefix("file://")?;
+    let join = |base: &str| {
+        let mut parts: Vec<&str> = base.trim_end_matches('/').split('/').collect();
+        for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
+            if part == ".." && parts.last().is_some_and(|last| !matches!(*last, ".." | "." | "")) {
+                parts.pop();
+            } else {
+                parts.push(part)
+            }
+        }
+        parts.join("/")
+    };
+    let version = Some(dependency.version.clone()).filter(|version| !version.is_empty());
+    let spec = SourceSpec { version, verify: None, ..upstream.clone() };
+    match (&upstream.git, &upstream.path) {
+        (Some(_), _) => {
+            Some(SourceSpec { directory: Some(join(upstream.directory.as_deref().unwrap_or_default())), ..spec })
+        }
+        (_, Some(path)) => Some(SourceSpec { path: Some(join(path)), ..spec }),
+        _ => None,
+    }
+}

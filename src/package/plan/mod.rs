@@ -1,0 +1,227 @@
+//! Works out the files that `kptfile` gives.
+//!
+//! `plan` does all the work on the tree in memory. `sync` commits the result, and `sync --check` reports it.
+
+mod adopted;
+mod crds;
+mod dependencies;
+pub mod findings;
+pub mod fork;
+mod generated;
+mod inputs;
+mod placement;
+mod scaffold;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+pub use adopted::original_crds;
+pub use dependencies::{vendored_pin, with_dependencies};
+pub use findings::{conflict_markers, moved_dependency};
+pub use generated::digest_of;
+pub use inputs::{Inputs, objects_of};
+pub use placement::Route;
+pub use scaffold::ALIAS;
+
+use self::generated::Generated;
+use crate::chart::Chart;
+use crate::chart::values::{self, TAGS};
+use crate::context::Context;
+use crate::crd::keeper;
+use crate::error::problem;
+use crate::kube::Lookup;
+use crate::kube::value::nested;
+use crate::package::tree::{Change, Tree, in_chart};
+use crate::package::{FilesFormat, KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock};
+use crate::render::Helm;
+use crate::report::{Finding, Report};
+use crate::source::{Fetcher, Pin, Policy};
+use crate::text::count;
+
+#[derive(Debug, Clone, Default)]
+pub struct SyncOptions {
+    pub policy: Policy,
+    /// Replace files that crdpack did not write, and make a change of location that loses protection.
+    pub force: bool,
+    /// The caller has merged a fork's files with the upstream that `kptfile` now names.
+    pub fork_is_merged: bool,
+    /// Upstream values for a chart that does not exist yet.
+    pub initial_values: Value,
+    /// The pin of an upstream that the caller has just fetched, which spares a second download.
+    pub known_upstream: Option<Pin>,
+    /// Nothing will be committed, so no original is fetched to vouch for a file that would be replaced.
+    pub only_checking: bool,
+    /// Generate files in the format that the lock names, and not in the newest.
+    pub keep_format: bool,
+}
+
+/// What `plan` made of the tree.
+pub struct Plan {
+    pub kptfile: Kptfile,
+    pub lock: Lock,
+    pub upstream: Chart,
+    /// How each CRD is installed, by name.
+    pub routes: BTreeMap<String, Route>,
+    pub remarks: Remarks,
+}
+
+/// What a maintainer should hear when the plan changes the package.
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Remarks {
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Remarks {
+    pub fn say(&self, context: &Context) {
+        self.notes.iter().for_each(|note| context.note(note));
+        self.warnings.iter().for_each(|warning| context.warn(warning));
+    }
+}
+
+/// The package while it is being planned.
+struct Draft<'a> {
+    context: &'a Context,
+    options: &'a SyncOptions,
+    fetcher: &'a Fetcher,
+    helm: Helm,
+    tree: &'a mut Tree,
+    kptfile: &'a Kptfile,
+    old_lock: Option<&'a Lock>,
+    format: FilesFormat,
+    generated: Generated,
+    remarks: Remarks,
+}
+
+impl Draft<'_> {
+    fn generate(&mut self, path: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+        self.generated.put(self.tree, path, contents.as_ref())
+    }
+}
+
+/// Upstream's values as the package's chart takes them: under `key` in a wrapper, and `tags` at the top too.
+pub fn scoped(key: Option<&str>, upstream_values: &Value) -> Value {
+    let values = values::merged([upstream_values]);
+    let Some(key) = key.filter(|_| values != json!({})) else { return values };
+    // A chart may have a `tags` of its own, such as a cloud's, which is no set of switches.
+    let tags = values.get(TAGS).filter(|tags| tags.is_object() && tags.entries().all(|(_, tag)| tag.is_boolean()));
+    let at_top = tags.map(|tags| nested(&[TAGS], tags.clone()));
+    values::merged([&nested(&[key], values)].into_iter().chain(&at_top))
+}
+
+/// Not a finding, so that a pipeline that builds an older package passes, even with `--strict`.
+pub fn warn_of_old_keeper(context: &Context, lock: &Lock) {
+    let path = in_chart(keeper::TEMPLATE);
+    if lock.files_format == FilesFormat::FIRST && lock.files.contains_key(&path) {
+        context.warn(format!(
+            "{path} is an older keeper, which is unsafe: some upgrades delete CRDs with it. Run `crdpack sync` to replace it"
+        ));
+    }
+}
+
+/// What the package now pins, for `--format json`.
+pub fn summary(lock: &Lock) -> Report {
+    let Pin { name, version, sha256, .. } = &lock.upstream;
+    let mut report = Report::listing();
+    report.data.insert("upstream".to_owned(), json!({"name": name, "version": version, "sha256": sha256}));
+    report.data.insert("crds".to_owned(), lock.crds.keys().map(String::as_str).collect());
+    report
+}
+
+/// How the package differs from what `sync` would make of it. The tree is left as planned, and not committed.
+pub fn check(context: &Context, tree: &mut Tree) -> Result<Vec<Finding>> {
+    let conflicts = conflict_markers(tree);
+    if !conflicts.is_empty() {
+        return Ok(conflicts);
+    }
+    let options = SyncOptions { force: true, only_checking: true, keep_format: true, ..SyncOptions::default() };
+    let plan = plan(context, &Fetcher::new(context)?, tree, &options)?;
+    Ok(findings::of_changes(tree, &plan))
+}
+
+pub fn commit(context: &Context, tree: &mut Tree, plan: &Plan) -> Result<()> {
+    let changes: Vec<(String, Change)> =
+        tree.changes().into_iter().map(|(path, change)| (path.to_owned(), change)).collect();
+    let subject = format!("{} {}", plan.upstream.name(), plan.upstream.version());
+    if changes.is_empty() {
+        context.status("Unchanged", subject);
+        return Ok(());
+    }
+    tree.commit(context)?;
+    plan.remarks.say(context);
+    for (path, change) in &changes {
+        let verb = match change {
+            Change::Added => "Added",
+            Change::Modified => "Updated",
+            Change::Removed => "Removed",
+        };
+        // A long list hides the remarks above it.
+        if changes.len() <= 12 || *change == Change::Removed {
+            context.status(verb, tree.shown(path))
+        } else {
+            context.detail(verb, tree.shown(path))
+        }
+    }
+    context.status(
+        "Synced",
+        format!("{subject}: {}, {} changed", count(plan.lock.crds.len(), "CRD"), count(changes.len(), "file")),
+    );
+    Ok(())
+}
+
+pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &SyncOptions) -> Result<Plan> {
+    let (kptfile, old_lock) = (tree.kptfile()?, tree.lock()?);
+    if old_lock.as_ref().is_some_and(|lock| lock.layout != kptfile.layout) {
+        bail!(problem(
+            format!("{KPTFILE} has another `layout` than the one that chart/ was made with"),
+            "change it back, or run `crdpack init --layout` in a new folder and carry your edits over"
+        ));
+    }
+    let helm = Helm::locate(context)?;
+    let inputs = Inputs::fetch(fetcher, tree, &kptfile, old_lock.as_ref(), options)?;
+    let upstream = &inputs.upstream.chart;
+    let format =
+        old_lock.as_ref().filter(|_| options.keep_format).map_or(FilesFormat::NEWEST, |lock| lock.files_format);
+    let mut draft = Draft {
+        format,
+        generated: Generated::take_back(tree, old_lock.as_ref(), options.force),
+        context,
+        options,
+        fetcher,
+        helm,
+        tree,
+        kptfile: &kptfile,
+        old_lock: old_lock.as_ref(),
+        remarks: Remarks::default(),
+    };
+
+    let (key, mut dependencies) = match kptfile.layout {
+        Layout::Wrap => draft.wrap(&inputs.upstream).map(|(key, pins)| (Some(key), pins))?,
+        Layout::Fork => draft.fork(&inputs).map(|()| (None, Vec::new()))?,
+    };
+    draft.follow_version(upstream)?;
+    dependencies.extend(draft.vendor_dependencies(key.as_deref())?);
+    let crds = draft.place_crds(&inputs, key.as_deref())?;
+    draft.write_chart_lock()?;
+
+    let Draft { tree, generated, mut remarks, .. } = draft;
+    let lock = Lock {
+        version: LOCK_VERSION,
+        files_format: format,
+        layout: kptfile.layout,
+        upstream: inputs.upstream.pin.clone(),
+        dependencies,
+        sources: inputs.sources.iter().map(|source| source.pin().clone()).collect(),
+        crds: crds::locked(&crds, old_lock.as_ref()),
+        files: generated.finish(tree, &mut remarks)?,
+        adopted: Default::default(),
+    };
+    // A lock that an editor only saved another way is not drift.
+    if old_lock.as_ref() != Some(&lock) {
+        tree.write(LOCK, lock.to_text()?);
+    }
+    let routes = crds.into_iter().map(|crd| (crd.name, crd.route)).collect();
+    Ok(Plan { upstream: upstream.clone(), kptfile, lock, routes, remarks })
+}

@@ -1,0 +1,90 @@
+//! A CycloneDX bill of materials. It has no timestamp or serial number, so the same package gives the same bytes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::chart::Chart;
+use crate::digest::Digest;
+use crate::kube::images::Name;
+use crate::package::{Lock, LockedCrd};
+use crate::source::Pin;
+
+pub fn document(chart: &Chart, archive: Digest, lock: &Lock, images: &BTreeSet<String>) -> Value {
+    let pinned = lock.pins().map(source);
+    let family = chart.family().unwrap_or_default();
+    let subcharts = family.iter().skip(1).map(|member| chart_component(member.chart.name(), member.chart.version()));
+    let all = subcharts
+        .chain(pinned)
+        .chain(lock.crds.iter().map(|(name, locked)| crd(name, locked)))
+        .chain(images.iter().map(|name| image(name)));
+    // A pinned chart is a subchart too, and its later, fuller entry wins.
+    let components: BTreeMap<String, Value> =
+        all.map(|component| (component["bom-ref"].to_string(), component)).collect();
+    let references: Vec<&Value> = components.values().map(|component| &component["bom-ref"]).collect();
+    json!({
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.5",
+        "version": 1,
+        "metadata": {
+            "tools": {"components": [{"type": "application", "name": "crdpack"}]},
+            "component": {"type": "application", "bom-ref": "package", "name": chart.name(), "version": chart.version(), "hashes": hashes(archive)},
+        },
+        "components": components.values().collect::<Vec<_>>(),
+        "dependencies": [{"ref": "package", "dependsOn": references}],
+    })
+}
+
+fn hashes(digest: Digest) -> Value {
+    json!([{"alg": "SHA-256", "content": digest}])
+}
+
+fn chart_component(name: &str, version: &str) -> Value {
+    json!({"type": "application", "bom-ref": format!("chart:{name}@{version}"), "name": name, "version": version})
+}
+
+fn source(pin: &Pin) -> Value {
+    let mut component = match pin.name.as_deref().zip(pin.version.as_deref()) {
+        Some((name, version)) => chart_component(name, version),
+        None => json!({"type": "data", "bom-ref": format!("source:{}", pin.source), "name": pin.source.to_string()}),
+    };
+    component["hashes"] = hashes(pin.sha256);
+    let spec = &pin.source;
+    let origin = match &spec.git {
+        Some(repository) => Some(("vcs", repository)),
+        None => pin.url.as_ref().or(spec.oci.as_ref()).or(spec.repo.as_ref()).map(|url| ("distribution", url)),
+    };
+    if let Some((kind, url)) = origin.and_then(|(kind, url)| Some((kind, url::Url::parse(url).ok()?))) {
+        component["externalReferences"] = json!([{"type": kind, "url": url.as_str()}]);
+    }
+    let facts = [
+        ("commit", pin.commit.clone()),
+        ("manifest", pin.manifest.map(|digest| digest.prefixed())),
+        ("signer", pin.signature.as_ref().map(|signature| signature.signer.clone())),
+        ("content", Some(pin.content.prefixed())),
+    ];
+    component["properties"] = facts.into_iter().filter_map(|(name, value)| Some(property(name, &value?))).collect();
+    component
+}
+
+fn crd(name: &str, locked: &LockedCrd) -> Value {
+    let properties =
+        [property("api-digest", &locked.digest.prefixed()), property("installed-from", &locked.installed_from)];
+    json!({"type": "data", "bom-ref": format!("crd:{name}"), "name": name, "properties": properties})
+}
+
+fn image(reference: &str) -> Value {
+    let name = Name::parse(reference);
+    let mut component = json!({"type": "container", "bom-ref": format!("image:{reference}"), "name": name.repository});
+    if let Some(version) = name.tag.or(name.digest) {
+        component["version"] = version.into();
+    }
+    if let Some(digest) = name.digest.and_then(|digest| digest.parse().ok()) {
+        component["hashes"] = hashes(digest);
+    }
+    component
+}
+
+fn property(name: &str, value: &str) -> Value {
+    json!({"name": format!("crdpack:{name}"), "value": value})
+}

@@ -1,0 +1,47 @@
+//! CRDs that upstream would install for a profile's values, and that the package therefore lacks.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::profiles::Plan;
+use crate::chart::Chart;
+use crate::crd::{Crd, switches};
+use crate::kube::Object;
+use crate::package::plan::scoped;
+use crate::package::target::Target;
+use crate::package::{KPTFILE, Layout, Lock};
+use crate::render::Staged;
+use crate::report::{Finding, Location};
+
+/// `crds.disable` silences a CRD that comes with a feature too, and `sync` saw only the chart's own values.
+pub fn check(target: &Target, staged: &Staged<'_>, plan: &Plan, objects: &[Object]) -> Result<Vec<Finding>> {
+    let Some(package) = &target.package else { return Ok(Vec::new()) };
+    let config = &package.kptfile.crds;
+    if config.disable.is_empty() || plan.options.supplied_values()? == json!({}) {
+        return Ok(Vec::new());
+    }
+    let name = Lock::find(&package.dir).ok().flatten().and_then(|lock| lock.upstream.name);
+    let wrapped = target.chart.subcharts()?.iter().find(|subchart| Some(subchart.chart.name()) == name.as_deref());
+    let wrapped = wrapped.filter(|_| package.kptfile.layout == Layout::Wrap);
+    let upstream: &Chart = wrapped.map_or(&target.chart, |subchart| &subchart.chart);
+    let shipped: BTreeSet<&str> = Crd::among(objects).map(Crd::name).collect();
+    if switches::definitions_in(upstream)? <= shipped.len() {
+        return Ok(Vec::new());
+    }
+
+    let enable = scoped(wrapped.map(|subchart| subchart.key()), &config.enable.clone().into());
+    // A chart may refuse these values together, and then upstream would install nothing either.
+    let with_crds = staged.render(&plan.options.with_values(enable)).unwrap_or_default();
+    let unshipped = Crd::among(&with_crds).filter(|crd| !shipped.contains(crd.name()) && !config.excludes(crd.name()));
+    let finding = |crd: Crd<'_>| {
+        Finding::error("crd-drift", crd.id(), "upstream installs this CRD with these values, and the package lacks it")
+            .detail("from", &crd.origin.file)
+            .at(Location::file(crate::release::paths::shown(&package.dir.join(KPTFILE))))
+            .help(
+                "add the values that bring it to `crds.enable`, or its name to `crds.exclude`; then run `crdpack sync`",
+            )
+    };
+    Ok(unshipped.map(finding).collect())
+}

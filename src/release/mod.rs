@@ -1,0 +1,49 @@
+//! One rendered release: reading it, probing its chart, checking it, and comparing it with another.
+
+pub mod compare;
+pub mod manifests;
+pub mod paths;
+pub mod probe;
+
+use std::collections::BTreeMap;
+
+use crate::checks::{self, Occasion, Release};
+use crate::context::Context;
+use crate::kube::Object;
+use crate::report::{Finding, Report, Section};
+
+/// Checks objects as one release. `rendered_again` shows which certificates change with every render.
+pub fn check_release(context: &Context, release: &Release<'_>, rendered_again: Option<&[Object]>) -> Report {
+    checks::run(release, &Occasion { now: jiff::Timestamp::now(), rendered_again, draws_chains: context.verbose() })
+}
+
+/// Each finding and each drawing once, with the profiles that have it.
+pub fn merge_profiles(reports: Vec<(&str, Report)>) -> Report {
+    let is_alone = reports.len() == 1;
+    let mut findings: BTreeMap<Finding, Finding> = BTreeMap::new();
+    let mut sections: Vec<(Section, Vec<&str>)> = Vec::new();
+    for (profile, report) in reports {
+        for finding in report.findings {
+            // The lines around a fault may differ between profiles, and it is still one fault.
+            let mut fault = finding.clone();
+            fault.take_rendered();
+            let profiles = &mut findings.entry(fault).or_insert(finding).profiles;
+            if !profiles.iter().any(|known| known == profile) {
+                profiles.push(profile.to_owned());
+            }
+        }
+        for section in report.sections {
+            match sections.iter_mut().find(|(known, _)| *known == section) {
+                Some((_, profiles)) => profiles.push(profile),
+                None => sections.push((section, vec![profile])),
+            }
+        }
+    }
+    let titled = |(section, profiles): (Section, Vec<&str>)| match section {
+        Section::Drawing { title, text } if !is_alone => {
+            Section::Drawing { title: format!("{title} [{}]", profiles.join(", ")), text }
+        }
+        other => other,
+    };
+    Report { sections: sections.into_iter().map(titled).collect(), ..findings.into_values().collect::<Vec<_>>().into() }
+}

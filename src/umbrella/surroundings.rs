@@ -1,0 +1,158 @@
+//! Which of the other packages' objects bear on a package's checks.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::shelf::Shelf;
+use super::spool::Spool;
+use crate::checks::umbrella::is_cluster_wide;
+use crate::crd::Crd;
+use crate::kube::references::{self, Access};
+use crate::kube::value::set_at;
+use crate::kube::{Lookup, Object};
+use crate::package::target::Target;
+use crate::release::paths;
+use crate::report::{Finding, Location, Report};
+
+/// The packages to which an object matters.
+pub enum Reach {
+    Cluster,
+    /// Those that have, or refer to, something in the namespace.
+    Namespace(String),
+    /// The same; and one that calls this Service needs what stands behind it.
+    Service {
+        namespace: String,
+        name: String,
+    },
+    /// Those with resources of the kind that this CRD defines.
+    Definition {
+        group: String,
+        kind: String,
+    },
+    /// Those that call one of its package's Services.
+    Callers,
+}
+
+impl Reach {
+    pub fn of(object: &Object) -> Option<Self> {
+        if let Some(crd) = Crd::new(object) {
+            return Some(Self::Definition { group: crd.resource_group().into(), kind: crd.resource_kind().into() });
+        }
+        let namespace = object.namespace().unwrap_or_default().to_owned();
+        let holds = |key: &str| ["data", "stringData"].iter().any(|field| object.value[field].get(key).is_some());
+        let writes_secret = || references::of(object).iter().any(|reference| reference.access == Access::Written);
+        Some(match object.kind() {
+            _ if object.is_hook() && !object.hooks().any(|event| event.ends_with("-install")) => return None,
+            "Namespace"
+            | "PeerAuthentication"
+            | "MutatingWebhookConfiguration"
+            | "CiliumClusterwideNetworkPolicy"
+            | "ClusterIssuer"
+            | "Issuer"
+            | "Certificate"
+            | "ClusterExternalSecret" => Self::Cluster,
+            // An issuer's CA, and the mesh's settings.
+            "Secret" if holds("tls.crt") || holds("ca.crt") => Self::Cluster,
+            "ConfigMap" if holds("mesh") => Self::Cluster,
+            "Service" => Self::Service { namespace, name: object.name().to_owned() },
+            "ServiceAccount" | "Endpoints" | "EndpointSlice" => Self::Namespace(namespace),
+            kind if kind.ends_with("Secret") || kind.ends_with("NetworkPolicy") || writes_secret() => {
+                Self::Namespace(namespace)
+            }
+            _ => Self::Callers,
+        })
+    }
+}
+
+/// What a package's objects point at.
+pub struct Needs<'a> {
+    namespaces: BTreeSet<&'a str>,
+    /// By namespace and name.
+    services: BTreeSet<(&'a str, &'a str)>,
+    /// By group and kind, less those that it defines itself.
+    kinds: BTreeSet<(&'a str, &'a str)>,
+}
+
+impl<'a> Needs<'a> {
+    pub fn of(objects: &'a [Object], namespace: &'a str) -> Self {
+        let called = objects.iter().flat_map(|object| {
+            let webhooks = object.value["webhooks"].items().iter().map(|webhook| &webhook["clientConfig"]);
+            let conversion = object.at(&["spec", "conversion", "webhook", "clientConfig"]);
+            webhooks.chain([conversion, object.spec()]).map(|client| &client["service"])
+        });
+        let mut services: BTreeSet<_> =
+            called.filter_map(|service| service["namespace"].as_str().zip(service["name"].as_str())).collect();
+        let mut namespaces: BTreeSet<&str> = services.iter().map(|(namespace, _)| *namespace).collect();
+        namespaces.insert(namespace);
+        let mut kinds: BTreeSet<_> = objects.iter().map(|object| (object.group(), object.kind())).collect();
+        for object in objects {
+            namespaces.extend(object.namespace());
+            namespaces.extend(references::of(object).iter().filter_map(|reference| reference.namespace));
+            if let Some(crd) = Crd::new(object) {
+                kinds.remove(&(crd.resource_group(), crd.resource_kind()));
+            } else if object.is("", "Service") {
+                services.remove(&(object.namespace().unwrap_or(namespace), object.name()));
+            }
+        }
+        Self { namespaces, services, kinds }
+    }
+
+    /// Takes up the objects that it needs of the other packages, each given with its release's namespace.
+    pub fn gather<'s>(
+        mut self,
+        spool: &Spool,
+        others: impl Iterator<Item = (&'s Shelf, &'s str)>,
+    ) -> Result<Vec<Object>> {
+        let mut gathered = Vec::new();
+        for (shelf, their_namespace) in others {
+            let is_called = shelf.offers.iter().any(|offer| {
+                matches!(&offer.reach, Reach::Service { namespace, name }
+                    if self.services.contains(&(namespace.as_str(), name.as_str())))
+            });
+            for offer in shelf.offers.iter().filter(|offer| self.takes(&offer.reach, is_called)) {
+                let mut object = spool.object(offer.object)?;
+                object.origin.file.clone_from(&offer.file);
+                place(&mut object, their_namespace);
+                gathered.push(object);
+            }
+        }
+        Ok(gathered)
+    }
+
+    fn takes(&mut self, reach: &Reach, is_called: bool) -> bool {
+        match reach {
+            Reach::Cluster => true,
+            Reach::Namespace(namespace) | Reach::Service { namespace, .. } => {
+                is_called || self.namespaces.contains(namespace.as_str())
+            }
+            // One definition of a kind is enough.
+            Reach::Definition { group, kind } => {
+                self.kinds.extract_if(.., |wanted| *wanted == (group.as_str(), kind.as_str())).next().is_some()
+            }
+            Reach::Callers => is_called,
+        }
+    }
+}
+
+/// A release's objects as another release sees them: with their namespaces, and with paths that lead to their chart.
+pub fn as_installed(objects: &[Object], target: &Target, namespace: &str) -> Vec<Object> {
+    let locations = objects.iter().map(|object| Location::file(&object.origin.file)).collect();
+    let mut files = Report::from(vec![Finding { locations, ..Finding::note("", "", "") }]);
+    paths::resolve(&mut files, &target.chart, &target.path, &[]);
+    let installed = |(object, location): (&Object, Location)| {
+        let mut object = object.clone();
+        object.origin.file = location.file;
+        place(&mut object, namespace);
+        object
+    };
+    objects.iter().zip(files.findings.into_iter().flat_map(|finding| finding.locations)).map(installed).collect()
+}
+
+/// Helm puts an object that names no namespace in the release's.
+fn place(object: &mut Object, namespace: &str) {
+    if object.namespace().is_none() && !is_cluster_wide(object) {
+        set_at(Arc::make_mut(&mut object.value), &["metadata", "namespace"], namespace.into());
+    }
+}
