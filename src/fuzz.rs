@@ -12,7 +12,7 @@ use crate::crd::{Crd, schema};
 use crate::kube::yaml::{self, edit};
 use crate::kube::{Lookup, Object, Place, images};
 use crate::merge::{Sides, changelog};
-use crate::package::{Kptfile, Lock};
+use crate::package::{Kptfile, Lock, PackageFile};
 use crate::source::kpt;
 use crate::source::version::{self, Version};
 use crate::source::{Fetcher, SourceSpec};
@@ -65,7 +65,7 @@ pub fn archive(gzipped: &[u8]) {
 
 /// `kptfile`, its lock, kpt's `Kptfile` and `.helmignore`. A lock that is written reads back the same.
 pub fn package_files(text: &str) {
-    let _ = (Kptfile::parse(text), Kptfile::is_kpts(text), kpt::Origin::parse(text.as_bytes()));
+    let _ = (Kptfile::from_text(text), kpt::Origin::parse(text.as_bytes()));
     if let Ok(lock) = Lock::parse(text) {
         assert_eq!(lock.to_text().and_then(|text| Lock::parse(&text)).ok(), Some(lock));
     }

@@ -65,10 +65,19 @@ pub fn describe(values: &Value) -> String {
 }
 
 /// Whether `--set` makes `true`, `null` and whole numbers of its text, or `--set-string` leaves it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub enum Typing {
     Inferred,
     Strings,
+}
+
+impl Typing {
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::Inferred => "--set",
+            Self::Strings => "--set-string",
+        }
+    }
 }
 
 /// Applies `a.b[0]=x,c={y,z}` to `values`.

@@ -29,12 +29,26 @@ type Check = fn(&Release<'_>) -> Vec<Finding>;
 /// A check of one webhook's chain.
 type ChainCheck = fn(&Chain<'_>) -> Vec<Finding>;
 
+type Needs = fn(&Object) -> Option<Range>;
+
 /// What the checks need that is not part of the release.
 pub struct Occasion<'a> {
     pub now: Timestamp,
     /// A second render of the same release, which shows what changes by itself.
     pub rendered_again: Option<&'a [Object]>,
     pub draws_chains: bool,
+}
+
+/// How far from its own package an object can matter to a check.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Range {
+    Namespace,
+    Cluster,
+}
+
+/// Under an umbrella, a check sees only those objects of other packages that its `needs` asks for.
+pub fn needed_by_others(object: &Object) -> Option<Range> {
+    [webhook::NEEDS, cert::NEEDS, resource::NEEDS].concat().iter().filter_map(|needs| needs(object)).max()
 }
 
 pub fn run(release: &Release<'_>, occasion: &Occasion<'_>) -> Report {

@@ -18,7 +18,7 @@ pub use served::served_spec;
 pub use written::kinds_written_in;
 
 use crate::digest::Digest;
-use crate::kube::{Lookup, Object};
+use crate::kube::{Lookup, Object, Place};
 
 pub const GROUP: &str = "apiextensions.k8s.io";
 pub const KIND: &str = "CustomResourceDefinition";
@@ -39,6 +39,19 @@ pub const CLIENT_SIDE_APPLY_BYTES: usize = 262_144;
 /// `CustomResourceDefinition/<name>`, as findings name it.
 pub fn id(name: &str) -> String {
     format!("{KIND}/{name}")
+}
+
+/// How a CRD gets into a cluster.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Route {
+    /// From a file that crdpack generated: Helm creates it first, and the keeper upgrades it.
+    Keeper,
+    /// From another `crds/` file, which Helm never upgrades.
+    CrdsFolder,
+    /// In the release's manifest.
+    Template,
+    /// From a template, but outside the manifest.
+    Hook,
 }
 
 /// An object that is known to be a CRD.
@@ -129,6 +142,15 @@ impl<'a> Crd<'a> {
                 ("default", "kubernetes") | ("system", "webhook-service")
             )
         })
+    }
+
+    /// As its origin alone says. [`keeper::Keepers::route`] also knows the keeper's.
+    pub fn route(self) -> Route {
+        match self.origin.place {
+            Place::Template if self.is_hook() => Route::Hook,
+            Place::Template => Route::Template,
+            Place::CrdsFolder | Place::Plain => Route::CrdsFolder,
+        }
     }
 
     pub fn is_kept(self) -> bool {

@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
+use crate::package::PackageFile;
 use crate::package::input::Input;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::{Kptfile, Lock, edits};

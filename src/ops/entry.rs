@@ -122,7 +122,7 @@ fn remark_on_name(context: &Context, target: &Target) -> Result<()> {
          and namespace, and give them with --name and -n: Flux uninstalls a release to rename or move it"
     ));
     if let Some(kptfile) = target.kptfile() {
-        let synced = RenderFlags::of_package(context, target.chart.name(), kptfile)?;
+        let synced = kptfile.render_options(target.chart.name())?;
         if (&synced.name, &synced.namespace) != (name, namespace) {
             context.note(format!(
                 "kptfile names the release {} in {}: set `release: {{name: {name}, namespace: {namespace}}}` there, and \

@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::chart::CHART_DIR;
 use crate::context::{Context, Outcome};
 use crate::error::problem;
+use crate::package::PackageFile;
 use crate::package::{Kptfile, LOCK, Lock};
 use crate::report::{Report, Section};
 use crate::source::{Fetcher, Pin};

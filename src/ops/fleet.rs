@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::chart::CHART_DIR;
 use crate::context::{Context, Outcome, Verbosity};
 use crate::error::{help_of, problem};
+use crate::package::PackageFile;
 use crate::package::{KPTFILE, Kptfile, Lock};
 use crate::report::{Finding, Format, Location, Report, Section, Severity};
 use crate::text::{self, count};

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::context::Context;
 use crate::error::problem;
+use crate::package::PackageFile;
 use crate::package::{Kptfile, Lock};
 use crate::report::{Report, Section};
 use crate::source::version::{Range, Version};

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::chart::CHART_DIR;
 use crate::chart::{Chart, archive, content_digest};
 use crate::context::{Context, Outcome};
 use crate::digest::Digest;
@@ -15,7 +14,7 @@ use crate::kube::images;
 use crate::memo::Memo;
 use crate::package::Lock;
 use crate::package::plan::{self, Inputs, SyncOptions};
-use crate::package::target::{Package, RenderFlags, Target};
+use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
 use crate::package::verify::{self, VerifyOptions};
 use crate::render::Helm;
@@ -50,11 +49,7 @@ struct Verdict {
 pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     let mut tree = Tree::open(context)?;
     let (kptfile, lock) = (tree.kptfile()?, tree.lock()?);
-    let target = tree.chart().and_then(|chart| {
-        let options = options.render.options(context, chart.name(), Some(&kptfile))?;
-        let package = Some(Package { dir: context.dir.clone(), kptfile: kptfile.clone() });
-        Ok(Target { chart, path: context.path(CHART_DIR), package, options })
-    });
+    let target = tree.chart().and_then(|chart| Target::planned(context, chart, &kptfile, &options.render));
     let (target, lock) = match (target, lock) {
         (Ok(target), Some(lock)) => (target, lock),
         // What is out of step explains more than a chart that does not load.

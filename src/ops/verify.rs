@@ -9,7 +9,7 @@ use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::flux::HelmRelease;
 use crate::package::target::{RenderFlags, Target};
-use crate::package::verify::{Verified, VerifyOptions, read_existing, verify};
+use crate::package::verify::{Verified, VerifyOptions, verify};
 use crate::release::{check_release, manifests, merge_profiles};
 use crate::report::{DEFAULT_PROFILE, Report};
 use crate::text::{self, count};
@@ -22,12 +22,12 @@ pub fn run_on_manifests(
     flags: &RenderFlags,
     options: &VerifyOptions,
 ) -> Result<Outcome> {
-    let objects = manifests::read(context, files)?;
+    let objects = manifests::read_rendered(context, files)?;
     let release = Release {
         name: flags.name.as_deref().unwrap_or_else(|| manifests::release_name(&objects)),
         namespace: flags.namespace.as_deref().unwrap_or_else(|| manifests::release_namespace(&objects)),
         objects: &objects,
-        existing: &read_existing(context, options)?,
+        existing: &manifests::read_objects(context, &options.existing)?,
         chart: None,
         values: &serde_json::json!({}),
         installer: Installer::Unknown,

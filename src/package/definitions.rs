@@ -11,6 +11,7 @@ use crate::context::Context;
 use crate::health::config::HealthConfig;
 use crate::health::dependencies;
 use crate::kube::Object;
+use crate::package::PackageFile;
 use crate::release::manifests::read_objects;
 
 /// What says how kinds report their health: objects among which are CRDs, and `kptfile`.
@@ -25,7 +26,7 @@ impl Definitions {
         if let Some(files) =
             named.map(|named| plain_files(context, named)).transpose()?.filter(|files| !files.is_empty())
         {
-            let objects = files.iter().map(|file| read_objects(context, file)).collect::<Result<Vec<_>>>()?.concat();
+            let objects = read_objects(context, &files)?;
             return Ok(Self { objects, config: config_of(Kptfile::find(&context.dir)?.as_ref())? });
         }
         let target = Target::load(context, named, flags)?;

@@ -37,7 +37,7 @@ impl Input {
         } else if is_archive(&path) {
             Self::archive(context, &path, flags).with_context(|| format!("cannot read {}", path.display()))?
         } else {
-            Self { charts: Vec::new(), loose: read_objects(context, given).help(HELP)? }
+            Self { charts: Vec::new(), loose: read_objects(context, &[given]).help(HELP)? }
         };
         if input.charts.is_empty() && input.loose.iter().all(|object| object.kind().is_empty()) {
             bail!(problem(format!("there is no chart and no CRD in {}", path.display()), HELP));

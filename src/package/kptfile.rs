@@ -8,9 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::PackageFile;
+use super::target::RenderFlags;
 use crate::error::{Help, problem};
 use crate::health::config::HealthConfig;
 use crate::kube::yaml;
+use crate::render::RenderOptions;
 use crate::source::SourceSpec;
 use crate::text;
 
@@ -162,26 +165,24 @@ pub struct MergeConfig {
     pub generated: Option<Vec<String>>,
 }
 
-impl Kptfile {
-    /// The package in `dir`, if there is one. kpt's `Kptfile` is not one, even where file names ignore case.
-    pub fn find(dir: &Path) -> Result<Option<Self>> {
-        let path = dir.join(KPTFILE);
-        if !path.is_file() {
-            return Ok(None);
-        }
-        let text = text::read(&path)?;
-        if Self::is_kpts(&text) {
-            return Ok(None);
-        }
-        Self::parse(&text).map(Some).with_context(|| format!("cannot read {}", path.display()))
-    }
+impl PackageFile for Kptfile {
+    const NAME: &str = KPTFILE;
 
+    /// kpt's `Kptfile` is not one, even where file names ignore case.
+    fn from_text(text: &str) -> Result<Option<Self>> {
+        let is_kpts = yaml::raw_scalar(text, &["apiVersion"]).is_some_and(|version| version.starts_with("kpt.dev/"));
+        if is_kpts { Ok(None) } else { Self::parse(text).map(Some) }
+    }
+}
+
+impl Kptfile {
     pub fn load(dir: &Path) -> Result<Self> {
         Self::find(dir)?.ok_or_else(|| Self::missing(dir))
     }
 
-    pub fn is_kpts(text: &str) -> bool {
-        yaml::raw_scalar(text, &["apiVersion"]).is_some_and(|version| version.starts_with("kpt.dev/"))
+    /// What a sync renders with, which no flag changes.
+    pub fn render_options(&self, chart_name: &str) -> Result<RenderOptions> {
+        RenderFlags::default().options(&Default::default(), chart_name, Some(self))
     }
 
     pub fn missing(dir: &Path) -> anyhow::Error {

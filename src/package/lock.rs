@@ -1,18 +1,17 @@
 //! `kptfile.lock`: what `kptfile` resolved to. Generated, sorted, and free of timestamps.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::Layout;
+use super::{Layout, PackageFile, Upstream};
+use crate::chart::Dependency;
 use crate::digest::Digest;
 use crate::error::{Help, problem};
 use crate::kube::yaml;
 use crate::release::compare::StorageHistory;
 use crate::source::Pin;
-use crate::{limits, text};
 
 pub const LOCK: &str = "kptfile.lock";
 /// Raise it only with a migration from every earlier one.
@@ -73,16 +72,18 @@ impl Default for FilesFormat {
     }
 }
 
+impl PackageFile for Lock {
+    const NAME: &str = LOCK;
+
+    fn from_text(text: &str) -> Result<Option<Self>> {
+        Self::parse(text).help("restore the file from version control").map(Some)
+    }
+}
+
 impl Lock {
-    pub fn find(dir: &Path) -> Result<Option<Self>> {
-        let path = dir.join(LOCK);
-        if !path.exists() {
-            return Ok(None);
-        }
-        Self::parse(&text::read_within(&path, limits::SETTINGS_BYTES)?)
-            .with_context(|| format!("cannot read {}", path.display()))
-            .help("restore the file from version control")
-            .map(Some)
+    /// `listed` are the dependencies of the package's chart.
+    pub fn find_upstream(&self, listed: &[Dependency]) -> Option<Upstream> {
+        Upstream::find(self.layout, listed, self.upstream.name.as_deref()?)
     }
 
     pub fn parse(text: &str) -> Result<Self> {

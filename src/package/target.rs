@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::error::problem;
 use crate::kube::Object;
 use crate::package::{Kptfile, Profile};
+use crate::package::{Package, PackageFile};
 use crate::render::{DEFAULT_KUBE_VERSION, Helm, RenderOptions};
 
 /// Helm's flags, for the commands that render.
@@ -31,7 +32,7 @@ pub struct RenderFlags {
     #[arg(long)]
     pub name: Option<String>,
     /// The release's namespace [default: kptfile's, else the release's name]
-    #[arg(short, long)]
+    #[arg(short, long, default_value = namespace_given_to_helm(), hide_default_value = true)]
     pub namespace: Option<String>,
     /// The Kubernetes version to render for [default: kptfile's, else 1.34.0]
     #[arg(long, value_name = "VERSION")]
@@ -44,43 +45,32 @@ pub struct RenderFlags {
 impl RenderFlags {
     /// The flags over what `kptfile` says, over the defaults for a chart of this name.
     pub fn options(&self, context: &Context, chart_name: &str, kptfile: Option<&Kptfile>) -> Result<RenderOptions> {
-        let flags = Self { namespace: self.namespace.clone().or_else(namespace_given_to_helm), ..self.clone() };
-        flags.over(context, chart_name, kptfile)
-    }
-
-    /// What a sync renders with, which follows from `kptfile` alone.
-    pub fn of_package(context: &Context, chart_name: &str, kptfile: &Kptfile) -> Result<RenderOptions> {
-        Self::default().over(context, chart_name, Some(kptfile))
-    }
-
-    fn over(&self, context: &Context, chart_name: &str, kptfile: Option<&Kptfile>) -> Result<RenderOptions> {
         let choose = |flag: &Option<String>, written: fn(&Kptfile) -> &Option<String>, default: &str| {
             flag.as_deref().or_else(|| written(kptfile?).as_deref()).unwrap_or(default).to_owned()
         };
         let name = choose(&self.name, |kptfile| &kptfile.release.name, &chart_name.to_lowercase().replace('_', "-"));
-        self.set.iter().try_for_each(|set| values::apply_set(&mut Value::Null, set, Typing::Inferred))?;
-        let mut layers: Vec<Value> =
-            self.values_files.iter().map(|file| values::read(&context.path(file))).collect::<Result<_>>()?;
-        if !self.set_string.is_empty() {
-            let mut merged = values::merged(&layers);
-            self.set_string.iter().try_for_each(|set| values::apply_set(&mut merged, set, Typing::Strings))?;
-            layers = vec![merged];
-        }
-        Ok(RenderOptions {
+        let options = RenderOptions {
             namespace: choose(&self.namespace, |kptfile| &kptfile.release.namespace, &name),
             name,
             kube_version: choose(&self.kube_version, |kptfile| &kptfile.kube_version, DEFAULT_KUBE_VERSION),
             api_versions: [kptfile.map_or(&[][..], |kptfile| &kptfile.api_versions), &self.api_versions].concat(),
-            values: layers,
-            set: self.set.clone(),
-        })
+            values: self.values_files.iter().map(|file| values::read(&context.path(file))).collect::<Result<_>>()?,
+            set: self.assignments(),
+        };
+        options.supplied_values().map(|_| options)
+    }
+
+    /// In the order in which Helm applies them, whatever their order on the command line.
+    fn assignments(&self) -> Vec<(Typing, String)> {
+        let flags = [(Typing::Inferred, &self.set), (Typing::Strings, &self.set_string)];
+        flags.into_iter().flat_map(|(typing, texts)| texts.iter().map(move |text| (typing, text.clone()))).collect()
     }
 }
 
 /// Run as a plugin, crdpack never sees `-n`: Helm takes it and sets a variable, to `default` if there was none.
-fn namespace_given_to_helm() -> Option<String> {
+fn namespace_given_to_helm() -> Option<&'static str> {
     std::env::var("HELM_PLUGIN_NAME").ok().filter(|plugin| plugin == "crdpack")?;
-    std::env::var("HELM_NAMESPACE").ok().filter(|namespace| namespace != "default")
+    std::env::var("HELM_NAMESPACE").ok().filter(|namespace| namespace != "default").map(|namespace| &*namespace.leak())
 }
 
 pub struct Target {
@@ -92,12 +82,14 @@ pub struct Target {
     pub options: RenderOptions,
 }
 
-pub struct Package {
-    pub dir: PathBuf,
-    pub kptfile: Kptfile,
-}
-
 impl Target {
+    /// A package's chart as it is planned in memory.
+    pub fn planned(context: &Context, chart: Chart, kptfile: &Kptfile, flags: &RenderFlags) -> Result<Self> {
+        let options = flags.options(context, chart.name(), Some(kptfile))?;
+        let package = Some(Package::new(context.dir.clone(), kptfile.clone(), &chart));
+        Ok(Self { chart, path: context.path(CHART_DIR), package, options })
+    }
+
     /// The chart named, else the package's, else the one in `chart/` or in the folder itself.
     pub fn load(context: &Context, named: Option<&Path>, flags: &RenderFlags) -> Result<Self> {
         let given = named.map_or(context.dir.clone(), |named| context.path(named));
@@ -120,7 +112,7 @@ impl Target {
         }
         let chart = Chart::load(&path)?;
         let package = match folder_above_chart(&path) {
-            Some(dir) => Kptfile::find(&dir)?.map(|kptfile| Package { dir, kptfile }),
+            Some(dir) => Kptfile::find(&dir)?.map(|kptfile| Package::new(dir, kptfile, &chart)),
             None => None,
         };
         let options = flags.options(context, chart.name(), package.as_ref().map(|package| &package.kptfile))?;

@@ -1,31 +1,47 @@
-//! Rendered YAML as a release: where its objects came from, and what it was rendered as.
+//! Objects from files or standard input, and the release that rendered YAML was made for.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use rayon::prelude::*;
 
 use crate::context::Context;
 use crate::error::problem;
-use crate::kube::yaml::{self, Document};
-use crate::kube::{Lookup, Object, Origin, Place};
-use crate::text;
+use crate::kube::{Lookup, Object, Place};
+use crate::render::{self, Rendered};
+use crate::{limits, text};
 
-const SOURCE: &str = "# Source: ";
+/// A file's name as it is shown, and its bytes. `-` is standard input.
+pub fn read_input(context: &Context, file: &Path) -> Result<(String, Vec<u8>)> {
+    if file != Path::new("-") {
+        let path = context.path(file);
+        return Ok((path.display().to_string(), text::read_bytes(&path, limits::RENDER_BYTES)?));
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
+    Ok(("<stdin>".to_owned(), bytes))
+}
 
-pub fn read(context: &Context, files: &[PathBuf]) -> Result<Vec<Object>> {
+/// The objects of files of plain YAML or JSON.
+pub fn read_objects(context: &Context, files: &[impl AsRef<Path>]) -> Result<Vec<Object>> {
     let mut objects = Vec::new();
     for file in files {
-        let (name, stream) = if file == Path::new("-") {
-            let mut bytes = Vec::new();
-            std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes)?;
-            ("<stdin>".to_owned(), text::decode(&bytes).context("cannot read standard input")?.into_owned())
-        } else {
-            let path = context.path(file);
-            (path.display().to_string(), text::read(&path)?)
-        };
-        let parsed = parse(&stream, &name).with_context(|| format!("cannot read the manifests in {name}"))?;
+        let (name, bytes) = read_input(context, file.as_ref())?;
+        let text = text::decode(&bytes).with_context(|| format!("cannot read {name}"))?;
+        objects.extend(Object::parse_all(&text, &name, Place::Plain)?);
+    }
+    Ok(objects)
+}
+
+/// The objects of what `helm template` printed, each with the template that it came from.
+pub fn read_rendered(context: &Context, files: &[PathBuf]) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    for file in files {
+        let (name, bytes) = read_input(context, file)?;
+        let parsed = text::decode(&bytes).and_then(|stream| render::read_stream(&stream, Some(&name)));
+        let parsed =
+            parsed.and_then(Rendered::all_readable).with_context(|| format!("cannot read the manifests in {name}"))?;
         // An empty pipe means that whatever should have filled it failed, and that must not pass.
         if parsed.iter().all(|object| object.kind().is_empty()) {
             bail!(problem(
@@ -36,33 +52,6 @@ pub fn read(context: &Context, files: &[PathBuf]) -> Result<Vec<Object>> {
         objects.extend(parsed);
     }
     Ok(objects)
-}
-
-fn parse(stream: &str, name: &str) -> Result<Vec<Object>> {
-    // Helm names a `crds/` file only before its first document, and prints the file as it is.
-    let mut crds_file: Option<(&str, usize)> = None;
-    let mut documents = Vec::new();
-    for mut document in yaml::split(stream) {
-        let mut template = None;
-        if let Some((path, text)) = document.text.strip_prefix(SOURCE).and_then(|rest| rest.split_once('\n')) {
-            document = Document { text, line: document.line + 1 };
-            template = Some(path.trim_end());
-            crds_file = template.filter(|path| is_in_crds_folder(path)).map(|path| (path, document.line));
-        }
-        let (file, line, place) = match (crds_file, template) {
-            (Some((path, start)), _) => (path, Some(document.line - start + 1), Place::CrdsFolder),
-            (None, Some(path)) => (path, None, Place::Template),
-            (None, None) => (name, Some(document.line), Place::Plain),
-        };
-        documents.push((document, Origin { file: file.to_owned(), line, place }));
-    }
-    let parsed: Vec<_> = documents.par_iter().map(|(document, origin)| Object::parse(*document, origin)).collect();
-    Ok(parsed.into_iter().collect::<Result<Vec<_>>>()?.concat())
-}
-
-/// For a path such as `chart/charts/subchart/crds/file.yaml`.
-fn is_in_crds_folder(path: &str) -> bool {
-    path.split('/').skip(1).step_by(2).find(|folder| *folder != "charts") == Some("crds")
 }
 
 pub fn release_name(objects: &[Object]) -> &str {
@@ -95,16 +84,4 @@ fn commonest<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let mut counts = BTreeMap::new();
     words.into_iter().for_each(|word| *counts.entry(word).or_insert(0) += 1);
     counts.into_iter().max_by_key(|(_, count)| *count).map(|(word, _)| word)
-}
-
-/// The objects of a file of plain YAML or JSON; `-` is standard input.
-pub fn read_objects(context: &Context, file: &Path) -> Result<Vec<Object>> {
-    if file != Path::new("-") {
-        let path = context.path(file);
-        return Object::parse_all(&text::read(&path)?, &path.display().to_string(), Place::Plain);
-    }
-    let mut bytes = Vec::new();
-    std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes)?;
-    let stream = text::decode(&bytes).context("cannot read standard input")?;
-    Object::parse_all(&stream, "<stdin>", Place::Plain)
 }

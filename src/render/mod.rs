@@ -16,7 +16,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use kustomize::Kustomize;
-pub use output::Rendered;
+pub use output::{Rendered, read as read_stream};
 pub use process::{find_program, run};
 pub use secrets::Secrets;
 
@@ -37,8 +37,8 @@ pub struct RenderOptions {
     pub api_versions: Vec<String>,
     /// As `-f` files; later ones win.
     pub values: Vec<Value>,
-    /// As `--set` arguments, which win over `values`.
-    pub set: Vec<String>,
+    /// As `--set` arguments and their like, which win over `values`.
+    pub set: Vec<(Typing, String)>,
 }
 
 impl RenderOptions {
@@ -48,10 +48,15 @@ impl RenderOptions {
         options
     }
 
+    /// The same release, with these values in place of all that were given.
+    pub fn with_only(&self, values: Value) -> Self {
+        Self { values: vec![values], set: Vec::new(), ..self.clone() }
+    }
+
     /// Everything given on top of the chart's own values.
     pub fn supplied_values(&self) -> Result<Value> {
         let mut supplied = values::merged(&self.values);
-        self.set.iter().try_for_each(|set| values::apply_set(&mut supplied, set, Typing::Inferred))?;
+        self.set.iter().try_for_each(|(typing, set)| values::apply_set(&mut supplied, set, *typing))?;
         Ok(supplied)
     }
 }
@@ -111,8 +116,7 @@ const ARCHIVE: &str = "chart.tgz";
 
 impl Staged<'_> {
     pub fn render(&self, options: &RenderOptions) -> Result<Vec<Object>> {
-        let Rendered { objects, unreadable } = self.render_leniently(options)?;
-        unreadable.into_iter().next().map_or(Ok(objects), |(_, error)| Err(error))
+        self.render_leniently(options)?.all_readable()
     }
 
     /// For a caller that reports a broken file in `crds/`, and goes on.
@@ -128,7 +132,10 @@ impl Staged<'_> {
             .arg(format!("--namespace={}", options.namespace))
             .arg(format!("--kube-version={}", options.kube_version));
         command.args(options.api_versions.iter().map(|version| format!("--api-versions={version}")));
-        command.arg("--values").arg(values.path()).args(options.set.iter().map(|set| format!("--set={set}")));
+        command
+            .arg("--values")
+            .arg(values.path())
+            .args(options.set.iter().map(|(typing, set)| format!("{}={set}", typing.flag())));
         command.args(self.skip_schema.then_some("--skip-schema-validation"));
         command.arg("--").arg(&options.name).arg(self.folder.path().join(ARCHIVE));
         // In debug mode Helm prints rendered Secrets when it fails.
@@ -146,7 +153,7 @@ impl Staged<'_> {
         }
         // The lossy conversion is several times slower, even where it has nothing to replace.
         let stream = str::from_utf8(&output.stdout).map_or_else(|_| String::from_utf8_lossy(&output.stdout), Cow::from);
-        output::read(&stream).with_context(|| format!("cannot read what Helm rendered for {name}"))
+        read_stream(&stream, None).with_context(|| format!("cannot read what Helm rendered for {name}"))
     }
 }
 

@@ -18,23 +18,31 @@ pub struct Rendered {
     pub unreadable: Vec<(String, anyhow::Error)>,
 }
 
-pub fn read(stream: &str) -> Result<Rendered> {
+impl Rendered {
+    pub fn all_readable(self) -> Result<Vec<Object>> {
+        self.unreadable.into_iter().next().map_or(Ok(self.objects), |(_, error)| Err(error))
+    }
+}
+
+/// `file` is the stream's name if a user gave it. It may then hold plain documents too, and paths keep their chart.
+pub fn read(stream: &str, file: Option<&str>) -> Result<Rendered> {
     let mut documents = Vec::new();
     // Helm names a `crds/` file only before its first document, and prints the file as it is.
-    let (mut file, mut first_line) = ("", 1);
+    let mut source: Option<(&str, Place, usize)> = None;
     for mut document in yaml::split(stream) {
         if let Some(named) = document.text.strip_prefix(SOURCE) {
             let (path, text) = named.split_once('\n').unwrap_or((named, ""));
-            file = path.trim_end().split_once('/').map_or(path, |(_chart, file)| file);
-            first_line = document.line + 1;
-            document = Document { text, line: first_line };
+            let within = path.split_once('/').map_or(path, |(_chart, within)| within);
+            let place = if split_at_chart(within).1.starts_with("crds/") { Place::CrdsFolder } else { Place::Template };
+            document = Document { text, line: document.line + 1 };
+            source = Some((if file.is_some() { path } else { within }.trim_end(), place, document.line));
+        } else if file.is_some() {
+            source.take_if(|(_, place, _)| *place == Place::Template);
         }
+        let (name, place, first_line) = source.unwrap_or((file.unwrap_or_default(), Place::Plain, 1));
         let line = document.line - first_line + 1;
-        let origin = match split_at_chart(file).1.starts_with("crds/") {
-            true => Origin { file: file.to_owned(), line: Some(line), place: Place::CrdsFolder },
-            false => Origin { file: file.to_owned(), line: None, place: Place::Template },
-        };
-        documents.push((Document { line, ..document }, origin));
+        let origin = Origin { file: name.to_owned(), line: (place != Place::Template).then_some(line), place };
+        documents.push((if file.is_some() { document } else { Document { line, ..document } }, origin));
     }
     let parsed: Vec<_> = documents.par_iter().map(|(document, origin)| Object::parse(*document, origin)).collect();
     let mut rendered = Rendered::default();

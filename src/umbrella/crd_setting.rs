@@ -12,7 +12,7 @@ use crate::flux::HelmRelease;
 use crate::kube::value::set_at;
 use crate::kube::{Lookup, Object};
 use crate::package::target::Target;
-use crate::render::{Helm, RenderOptions};
+use crate::render::Helm;
 
 const MARK: &str = "crdpack-mark-";
 /// A map with one of these describes a package, and may take Flux's settings though it has none yet.
@@ -44,8 +44,7 @@ fn render_marked(helm: &Helm, umbrella: &Target, releases: &[&str]) -> Result<(V
     }
     let mut files = umbrella.chart.files().clone();
     files.remove("values.schema.json");
-    let options = RenderOptions { values: vec![marked], set: Vec::new(), ..umbrella.options.clone() };
-    let objects = helm.render(&Chart::new(files)?, &options)?;
+    let objects = helm.render(&Chart::new(files)?, &umbrella.options.with_only(marked))?;
     Ok((paths.iter().map(|path| path.iter().map(|key| (*key).to_owned()).collect()).collect(), objects))
 }
 

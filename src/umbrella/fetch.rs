@@ -23,9 +23,7 @@ impl Run<'_> {
         let options = RenderOptions {
             name: entry.release.release_name(),
             namespace: entry.release.release_namespace().to_owned(),
-            values: Vec::new(),
-            set: Vec::new(),
-            ..self.umbrella.options.clone()
+            ..self.umbrella.options.with_only(serde_json::Value::Null)
         };
         if let Some(path) = entry.local {
             return Ok(Target { options, ..self.load(path)? });

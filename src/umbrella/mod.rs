@@ -59,8 +59,7 @@ struct Run<'a> {
 /// `objects` are what the umbrella renders.
 pub fn verify(context: &Context, umbrella: &Target, objects: &[Object], options: &UmbrellaOptions) -> Result<Report> {
     let helm = Helm::locate(context)?;
-    let existing =
-        options.existing.iter().map(|file| read_objects(context, file)).collect::<Result<Vec<_>>>()?.concat();
+    let existing = read_objects(context, &options.existing)?;
     let mut cluster = surroundings::as_installed(objects, umbrella, &umbrella.options.namespace);
     cluster.extend(existing.iter().cloned());
     let own = &cluster[..objects.len()];

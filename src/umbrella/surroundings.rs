@@ -8,8 +8,9 @@ use anyhow::Result;
 use super::shelf::Shelf;
 use super::spool::Spool;
 use crate::checks::umbrella::is_cluster_wide;
+use crate::checks::{self, Range};
 use crate::crd::Crd;
-use crate::kube::references::{self, Access};
+use crate::kube::references;
 use crate::kube::value::set_at;
 use crate::kube::{Lookup, Object};
 use crate::package::target::Target;
@@ -41,27 +42,12 @@ impl Reach {
             return Some(Self::Definition { group: crd.resource_group().into(), kind: crd.resource_kind().into() });
         }
         let namespace = object.namespace().unwrap_or_default().to_owned();
-        let holds = |key: &str| ["data", "stringData"].iter().any(|field| object.value[field].get(key).is_some());
-        let writes_secret = || references::of(object).iter().any(|reference| reference.access == Access::Written);
-        Some(match object.kind() {
+        Some(match checks::needed_by_others(object) {
             _ if object.is_hook() && !object.hooks().any(|event| event.ends_with("-install")) => return None,
-            "Namespace"
-            | "PeerAuthentication"
-            | "MutatingWebhookConfiguration"
-            | "CiliumClusterwideNetworkPolicy"
-            | "ClusterIssuer"
-            | "Issuer"
-            | "Certificate"
-            | "ClusterExternalSecret" => Self::Cluster,
-            // An issuer's CA, and the mesh's settings.
-            "Secret" if holds("tls.crt") || holds("ca.crt") => Self::Cluster,
-            "ConfigMap" if holds("mesh") => Self::Cluster,
-            "Service" => Self::Service { namespace, name: object.name().to_owned() },
-            "ServiceAccount" | "Endpoints" | "EndpointSlice" => Self::Namespace(namespace),
-            kind if kind.ends_with("Secret") || kind.ends_with("NetworkPolicy") || writes_secret() => {
-                Self::Namespace(namespace)
-            }
-            _ => Self::Callers,
+            _ if object.kind() == "Service" => Self::Service { namespace, name: object.name().to_owned() },
+            Some(Range::Cluster) => Self::Cluster,
+            Some(Range::Namespace) => Self::Namespace(namespace),
+            None => Self::Callers,
         })
     }
 }

@@ -8,3 +8,4 @@ pub(super) mod unstable;
 pub(super) mod unverified;
 
 pub(super) const CHECKS: &[super::ChainCheck] = &[names::check, reference::check, mounted::check, invalid::check];
+pub(super) const NEEDS: &[super::Needs] = &[reference::needs];

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::checks::Range;
 use crate::checks::chain::issuance::{GROUP, Step, secret_name};
 use crate::checks::chain::{Bundle, Chain, INJECT_FROM, INJECT_FROM_SECRET, Injection, Source, secret};
 use crate::checks::webhook::is_injection_frozen;
@@ -12,6 +13,13 @@ use crate::text::some_of;
 const CHECK: &str = "cert-ref";
 const ALLOW_INJECTION: &str = "cert-manager.io/allow-direct-injection";
 const OR_EXISTING: &str = "or show that the cluster has it with --existing";
+
+/// Issuers, and the Certificates and Secrets that hold their CAs.
+pub fn needs(object: &Object) -> Option<Range> {
+    let holds = |key: &str| ["data", "stringData"].iter().any(|field| object.value[field].get(key).is_some());
+    let is_ca = object.kind() == "Secret" && (holds("tls.crt") || holds("ca.crt"));
+    (is_ca || matches!(object.kind(), "ClusterIssuer" | "Issuer" | "Certificate")).then_some(Range::Cluster)
+}
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     if chain.route.is_none() || chain.trust.is_skipped {

@@ -9,3 +9,4 @@ mod secrets;
 
 pub(super) const CHECKS: &[super::Check] =
     &[cr_invalid::check, ref_missing::check, name_too_long::check, duplicate_key::check, image_undeclared::check];
+pub(super) const NEEDS: &[super::Needs] = &[ref_missing::needs];

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::secrets::{self, Provided, Secret};
+use crate::checks::Range;
 use crate::checks::Release;
 use crate::kube::Object;
 use crate::kube::references::{self, Access, Reference};
@@ -17,6 +18,15 @@ const ID: &str = "ref-missing";
 struct Gap {
     missing: String,
     near: Option<String>,
+}
+
+/// Secrets, and whatever makes one.
+pub fn needs(object: &Object) -> Option<Range> {
+    if object.kind() == "ClusterExternalSecret" {
+        return Some(Range::Cluster);
+    }
+    let writes_secret = || references::of(object).iter().any(|reference| reference.access == Access::Written);
+    (object.kind().ends_with("Secret") || writes_secret()).then_some(Range::Namespace)
 }
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {

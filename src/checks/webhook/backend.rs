@@ -2,11 +2,18 @@
 
 use serde_json::Value;
 
+use crate::checks::Range;
 use crate::checks::chain::{Chain, Route};
+use crate::kube::Object;
 use crate::kube::{Lookup, yaml};
 use crate::report::{Finding, Severity};
 
 const CHECK: &str = "webhook-no-backend";
+
+/// What stands behind a Service that selects no pods.
+pub fn needs(object: &Object) -> Option<Range> {
+    matches!(object.kind(), "Endpoints" | "EndpointSlice").then_some(Range::Namespace)
+}
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     // The pods of a Service that is there already are not the release's to show.

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::checks::Range;
 use crate::checks::chain::{Backend, Chain, Cluster, Workload};
 use crate::kube::{Lookup, Object, selector};
 use crate::report::{Finding, Severity};
@@ -18,6 +19,12 @@ enum Admits<'a> {
     PodsOfKubeSystem,
     Addresses(&'a str),
     Everyone,
+}
+
+/// Network policies of every kind.
+pub fn needs(object: &Object) -> Option<Range> {
+    let is_clusterwide = object.kind() == "CiliumClusterwideNetworkPolicy";
+    object.kind().ends_with("NetworkPolicy").then_some(if is_clusterwide { Range::Cluster } else { Range::Namespace })
 }
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {

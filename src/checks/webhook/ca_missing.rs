@@ -1,11 +1,18 @@
 //! `webhook-ca-missing`: nothing gives the API server a CA for the webhook.
 
+use crate::checks::Range;
 use crate::checks::chain::{Bundle, Chain, INJECT_FROM, Source, Workload};
+use crate::kube::Object;
 use crate::report::{Finding, Severity};
 
 const CHECK: &str = "webhook-ca-missing";
 /// cert-manager has not read this since version 0.11.
 const RETIRED_ANNOTATION: &str = "certmanager.k8s.io/inject-ca-from";
+
+/// The account of the controller that injects a CA.
+pub fn needs(object: &Object) -> Option<Range> {
+    (object.kind() == "ServiceAccount").then_some(Range::Namespace)
+}
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     judge(chain).into_iter().collect()

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::checks::Range;
 use crate::checks::chain::{Backend, Chain, Cluster, Workload};
 use crate::kube::{Lookup, Object, selector, yaml};
 use crate::report::{Finding, Severity};
@@ -19,6 +20,13 @@ enum Proxy {
     Ambient,
     /// The namespace's labels decide, and we were not shown them.
     Unknown,
+}
+
+/// What injects sidecars, the mesh's policies, and its settings.
+pub fn needs(object: &Object) -> Option<Range> {
+    let is_settings = object.kind() == "ConfigMap" && object.value["data"].get("mesh").is_some();
+    let kinds = ["Namespace", "PeerAuthentication", "MutatingWebhookConfiguration"];
+    (is_settings || kinds.contains(&object.kind())).then_some(Range::Cluster)
 }
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {

@@ -25,3 +25,4 @@ pub(super) const CHECKS: &[super::ChainCheck] = &[
     rules::check,
     placeholder::check,
 ];
+pub(super) const NEEDS: &[super::Needs] = &[backend::needs, ca_missing::needs, blocked::needs, mesh::needs];

@@ -1,12 +1,12 @@
 //! What Helm does to a CRD that comes, goes, or is installed from another place.
 
 use super::change::Change;
-use crate::crd::{Crd, DIGEST, RESOURCE_POLICY};
+use crate::crd::{Crd, DIGEST, RESOURCE_POLICY, Route};
 use crate::kube::Place;
 
 /// Whether Helm deletes it once a release no longer renders it.
 fn goes_with_release(crd: Crd) -> bool {
-    crd.origin.place == Place::Template && !crd.is_kept() && !crd.is_hook()
+    crd.route() == Route::Template && !crd.is_kept()
 }
 
 pub fn added(crd: Crd) -> Change<'static> {

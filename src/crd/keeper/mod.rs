@@ -7,8 +7,8 @@ use serde_json::Value;
 
 pub use facts::{Facts, Watched, crd_templates};
 
-use super::Crd;
 use super::age::Stamp;
+use super::{Crd, Route};
 use crate::chart::{Chart, Member, values};
 use crate::kube::{Lookup, Place};
 
@@ -69,6 +69,10 @@ impl<'a> Keepers<'a> {
     /// Whether a keeper renders this CRD for a release that owns the live one.
     pub fn manage(&self, crd: Crd<'_>) -> bool {
         self.0.iter().any(|keeper| keeper.holds(crd))
+    }
+
+    pub fn route(&self, crd: Crd<'_>) -> Route {
+        if self.manage(crd) { Route::Keeper } else { crd.route() }
     }
 
     /// Whether a keeper upgrades this CRD under any release name. The first format does so only under `kptfile`'s.

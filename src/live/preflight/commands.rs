@@ -31,9 +31,8 @@ impl Commands {
         apply +=
             &format!(" {}{kubeconfig}{}", word(&target.path.display().to_string()), kube_context("--kube-context"));
         apply.extend(flags.values_files.iter().map(|file| option("-f", &path(file))));
-        for (flag, sets) in [("--set", &flags.set), ("--set-string", &flags.set_string)] {
-            apply.extend(sets.iter().map(|set| option(flag, &secrets.mask(set, &target.chart))));
-        }
+        let sets = &target.options.set;
+        apply.extend(sets.iter().map(|(typing, set)| option(typing.flag(), &secrets.mask(set, &target.chart))));
         apply.extend(flags.kube_version.iter().map(|version| option("--kube-version", version)));
         apply.extend(flags.api_versions.iter().map(|api| option("--api-versions", api)));
         Self { apply, kubectl: format!("kubectl{kubeconfig}{}", kube_context("--context")) }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::survey::Route;
 use super::{Shipped, Survey, managers};
 use crate::cluster::{ApplyOptions, Cluster, Resource};
+use crate::crd::Route;
 use crate::crd::{self, Crd, normalise};
 use crate::kube::Lookup;
 use crate::kube::value::{remove_at, set_at};
@@ -32,7 +32,7 @@ impl Desired {
         let stamp = live.filter(|_| !shipped.differs).and_then(|live| live.object().annotation(crd::CHART_STAMP));
         desired.annotate(crd::CHART_STAMP, &stamp.map_or_else(|| survey.stamp(crd).to_string(), str::to_owned));
         desired.give_to(match shipped.route {
-            Route::Unmanaged => live.and_then(Crd::owner),
+            Route::CrdsFolder | Route::Hook => live.and_then(Crd::owner),
             Route::Template | Route::Keeper => Some(survey.subject.release()),
         });
         desired.settle_conversion(shipped);

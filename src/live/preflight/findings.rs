@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::survey::Route;
 use super::{Claim, Shipped, Survey, losses, managers};
 use crate::checks::has_crd_upgrade_hook;
+use crate::crd::Route;
 use crate::crd::{Crd, diff, served_spec};
 use crate::kube::{Lookup, Object};
 use crate::report::{Finding, Location, Severity};
@@ -87,8 +87,8 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     }
     let is_adopted = survey.keepers.adopts(shipped.crd) && shipped.claim != Claim::OtherRelease;
     let remedy = match shipped.route {
-        Route::Unmanaged if shipped.newer.is_some() => "leave it to whoever installed it".to_owned(),
-        Route::Unmanaged => format!("upgrade it with each release: {apply}"),
+        Route::CrdsFolder | Route::Hook if shipped.newer.is_some() => "leave it to whoever installed it".to_owned(),
+        Route::CrdsFolder | Route::Hook => format!("upgrade it with each release: {apply}"),
         _ if is_adopted => {
             "pass --take-ownership to Helm once, with --force-conflicts on Helm 4; Flux passes both by default"
                 .to_owned()
@@ -119,7 +119,9 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
             (Severity::Error, "the keeper stops the upgrade, rather than leave it old")
         }
         (Route::Keeper, ..) => (Severity::Warning, "this release cannot upgrade it"),
-        (Route::Unmanaged, ..) => (Severity::Note, "Helm does not upgrade what is in crds/, whoever owns it"),
+        (Route::CrdsFolder | Route::Hook, ..) => {
+            (Severity::Note, "Helm does not upgrade what is in crds/, whoever owns it")
+        }
     };
     Some(Finding::new(severity, OWNERSHIP, live.id(), message).detail("so", effect).help(help))
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::survey::{Doomed, Route, why_unlisted};
+use super::survey::{Deletion, why_unlisted};
 use super::{Claim, Purpose, Shipped, Survey};
 use crate::cluster::{History, Query, Resource};
+use crate::crd::Route;
 use crate::crd::schema::{self, Cause, Violation};
 use crate::crd::{self, Crd, diff};
 use crate::kube::Object;
@@ -24,8 +25,8 @@ const SHOWN: usize = 10;
 pub fn deletions(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
     // `apply` protects each CRD that the package has.
     let is_helm = matches!(purpose, Purpose::Helm);
-    let doomed = survey.doomed.iter().filter(|doomed| is_helm || survey.find(&doomed.name).is_none());
-    let mut findings: Vec<Finding> = doomed.map(|doomed| deletion(survey, doomed)).collect();
+    let deleted = survey.deletions.iter().filter(|deleted| is_helm || survey.find(&deleted.name).is_none());
+    let mut findings: Vec<Finding> = deleted.map(|deleted| deletion(survey, deleted)).collect();
     if let (History::Unknown(reason), true) = (&survey.history, is_helm) {
         let message = "the release's last manifest cannot be read, so each CRD that it could hold counts as in it";
         let finding = Finding::warning(DELETED, format!("Release/{}", survey.subject.name), message);
@@ -34,11 +35,11 @@ pub fn deletions(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
     findings
 }
 
-fn deletion(survey: &Survey<'_>, doomed: &Doomed) -> Finding {
+fn deletion(survey: &Survey<'_>, deleted: &Deletion) -> Finding {
     let at_stake =
-        doomed.objects.as_ref().map_or("all its objects".to_owned(), |n| format!("its {}", count(*n, "object")));
+        deleted.objects.as_ref().map_or("all its objects".to_owned(), |n| format!("its {}", count(*n, "object")));
     let (would, has) = if survey.history.revision().is_some() { ("would", "has") } else { ("may", "may have") };
-    let shipped = survey.find(&doomed.name);
+    let shipped = survey.find(&deleted.name);
     let now = match shipped {
         None => "the new chart lacks it",
         Some(it) if it.crd.is_hook() => "the new chart makes it a hook, which is not part of a manifest",
@@ -46,19 +47,19 @@ fn deletion(survey: &Survey<'_>, doomed: &Doomed) -> Finding {
         Some(_) => "the new chart has it only in crds/",
     };
     let message = format!("this upgrade {would} delete the CRD and {at_stake}");
-    let mut finding = Finding::error(DELETED, crd::id(&doomed.name), message)
+    let mut finding = Finding::error(DELETED, crd::id(&deleted.name), message)
         .detail("because", format!("the release {has} it in its manifest, and {now}"));
-    if let Err(reason) = &doomed.objects {
+    if let Err(reason) = &deleted.objects {
         finding = finding.detail("uncounted", reason);
     }
     let is_held = shipped.is_some_and(|it| it.route == Route::Keeper);
-    if survey.keepers.own().is_some_and(|it| it.stops_deletion_of(&doomed.name, is_held, doomed.names_this_release)) {
+    if survey.keepers.own().is_some_and(|it| it.stops_deletion_of(&deleted.name, is_held, deleted.names_this_release)) {
         finding = finding.detail("keeper", "stops the upgrade until the CRD is protected or gone");
     }
     let kubectl = &survey.subject.commands.kubectl;
     finding.help(format!(
         "protect it first: {kubectl} annotate crd {} {}=keep --overwrite",
-        doomed.name,
+        deleted.name,
         crd::RESOURCE_POLICY
     ))
 }

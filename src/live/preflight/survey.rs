@@ -10,8 +10,8 @@ use crate::cluster::{History, Query, Resource, refusal};
 use crate::context::Context;
 use crate::crd::age::{self, Stamp};
 use crate::crd::keeper::{Keeper, Keepers};
-use crate::crd::{Crd, served_spec};
-use crate::kube::{Lookup, Object, Place};
+use crate::crd::{Crd, Route, served_spec};
+use crate::kube::{Lookup, Object};
 use crate::text;
 
 /// A release's name and namespace.
@@ -27,7 +27,7 @@ pub struct Survey<'a> {
     pub is_upgrade: bool,
     /// By name.
     pub shipped: Vec<Shipped<'a>>,
-    pub doomed: Vec<Doomed>,
+    pub deletions: Vec<Deletion>,
 }
 
 /// A CRD of the package.
@@ -42,16 +42,6 @@ pub struct Shipped<'a> {
     pub newer: Option<String>,
 }
 
-/// How Helm brings a CRD to the cluster.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Route {
-    Template,
-    /// From `crds/` at first, then from the keeper.
-    Keeper,
-    /// From `crds/` or a hook, outside the release's manifest.
-    Unmanaged,
-}
-
 /// Whose the live CRD is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Claim {
@@ -64,7 +54,7 @@ pub enum Claim {
 }
 
 /// A live CRD without `keep` that the release's last manifest has, and the new one lacks.
-pub struct Doomed {
+pub struct Deletion {
     pub name: String,
     pub names_this_release: bool,
     /// How many custom resources it has, or why that is not known.
@@ -93,7 +83,7 @@ impl<'a> Survey<'a> {
             |(name, namespace): (&str, &str)| Ok(((name.into(), namespace.into()), cluster.history(name, namespace)?));
         let others = others.into_iter().map(read).collect::<Result<_>>()?;
         let keepers = Keepers::of(&subject.chart, &subject.values);
-        let mut survey = Self { subject, keepers, history, others, is_upgrade, shipped: vec![], doomed: vec![] };
+        let mut survey = Self { subject, keepers, history, others, is_upgrade, shipped: vec![], deletions: vec![] };
 
         let pair = |(name, crd): (&str, Crd<'a>)| {
             let is_live = listed.iter().any(|live| live.name() == name);
@@ -102,20 +92,14 @@ impl<'a> Survey<'a> {
         survey.shipped = crds.into_par_iter().map(pair).collect::<Result<_>>()?;
 
         let stays = |name: &str| survey.find(name).is_some_and(|shipped| survey.will_render(shipped));
-        let doomed =
+        let deleted =
             Crd::among(&listed).filter(|live| !live.is_kept() && !stays(live.name()) && survey.may_have(*live));
-        survey.doomed = doomed.map(|live| Doomed::count(subject, live.name(), is_ours(live))).collect::<Result<_>>()?;
+        survey.deletions =
+            deleted.map(|live| Deletion::count(subject, live.name(), is_ours(live))).collect::<Result<_>>()?;
         Ok(survey)
     }
 
     fn pair(&self, crd: Crd<'a>, live: Option<Object>) -> Shipped<'a> {
-        let route = if crd.origin.place == Place::Template && !crd.is_hook() {
-            Route::Template
-        } else if self.keepers.manage(crd) {
-            Route::Keeper
-        } else {
-            Route::Unmanaged
-        };
         let found = live.as_ref().and_then(Crd::new);
         let claim = match found.and_then(Crd::named_release) {
             None => Claim::Nobody,
@@ -131,7 +115,7 @@ impl<'a> Survey<'a> {
                 last.filter(|last| last.crd(live.name()).is_some_and(|it| it.api_digest() == live.api_digest()));
             age::why_newer(live, crd, self.stamp(crd), wrote_it.map(|last| last.chart.as_str()))
         });
-        Shipped { crd, route, claim, differs: changed.is_some(), newer, live }
+        Shipped { crd, route: self.keepers.route(crd), claim, differs: changed.is_some(), newer, live }
     }
 
     pub fn find(&self, name: &str) -> Option<&Shipped<'a>> {
@@ -167,7 +151,7 @@ impl<'a> Survey<'a> {
             Route::Template => true,
             Route::Keeper if self.keepers.adopts(shipped.crd) => shipped.claim != Claim::OtherRelease,
             Route::Keeper => shipped.live().is_none_or(|live| live.owner() == Some(self.subject.release())),
-            Route::Unmanaged => false,
+            Route::CrdsFolder | Route::Hook => false,
         }
     }
 
@@ -189,7 +173,7 @@ impl Shipped<'_> {
 
     /// Whether it is in the manifest of a release that owns it.
     pub fn is_rendered(&self) -> bool {
-        self.route != Route::Unmanaged
+        matches!(self.route, Route::Keeper | Route::Template)
     }
 
     /// The versions in which the cluster may have stored objects, and that the package's CRD lacks.
@@ -199,7 +183,7 @@ impl Shipped<'_> {
     }
 }
 
-impl Doomed {
+impl Deletion {
     fn count(subject: &Subject, name: &str, names_this_release: bool) -> Result<Self> {
         let live = subject.cluster.get(&Resource::crds(), None, name)?;
         let counted =

@@ -9,6 +9,7 @@ use crate::health::config::{HealthConfig, KindName};
 use crate::health::{Identity, dependencies};
 use crate::kube::Object;
 use crate::package::Kptfile;
+use crate::package::PackageFile;
 use crate::package::definitions::config_of;
 use crate::package::target::Target;
 use crate::release::manifests::read_objects;
@@ -40,7 +41,7 @@ impl Release {
             Some(file) => {
                 let kptfile = Kptfile::find(&context.dir)?;
                 let render = options.render.options(context, "default", kptfile.as_ref())?;
-                (render, config_of(kptfile.as_ref())?, read_objects(context, file)?)
+                (render, config_of(kptfile.as_ref())?, read_objects(context, &[file])?)
             }
             None => {
                 let target = Target::load(context, options.chart.as_deref(), &options.render)?;

@@ -1,8 +1,5 @@
 //! Judges saved objects. Each is parsed, judged and dropped, so that memory goes by the file's size.
 
-use std::io::Read;
-use std::path::Path;
-
 use anyhow::{Context as _, Result, bail};
 use rayon::prelude::*;
 
@@ -15,7 +12,9 @@ use crate::health::{Judge, Judged, dependencies};
 use crate::kube::yaml::{self, Document};
 use crate::kube::{Object, Origin, Place};
 use crate::package::Kptfile;
+use crate::package::PackageFile;
 use crate::package::definitions::{Definitions, config_of, holds_chart};
+use crate::release::manifests::read_input;
 use crate::text;
 
 const HELP: &str = "save objects with `kubectl get KINDS -o yaml`";
@@ -31,7 +30,7 @@ pub fn judge(context: &Context, options: &Options) -> Result<Vec<Judged>> {
     Crd::among(&defined).for_each(|crd| judge.learn(crd));
     drop(defined);
 
-    let files = options.objects.iter().map(|file| read(context, file)).collect::<Result<Vec<_>>>()?;
+    let files = options.objects.iter().map(|file| read_input(context, file)).collect::<Result<Vec<_>>>()?;
     let texts = files.iter().map(|(name, bytes)| text::decode(bytes).with_context(|| format!("cannot read {name}")));
     let texts = texts.collect::<Result<Vec<_>>>()?;
     let streams: Vec<Stream<'_>> = files.iter().zip(&texts).map(|((name, _), text)| Stream::new(name, text)).collect();
@@ -59,17 +58,6 @@ pub fn judge(context: &Context, options: &Options) -> Result<Vec<Judged>> {
     let namespace = options.render.namespace.as_deref().or_else(|| kptfile.as_ref()?.release.namespace.as_deref());
     dependencies::roll_up(&mut judged, &config.dependencies, namespace)?;
     Ok(judged)
-}
-
-/// The file's name as it is shown, and its bytes.
-fn read(context: &Context, file: &Path) -> Result<(String, Vec<u8>)> {
-    if file != Path::new("-") {
-        let path = context.path(file);
-        return Ok((path.display().to_string(), fs_err::read(path)?));
-    }
-    let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
-    Ok(("<stdin>".to_owned(), bytes))
 }
 
 /// A file, cut into documents and those into items.

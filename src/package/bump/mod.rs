@@ -7,7 +7,7 @@ pub mod summary;
 
 use anyhow::Result;
 
-use super::target::{Package, RenderFlags, Target};
+use super::target::{RenderFlags, Target};
 use super::verify::{self, VerifyOptions};
 use crate::chart::CHART_DIR;
 use crate::chart::{Chart, Files, files_under, values};
@@ -15,6 +15,7 @@ use crate::context::Context;
 use crate::kube::{Lookup, Object};
 use crate::merge::{Event, Follow, Followed};
 use crate::package::Kptfile;
+use crate::package::Upstream;
 use crate::package::plan::{self, Plan, SyncOptions};
 use crate::package::tree::{Tree, in_chart};
 use crate::release::compare::{self, StorageHistory};
@@ -45,15 +46,15 @@ pub fn plan_release(
     let adoption = previous.finish_adoption(context, fetcher, tree)?;
 
     let upstream = pin::move_to(context, fetcher, tree, &previous.lock, version, policy)?;
-    let follow = Follow::new(&previous.upstream, &upstream, &previous.chart, previous.key.as_deref())?;
+    let follow = Follow::new(&previous.upstream, &upstream, &previous.chart, previous.held_as.key())?;
     let mut files = files_under(tree.files(), CHART_DIR);
     let followed = follow.apply(&mut files)?;
     replace_chart(tree, &files);
 
     let plan = |tree: &mut Tree| plan::plan(context, fetcher, tree, &options);
-    let (mut plan, chart, merged) = match previous.key {
-        Some(_) => (plan(tree)?, tree.chart()?, Vec::new()),
-        None => fork::merge(tree, &previous.upstream, &upstream, &follow, plan)?,
+    let (mut plan, chart, merged) = match previous.held_as {
+        Upstream::Wrapped(..) => (plan(tree)?, tree.chart()?, Vec::new()),
+        Upstream::Fork => fork::merge(tree, &previous.upstream, &upstream, &follow, plan)?,
     };
     for (said, earlier) in [(&mut plan.remarks.notes, adoption.notes), (&mut plan.remarks.warnings, adoption.warnings)]
     {
@@ -79,12 +80,7 @@ pub fn examine(
     verifies: bool,
 ) -> Result<(Report, Option<Report>)> {
     let kptfile = &moved.plan.kptfile;
-    let target = Target {
-        options: RenderFlags::default().options(context, moved.chart.name(), Some(kptfile))?,
-        chart: moved.chart.clone(),
-        path: context.path(CHART_DIR),
-        package: Some(Package { dir: context.dir.clone(), kptfile: kptfile.clone() }),
-    };
+    let target = Target::planned(context, moved.chart.clone(), kptfile, &RenderFlags::default())?;
     let render_new = || -> Result<(Vec<Object>, Option<Report>)> {
         if !verifies {
             return Ok((target.render(context)?, None));
@@ -108,7 +104,7 @@ pub fn examine(
 
 /// Among the values of the profiles and of a wrapper. In a fork's own values, such a key is a conflict.
 fn removed_values(target: &Target, kptfile: &Kptfile, previous: &Previous, upstream: &Chart) -> Result<Vec<Finding>> {
-    let key = previous.key.as_deref();
+    let key = previous.held_as.key();
     let mut layers = Vec::from_iter(key.map(|_| target.chart.values()).transpose()?);
     for profile in kptfile.profiles.values() {
         layers.push(target.profile_options(profile)?.supplied_values()?);

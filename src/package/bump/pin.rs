@@ -2,12 +2,12 @@
 
 use anyhow::{Result, bail};
 
-use crate::chart::{Chart, Dependency};
+use crate::chart::Chart;
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::yaml;
 use crate::package::plan::moved_dependency;
-use crate::package::tree::{Tree, in_chart};
+use crate::package::tree::Tree;
 use crate::package::{KPTFILE, Kptfile, Lock};
 use crate::source::version::{Range, Version, satisfies, without_v};
 use crate::source::{Fetcher, Policy, SourceSpec, with_placeholder};
@@ -32,7 +32,7 @@ pub fn choose(
     let in_kptfile = kptfile.upstream.version.as_deref();
     let wanted = match named.or(in_kptfile.filter(|version| !satisfies(current, version))) {
         Some(wanted) => Some(wanted.to_owned()),
-        None => moved_dependency(&dependencies(tree)?, lock)
+        None => moved_dependency(&tree.dependencies()?, lock)
             .inspect(|it| context.note(format!("following Chart.yaml, which asks for {it}"))),
     };
     let listed = fetcher.versions(&kptfile.upstream.following(current));
@@ -67,10 +67,6 @@ pub fn choose(
         // Not every source lists all that it has. If this one lacks it, fetching will say so.
         _ => Ok(format!("{}{}", &current[..current.len() - without_v(current).len()], without_v(&wanted))),
     }
-}
-
-pub fn dependencies(tree: &Tree) -> Result<Vec<Dependency>> {
-    Ok(Dependency::list(&tree.yaml(&in_chart("Chart.yaml"))?))
 }
 
 pub fn set(tree: &mut Tree, current: &str, version: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::error::problem;
 use crate::kube::yaml;
 use crate::package::plan::{self, Remarks, SyncOptions};
 use crate::package::tree::Tree;
-use crate::package::{Layout, Lock};
+use crate::package::{Layout, Lock, Upstream};
 use crate::source::{Fetcher, Policy};
 
 pub struct Previous {
@@ -17,8 +17,7 @@ pub struct Previous {
     pub upstream: Chart,
     /// The package's own chart, which is what clusters run.
     pub chart: Chart,
-    /// The key of upstream's values in a wrapper; none in a fork.
-    pub key: Option<String>,
+    pub held_as: Upstream,
 }
 
 impl Previous {
@@ -30,14 +29,12 @@ impl Previous {
                 .chart(&lock.upstream.source, Some(&lock.upstream), Policy::default())
                 .context("cannot get the release to move from")
         };
-        if lock.layout == Layout::Fork {
-            return Ok(Self { upstream: fetch()?.chart, chart: tree.chart()?, key: None, lock });
-        }
-
-        let listed = pin::dependencies(tree)?.into_iter().enumerate().find(|(_, it)| it.name == name);
-        let (index, dependency) = listed.ok_or_else(|| {
+        let held_as = lock.find_upstream(&tree.dependencies()?).ok_or_else(|| {
             problem(format!("Chart.yaml does not list {name} among its dependencies"), "run `crdpack sync` first")
         })?;
+        let Upstream::Wrapped(index, dependency) = &held_as else {
+            return Ok(Self { upstream: fetch()?.chart, chart: tree.chart()?, held_as, lock });
+        };
         let (mut files, path) = (tree.chart_files()?, format!("charts/{name}-{version}.tgz"));
         let archive = files.get(&path).cloned().map_or_else(|| fetch().map(|fetched| fetched.archive), Ok)?;
         let upstream = Chart::from_archive(&archive).with_context(|| format!("cannot load {path}"))?;
@@ -50,13 +47,13 @@ impl Previous {
             &version.into(),
         )?;
         files.insert("Chart.yaml".to_owned(), metadata.into_bytes().into());
-        Ok(Self { upstream, chart: Chart::new(files)?, key: Some(dependency.key().to_owned()), lock })
+        Ok(Self { upstream, chart: Chart::new(files)?, held_as, lock })
     }
 
     /// Hand-copied CRDs can be checked for local edits only against the release that they were copied from, so a
     /// package that has not been synced since it was adopted is first synced there.
     pub fn finish_adoption(&self, context: &Context, fetcher: &Fetcher, tree: &mut Tree) -> Result<Remarks> {
-        if self.lock.adopted.is_empty() || self.key.is_some() {
+        if self.lock.adopted.is_empty() || self.lock.layout == Layout::Wrap {
             return Ok(Remarks::default());
         }
         let version = pin::locked_version(&self.lock);

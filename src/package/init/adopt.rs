@@ -15,7 +15,8 @@ use crate::error::problem;
 use crate::kube::value::nested;
 use crate::package::plan::{self, digest_of, objects_of};
 use crate::package::tree::{Tree, in_chart};
-use crate::package::{FilesFormat, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd};
+use crate::package::upstream::ALIAS;
+use crate::package::{FilesFormat, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, Upstream};
 use crate::render::Helm;
 use crate::source::kpt;
 use crate::source::version::{satisfies, without_v};
@@ -24,13 +25,12 @@ use crate::source::{Fetcher, Pin, Policy, SourceSpec};
 const ANY_VERSION: &str = ">=0.0.0-0";
 
 /// The upstream that a package turns out to have.
-struct Upstream {
+struct Found {
     /// For `kptfile`.
     spec: SourceSpec,
     pin: Pin,
     chart: Chart,
-    /// The key of its values, in a wrapper.
-    key: Option<String>,
+    held_as: Upstream,
 }
 
 pub fn adopt(
@@ -54,13 +54,13 @@ pub fn adopt(
     };
     let render = options.render.options(context, chart.name(), None)?;
     let mut settings = Settings::new(options, &render, upstream.spec.clone(), upstream.chart.version())?;
-    settings.layout = if upstream.key.is_some() { Layout::Wrap } else { Layout::Fork };
+    settings.layout = upstream.held_as.layout();
     settings.suffix = settings.suffix.or_else(|| suffix_of(chart.version()));
 
     let (hand_copied, rest): (Files, Files) =
         chart.files().clone().into_iter().partition(|(path, _)| path.starts_with("crds/") && is_manifest(path));
     let found = find_switches(context, helm, &with_upstream(rest, &upstream)?, &render, &mut settings)?;
-    if let Some(key) = &upstream.key {
+    if let Some(key) = upstream.held_as.key() {
         let of_upstream = |ours: &Value| {
             let tags = ours.get(TAGS).map(|tags| nested(&[TAGS], tags.clone()));
             values::merged([&ours[key]].into_iter().chain(&tags))
@@ -75,7 +75,7 @@ pub fn adopt(
     if let Some(origin) = keeps_origin {
         settings.sources.push(crd_source(context, origin, &upstream));
     }
-    if upstream.key.is_none() {
+    if settings.layout == Layout::Fork {
         replaceable
             .extend(Crd::among(&objects_of(&plan::fork::crd_files(&upstream.chart))?).map(|crd| crd.name().to_owned()));
     }
@@ -105,7 +105,7 @@ pub fn adopt(
     tree.write(KPTFILE, settings.to_text());
     tree.write(LOCK, lock.to_text()?);
     tree.commit(context)?;
-    let how = if upstream.key.is_some() { "wrapper" } else { "fork" };
+    let how = if settings.layout == Layout::Wrap { "wrapper" } else { "fork" };
     context.status(
         "Adopted",
         format!(
@@ -123,7 +123,7 @@ pub fn adopt(
     Ok(lock)
 }
 
-fn wrapped(fetcher: &Fetcher, chart: &Chart) -> Result<Upstream> {
+fn wrapped(fetcher: &Fetcher, chart: &Chart) -> Result<Found> {
     let vendored = |dependency: &Dependency| {
         chart.subcharts().map(|all| all.iter().find(|subchart| subchart.chart.name() == dependency.name))
     };
@@ -132,7 +132,7 @@ fn wrapped(fetcher: &Fetcher, chart: &Chart) -> Result<Upstream> {
         let subchart = vendored(dependency)?.map(|subchart| &subchart.chart);
         if !subchart.is_some_and(Chart::is_library) {
             let has_crds = subchart.map(switches::definitions_in).transpose()?.is_some_and(|count| count > 0);
-            ranked.push(((dependency.key() == "upstream", dependency.name == chart.name(), has_crds), dependency));
+            ranked.push(((dependency.key() == ALIAS, dependency.name == chart.name(), has_crds), dependency));
         }
     }
     ranked.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
@@ -148,18 +148,20 @@ fn wrapped(fetcher: &Fetcher, chart: &Chart) -> Result<Upstream> {
             "give the dependency that is upstream `alias: upstream`, or write kptfile by hand and run `crdpack sync`"
         )),
     };
+    let held_as =
+        Upstream::find(Layout::Wrap, &chart.metadata.dependencies, &dependency.name).context("it is listed")?;
     let mut spec = SourceSpec::for_dependency(dependency)?.unwrap_or_default();
     let present = vendored(dependency)?.filter(|subchart| satisfies(subchart.chart.version(), &dependency.version));
     let locked = present.map(|subchart| plan::vendored_pin(fetcher, chart, subchart, &spec)).transpose()?.flatten();
     let mut fetched = fetcher.chart(&spec, locked.as_ref(), Policy::default())?;
     spec.version = Some(fetched.chart.version().to_owned());
     fetched.pin.source = spec.clone();
-    Ok(Upstream { spec, pin: fetched.pin, chart: fetched.chart, key: Some(dependency.key().to_owned()) })
+    Ok(Found { spec, pin: fetched.pin, chart: fetched.chart, held_as })
 }
 
 /// The pin is of what the fork was really copied from, which a bump merges against.
 /// `kptfile` gets the pattern of tags that hold the chart versions that they name.
-fn forked(context: &Context, fetcher: &Fetcher, origin: &kpt::Origin) -> Result<Upstream> {
+fn forked(context: &Context, fetcher: &Fetcher, origin: &kpt::Origin) -> Result<Found> {
     let fetch = |git_ref: &str| {
         fetcher.chart(&SourceSpec { version: Some(ANY_VERSION.into()), ..origin.at(git_ref) }, None, Policy::default())
     };
@@ -196,11 +198,11 @@ fn forked(context: &Context, fetcher: &Fetcher, origin: &kpt::Origin) -> Result<
             spec.git_ref.as_deref().unwrap_or_default()
         ));
     }
-    Ok(Upstream { spec, pin, chart: copied.chart, key: None })
+    Ok(Found { spec, pin, chart: copied.chart, held_as: Upstream::Fork })
 }
 
 /// CRDs from the chart's own repository follow the chart's ref, however they were pinned.
-fn crd_source(context: &Context, origin: &kpt::Origin, upstream: &Upstream) -> SourceSpec {
+fn crd_source(context: &Context, origin: &kpt::Origin, upstream: &Found) -> SourceSpec {
     let same_repository = |repo: &str| repo.trim_end_matches(".git") == origin.repo.trim_end_matches(".git");
     if upstream.spec.git.as_deref().is_some_and(same_repository) {
         return SourceSpec { git_ref: upstream.spec.git_ref.clone(), ..origin.at("") };
@@ -216,10 +218,10 @@ fn crd_source(context: &Context, origin: &kpt::Origin, upstream: &Upstream) -> S
 }
 
 /// A wrapper may not have vendored its upstream yet.
-fn with_upstream(mut files: Files, upstream: &Upstream) -> Result<Chart> {
+fn with_upstream(mut files: Files, upstream: &Found) -> Result<Chart> {
     let chart = Chart::new(files.clone())?;
     let is_present = |name: &str| chart.subcharts().map(|all| all.iter().any(|subchart| subchart.chart.name() == name));
-    if upstream.key.is_some() && !is_present(upstream.chart.name())? {
+    if upstream.held_as.layout() == Layout::Wrap && !is_present(upstream.chart.name())? {
         files.extend(
             upstream
                 .chart
@@ -232,7 +234,7 @@ fn with_upstream(mut files: Files, upstream: &Upstream) -> Result<Chart> {
 }
 
 /// Pins the vendored archives as they are, which also makes them crdpack's to replace.
-fn new_lock(fetcher: &Fetcher, chart: &Chart, upstream: &Upstream, layout: Layout) -> Result<Lock> {
+fn new_lock(fetcher: &Fetcher, chart: &Chart, upstream: &Found, layout: Layout) -> Result<Lock> {
     let (mut dependencies, mut files) = (Vec::new(), BTreeMap::new());
     for subchart @ Subchart { dependency, path, .. } in chart.subcharts()? {
         let Some(spec) = dependency
@@ -247,7 +249,7 @@ fn new_lock(fetcher: &Fetcher, chart: &Chart, upstream: &Upstream, layout: Layou
         let Some(pin) = plan::vendored_pin(fetcher, chart, subchart, &spec)? else { continue };
         files.insert(in_chart(path), pin.sha256);
         let is_current = satisfies(subchart.chart.version(), spec.version.as_deref().unwrap_or(ANY_VERSION));
-        if is_current && Some(subchart.key()) != upstream.key.as_deref() && !dependencies.contains(&pin) {
+        if is_current && Some(subchart.key()) != upstream.held_as.key() && !dependencies.contains(&pin) {
             dependencies.push(pin);
         }
     }

@@ -15,12 +15,13 @@ use super::target::RenderFlags;
 use crate::chart::{Chart, values};
 use crate::checks::{RELEASE_LIMIT, release_size};
 use crate::context::Context;
-use crate::crd::{Crd, switches};
+use crate::crd::{Crd, Route, switches};
 use crate::error::problem;
 use crate::kube::value::remove_at;
 use crate::kube::{Lookup, yaml};
-use crate::package::plan::{self, Plan, Route, SyncOptions};
+use crate::package::plan::{self, Plan, SyncOptions};
 use crate::package::tree::{Tree, in_chart};
+use crate::package::upstream::ALIAS;
 use crate::package::{CrdLocation, KPTFILE, Kptfile, Layout, Lock};
 use crate::release::probe::{Probe, describe_unrendered, why_not_frozen};
 use crate::render::{Helm, RenderOptions};
@@ -76,9 +77,9 @@ pub fn create(
     let asked = SourceSpec::from_argument(source, options.repo.as_deref(), options.version.as_deref())?;
     let mut upstream =
         fetcher.chart(&asked.with_version(options.version.as_deref().unwrap_or("{version}")), None, policy)?;
-    let mut render = options.render.options(context, upstream.chart.name(), None)?;
+    let render = options.render.options(context, upstream.chart.name(), None)?;
     let kept = of_upstream(render.supplied_values()?, &upstream.chart)?;
-    (render.values, render.set) = (vec![kept.clone()], Vec::new());
+    let render = render.with_only(kept.clone());
     let mut settings = Settings::new(options, &render, asked, upstream.chart.version())?;
 
     if options.layout.is_none() && !upstream.chart.can_be_subchart() {
@@ -99,7 +100,7 @@ pub fn create(
     let sync_options =
         SyncOptions { policy, initial_values: kept, known_upstream: Some(upstream.pin), ..SyncOptions::default() };
     let plan = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &sync_options, &render)?;
-    if plan.routes.values().any(|route| *route == Route::Moved) && !found.silenced.is_empty() {
+    if plan.routes.values().any(|route| *route == Route::Keeper) && !found.silenced.is_empty() {
         context.note(format!(
             "these upstream values no longer affect the CRDs at install time: {}",
             some_of(&found.silenced, 16)
@@ -112,9 +113,9 @@ pub fn create(
 
 /// Values may be given as the wrapper will have them, which is how every later command takes them.
 fn of_upstream(mut supplied: Value, upstream: &Chart) -> Result<Value> {
-    if supplied[plan::ALIAS].is_object()
-        && upstream.values()?.get(plan::ALIAS).is_none()
-        && let Some(inner) = remove_at(&mut supplied, &[plan::ALIAS])
+    if supplied[ALIAS].is_object()
+        && upstream.values()?.get(ALIAS).is_none()
+        && let Some(inner) = remove_at(&mut supplied, &[ALIAS])
     {
         values::merge(&mut supplied, &inner);
     }
@@ -218,12 +219,12 @@ fn plan_where_it_fits(
     render: &RenderOptions,
 ) -> Result<Plan> {
     let chosen = settings.location.is_some();
-    let render = RenderOptions { values: Vec::new(), ..render.clone() };
+    let render = render.with_only(Value::Null);
     loop {
         tree.discard_changes();
         tree.write(KPTFILE, settings.to_text());
         let plan = plan::plan(context, fetcher, tree, options)?;
-        if chosen || !plan.routes.values().any(|route| *route == Route::Moved) {
+        if chosen || !plan.routes.values().any(|route| *route == Route::Keeper) {
             return Ok(plan);
         }
         let Some(size) = overflow(helm, &tree.chart()?, &render)? else { return Ok(plan) };

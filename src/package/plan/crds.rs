@@ -6,25 +6,25 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::inputs::Inputs;
-use super::placement::{PlacedCrd, Placement, Route};
-use super::{Draft, fork, scoped};
+use super::placement::{PlacedCrd, Placement};
+use super::{Draft, fork};
 use crate::chart::templates::values_named;
 use crate::chart::{Chart, Dependency};
+use crate::crd::Route;
 use crate::crd::keeper::{self, SUBCHART};
 use crate::error::problem;
 use crate::kube::{Lookup, yaml};
 use crate::package::tree::in_chart;
-use crate::package::{CrdLocation, FilesFormat, Layout, Lock, LockedCrd};
+use crate::package::{CrdLocation, FilesFormat, Layout, Lock, LockedCrd, Upstream};
 use crate::text::some_of;
 
 /// It never changes, so that a bump touches no more lines than it must.
 const SUBCHART_VERSION: &str = "1.0.0";
 
 impl Draft<'_> {
-    /// `key` is that of upstream's values in a wrapper.
-    pub(super) fn place_crds(&mut self, inputs: &Inputs, key: Option<&str>) -> Result<Vec<PlacedCrd>> {
+    pub(super) fn place_crds(&mut self, inputs: &Inputs, held_as: &Upstream) -> Result<Vec<PlacedCrd>> {
         let location = self.kptfile.crds.location;
-        let switches = self.write_switches(&inputs.upstream.chart, key)?;
+        let switches = self.write_switches(&inputs.upstream.chart, held_as)?;
         if self.kptfile.layout == Layout::Fork && location == CrdLocation::InPlace {
             fork::crd_files(&inputs.upstream.chart)
                 .iter()
@@ -33,7 +33,7 @@ impl Draft<'_> {
         let hand_copied = self.set_aside_adopted()?;
         let chart = self.chart_without_subchart()?;
         let Placement { mut crds, excluded, groups, rival_files, has_upgrade_hook, remarks } =
-            self.placement(&chart, inputs, key)?;
+            self.placement(&chart, inputs, held_as)?;
         self.remarks.notes.extend(remarks.notes);
         self.remarks.warnings.extend(remarks.warnings);
         self.refuse_unsafe_return(&crds)?;
@@ -41,7 +41,7 @@ impl Draft<'_> {
         self.replace_adopted(&hand_copied, inputs, &crds)?;
         self.update_kpt_files(inputs)?;
 
-        let in_subchart = location == CrdLocation::Subchart && crds.iter().any(|crd| crd.route == Route::Moved);
+        let in_subchart = location == CrdLocation::Subchart && crds.iter().any(|crd| crd.route == Route::Keeper);
         let home = if in_subchart { format!("charts/{SUBCHART}/") } else { String::new() };
         for crd in &mut crds {
             if let Some(text) = crd.text.take() {
@@ -63,18 +63,26 @@ impl Draft<'_> {
                 version: inputs.upstream.chart.version().to_owned(),
                 home,
                 switches: switches.map(|(path, off)| (path.join("."), off.clone())).collect(),
-                upstream: key.unwrap_or_default().to_owned(),
-                upstream_keys: key.map(|key| keys_only_upstream_reads(&chart, key)).transpose()?.unwrap_or_default(),
-                templates: keeper::crd_templates(&chart, with_route(Route::Templated).map(|crd| crd.file.as_str()))?,
+                upstream: held_as.key().unwrap_or_default().to_owned(),
+                upstream_keys: held_as
+                    .key()
+                    .map(|key| keys_only_upstream_reads(&chart, key))
+                    .transpose()?
+                    .unwrap_or_default(),
+                templates: keeper::crd_templates(
+                    &chart,
+                    with_route(Route::Template).chain(with_route(Route::Hook)).map(|crd| crd.file.as_str()),
+                )?,
                 // A hook that upgrades CRDs runs after the keeper, which must not stop it.
-                watched: with_route(Route::Static)
+                watched: with_route(Route::CrdsFolder)
                     .filter(|_| !has_upgrade_hook)
                     .map(|crd| (crd.name.clone(), keeper::Watched::new(&crd.file, crd.digest)))
                     .collect(),
                 excluded,
                 groups,
-                templated: (self.format == FilesFormat::FIRST)
-                    .then(|| with_route(Route::Templated).map(|crd| crd.name.clone()).collect()),
+                templated: (self.format == FilesFormat::FIRST).then(|| {
+                    with_route(Route::Template).chain(with_route(Route::Hook)).map(|crd| crd.name.clone()).collect()
+                }),
             };
             self.generate(&in_chart(keeper::TEMPLATE), facts.text())?;
         }
@@ -83,7 +91,7 @@ impl Draft<'_> {
 
     /// Sets the chart's values so that upstream installs its CRDs only if they are to stay in place.
     /// Gives the values that must then not change.
-    fn write_switches(&mut self, upstream: &Chart, key: Option<&str>) -> Result<Value> {
+    fn write_switches(&mut self, upstream: &Chart, held_as: &Upstream) -> Result<Value> {
         let config = &self.kptfile.crds;
         let (enable, disable): (Value, Value) = (config.enable.clone().into(), config.disable.clone().into());
         let in_place = config.location == CrdLocation::InPlace;
@@ -96,7 +104,7 @@ impl Draft<'_> {
                 }
             }
         }
-        let wanted = scoped(key, &wanted);
+        let wanted = held_as.scope(&wanted);
         self.tree.edit(&in_chart("values.yaml"), |text| yaml::edit::merge(text, &wanted))?;
         Ok(if in_place { json!({}) } else { wanted })
     }
@@ -148,7 +156,7 @@ impl Draft<'_> {
         let Some(lock) = self.old_lock.filter(|_| !self.options.force) else { return Ok(()) };
         let was_moved =
             |name: &str| lock.crds.get(name).is_some_and(|old| lock.files.contains_key(&in_chart(&old.installed_from)));
-        let exposed = crds.iter().filter(|crd| crd.route == Route::Templated && !crd.is_kept && was_moved(&crd.name));
+        let exposed = crds.iter().filter(|crd| crd.route == Route::Template && !crd.is_kept && was_moved(&crd.name));
         let exposed: Vec<&str> = exposed.map(|crd| crd.name.as_str()).collect();
         if !exposed.is_empty() {
             bail!(problem(

@@ -9,16 +9,11 @@ use crate::chart::{Chart, Dependency, Subchart, archive, content_digest, helm_lo
 use crate::digest::Digest;
 use crate::error::problem;
 use crate::kube::{Lookup, yaml};
-use crate::package::tree::{Tree, in_chart};
+use crate::package::tree::in_chart;
+use crate::package::{FilesFormat, Layout, Upstream};
 use crate::source::version::satisfies;
 use crate::source::{FetchedChart, Fetcher, Pin, Policy, SourceSpec};
 use crate::threads::side_by_side;
-
-/// The entry of Chart.yaml that stands for upstream, and its index.
-fn wrapped_dependency(tree: &Tree, name: &str) -> Result<Option<(usize, Dependency)>> {
-    let dependencies = Dependency::list(&tree.yaml(&in_chart("Chart.yaml"))?);
-    Ok(dependencies.into_iter().enumerate().find(|(_, dependency)| dependency.name == name))
-}
 
 /// Pins an archive that is already in `charts/` as it is, and puts it in the cache.
 pub fn vendored_pin(fetcher: &Fetcher, parent: &Chart, subchart: &Subchart, spec: &SourceSpec) -> Result<Option<Pin>> {
@@ -72,8 +67,8 @@ pub fn with_dependencies(
 }
 
 impl Draft<'_> {
-    /// Vendors upstream. Gives the key of its values, and the pins of any dependencies that it came without.
-    pub(super) fn wrap(&mut self, fetched: &FetchedChart) -> Result<(String, Vec<Pin>)> {
+    /// Vendors upstream. Gives its entry, and the pins of any dependencies that it came without.
+    pub(super) fn wrap(&mut self, fetched: &FetchedChart) -> Result<(Upstream, Vec<Pin>)> {
         let locked = self.old_lock.map_or(&[][..], |lock| &lock.dependencies);
         let (upstream, pins) = with_dependencies(self.fetcher, fetched, locked, self.options.policy)?;
         let (name, version) = (upstream.chart.name(), upstream.chart.version());
@@ -83,7 +78,12 @@ impl Draft<'_> {
         if self.tree.get(&path).is_none() {
             self.scaffold_wrapper(&upstream, &entry)?;
         }
-        let Some((index, dependency)) = wrapped_dependency(self.tree, name)? else {
+        let mut listed = self.tree.dependencies()?;
+        if self.format == FilesFormat::FIRST {
+            // Those packages took the first entry of the name, whatever its alias.
+            listed.truncate(listed.iter().position(|it| it.name == name).map_or(0, |first| first + 1));
+        }
+        let Some(Upstream::Wrapped(index, dependency)) = Upstream::find(Layout::Wrap, &listed, name) else {
             bail!(problem(
                 format!("{} does not list {name} among its dependencies", self.tree.shown(&path)),
                 format!("add this entry: {}", yaml::inline(&entry))
@@ -104,7 +104,7 @@ impl Draft<'_> {
             if source_changed { set(&text, "repository") } else { Ok(text) }
         })?;
         self.vendor(&upstream)?;
-        Ok((dependency.key().to_owned(), pins))
+        Ok((Upstream::Wrapped(index, dependency), pins))
     }
 
     fn locked_dependency(&self, spec: &SourceSpec) -> Option<&Pin> {
@@ -116,10 +116,11 @@ impl Draft<'_> {
     }
 
     /// Fetches and pins the chart's other dependencies. One that stands in `charts/` as a folder is the chart's own.
-    pub(super) fn vendor_dependencies(&mut self, upstream_key: Option<&str>) -> Result<Vec<Pin>> {
+    pub(super) fn vendor_dependencies(&mut self, upstream: &Upstream) -> Result<Vec<Pin>> {
         let chart = self.tree.chart()?;
         let mut wanted: Vec<(SourceSpec, Option<Pin>)> = Vec::new();
-        for dependency in chart.metadata.dependencies.iter().filter(|dependency| Some(dependency.key()) != upstream_key)
+        for dependency in
+            chart.metadata.dependencies.iter().filter(|dependency| Some(dependency.key()) != upstream.key())
         {
             let named = |subchart: &&Subchart| subchart.chart.name() == dependency.name;
             let present = chart.subcharts()?.iter().find(named);

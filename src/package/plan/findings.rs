@@ -1,11 +1,11 @@
 //! What `sync` reports of the difference between the package and its plan.
 
-use super::{Plan, Route};
+use super::Plan;
 use crate::chart::{Bytes, Dependency, Files, is_manifest};
-use crate::crd::{self, Crd, keeper};
+use crate::crd::{self, Crd, Route, keeper};
 use crate::kube::{Object, yaml};
 use crate::package::tree::{Change, Tree, in_chart};
-use crate::package::{LOCK, Layout, Lock};
+use crate::package::{LOCK, Lock, Upstream};
 use crate::release::compare;
 use crate::report::{Finding, Location, Severity};
 use crate::source::version::satisfies;
@@ -47,7 +47,7 @@ pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
             .lock
             .crds
             .iter()
-            .find(|(name, crd)| in_chart(&crd.installed_from) == path && plan.routes[*name] == Route::Moved);
+            .find(|(name, crd)| in_chart(&crd.installed_from) == path && plan.routes[*name] == Route::Keeper);
         let finding = match locked {
             Some((name, _)) => differences(tree, path)
                 .into_iter()
@@ -73,11 +73,8 @@ pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
 
 /// What a wrapper's Chart.yaml asks for, if a tool such as Renovate has moved it off the lock.
 pub fn moved_dependency(listed: &[Dependency], lock: &Lock) -> Option<String> {
-    let (Layout::Wrap, Some(name), Some(locked)) = (lock.layout, &lock.upstream.name, &lock.upstream.version) else {
-        return None;
-    };
-    let asked = &listed.iter().find(|dependency| dependency.name == *name)?.version;
-    (!asked.is_empty() && !satisfies(locked, asked)).then(|| asked.clone())
+    let Upstream::Wrapped(_, Dependency { version: asked, .. }) = lock.find_upstream(listed)? else { return None };
+    (!asked.is_empty() && !satisfies(lock.upstream.version.as_deref()?, &asked)).then_some(asked)
 }
 
 /// Which file someone has moved to another release than the locked one.

@@ -22,19 +22,14 @@ pub use dependencies::{vendored_pin, with_dependencies};
 pub use findings::{conflict_markers, moved_dependency};
 pub use generated::digest_of;
 pub use inputs::{Inputs, objects_of};
-pub use placement::Route;
-pub use scaffold::ALIAS;
 
 use self::generated::Generated;
 use crate::chart::Chart;
-use crate::chart::values::{self, TAGS};
 use crate::context::Context;
-use crate::crd::keeper;
+use crate::crd::{Route, keeper};
 use crate::error::problem;
-use crate::kube::Lookup;
-use crate::kube::value::nested;
 use crate::package::tree::{Change, Tree, in_chart};
-use crate::package::{FilesFormat, KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock};
+use crate::package::{FilesFormat, KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock, Upstream};
 use crate::render::Helm;
 use crate::report::{Finding, Report};
 use crate::source::{Fetcher, Pin, Policy};
@@ -98,26 +93,6 @@ struct Draft<'a> {
 impl Draft<'_> {
     fn generate(&mut self, path: &str, contents: impl AsRef<[u8]>) -> Result<()> {
         self.generated.put(self.tree, path, contents.as_ref())
-    }
-}
-
-/// Upstream's values as the package's chart takes them: under `key` in a wrapper, and `tags` at the top too.
-pub fn scoped(key: Option<&str>, upstream_values: &Value) -> Value {
-    let values = values::merged([upstream_values]);
-    let Some(key) = key.filter(|_| values != json!({})) else { return values };
-    // A chart may have a `tags` of its own, such as a cloud's, which is no set of switches.
-    let tags = values.get(TAGS).filter(|tags| tags.is_object() && tags.entries().all(|(_, tag)| tag.is_boolean()));
-    let at_top = tags.map(|tags| nested(&[TAGS], tags.clone()));
-    values::merged([&nested(&[key], values)].into_iter().chain(&at_top))
-}
-
-/// Not a finding, so that a pipeline that builds an older package passes, even with `--strict`.
-pub fn warn_of_old_keeper(context: &Context, lock: &Lock) {
-    let path = in_chart(keeper::TEMPLATE);
-    if lock.files_format == FilesFormat::FIRST && lock.files.contains_key(&path) {
-        context.warn(format!(
-            "{path} is an older keeper, which is unsafe: some upgrades delete CRDs with it. Run `crdpack sync` to replace it"
-        ));
     }
 }
 
@@ -197,13 +172,13 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         remarks: Remarks::default(),
     };
 
-    let (key, mut dependencies) = match kptfile.layout {
-        Layout::Wrap => draft.wrap(&inputs.upstream).map(|(key, pins)| (Some(key), pins))?,
-        Layout::Fork => draft.fork(&inputs).map(|()| (None, Vec::new()))?,
+    let (held_as, mut dependencies) = match kptfile.layout {
+        Layout::Wrap => draft.wrap(&inputs.upstream)?,
+        Layout::Fork => draft.fork(&inputs).map(|()| (Upstream::Fork, Vec::new()))?,
     };
     draft.follow_version(upstream)?;
-    dependencies.extend(draft.vendor_dependencies(key.as_deref())?);
-    let crds = draft.place_crds(&inputs, key.as_deref())?;
+    dependencies.extend(draft.vendor_dependencies(&held_as)?);
+    let crds = draft.place_crds(&inputs, &held_as)?;
     draft.write_chart_lock()?;
 
     let Draft { tree, generated, mut remarks, .. } = draft;
@@ -224,4 +199,14 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     }
     let routes = crds.into_iter().map(|crd| (crd.name, crd.route)).collect();
     Ok(Plan { upstream: upstream.clone(), kptfile, lock, routes, remarks })
+}
+
+/// Not a finding, so that a pipeline that builds an older package passes, even with `--strict`.
+pub fn warn_of_old_keeper(context: &Context, lock: &Lock) {
+    let path = in_chart(keeper::TEMPLATE);
+    if lock.files_format == FilesFormat::FIRST && lock.files.contains_key(&path) {
+        context.warn(format!(
+            "{path} is an older keeper, which is unsafe: some upgrades delete CRDs with it. Run `crdpack sync` to replace it"
+        ));
+    }
 }

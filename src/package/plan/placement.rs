@@ -8,34 +8,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::inputs::{CrdSource, Inputs, objects_of};
-use super::{Draft, Remarks, fork, scoped};
+use super::{Draft, Remarks, fork};
 use crate::chart::{Chart, content_digest};
 use crate::checks::has_crd_upgrade_hook;
-use crate::crd::Crd;
 use crate::crd::extract::with_header;
 use crate::crd::extract::{self, CrdsByName};
 use crate::crd::normalise::{self, Normaliser};
+use crate::crd::{Crd, Route};
 use crate::digest::Digest;
 use crate::error::problem;
 use crate::kube::{Lookup, Object, Place};
 use crate::memo::Memo;
-use crate::package::target::RenderFlags;
-use crate::package::{CrdLocation, Layout};
+use crate::package::{CrdLocation, Layout, Upstream};
 use crate::release::probe::{all_objects, generated_cas, why_not_frozen};
 use crate::render::{RenderOptions, Staged};
 use crate::text::{count, glob_matches, some_of};
 use crate::threads::both;
-
-/// How a CRD gets into a cluster.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Route {
-    /// From a file of ours, which the keeper upgrades.
-    Moved,
-    /// From a template that is not ours.
-    Templated,
-    /// From a `crds/` file that is not ours.
-    Static,
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct PlacedCrd {
@@ -65,8 +53,8 @@ pub struct Placement {
 
 impl Draft<'_> {
     /// `chart` is the package's, without the files that come of this.
-    pub(super) fn placement(&self, chart: &Chart, inputs: &Inputs, key: Option<&str>) -> Result<Placement> {
-        let options = RenderFlags::of_package(self.context, chart.name(), self.kptfile)?;
+    pub(super) fn placement(&self, chart: &Chart, inputs: &Inputs, held_as: &Upstream) -> Result<Placement> {
+        let options = self.kptfile.render_options(chart.name())?;
         let config = &self.kptfile.crds;
         let contents: Vec<Digest> =
             inputs.sources.iter().map(|source| source.pin().content).chain([inputs.upstream.pin.content]).collect();
@@ -81,14 +69,14 @@ impl Draft<'_> {
             self.context,
             &self.helm,
             "crds",
-            &(content_digest(chart.files()), &options, contents, settings, key),
+            &(content_digest(chart.files()), &options, contents, settings, held_as.key()),
         )?;
         if let Some(placement) = memo.recall() {
             return Ok(placement);
         }
 
         let staged = self.helm.stage(chart)?;
-        let enable = scoped(key, &config.enable.clone().into());
+        let enable = held_as.scope(&config.enable.clone().into());
         let all_options = options.with_values(enable.clone());
         let (all, (installed, external)) = both(
             || (enable != json!({})).then(|| staged.render(&all_options)).transpose(),
@@ -167,7 +155,7 @@ impl Draft<'_> {
             let digest = crd.api_digest();
             let text = Some(with_header(&normaliser.text_with_digest(*crd, Some(digest))));
             Ok(PlacedCrd {
-                route: Route::Moved,
+                route: Route::Keeper,
                 file: normalise::file_name(*crd)?,
                 text,
                 is_kept: true,
@@ -232,7 +220,7 @@ struct Renders<'a> {
 fn in_place(crd: Crd<'_>, digest: Digest) -> PlacedCrd {
     PlacedCrd {
         name: crd.name().to_owned(),
-        route: if crd.origin.place == Place::Template { Route::Templated } else { Route::Static },
+        route: crd.route(),
         file: crd.origin.file.clone(),
         text: None,
         digest,

@@ -6,18 +6,16 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::{Draft, scoped};
+use super::Draft;
 use crate::chart::{Chart, Files, values};
 use crate::crd::Crd;
 use crate::kube::trail::Trail;
 use crate::kube::{Lookup, Object, yaml};
-use crate::package::target::RenderFlags;
 use crate::package::tree::in_chart;
+use crate::package::upstream::{ALIAS, under};
 use crate::source::FetchedChart;
 use crate::source::version::without_v;
 use crate::text::some_of;
-
-pub const ALIAS: &str = "upstream";
 
 impl Draft<'_> {
     /// `dependency` is upstream's entry for Chart.yaml, as yet without an alias.
@@ -30,17 +28,14 @@ impl Draft<'_> {
 
         // CRDs take most of a render's time, and are moved anyway.
         let quiet: Value = self.kptfile.crds.disable.clone().into();
-        let options = RenderFlags::of_package(self.context, name, self.kptfile)?;
+        let options = self.kptfile.render_options(name)?;
         let render = |index: Option<usize>| match index.map(|index| candidates[index]) {
             None => self.helm.render(&upstream.chart, &options.with_values(values::merged([&kept, &quiet]))),
             Some((key, entry, kept)) => {
                 let mut files =
                     Files::from([("Chart.yaml".to_owned(), chart_yaml(&upstream.chart, entry).as_bytes().into())]);
                 files.insert(format!("charts/{}", upstream.chart.archive_name()), upstream.archive.clone());
-                self.helm.render(
-                    &Chart::new(files)?,
-                    &options.with_values(scoped(Some(key), &values::merged([kept, &quiet]))),
-                )
+                self.helm.render(&Chart::new(files)?, &options.with_values(under(key, &values::merged([kept, &quiet]))))
             }
         };
         let mut renders = [None, Some(0), Some(1)].into_par_iter().map(render).collect::<Vec<_>>().into_iter();
@@ -76,7 +71,7 @@ impl Draft<'_> {
         if choice == 1 {
             comment += "# Keep `nameOverride`: without it, the alias changes what the chart calls its objects.\n";
         }
-        let kept = values::merged([&json!({key: {}}), &scoped(Some(key), kept)]);
+        let kept = values::merged([&json!({key: {}}), &under(key, kept)]);
         self.tree.edit(&in_chart("values.yaml"), |present| {
             yaml::edit::merge(if present.is_empty() { &comment } else { present }, &kept)
         })

@@ -11,12 +11,12 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
 use crate::chart::CHART_DIR;
-use crate::chart::{self, Bytes, Chart, Files, folder};
+use crate::chart::{self, Bytes, Chart, Dependency, Files, folder};
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::yaml;
 use crate::limits;
-use crate::package::{KPTFILE, Kptfile, LOCK, Lock};
+use crate::package::{KPTFILE, Kptfile, LOCK, Lock, PackageFile};
 use crate::source::kpt;
 use crate::text::{self, with_unix_newlines};
 
@@ -104,16 +104,20 @@ impl Tree {
     }
 
     pub fn kptfile(&self) -> Result<Kptfile> {
-        match self.text(KPTFILE)?.filter(|text| !Kptfile::is_kpts(text)) {
-            Some(text) => Kptfile::parse(&text).with_context(|| format!("cannot read {}", self.shown(KPTFILE))),
-            None => Err(Kptfile::missing(&self.dir)),
-        }
+        self.read()?.ok_or_else(|| Kptfile::missing(&self.dir))
     }
 
     pub fn lock(&self) -> Result<Option<Lock>> {
-        self.text(LOCK)?
-            .map(|text| Lock::parse(&text).with_context(|| format!("cannot read {}", self.shown(LOCK))))
-            .transpose()
+        self.read()
+    }
+
+    fn read<T: PackageFile>(&self) -> Result<Option<T>> {
+        self.get(T::NAME).map_or(Ok(None), |bytes| T::from_bytes(bytes, &self.dir))
+    }
+
+    /// What Chart.yaml lists.
+    pub fn dependencies(&self) -> Result<Vec<Dependency>> {
+        Ok(Dependency::list(&self.yaml(&in_chart("Chart.yaml"))?))
     }
 
     /// The git folder that one of kpt's own Kptfiles names.

@@ -46,7 +46,7 @@ pub struct Render {
 
 pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Verified> {
     allow::validate(target)?;
-    let plans = profiles::plan(target, &options.profiles, &read_existing(context, options)?)?;
+    let plans = profiles::plan(target, &options.profiles, &read_objects(context, &options.existing)?)?;
     let helm = Helm::locate(context)?;
     let staged = helm.stage(&target.chart)?;
     let (checked, drift) = both(
@@ -98,8 +98,4 @@ fn unreadable_crd_file(file: &str, error: &anyhow::Error) -> Finding {
         .detail("cause", format!("{error:#}"))
         .help(help_of(error).unwrap_or("correct the file"))
         .at(Location::file(file))
-}
-
-pub fn read_existing(context: &Context, options: &VerifyOptions) -> Result<Vec<Object>> {
-    Ok(options.existing.iter().map(|file| read_objects(context, file)).collect::<Result<Vec<_>>>()?.concat())
 }

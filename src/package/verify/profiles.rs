@@ -6,9 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use crate::error::problem;
-use crate::kube::{Object, Place};
+use crate::kube::Object;
 use crate::package::Profile;
 use crate::package::target::Target;
+use crate::release::manifests::read_objects;
+use crate::release::paths;
 use crate::render::RenderOptions;
 use crate::report::DEFAULT_PROFILE;
 use crate::text;
@@ -51,10 +53,7 @@ pub fn plan(target: &Target, wanted: &[String], existing: &[Object]) -> Result<V
 
 fn plan_one(target: &Target, name: &str, profile: &Profile, existing: &[Object]) -> Result<Plan> {
     let dir = target.package.as_ref().map_or(Path::new("."), |package| &package.dir);
-    let mut existing = existing.to_vec();
-    for path in profile.existing.iter().map(|file| dir.join(file)) {
-        let shown = crate::release::paths::shown(&path);
-        existing.extend(Object::parse_all(&text::read(&path)?, &shown, Place::Plain)?);
-    }
+    let files: Vec<String> = profile.existing.iter().map(|file| paths::shown(&dir.join(file))).collect();
+    let existing = [existing, &read_objects(&Default::default(), &files)?].concat();
     Ok(Plan { name: name.to_owned(), options: target.profile_options(profile)?, existing })
 }

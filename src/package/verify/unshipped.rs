@@ -6,12 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::profiles::Plan;
-use crate::chart::Chart;
 use crate::crd::{Crd, switches};
 use crate::kube::Object;
-use crate::package::plan::scoped;
+use crate::package::KPTFILE;
 use crate::package::target::Target;
-use crate::package::{KPTFILE, Layout, Lock};
 use crate::render::Staged;
 use crate::report::{Finding, Location};
 
@@ -22,16 +20,13 @@ pub fn check(target: &Target, staged: &Staged<'_>, plan: &Plan, objects: &[Objec
     if config.disable.is_empty() || plan.options.supplied_values()? == json!({}) {
         return Ok(Vec::new());
     }
-    let name = Lock::find(&package.dir).ok().flatten().and_then(|lock| lock.upstream.name);
-    let wrapped = target.chart.subcharts()?.iter().find(|subchart| Some(subchart.chart.name()) == name.as_deref());
-    let wrapped = wrapped.filter(|_| package.kptfile.layout == Layout::Wrap);
-    let upstream: &Chart = wrapped.map_or(&target.chart, |subchart| &subchart.chart);
+    let Some(upstream) = &package.upstream else { return Ok(Vec::new()) };
     let shipped: BTreeSet<&str> = Crd::among(objects).map(Crd::name).collect();
-    if switches::definitions_in(upstream)? <= shipped.len() {
+    if switches::definitions_in(upstream.chart_in(&target.chart).unwrap_or(&target.chart))? <= shipped.len() {
         return Ok(Vec::new());
     }
 
-    let enable = scoped(wrapped.map(|subchart| subchart.key()), &config.enable.clone().into());
+    let enable = upstream.scope(&config.enable.clone().into());
     // A chart may refuse these values together, and then upstream would install nothing either.
     let with_crds = staged.render(&plan.options.with_values(enable)).unwrap_or_default();
     let unshipped = Crd::among(&with_crds).filter(|crd| !shipped.contains(crd.name()) && !config.excludes(crd.name()));

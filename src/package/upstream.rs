@@ -1,0 +1,64 @@
+//! Where a package's chart holds upstream.
+
+use serde_json::{Value, json};
+
+use super::Layout;
+use crate::chart::values::{self, TAGS};
+use crate::chart::{Chart, Dependency};
+use crate::kube::Lookup;
+use crate::kube::value::nested;
+
+/// The alias that a new wrapper gives upstream.
+pub const ALIAS: &str = "upstream";
+
+#[derive(Debug, Clone)]
+pub enum Upstream {
+    /// A dependency, with its index in Chart.yaml.
+    Wrapped(usize, Dependency),
+    /// The chart itself.
+    Fork,
+}
+
+impl Upstream {
+    /// None for a wrapper that does not list the chart `name`. Of several entries, the alias `upstream` wins.
+    pub fn find(layout: Layout, listed: &[Dependency], name: &str) -> Option<Self> {
+        if layout == Layout::Fork {
+            return Some(Self::Fork);
+        }
+        let entries = listed.iter().enumerate().filter(|(_, dependency)| dependency.name == name);
+        let (index, dependency) = entries.min_by_key(|(_, dependency)| dependency.key() != ALIAS)?;
+        Some(Self::Wrapped(index, dependency.clone()))
+    }
+
+    pub fn layout(&self) -> Layout {
+        if let Self::Fork = self { Layout::Fork } else { Layout::Wrap }
+    }
+
+    /// The key of upstream's values in a wrapper.
+    pub fn key(&self) -> Option<&str> {
+        if let Self::Wrapped(_, dependency) = self { Some(dependency.key()) } else { None }
+    }
+
+    /// Upstream within the package's chart, unless it is not vendored yet.
+    pub fn chart_in<'a>(&self, chart: &'a Chart) -> Option<&'a Chart> {
+        let Some(key) = self.key() else { return Some(chart) };
+        chart.subcharts().ok()?.iter().find(|subchart| subchart.key() == key).map(|subchart| &subchart.chart)
+    }
+
+    /// Upstream's values as the package's chart takes them.
+    pub fn scope(&self, upstream_values: &Value) -> Value {
+        self.key().map_or_else(|| values::merged([upstream_values]), |key| under(key, upstream_values))
+    }
+}
+
+/// A subchart's values as its parent takes them: under `key`, and `tags` at the top too.
+pub fn under(key: &str, subchart_values: &Value) -> Value {
+    let values = values::merged([subchart_values]);
+    if values == json!({}) {
+        return values;
+    }
+    // A chart may have a `tags` of its own, such as a cloud's, which is no set of switches.
+    let tags = values.get(TAGS).filter(|tags| tags.is_object() && tags.entries().all(|(_, tag)| tag.is_boolean()));
+    let at_top = tags.map(|tags| nested(&[TAGS], tags.clone()));
+    values::merged([&nested(&[key], values)].into_iter().chain(&at_top))
+}
