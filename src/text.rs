@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 
 use crate::error::problem;
@@ -19,17 +20,10 @@ pub fn pattern(source: &'static str) -> Regex {
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark. The mark is dropped; line endings are kept.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks::<2>();
-        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| odd.is_empty()).map(Cow::Owned)
-    };
-    let decoded = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ if memchr::memchr(0, bytes).is_some() => None,
-        _ => str::from_utf8(bytes.strip_prefix(BOM).unwrap_or(bytes)).ok().map(Cow::Borrowed),
-    };
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    // UTF-16 with no mark can be valid UTF-8, but it has NULs.
+    let is_binary = encoding == UTF_8 && memchr::memchr(0, bytes).is_some();
+    let decoded = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).filter(|_| !is_binary);
     decoded.ok_or_else(|| problem("it is not UTF-8 text", "save the file as UTF-8"))
 }
 
@@ -140,8 +134,9 @@ mod tests {
         assert_eq!(decode(b"\xef\xbb\xbfa: 1").unwrap(), "a: 1");
         assert_eq!(decode(b"\xff\xfea\0:\0").unwrap(), "a:");
         assert_eq!(decode(b"\xfe\xff\0a\0:").unwrap(), "a:");
-        assert!(decode(b"a\0:\0").is_err());
-        assert!(decode(b"caf\xe9").is_err());
+        for bad in [&b"a\0:\0"[..], b"caf\xe9", b"\xef\xbb\xbfa\0", b"\xff\xfea\0:", b"\xff\xfe\0\xd8a\0"] {
+            assert_eq!(decode(bad).unwrap_err().to_string(), "it is not UTF-8 text");
+        }
     }
 
     #[test]

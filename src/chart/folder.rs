@@ -1,8 +1,9 @@
 //! Reads a chart's folder.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
+use walkdir::{DirEntry, WalkDir};
 
 use super::Files;
 use super::archive::Budget;
@@ -23,15 +24,58 @@ pub fn read_with_ignored(root: &Path) -> Result<Files> {
 fn walk(root: &Path, with_ignored: bool) -> Result<Files> {
     let rules = root.join(".helmignore");
     let rules = if rules.is_file() { text::read_within(&rules, limits::HELMIGNORE_BYTES)? } else { String::new() };
-    let mut walk = Walk {
-        ignore: Ignore::parse(&rules)?,
-        files: Files::new(),
-        budget: Budget::default(),
-        open: Vec::new(),
-        ignored: with_ignored.then(Budget::default),
+    let ignore = Ignore::parse(&rules)?;
+    let (mut files, mut budget, mut ignored_budget) = (Files::new(), Budget::default(), Budget::default());
+    let mut entries = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
+    while let Some(entry) = entries.next() {
+        // A broken link is an error only if it is not ignored.
+        let on_disk = entry.as_ref().map_or_else(|error| error.path().unwrap_or(root), DirEntry::path).to_owned();
+        let Some(path) = path_within(root, &on_disk) else {
+            bail!(problem(format!("the name of {} is not UTF-8", on_disk.display()), "rename it"));
+        };
+        // Helm would pack `.git`, which differs between any two checkouts.
+        let is_git = on_disk.ends_with(".git");
+        if is_git || ignore.ignores(&path, on_disk.is_dir()) {
+            if entry.is_ok_and(|entry| entry.file_type().is_dir()) {
+                entries.skip_current_dir();
+            }
+            if with_ignored && !is_git {
+                files.extend(ignored_files(root, &on_disk, &mut ignored_budget));
+            }
+            continue;
+        }
+        if entry.as_ref().is_err_and(|error| error.loop_ancestor().is_some()) {
+            bail!(problem(format!("the link {} leads in a circle", on_disk.display()), "remove the link"));
+        }
+        let metadata = entry.and_then(|entry| entry.metadata()).map_err(|error| anyhow!("{error}"))?;
+        if metadata.is_dir() {
+            // Links can make a few folders into millions.
+            budget.spend(&path, 0)?;
+        } else if metadata.is_file() {
+            budget.spend(&path, metadata.len())?;
+            files.insert(path, fs_err::read(&on_disk)?.into());
+        } else {
+            bail!(problem(
+                format!("{} is not a regular file", on_disk.display()),
+                "remove it, or list it in .helmignore"
+            ));
+        }
+    }
+    Ok(files)
+}
+
+/// Helm never opens these, so nothing about them is an error.
+fn ignored_files(root: &Path, ignored: &Path, budget: &mut Budget) -> Files {
+    let read = |entry: DirEntry| {
+        let (path, size) = (path_within(root, entry.path())?, entry.metadata().ok()?.len());
+        let fits = size <= limits::CHART_FILE_BYTES && budget.spend(&path, size).is_ok();
+        if fits && entry.file_type().is_file() { Some((path, std::fs::read(entry.path()).ok()?.into())) } else { None }
     };
-    walk.folder(root, "")?;
-    Ok(walk.files)
+    WalkDir::new(ignored).follow_root_links(false).into_iter().flatten().filter_map(read).collect()
+}
+
+fn path_within(root: &Path, on_disk: &Path) -> Option<String> {
+    Some(on_disk.strip_prefix(root).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
 }
 
 /// What is left of `files` once their own `.helmignore` is applied.
@@ -41,70 +85,4 @@ pub fn without_ignored(mut files: Files) -> Result<Files> {
         !ignore.ignores(path, false) && !path.match_indices('/').any(|(at, _)| ignore.ignores(&path[..at], true))
     });
     Ok(files)
-}
-
-struct Walk {
-    ignore: Ignore,
-    files: Files,
-    budget: Budget,
-    /// The folders being read, to notice a link back into one.
-    open: Vec<PathBuf>,
-    /// What ignored files may still take, if they are wanted.
-    ignored: Option<Budget>,
-}
-
-impl Walk {
-    /// Helm never opens these, so nothing about them is an error.
-    fn read_ignored(&mut self, on_disk: &Path, path: String) {
-        let (Some(budget), Ok(metadata)) = (&mut self.ignored, on_disk.symlink_metadata()) else { return };
-        if metadata.len() > limits::CHART_FILE_BYTES || budget.spend(&path, metadata.len()).is_err() {
-            return;
-        }
-        if metadata.is_file() {
-            self.files.extend(std::fs::read(on_disk).map(|bytes| (path, bytes.into())));
-        } else if metadata.is_dir() {
-            for entry in std::fs::read_dir(on_disk).into_iter().flatten().flatten() {
-                self.read_ignored(&entry.path(), format!("{path}/{}", entry.file_name().to_string_lossy()));
-            }
-        }
-    }
-
-    fn folder(&mut self, folder: &Path, prefix: &str) -> Result<()> {
-        let real = fs_err::canonicalize(folder)?;
-        if self.open.contains(&real) {
-            bail!(problem(format!("the link {} leads in a circle", folder.display()), "remove the link"));
-        }
-        self.open.push(real);
-        for entry in fs_err::read_dir(folder)? {
-            let on_disk = entry?.path();
-            let Some(name) = on_disk.file_name().and_then(|name| name.to_str()) else {
-                bail!(problem(format!("the name of {} is not UTF-8", on_disk.display()), "rename it"));
-            };
-            let path = format!("{prefix}{name}");
-            // Helm would pack `.git`, which differs between any two checkouts.
-            if name == ".git" {
-                continue;
-            }
-            if self.ignore.ignores(&path, on_disk.is_dir()) {
-                self.read_ignored(&on_disk, path);
-                continue;
-            }
-            let metadata = fs_err::metadata(&on_disk)?;
-            if metadata.is_dir() {
-                // Links can make a few folders into millions.
-                self.budget.spend(&path, 0)?;
-                self.folder(&on_disk, &format!("{path}/"))?;
-            } else if metadata.is_file() {
-                self.budget.spend(&path, metadata.len())?;
-                self.files.insert(path, fs_err::read(&on_disk)?.into());
-            } else {
-                bail!(problem(
-                    format!("{} is not a regular file", on_disk.display()),
-                    "remove it, or list it in .helmignore"
-                ));
-            }
-        }
-        self.open.pop();
-        Ok(())
-    }
 }

@@ -15,11 +15,7 @@ use crate::text::binary_size;
 
 /// A path as it is, or a bare name on PATH.
 pub fn find_program(name: &Path) -> Option<PathBuf> {
-    if name.components().count() > 1 {
-        return name.is_file().then(|| name.to_owned());
-    }
-    let file = if cfg!(windows) { name.with_extension("exe") } else { name.to_owned() };
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(&file)).find(|path| path.is_file())
+    if name.components().count() > 1 { name.is_file().then(|| name.to_owned()) } else { which::which(name).ok() }
 }
 
 pub fn run(mut command: Command, title: &str) -> Result<Output> {
