@@ -51,42 +51,53 @@ fn is_reference(text: &str) -> bool {
         && text != "auto"
 }
 
-/// A reference taken apart, with the defaults that a container runtime fills in.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// `repository[:tag][@digest]`, with each part as it is written.
+#[derive(Debug, Clone, Copy)]
 pub struct Name<'a> {
-    /// With its registry: `docker.io/library/nginx`.
-    pub repository: String,
+    pub repository: &'a str,
+    /// All that follows the repository, with the `:` or `@` before it.
+    pub suffix: &'a str,
     pub tag: Option<&'a str>,
     pub digest: Option<&'a str>,
 }
 
 impl<'a> Name<'a> {
     pub fn parse(reference: &'a str) -> Self {
-        let (named, digest) = reference.split_once('@').map_or((reference, None), |(named, sum)| (named, Some(sum)));
-        let (repository, tag) = match named.rsplit_once(':') {
-            Some((repository, tag)) if !tag.contains('/') => (repository, Some(tag)),
-            _ => (named, digest.is_none().then_some("latest")),
+        // A colon before the last slash starts a registry's port.
+        let last = reference.rfind('/').map_or(0, |slash| slash + 1);
+        let (repository, suffix) =
+            reference.split_at(reference[last..].find([':', '@']).map_or(reference.len(), |at| last + at));
+        let (tag, digest) = suffix.split_once('@').map_or((suffix, None), |(tag, digest)| (tag, Some(digest)));
+        Self { repository, suffix, tag: tag.strip_prefix(':'), digest }
+    }
+
+    /// The last part of the repository, which a mirror usually keeps.
+    pub fn base_name(self) -> &'a str {
+        self.repository.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// With the registry that a container runtime fills in: `docker.io/library/nginx`.
+    pub fn full_repository(self) -> String {
+        let on_docker_hub = match self.repository.split_once('/') {
+            Some(("docker.io" | "index.docker.io", path)) => path,
+            Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => return self.repository.to_owned(),
+            _ => self.repository,
         };
-        let repository = match repository.split_once('/') {
-            Some(("docker.io" | "index.docker.io", path)) => on_docker_hub(path),
-            Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => repository.to_owned(),
-            _ => on_docker_hub(repository),
-        };
-        Self { repository, tag, digest }
+        format!("docker.io/{}{on_docker_hub}", if on_docker_hub.contains('/') { "" } else { "library/" })
+    }
+
+    pub fn tag_or_latest(self) -> Option<&'a str> {
+        if self.suffix.is_empty() { Some("latest") } else { self.tag }
     }
 
     /// Digests decide where both have one, and tags otherwise.
     pub fn is_same_image(&self, other: &Name<'_>) -> bool {
-        self.repository == other.repository
+        self.full_repository() == other.full_repository()
             && match self.digest.zip(other.digest) {
                 Some((ours, theirs)) => ours == theirs,
-                None => self.tag == other.tag,
+                None => self.tag_or_latest() == other.tag_or_latest(),
             }
     }
-}
-
-fn on_docker_hub(path: &str) -> String {
-    format!("docker.io/{}{path}", if path.contains('/') { "" } else { "library/" })
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use super::image::{self, Part, Tag, steps, tags};
 use super::lines::Text;
 use crate::chart::{Chart, Files};
 use crate::kube::Lookup;
+use crate::kube::images::Name;
 use crate::kube::yaml::{self, edit};
 
 const IMAGES: &str = "helm.sh/images";
@@ -81,13 +82,16 @@ impl Follow {
     /// Works out which of the package's images are upstream's, since another may have the same tag by chance.
     fn learn_images(&mut self, chart_name: &str, ours: &Chart) -> Result<()> {
         let parts = image::find(&self.old_defaults).into_iter().filter(|(_, part)| *part != Part::Tag);
-        let mut names: BTreeSet<String> =
-            parts.map(|(path, _)| image::name(self.old_defaults.at(&steps(&path)).text()).to_owned()).collect();
+        let mut names: BTreeSet<String> = parts
+            .map(|(path, _)| Name::parse(self.old_defaults.at(&steps(&path)).text()).base_name().to_owned())
+            .collect();
         names.insert(chart_name.to_owned());
         let tags = tags(ours.text("values.yaml").unwrap_or_default())?;
         for tag in &tags {
             let default = || tag.repository_in(&self.old_defaults);
-            let Some(name) = tag.repository.as_deref().or_else(default).map(image::name) else { continue };
+            let Some(name) = tag.repository.as_deref().or_else(default).map(|it| Name::parse(it).base_name()) else {
+                continue;
+            };
             if let Some(moved) = self.by_default(tag) {
                 record(&mut self.own_moves, name, &tag.text, &moved);
             }
@@ -144,13 +148,13 @@ impl Follow {
         })?;
         edit_annotation(&text, IMAGES, |line| {
             let reference = listed_image(line)?;
-            let (repository, rest) = image::split(reference);
-            let old = rest.strip_prefix(':')?.split('@').next()?;
-            let own = self.own_moves.iter().find(|it| it.what == image::name(repository) && it.from == old);
+            let name = Name::parse(reference);
+            let (repository, old) = (name.repository, name.tag?);
+            let own = self.own_moves.iter().find(|it| it.what == name.base_name() && it.from == old);
             let new = own.map(|own| own.to.clone()).or_else(|| self.by_version(old))?;
             let is_upstreams = own.is_some() || self.is_upstreams(repository);
             followed
-                .allows(repository, old, &new, is_upstreams, rest.contains('@'))
+                .allows(repository, old, &new, is_upstreams, name.digest.is_some())
                 .then(|| line.replace(reference, &format!("{repository}:{new}")))
         })
     }
@@ -159,7 +163,7 @@ impl Follow {
         let mut text = text.to_owned();
         for tag in tags(&text)? {
             let is_ours =
-                tag.repository.as_deref() != tag.repository_in(&self.old_defaults).map(|it| image::split(it).0);
+                tag.repository.as_deref() != tag.repository_in(&self.old_defaults).map(|it| Name::parse(it).repository);
             if let Some(image) = self.replacement(&tag).filter(|_| is_ours) {
                 followed
                     .left
@@ -187,8 +191,8 @@ impl Follow {
     fn by_default(&self, tag: &Tag) -> Option<String> {
         let default = |values: &Value| {
             let text = values.at(&steps(&tag.path)).as_str()?;
-            let text = if tag.prefix.is_empty() { text } else { image::split(text).1.strip_prefix(':')? };
-            Some(bare(text.split('@').next()?).to_owned()).filter(|text| text.starts_with(|c: char| c.is_ascii_digit()))
+            let text = if tag.prefix.is_empty() { text.split('@').next()? } else { Name::parse(text).tag? };
+            Some(bare(text).to_owned()).filter(|text| text.starts_with(|c: char| c.is_ascii_digit()))
         };
         let is_same_image = self.replacement(tag).is_none();
         moved(&tag.text, &default(&self.old_defaults)?, &default(&self.new_defaults)?).filter(|_| is_same_image)
@@ -197,7 +201,7 @@ impl Follow {
     /// The repository that upstream now has at this key, if it is another image, whose tags mean nothing for ours.
     fn replacement(&self, tag: &Tag) -> Option<&str> {
         let (old, new) = (tag.repository_in(&self.old_defaults)?, tag.repository_in(&self.new_defaults)?);
-        (image::name(old) != image::name(new)).then_some(new)
+        (Name::parse(old).base_name() != Name::parse(new).base_name()).then_some(new)
     }
 
     fn is_upstreams_key(&self, tag: &Tag) -> bool {
@@ -232,7 +236,11 @@ impl Followed {
 }
 
 fn is_among(names: &BTreeSet<String>, repository: &str) -> bool {
-    image::split(repository).0.split('/').skip(usize::from(repository.contains('/'))).any(|part| names.contains(part))
+    Name::parse(repository)
+        .repository
+        .split('/')
+        .skip(usize::from(repository.contains('/')))
+        .any(|part| names.contains(part))
 }
 
 fn listed_image(line: &str) -> Option<&str> {

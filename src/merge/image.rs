@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Sides;
 use crate::chart::values;
+use crate::kube::images::Name;
 use crate::kube::{Lookup, yaml};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,17 +35,6 @@ fn part(path: &[&str]) -> Option<Part> {
     }
 }
 
-/// The repository, and the rest: the tag and digest, with the `:` or `@` before them.
-pub fn split(reference: &str) -> (&str, &str) {
-    let name = reference.rfind('/').map_or(0, |slash| slash + 1);
-    reference.split_at(reference[name..].find([':', '@']).map_or(reference.len(), |at| name + at))
-}
-
-/// The last part of the repository, which a mirror usually keeps.
-pub fn name(reference: &str) -> &str {
-    split(reference).0.rsplit('/').next().unwrap_or_default()
-}
-
 /// The repository that stands beside a tag in `map`.
 fn repository_in(map: &Value) -> Option<&str> {
     ["repository", "image", "name", "repo"].iter().map(|key| map[key].text()).find(|text| !text.is_empty())
@@ -54,7 +44,9 @@ fn repository_in(map: &Value) -> Option<&str> {
 pub fn merge(sides: Sides<&str>, path: &[&str]) -> Option<String> {
     match part(path)? {
         Part::Repository => Some(sides.ours.to_owned()),
-        Part::Reference => Some(split(sides.ours).0.to_owned() + sides.map(|side| split(side).1).pick()?),
+        Part::Reference => {
+            Some(Name::parse(sides.ours).repository.to_owned() + sides.map(|side| Name::parse(side).suffix).pick()?)
+        }
         Part::Tag => None,
     }
 }
@@ -109,15 +101,15 @@ pub fn tags(text: &str) -> Result<Vec<Tag>> {
         let at = steps(&path);
         let written = values.at(&at).as_str().map(str::to_owned).or_else(|| yaml::raw_scalar(text, &at))?;
         let beside = values.at(&at[..at.len() - 1]);
-        let (prefix, rest, repository) = match (part, split(&written)) {
-            (Part::Tag, _) => (String::new(), written.as_str(), repository_in(beside)),
-            (_, (repository, rest)) => (format!("{repository}:"), rest.strip_prefix(':')?, Some(repository)),
+        let (prefix, tag, repository) = match (part, Name::parse(&written)) {
+            (Part::Tag, _) => (String::new(), written.split('@').next()?, repository_in(beside)),
+            (_, name) => (format!("{}:", name.repository), name.tag?, Some(name.repository)),
         };
         Some(Tag {
             prefix,
-            text: rest.split('@').next()?.to_owned(),
+            text: tag.to_owned(),
             repository: repository.map(str::to_owned),
-            has_digest: rest.contains('@') || ["digest", "sha"].iter().any(|key| !beside[key].text().is_empty()),
+            has_digest: written.contains('@') || ["digest", "sha"].iter().any(|key| !beside[key].text().is_empty()),
             path,
         })
     };

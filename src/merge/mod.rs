@@ -16,7 +16,6 @@ mod tests;
 use std::collections::{BTreeSet, HashSet};
 
 pub use follow::{Follow, Followed};
-pub use image::split as split_image;
 pub use lines::{settled, with_edits};
 
 use crate::chart::{Bytes, Files};

@@ -75,8 +75,9 @@ fn crd(name: &str, locked: &LockedCrd) -> Value {
 
 fn image(reference: &str) -> Value {
     let name = Name::parse(reference);
-    let mut component = json!({"type": "container", "bom-ref": format!("image:{reference}"), "name": name.repository});
-    if let Some(version) = name.tag.or(name.digest) {
+    let mut component =
+        json!({"type": "container", "bom-ref": format!("image:{reference}"), "name": name.full_repository()});
+    if let Some(version) = name.tag_or_latest().or(name.digest) {
         component["version"] = version.into();
     }
     if let Some(digest) = name.digest.and_then(|digest| digest.parse().ok()) {

@@ -61,8 +61,8 @@ fn undeclared(release: &Release<'_>, list: &str, users: &[(&Object, Image)], dec
         .help(format!("list the image in {list}, so that it is mirrored and scanned"))
         .at(release.site(object, &steps(&image.path)))
         .at(Location::file(list));
-    let repository = Name::parse(&image.reference).repository;
-    if let Some(other) = declared.iter().find(|listed| Name::parse(listed).repository == repository) {
+    let repository = Name::parse(&image.reference).full_repository();
+    if let Some(other) = declared.iter().find(|listed| Name::parse(listed).full_repository() == repository) {
         finding = finding.detail("lists", other);
     }
     let mut others: Vec<String> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();

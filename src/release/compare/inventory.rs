@@ -35,8 +35,8 @@ fn image_rows(old: &[Object], new: &[Object]) -> Vec<Vec<String>> {
     let tags = |objects: &[Object]| {
         let mut tags = Facts::new();
         for image in objects.iter().flat_map(images::of) {
-            let (repository, tag) = crate::merge::split_image(&image.reference);
-            let tag = if tag.is_empty() { "latest" } else { tag.trim_start_matches(':') };
+            let images::Name { repository, suffix, .. } = images::Name::parse(&image.reference);
+            let tag = if suffix.is_empty() { "latest" } else { suffix.trim_start_matches(':') };
             tags.entry(repository.to_owned()).or_default().insert(tag.to_owned());
         }
         tags

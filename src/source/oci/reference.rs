@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::digest::Digest;
 use crate::error::{Help, problem};
+use crate::kube::images::Name;
 use crate::source::address::{holds_credential, redacted};
 use crate::source::http::HOW_TO_LOG_IN;
 
@@ -28,9 +29,8 @@ impl Reference {
         }
         let malformed = || problem(format!("`{}` is not an OCI reference", redacted(text)), FORM);
         let (host, rest) = text.strip_prefix("oci://").and_then(|rest| rest.split_once('/')).ok_or_else(malformed)?;
-        let (rest, digest) = rest.split_once('@').map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
-        let (path, tag) = rest.split_once(':').map_or((rest, None), |(path, tag)| (path, Some(tag)));
-        let path = path.trim_end_matches('/');
+        let Name { repository, tag, digest, .. } = Name::parse(rest.trim_end_matches('/'));
+        let path = repository.trim_end_matches('/');
         let is_name = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && part.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '_' | '-'))
