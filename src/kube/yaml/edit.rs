@@ -42,8 +42,7 @@ fn edit(original: &str, path: &[&str], change: impl FnOnce(&mut Value)) -> Resul
         Some(root) => splice(&text, &root, path, &wanted),
         None => replaced(&text, text.len()..text.len(), &(newline_after(&text).to_owned() + &to_string(&wanted))),
     };
-    // An anchored value changes its aliases too, which is what its author meant.
-    let as_asked = |got: Value| got == wanted || (text.contains('&') && got.lookup(path) == wanted.lookup(path));
+    let as_asked = |got: Value| got == wanted || only_aliases_followed(&edited, path, &got, &wanted);
     if !parse(&edited).is_ok_and(as_asked) {
         let help = match wanted.lookup(path) {
             Some(value) => format!("set it to {} by hand", inline(value)),
@@ -52,6 +51,30 @@ fn edit(original: &str, path: &[&str], change: impl FnOnce(&mut Value)) -> Resul
         bail!(problem(format!("cannot edit `{}` without disturbing the YAML around it", path.join(".")), help));
     }
     Ok(if original.contains("\r\n") { edited.replace('\n', "\r\n") } else { edited })
+}
+
+/// An edit to an anchored value changes its aliases too, which is what its author meant.
+fn only_aliases_followed(edited: &str, path: &[&str], got: &Value, wanted: &Value) -> bool {
+    let Ok(Some(root)) = outline(edited) else { return false };
+    root.trail(path).iter().any(|child| child.node.has_anchor)
+        && got.lookup(path) == wanted.lookup(path)
+        && same_but_for_aliases(&root, got, wanted)
+}
+
+fn same_but_for_aliases(node: &Node, got: &Value, wanted: &Value) -> bool {
+    if node.children.is_empty() {
+        return node.shape == Shape::Alias || got == wanted;
+    }
+    let is_written = |key: &str| node.child(key).is_some();
+    let lost_nothing = is_written("<<") || wanted.entries().all(|(key, _)| is_written(key));
+    let is_same = |step: &str| {
+        let sides = node.child(step).zip(got.lookup(&[step])).zip(wanted.lookup(&[step]));
+        step == "<<" || sides.is_some_and(|((child, got), wanted)| same_but_for_aliases(&child.node, got, wanted))
+    };
+    got == wanted
+        || (lost_nothing
+            && got.items().len() == wanted.items().len()
+            && node.children.iter().all(|child| is_same(&child.step)))
 }
 
 /// Rewrites the smallest part of `text` that makes it read as `wanted`.

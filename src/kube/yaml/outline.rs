@@ -13,6 +13,7 @@ use crate::limits;
 pub(super) struct Node {
     pub bytes: Range<usize>,
     pub shape: Shape,
+    pub has_anchor: bool,
     /// A map's entries, or a list's items under their indexes.
     pub children: Vec<Child>,
 }
@@ -113,6 +114,12 @@ impl<'a> Reader<'a> {
             bail!("the YAML nests deeper than the limit of {}", limits::YAML_DEPTH);
         }
         let mut bytes = byte_range(span);
+        let has_anchor = matches!(
+            event,
+            Event::Scalar { anchor_id: 1.., .. }
+                | Event::SequenceStart { anchor_id: 1.., .. }
+                | Event::MappingStart { anchor_id: 1.., .. }
+        );
         let (shape, keyed) = match event {
             Event::MappingStart { style: StructureStyle::Flow, .. } => (Shape::Flow, true),
             Event::MappingStart { .. } => (Shape::BlockMap, true),
@@ -123,9 +130,14 @@ impl<'a> Reader<'a> {
                 let written = &self.text[bytes.clone()];
                 let absent = style == Quoting::Plain && !written.starts_with(value.chars().next().unwrap_or('\0'));
                 bytes.end = bytes.start + if absent { 0 } else { written.trim_end().len() };
-                return Ok(Node { bytes, shape: Shape::Scalar(value.into_owned(), style), children: Vec::new() });
+                return Ok(Node {
+                    bytes,
+                    has_anchor,
+                    shape: Shape::Scalar(value.into_owned(), style),
+                    children: Vec::new(),
+                });
             }
-            _ => return Ok(Node { bytes, shape: Shape::Alias, children: Vec::new() }),
+            _ => return Ok(Node { bytes, has_anchor, shape: Shape::Alias, children: Vec::new() }),
         };
         let mut children = Vec::new();
         loop {
@@ -134,7 +146,7 @@ impl<'a> Reader<'a> {
                 if shape == Shape::Flow {
                     bytes.end = (byte_range(span).start + 1).min(self.text.len());
                 }
-                return Ok(Node { bytes, shape, children });
+                return Ok(Node { bytes, has_anchor, shape, children });
             }
             let first = self.node(event, span, depth + 1)?;
             let child = if keyed {

@@ -71,6 +71,18 @@ fn edits_keep_comments_quotes_and_line_endings() {
 }
 
 #[test]
+fn an_edit_may_change_the_aliases_of_its_own_anchor_and_nothing_else() {
+    // A line after this block of text would add a newline to it.
+    for head in ["m:\n", "# R&D\nm:\n", "x: &x 1\nz: *x\nm:\n", "m: &m\n"] {
+        let error = edit::set(&format!("{head}  a: |\n    text"), &["m", "b"], &json!(1)).unwrap_err();
+        assert!(error.to_string().contains("without disturbing"), "{head}");
+    }
+    let text = "a: &a\n  k: &k 1\nb: [*a, *k]\nc:\n  <<: *a\n  own: 1\n";
+    assert_eq!(edit::set(text, &["a", "k"], &json!(2)).unwrap(), text.replace("&k 1", "&k 2"));
+    assert_eq!(edit::set(text, &["a", "l"], &json!(2)).unwrap(), text.replace("&k 1", "&k 1\n  l: 2"));
+}
+
+#[test]
 fn finds_lines_and_raw_scalars() {
     let text = "# é\na:\n  - x: 1\n    v: 1.10\n";
     assert_eq!(line_of(text, &["a", "0", "v"]), Some(4));
