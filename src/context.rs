@@ -67,6 +67,19 @@ impl Context {
             .ok_or_else(|| problem("this user has no cache folder", "set CRDPACK_CACHE_DIR"))
     }
 
+    /// For a command whose result is not a report, and so does not come in every format.
+    pub fn require_format(&self, formats: &[Format]) -> Result<()> {
+        if formats.contains(&self.format) {
+            return Ok(());
+        }
+        let flag = |format: &Format| format!("--format {format:?}").to_lowercase();
+        let choices = formats.iter().map(flag).collect::<Vec<_>>().join(" or ");
+        Err(problem(
+            format!("this command prints no report, so it has no {}", flag(&self.format)),
+            format!("use {choices}"),
+        ))
+    }
+
     pub fn verbose(&self) -> bool {
         self.verbosity == Verbosity::Verbose
     }

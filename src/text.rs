@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use encoding_rs::{Encoding, UTF_8};
@@ -103,6 +104,14 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
         .filter(|(distance, _)| *distance <= allowed)
         .min()
         .map(|(_, candidate)| candidate)
+}
+
+/// A flag's `90s` or `1h30m`. A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let with_unit = || text.parse::<jiff::SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
+    let time = text.parse().ok().map(Duration::from_secs).or_else(with_unit);
+    // A longer time could overflow a deadline.
+    Ok(time.ok_or("write a time such as 90s, 10m or 1h30m")?.min(Duration::from_secs(u32::MAX.into())))
 }
 
 /// "1 CRD", "3 CRDs".

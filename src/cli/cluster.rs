@@ -41,9 +41,9 @@ pub struct Apply {
     /// Apply a CRD even if it is older than the live one, or stored objects would lose a field or stop validating
     #[arg(long)]
     allow_data_loss: bool,
-    /// How long to wait until the CRDs are Established
-    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
-    timeout: u32,
+    /// How long to wait until the CRDs are Established, such as 90s or 5m
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = crate::text::duration)]
+    timeout: Duration,
     #[command(flatten)]
     subject: SubjectFlags,
 }
@@ -63,7 +63,7 @@ impl Command {
                     dry_run: flags.dry_run,
                     take_ownership: flags.take_ownership,
                     allow_data_loss: flags.allow_data_loss,
-                    timeout: Duration::from_secs(flags.timeout.into()),
+                    timeout: flags.timeout,
                 };
                 apply::run(context, &flags.subject.load(context)?, options)
             }

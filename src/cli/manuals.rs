@@ -6,6 +6,7 @@ use clap::CommandFactory;
 use super::Cli;
 use crate::context::{Context, Outcome};
 use crate::package::Kptfile;
+use crate::report::Format;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -26,6 +27,11 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
+        context.require_format(if matches!(self, Self::Schema) {
+            &[Format::Text, Format::Json]
+        } else {
+            &[Format::Text]
+        })?;
         let mut text = Vec::new();
         match self {
             Self::Completions { shell } => clap_complete::generate(shell, &mut Cli::command(), "crdpack", &mut text),

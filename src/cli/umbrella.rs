@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::context::{Context, Outcome};
 use crate::ops::entry::{self, SourceFlags};
 use crate::package::target::RenderFlags;
+use crate::report::Format;
 use crate::umbrella::UmbrellaOptions;
 
 #[derive(Debug, clap::Subcommand)]
@@ -27,9 +28,9 @@ pub struct Entry {
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
-        match self {
-            Self::Entry(entry) => entry::run(context, entry.chart.as_deref(), &entry.source, &entry.render),
-        }
+        let Self::Entry(entry) = self;
+        context.require_format(&[Format::Text, Format::Json])?;
+        entry::run(context, entry.chart.as_deref(), &entry.source, &entry.render)
     }
 }
 

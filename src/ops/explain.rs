@@ -11,6 +11,7 @@ use crate::report::catalog::{self, Entry};
 const BOLD: Style = Style::new().bold();
 
 pub fn run(context: &Context, check: Option<&str>) -> Result<Outcome> {
+    context.require_format(&[Format::Text, Format::Json, Format::Markdown])?;
     let text = match (check.map(catalog::find).transpose()?, context.format) {
         (Some(entry), Format::Json) => as_json([entry]),
         (None, Format::Json) => as_json(catalog::entries()),

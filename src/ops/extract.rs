@@ -15,7 +15,7 @@ use crate::error::problem;
 use crate::package::target::{RenderFlags, Target};
 use crate::release::probe::{Probe, describe_unrendered, why_not_frozen};
 use crate::render::Helm;
-use crate::report::Format;
+use crate::report::{Format, Report, Section};
 use crate::scratch::write_atomically;
 use crate::text::{count, some_of};
 
@@ -55,11 +55,15 @@ pub fn run(context: &Context, chart: &Path, out: &Path, flags: &RenderFlags, for
     warn_of_leftovers(context, &out, &files)?;
 
     let paths = files.iter().map(|(path, _)| path.display().to_string());
-    context.print(&match context.format {
-        Format::Json => format!("{:#}\n", json!({"version": 1, "findings": [], "files": paths.collect::<Vec<_>>()})),
-        _ => paths.map(|path| path + "\n").collect(),
-    })?;
-    Ok(Outcome::Passed)
+    let mut report = Report::listing();
+    match context.format {
+        Format::Text => {
+            return context.print(&paths.map(|path| path + "\n").collect::<String>()).map(|()| Outcome::Passed);
+        }
+        Format::Json => report.data.extend([("files".to_owned(), paths.collect())]),
+        _ => report.sections.push(Section::List { title: "Files".to_owned(), items: paths.collect() }),
+    }
+    report.print(context)
 }
 
 fn refuse_to_overwrite(files: &[(PathBuf, String)]) -> Result<()> {

@@ -56,9 +56,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Outcome> {
     if options.tool == Tool::Flux && options.form.is_some() {
         bail!(problem("Flux's checks have only one form", "leave out --as, or use --for argocd"));
     }
-    if !matches!(context.format, Format::Text | Format::Json) {
-        bail!(problem("health checks are YAML or JSON, not a report", "use --format text or --format json"));
-    }
+    context.require_format(&[Format::Text, Format::Json])?;
     let Definitions { objects, config } = Definitions::load(context, options.chart.as_deref(), &options.render)?;
     let crds = chosen(&objects, &options.kind)?;
     if crds.is_empty() {

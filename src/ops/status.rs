@@ -6,8 +6,12 @@ use anyhow::Result;
 
 use crate::context::{Context, Outcome};
 use crate::live::status::{Options, Release, output, role, saved, watch};
+use crate::report::Format;
 
 pub fn run(context: &Context, options: &Options) -> Result<Outcome> {
+    if options.print_role {
+        context.require_format(&[Format::Text, Format::Json])?;
+    }
     if !options.objects.is_empty() {
         return output::print(context, &saved::judge(context, options)?);
     }

@@ -30,7 +30,7 @@ pub struct Options {
     #[arg(long)]
     pub wait: bool,
     /// How long to wait, such as 90s or 10m
-    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration, requires = "wait")]
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = crate::text::duration, requires = "wait")]
     pub timeout: Duration,
     /// Print the least RBAC that judging this release needs, and judge nothing
     #[arg(long, conflicts_with = "wait")]
@@ -41,10 +41,4 @@ pub struct Options {
     render: RenderFlags,
     #[command(flatten)]
     pub cluster: ClusterFlags,
-}
-
-/// A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let with_unit = || text.parse::<jiff::SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
-    text.parse().ok().map(Duration::from_secs).or_else(with_unit).ok_or("write a time such as 90s, 10m or 1h30m")
 }

@@ -19,15 +19,15 @@ use crate::text;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
-/// Looks again until all are healthy or `patience` runs out.
-pub fn judge(context: &Context, release: &Release, flags: &ClusterFlags, patience: Duration) -> Result<Vec<Judged>> {
+/// Looks again until all are healthy or `timeout` runs out.
+pub fn judge(context: &Context, release: &Release, flags: &ClusterFlags, timeout: Duration) -> Result<Vec<Judged>> {
     let started = Instant::now();
     let cluster = Cluster::connect(context, flags)?;
     let mut observer = Observer::new(&cluster, release);
     let (mut pause, mut last_said) = (FIRST_PAUSE, String::new());
     let mut is_first = true;
     let mut judged = loop {
-        let left = patience.saturating_sub(started.elapsed());
+        let left = timeout.saturating_sub(started.elapsed());
         if left.is_zero() {
             observer.lists.clear();
         }
@@ -66,8 +66,8 @@ pub fn judge(context: &Context, release: &Release, flags: &ClusterFlags, patienc
         std::thread::sleep(pause.min(left));
         (pause, is_first) = ((pause * 2).min(LONGEST_PAUSE), false);
     };
-    if !patience.is_zero() && judged.iter().any(Judged::is_unhealthy) {
-        context.warn(format!("timed out after {} seconds", patience.as_secs()));
+    if !timeout.is_zero() && judged.iter().any(Judged::is_unhealthy) {
+        context.warn(format!("timed out after {} seconds", timeout.as_secs()));
     }
     clues::add(context, &cluster, &mut judged, |id| observer.live(id), &release.namespace);
     Ok(judged)

@@ -1,6 +1,7 @@
 //! The manual's own commands, and what ships beside the binary.
 
 mod commands;
+mod flags;
 mod installing;
 
 use std::path::Path;
