@@ -10,7 +10,7 @@ use super::judge::{self, Earlier};
 use super::shape::Shape;
 use super::signature::{Key, SignedAt};
 use super::spec::Origin;
-use super::{Fetcher, Offer, Pin, Policy, Request, SourceSpec, local, version};
+use super::{Download, Fetcher, Pin, Policy, Request, SourceSpec, local, version};
 use crate::chart::{Chart, Files, content_digest};
 use crate::error::problem;
 
@@ -35,12 +35,12 @@ impl Fetcher {
             if let Some(blob) = self.cache.get(pin.sha256) {
                 return Ok(blob);
             }
-            let offer = self.ask_origin(&request)?;
-            if offer.blob.digest != pin.sha256 {
-                return Ok(self.admit(&request, offer, None, is_on_this_machine(&request))?.1);
+            let download = self.ask_origin(&request)?;
+            if download.blob.digest != pin.sha256 {
+                return Ok(self.admit(&request, download, None, is_on_this_machine(&request))?.1);
             }
-            self.cache.put(&offer.blob)?;
-            Ok::<_, anyhow::Error>(offer.blob)
+            self.cache.put(&download.blob)?;
+            Ok::<_, anyhow::Error>(download.blob)
         };
         fetch().with_context(|| format!("cannot fetch {}", pin.source))
     }
@@ -77,7 +77,7 @@ impl Fetcher {
             cached => cached,
         };
         match (self.ask_origin(request), cached) {
-            (Ok(offer), _) => self.admit(request, offer, key.as_ref(), local),
+            (Ok(download), _) => self.admit(request, download, key.as_ref(), local),
             (Err(error), Some((pin, blob))) if self.is_outage(request, &error) => {
                 self.context.warn(format!("using the cached {}, which cannot be checked: {error:#}", request.spec));
                 from_cache(request, pin, blob)
@@ -94,23 +94,23 @@ impl Fetcher {
         }
     }
 
-    fn ask_origin(&self, request: &Request<'_>) -> Result<Offer> {
+    fn ask_origin(&self, request: &Request<'_>) -> Result<Download> {
         match request.origin {
-            Origin::Repo { url, chart } => self.offer_from_index(request, url, chart),
-            Origin::Oci(reference) => self.offer_from_registry(request, reference),
-            Origin::Git(url) => self.offer_from_git(request, url),
-            Origin::Url(url) => self.offer_from_url(url),
-            Origin::Path(path) => Ok(Offer {
+            Origin::Repo { url, chart } => self.download_from_index(request, url, chart),
+            Origin::Oci(reference) => self.download_from_registry(request, reference),
+            Origin::Git(url) => self.download_from_git(request, url),
+            Origin::Url(url) => self.download_from_url(url),
+            Origin::Path(path) => Ok(Download {
                 signed_at: Some(SignedAt::Beside(path.to_owned())),
                 ..local::fetch(&self.context.path(path), request.shape)?.into()
             }),
         }
     }
 
-    pub(super) fn offer_from_url(&self, url: &str) -> Result<Offer> {
+    pub(super) fn download_from_url(&self, url: &str) -> Result<Download> {
         let at = self.mirrored(url)?;
         let blob = self.read(&at)?;
-        Ok(Offer { url: Some(address::redacted(url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() })
+        Ok(Download { url: Some(address::redacted(url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() })
     }
 
     pub(super) fn mirrored(&self, address: &str) -> Result<String> {
@@ -126,17 +126,18 @@ impl Fetcher {
         self.http.download(&address::parse_url(at)?, &self.cache)
     }
 
-    fn admit(&self, request: &Request<'_>, mut offer: Offer, key: Option<&Key>, local: bool) -> Result<Fetched> {
+    fn admit(&self, request: &Request<'_>, mut download: Download, key: Option<&Key>, local: bool) -> Result<Fetched> {
         let Request { spec, shape, .. } = *request;
-        let (files, chart) = open(request, &offer.blob).map_err(|error| judge::unreadable(request, &offer, error))?;
+        let (files, chart) =
+            open(request, &download.blob).map_err(|error| judge::unreadable(request, &download, error))?;
         let mut pin = Pin {
             source: spec.clone(),
             name: chart.as_ref().map(|chart| chart.name().to_owned()),
             version: chart.as_ref().map(|chart| chart.version().to_owned()),
-            url: offer.url.take(),
-            commit: offer.commit.take(),
-            manifest: offer.manifest,
-            sha256: offer.blob.digest,
+            url: download.url.take(),
+            commit: download.commit.take(),
+            manifest: download.manifest,
+            sha256: download.blob.digest,
             content: content_digest(&files),
             signature: None,
             accepted: Default::default(),
@@ -149,9 +150,9 @@ impl Fetcher {
                 None => {
                     // Another version of the compressor must not change the lock while the locked packing is at hand.
                     if pin.sha256 != locked.sha256 {
-                        offer.blob = self.cache.get(locked.sha256).unwrap_or(offer.blob);
+                        download.blob = self.cache.get(locked.sha256).unwrap_or(download.blob);
                     }
-                    pin.sha256 = offer.blob.digest;
+                    pin.sha256 = download.blob.digest;
                     pin.accepted = locked.accepted.clone();
                     // A vendored archive is pinned with no address, which only asking the origin on purpose adds.
                     if locked.url.is_some() || !request.policy.refresh {
@@ -160,20 +161,20 @@ impl Fetcher {
                 }
             }
         }
-        if let Some(listed) = offer.listed_digest {
+        if let Some(listed) = download.listed_digest {
             let earlier =
                 || cached_files(listed).map(|old| Earlier { content: content_digest(&old), files: Some(old) });
             pin.accepted.index_digest = judge::against_index(request, listed, &pin, &files, earlier)?;
         }
         if let Some(chart) = &chart {
-            self.check_version(request, chart, offer.listed_version.as_deref())?;
+            self.check_version(request, chart, download.listed_version.as_deref())?;
         }
-        pin.signature = key.map(|key| self.verify_signature(key, &offer)).transpose()?;
-        self.cache.put(&offer.blob)?;
+        pin.signature = key.map(|key| self.verify_signature(key, &download)).transpose()?;
+        self.cache.put(&download.blob)?;
         if !local && pin.accepted.is_empty() {
             self.cache.remember(&pin)?;
         }
-        Ok((files, offer.blob, pin))
+        Ok((files, download.blob, pin))
     }
 
     fn check_version(&self, request: &Request<'_>, chart: &Chart, listed: Option<&str>) -> Result<()> {

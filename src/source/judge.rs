@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 
-use super::{Offer, Pin, Request};
+use super::{Download, Pin, Request};
 use crate::chart::Files;
 use crate::digest::Digest;
 use crate::error::{help_of, problem};
@@ -91,15 +91,15 @@ pub fn against_lock(
 }
 
 /// Adds both digests to the reason that bytes cannot be read, if they are not the ones that were promised.
-pub fn unreadable(request: &Request<'_>, offer: &Offer, error: anyhow::Error) -> anyhow::Error {
+pub fn unreadable(request: &Request<'_>, download: &Download, error: anyhow::Error) -> anyhow::Error {
     let promised =
-        request.locked.map(|pin| ("locked", pin.sha256)).or(offer.listed_digest.map(|listed| ("index ", listed)));
-    let Some((by, digest)) = promised.filter(|(_, digest)| *digest != offer.blob.digest) else { return error };
+        request.locked.map(|pin| ("locked", pin.sha256)).or(download.listed_digest.map(|listed| ("index ", listed)));
+    let Some((by, digest)) = promised.filter(|(_, digest)| *digest != download.blob.digest) else { return error };
     problem(
         format!(
             "its digest does not match, and {error:#}\n  {by}  {}\n  found   {}",
             digest.prefixed(),
-            offer.blob.digest.prefixed()
+            download.blob.digest.prefixed()
         ),
         help_of(&error).unwrap_or("tell its publisher"),
     )

@@ -1,6 +1,6 @@
 //! Fetching and pinning: one file a kind of source.
 //!
-//! An origin makes an `Offer`. `fetch` checks it against the index, the lock, the version asked for and upstream's
+//! An origin gives a `Download`. `fetch` checks it against the index, the lock, the version asked for and upstream's
 //! signature, and only then puts it in the cache.
 
 mod access;
@@ -89,7 +89,7 @@ impl Request<'_> {
 }
 
 /// What an origin gave, not yet checked.
-struct Offer {
+struct Download {
     blob: Blob,
     url: Option<String>,
     commit: Option<String>,
@@ -101,7 +101,7 @@ struct Offer {
     signed_at: Option<signature::SignedAt>,
 }
 
-impl From<Blob> for Offer {
+impl From<Blob> for Download {
     fn from(blob: Blob) -> Self {
         Self {
             blob,

@@ -9,7 +9,7 @@ use super::cache::Blob;
 use super::index::{self, Entries};
 use super::memo::Memo;
 use super::signature::SignedAt;
-use super::{Fetcher, Offer, Request, locked, version};
+use super::{Download, Fetcher, Request, locked, version};
 use crate::error::problem;
 
 /// Each index is downloaded once a run. Its readers take turns, as they share a position in the file.
@@ -28,14 +28,14 @@ impl Fetcher {
         index::read(&locked(&index), chart).with_context(|| redacted(&at))
     }
 
-    pub(super) fn offer_from_index(&self, request: &Request<'_>, repo: &str, chart: &str) -> Result<Offer> {
+    pub(super) fn download_from_index(&self, request: &Request<'_>, repo: &str, chart: &str) -> Result<Download> {
         let entries = self.index_entries(repo, chart)?;
         let versions = entries.versions();
         let entry = match version::choose(&versions, request.wanted_version(), chart) {
             Ok(version) => entries.find(version)?,
             // Publishers cut old releases from an index and leave the archives.
             Err(unlisted) => {
-                let archive = request.locked.and_then(|pin| self.offer_from_url(pin.url.as_deref()?).ok());
+                let archive = request.locked.and_then(|pin| self.download_from_url(pin.url.as_deref()?).ok());
                 return archive.ok_or(unlisted);
             }
         };
@@ -43,19 +43,19 @@ impl Fetcher {
             self.context.note(format!("the index has no SHA-256 of {chart} {} to check the archive by", entry.version));
         }
         let (url, at) = self.locate(repo, &entry.url)?;
-        let offer = if scheme_of(&url) == Some("oci") {
-            self.offer_from_registry(request, &url)?
+        let download = if scheme_of(&url) == Some("oci") {
+            self.download_from_registry(request, &url)?
         } else {
             // The bytes that were accepted for a wrong digest stand in for it.
             let accepted = request.locked.filter(|pin| pin.accepted.index_digest == entry.digest);
             let expected = entry.digest.map(|listed| accepted.map_or(listed, |pin| pin.sha256));
             let cached = expected.filter(|_| !is_local(&at)).and_then(|digest| self.cache.get(digest));
             let blob = cached.map_or_else(|| self.read(&at), Ok)?;
-            Offer { url: Some(redacted(&url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() }
+            Download { url: Some(redacted(&url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() }
         };
-        Ok(Offer {
+        Ok(Download {
             // For a chart in a registry, some indexes list the manifest's digest.
-            listed_digest: entry.digest.filter(|listed| Some(*listed) != offer.manifest),
+            listed_digest: entry.digest.filter(|listed| Some(*listed) != download.manifest),
             listed_version: Some(entry.version.clone()),
             ..offer
         })

@@ -13,7 +13,7 @@ use self::remote::Remote;
 use self::tree::Tree;
 use super::judge::TagMoved;
 use super::memo::Memo;
-use super::{Fetcher, Offer, Request, SourceSpec};
+use super::{Download, Fetcher, Request, SourceSpec};
 use crate::error::problem;
 use crate::text::{self, pattern};
 
@@ -24,7 +24,7 @@ impl Fetcher {
         self.git.get(url.to_owned(), || Remote::open(&self.context, &self.mirrored(url)?))
     }
 
-    pub(super) fn offer_from_git(&self, request: &Request<'_>, url: &str) -> Result<Offer> {
+    pub(super) fn download_from_git(&self, request: &Request<'_>, url: &str) -> Result<Download> {
         let Request { spec, shape, .. } = *request;
         let remote = self.remote(url)?;
         let name = ref_of(spec);
@@ -34,7 +34,7 @@ impl Fetcher {
         let wanted = tagged.or(locked.filter(|_| !request.policy.accept_digest)).unwrap_or(name);
         let cached = request.locked.filter(|_| locked == Some(wanted)).and_then(|pin| self.cache.get(pin.sha256));
         if let Some(blob) = cached {
-            return Ok(Offer { commit: Some(wanted.to_owned()), ..blob.into() });
+            return Ok(Download { commit: Some(wanted.to_owned()), ..blob.into() });
         }
         self.context.status("Fetching", spec.to_string());
         let commit = commit_of(&remote, wanted)?;
@@ -44,7 +44,7 @@ impl Fetcher {
             None => blob?,
         };
         let listed_version = version_in(name).filter(|_| spec.version.is_none()).map(str::to_owned);
-        Ok(Offer { commit: Some(commit), listed_version, ..blob.into() })
+        Ok(Download { commit: Some(commit), listed_version, ..blob.into() })
     }
 
     pub fn has_commit(&self, url: &str, commit: &str) -> Result<bool> {

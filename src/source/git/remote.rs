@@ -154,9 +154,9 @@ impl Remote {
             git.env("GIT_TERMINAL_PROMPT", "0");
         }
         git.env("GIT_DIR", self.scratch.path());
-        let patience = format!("http.lowSpeedTime={}", http::timeout()?.as_secs());
+        let timeout = format!("http.lowSpeedTime={}", http::timeout()?.as_secs());
         for setting in
-            ["protocol.ext.allow=never", "gc.auto=0", "maintenance.auto=false", "http.lowSpeedLimit=1", &patience]
+            ["protocol.ext.allow=never", "gc.auto=0", "maintenance.auto=false", "http.lowSpeedLimit=1", &timeout]
         {
             git.args(["-c", setting]);
         }

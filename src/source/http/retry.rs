@@ -17,14 +17,14 @@ const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub enum Failure {
-    /// It may pass; the server may have said when.
-    Passing(anyhow::Error, Option<Duration>),
-    Lasting(anyhow::Error),
+    /// Worth another try, after the pause that the server asked for, if any.
+    Transient(anyhow::Error, Option<Duration>),
+    Permanent(anyhow::Error),
 }
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        Self::Lasting(error)
+        Self::Permanent(error)
     }
 }
 
@@ -33,21 +33,21 @@ impl Failure {
         let (stalled, malformed) = (error.is_timeout(), error.is_builder());
         let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
         let help = match cause.as_str() {
-            _ if stalled => return Self::Passing(anyhow!("timed out waiting for an answer"), None),
+            _ if stalled => return Self::Transient(anyhow!("timed out waiting for an answer"), None),
             _ if malformed => "check the address",
             text if text.contains("invalid peer certificate") => "if a private CA signed it, set CRDPACK_CA_FILE",
             text if text.contains("received fatal alert") => {
                 "if the server wants a client certificate, name one under `hosts` in crdpack's config file"
             }
             text if text.contains("corrupt message") => "the server does not speak TLS; a registry needs --plain-http",
-            _ => return Self::Passing(anyhow!(cause), None),
+            _ => return Self::Transient(anyhow!(cause), None),
         };
-        Self::Lasting(problem(cause, help))
+        Self::Permanent(problem(cause, help))
     }
 
     pub fn of_body(error: std::io::Error, received: u64) -> Self {
         let cause = anyhow::Error::new(error).root_cause().to_string();
-        Self::Passing(anyhow!("the download was cut short after {received} bytes: {cause}"), None)
+        Self::Transient(anyhow!("the download was cut short after {received} bytes: {cause}"), None)
     }
 }
 
@@ -56,7 +56,7 @@ pub fn unless_busy(response: Response) -> Result<Response, Failure> {
         return Ok(response);
     }
     let pause = header_text(response.headers(), RETRY_AFTER).and_then(|text| retry_after(text, jiff::Timestamp::now()));
-    Err(Failure::Passing(anyhow!("the server answered {}", response.status()), pause))
+    Err(Failure::Transient(anyhow!("the server answered {}", response.status()), pause))
 }
 
 /// Seconds, or an HTTP date.
@@ -74,8 +74,8 @@ pub fn with_retries<T>(context: &Context, url: &Url, attempt: impl Fn() -> Resul
         made += 1;
         let (error, asked) = match attempt() {
             Ok(done) => return Ok(done),
-            Err(Failure::Lasting(error)) => return Err(error.context(url)),
-            Err(Failure::Passing(error, asked)) => (error, asked),
+            Err(Failure::Permanent(error)) => return Err(error.context(url)),
+            Err(Failure::Transient(error, asked)) => (error, asked),
         };
         let pause = asked.unwrap_or(FIRST_PAUSE * 2u32.pow(made - 1));
         if pause > LONGEST_PAUSE {

@@ -17,7 +17,7 @@ pub use self::registry::{DOCUMENT_BYTES, Registry};
 use super::judge::TagMoved;
 use super::signature::SignedAt;
 use super::version::{self, Version};
-use super::{Fetcher, Offer, Request};
+use super::{Download, Fetcher, Request};
 use crate::digest::Digest;
 use crate::error::problem;
 use crate::{limits, text};
@@ -28,7 +28,7 @@ impl Fetcher {
         Registry::new(self, Reference::parse(&self.mirrored(&reference.to_string())?)?)
     }
 
-    pub(super) fn offer_from_registry(&self, request: &Request<'_>, reference: &str) -> Result<Offer> {
+    pub(super) fn download_from_registry(&self, request: &Request<'_>, reference: &str) -> Result<Download> {
         let reference = Reference::parse(reference)?;
         let registry = self.registry(&reference)?;
         self.context.status("Fetching", registry.reference.to_string());
@@ -43,7 +43,7 @@ impl Fetcher {
             None => pull()?,
         };
         let (mark, tag) = if reference.digest.is_some() { ('@', reference.tag.as_ref()) } else { (':', Some(&name)) };
-        Ok(Offer {
+        Ok(Download {
             url: Some(format!("{reference}{mark}{name}")),
             manifest: Some(digest),
             listed_version: tag.map(|tag| version_of(tag)).filter(|version| is_exact(version)),

@@ -10,7 +10,7 @@ use super::oci::manifest::{HELM_PROVENANCE, Manifest};
 use super::oci::{DOCUMENT_BYTES, Reference};
 use super::pin::{Pin, Signature};
 use super::spec::SigningKey;
-use super::{Fetcher, Offer};
+use super::{Download, Fetcher};
 use crate::context::Context;
 use crate::digest::Digest;
 use crate::error::{Help, problem};
@@ -60,27 +60,27 @@ impl Key {
 }
 
 impl Fetcher {
-    pub(super) fn verify_signature(&self, key: &Key, offer: &Offer) -> Result<Signature> {
+    pub(super) fn verify_signature(&self, key: &Key, download: &Download) -> Result<Signature> {
         let signer =
-            self.signer(key, offer).with_context(|| format!("its signature does not verify with {}", key.name))?;
+            self.signer(key, download).with_context(|| format!("its signature does not verify with {}", key.name))?;
         self.context.status("Verified", format!("the signature of {signer}"));
         Ok(Signature { signer, key_file: key.file })
     }
 
-    fn signer(&self, key: &Key, offer: &Offer) -> Result<String> {
-        match (&key.kind, &offer.signed_at) {
+    fn signer(&self, key: &Key, download: &Download) -> Result<String> {
+        match (&key.kind, &download.signed_at) {
             (Kind::Keyring(keyring), Some(SignedAt::Beside(at))) => {
                 let (path, query) = at.split_at(at.find('?').filter(|_| !is_local(at)).unwrap_or(at.len()));
                 let file = self.read(&format!("{path}.prov{query}"));
                 let file =
-                    file.map_err(|error| problem(format!("its .prov file cannot be had: {error:#}"), UNSIGNED))?;
-                keyring.verify(&file.bytes()?, offer.blob.digest)
+                    file.map_err(|error| problem(format!("cannot download its .prov file: {error:#}"), UNSIGNED))?;
+                keyring.verify(&file.bytes()?, download.blob.digest)
             }
             (Kind::Keyring(keyring), Some(SignedAt::Registry { reference, manifest, .. })) => {
                 let Some(layer) = manifest.layer(HELM_PROVENANCE) else {
                     bail!(problem("it was pushed with no .prov file", UNSIGNED))
                 };
-                keyring.verify(&self.registry(reference)?.blob(layer, DOCUMENT_BYTES)?.bytes()?, offer.blob.digest)
+                keyring.verify(&self.registry(reference)?.blob(layer, DOCUMENT_BYTES)?.bytes()?, download.blob.digest)
             }
             (Kind::Cosign(key), Some(SignedAt::Registry { reference, digest, .. })) => {
                 key.verify(&self.registry(reference)?, *digest)
