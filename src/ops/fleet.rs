@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::chart::CHART_DIR;
 use crate::context::{Context, Outcome, Verbosity};
@@ -140,27 +141,21 @@ pub fn list(context: &Context) -> Result<Outcome> {
 
 /// The folders at or below `top` that hold a `kptfile`, relative to it and sorted.
 fn packages(top: &Path) -> Vec<PathBuf> {
-    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
-    while let Some(folder) = pending.pop() {
-        let dir = top.join(&folder);
-        // One that cannot be read is a package all the same, whose error is reported in its turn.
-        let is_package = !matches!(Kptfile::find(&dir), Ok(None));
-        if is_package {
-            found.push(if folder.as_os_str().is_empty() { ".".into() } else { folder.clone() });
-        }
-        for entry in
-            std::fs::read_dir(&dir).into_iter().flatten().flatten().filter(|_| folder.components().count() < DEEPEST)
-        {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let passed_over =
-                name.starts_with('.') || NEVER_PACKAGES.contains(&name.as_str()) || (is_package && name == CHART_DIR);
-            if !passed_over && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.push(folder.join(name));
-            }
-        }
-    }
-    found.sort();
-    found
+    let walk = WalkDir::new(top).min_depth(1).max_depth(DEEPEST).sort_by_file_name().into_iter();
+    let below = walk.filter_entry(may_hold_packages).flatten().filter(|entry| is_package(entry.path()));
+    let below = below.filter_map(|entry| Some(entry.path().strip_prefix(top).ok()?.to_owned()));
+    is_package(top).then(|| ".".into()).into_iter().chain(below).collect()
+}
+
+/// One that cannot be read is a package all the same, whose error is reported in its turn.
+fn is_package(dir: &Path) -> bool {
+    !matches!(Kptfile::find(dir), Ok(None))
+}
+
+fn may_hold_packages(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    let is_chart = name == CHART_DIR && entry.path().parent().is_some_and(is_package);
+    entry.file_type().is_dir() && !name.starts_with('.') && !NEVER_PACKAGES.contains(&&*name) && !is_chart
 }
 
 fn no_packages(dir: &Path) -> anyhow::Error {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use walkdir::{DirEntry, WalkDir};
 
 use super::Kptfile;
 use super::target::{RenderFlags, Target};
@@ -60,15 +61,17 @@ fn plain_files(context: &Context, named: &Path) -> Result<Vec<PathBuf>> {
         return Ok(Vec::new());
     }
     let mut files = Vec::new();
-    for entry in fs_err::read_dir(path)? {
-        let entry = entry?;
-        let inner = named.join(entry.file_name());
-        if !entry.file_name().as_encoded_bytes().starts_with(b".")
-            && (entry.file_type()?.is_dir() || entry.path().is_file())
-        {
-            files.extend(plain_files(context, &inner)?);
+    for entry in WalkDir::new(&path).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_plain) {
+        let file = entry?.into_path();
+        if file.is_file() && is_manifest(&file) {
+            files.push(named.join(file.strip_prefix(&path)?));
         }
     }
-    files.sort();
     Ok(files)
+}
+
+/// Neither hidden, nor a chart or a package.
+fn is_plain(entry: &DirEntry) -> bool {
+    let is_package = holds_chart(entry.path()) || matches!(Kptfile::find(entry.path()), Ok(Some(_)));
+    !is_package && !entry.file_name().as_encoded_bytes().starts_with(b".")
 }
