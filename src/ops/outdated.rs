@@ -31,7 +31,7 @@ pub fn run(context: &Context, range: Option<&str>) -> Result<Report> {
     let (upstream, lock) = (Kptfile::load(&context.dir)?.upstream, Lock::find(&context.dir)?);
     let fetcher = Fetcher::new(context)?;
     let mut charts = vec![("upstream", &upstream, lock.as_ref().map(|lock| &lock.upstream), range.as_ref())];
-    let dependencies = lock.iter().flat_map(|lock| &lock.dependencies).filter(|pin| pin.source.path.is_none());
+    let dependencies = lock.iter().flat_map(|lock| &lock.dependencies).filter(|pin| pin.source.own_path().is_none());
     charts.extend(dependencies.map(|pin| ("dependency", &pin.source, Some(pin), None)));
     let standings: Vec<Result<Standing>> =
         charts.into_par_iter().map(|(role, spec, pin, range)| standing(&fetcher, role, spec, pin, range)).collect();

@@ -8,7 +8,7 @@ use crate::chart::Chart;
 use crate::digest::Digest;
 use crate::kube::images::Name;
 use crate::package::{Lock, LockedCrd};
-use crate::source::Pin;
+use crate::source::{Origin, Pin};
 
 pub fn document(chart: &Chart, archive: Digest, lock: &Lock, images: &BTreeSet<String>) -> Value {
     let pinned = lock.pins().map(source);
@@ -49,12 +49,12 @@ fn source(pin: &Pin) -> Value {
         None => json!({"type": "data", "bom-ref": format!("source:{}", pin.source), "name": pin.source.to_string()}),
     };
     component["hashes"] = hashes(pin.sha256);
-    let spec = &pin.source;
-    let origin = match &spec.git {
-        Some(repository) => Some(("vcs", repository)),
-        None => pin.url.as_ref().or(spec.oci.as_ref()).or(spec.repo.as_ref()).map(|url| ("distribution", url)),
+    let (kind, url) = match pin.source.origin() {
+        Origin::Git(url) => ("vcs", Some(url)),
+        Origin::Repo { url, .. } | Origin::Oci(url) => ("distribution", pin.url.as_deref().or(Some(url))),
+        Origin::Url(_) | Origin::Path(_) => ("distribution", pin.url.as_deref()),
     };
-    if let Some((kind, url)) = origin.and_then(|(kind, url)| Some((kind, url::Url::parse(url).ok()?))) {
+    if let Some(url) = url.and_then(|url| url::Url::parse(url).ok()) {
         component["externalReferences"] = json!([{"type": kind, "url": url.as_str()}]);
     }
     let facts = [

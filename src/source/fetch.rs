@@ -52,11 +52,11 @@ impl Fetcher {
         locked: Option<&'a Pin>,
         policy: Policy,
     ) -> Result<Request<'a>> {
-        let origin = spec.origin()?;
+        let origin = spec.validate()?;
         let repacks = match origin {
             Origin::Git(_) => true,
             Origin::Path(path) => shape == Shape::Manifests || self.context.path(path).is_dir(),
-            _ => false,
+            Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) => false,
         };
         let locked = locked.filter(|pin| pin.source.same_release(spec) && pin.shape() == shape);
         Ok(Request { spec, origin, shape, locked, policy, repacks })
@@ -90,7 +90,9 @@ impl Fetcher {
     fn is_outage(&self, request: &Request<'_>, error: &anyhow::Error) -> bool {
         match request.origin {
             Origin::Path(path) => !self.context.path(path).exists(),
-            _ => error.downcast_ref::<judge::TagMoved>().is_none(),
+            Origin::Repo { .. } | Origin::Oci(_) | Origin::Git(_) | Origin::Url(_) => {
+                error.downcast_ref::<judge::TagMoved>().is_none()
+            }
         }
     }
 
@@ -194,7 +196,10 @@ impl Fetcher {
 }
 
 fn is_on_this_machine(request: &Request<'_>) -> bool {
-    matches!(request.origin, Origin::Path(at) | Origin::Url(at) | Origin::Repo { url: at, .. } if is_local(at))
+    match request.origin {
+        Origin::Path(at) | Origin::Url(at) | Origin::Repo { url: at, .. } => is_local(at),
+        Origin::Oci(_) | Origin::Git(_) => false,
+    }
 }
 
 fn open(request: &Request<'_>, blob: &Blob) -> Result<(Arc<Files>, Option<Chart>)> {

@@ -31,11 +31,10 @@ use anyhow::{Context as _, Result, bail};
 pub use oci::Pushed;
 pub use pin::Pin;
 pub use placeholder::with_placeholder;
-pub use spec::SourceSpec;
+pub use spec::{Origin, SourceSpec};
 
 use self::cache::{Blob, Cache};
 use self::shape::Shape;
-use self::spec::Origin;
 use crate::chart::{Bytes, Chart, Files};
 use crate::context::Context;
 use crate::digest::Digest;
@@ -160,7 +159,7 @@ impl Fetcher {
 
     /// The versions that a source offers, newest first. Leave `{version}` unfilled.
     pub fn versions(&self, spec: &SourceSpec) -> Result<Vec<String>> {
-        let list = || match spec.origin()? {
+        let list = || match spec.validate()? {
             Origin::Repo { url, chart } => Ok(self.index_entries(url, chart)?.versions()),
             Origin::Oci(reference) => self.registry(&oci::Reference::parse(reference)?)?.versions(),
             Origin::Git(url) => self.git_versions(url, spec),

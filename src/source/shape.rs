@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::cache::Blob;
-use super::{SourceSpec, address};
+use super::{Origin, SourceSpec, address};
 use crate::chart::{Chart, Files, archive, is_manifest, unpacked};
 use crate::error::problem;
 use crate::limits;
@@ -37,10 +37,10 @@ impl Shape {
     }
 
     pub fn unpack(self, spec: &SourceSpec, blob: &Blob) -> Result<Arc<Files>> {
-        match (self, &spec.url) {
+        match (self, spec.origin()) {
             (Self::Chart, _) => unpacked::files(blob.digest, blob.reader()?),
-            (Self::Manifests, Some(url)) => bundle(url, blob).map(Arc::new),
-            (Self::Manifests, None) => {
+            (Self::Manifests, Origin::Url(url)) => bundle(url, blob).map(Arc::new),
+            (Self::Manifests, Origin::Repo { .. } | Origin::Oci(_) | Origin::Git(_) | Origin::Path(_)) => {
                 let mut files = Files::new();
                 for entry in tar::Archive::new(blob.reader()?).entries()? {
                     let (mut entry, mut bytes) = (entry?, Vec::new());

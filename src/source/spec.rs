@@ -57,9 +57,9 @@ pub struct SigningKey {
     pub cosign: Option<String>,
 }
 
-/// The one place that a valid spec names.
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Origin<'a> {
+/// A source's kind and address. Match it without `_`, so that the compiler finds every place that a new kind touches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin<'a> {
     Repo { url: &'a str, chart: &'a str },
     Oci(&'a str),
     Git(&'a str),
@@ -67,25 +67,61 @@ pub(super) enum Origin<'a> {
     Path(&'a str),
 }
 
+impl<'a> Origin<'a> {
+    fn address(self) -> &'a str {
+        match self {
+            Self::Repo { url: at, .. } | Self::Oci(at) | Self::Git(at) | Self::Url(at) | Self::Path(at) => at,
+        }
+    }
+}
+
 impl SourceSpec {
-    pub fn validate(&self) -> Result<()> {
-        self.origin().map(drop)
+    /// A spec that names no source, which `validate` refuses, gives an empty path.
+    pub fn origin(&self) -> Origin<'_> {
+        self.origins().next().unwrap_or(Origin::Path(""))
+    }
+
+    fn origins(&self) -> impl Iterator<Item = Origin<'_>> {
+        let Self { repo, chart, oci, git, url, path, directory: _, git_ref: _, version: _, verify: _ } = self;
+        let named = [
+            repo.as_deref().map(|url| Origin::Repo { url, chart: chart.as_deref().unwrap_or("") }),
+            oci.as_deref().map(Origin::Oci),
+            git.as_deref().map(Origin::Git),
+            url.as_deref().map(Origin::Url),
+            path.as_deref().map(Origin::Path),
+        ];
+        named.into_iter().flatten()
+    }
+
+    /// The maintainer's own file or folder, which has no releases and may change at any time.
+    pub fn own_path(&self) -> Option<&str> {
+        match self.origin() {
+            Origin::Path(path) => Some(path),
+            Origin::Repo { .. } | Origin::Oci(_) | Origin::Git(_) | Origin::Url(_) => None,
+        }
+    }
+
+    /// Asks for the release with this tag.
+    pub fn at_tag(&self, tag: &str) -> Self {
+        let tag = Some(tag.to_owned());
+        match self.origin() {
+            Origin::Git(_) => Self { git_ref: tag, ..self.clone() },
+            Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) | Origin::Path(_) => {
+                Self { version: tag, ..self.clone() }
+            }
+        }
     }
 
     /// Whether both ask for the same bytes. Naming another key must not loosen a pin.
-    pub(super) fn same_release(&self, other: &Self) -> bool {
+    pub fn same_release(&self, other: &Self) -> bool {
         *self == Self { verify: self.verify.clone(), ..other.clone() }
     }
 
-    pub(super) fn origin(&self) -> Result<Origin<'_>> {
-        let origin = match (&self.repo, &self.oci, &self.git, &self.url, &self.path) {
-            (Some(url), None, None, None, None) => Origin::Repo { url, chart: self.chart.as_deref().unwrap_or("") },
-            (None, Some(reference), None, None, None) => Origin::Oci(reference),
-            (None, None, Some(url), None, None) => Origin::Git(url),
-            (None, None, None, Some(url), None) => Origin::Url(url),
-            (None, None, None, None, Some(path)) => Origin::Path(path),
-            _ => bail!(problem("it does not name exactly one source", "give one of repo, oci, git, url and path")),
-        };
+    pub fn validate(&self) -> Result<Origin<'_>> {
+        if self.origins().count() != 1 {
+            bail!(problem("it does not name exactly one source", "give one of repo, oci, git, url and path"));
+        }
+        let origin = self.origin();
         self.check_keys()?;
         check_address(origin)?;
         self.check_signing_key(origin)?;
@@ -128,17 +164,13 @@ impl SourceSpec {
             (_, Some(_), Origin::Url(_) | Origin::Path(_)) => {
                 bail!(problem("cosign signs only charts in an OCI registry", "use `keyring` for a .prov file"))
             }
-            _ => Ok(()),
+            (_, _, Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) | Origin::Path(_)) => Ok(()),
         }
     }
 }
 
 fn check_address(origin: Origin<'_>) -> Result<()> {
-    let (Origin::Repo { url: address, .. }
-    | Origin::Oci(address)
-    | Origin::Git(address)
-    | Origin::Url(address)
-    | Origin::Path(address)) = origin;
+    let address = origin.address();
     let shown = redacted(address);
     if super::address::holds_credential(address) {
         bail!(problem(
@@ -169,14 +201,14 @@ fn check_address(origin: Origin<'_>) -> Result<()> {
 
 impl fmt::Display for SourceSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let address = [&self.repo, &self.oci, &self.git, &self.url, &self.path].into_iter().flatten().next();
-        let address = redacted(address.map_or("", String::as_str));
+        let address = redacted(self.origin().address());
         let after =
             |mark: &str, text: &Option<String>| text.as_ref().map_or(String::new(), |text| [mark, text].concat());
-        match &self.chart {
-            Some(chart) => write!(f, "{chart}{} from {address}", after(" ", &self.version)),
-            None if self.oci.is_some() => write!(f, "{address}{}", after(" ", &self.version)),
-            None => write!(f, "{address}{}{}", after("/", &self.directory), after("@", &self.git_ref)),
+        match self.origin() {
+            Origin::Repo { chart, .. } => write!(f, "{chart}{} from {address}", after(" ", &self.version)),
+            Origin::Oci(_) => write!(f, "{address}{}", after(" ", &self.version)),
+            Origin::Git(_) => write!(f, "{address}{}{}", after("/", &self.directory), after("@", &self.git_ref)),
+            Origin::Url(_) | Origin::Path(_) => write!(f, "{address}"),
         }
     }
 }

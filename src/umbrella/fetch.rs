@@ -15,7 +15,7 @@ use crate::package::plan::with_dependencies;
 use crate::package::target::{RenderFlags, Target};
 use crate::render::RenderOptions;
 use crate::source::version::satisfies;
-use crate::source::{Policy, SourceSpec};
+use crate::source::{Origin, Policy, SourceSpec};
 
 impl Run<'_> {
     /// The chart, with the release's name and namespace and as yet no values.
@@ -57,8 +57,7 @@ impl Run<'_> {
 
     fn fetch(&self, mut source: ChartSource) -> Result<Chart> {
         if let Some(tags) = &source.tags {
-            let tag = Some(self.highest_tag(&source.spec, tags)?);
-            *(if source.spec.git.is_some() { &mut source.spec.git_ref } else { &mut source.spec.version }) = tag;
+            source.spec = source.spec.at_tag(&self.highest_tag(&source.spec, tags)?);
         }
         self.whole_chart(&source.spec)
     }
@@ -71,8 +70,10 @@ impl Run<'_> {
 
     fn highest_tag(&self, spec: &SourceSpec, TagRange { range, filter }: &TagRange) -> Result<String> {
         let filter = Regex::new(filter.as_deref().unwrap_or_default()).context("cannot read `semverFilter`")?;
-        let any_tag = SourceSpec { git_ref: spec.git.as_ref().map(|_| "{version}".to_owned()), ..spec.clone() };
-        let tags = self.fetcher.versions(&any_tag)?;
+        let tags = self.fetcher.versions(&match spec.origin() {
+            Origin::Git(_) => spec.at_tag("{version}"),
+            Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) | Origin::Path(_) => spec.clone(),
+        })?;
         let highest = tags.into_iter().find(|tag| satisfies(tag, range) && filter.is_match(tag));
         highest.ok_or_else(|| problem(format!("{spec} has no tag in the range `{range}`"), "correct `ref.semver`"))
     }

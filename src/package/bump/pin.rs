@@ -10,7 +10,7 @@ use crate::package::plan::moved_dependency;
 use crate::package::tree::Tree;
 use crate::package::{KPTFILE, Kptfile, Lock};
 use crate::source::version::{Range, Version, satisfies, without_v};
-use crate::source::{Fetcher, Policy, SourceSpec, with_placeholder};
+use crate::source::{Fetcher, Origin, Policy, with_placeholder};
 use crate::text::some_of;
 
 /// The version that was asked for, which for a git tag may not be the chart's own.
@@ -71,15 +71,18 @@ pub fn choose(
 
 pub fn set(tree: &mut Tree, current: &str, version: &str) -> Result<()> {
     let spec = tree.kptfile()?.upstream.following(current);
-    if spec.oci.as_ref().is_some_and(|reference| reference.contains("@sha256:")) && version != current {
-        bail!(problem(
+    let follows_version = match spec.origin() {
+        Origin::Oci(reference) if reference.contains("@sha256:") && version != current => bail!(problem(
             format!("{KPTFILE} names upstream by a digest, which no other version has"),
             format!("remove `@sha256:…` from `upstream.oci`; the lock pins the digest of {version}")
-        ));
-    }
-    let keys = [("ref", spec.git_ref), ("url", spec.url), ("path", spec.path), ("version", Some(version.to_owned()))];
-    let mut written = keys.into_iter().filter_map(|(key, text)| Some((key, text?)));
-    written.try_for_each(|(key, text)| write(tree, &["upstream", key], text))
+        )),
+        Origin::Repo { .. } | Origin::Oci(_) => None,
+        Origin::Git(_) => spec.git_ref.as_deref().map(|git_ref| ("ref", git_ref)),
+        Origin::Url(url) => Some(("url", url)),
+        Origin::Path(path) => Some(("path", path)),
+    };
+    let mut keys = follows_version.into_iter().chain([("version", version)]);
+    keys.try_for_each(|(key, text)| write(tree, &["upstream", key], text.to_owned()))
 }
 
 /// Moves the pin and fetches the release. A git ref that does not hold it gives way to the tag that does.
@@ -103,12 +106,12 @@ pub fn move_to(
     let git_ref = with_placeholder(&tag, version);
     context.note(format!("the tag {tag} holds chart {version}, so {KPTFILE} gets `ref: {git_ref}`"));
     for (index, source) in kptfile.crds.sources.iter().enumerate() {
-        if (&source.git, &source.git_ref) == (&kptfile.upstream.git, &kptfile.upstream.git_ref) {
+        if source.origin() == kptfile.upstream.origin() && source.git_ref == kptfile.upstream.git_ref {
             write(tree, &["crds", "sources", &index.to_string(), "ref"], git_ref.clone())?;
         }
     }
     write(tree, &["upstream", "ref"], git_ref)?;
-    Ok(fetcher.chart(&SourceSpec { git_ref: Some(tag), ..spec }, Some(&lock.upstream), policy)?.chart)
+    Ok(fetcher.chart(&spec.at_tag(&tag), Some(&lock.upstream), policy)?.chart)
 }
 
 fn write(tree: &mut Tree, path: &[&str], value: String) -> Result<()> {

@@ -20,7 +20,7 @@ use crate::package::{FilesFormat, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, Loc
 use crate::render::Helm;
 use crate::source::kpt;
 use crate::source::version::{satisfies, without_v};
-use crate::source::{Fetcher, Pin, Policy, SourceSpec};
+use crate::source::{Fetcher, Origin, Pin, Policy, SourceSpec};
 
 const ANY_VERSION: &str = ">=0.0.0-0";
 
@@ -203,8 +203,11 @@ fn forked(context: &Context, fetcher: &Fetcher, origin: &kpt::Origin) -> Result<
 
 /// CRDs from the chart's own repository follow the chart's ref, however they were pinned.
 fn crd_source(context: &Context, origin: &kpt::Origin, upstream: &Found) -> SourceSpec {
-    let same_repository = |repo: &str| repo.trim_end_matches(".git") == origin.repo.trim_end_matches(".git");
-    if upstream.spec.git.as_deref().is_some_and(same_repository) {
+    let is_same_repository = match upstream.spec.origin() {
+        Origin::Git(url) => url.trim_end_matches(".git") == origin.repo.trim_end_matches(".git"),
+        Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) | Origin::Path(_) => false,
+    };
+    if is_same_repository {
         return SourceSpec { git_ref: upstream.spec.git_ref.clone(), ..origin.at("") };
     }
     let source = origin.at(&origin.git_ref).following(upstream.chart.version());
@@ -242,7 +245,7 @@ fn new_lock(fetcher: &Fetcher, chart: &Chart, upstream: &Found, layout: Layout) 
             .map(SourceSpec::for_dependency)
             .transpose()?
             .flatten()
-            .filter(|spec| spec.path.is_none())
+            .filter(|spec| spec.own_path().is_none())
         else {
             continue;
         };

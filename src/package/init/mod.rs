@@ -190,7 +190,7 @@ fn explain_no_crds(context: &Context, fetcher: &Fetcher, upstream: &FetchedChart
     ));
     let source = &upstream.pin.source;
     // This is only advice, so a search that fails is passed over.
-    let folders = if source.git.is_some() { fetcher.crd_folders(source).unwrap_or_default() } else { Vec::new() };
+    let folders = fetcher.crd_folders(source).unwrap_or_default();
     match folders.first() {
         Some(best) => {
             let entry = SourceSpec {

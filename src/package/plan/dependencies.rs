@@ -12,7 +12,7 @@ use crate::kube::{Lookup, yaml};
 use crate::package::tree::in_chart;
 use crate::package::{FilesFormat, Layout, Upstream};
 use crate::source::version::satisfies;
-use crate::source::{FetchedChart, Fetcher, Pin, Policy, SourceSpec};
+use crate::source::{FetchedChart, Fetcher, Origin, Pin, Policy, SourceSpec};
 use crate::threads::side_by_side;
 
 /// Pins an archive that is already in `charts/` as it is, and puts it in the cache.
@@ -125,7 +125,7 @@ impl Draft<'_> {
             let named = |subchart: &&Subchart| subchart.chart.name() == dependency.name;
             let present = chart.subcharts()?.iter().find(named);
             let Some(spec) = SourceSpec::for_dependency(dependency)? else { continue };
-            let is_absent_path = spec.path.as_ref().is_some_and(|path| !self.context.path(path).exists());
+            let is_absent_path = spec.own_path().is_some_and(|path| !self.context.path(path).exists());
             if present.is_some_and(|subchart| is_absent_path || !chart.files().contains_key(&subchart.path)) {
                 continue;
             }
@@ -135,7 +135,7 @@ impl Draft<'_> {
                 });
             let locked = match (self.locked_dependency(&spec), present) {
                 // A folder of the maintainer's own changes whenever they like.
-                _ if spec.path.is_some() => None,
+                _ if spec.own_path().is_some() => None,
                 (Some(pin), _) => Some(pin.clone()),
                 (None, Some(subchart)) if satisfies(subchart.chart.version(), &dependency.version) => {
                     vendored_pin(self.fetcher, &chart, subchart, &spec)?
@@ -216,10 +216,10 @@ fn has_no_repository(dependency: &Dependency) -> anyhow::Error {
 
 /// Where Helm could fetch upstream from; empty if it cannot.
 fn repository_for_helm(source: &SourceSpec) -> &str {
-    match (&source.repo, &source.oci) {
-        (Some(url), _) if url.starts_with("http://") || url.starts_with("https://") => url,
-        (_, Some(reference)) => reference.rsplit_once('/').map_or("", |(repository, _)| repository),
-        _ => "",
+    match source.origin() {
+        Origin::Repo { url, .. } if url.starts_with("http://") || url.starts_with("https://") => url,
+        Origin::Oci(reference) => reference.rsplit_once('/').map_or("", |(repository, _)| repository),
+        Origin::Repo { .. } | Origin::Git(_) | Origin::Url(_) | Origin::Path(_) => "",
     }
 }
 
@@ -239,11 +239,11 @@ fn beside_upstream(upstream: &SourceSpec, dependency: &Dependency) -> Option<Sou
     };
     let version = Some(dependency.version.clone()).filter(|version| !version.is_empty());
     let spec = SourceSpec { version, verify: None, ..upstream.clone() };
-    match (&upstream.git, &upstream.path) {
-        (Some(_), _) => {
+    match upstream.origin() {
+        Origin::Git(_) => {
             Some(SourceSpec { directory: Some(join(upstream.directory.as_deref().unwrap_or_default())), ..spec })
         }
-        (_, Some(path)) => Some(SourceSpec { path: Some(join(path)), ..spec }),
-        _ => None,
+        Origin::Path(path) => Some(SourceSpec { path: Some(join(path)), ..spec }),
+        Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) => None,
     }
 }

@@ -8,7 +8,7 @@ use crate::kube::{Object, Place};
 use crate::package::tree::Tree;
 use crate::package::{Kptfile, Lock};
 use crate::source::version::Version;
-use crate::source::{FetchedChart, FetchedFiles, Fetcher, Pin, SourceSpec};
+use crate::source::{FetchedChart, FetchedFiles, Fetcher, Origin, Pin, SourceSpec};
 use crate::text;
 use crate::threads::{both, side_by_side};
 
@@ -53,7 +53,10 @@ impl Inputs {
         let sources = |version: &str| {
             side_by_side(&kptfile.crds.sources, |spec| {
                 let mut spec = spec.with_version(version);
-                let is_chart = spec.repo.is_some() || spec.oci.is_some();
+                let is_chart = match spec.origin() {
+                    Origin::Repo { .. } | Origin::Oci(_) => true,
+                    Origin::Git(_) | Origin::Url(_) | Origin::Path(_) => false,
+                };
                 if is_chart {
                     spec.version.get_or_insert_with(|| version.to_owned());
                 }
@@ -76,7 +79,7 @@ impl Inputs {
 
 /// The pin of `spec`, whichever signing key either names.
 pub fn pin_of<'a>(pins: &'a [Pin], spec: &SourceSpec) -> Option<&'a Pin> {
-    pins.iter().find(|pin| pin.source == SourceSpec { verify: pin.source.verify.clone(), ..spec.clone() })
+    pins.iter().find(|pin| pin.source.same_release(spec))
 }
 
 /// The objects of files of plain YAML.

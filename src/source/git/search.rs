@@ -33,7 +33,7 @@ impl Fetcher {
 
     /// A tag whose chart has this version. Tags that contain the version are tried first, then their neighbours.
     pub fn tag_for_version(&self, spec: &SourceSpec, wanted: &str) -> Result<Option<String>> {
-        let Origin::Git(url) = spec.origin()? else { return Ok(None) };
+        let Origin::Git(url) = spec.validate()? else { return Ok(None) };
         let remote = self.remote(url)?;
         let (mut naming, mut others): (Vec<_>, Vec<_>) =
             remote.tags().partition(|(tag, _)| tag.contains(without_v(wanted)));
@@ -61,7 +61,7 @@ impl Fetcher {
 
     /// The folders outside the chart's that hold CRD files at its ref, likeliest first.
     pub fn crd_folders(&self, spec: &SourceSpec) -> Result<Vec<String>> {
-        let Origin::Git(url) = spec.origin()? else { return Ok(Vec::new()) };
+        let Origin::Git(url) = spec.validate()? else { return Ok(Vec::new()) };
         let remote = self.remote(url)?;
         let commit = commit_of(&remote, ref_of(spec))?;
         let pattern = "^kind: *[\"']?CustomResourceDefinition";
