@@ -2,9 +2,9 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 CARGO ?= cargo
-SCRIPTS = .ci/run .ci/tools .ci/bundle .ci/install-plugin $(wildcard tests/*/*.sh examples/*/*.sh)
+SCRIPTS = .ci/run .ci/test .ci/tools .ci/bundle .ci/install-plugin $(wildcard tests/*/*.sh examples/*/*.sh)
 
-.PHONY: package test lint bench clean
+.PHONY: package test corpus lint bench clean
 
 ## Builds crdpack, and with it the package in this folder: dist/*.tgz
 package:
@@ -12,9 +12,15 @@ package:
 	$(CARGO) run --locked -- sync --locked
 	$(CARGO) run --locked --quiet -- package
 
+## Ends with the number of tests skipped, and why
 test:
 	.ci/tools test
-	$(CARGO) test --locked --no-fail-fast
+	.ci/test $(CARGO) test --locked --no-fail-fast
+
+## Fetches the real charts that tests and the benchmark read: see docs/testing.md
+corpus:
+	.ci/tools helm
+	.ci/corpus $(ONLY)
 
 lint:
 	$(CARGO) fmt --check
@@ -22,7 +28,7 @@ lint:
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	shellcheck $(SCRIPTS)
 
-## Needs the corpus of real charts: see docs/benchmarks.md
+## Needs `make corpus`: see docs/benchmarks.md
 bench:
 	.ci/tools bench
 	$(CARGO) build --locked --release

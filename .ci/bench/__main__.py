@@ -27,8 +27,8 @@ def main(wanted: list[str]) -> None:
     names = [part.__name__ for part in PARTS]
     if not set(wanted) <= set(names):
         raise SystemExit(f"the parts are: {' '.join(names)}")
-    if not (CORPUS / "manifest.json").exists():
-        raise SystemExit(f"the corpus of real charts is missing from {CORPUS}; name its folder with CRDPACK_CORPUS")
+    if not (CORPUS / "charts").exists():
+        raise SystemExit(f"the corpus of real charts is missing from {CORPUS}; run `make corpus`")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch))
         for part in PARTS:

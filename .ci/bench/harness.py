@@ -13,7 +13,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CRDPACK = os.environ.get("CRDPACK", str(ROOT / "target/release/crdpack"))
-CORPUS = Path(os.environ.get("CRDPACK_CORPUS", ROOT.parent / "shared/corpus"))
+SHARED_CORPUS = ROOT.parent / "shared/corpus"
+CORPUS = Path(os.environ.get("CRDPACK_CORPUS", SHARED_CORPUS if SHARED_CORPUS.is_dir() else ROOT / ".corpus"))
 RUNS = int(os.environ.get("RUNS", "7"))
 
 Command = Sequence[str | Path]

@@ -134,7 +134,7 @@ fn crd_no_upgrade_path_accepts_only_a_hook_that_could_upgrade() {
 
 #[test]
 fn crd_no_upgrade_path_knows_real_upgrade_hooks() {
-    let (corpus, _helm) = (need!(Corpus::find()), need!(tools::program("helm")));
+    let (corpus, _helm) = (need!(Corpus::with(&["charts/secrets-store-csi-driver"])), need!(tools::program("helm")));
     let warnings = |flags: &[&str]| {
         let chart = corpus.chart("secrets-store-csi-driver-1.6.0");
         verify(&Project::new(), &[&[chart.as_str()], flags].concat()).findings("crd-no-upgrade-path").len()

@@ -15,7 +15,10 @@ use crate::support::{tools, yaml_documents};
 
 /// A published chart's API groups are fixed, so each Helm has an API server of its own.
 fn under_both_helms_alone(story: impl Fn(&Scenario, &Corpus)) {
-    let (corpus, helms) = (need!(Corpus::find()), need!(tools::helms()));
+    let (corpus, helms) = (
+        need!(Corpus::with(&["charts/external-secrets", "charts/kyverno", "trees/bigbang-eck", "crds/provider-aws"])),
+        need!(tools::helms()),
+    );
     for (helm, major) in helms.into_iter().zip([3, 4]) {
         println!("under Helm {major}");
         story(&Scenario::new(Arc::new(need!(ControlPlane::start())), helm, major, "real"), &corpus);
@@ -178,7 +181,7 @@ fn the_largest_sets_install_from_what_init_chose() {
 /// Files are stored in base64, which compresses quite unlike the manifest that fills the releases above.
 #[test]
 fn a_release_that_is_mostly_files_is_estimated_as_well() {
-    let corpus = need!(Corpus::find());
+    let corpus = need!(Corpus::with(&["crds/provider-aws"]));
     under_both_helms("files", |it| {
         let chart = it.package_of(&[kind("Widget")], &[]);
         corpus.unpack("crds/provider-aws-package-crds", &it.project.path(""));

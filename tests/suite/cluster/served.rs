@@ -31,7 +31,8 @@ fn agreement(project: &Project) -> BTreeMap<String, bool> {
 
 #[test]
 fn every_corpus_crd_has_the_digest_of_its_file() {
-    let (corpus, _helm, plane) = (need!(Corpus::find()), need!(tools::program("helm")), need!(ControlPlane::start()));
+    let (corpus, _helm, plane) =
+        (need!(Corpus::with(&["charts/"])), need!(tools::program("helm")), need!(ControlPlane::start()));
     let project = plane.project();
     let mut charts = corpus.charts();
     charts.sort_by_key(|chart| semver::Version::parse(chart.version.trim_start_matches('v')).unwrap());

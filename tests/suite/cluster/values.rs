@@ -76,7 +76,8 @@ fn finds_upstreams_keys_outside_upstream() {
 
 #[test]
 fn a_real_charts_own_values_raise_no_alarm() {
-    let (corpus, _helm) = (need!(Corpus::find()), need!(tools::program("helm")));
+    let (corpus, _helm) =
+        (need!(Corpus::with(&["charts/istiod", "charts/metallb", "charts/capsule"])), need!(tools::program("helm")));
     let project = Project::new();
     for chart in corpus.charts().iter().filter(|chart| ["istiod", "metallb", "capsule"].contains(&chart.name.as_str()))
     {

@@ -9,7 +9,15 @@ use crate::support::git::GitRepo;
 use crate::support::{Project, tools, yaml_documents};
 
 fn setup() -> Option<(Corpus, Project)> {
-    Some((Corpus::find()?, Project::new().helm(&tools::program("helm")?)))
+    Some((
+        Corpus::with(&[
+            "charts/external-secrets",
+            "charts/vault",
+            "trees/bigbang-external-secrets-0.9",
+            "trees/external-secrets-upstream-",
+        ])?,
+        Project::new().helm(&tools::program("helm")?),
+    ))
 }
 
 #[test]

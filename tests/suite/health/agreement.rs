@@ -121,7 +121,7 @@ fn resources_of(crd: &Value, dice: &mut Dice) -> Vec<Value> {
 
 #[test]
 fn lua_cel_and_status_agree_on_every_crd_of_the_corpus() {
-    let (corpus, _) = (need!(Corpus::find()), need!(tools::program("helm")));
+    let (corpus, _) = (need!(Corpus::with(&["charts/", "crds/"])), need!(tools::program("helm")));
     let project = Project::new();
     let mut dice = Dice(TestRng::from_seed(RngAlgorithm::ChaCha, &[8; 32]));
     let (mut healths, mut kinds) = (BTreeMap::new(), BTreeSet::new());

@@ -52,7 +52,7 @@ fn on_a_real_api_server() {
     let plane = need!(ControlPlane::start());
     plane.kubectl(&["create", "namespace", "shop"]).ok();
     a_dependency_holds_a_deployment_until_it_recovers(&plane);
-    a_missing_secret_or_namespace_is_named(&plane, &need!(Corpus::find()));
+    a_missing_secret_or_namespace_is_named(&plane, &need!(Corpus::with(&["crds/secretsmanager"])));
 }
 
 fn a_dependency_holds_a_deployment_until_it_recovers(plane: &ControlPlane) {

@@ -13,7 +13,7 @@ fn vault(kind: &str, status: Value) -> Value {
 
 fn chart(release: &str) -> Option<String> {
     tools::program("helm")?;
-    Some(Corpus::find()?.chart(release))
+    Some(Corpus::with(&[&format!("charts/{release}")])?.chart(release))
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn an_older_vault_secret_is_named_as_having_no_signal() {
 
 #[test]
 fn a_crossplane_secret_is_degraded_by_synced_in_either_order() {
-    let crd = need!(Corpus::find()).path("crds/secretsmanager.aws.crossplane.io_secrets.yaml");
+    let crd = need!(Corpus::with(&["crds/secretsmanager"])).path("crds/secretsmanager.aws.crossplane.io_secrets.yaml");
     let secret = |written| object("secretsmanager.aws.crossplane.io/v1beta1", "Secret", "x", conditions(written));
     let cases = [
         (secret("Ready=False/Creating Synced=False/ReconcileError"), "Degraded: Synced says so"),

@@ -17,7 +17,11 @@ fn the_tutorial_works() {
 
 #[test]
 fn the_readmes_two_commands_work() {
-    let (project, corpus, server) = (need!(shell_project()), need!(Corpus::find()), Server::start());
+    let (project, corpus, server) = (
+        need!(shell_project()),
+        need!(Corpus::with(&["index/external-secrets", "charts/external-secrets"])),
+        Server::start(),
+    );
     server.serve("/index.yaml", std::fs::read(corpus.path("index/external-secrets.index.yaml")).unwrap());
     server.serve(
         "/helm-chart-1.3.1/external-secrets-1.3.1.tgz",
@@ -35,7 +39,7 @@ fn the_readmes_two_commands_work() {
 
 #[test]
 fn the_readmes_finding_is_real() {
-    let (project, corpus) = (need!(shell_project()), need!(Corpus::find()));
+    let (project, corpus) = (need!(shell_project()), need!(Corpus::with(&["trees/bigbang-external-secrets-1.3.1"])));
     corpus.unpack("trees/bigbang-external-secrets-1.3.1-bb.1", &project.path(""));
     project.run(&["verify", "chart", "--offline"]).exits(1).says(blocks(&read("README.md"), "text")[0]);
 }

@@ -3,6 +3,7 @@
 mod commands;
 mod flags;
 mod installing;
+mod testing;
 
 use std::path::Path;
 

@@ -29,7 +29,7 @@ fn saying(findings: &[Value], words: &str) -> usize {
 
 #[test]
 fn a_real_wrappers_drift_is_found_and_mended() {
-    let corpus = need!(Corpus::find());
+    let corpus = need!(Corpus::with(&["trees/bigbang-external-secrets-1.3.1"]));
     let project = need!(real_package(&corpus, "bigbang-external-secrets-1.3.1-bb.1", &[]));
     let run = project.run(&["verify", "chart/", "--offline", "--format=json"]).exits(1);
     let drift = run.findings("crd-drift");
@@ -56,7 +56,7 @@ fn a_real_wrappers_drift_is_found_and_mended() {
 
 #[test]
 fn a_real_fork_is_adopted_though_its_ref_and_commit_disagree() {
-    let corpus = need!(Corpus::find());
+    let corpus = need!(Corpus::with(&["trees/bigbang-external-secrets-0.9.15", "trees/external-secrets-upstream-"]));
     let project = need!(real_package(
         &corpus,
         "bigbang-external-secrets-0.9.15-bb.3",

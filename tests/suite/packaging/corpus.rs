@@ -13,7 +13,7 @@ const RELEASE: [&str; 4] = ["--name", "demo", "-n", "demo"];
 
 #[test]
 fn extract_gives_each_crd_as_helm_renders_it() {
-    let (corpus, helms) = (need!(Corpus::find()), need!(tools::helms()));
+    let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
     for chart in corpus.charts() {
         let (path, values) =
             (chart.path.to_str().unwrap(), set_flags(chart.set_required.iter().chain(&chart.set_all_crds)));
@@ -45,13 +45,13 @@ fn extract_gives_each_crd_as_helm_renders_it() {
 
 #[test]
 fn every_chart_is_wrapped_with_no_hand_edit() {
-    let (corpus, helms) = (need!(Corpus::find()), need!(tools::helms()));
+    let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
     corpus.charts().iter().for_each(|chart| packages(chart, "wrap", &helms[0], &helms[1]));
 }
 
 #[test]
 fn the_newest_of_each_chart_is_forked_with_no_hand_edit() {
-    let (corpus, helms) = (need!(Corpus::find()), need!(tools::helms()));
+    let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
     let mut seen = BTreeSet::new();
     let charts = corpus.charts();
     charts

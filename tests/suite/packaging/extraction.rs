@@ -153,7 +153,7 @@ fn a_git_chart_gets_the_dependency_beside_it() {
 
 #[test]
 fn a_chart_folder_without_crds_is_forked_with_a_second_source() {
-    let (project, corpus) = (need!(project()), need!(Corpus::find()));
+    let (project, corpus) = (need!(project()), need!(Corpus::with(&["trees/external-secrets-upstream-"])));
     let repo = GitRepo::init(&project, "../upstream.git");
     corpus.unpack("trees/external-secrets-upstream-helm-chart-0.9.18", &repo.path);
     repo.release("helm-chart-0.9.18");

@@ -29,7 +29,7 @@ fn summary(name: &str, run: &Run) -> String {
 
 #[test]
 fn charts_at_their_defaults() {
-    let (corpus, _) = (need!(Corpus::find()), need!(tools::program("helm")));
+    let (corpus, _) = (need!(Corpus::with(&["charts/"])), need!(tools::program("helm")));
     let mut charts = corpus.charts();
     charts.sort_by(|a, b| a.path.cmp(&b.path));
     let summaries = charts.par_iter().map(|chart| {
@@ -42,7 +42,7 @@ fn charts_at_their_defaults() {
 
 #[test]
 fn big_bang_packages() {
-    let (corpus, _) = (need!(Corpus::find()), need!(tools::program("helm")));
+    let (corpus, _) = (need!(Corpus::with(&["trees/bigbang-"])), need!(tools::program("helm")));
     let trees = [
         "bigbang-external-secrets-0.9.15-bb.2-crds-added",
         "bigbang-external-secrets-0.9.15-bb.3",
@@ -64,7 +64,7 @@ fn big_bang_packages() {
 #[test]
 fn two_hundred_generated_crds_are_sound() {
     let project = Project::new();
-    need!(Corpus::find()).unpack("crds/provider-aws-package-crds", &project.path("crds"));
+    need!(Corpus::with(&["crds/provider-aws"])).unpack("crds/provider-aws-package-crds", &project.path("crds"));
     let files = project.snapshot("crds");
     let crds: Vec<&[u8]> = files.iter().filter(|(path, _)| path.ends_with(".yaml")).map(|(_, it)| &it[..]).collect();
     assert_eq!(crds.len(), 200);
@@ -75,7 +75,10 @@ fn two_hundred_generated_crds_are_sound() {
 /// These are the only errors above, so the real thing has to agree with them.
 #[test]
 fn the_charts_with_errors_do_not_install() {
-    let (corpus, helm) = (need!(Corpus::find()), need!(tools::program("helm")));
+    let (corpus, helm) = (
+        need!(Corpus::with(&["charts/argo-cd-2", "charts/velero", "trees/bigbang-velero"])),
+        need!(tools::program("helm")),
+    );
     let plane = need!(ControlPlane::start());
     let project = plane.project();
     let install = |name: &str, chart: &str| project.exec(&helm, &["install", name, chart, "--no-hooks"]).exits(1);

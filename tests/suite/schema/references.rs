@@ -63,7 +63,7 @@ fn a_job_provides_the_secret_that_it_names_and_may_create() {
 
 #[test]
 fn a_crossplane_secret_with_a_misspelt_source_is_found_in_the_cluster() {
-    let crd = need!(Corpus::find()).path("crds/secretsmanager.aws.crossplane.io_secrets.yaml");
+    let crd = need!(Corpus::with(&["crds/secretsmanager"])).path("crds/secretsmanager.aws.crossplane.io_secrets.yaml");
     let crd = std::fs::read_to_string(crd).unwrap();
     let resource = "{apiVersion: secretsmanager.aws.crossplane.io/v1beta1, kind: Secret, metadata: {name: a}, spec: \
                     {forProvider: {region: eu-west-1, stringSecretRef: {name: teste-secret, namespace: home}}}}";

@@ -91,7 +91,8 @@ fn an_export_holds_the_chart_its_dependencies_and_its_crd_sources() {
 
 #[test]
 fn the_example_builds_through_a_mirror_and_again_from_its_export() {
-    let (corpus, mirror) = (need!(Corpus::find()), Server::start());
+    let (corpus, mirror) =
+        (need!(Corpus::with(&["index/external-secrets", "charts/external-secrets"])), Server::start());
     // Whatever the mirrors miss ends at this server too.
     let project = need!(project()).env("HTTPS_PROXY", mirror.url("")).env(
         "CRDPACK_MIRRORS",

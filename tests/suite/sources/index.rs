@@ -65,7 +65,7 @@ generated: now
 
 #[test]
 fn real_indexes_give_what_a_whole_parse_does() {
-    let (project, corpus) = (Project::new(), need!(Corpus::find()));
+    let (project, corpus) = (Project::new(), need!(Corpus::with(&["index/"])));
     for (file, chart) in [
         ("external-secrets.index.yaml", "external-secrets"),
         ("secrets-store-csi-driver.index.yaml", "secrets-store-csi-driver"),

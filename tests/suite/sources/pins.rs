@@ -76,7 +76,11 @@ fn an_edited_lock_is_noticed_with_a_warm_cache() {
 
 #[test]
 fn the_real_second_upload_differs_only_in_packing() {
-    let (project, corpus, server) = (need!(project()), need!(Corpus::find()), Server::start());
+    let (project, corpus, server) = (
+        need!(project()),
+        need!(Corpus::with(&["index/secrets-store-csi-driver", "charts/secrets-store-csi-driver"])),
+        Server::start(),
+    );
     let upload = |name| std::fs::read(corpus.chart(name)).unwrap();
     let (first, second) =
         (upload("secrets-store-csi-driver-1.5.6.first-upload"), upload("secrets-store-csi-driver-1.5.6"));

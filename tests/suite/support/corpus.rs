@@ -1,4 +1,4 @@
-//! Real charts, read in place from `CRDPACK_CORPUS` or `../shared/corpus`.
+//! Real charts, which `tests/corpus.json` lists and `make corpus` fetches.
 
 use std::path::{Path, PathBuf};
 
@@ -6,10 +6,21 @@ use serde::Deserialize;
 
 use super::tools;
 
-pub struct Corpus(PathBuf);
+pub struct Corpus {
+    root: PathBuf,
+    /// The files that the test asked for.
+    entries: Vec<Entry>,
+}
 
-/// What the corpus's manifest says about a chart.
 #[derive(Deserialize)]
+struct Entry {
+    file: String,
+    chart: Option<CorpusChart>,
+}
+
+/// What the list says about a chart.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct CorpusChart {
     #[serde(skip)]
     pub path: PathBuf,
@@ -23,18 +34,25 @@ pub struct CorpusChart {
 }
 
 impl Corpus {
-    pub fn find() -> Option<Self> {
-        let root =
-            std::env::var_os("CRDPACK_CORPUS").map_or(tools::repository().join("../shared/corpus"), PathBuf::from);
-        let found = root.join("manifest.json").is_file().then(|| Self(root.canonicalize().unwrap()));
-        if found.is_none() {
-            tools::skipped("the corpus of real charts");
+    /// The files whose names start with one of `prefixes`. Skips the test if any is missing.
+    pub fn with(prefixes: &[&str]) -> Option<Self> {
+        let mut entries: Vec<Entry> = serde_json::from_str(include_str!("../../corpus.json")).unwrap();
+        entries.retain(|entry| prefixes.iter().any(|prefix| entry.file.starts_with(prefix)));
+        assert!(!entries.is_empty(), "tests/corpus.json lists none of {prefixes:?}");
+        let Ok(root) = folder().canonicalize() else {
+            tools::skip("the corpus of real charts is missing (run `make corpus`)");
+            return None;
+        };
+        if let Some(missing) = entries.iter().find(|entry| !root.join(&entry.file).is_file()) {
+            tools::skip(&format!("the corpus lacks {} (run `make corpus`)", missing.file));
+            return None;
         }
-        found
+        Some(Self { root, entries })
     }
 
-    pub fn path(&self, relative: &str) -> String {
-        self.0.join(relative).display().to_string()
+    pub fn path(&self, file: &str) -> String {
+        assert!(self.entries.iter().any(|entry| entry.file == file), "the test did not ask the corpus for {file}");
+        self.root.join(file).display().to_string()
     }
 
     /// The archive of `name-version`.
@@ -43,15 +61,8 @@ impl Corpus {
     }
 
     pub fn charts(&self) -> Vec<CorpusChart> {
-        let manifest: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(self.0.join("manifest.json")).unwrap()).unwrap();
-        let charts = manifest["files"].as_array().unwrap().iter().filter(|file| file["chart"].is_object());
-        charts
-            .map(|file| CorpusChart {
-                path: self.0.join(file["path"].as_str().unwrap()),
-                ..serde_json::from_value(file["chart"].clone()).unwrap()
-            })
-            .collect()
+        let chart = |entry: &Entry| Some(CorpusChart { path: self.root.join(&entry.file), ..entry.chart.clone()? });
+        self.entries.iter().filter_map(chart).collect()
     }
 
     /// Unpacks one of the corpus's `.tar.gz` files, named without that ending, such as `trees/bigbang-umbrella`.
@@ -59,6 +70,12 @@ impl Corpus {
         let archive = std::fs::File::open(self.path(&format!("{name}.tar.gz"))).unwrap();
         tar::Archive::new(flate2::read::GzDecoder::new(archive)).unpack(into).unwrap();
     }
+}
+
+fn folder() -> PathBuf {
+    let shared = tools::repository().join("../shared/corpus");
+    let default = if shared.is_dir() { shared } else { tools::repository().join(".corpus") };
+    std::env::var_os("CRDPACK_CORPUS").map_or(default, PathBuf::from)
 }
 
 /// `--set a --set b`.

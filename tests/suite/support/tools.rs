@@ -16,12 +16,11 @@ pub fn find(name: &str) -> Option<PathBuf> {
     search_path().into_iter().map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
-/// With `CI=true` a missing program fails the test; otherwise the test says that it is skipped.
+/// Skips the test if the program is missing.
 pub fn program(name: &str) -> Option<PathBuf> {
     let found = find(name);
     if found.is_none() {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "the program {name} is missing");
-        skipped(&format!("the program {name}"));
+        skip(&format!("the program {name} is missing"));
     }
     found
 }
@@ -31,8 +30,14 @@ pub fn helms() -> Option<[PathBuf; 2]> {
     Some([program("helm3")?, program("helm4")?])
 }
 
-pub fn skipped(missing: &str) {
-    // The test harness hides `eprintln!` from a test that passes.
+/// Says that this test is skipped, and records it for `.ci/test`. With `CI=true` it fails instead.
+pub fn skip(reason: &str) {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{reason}, and CI=true allows no skipped test");
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    std::io::stderr().write_all(format!("SKIPPED {test}: {missing} is missing\n").as_bytes()).unwrap();
+    // The test harness hides `eprintln!` from a test that passes.
+    std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
+    if let Some(record) = std::env::var_os("CRDPACK_SKIPPED") {
+        let mut record = std::fs::File::options().append(true).open(record).unwrap();
+        record.write_all(format!("{test}\t{reason}\n").as_bytes()).unwrap();
+    }
 }

@@ -10,7 +10,8 @@ const LOCAL: &str = "--package=external-secrets=package";
 const ONLY: &str = "--only=external-secrets";
 
 fn project() -> Option<Project> {
-    let (corpus, project) = (Corpus::find()?, Project::new());
+    let (corpus, project) =
+        (Corpus::with(&["trees/bigbang-umbrella.", "trees/bigbang-external-secrets-1.3.1"])?, Project::new());
     tools::program("helm").and(tools::program("kubectl"))?;
     corpus.unpack("trees/bigbang-umbrella", &project.path("umbrella"));
     corpus.unpack("trees/bigbang-external-secrets-1.3.1-bb.1", &project.path("package"));

@@ -24,7 +24,7 @@ pub struct Rendered {
 /// Every chart is rendered once for all the tests.
 pub fn rendered() -> Option<&'static [Rendered]> {
     static RENDERED: OnceLock<Vec<Rendered>> = OnceLock::new();
-    let (corpus, helm) = (Corpus::find()?, tools::program("helm")?);
+    let (corpus, helm) = (Corpus::with(&["charts/"])?, tools::program("helm")?);
     Some(RENDERED.get_or_init(|| {
         let (charts, default) = (corpus.charts(), ("default".to_owned(), Vec::new()));
         let variants = charts.iter().flat_map(|chart| {
@@ -105,7 +105,10 @@ fn the_corpus_has_no_error_and_only_warnings_that_are_true() {
 
 #[test]
 fn the_warnings_that_need_a_chart_or_a_namespace_are_true_too() {
-    let (corpus, helm) = (need!(Corpus::find()), need!(tools::program("helm")));
+    let (corpus, helm) = (
+        need!(Corpus::with(&["charts/istiod", "charts/base", "charts/aws-load-balancer"])),
+        need!(tools::program("helm")),
+    );
     let project = Project::new().helm(&helm);
     let verify = |chart, flag| verdict(&project.run(&["verify", &corpus.chart(chart), "--format=json", flag]));
     assert_eq!(verify("istiod-1.28.3", "--namespace=istio-system"), ["note cert-unverified"]);

@@ -71,7 +71,8 @@ fn the_narrowest_policy_that_sets_a_mode_decides() {
 #[test]
 fn big_bangs_external_secrets_fails_in_a_strict_mesh_and_each_remedy_clears_it() {
     const NAME: &str = "external-secrets";
-    let (corpus, helm) = (need!(Corpus::find()), need!(tools::program("helm")));
+    let (corpus, helm) =
+        (need!(Corpus::with(&["trees/bigbang-external-secrets-0.9.15"])), need!(tools::program("helm")));
     let cluster = format!("{}\n---\n{}", namespace(NAME, "istio-injection: enabled"), strict_mesh());
     let project = Project::new().helm(&helm).file("cluster.yaml", &cluster);
     corpus.unpack("trees/bigbang-external-secrets-0.9.15-bb.2-crds-added", &project.path(""));
