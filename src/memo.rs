@@ -28,23 +28,15 @@ impl Memo {
     }
 
     pub fn recall<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_slice(&self.recall_bytes()?).ok()
+        let mut bytes = std::fs::read(&self.0).ok()?;
+        let checksum = bytes.split_off(bytes.len().checked_sub(64)?);
+        if Digest::of(&bytes).to_string().as_bytes() == checksum { serde_json::from_slice(&bytes).ok() } else { None }
     }
 
     pub fn keep(&self, result: &impl Serialize) {
         if let Ok(bytes) = serde_json::to_vec(result) {
-            self.keep_bytes(&bytes);
+            let _ = write_atomically(&self.0, &[&bytes, Digest::of(&bytes).to_string().as_bytes()].concat());
         }
-    }
-
-    fn recall_bytes(&self) -> Option<Vec<u8>> {
-        let mut bytes = std::fs::read(&self.0).ok()?;
-        let checksum = bytes.split_off(bytes.len().checked_sub(64)?);
-        (Digest::of(&bytes).to_string().as_bytes() == checksum).then_some(bytes)
-    }
-
-    fn keep_bytes(&self, bytes: &[u8]) {
-        let _ = write_atomically(&self.0, &[bytes, Digest::of(bytes).to_string().as_bytes()].concat());
     }
 }
 

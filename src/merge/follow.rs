@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::image::{self, Part, Tag, steps, tags};
+use super::image::{self, Part, Tag, tags};
 use super::lines::Text;
 use crate::chart::{Chart, Files};
 use crate::kube::Lookup;
 use crate::kube::images::Name;
+use crate::kube::trail::steps;
 use crate::kube::yaml::{self, edit};
 
 const IMAGES: &str = "helm.sh/images";

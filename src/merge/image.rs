@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::Sides;
 use crate::chart::values;
 use crate::kube::images::Name;
+use crate::kube::trail::steps;
 use crate::kube::{Lookup, yaml};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,10 +68,6 @@ pub fn find(values: &Value) -> Vec<(Vec<String>, Part)> {
     let mut found = Vec::new();
     walk(values, &mut Vec::new(), &mut found);
     found
-}
-
-pub fn steps(path: &[String]) -> Vec<&str> {
-    path.iter().map(String::as_str).collect()
 }
 
 /// An image's tag in values.

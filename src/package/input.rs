@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use rayon::prelude::*;
 
-use crate::chart::CHART_DIR;
 use crate::chart::{Chart, archive, files_under, is_manifest};
 use crate::context::Context;
 use crate::crd::{self, Crd};
 use crate::error::{Help, problem};
 use crate::kube::yaml::edit;
 use crate::kube::{Object, Place};
+use crate::package::definitions::holds_chart;
 use crate::package::target::{RenderFlags, Target};
 use crate::release::manifests::read_objects;
 use crate::release::probe::all_objects;
@@ -46,12 +46,11 @@ impl Input {
     }
 
     fn folder(context: &Context, given: &Path, flags: &RenderFlags) -> Result<Self> {
-        let holds_chart = |folder: &Path| context.path(folder).join("Chart.yaml").is_file();
         let (mut input, mut files) = (Self::default(), Vec::new());
         let (mut pending, mut seen) = (BTreeSet::from([given.to_owned()]), BTreeSet::new());
         while let Some(next) = pending.pop_first() {
             let path = context.path(&next);
-            if holds_chart(&next) || holds_chart(&next.join(CHART_DIR)) {
+            if holds_chart(&path) {
                 input.charts.push(Target::load(context, Some(&next), flags)?);
             } else if path.is_dir() && seen.insert(fs_err::canonicalize(&path)?) {
                 let names = fs_err::read_dir(&path)?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;

@@ -49,11 +49,7 @@ impl Kustomize {
     }
 
     fn build(&self, kustomization: &Kustomization, objects: &[Object]) -> Result<Vec<Object>> {
-        // A render may hold secrets, and only its owner can enter this folder.
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix("crdpack-").tempdir().context("cannot make a temporary folder")?;
+        let folder = crate::scratch::private_folder()?;
         let documents: Vec<String> = objects.iter().map(|object| yaml::to_string(&object.value)).collect();
         fs_err::write(folder.path().join(INPUT), documents.join("---\n"))?;
         let settings = json!({"resources": [INPUT], "patches": kustomization.patches, "images": kustomization.images});

@@ -93,11 +93,7 @@ impl Helm {
     }
 
     pub fn stage(&self, chart: &Chart) -> Result<Staged<'_>> {
-        // Values may hold secrets, and only its owner can enter this folder.
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix("crdpack-").tempdir().context("cannot make a temporary folder")?;
+        let folder = crate::scratch::private_folder()?;
         archive::write_stored(chart, BufWriter::new(fs_err::File::create(folder.path().join(ARCHIVE))?))?;
         let skip_schema = self.context.offline && has_remote_schema(chart)?;
         if skip_schema {
