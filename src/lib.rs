@@ -30,6 +30,7 @@ pub mod cli;
 mod cluster;
 mod context;
 mod crd;
+mod deployment;
 mod digest;
 mod error;
 mod flux;

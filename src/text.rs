@@ -120,9 +120,9 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// "a, b, c and 4 more".
-pub fn some_of<T: AsRef<str>>(items: impl IntoIterator<Item = T>, shown: usize) -> String {
+pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>, shown: usize) -> String {
     let items: Vec<T> = items.into_iter().collect();
-    let head = items.iter().take(shown).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    let head = items.iter().take(shown).map(T::to_string).collect::<Vec<_>>().join(", ");
     match items.len().saturating_sub(shown) {
         0 => head,
         more => format!("{head} and {more} more"),

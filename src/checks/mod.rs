@@ -20,7 +20,7 @@ pub use cert::unstable::renders_certificates;
 pub use package::{RELEASE_LIMIT, crd_no_upgrade_path, has_crd_upgrade_hook, ignored_values, release_size};
 pub use release::{Installer, Release};
 
-use crate::kube::Object;
+use crate::kube::{Object, ObjectRef};
 use crate::report::{Finding, Report, Severity};
 use crate::text::some_of;
 use chain::{Chain, Cluster};
@@ -32,7 +32,7 @@ type ChainCheck = fn(&Chain<'_>) -> Vec<Finding>;
 type Needs = fn(&Object) -> Option<Range>;
 
 /// What the checks need that is not part of the release.
-pub struct Occasion<'a> {
+pub struct RunOptions<'a> {
     pub now: Timestamp,
     /// A second render of the same release, which shows what changes by itself.
     pub rendered_again: Option<&'a [Object]>,
@@ -51,22 +51,25 @@ pub fn needed_by_others(object: &Object) -> Option<Range> {
     [webhook::NEEDS, cert::NEEDS, resource::NEEDS].concat().iter().filter_map(|needs| needs(object)).max()
 }
 
-pub fn run(release: &Release<'_>, occasion: &Occasion<'_>) -> Report {
+pub fn run(release: &Release<'_>, options: &RunOptions<'_>) -> Report {
     let checks = [crd::CHECKS, resource::CHECKS, package::CHECKS, umbrella::CHECKS].concat();
     let (mut report, findings) = rayon::join(
-        || follow_chains(release, occasion),
+        || follow_chains(release, options),
         || checks.par_iter().flat_map_iter(|check| check(release)).collect::<Vec<_>>(),
     );
     report.findings.extend(findings);
-    report.findings.extend(occasion.rendered_again.iter().flat_map(|again| cert::unstable::check(release, again)));
+    report.findings.extend(options.rendered_again.iter().flat_map(|again| cert::unstable::check(release, again)));
+    for finding in &mut report.findings {
+        finding.object = release.scopes.place(finding.object.clone(), release.namespace);
+    }
     report.findings.sort();
     report.findings.dedup();
     report
 }
 
-fn follow_chains(release: &Release<'_>, occasion: &Occasion<'_>) -> Report {
+fn follow_chains(release: &Release<'_>, options: &RunOptions<'_>) -> Report {
     let cluster = Cluster::after(release);
-    let chains = Chain::all(&cluster, occasion.now);
+    let chains = Chain::all(&cluster, options.now);
     let checks = [webhook::CHECKS, cert::CHECKS].concat();
     let judge = |chain: &Chain<'_>| {
         let mut findings: Vec<Finding> = checks.iter().flat_map(|check| check(chain)).collect();
@@ -74,17 +77,17 @@ fn follow_chains(release: &Release<'_>, occasion: &Occasion<'_>) -> Report {
         findings
     };
     let findings = fold_notes(chains.par_iter().flat_map_iter(judge).collect());
-    let sections = chains.iter().filter(|_| occasion.draws_chains).map(Chain::draw).collect();
+    let sections = chains.iter().filter(|_| options.draws_chains).map(Chain::draw).collect();
     Report { sections, ..findings.into() }
 }
 
 /// A dozen CRDs often share one webhook, and one note serves for them all.
 fn fold_notes(findings: Vec<Finding>) -> Vec<Finding> {
     let (notes, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(|it| it.severity == Severity::Note);
-    let mut alike: BTreeMap<_, (Finding, BTreeSet<String>)> = BTreeMap::new();
+    let mut alike: BTreeMap<_, (Finding, BTreeSet<ObjectRef>)> = BTreeMap::new();
     for mut note in notes {
         note.take_rendered();
-        let (object, key) = (note.object.clone(), (note.check.clone(), note.message.clone(), note.details.clone()));
+        let (object, key) = (note.object.clone(), (note.check, note.message.clone(), note.details.clone()));
         alike.entry(key).or_insert((note, BTreeSet::new())).1.insert(object);
     }
     findings.extend(alike.into_values().map(|(note, mut objects)| {

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use crate::chart::Chart;
 use crate::crd::Crd;
-use crate::flux::HelmRelease;
-use crate::kube::Object;
+use crate::deployment::{Deployment, Layer};
+use crate::kube::{Object, ObjectRef, Scopes};
 use crate::report::{Location, Site};
 
 pub struct Release<'a> {
@@ -22,6 +22,7 @@ pub struct Release<'a> {
     pub installer: Installer<'a>,
     /// Whether the chart is that of a folder with a `kptfile`.
     pub has_kptfile: bool,
+    pub scopes: Scopes,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -29,7 +30,9 @@ pub enum Installer<'a> {
     /// Helm, Argo CD, kubectl or any other.
     Unknown,
     Flux {
-        release: HelmRelease<'a>,
+        deployment: &'a Deployment<'a>,
+        /// Where the values come from.
+        layers: &'a [Layer],
         /// The path of the umbrella's value that becomes the HelmRelease's `upgrade.crds`, if it is known.
         crd_setting: Option<&'a [String]>,
     },
@@ -47,14 +50,35 @@ impl Installer<'_> {
                 format!("install the release in {expected} (-n {expected}), or set the value that names that namespace")
             }
             // Flux uninstalls a release to move it, so the chart has to follow the release.
-            Self::Flux { release, .. } => {
-                format!("set the chart's value that names {expected} to {}", release.release_namespace())
+            Self::Flux { deployment, .. } => {
+                format!("set the chart's value that names {expected} to {}", deployment.namespace)
             }
         }
     }
 }
 
 impl<'a> Release<'a> {
+    /// One of which only the objects are known.
+    pub fn new(name: &'a str, namespace: &'a str, objects: &'a [Object], existing: &'a [Object]) -> Self {
+        let (scopes, installer) = (Scopes::of(existing.iter().chain(objects)), Installer::Unknown);
+        Self {
+            name,
+            namespace,
+            objects,
+            existing,
+            chart: None,
+            values: &Value::Null,
+            installer,
+            has_kptfile: false,
+            scopes,
+        }
+    }
+
+    /// The object's identity once it is installed.
+    pub fn id(&self, object: &Object) -> ObjectRef {
+        self.scopes.place(object.id(), self.namespace)
+    }
+
     /// The release's objects, then the cluster's.
     pub fn all(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
         self.objects.iter().chain(self.existing)

@@ -107,7 +107,7 @@ fn decode(record: &Object, namespace: &str) -> Option<Revision> {
     let Release { manifest, chart } = serde_json::from_reader(json).ok()?;
     let mut crds = Vec::new();
     for document in yaml::split(&manifest).into_iter().filter(|document| document.text.contains(crd::KIND)) {
-        crds.extend(Object::parse_all(document.text, &record.id(), Place::Template).ok()?);
+        crds.extend(Object::parse_all(document.text, &record.id().to_string(), Place::Template).ok()?);
     }
     let chart = format!("{}-{}", chart.metadata["name"].text(), chart.metadata["version"].text());
     Some(Revision { storage_namespace: namespace.to_owned(), chart, crds })

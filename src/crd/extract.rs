@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Crd;
 use crate::chart::Chart;
 use crate::error::problem;
-use crate::kube::{Lookup, Object};
+use crate::kube::Object;
 
 pub type CrdsByName<'a> = BTreeMap<&'a str, Crd<'a>>;
 
@@ -45,12 +45,12 @@ pub fn companions(objects: &[Object]) -> impl Iterator<Item = &Object> {
 
 /// The Service that all of a release's webhooks call, if there is exactly one.
 pub fn webhook_service(objects: &[Object]) -> Option<Value> {
-    let admission = objects.iter().filter(|object| object.group() == "admissionregistration.k8s.io");
-    let admission =
-        admission.flat_map(|object| object.value["webhooks"].items()).map(|webhook| &webhook["clientConfig"]);
-    let conversion =
-        Crd::among(objects).filter(|crd| !crd.has_placeholder_conversion()).filter_map(Crd::conversion_client);
-    let mut services = admission.chain(conversion).filter_map(|client| client.get("service")).map(|service| {
+    let is_webhook = |object: &&Object| match Crd::new(object) {
+        Some(crd) => !crd.has_placeholder_conversion(),
+        None => object.kind() != "APIService",
+    };
+    let clients = objects.iter().filter(is_webhook).flat_map(Object::webhook_clients);
+    let mut services = clients.filter_map(|client| client.get("service")).map(|service| {
         json!({"name": service["name"], "namespace": service["namespace"], "port": service["port"].as_u64().unwrap_or(443)})
     });
     let first = services.next()?;

@@ -18,7 +18,7 @@ pub use served::served_spec;
 pub use written::kinds_written_in;
 
 use crate::digest::Digest;
-use crate::kube::{Lookup, Object, Place};
+use crate::kube::{Lookup, Object, ObjectRef, Place};
 
 pub const GROUP: &str = "apiextensions.k8s.io";
 pub const KIND: &str = "CustomResourceDefinition";
@@ -36,9 +36,8 @@ pub const CHART_STAMP: &str = "crdpack.dev/chart";
 /// Client-side apply keeps the object's JSON in an annotation, and annotations may total this much.
 pub const CLIENT_SIDE_APPLY_BYTES: usize = 262_144;
 
-/// `CustomResourceDefinition/<name>`, as findings name it.
-pub fn id(name: &str) -> String {
-    format!("{KIND}/{name}")
+pub fn id(name: &str) -> ObjectRef {
+    ObjectRef::new(GROUP, KIND, None, name)
 }
 
 /// How a CRD gets into a cluster.

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use super::{Key, stated};
+use crate::deployment::{CrdUpgrade, Deployment};
 use crate::digest::Digest;
 use crate::kube::{Lookup, Object, Place};
 
@@ -10,18 +11,6 @@ const GROUP: &str = "helm.toolkit.fluxcd.io";
 /// Helm's limit on a release's name.
 const NAME_LENGTH: usize = 53;
 const HASH_LENGTH: usize = 12;
-
-/// What an upgrade does with `crds/`, before any template runs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum CrdUpgrade {
-    Skips,
-    /// `Create` under client-side apply.
-    CreatesMissing,
-    /// `CreateReplace`, or `Create` under server-side apply.
-    Overwrites,
-    /// `Create`, applied as the live release was: server-side if Flux 2.8 or later installed it.
-    AsInstalled,
-}
 
 /// An object that is known to be a HelmRelease, with its namespace filled in.
 #[derive(Debug, Clone, Copy)]
@@ -44,6 +33,22 @@ impl<'a> HelmRelease<'a> {
         Key::of(self.0)
     }
 
+    pub fn deployment(self) -> Deployment<'a> {
+        let (spec, home) = (self.0.spec(), self.key().namespace);
+        Deployment {
+            object: self.0,
+            release_name: self.release_name(),
+            namespace: self.release_namespace(),
+            storage_namespace: self.setting(&["storageNamespace"]).unwrap_or(home),
+            remote_cluster: spec["kubeConfig"].entries().next().map(|(_, reference)| Key::referred(reference, home)),
+            depends_on: spec["dependsOn"].items().iter().map(|entry| Key::referred(entry, home)).collect(),
+            installs_crds: self.installs_crds(),
+            crd_upgrade: self.crd_upgrade(),
+            takes_ownership_at_install: spec["install"]["disableTakeOwnership"] != true,
+            takes_ownership_at_upgrade: spec["upgrade"]["disableTakeOwnership"] != true,
+        }
+    }
+
     /// `releaseName`, else `[targetNamespace-]name`; one that is too long for Helm ends in a hash.
     pub fn release_name(self) -> String {
         let name = match (self.setting(&["releaseName"]), self.setting(&["targetNamespace"])) {
@@ -62,28 +67,13 @@ impl<'a> HelmRelease<'a> {
         self.setting(&["targetNamespace"]).unwrap_or(self.key().namespace)
     }
 
-    /// Where Helm keeps the release's history.
-    pub fn storage_namespace(self) -> &'a str {
-        self.setting(&["storageNamespace"]).unwrap_or(self.key().namespace)
-    }
-
-    /// What holds the kubeconfig of the cluster that it installs into; none for Flux's own.
-    pub fn remote_cluster(self) -> Option<Key<'a>> {
-        let reference = self.0.spec()["kubeConfig"].entries().next()?.1;
-        Some(Key::referred(reference, self.key().namespace))
-    }
-
-    pub fn depends_on(self) -> impl Iterator<Item = Key<'a>> {
-        self.0.spec()["dependsOn"].items().iter().map(move |entry| Key::referred(entry, self.key().namespace))
-    }
-
     /// Whether a first install applies `crds/`.
     pub fn installs_crds(self) -> bool {
         self.setting(&["install", "crds"]) != Some("Skip")
     }
 
     /// `upgrade.crds` defaults to `Create`, though Flux's documentation says `Skip`.
-    pub fn crd_upgrade(self) -> CrdUpgrade {
+    fn crd_upgrade(self) -> CrdUpgrade {
         match (self.setting(&["upgrade", "crds"]), self.setting(&["upgrade", "serverSideApply"])) {
             (Some("Skip"), _) => CrdUpgrade::Skips,
             (Some("CreateReplace"), _) | (_, Some("enabled")) => CrdUpgrade::Overwrites,
@@ -91,15 +81,6 @@ impl<'a> HelmRelease<'a> {
             _ if self.0.spec()["install"]["serverSideApply"] == false => CrdUpgrade::CreatesMissing,
             _ => CrdUpgrade::AsInstalled,
         }
-    }
-
-    pub fn takes_ownership_at_upgrade(self) -> bool {
-        self.0.spec()["upgrade"]["disableTakeOwnership"] != true
-    }
-
-    /// Whether it takes over an object of another release, where Helm by itself would fail.
-    pub fn takes_ownership(self) -> bool {
-        self.0.spec()["install"]["disableTakeOwnership"] != true && self.takes_ownership_at_upgrade()
     }
 
     pub fn validates_values(self) -> bool {

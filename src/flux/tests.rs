@@ -34,7 +34,10 @@ fn names_a_release_as_helm_controller_does() {
     ] {
         let object = release(spec);
         let it = HelmRelease(&object);
-        assert_eq!((&*it.release_name(), it.release_namespace(), it.storage_namespace()), (name, namespace, storage));
+        assert_eq!(
+            (&*it.release_name(), it.release_namespace(), it.deployment().storage_namespace),
+            (name, namespace, storage)
+        );
     }
 }
 

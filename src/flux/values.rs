@@ -6,23 +6,10 @@ use serde_json::{Value, json};
 
 use super::{HelmRelease, Key, Obstacle, stated};
 use crate::chart::values::{self, Typing};
+use crate::deployment::{Layer, Values};
 use crate::error::{Help, problem};
 use crate::kube::{Lookup, Object, yaml};
 use crate::text;
-
-pub struct Values {
-    pub merged: Value,
-    pub layers: Vec<Layer>,
-}
-
-/// What one entry of `valuesFrom`, or `values`, gave.
-pub struct Layer {
-    pub source: String,
-    pub is_secret: bool,
-    /// Whether it goes on after its first YAML document, which is all that Flux reads.
-    pub has_unread_documents: bool,
-    pub values: Value,
-}
 
 impl HelmRelease<'_> {
     /// `cluster` holds the ConfigMaps and Secrets that it may refer to.

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-use super::{Health, Identity, Judged};
+use super::{Health, Judged};
 use crate::error::problem;
 use crate::health::config::{Dependency, ObjectName};
+use crate::kube::ObjectRef;
 
 /// Every name that `dependencies` use.
 pub fn names(dependencies: &[Dependency]) -> BTreeSet<&ObjectName> {
@@ -66,7 +67,7 @@ pub fn roll_up(objects: &mut Vec<Judged>, dependencies: &[Dependency], namespace
     Ok(())
 }
 
-pub fn is_named(id: &Identity, name: &ObjectName) -> bool {
+pub fn is_named(id: &ObjectRef, name: &ObjectName) -> bool {
     id.name == name.name
         && name.kind.matches(&id.group, &id.kind)
         && (name.namespace.is_none() || id.namespace.is_none() || name.namespace == id.namespace)
@@ -86,7 +87,7 @@ fn place_of(objects: &mut Vec<Judged>, name: &ObjectName, namespace: Option<&str
         )),
         None => {
             let (kind, group) = (name.kind.kind.clone(), name.kind.group.clone().unwrap_or_default());
-            let id = Identity { namespace: name.namespace.clone(), kind, name: name.name.clone(), group };
+            let id = ObjectRef { namespace: name.namespace.clone(), kind, name: name.name.clone(), group };
             objects.push(Judged::new(id, Health::Missing.because("kptfile names it, but there is no such object")));
             Ok(objects.len() - 1)
         }

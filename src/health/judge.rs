@@ -1,45 +1,16 @@
 //! Chooses how to judge each object: as a built-in kind, by its CRD's contract, or by the conventions.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use super::{Contract, Health, Signal, Verdict, builtin};
 use crate::crd::Crd;
 use crate::health::config::HealthConfig;
 use crate::kube::is_builtin;
-use crate::kube::{Lookup, Object};
-
-/// The fields stand in the order that objects are listed by.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Identity {
-    /// None for an object of the cluster as a whole.
-    pub namespace: Option<String>,
-    pub kind: String,
-    pub name: String,
-    pub group: String,
-}
-
-impl Identity {
-    pub fn of(object: &Object) -> Self {
-        Self {
-            namespace: object.namespace().map(str::to_owned),
-            kind: object.kind().to_owned(),
-            name: object.name().to_owned(),
-            group: object.group().to_owned(),
-        }
-    }
-}
-
-/// `Kind/name`, as findings name it.
-impl fmt::Display for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind, self.name)
-    }
-}
+use crate::kube::{Lookup, Object, ObjectRef};
 
 #[derive(Debug, Clone)]
 pub struct Judged {
-    pub id: Identity,
+    pub id: ObjectRef,
     pub verdict: Verdict,
     /// False where the object's kind is known to give no signal: it is Unknown, and nothing waits for it.
     pub has_signal: bool,
@@ -52,7 +23,7 @@ pub struct Judged {
 }
 
 impl Judged {
-    pub fn new(id: Identity, verdict: Verdict) -> Self {
+    pub fn new(id: ObjectRef, verdict: Verdict) -> Self {
         Self { id, verdict, has_signal: true, doubt: None, clues: Vec::new(), needs: Vec::new() }
     }
 
@@ -90,7 +61,7 @@ impl<'a> Judge<'a> {
 
     pub fn judge(&self, object: &Object) -> Judged {
         let wanted = self.config.kind(object.group(), object.kind());
-        let judged = |verdict| Judged::new(Identity::of(object), verdict);
+        let judged = |verdict| Judged::new(object.id(), verdict);
         let no_signal = |why: &str| Judged {
             has_signal: false,
             ..judged(Health::Unknown.because(format!("this kind has no signal of health: {why}")))

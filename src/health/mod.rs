@@ -21,7 +21,7 @@ mod words;
 use std::fmt;
 
 pub use contract::{Contract, Signal};
-pub use judge::{Identity, Judge, Judged};
+pub use judge::{Judge, Judged};
 
 const DELETING: &str = "it is being deleted";
 

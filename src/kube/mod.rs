@@ -1,9 +1,10 @@
 //! Kubernetes objects, and YAML as Kubernetes reads it. No I/O.
 
-mod groups;
+pub mod builtin;
 pub mod images;
 pub mod names;
 mod object;
+mod object_ref;
 pub mod rbac;
 pub mod references;
 pub mod selector;
@@ -11,6 +12,7 @@ pub mod trail;
 pub mod value;
 pub mod yaml;
 
-pub use groups::is_builtin;
+pub use builtin::is_builtin;
 pub use object::{Object, Origin, Place};
+pub use object_ref::{ObjectRef, Scopes};
 pub use value::Lookup;

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::Lookup;
 use super::yaml::{self, Copied, Document, DuplicateKey};
+use super::{Lookup, ObjectRef};
 
 /// How an object gets into a cluster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -137,9 +137,24 @@ impl Object {
         self.at(&["metadata", "annotations", key]).as_str()
     }
 
-    /// `Kind/name`, as findings name it.
-    pub fn id(&self) -> String {
-        format!("{}/{}", self.kind(), self.name())
+    pub fn id(&self) -> ObjectRef {
+        ObjectRef::new(self.group(), self.kind(), self.namespace(), self.name())
+    }
+
+    /// The maps with a `service` and a `caBundle`, by which the API server calls out: those of admission webhooks,
+    /// of a CRD's conversion webhook, or of an APIService.
+    pub fn webhook_clients(&self) -> Vec<&Value> {
+        let conversion = &self.spec()["conversion"];
+        match self.group() {
+            "admissionregistration.k8s.io" => {
+                self.value["webhooks"].items().iter().map(|webhook| &webhook["clientConfig"]).collect()
+            }
+            "apiextensions.k8s.io" if conversion["strategy"] == "Webhook" => {
+                vec![&conversion["webhook"]["clientConfig"]]
+            }
+            "apiregistration.k8s.io" => vec![self.spec()],
+            _ => Vec::new(),
+        }
     }
 
     /// The events for which this is a Helm hook, such as `pre-install`.

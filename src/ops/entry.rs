@@ -62,9 +62,7 @@ pub fn run(context: &Context, chart: Option<&Path>, source: &SourceFlags, flags:
         entry["flux"] = json!({"upgrade": {"crds": "CreateReplace"}});
     }
     if values != json!({}) {
-        // One that has a location is about the chart's own values.yaml.
-        let ignored = ignored_values(&target.chart, &values, Installer::Unknown);
-        for finding in ignored.iter().filter(|finding| finding.locations.is_empty()) {
+        for finding in ignored_values(&target.chart, &values, Installer::Unknown) {
             context.warn(format!("{}: {}", finding.message, finding.help));
         }
         entry["values"] = values;

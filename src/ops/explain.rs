@@ -5,19 +5,18 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::context::{Context, Outcome};
-use crate::report::Format;
-use crate::report::catalog::{self, Entry};
+use crate::report::{CheckId, Format};
 
 const BOLD: Style = Style::new().bold();
 
 pub fn run(context: &Context, check: Option<&str>) -> Result<Outcome> {
     context.require_format(&[Format::Text, Format::Json, Format::Markdown])?;
-    let text = match (check.map(catalog::find).transpose()?, context.format) {
-        (Some(entry), Format::Json) => as_json([entry]),
-        (None, Format::Json) => as_json(catalog::entries()),
-        (Some(entry), Format::Markdown) => format!("## {}\n\n{}\n", entry.id, entry.explanation()),
-        (None, Format::Markdown) => catalog::entries().map(|it| format!("- `{}`: {}\n", it.id, it.summary)).collect(),
-        (Some(entry), _) => format!("{BOLD}{}{BOLD:#}\n\n{}", entry.id, for_terminal(entry.explanation())),
+    let text = match (check.map(CheckId::parse).transpose()?, context.format) {
+        (Some(check), Format::Json) => as_json(&[check]),
+        (None, Format::Json) => as_json(CheckId::ALL),
+        (Some(check), Format::Markdown) => format!("## {check}\n\n{}\n", check.explanation()),
+        (None, Format::Markdown) => CheckId::ALL.iter().map(|it| format!("- `{it}`: {}\n", it.summary())).collect(),
+        (Some(check), _) => format!("{BOLD}{check}{BOLD:#}\n\n{}", for_terminal(check.explanation())),
         (None, _) => list(),
     };
     context.print(&text)?;
@@ -25,14 +24,14 @@ pub fn run(context: &Context, check: Option<&str>) -> Result<Outcome> {
 }
 
 fn list() -> String {
-    let width = catalog::entries().map(|entry| entry.id.len()).max().unwrap_or_default();
-    let rows = catalog::entries().map(|Entry { id, summary }| format!("{BOLD}{id:width$}{BOLD:#}  {summary}\n"));
+    let width = CheckId::ALL.iter().map(|check| check.name().len()).max().unwrap_or_default();
+    let rows = CheckId::ALL.iter().map(|check| format!("{BOLD}{check:width$}{BOLD:#}  {}\n", check.summary()));
     rows.collect::<String>() + "\n`crdpack explain CHECK` says why each matters, and how to fix it.\n"
 }
 
-fn as_json(entries: impl IntoIterator<Item = Entry>) -> String {
-    let describe = |it: Entry| json!({"check": it.id, "summary": it.summary, "explanation": it.explanation()});
-    format!("{:#}\n", json!({"version": 1, "checks": entries.into_iter().map(describe).collect::<Value>()}))
+fn as_json(checks: &[CheckId]) -> String {
+    let describe = |it: &CheckId| json!({"check": it, "summary": it.summary(), "explanation": it.explanation()});
+    format!("{:#}\n", json!({"version": 1, "checks": checks.iter().map(describe).collect::<Value>()}))
 }
 
 /// Indents code in place of its fences, and makes bold what is marked so.

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use serde_json::json;
 
 use crate::context::{Context, Outcome};
 use crate::crd::extract::{is_of_package, is_ours, with_header};

@@ -9,9 +9,10 @@ use walkdir::{DirEntry, WalkDir};
 use crate::chart::CHART_DIR;
 use crate::context::{Context, Outcome, Verbosity};
 use crate::error::{help_of, problem};
+use crate::kube::ObjectRef;
 use crate::package::PackageFile;
 use crate::package::{KPTFILE, Kptfile, Lock};
-use crate::report::{Finding, Format, Location, Report, Section, Severity};
+use crate::report::{CheckId, Finding, Format, Location, Report, Section, Severity};
 use crate::text::{self, count};
 use crate::threads::on_each_core;
 
@@ -86,7 +87,7 @@ fn run_all(
 
 fn not_done(context: &Context, package: &Path, error: &anyhow::Error) -> Finding {
     let name = package.display().to_string();
-    let finding = Finding::error("package-unverified", format!("Package/{name}"), format!("{error:#}"))
+    let finding = Finding::error(CheckId::PackageUnverified, ObjectRef::other("Package", &name), format!("{error:#}"))
         .help(help_of(error).unwrap_or("run the command in that package's folder"))
         .at(Location::file(context.path(package).join(KPTFILE).display().to_string()));
     Finding { package: Some(name), ..finding }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use crate::checks::{Installer, Release};
+use crate::checks::Release;
 use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::flux::HelmRelease;
@@ -23,16 +23,10 @@ pub fn run_on_manifests(
     options: &VerifyOptions,
 ) -> Result<Outcome> {
     let objects = manifests::read_rendered(context, files)?;
-    let release = Release {
-        name: flags.name.as_deref().unwrap_or_else(|| manifests::release_name(&objects)),
-        namespace: flags.namespace.as_deref().unwrap_or_else(|| manifests::release_namespace(&objects)),
-        objects: &objects,
-        existing: &manifests::read_objects(context, &options.existing)?,
-        chart: None,
-        values: &serde_json::json!({}),
-        installer: Installer::Unknown,
-        has_kptfile: false,
-    };
+    let name = flags.name.as_deref().unwrap_or_else(|| manifests::release_name(&objects));
+    let namespace = flags.namespace.as_deref().unwrap_or_else(|| manifests::release_namespace(&objects));
+    let existing = manifests::read_objects(context, &options.existing)?;
+    let release = Release::new(name, namespace, &objects, &existing);
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
     merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]).print(context)
 }

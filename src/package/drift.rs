@@ -8,11 +8,12 @@ use crate::checks::pins;
 use crate::context::Context;
 use crate::crd::switches;
 use crate::error::help_of;
+use crate::kube::ObjectRef;
 use crate::package::plan::{self, objects_of};
 use crate::package::tree::Tree;
 use crate::release::probe::Probe;
 use crate::render::Helm;
-use crate::report::{Finding, Report};
+use crate::report::{CheckId, Finding, Report};
 
 pub fn check(context: &Context, target: &Target) -> Result<Report> {
     Ok(compare(context, target)?.unwrap_or_else(|error| unverified(target, &error)))
@@ -36,8 +37,8 @@ pub fn compare(context: &Context, target: &Target) -> Result<Result<Report>> {
 /// An upstream that is out of reach must not hide what the other checks find.
 fn unverified(target: &Target, error: &anyhow::Error) -> Report {
     let finding = Finding::error(
-        "package-unverified",
-        format!("Package/{}", target.chart.name()),
+        CheckId::PackageUnverified,
+        ObjectRef::other("Package", target.chart.name()),
         "the chart could not be compared with its upstream",
     );
     vec![finding.detail("cause", format!("{error:#}")).help(help_of(error).unwrap_or("run `crdpack sync`"))].into()

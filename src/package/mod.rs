@@ -1,5 +1,6 @@
 //! A package: its files, and the engines that make, check and change them.
 
+pub mod allow;
 pub mod bump;
 pub mod definitions;
 pub mod drift;

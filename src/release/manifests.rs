@@ -71,12 +71,8 @@ pub fn release_namespace(objects: &[Object]) -> &str {
 }
 
 fn namespaces_referred_to(object: &Object) -> impl Iterator<Item = &str> {
-    let services = object.value["webhooks"].items().iter().map(|webhook| &webhook["clientConfig"]["service"]);
-    let references = object.value["subjects"]
-        .items()
-        .iter()
-        .chain(services)
-        .chain([&object.spec()["service"], object.at(&["spec", "conversion", "webhook", "clientConfig", "service"])]);
+    let services = object.webhook_clients().into_iter().map(|client| &client["service"]);
+    let references = object.value["subjects"].items().iter().chain(services);
     references.filter_map(|reference| reference["namespace"].as_str())
 }
 

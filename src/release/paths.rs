@@ -1,21 +1,36 @@
 //! Checks name a file as Helm does; a report names it so that it opens from where the command ran.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::chart::Chart;
 use crate::kube::Object;
 use crate::report::{IN_ARCHIVE, Report};
 
-/// Rewrites the locations in `chart`, which was loaded from `path`. Those of `existing` objects are right already.
-pub fn resolve(report: &mut Report, chart: &Chart, path: &Path, existing: &[Object]) {
-    let root = match shown(path) {
-        root if !path.is_dir() => root + IN_ARCHIVE,
-        root if root.is_empty() => root,
-        root => format!("{}/", root.trim_end_matches('/')),
-    };
+/// A chart, and where it was loaded from.
+pub struct Root<'a>(&'a Chart, String);
+
+impl<'a> Root<'a> {
+    pub fn new(chart: &'a Chart, path: &Path) -> Self {
+        let prefix = match shown(path) {
+            root if !path.is_dir() => root + IN_ARCHIVE,
+            root if root.is_empty() => root,
+            root => format!("{}/", root.trim_end_matches('/')),
+        };
+        Self(chart, prefix)
+    }
+
+    pub fn join(&self, file: &str) -> String {
+        format!("{}{}", self.1, stored_path(self.0, file))
+    }
+}
+
+/// Rewrites the locations in `chart`, which was loaded from `path`. Those of `outside` objects are right already.
+pub fn resolve<'a>(report: &mut Report, chart: &Chart, path: &Path, outside: impl IntoIterator<Item = &'a Object>) {
+    let (root, outside) = (Root::new(chart, path), BTreeSet::from_iter(outside.into_iter().map(|it| &it.origin.file)));
     for location in report.findings.iter_mut().flat_map(|finding| &mut finding.locations) {
-        if !existing.iter().any(|object| object.origin.file == location.file) {
-            location.file = format!("{root}{}", stored_path(chart, &location.file));
+        if !outside.contains(&location.file) {
+            location.file = root.join(&location.file);
         }
     }
 }

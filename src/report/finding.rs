@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::CheckId;
+use crate::kube::ObjectRef;
+
 /// What findings call the render with no profile.
 pub const DEFAULT_PROFILE: &str = "default";
 /// The label of the detail that holds a template's rendered lines.
@@ -38,9 +41,8 @@ pub struct Finding {
     /// In a report on several packages, the one that it is about.
     pub package: Option<String>,
     pub severity: Severity,
-    pub check: String,
-    /// `Kind/name`.
-    pub object: String,
+    pub check: CheckId,
+    pub object: ObjectRef,
     pub message: String,
     pub details: Vec<Detail>,
     pub help: String,
@@ -93,12 +95,12 @@ impl From<Location> for Site {
 }
 
 impl Finding {
-    pub fn new(severity: Severity, check: &str, object: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, check: CheckId, object: ObjectRef, message: impl Into<String>) -> Self {
         Self {
             package: None,
             severity,
-            check: check.to_owned(),
-            object: object.into(),
+            check,
+            object,
             message: message.into(),
             details: Vec::new(),
             help: String::new(),
@@ -107,15 +109,15 @@ impl Finding {
         }
     }
 
-    pub fn error(check: &str, object: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn error(check: CheckId, object: ObjectRef, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, check, object, message)
     }
 
-    pub fn warning(check: &str, object: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn warning(check: CheckId, object: ObjectRef, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, check, object, message)
     }
 
-    pub fn note(check: &str, object: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn note(check: CheckId, object: ObjectRef, message: impl Into<String>) -> Self {
         Self::new(Severity::Note, check, object, message)
     }
 
@@ -148,7 +150,7 @@ impl Finding {
     /// The message, the evidence and the remedy as plain lines, for formats that have one field for all.
     pub(super) fn full_text(&self) -> String {
         let evidence = self.details.iter().filter(|detail| detail.label != RENDERED);
-        let mut lines = vec![format!("{}: {}", self.object, self.message)];
+        let mut lines = vec![format!("{}: {}", self.object.in_full(), self.message)];
         lines.extend(evidence.map(|detail| format!("{}: {}", detail.label, detail.text)));
         lines.extend(self.shown_profiles().map(|profiles| format!("profiles: {profiles}")));
         lines.extend((!self.help.is_empty()).then(|| format!("help: {}", self.help)));

@@ -35,7 +35,8 @@ fn finding(finding: &Finding) -> Value {
     json!({
         "check": finding.check,
         "severity": finding.severity,
-        "object": finding.object,
+        "object": finding.object.to_string(),
+        "namespace": finding.object.namespace,
         "message": finding.message,
         "details": finding.details,
         "help": finding.help,

@@ -49,7 +49,7 @@ fn case(finding: &Finding, fails: bool) -> String {
         false => format!(r#"<skipped message="{severity}: {message}">{text}</skipped>"#),
     };
     let file = finding.locations.first().map(|it| format!(r#" file="{}""#, escape(&it.file))).unwrap_or_default();
-    let (check, object) = (escape(&finding.check), escape(&finding.object));
+    let (check, object) = (finding.check, escape(&finding.object.in_full()));
     format!(
         "    <testcase classname=\"{check}\" name=\"{object}: {message}\"{file}>\n      {outcome}\n    </testcase>\n"
     )

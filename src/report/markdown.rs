@@ -18,8 +18,9 @@ pub fn render(report: &Report) -> String {
 }
 
 fn finding(finding: &Finding) -> String {
-    let (severity, check) = (finding.severity.name(), code(&finding.check));
-    let mut out = format!("\n### {severity} {check}: {}\n\n{}\n\n", code(&finding.object), prose(&finding.message));
+    let (severity, check) = (finding.severity.name(), code(finding.check.name()));
+    let mut out =
+        format!("\n### {severity} {check}: {}\n\n{}\n\n", code(&finding.object.in_full()), prose(&finding.message));
     let (rendered, evidence): (Vec<_>, Vec<_>) = finding.details.iter().partition(|detail| detail.label == RENDERED);
     let mut items: Vec<(&str, String)> = finding.locations.iter().map(|it| ("at", code(&it.to_string()))).collect();
     items.extend(evidence.iter().map(|detail| (detail.label.as_str(), prose(&detail.text))));

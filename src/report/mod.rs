@@ -1,6 +1,7 @@
 //! Findings, and one file a format.
 
-pub mod catalog;
+mod check_id;
+mod explanation;
 mod finding;
 mod json;
 mod junit;
@@ -10,6 +11,7 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 
+pub use check_id::{Area, CheckId};
 pub use finding::{DEFAULT_PROFILE, Finding, IN_ARCHIVE, Location, Severity, Site};
 
 use crate::text::count;

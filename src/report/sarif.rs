@@ -5,14 +5,13 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Finding, IN_ARCHIVE, Location, Report, json};
+use super::{CheckId, Finding, IN_ARCHIVE, Location, Report, json};
 use crate::digest::Hasher;
-use crate::report::catalog;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 pub fn render(report: &Report) -> String {
-    let checks: BTreeSet<&str> = report.findings.iter().map(|finding| finding.check.as_str()).collect();
+    let checks: BTreeSet<CheckId> = report.findings.iter().map(|finding| finding.check).collect();
     let driver = json!({
         "name": env!("CARGO_PKG_NAME"),
         "version": env!("CARGO_PKG_VERSION"),
@@ -28,31 +27,34 @@ pub fn render(report: &Report) -> String {
     )
 }
 
-fn rule(check: &str) -> Value {
-    let Ok(entry) = catalog::find(check) else { return json!({"id": check}) };
-    let help = json!({"text": entry.explanation(), "markdown": entry.explanation()});
-    json!({"id": check, "shortDescription": {"text": entry.summary}, "help": help})
+fn rule(check: CheckId) -> Value {
+    let help = json!({"text": check.explanation(), "markdown": check.explanation()});
+    json!({"id": check, "shortDescription": {"text": check.summary()}, "help": help})
 }
 
 fn result(finding: &Finding) -> Value {
     let mut locations = finding.locations.iter().map(location);
     let mut primary = locations.next().unwrap_or_else(|| json!({}));
-    primary["logicalLocations"] = json!([{"fullyQualifiedName": finding.object, "kind": "resource"}]);
+    primary["logicalLocations"] = json!([{"fullyQualifiedName": finding.object.to_string(), "kind": "resource"}]);
     let numbered = |(id, mut location): (usize, Value)| {
         location["id"] = id.into();
         location
     };
     // The same fault keeps its fingerprint when lines move.
-    let mut fingerprint = Hasher::default();
-    fingerprint.field(finding.package.as_deref().unwrap_or_default()).field(&finding.object).field(&finding.message);
+    let fingerprint = |object: String| {
+        let package = finding.package.as_deref().unwrap_or_default();
+        let mut hasher = Hasher::default();
+        hasher.field(package).field(&object).field(&finding.message);
+        hasher.finish().to_string()
+    };
     json!({
         "ruleId": finding.check,
         "level": finding.severity,
         "message": message(&finding.full_text()),
         "locations": [primary],
         "relatedLocations": locations.enumerate().map(numbered).collect::<Value>(),
-        "partialFingerprints": {"fault/v1": fingerprint.finish().to_string()},
-        "properties": {"package": finding.package, "profiles": finding.profiles},
+        "partialFingerprints": {"fault/v1": fingerprint(finding.object.to_string()), "fault/v2": fingerprint(finding.object.in_full())},
+        "properties": {"package": finding.package, "namespace": finding.object.namespace, "profiles": finding.profiles},
     })
 }
 

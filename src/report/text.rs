@@ -40,8 +40,11 @@ fn style(severity: Severity) -> Style {
 
 fn finding(finding: &Finding) -> String {
     let label = paint(style(finding.severity), &format!("{}[{}]", finding.severity.name(), finding.check));
-    let mut out =
-        format!("{label}{}\n  {}", paint(BOLD, &format!(": {}", hang(&finding.message, 4))), one_line(&finding.object));
+    let mut out = format!(
+        "{label}{}\n  {}",
+        paint(BOLD, &format!(": {}", hang(&finding.message, 4))),
+        one_line(&finding.object.in_full())
+    );
     out.extend(
         finding.locations.first().map(|location| format!("   {}", paint(DIM, &one_line(&location.to_string())))),
     );

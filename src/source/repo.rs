@@ -57,7 +57,7 @@ impl Fetcher {
             // For a chart in a registry, some indexes list the manifest's digest.
             listed_digest: entry.digest.filter(|listed| Some(*listed) != download.manifest),
             listed_version: Some(entry.version.clone()),
-            ..offer
+            ..download
         })
     }
 

@@ -5,31 +5,33 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result};
 use rayon::prelude::*;
 
-use super::shelf::Shelf;
-use super::spool::StoredObject;
+use super::plan::Entry;
+use super::rendered::RenderedPackage;
+use super::store::StoredObject;
 use super::surroundings::Needs;
 use super::{Run, crd_setting};
 use crate::checks::umbrella::{Package, values_ignored};
 use crate::checks::{Installer, Release, crd_no_upgrade_path};
 use crate::kube::Object;
 use crate::package::target::Target;
-use crate::package::verify::is_allowed;
 use crate::release::check_release;
 use crate::release::paths;
-use crate::report::{Finding, Report};
+use crate::report::{CheckId, Finding, Report};
 use crate::threads::on_each_core;
 
-/// These also judge the cluster's resources of a release's kinds, which here have a turn of their own.
-const CHECKS_OF_EXISTING: [&str; 2] = ["cr-invalid", "ref-missing"];
-
 impl Run<'_> {
-    pub(super) fn check_all(&self, packages: &[Package<'_>], shelves: &[Option<&Shelf>]) -> Result<Report> {
-        let rendered: Vec<_> = packages.iter().zip(shelves).filter_map(|(it, shelf)| Some((it, (*shelf)?))).collect();
-        let reports = on_each_core(&rendered, |(package, shelf)| {
+    pub(super) fn check_all(&self, packages: &[Package<'_>], renders: &[Option<&RenderedPackage>]) -> Result<Report> {
+        let rendered: Vec<_> = self
+            .entries
+            .iter()
+            .zip(packages)
+            .zip(renders)
+            .filter_map(|((entry, it), render)| Some((entry, it, (*render)?)))
+            .collect();
+        let reports = on_each_core(&rendered, |(entry, package, render)| {
             let is_beside = |other: &Package<'_>| !std::ptr::eq(other, *package) && other.shares_cluster_with(package);
-            let others = rendered.iter().filter(|(other, _)| is_beside(other));
-            let others = others.map(|(other, shelf)| (*shelf, other.release.release_namespace()));
-            self.check(package, shelf, others).with_context(|| format!("cannot check the package {}", package.name))
+            let others = rendered.iter().filter(|(_, other, _)| is_beside(other)).map(|(.., render)| *render);
+            self.check(entry, render, others).with_context(|| format!("cannot check the package {}", package.name))
         });
         let mut all = Report::default();
         for report in reports {
@@ -42,71 +44,65 @@ impl Run<'_> {
 
     fn check<'s>(
         &self,
-        package: &Package<'_>,
-        shelf: &Shelf,
-        others: impl Iterator<Item = (&'s Shelf, &'s str)>,
+        entry: &Entry<'_>,
+        rendered: &RenderedPackage,
+        others: impl Iterator<Item = &'s RenderedPackage>,
     ) -> Result<Report> {
-        let take_up =
-            |stored: &[StoredObject]| stored.par_iter().map(|it| self.spool.object(*it)).collect::<Result<Vec<_>>>();
-        let (chart, objects) = (self.spool.chart(&shelf.chart)?, take_up(&shelf.objects)?);
-        let namespace = package.release.release_namespace();
-        let mut existing = Needs::of(&objects, namespace).gather(&self.spool, others)?;
-        let ids = |objects: &[Object]| objects.iter().map(Object::id).collect::<BTreeSet<_>>();
-        let foreign = &ids(&existing) - &ids(&objects);
-        if package.release.remote_cluster().is_none() {
+        let load =
+            |stored: &[StoredObject]| stored.par_iter().map(|it| self.store.object(*it)).collect::<Result<Vec<_>>>();
+        let (chart, objects, deployment) =
+            (self.store.chart(&rendered.chart)?, load(&rendered.objects)?, &entry.deployment);
+        let mut existing = Needs::of(&objects, deployment.namespace).gather(&self.store, others)?;
+        let of_others = existing.len();
+        if deployment.remote_cluster.is_none() {
             existing.extend_from_slice(self.cluster);
         }
-        let values = package.release.values(self.cluster)?;
+        let values = entry.release.values(self.cluster)?;
+        let flux = |crd_setting| Installer::Flux { deployment, layers: &values.layers, crd_setting };
         let mut release = Release {
-            name: &package.release.release_name(),
-            namespace,
-            objects: &objects,
-            existing: &existing,
             chart: Some(&chart),
             values: &values.merged,
-            installer: Installer::Flux { release: package.release, crd_setting: None },
-            has_kptfile: shelf.kptfile.is_some(),
+            installer: flux(None),
+            has_kptfile: rendered.has_kptfile,
+            ..Release::new(&deployment.release_name, deployment.namespace, &objects, &existing)
         };
         if crd_no_upgrade_path::advises_create_replace(&release) {
-            release.installer = Installer::Flux { release: package.release, crd_setting: self.crd_setting(package) };
+            release.installer = flux(self.crd_setting(entry));
         }
-        let again = shelf.rendered_again.as_deref().map(take_up).transpose()?;
+        let again = rendered.rendered_again.as_deref().map(load).transpose()?;
         let mut report = check_release(self.context, &release, again.as_deref());
-        paths::resolve(&mut report, &chart, &shelf.path, &existing);
+        paths::resolve(&mut report, &chart, &rendered.path, existing.iter().chain([deployment.object]));
 
+        // These also judge the cluster's resources of a release's kinds, which here have a turn of their own.
+        let ids = |objects: &[Object]| objects.iter().map(|it| release.id(it)).collect::<BTreeSet<_>>();
+        let foreign = &ids(&existing[..of_others]) - &ids(&objects);
         let findings = &mut report.findings;
-        findings.retain(|it| !(CHECKS_OF_EXISTING.contains(&it.check.as_str()) && foreign.contains(&it.object)));
-        values_ignored::trace(findings, package, &values);
-        findings.extend(values_ignored::unread_documents(package, &values));
-        for finding in findings.iter_mut().filter(|finding| finding.check == crd_no_upgrade_path::ID) {
-            finding.locations.push(package.location());
-        }
-        findings.extend(shelf.findings.iter().cloned());
-        findings.retain(|finding| !is_allowed(shelf.kptfile.as_ref(), finding));
-        findings.iter_mut().for_each(|finding| finding.package = Some(package.name.to_owned()));
+        findings.retain(|it| {
+            !(matches!(it.check, CheckId::CrInvalid | CheckId::RefMissing) && foreign.contains(&it.object))
+        });
+        findings.extend(values_ignored::unread_documents(&entry.package(None), &values));
+        findings.extend(rendered.findings.iter().cloned());
+        findings.iter_mut().for_each(|finding| finding.package = Some(entry.name.clone()));
+        rendered.allowed.apply(self.context, &mut report, |_| false);
         Ok(report)
     }
 
-    fn crd_setting(&self, package: &Package<'_>) -> Option<&[String]> {
+    fn crd_setting(&self, entry: &Entry<'_>) -> Option<&[String]> {
         let settings = self.crd_settings.get_or_init(|| {
             let names: Vec<&str> = self.entries.iter().map(|entry| entry.release.name()).collect();
             crd_setting::find(self.helm, self.umbrella, &names)
         });
-        settings.get(&package.release.key().to_string()).map(Vec::as_slice)
+        settings.get(&entry.deployment.key().to_string()).map(Vec::as_slice)
     }
 
     /// The umbrella is a release too.
     pub(super) fn check_umbrella(&self, objects: &[Object], existing: &[Object]) -> Result<Vec<Finding>> {
         let Target { chart, path, options, .. } = self.umbrella;
         let release = Release {
-            name: &options.name,
-            namespace: &options.namespace,
-            objects,
-            existing,
             chart: Some(chart),
             values: &options.supplied_values()?,
-            installer: Installer::Unknown,
             has_kptfile: self.umbrella.package.is_some(),
+            ..Release::new(&options.name, &options.namespace, objects, existing)
         };
         let mut report = check_release(self.context, &release, None);
         paths::resolve(&mut report, chart, path, existing);

@@ -24,7 +24,7 @@ pub type Settings = BTreeMap<String, Vec<String>>;
 /// An umbrella that refuses the marks gives none. `releases` are the HelmReleases' names.
 pub fn find(helm: &Helm, umbrella: &Target, releases: &[&str]) -> Settings {
     let Ok((paths, objects)) = render_marked(helm, umbrella, releases) else { return BTreeMap::new() };
-    let objects = super::surroundings::as_installed(&objects, umbrella, &umbrella.options.namespace);
+    let objects = super::surroundings::as_installed(&objects, umbrella);
     let setting = |release: HelmRelease<'_>| {
         let index: usize = release.spec()["upgrade"]["crds"].text().strip_prefix(MARK)?.parse().ok()?;
         Some((release.key().to_string(), paths.get(index)?.clone()))

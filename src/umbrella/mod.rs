@@ -9,8 +9,8 @@ mod fetch;
 mod plan;
 mod post_render;
 mod render;
-mod shelf;
-mod spool;
+mod rendered;
+mod store;
 mod summary;
 mod surroundings;
 
@@ -20,12 +20,13 @@ use std::sync::OnceLock;
 use anyhow::Result;
 
 use self::plan::Entry;
-use self::spool::Spool;
+use self::store::DiskStore;
 use crate::checks::umbrella::{self, Inventory, Package, Umbrella, package_unverified};
 use crate::context::Context;
+use crate::flux::HelmRelease;
 use crate::kube::Object;
+use crate::package::allow::AllowList;
 use crate::package::target::Target;
-use crate::package::verify::is_allowed;
 use crate::release::manifests::read_objects;
 use crate::render::Helm;
 use crate::report::Report;
@@ -51,20 +52,21 @@ struct Run<'a> {
     entries: &'a [Entry<'a>],
     helm: &'a Helm,
     fetcher: Fetcher,
-    spool: Spool,
+    store: DiskStore,
     /// Found when a finding first needs one, since that takes a render.
     crd_settings: OnceLock<crd_setting::Settings>,
 }
 
 /// `objects` are what the umbrella renders.
 pub fn verify(context: &Context, umbrella: &Target, objects: &[Object], options: &UmbrellaOptions) -> Result<Report> {
+    let allowed = AllowList::of(umbrella.package.as_ref())?;
     let helm = Helm::locate(context)?;
     let existing = read_objects(context, &options.existing)?;
-    let mut cluster = surroundings::as_installed(objects, umbrella, &umbrella.options.namespace);
+    let mut cluster = surroundings::as_installed(objects, umbrella);
     cluster.extend(existing.iter().cloned());
     let own = &cluster[..objects.len()];
     let entries = plan::entries(context, own, options)?;
-    let (fetcher, spool) = (Fetcher::new(context)?, Spool::new()?);
+    let (fetcher, store) = (Fetcher::new(context)?, DiskStore::new()?);
     let run = Run {
         context,
         umbrella,
@@ -72,39 +74,40 @@ pub fn verify(context: &Context, umbrella: &Target, objects: &[Object], options:
         entries: &entries,
         helm: &helm,
         fetcher,
-        spool,
+        store,
         crd_settings: OnceLock::new(),
     };
 
     let (report, of_umbrella) = threads::both(
-        || run.verify_packages(own),
+        || run.verify_packages(own, &allowed),
         || options.only.is_empty().then(|| run.check_umbrella(objects, &existing)).transpose(),
     );
     let mut report = report?;
     if let Some(findings) = of_umbrella? {
-        let findings = findings.into_iter().chain(package_unverified::kustomizations(own));
-        report.findings.extend(findings.filter(|finding| !is_allowed(umbrella.kptfile(), finding)));
+        report.findings.extend(findings.into_iter().chain(package_unverified::kustomizations(own)));
+        allowed.apply(context, &mut report, |_| false);
     }
     Ok(report)
 }
 
 impl Run<'_> {
-    fn verify_packages(&self, own: &[Object]) -> Result<Report> {
+    fn verify_packages(&self, own: &[Object], allowed: &AllowList) -> Result<Report> {
         let renders = self.render_all();
-        let shelves: Vec<_> = renders.iter().map(|render| render.as_ref()?.as_ref().ok()).collect();
+        let rendered_packages: Vec<_> = renders.iter().map(|render| render.as_ref()?.as_ref().ok()).collect();
         let packages: Vec<Package<'_>> =
-            self.entries.iter().zip(&shelves).map(|(entry, shelf)| entry.package(*shelf)).collect();
+            self.entries.iter().zip(&rendered_packages).map(|(entry, rendered)| entry.package(*rendered)).collect();
 
-        let mut report = self.check_all(&packages, &shelves)?;
+        let mut report = self.check_all(&packages, &rendered_packages)?;
         for (package, render) in packages.iter().zip(&renders) {
             if let Some(Err(obstacle)) = render {
                 report.findings.push(package_unverified::stopped(package, obstacle));
             }
         }
-        let own = Inventory::new(&self.umbrella.chart, &self.umbrella.options.namespace, own);
-        let whole = Umbrella { own: &own, packages, cluster: self.cluster };
+        let own = Inventory::new(&self.umbrella.chart, own);
+        let releases = HelmRelease::among(self.cluster).map(HelmRelease::key).collect();
+        let whole = Umbrella { own: &own, packages, cluster: self.cluster, releases };
         report.findings.extend(umbrella::across_packages(&whole));
-        report.findings.retain(|finding| !is_allowed(self.umbrella.kptfile(), finding));
+        allowed.apply(self.context, &mut report, |_| false);
         summary::add(&mut report, &whole.packages, self.context.strict);
         Ok(report)
     }

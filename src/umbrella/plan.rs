@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail};
 
 use super::UmbrellaOptions;
-use super::shelf::Shelf;
+use super::rendered::RenderedPackage;
 use crate::checks::umbrella::Package;
 use crate::context::Context;
+use crate::deployment::Deployment;
 use crate::error::problem;
 use crate::flux::HelmRelease;
 use crate::kube::Object;
@@ -17,15 +18,16 @@ pub struct Entry<'a> {
     /// The HelmRelease's name, after its namespace if another has the same.
     pub name: String,
     pub release: HelmRelease<'a>,
+    pub deployment: Deployment<'a>,
     pub is_selected: bool,
     /// The chart that stands in for its source.
     pub local: Option<&'a Path>,
 }
 
 impl<'a> Entry<'a> {
-    pub fn package(&'a self, shelf: Option<&'a Shelf>) -> Package<'a> {
-        let inventory = shelf.map(|shelf| &shelf.inventory);
-        Package { name: &self.name, release: self.release, is_selected: self.is_selected, inventory }
+    pub fn package(&'a self, rendered: Option<&'a RenderedPackage>) -> Package<'a> {
+        let inventory = rendered.map(|rendered| &rendered.inventory);
+        Package { name: &self.name, deployment: &self.deployment, is_selected: self.is_selected, inventory }
     }
 }
 
@@ -47,6 +49,7 @@ pub fn entries<'a>(context: &Context, objects: &'a [Object], options: &'a Umbrel
         Entry {
             name: if is_unique { release.name().to_owned() } else { release.key().to_string() },
             release: *release,
+            deployment: release.deployment(),
             is_selected: options.only.is_empty() || options.only.iter().any(|name| is_named(*release, name)),
             local: local.map(|(_, path)| path.as_path()),
         }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
+use crate::deployment::Obstacle;
 use crate::error::problem;
-use crate::flux::{HelmRelease, HookStrategy, Kustomization, Obstacle};
+use crate::flux::{HelmRelease, HookStrategy, Kustomization};
 use crate::kube::{Object, Place};
 use crate::render::Kustomize;
 

@@ -8,15 +8,17 @@ use regex::Regex;
 
 use super::Run;
 use super::post_render;
-use super::shelf::Shelf;
+use super::rendered::RenderedPackage;
 use crate::chart::Chart;
 use crate::checks::renders_certificates;
 use crate::checks::umbrella::package_unverified;
 use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
+use crate::deployment::{Dependencies, Obstacle, Values};
 use crate::error::{help_of, problem};
-use crate::flux::{Dependencies, HelmRelease, Obstacle, Values};
+use crate::flux::HelmRelease;
 use crate::kube::{Object, is_builtin};
+use crate::package::allow::AllowList;
 use crate::package::drift;
 use crate::package::target::Target;
 use crate::release::paths;
@@ -26,7 +28,7 @@ use crate::text::pattern;
 use crate::threads::{cores, on_threads};
 
 /// None for a package that the run is not about.
-pub type Render = Option<Result<Shelf, Obstacle>>;
+pub type Render = Option<Result<RenderedPackage, Obstacle>>;
 
 /// The renders, each made by the first thread that wants it.
 struct Pass<'a> {
@@ -37,7 +39,7 @@ struct Pass<'a> {
 
 impl Run<'_> {
     pub(super) fn render_all(&self) -> Vec<Render> {
-        let graph = Dependencies::new(self.entries.iter().map(|entry| entry.release));
+        let graph = Dependencies::new(self.entries.iter().map(|entry| &entry.deployment));
         let pass = Pass { run: self, graph, renders: self.entries.iter().map(|_| OnceLock::new()).collect() };
         // One more than the cores, since each also waits for the network or for a dependency.
         on_threads(cores() + 1, &pass.graph.install_order(), |index| pass.render(*index).is_some());
@@ -47,12 +49,13 @@ impl Run<'_> {
 
 impl Pass<'_> {
     fn render(&self, index: usize) -> &Render {
-        self.renders[index].get_or_init(|| self.run.entries[index].is_selected.then(|| self.shelve(index)))
+        self.renders[index].get_or_init(|| self.run.entries[index].is_selected.then(|| self.render_and_store(index)))
     }
 
-    fn shelve(&self, index: usize) -> Result<Shelf, Obstacle> {
+    fn render_and_store(&self, index: usize) -> Result<RenderedPackage, Obstacle> {
         let (run, entry) = (self.run, &self.run.entries[index]);
         let mut target = run.target(entry)?;
+        let allowed = AllowList::of(target.package.as_ref()).map_err(Obstacle::Unknown)?;
         target.chart = run.as_packaged(entry, &target.chart).map_err(Obstacle::Unknown)?;
         target.options.api_versions.extend(self.apis_asked_for(index, &target.chart));
         let Values { merged, layers } = entry.release.values(run.cluster)?;
@@ -73,8 +76,9 @@ impl Pass<'_> {
         let findings = self.drift(&mut target, options).unwrap_or_else(|error| {
             vec![package_unverified::not_compared(&entry.package(None), &without_secrets(error))]
         });
-        let shelf = Shelf::new(&run.spool, target, &objects, again.as_deref()).map_err(Obstacle::Unknown)?;
-        Ok(Shelf { findings, ..shelf })
+        let rendered =
+            RenderedPackage::new(&run.store, target, &objects, again.as_deref()).map_err(Obstacle::Unknown)?;
+        Ok(RenderedPackage { findings, allowed, ..rendered })
     }
 
     fn drift(&self, target: &mut Target, with_values: RenderOptions) -> Result<Vec<Finding>> {
@@ -105,7 +109,8 @@ impl Pass<'_> {
         }
         // Waiting for a package that waits for this one would never end.
         let earlier = self.graph.all_of(index).into_iter().filter(|other| !self.graph.all_of(*other).contains(&index));
-        for crd in earlier.flat_map(|other| self.render(other)).flatten().flat_map(|shelf| &shelf.inventory.crds) {
+        for crd in earlier.flat_map(|other| self.render(other)).flatten().flat_map(|rendered| &rendered.inventory.crds)
+        {
             crd.served.iter().for_each(|version| add(&crd.group, version, &crd.kind));
         }
         apis

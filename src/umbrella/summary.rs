@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use crate::checks::umbrella::{Package, package_unverified};
-use crate::report::{Finding, Report, Section, Severity};
+use crate::checks::umbrella::Package;
+use crate::report::{CheckId, Finding, Report, Section, Severity};
 
 #[derive(Serialize)]
 struct Row<'a> {
     name: &'a str,
-    release: String,
+    release: &'a str,
     namespace: &'a str,
     chart: Option<&'a str>,
     version: Option<&'a str>,
@@ -23,11 +23,11 @@ impl<'a> Row<'a> {
         let own = || findings.iter().filter(|finding| finding.package.as_deref() == Some(package.name));
         let count = |severity| own().filter(|finding| finding.severity == severity).count();
         let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-        let is_partial = own().any(|finding| finding.check == package_unverified::ID);
+        let is_partial = own().any(|finding| finding.check == CheckId::PackageUnverified);
         Self {
             name: package.name,
-            release: package.release.release_name(),
-            namespace: package.release.release_namespace(),
+            release: &package.deployment.release_name,
+            namespace: package.deployment.namespace,
             chart: package.inventory.map(|inventory| inventory.chart.as_str()),
             version: package.inventory.map(|inventory| inventory.version.as_str()),
             crds: package.inventory.map(|inventory| inventory.crds.len()),
@@ -46,7 +46,7 @@ impl<'a> Row<'a> {
         let unknown = || "-".to_owned();
         vec![
             self.name.to_owned(),
-            self.release.clone(),
+            self.release.to_owned(),
             self.namespace.to_owned(),
             self.version.map_or_else(unknown, str::to_owned),
             self.crds.map_or_else(unknown, |crds| crds.to_string()),

@@ -5,17 +5,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::shelf::Shelf;
-use super::spool::Spool;
-use crate::checks::umbrella::is_cluster_wide;
+use super::rendered::RenderedPackage;
+use super::store::DiskStore;
 use crate::checks::{self, Range};
 use crate::crd::Crd;
 use crate::kube::references;
 use crate::kube::value::set_at;
-use crate::kube::{Lookup, Object};
+use crate::kube::{Object, Scopes};
 use crate::package::target::Target;
 use crate::release::paths;
-use crate::report::{Finding, Location, Report};
 
 /// The packages to which an object matters.
 pub enum Reach {
@@ -63,11 +61,7 @@ pub struct Needs<'a> {
 
 impl<'a> Needs<'a> {
     pub fn of(objects: &'a [Object], namespace: &'a str) -> Self {
-        let called = objects.iter().flat_map(|object| {
-            let webhooks = object.value["webhooks"].items().iter().map(|webhook| &webhook["clientConfig"]);
-            let conversion = object.at(&["spec", "conversion", "webhook", "clientConfig"]);
-            webhooks.chain([conversion, object.spec()]).map(|client| &client["service"])
-        });
+        let called = objects.iter().flat_map(Object::webhook_clients).map(|client| &client["service"]);
         let mut services: BTreeSet<_> =
             called.filter_map(|service| service["namespace"].as_str().zip(service["name"].as_str())).collect();
         let mut namespaces: BTreeSet<&str> = services.iter().map(|(namespace, _)| *namespace).collect();
@@ -85,23 +79,20 @@ impl<'a> Needs<'a> {
         Self { namespaces, services, kinds }
     }
 
-    /// Takes up the objects that it needs of the other packages, each given with its release's namespace.
+    /// Loads the objects that it needs of the other packages.
     pub fn gather<'s>(
         mut self,
-        spool: &Spool,
-        others: impl Iterator<Item = (&'s Shelf, &'s str)>,
+        store: &DiskStore,
+        others: impl Iterator<Item = &'s RenderedPackage>,
     ) -> Result<Vec<Object>> {
         let mut gathered = Vec::new();
-        for (shelf, their_namespace) in others {
-            let is_called = shelf.offers.iter().any(|offer| {
-                matches!(&offer.reach, Reach::Service { namespace, name }
+        for rendered in others {
+            let is_called = rendered.shared.iter().any(|shared| {
+                matches!(&shared.reach, Reach::Service { namespace, name }
                     if self.services.contains(&(namespace.as_str(), name.as_str())))
             });
-            for offer in shelf.offers.iter().filter(|offer| self.takes(&offer.reach, is_called)) {
-                let mut object = spool.object(offer.object)?;
-                object.origin.file.clone_from(&offer.file);
-                place(&mut object, their_namespace);
-                gathered.push(object);
+            for shared in rendered.shared.iter().filter(|shared| self.takes(&shared.reach, is_called)) {
+                gathered.push(placed(store.object(shared.object)?, shared.namespace.as_deref(), shared.file.clone()));
             }
         }
         Ok(gathered)
@@ -123,22 +114,19 @@ impl<'a> Needs<'a> {
 }
 
 /// A release's objects as another release sees them: with their namespaces, and with paths that lead to their chart.
-pub fn as_installed(objects: &[Object], target: &Target, namespace: &str) -> Vec<Object> {
-    let locations = objects.iter().map(|object| Location::file(&object.origin.file)).collect();
-    let mut files = Report::from(vec![Finding { locations, ..Finding::note("", "", "") }]);
-    paths::resolve(&mut files, &target.chart, &target.path, &[]);
-    let installed = |(object, location): (&Object, Location)| {
-        let mut object = object.clone();
-        object.origin.file = location.file;
-        place(&mut object, namespace);
-        object
+pub fn as_installed(objects: &[Object], target: &Target) -> Vec<Object> {
+    let (scopes, root) = (Scopes::of(objects), paths::Root::new(&target.chart, &target.path));
+    let installed = |object: &Object| {
+        let id = scopes.place(object.id(), &target.options.namespace);
+        placed(object.clone(), id.namespace.as_deref(), root.join(&object.origin.file))
     };
-    objects.iter().zip(files.findings.into_iter().flat_map(|finding| finding.locations)).map(installed).collect()
+    objects.iter().map(installed).collect()
 }
 
-/// Helm puts an object that names no namespace in the release's.
-fn place(object: &mut Object, namespace: &str) {
-    if object.namespace().is_none() && !is_cluster_wide(object) {
+fn placed(mut object: Object, namespace: Option<&str>, file: String) -> Object {
+    if let (None, Some(namespace)) = (object.namespace(), namespace) {
         set_at(Arc::make_mut(&mut object.value), &["metadata", "namespace"], namespace.into());
     }
+    object.origin.file = file;
+    object
 }

@@ -6,9 +6,9 @@ use crate::checks::chain::secret::Identity;
 use crate::checks::chain::x509::{KeyMatch, date};
 use crate::checks::chain::{Chain, Source};
 use crate::kube::{Lookup, Object};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 
-const CHECK: &str = "cert-invalid";
+const CHECK: CheckId = CheckId::CertInvalid;
 const SOON: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {

@@ -3,10 +3,10 @@
 use crate::checks::chain::secret::{self, CA_CERT, TLS_CERT, TLS_KEY};
 use crate::checks::chain::{Chain, Serving, Source, Workload, issuance};
 use crate::kube::Lookup;
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
-const CHECK: &str = "cert-not-mounted";
+const CHECK: CheckId = CheckId::CertNotMounted;
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let Some(serving) = &chain.serving else { return Vec::new() };

@@ -3,10 +3,10 @@
 use crate::checks::chain::x509::name_covers;
 use crate::checks::chain::{Chain, ServiceRef, Source, Workload, issuance};
 use crate::kube::Lookup;
-use crate::report::{Finding, Severity, Site};
+use crate::report::{CheckId, Finding, Severity, Site};
 use crate::text::some_of;
 
-const CHECK: &str = "cert-san";
+const CHECK: CheckId = CheckId::CertSan;
 
 /// The names that a certificate has, or will have, and where they come from.
 struct Names {

@@ -7,10 +7,10 @@ use crate::checks::chain::issuance::{GROUP, Step, secret_name};
 use crate::checks::chain::{Bundle, Chain, INJECT_FROM, INJECT_FROM_SECRET, Injection, Source, secret};
 use crate::checks::webhook::is_injection_frozen;
 use crate::kube::{Lookup, Object};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
-const CHECK: &str = "cert-ref";
+const CHECK: CheckId = CheckId::CertRef;
 const ALLOW_INJECTION: &str = "cert-manager.io/allow-direct-injection";
 const OR_EXISTING: &str = "or show that the cluster has it with --existing";
 

@@ -3,12 +3,11 @@
 use crate::checks::Release;
 use crate::checks::chain::x509::Certificate;
 use crate::checks::chain::{Bundle, secret};
-use crate::crd::Crd;
-use crate::kube::{Lookup, Object, Place};
-use crate::report::Finding;
+use crate::kube::{Object, Place};
+use crate::report::{CheckId, Finding};
 use crate::text::some_of;
 
-const CHECK: &str = "cert-unstable";
+const CHECK: CheckId = CheckId::CertUnstable;
 
 /// Whether a template rendered a certificate, so that a second render could differ.
 pub fn renders_certificates(objects: &[Object]) -> bool {
@@ -18,9 +17,7 @@ pub fn renders_certificates(objects: &[Object]) -> bool {
 pub fn check(release: &Release<'_>, rendered_again: &[Object]) -> Vec<Finding> {
     let changes = |object: &&Object| {
         let first = certificates(object);
-        let is_twin = |other: &&Object| {
-            (other.kind(), other.namespace(), other.name()) == (object.kind(), object.namespace(), object.name())
-        };
+        let is_twin = |other: &&Object| other.id() == object.id();
         !first.is_empty() && !rendered_again.iter().filter(is_twin).any(|twin| certificates(twin) == first)
     };
     let (secrets, callers): (Vec<&Object>, Vec<&Object>) =
@@ -48,8 +45,7 @@ fn certificates(object: &Object) -> Vec<Certificate> {
     if object.is("", "Secret") {
         return secret::certificates(object).into_iter().flat_map(|(_, certificates)| certificates).collect();
     }
-    let admission = object.value["webhooks"].items().iter().map(|webhook| &webhook["clientConfig"]);
-    let clients = admission.chain(Crd::new(object).and_then(Crd::conversion_client)).chain([object.spec()]);
-    let bundles = clients.filter_map(|client| client["caBundle"].as_str()).map(Bundle::parse);
+    let bundles =
+        object.webhook_clients().into_iter().filter_map(|client| client["caBundle"].as_str()).map(Bundle::parse);
     bundles.flat_map(|bundle| if let Bundle::Certificates(held) = bundle { held } else { Vec::new() }).collect()
 }

@@ -2,14 +2,19 @@
 
 use crate::checks::chain::x509::{Distrust, KeyMatch};
 use crate::checks::chain::{Chain, Source, Target};
-use crate::report::{Finding, Severity};
+use crate::report::{Area, CheckId, Finding, Severity};
 
-const CHECK: &str = "cert-unverified";
+const CHECK: CheckId = CheckId::CertUnverified;
 
 /// `findings` are the other checks' on this chain; a fault among them leaves nothing for a note to add.
 pub fn check(chain: &Chain<'_>, findings: &[Finding]) -> Option<Finding> {
-    let is_about_tls =
-        |it: &&Finding| ["cert-", "webhook-ca-", "webhook-service-"].iter().any(|area| it.check.starts_with(area));
+    let is_about_tls = |it: &&Finding| {
+        it.check.area() == Area::Certificates
+            || matches!(
+                it.check,
+                CheckId::WebhookCaMissing | CheckId::WebhookCaInvalid | CheckId::WebhookServiceMissing
+            )
+    };
     if findings.iter().filter(is_about_tls).any(|finding| finding.severity != Severity::Note) {
         return None;
     }

@@ -19,8 +19,7 @@ pub struct Cluster<'a> {
 
 impl<'a> Cluster<'a> {
     pub fn after(release: &'a Release<'a>) -> Self {
-        let identity =
-            |object: &'a Object| (object.group(), object.kind(), release.namespace_of(object), object.name());
+        let identity = |object: &Object| release.id(object);
         let mut objects: Vec<&Object> = release.objects.iter().filter(|object| is_installed(object)).collect();
         let replaced: HashSet<_> = objects.iter().copied().map(identity).collect();
         objects.extend(release.existing.iter().filter(|object| !replaced.contains(&identity(object))));

@@ -21,7 +21,7 @@ impl<'a> Chain<'a> {
         let service = format!("Service {}/{}, port {port}", called.namespace, called.name);
         let backend = |backend: &&Backend<'_>| match backend.port {
             Some(port) => format!("{}, port {port}", backend.workload.id()),
-            None => backend.workload.id(),
+            None => backend.workload.id().to_string(),
         };
         match self.servers().iter().map(backend).collect::<Vec<_>>() {
             servers if servers.is_empty() => service,
@@ -86,7 +86,10 @@ impl<'a> Chain<'a> {
         let mut names = Vec::new();
         for step in self.cluster.issuance(certificate) {
             let outside = || format!("{} (not in the release)", step.certificate.spec()["issuerRef"]["name"].text());
-            names.extend([step.certificate.id(), step.issuer.map_or_else(outside, Object::id)]);
+            names.extend([
+                step.certificate.id().to_string(),
+                step.issuer.map_or_else(outside, |it| it.id().to_string()),
+            ]);
         }
         names.join(" <- ")
     }

@@ -22,7 +22,7 @@ pub use serving::{Serving, Source};
 pub use trust::{Bundle, INJECT_FROM, INJECT_FROM_SECRET, Injection, Trust};
 pub use workload::Workload;
 
-use crate::report::{Finding, Severity, Site};
+use crate::report::{CheckId, Finding, Severity, Site};
 use x509::{Distrust, Handshake};
 
 pub struct Chain<'a> {
@@ -66,12 +66,12 @@ impl<'a> Chain<'a> {
     }
 
     /// A finding about the caller, at `path` within its client configuration.
-    pub fn finding(&self, severity: Severity, check: &str, message: impl Into<String>, path: &[&str]) -> Finding {
+    pub fn finding(&self, severity: Severity, check: CheckId, message: impl Into<String>, path: &[&str]) -> Finding {
         self.finding_at(severity, check, message, self.caller.locate(self.cluster, path))
     }
 
     /// A finding about the caller, whose cause stands at a site of its own.
-    pub fn finding_at(&self, severity: Severity, check: &str, message: impl Into<String>, at: Site) -> Finding {
+    pub fn finding_at(&self, severity: Severity, check: CheckId, message: impl Into<String>, at: Site) -> Finding {
         let is_dormant = severity == Severity::Error && !self.caller.is_called;
         let severity = if is_dormant { Severity::Warning } else { severity };
         let mut finding = Finding::new(severity, check, self.caller.object.id(), message).at(at);

@@ -49,7 +49,7 @@ impl<'a> Workload<'a> {
         Some(Self { object, namespace, pod, rights: rbac.of_workload(object), settings, texts })
     }
 
-    pub fn id(&self) -> String {
+    pub fn id(&self) -> crate::kube::ObjectRef {
         self.object.id()
     }
 

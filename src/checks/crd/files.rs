@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::invalid::ID;
 use crate::chart::{self, Chart, Member, values};
 use crate::checks::Release;
-use crate::kube::{Lookup, Object, Place};
+use crate::kube::{Lookup, Object, ObjectRef, Place};
 use crate::report::{Finding, Location, Severity};
 
 /// Helm reads lines through a buffer of this size, and loses a last one that fills it exactly.
@@ -35,7 +35,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
             let Some(fault) = check_file(member.chart, path, bytes) else { continue };
             if is_enabled(top, &member, release.values) {
                 let file = member.rendered_path(path);
-                let finding = Finding::new(fault.severity, ID, format!("File/{file}"), fault.message);
+                let finding = Finding::new(fault.severity, ID, ObjectRef::other("File", &file), fault.message);
                 findings.push(finding.help(fault.help).at(Location { line: fault.line, ..Location::file(file) }));
             }
         }
@@ -54,7 +54,11 @@ fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
         return None;
     };
     let message = format!("the install will fail on {what} in crds/");
-    Some(Finding::error(ID, format!("File/{}", object.origin.file), message).help(help).at(release.locate(object, &[])))
+    Some(
+        Finding::error(ID, ObjectRef::other("File", &object.origin.file), message)
+            .help(help)
+            .at(release.locate(object, &[])),
+    )
 }
 
 fn check_file(chart: &Chart, path: &str, bytes: &[u8]) -> Option<Fault> {

@@ -9,9 +9,9 @@ use crate::checks::Release;
 use crate::crd::Crd;
 use crate::crd::schema::{Violation, validate_crd};
 use crate::kube::Lookup;
-use crate::report::Finding;
+use crate::report::{CheckId, Finding};
 
-pub const ID: &str = "crd-invalid";
+pub const ID: CheckId = CheckId::CrdInvalid;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let crds: Vec<Crd<'_>> = release.crds().collect();
@@ -58,7 +58,7 @@ fn name_conflicts(release: &Release<'_>) -> Vec<Finding> {
         });
         findings.extend(taken.map(|(name, holder)| {
             Finding::error(ID, crd.id(), format!("this CRD will not be served, because the name `{name}` is taken"))
-                .detail("taken by", holder.id())
+                .detail("taken by", holder.id().to_string())
                 .help("give each CRD of a group its own kind, plural, singular and short names")
                 .at(release.site(&crd, &["spec", "names"]))
                 .at(release.locate(&holder, &["spec", "names"]))

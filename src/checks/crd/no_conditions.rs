@@ -5,10 +5,10 @@ use crate::checks::Release;
 use crate::crd::Crd;
 use crate::health::Contract;
 use crate::kube::Lookup;
-use crate::report::Finding;
+use crate::report::{CheckId, Finding};
 use crate::text;
 
-const ID: &str = "crd-no-conditions";
+const ID: CheckId = CheckId::CrdNoConditions;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     release.crds().filter_map(|crd| check_crd(release, crd)).collect()

@@ -5,15 +5,15 @@ use crate::checks::Release;
 use crate::crd::Crd;
 use crate::kube::rbac::{CHANGE, Grants, Rbac, Request};
 use crate::kube::{Lookup, Object};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 
-const ID: &str = "status-rbac";
+const ID: CheckId = CheckId::StatusRbac;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let rbac = Rbac::new(release.all(), release.namespace);
     let stays = |object: &&Object| object.pod_template().is_some() && !object.is_hook() && object.kind() != "Job";
     let mut workloads: Vec<_> =
-        release.all().filter(stays).map(|workload| (workload.id(), rbac.of_workload(workload))).collect();
+        release.all().filter(stays).map(|workload| (workload.id().to_string(), rbac.of_workload(workload))).collect();
     if !release.all().any(|object| object.pod_template().is_some()) {
         workloads.push(("a workload of another release".to_owned(), rbac.of_anyone()));
     }

@@ -5,9 +5,9 @@ use crate::checks::Release;
 use crate::crd::Crd;
 use crate::kube::Lookup;
 use crate::kube::rbac::{CHANGE, Grants, Rbac, Request};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 
-const ID: &str = "crd-status-subresource";
+const ID: CheckId = CheckId::CrdStatusSubresource;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let grants = Rbac::new(release.objects, release.namespace).of_anyone();

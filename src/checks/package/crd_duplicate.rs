@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use crate::checks::Release;
 use crate::crd::{Crd, served_spec};
 use crate::kube::Place;
-use crate::report::Finding;
+use crate::report::{CheckId, Finding};
 
-const ID: &str = "crd-duplicate";
+const ID: CheckId = CheckId::CrdDuplicate;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let mut by_name: BTreeMap<&str, Vec<Crd<'_>>> = BTreeMap::new();

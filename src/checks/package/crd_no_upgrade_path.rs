@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::checks::{Installer, Release};
 use crate::crd::keeper::Keepers;
 use crate::crd::{self, Crd};
-use crate::flux::{CrdUpgrade, HelmRelease};
+use crate::deployment::{CrdUpgrade, Deployment};
 use crate::kube::rbac::{Rbac, Request};
 use crate::kube::value::nested;
 use crate::kube::{Lookup, Object, Place, yaml};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text;
 
-pub const ID: &str = "crd-no-upgrade-path";
+const ID: CheckId = CheckId::CrdNoUpgradePath;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause<'a> {
@@ -40,8 +40,8 @@ pub fn advises_create_replace(release: &Release<'_>) -> bool {
 
 fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
     let (overwrites, takes_ownership) = match release.installer {
-        Installer::Flux { release, .. } => {
-            (release.crd_upgrade() == CrdUpgrade::Overwrites, release.takes_ownership_at_upgrade())
+        Installer::Flux { deployment, .. } => {
+            (deployment.crd_upgrade == CrdUpgrade::Overwrites, deployment.takes_ownership_at_upgrade)
         }
         Installer::Unknown => (false, false),
     };
@@ -88,7 +88,7 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
     let what = format!("{} in crds/", text::count(names.len(), "CRD"));
     let (severity, message, help) = match release.installer {
         Installer::Unknown => under_helm(release, cause, &what),
-        Installer::Flux { release: flux, crd_setting } => under_flux(release, flux, crd_setting, cause, &what),
+        Installer::Flux { deployment: flux, crd_setting, .. } => under_flux(release, flux, crd_setting, cause, &what),
     };
     let mut finding = Finding::new(severity, ID, first.id(), message).detail("CRDs", text::some_of(names, 4));
     if let Cause::OldKeeper((name, namespace)) | Cause::NotOwned((name, namespace)) = cause {
@@ -100,13 +100,17 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
         (Installer::Unknown, _) => {
             finding = finding.detail("keeper", "stops an upgrade that would leave one of them old")
         }
-        (Installer::Flux { release, .. }, _) if release.crd_upgrade() == CrdUpgrade::AsInstalled => {
+        (Installer::Flux { deployment, .. }, _) if deployment.crd_upgrade == CrdUpgrade::AsInstalled => {
             let unless = "the release was installed with server-side apply, the default from Flux 2.8";
             finding = finding.detail("unless", unless);
         }
         (Installer::Flux { .. }, _) => {}
     }
-    Some(finding.help(help).at(release.locate(first, &["metadata", "name"])))
+    finding = finding.help(help).at(release.locate(first, &["metadata", "name"]));
+    if let Installer::Flux { deployment, .. } = release.installer {
+        finding = finding.at(deployment.location());
+    }
+    Some(finding)
 }
 
 const SYNC: &str = "run `crdpack sync` in the package: its new keeper upgrades them under any release name";
@@ -132,7 +136,7 @@ fn under_helm(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity,
 
 fn under_flux(
     release: &Release<'_>,
-    flux: HelmRelease<'_>,
+    flux: &Deployment<'_>,
     setting: Option<&[String]>,
     cause: Cause<'_>,
     what: &str,
@@ -165,7 +169,7 @@ fn without_flux(cause: Cause<'_>) -> &'static str {
     }
 }
 
-fn create_replace(flux: HelmRelease<'_>, setting: Option<&[String]>) -> String {
+fn create_replace(flux: &Deployment<'_>, setting: Option<&[String]>) -> String {
     let Some(setting) = setting else {
         return format!("set `spec.upgrade.crds: CreateReplace` in the HelmRelease {}", flux.key());
     };

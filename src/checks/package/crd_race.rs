@@ -3,10 +3,10 @@
 use crate::checks::Release;
 use crate::crd::Crd;
 use crate::kube::{Object, Place};
-use crate::report::Finding;
+use crate::report::{CheckId, Finding};
 use crate::text;
 
-const ID: &str = "crd-race";
+const ID: CheckId = CheckId::CrdRace;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let is_there_first = |resource: &Object| {

@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use super::kilobytes;
 use crate::checks::{Installer, Release};
 use crate::crd::{ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd};
-use crate::report::Finding;
+use crate::report::{CheckId, Finding};
 
-const ID: &str = "crd-too-large";
+const ID: CheckId = CheckId::CrdTooLarge;
 
 /// etcd's default `--max-request-bytes`.
 const ETCD_BYTES: usize = 1_572_864;

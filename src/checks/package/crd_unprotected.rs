@@ -10,10 +10,10 @@ use crate::checks::{Release, site};
 use crate::crd::keeper::{self, Keepers};
 use crate::crd::{Crd, RESOURCE_POLICY};
 use crate::kube::Place;
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text::{self, pattern};
 
-const ID: &str = "crd-unprotected";
+const ID: CheckId = CheckId::CrdUnprotected;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Remedy {

@@ -3,9 +3,10 @@
 use super::kilobytes;
 use super::release_secret::{RELEASE_LIMIT, Record, Sizes};
 use crate::checks::Release;
-use crate::report::{Finding, Location};
+use crate::kube::ObjectRef;
+use crate::report::{CheckId, Finding, Location};
 
-const ID: &str = "release-too-large";
+const ID: CheckId = CheckId::ReleaseTooLarge;
 
 const WARN_FROM: usize = RELEASE_LIMIT / 5 * 4;
 
@@ -16,7 +17,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let sizes = record.stored();
-    let (total, object) = (sizes.total(), format!("Chart/{}", chart.name()));
+    let (total, object) = (sizes.total(), ObjectRef::other("Chart", chart.name()));
     let share = format!("about {total} bytes, {}% of the 1 MiB limit", total * 100 / RELEASE_LIMIT);
     let finding = if total > RELEASE_LIMIT {
         Finding::error(ID, object, format!("Helm cannot store this release: its Secret would be {share}"))

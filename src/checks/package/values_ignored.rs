@@ -8,46 +8,53 @@ use super::value_readers::Readers;
 use crate::chart::{Chart, Subchart};
 use crate::checks::{Installer, Release};
 use crate::crd::keeper::{self, Keepers};
-use crate::kube::{Lookup, yaml};
-use crate::report::{Finding, Location, Severity};
+use crate::kube::{Lookup, ObjectRef, yaml};
+use crate::report::{CheckId, Finding, Location, Severity};
 use crate::text;
 
-const ID: &str = "values-ignored";
+const ID: CheckId = CheckId::ValuesIgnored;
 
+const SHOWN: usize = 12;
 const VALUES_FILE: &str = "values.yaml";
 /// Helm itself reads these.
 const RESERVED: [&str; 3] = ["global", "tags", "exports"];
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
-    release.chart.map(|chart| ignored_values(chart, release.values, release.installer)).unwrap_or_default()
+    let both = |chart| [ignored_values(chart, release.values, release.installer), in_wrapper(chart)].concat();
+    release.chart.map(both).unwrap_or_default()
 }
 
-/// Those among `supplied`, and those in a wrapper's own values.
+/// Those among `supplied`.
 pub fn ignored_values(chart: &Chart, supplied: &Value, installer: Installer<'_>) -> Vec<Finding> {
-    let is_wrapper = wrapped(chart).is_some();
-    if !is_wrapper && supplied.entries().next().is_none() {
+    if supplied.entries().next().is_none() {
         return Vec::new();
     }
-    let (scope, keepers) = (Scope::new(chart, None), Keepers::of(chart, supplied));
-    let (refused, ignored) = scope
-        .ignored(supplied)
-        .into_iter()
-        .partition(|it| matches!(it.path[..], [key] if keepers.refuse_value(key, supplied)));
-    let mut findings = report(chart, ignored, |_| None);
+    let keepers = Keepers::of(chart, supplied);
+    let is_refused = |ignored: &Ignored<'_>| matches!(ignored.path[..], [key] if keepers.refuse_value(key, supplied));
+    let (refused, ignored) = Scope::new(chart, None).ignored(supplied).into_iter().partition(is_refused);
+    let trace = |finding: Finding, paths: &[Vec<&str>]| {
+        let Installer::Flux { deployment, layers, .. } = installer else { return finding };
+        let sources = layers.iter().filter(|layer| paths.iter().any(|path| layer.values.lookup(path).is_some()));
+        sources.fold(finding, |finding, layer| finding.detail("passed by", &layer.source)).at(deployment.location())
+    };
     // The keeper acts only where it can ask a cluster, which Flux always can and Argo CD never.
     let severity = if installer.is_flux() { Severity::Error } else { Severity::Warning };
     let stopping =
         |finding| Finding { severity, ..finding }.detail("effect", "the CRD keeper stops an install or upgrade");
-    findings.extend(report(chart, refused, |_| None).into_iter().map(stopping));
-    if is_wrapper {
-        let text = chart.text(VALUES_FILE).unwrap_or_default();
-        let mut ignored = scope.ignored(&scope.defaults);
-        // A key may exist only to hold an anchor.
-        ignored.retain(|ignored| !text.contains(&format!("{}: &", ignored.key())));
-        let locate = |path: &[&str]| Some(Location { line: yaml::line_of(text, path), ..Location::file(VALUES_FILE) });
-        findings.extend(report(chart, ignored, locate));
+    report(chart, ignored, trace).into_iter().chain(report(chart, refused, trace).into_iter().map(stopping)).collect()
+}
+
+/// Those in a wrapper's own values.
+fn in_wrapper(chart: &Chart) -> Vec<Finding> {
+    if wrapped(chart).is_none() {
+        return Vec::new();
     }
-    findings
+    let (scope, text) = (Scope::new(chart, None), chart.text(VALUES_FILE).unwrap_or_default());
+    let mut ignored = scope.ignored(&scope.defaults);
+    // A key may exist only to hold an anchor.
+    ignored.retain(|ignored| !text.contains(&format!("{}: &", ignored.key())));
+    let locate = |path: &Vec<&str>| Location { line: yaml::line_of(text, path), ..Location::file(VALUES_FILE) };
+    report(chart, ignored, |finding, paths| paths.iter().take(SHOWN).map(locate).fold(finding, Finding::at))
 }
 
 /// The upstream chart, if `chart` is a wrapper around one.
@@ -172,8 +179,7 @@ fn resembling(key: &str, defaults: &Value) -> Hint {
 }
 
 /// One finding for the keys that share a remedy.
-fn report(chart: &Chart, ignored: Vec<Ignored<'_>>, locate: impl Fn(&[&str]) -> Option<Location>) -> Vec<Finding> {
-    const SHOWN: usize = 12;
+fn report(chart: &Chart, ignored: Vec<Ignored<'_>>, locate: impl Fn(Finding, &[Vec<&str>]) -> Finding) -> Vec<Finding> {
     let mut by_hint: BTreeMap<Hint, Vec<Vec<&str>>> = BTreeMap::new();
     for Ignored { path, hint } in ignored {
         by_hint.entry(hint).or_default().push(path);
@@ -190,8 +196,8 @@ fn report(chart: &Chart, ignored: Vec<Ignored<'_>>, locate: impl Fn(&[&str]) -> 
         let noun = if keys.len() == 1 { "value" } else { "values" };
         let named = text::some_of(keys.iter().map(|key| format!("`{key}`")), SHOWN);
         let finding =
-            Finding::warning(ID, format!("Chart/{}", chart.name()), format!("nothing reads the {noun} {named}"));
-        paths.iter().take(SHOWN).filter_map(|path| locate(path)).fold(finding.help(help), Finding::at)
+            Finding::warning(ID, ObjectRef::other("Chart", chart.name()), format!("nothing reads the {noun} {named}"));
+        locate(finding.help(help), &paths)
     };
     by_hint.into_iter().map(finding).collect()
 }

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use crate::chart::Chart;
 use crate::crd::{Crd, diff};
 use crate::kube::Object;
-use crate::report::{Finding, Location, Report, Section, Severity};
+use crate::report::{CheckId, Finding, Location, Report, Section, Severity};
 
-const ID: &str = "crd-drift";
+const ID: CheckId = CheckId::CrdDrift;
 const HELP: &str = "run `crdpack init` and `crdpack sync` in the package's folder, so that the CRDs follow the chart";
 
 /// `upstream` is the release without `copies`, and with its CRD switches on. It installs `installed` anyway.

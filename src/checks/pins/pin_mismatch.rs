@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use crate::chart::{Chart, Dependency, helm_lock};
-use crate::kube::{Lookup, yaml};
-use crate::report::{Finding, Location};
+use crate::kube::{Lookup, ObjectRef, yaml};
+use crate::report::{CheckId, Finding, Location};
 use crate::source::kpt;
 use crate::source::version::{Version, satisfies, without_v};
 
-const ID: &str = "pin-mismatch";
+const ID: CheckId = CheckId::PinMismatch;
 
 pub fn check(chart: &Chart) -> Result<Vec<Finding>> {
     let lock = chart.text("Chart.lock").and_then(|text| yaml::parse(text).ok());
@@ -34,7 +34,7 @@ pub fn check(chart: &Chart) -> Result<Vec<Finding>> {
         let message =
             "Chart.lock was made for other dependencies than Chart.yaml has, so `helm dependency build` fails";
         findings.push(
-            Finding::warning(ID, "File/Chart.lock", message)
+            Finding::warning(ID, ObjectRef::other("File", "Chart.lock"), message)
                 .at(Location::file("Chart.lock"))
                 .help("run `helm dependency update`"),
         );
@@ -50,7 +50,7 @@ fn dependency(chart: &Chart, declared: &Dependency, locked: &[Dependency]) -> Re
         locked.iter().filter(|entry| entry.name == declared.name).map(|entry| entry.version.as_str()).collect();
     let is_declared = |version: &str| satisfies(version, &declared.version);
     let chosen = vendored.iter().map(|subchart| subchart.chart.version()).find(|version| is_declared(version));
-    let (name, object) = (&declared.name, format!("Dependency/{}", declared.key()));
+    let (name, object) = (&declared.name, ObjectRef::other("Dependency", declared.key()));
     let finding = match chosen {
         // Helm then skips the entry: its alias and its condition, and with them the values meant for it.
         None if !vendored.is_empty() && (declared.alias.is_some() || vendored[0].path.ends_with(".tgz")) => {
@@ -107,8 +107,8 @@ fn kpt_files(chart: &Chart) -> Result<Vec<Finding>> {
         {
             let line = chart.text(file).and_then(|text| yaml::line_of(text, &["upstream", "git", "ref"]));
             let message = format!("{file} is pinned to {}, and the chart is at {}", origin.git_ref, chart.version());
-            let finding =
-                Finding::warning(ID, format!("File/{file}"), message).at(Location { line, ..Location::file(file) });
+            let finding = Finding::warning(ID, ObjectRef::other("File", file), message)
+                .at(Location { line, ..Location::file(file) });
             findings.push(
                 finding.help(
                     "run `crdpack init` and `crdpack sync` in the package's folder, so that one version pins both",

@@ -8,10 +8,10 @@ use crate::checks::crd::with_violations;
 use crate::crd::Crd;
 use crate::crd::schema::{self, Cause, Violation};
 use crate::kube::{Lookup, Object};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text;
 
-const ID: &str = "cr-invalid";
+const ID: CheckId = CheckId::CrInvalid;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let ours: Vec<Crd<'_>> = release.crds().collect();

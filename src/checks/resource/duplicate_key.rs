@@ -4,10 +4,10 @@ use crate::checks::Release;
 use crate::kube::Object;
 use crate::kube::trail::{dotted, steps};
 use crate::kube::yaml::DuplicateKey;
-use crate::report::Finding;
+use crate::report::{CheckId, Finding};
 use crate::text;
 
-const ID: &str = "duplicate-key";
+const ID: CheckId = CheckId::DuplicateKey;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     release.objects.iter().filter_map(|object| check_object(release, object)).collect()

@@ -8,11 +8,11 @@ use crate::chart::Member;
 use crate::checks::Release;
 use crate::kube::images::{self, Image, Name};
 use crate::kube::trail::steps;
-use crate::kube::{Lookup, Object, yaml};
-use crate::report::{Finding, Location};
+use crate::kube::{Lookup, Object, ObjectRef, yaml};
+use crate::report::{CheckId, Finding, Location};
 use crate::text;
 
-const ID: &str = "image-undeclared";
+const ID: CheckId = CheckId::ImageUndeclared;
 const ANNOTATION: &str = "helm.sh/images";
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
@@ -50,7 +50,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 }
 
 fn unreadable(member: &Member<'_>) -> Finding {
-    Finding::warning(ID, format!("Chart/{}", member.chart.name()), format!("{ANNOTATION} is not a YAML list"))
+    Finding::warning(ID, ObjectRef::other("Chart", member.chart.name()), format!("{ANNOTATION} is not a YAML list"))
         .help("write it as a list of entries with `name` and `image`")
         .at(Location::file(member.rendered_path("Chart.yaml")))
 }
@@ -65,7 +65,7 @@ fn undeclared(release: &Release<'_>, list: &str, users: &[(&Object, Image)], dec
     if let Some(other) = declared.iter().find(|listed| Name::parse(listed).full_repository() == repository) {
         finding = finding.detail("lists", other);
     }
-    let mut others: Vec<String> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
+    let mut others: Vec<_> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
     others.dedup();
     if !others.is_empty() {
         finding = finding.detail("also", text::some_of(others, 3));

@@ -6,9 +6,9 @@ use crate::checks::Release;
 use crate::kube::names::{LABEL_LENGTH, SUBDOMAIN_LENGTH};
 use crate::kube::trail::{Trail, dotted, steps};
 use crate::kube::{Lookup, Object};
-use crate::report::Finding;
+use crate::report::{CheckId, Finding};
 
-const ID: &str = "name-too-long";
+const ID: CheckId = CheckId::NameTooLong;
 /// The controllers of CronJobs and StatefulSets add up to 11 characters, and put the result in a label.
 const BEFORE_SUFFIX: usize = 52;
 const PORT_NAME: usize = 15;

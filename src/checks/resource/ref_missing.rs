@@ -8,10 +8,10 @@ use crate::checks::Release;
 use crate::kube::Object;
 use crate::kube::references::{self, Access, Reference};
 use crate::kube::trail::{dotted, steps};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text;
 
-const ID: &str = "ref-missing";
+const ID: CheckId = CheckId::RefMissing;
 
 /// What is missing, and what may have been meant.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -111,7 +111,7 @@ fn finding(release: &Release<'_>, gap: &Gap, users: &[(&Object, Reference<'_>)])
         .detail("field", dotted(&reference.path))
         .help(help)
         .at(release.site(object, &steps(&reference.path)));
-    let mut others: Vec<String> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
+    let mut others: Vec<_> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
     others.dedup();
     if !others.is_empty() {
         finding = finding.detail("also", text::some_of(others, 3));

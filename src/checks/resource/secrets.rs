@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use crate::checks::Release;
-use crate::crd::Crd;
 use crate::kube::rbac::{Rbac, Request};
 use crate::kube::references::{self, Access, Reference};
 use crate::kube::{Lookup, Object};
@@ -57,11 +56,7 @@ impl<'a> Provided<'a> {
 
 /// None for a cluster-wide object that does not say, since its controller then chooses.
 pub fn namespace_of<'a>(release: &Release<'a>, object: &'a Object, reference: &Reference<'a>) -> Option<&'a str> {
-    let is_namespaced = || match Crd::among(release.all()).find(|crd| crd.defines(object)) {
-        Some(crd) => crd.is_namespaced(),
-        None => !object.kind().starts_with("Cluster"),
-    };
-    reference.namespace.or_else(|| is_namespaced().then(|| release.namespace_of(object)))
+    reference.namespace.or_else(|| release.scopes.is_namespaced(&object.id()).then(|| release.namespace_of(object)))
 }
 
 /// A Secret without data is there for a controller to fill.

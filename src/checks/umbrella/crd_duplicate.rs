@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::Umbrella;
 use super::inventory::InstalledCrd;
 use crate::crd;
-use crate::report::{Finding, Location, Severity};
+use crate::report::{CheckId, Finding, Location, Severity};
 use crate::text;
 
-const ID: &str = "crd-duplicate";
+const ID: CheckId = CheckId::CrdDuplicate;
 
 /// A CRD, and the package that installs it; none for the umbrella itself.
 type Copy<'a> = (Option<&'a str>, &'a InstalledCrd);
@@ -24,7 +24,7 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let own = umbrella.own.crds.iter().map(|crd| (None, (None, crd)));
     let packaged = umbrella.packages.iter().flat_map(|package| {
         let crds = package.inventory.iter().flat_map(|inventory| &inventory.crds);
-        crds.map(|crd| (package.release.remote_cluster(), (Some(package.name), crd)))
+        crds.map(|crd| (package.deployment.remote_cluster, (Some(package.name), crd)))
     });
     let mut by_name: BTreeMap<_, Vec<Copy<'_>>> = BTreeMap::new();
     for (cluster, copy) in own.chain(packaged) {

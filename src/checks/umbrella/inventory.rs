@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use crate::chart::Chart;
-use crate::crd::{self, Crd, kinds_written_in};
+use crate::crd::{Crd, kinds_written_in};
 use crate::digest::Digest;
-use crate::kube::{Object, Place, is_builtin};
+use crate::kube::{Object, ObjectRef, Place, Scopes, is_builtin};
 
 pub struct Inventory {
     pub chart: String,
@@ -17,8 +17,9 @@ pub struct Inventory {
     written: BTreeSet<(String, String)>,
     /// The first custom resource of each kind.
     pub resources: Vec<Resource>,
-    /// `Kind/name` and the namespace of each object that the release owns. CRDs are apart.
-    pub owned: BTreeSet<(String, String)>,
+    /// The objects that the release owns. CRDs are apart.
+    pub owned: Vec<ObjectRef>,
+    pub scopes: Scopes,
 }
 
 pub struct InstalledCrd {
@@ -32,25 +33,17 @@ pub struct InstalledCrd {
 }
 
 pub struct Resource {
-    pub group: String,
-    pub kind: String,
-    pub id: String,
+    pub id: ObjectRef,
     pub file: String,
 }
 
 impl Inventory {
-    /// `namespace` is the release's.
-    pub fn new(chart: &Chart, namespace: &str, objects: &[Object]) -> Self {
+    pub fn new(chart: &Chart, objects: &[Object]) -> Self {
         let mut first_of_kind = BTreeMap::new();
         for object in objects.iter().filter(|object| !is_builtin(object.group())) {
             first_of_kind.entry((object.group(), object.kind())).or_insert(object);
         }
-        let resource = |object: &Object| Resource {
-            group: object.group().to_owned(),
-            kind: object.kind().to_owned(),
-            id: object.id(),
-            file: object.origin.file.clone(),
-        };
+        let resource = |object: &Object| Resource { id: object.id(), file: object.origin.file.clone() };
         let crd = |crd: Crd<'_>| InstalledCrd {
             name: crd.name().to_owned(),
             group: crd.resource_group().to_owned(),
@@ -66,31 +59,22 @@ impl Inventory {
             version: chart.version().to_owned(),
             crds: objects.par_iter().filter_map(Crd::new).map(crd).collect(),
             resources: first_of_kind.into_values().map(resource).collect(),
-            owned: objects.iter().filter_map(|object| identity(object, namespace)).collect(),
+            owned: objects.iter().filter(|object| is_owned(object)).map(Object::id).collect(),
+            scopes: Scopes::of(objects),
         }
     }
 
     /// Whether the chart could install the resource's CRD.
     pub fn has_file_for(&self, resource: &Resource) -> bool {
-        self.written.iter().any(|(group, kind)| (group, kind) == (&resource.group, &resource.kind))
+        self.written.iter().any(|(group, kind)| (group, kind) == (&resource.id.group, &resource.id.kind))
     }
 
     pub fn definition_of(&self, resource: &Resource) -> Option<&InstalledCrd> {
-        self.crds.iter().find(|crd| crd.group == resource.group && crd.kind == resource.kind)
+        self.crds.iter().find(|crd| crd.group == resource.id.group && crd.kind == resource.id.kind)
     }
 }
 
-/// What no two releases can both own. None for a CRD, and for a hook, which no release owns.
-pub fn identity(object: &Object, namespace: &str) -> Option<(String, String)> {
-    let namespace = if is_cluster_wide(object) { "" } else { object.namespace().unwrap_or(namespace) };
-    let is_owned = !object.is_hook() && Crd::new(object).is_none() && !object.name().is_empty();
-    is_owned.then(|| (object.id(), namespace.to_owned()))
-}
-
-/// As far as that can be told without the kind's definition.
-pub fn is_cluster_wide(object: &Object) -> bool {
-    let kind = object.kind();
-    kind.starts_with("Cluster")
-        || kind.ends_with("WebhookConfiguration")
-        || matches!(kind, crd::KIND | "Namespace" | "APIService" | "PriorityClass" | "StorageClass" | "IngressClass")
+/// Whether no other release can have it too. CRDs have a check of their own, and no release owns a hook.
+pub fn is_owned(object: &Object) -> bool {
+    !object.is_hook() && Crd::new(object).is_none() && !object.name().is_empty()
 }

@@ -8,11 +8,11 @@ pub mod package_unverified;
 mod subcharts;
 pub mod values_ignored;
 
-pub use inventory::{Inventory, is_cluster_wide};
+pub use inventory::Inventory;
 
-use crate::flux::HelmRelease;
+use crate::deployment::{Deployment, Key};
 use crate::kube::Object;
-use crate::report::{Finding, Location};
+use crate::report::Finding;
 
 /// A chart whose packages are subcharts is one release, so `crd-duplicate` and `crd-race` already span them.
 pub(super) const CHECKS: &[super::Check] = &[subcharts::enabled_twice, subcharts::crd_turned_off];
@@ -24,13 +24,15 @@ pub struct Umbrella<'a> {
     pub packages: Vec<Package<'a>>,
     /// The umbrella's objects, and those that the cluster already has.
     pub cluster: &'a [Object],
+    /// Every release that one may wait for: the packages, and those that the cluster already has.
+    pub releases: Vec<Key<'a>>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Package<'a> {
     /// The HelmRelease's name, after its namespace if another has the same.
     pub name: &'a str,
-    pub release: HelmRelease<'a>,
+    pub deployment: &'a Deployment<'a>,
     /// Whether the run is about it.
     pub is_selected: bool,
     /// None if it was not rendered.
@@ -40,15 +42,11 @@ pub struct Package<'a> {
 impl Package<'_> {
     /// Makes the finding this package's, and points it at the HelmRelease.
     fn owns(&self, finding: Finding) -> Finding {
-        Finding { package: Some(self.name.to_owned()), ..finding.at(self.location()) }
-    }
-
-    pub fn location(&self) -> Location {
-        Location::file(&self.release.origin.file)
+        Finding { package: Some(self.name.to_owned()), ..finding.at(self.deployment.location()) }
     }
 
     pub fn shares_cluster_with(&self, other: &Self) -> bool {
-        self.release.remote_cluster() == other.release.remote_cluster()
+        self.deployment.remote_cluster == other.deployment.remote_cluster
     }
 }
 

@@ -1,10 +1,13 @@
 //! `package-duplicate`: a package that the umbrella enables twice, or two that claim the same things.
 
+use std::collections::BTreeSet;
+
 use super::{Package, Umbrella};
-use crate::report::{Finding, Severity};
+use crate::kube::{ObjectRef, Scopes};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text;
 
-pub const ID: &str = "package-duplicate";
+const ID: CheckId = CheckId::PackageDuplicate;
 
 /// How two HelmReleases get in each other's way.
 enum Clash {
@@ -15,67 +18,80 @@ enum Clash {
 }
 
 pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
+    let mut scopes = Scopes::of(umbrella.cluster);
+    umbrella.packages.iter().filter_map(|package| package.inventory).for_each(|it| scopes.extend(&it.scopes));
+    let owned = |package: &Package<'_>| -> BTreeSet<ObjectRef> {
+        let written = package.inventory.iter().flat_map(|inventory| &inventory.owned);
+        written.map(|id| scopes.place(id.clone(), package.deployment.namespace)).collect()
+    };
+    let owned: Vec<_> = umbrella.packages.iter().map(owned).collect();
     let repeats = |(index, later): (usize, &Package<'_>)| {
-        let earlier = umbrella.packages[..index].iter().filter(|earlier| earlier.is_selected || later.is_selected);
-        let findings = earlier.filter_map(|earlier| Some(finding(earlier, later, clash(earlier, later)?)));
+        let earlier = umbrella.packages[..index]
+            .iter()
+            .zip(&owned)
+            .filter(|(earlier, _)| earlier.is_selected || later.is_selected);
+        let findings = earlier.filter_map(|(earlier, theirs)| {
+            Some(finding(earlier, later, clash(earlier, later, theirs & &owned[index])?))
+        });
         findings.min_by_key(|finding| finding.severity)
     };
     umbrella.packages.iter().enumerate().filter_map(repeats).collect()
 }
 
 /// One chart may well be installed twice, as gateways are, so long as the releases keep out of each other's way.
-fn clash(earlier: &Package<'_>, later: &Package<'_>) -> Option<Clash> {
-    let (one, other) = (earlier.release, later.release);
-    let is_beside = one.release_namespace() == other.release_namespace();
-    let owned = earlier.inventory.zip(later.inventory);
-    let shared = owned.into_iter().flat_map(|(one, other)| one.owned.intersection(&other.owned));
-    let shared: Vec<&String> = shared.map(|(id, _)| id).collect();
+fn clash(earlier: &Package<'_>, later: &Package<'_>, shared: BTreeSet<ObjectRef>) -> Option<Clash> {
+    let (one, other) = (earlier.deployment, later.deployment);
+    let is_beside = one.namespace == other.namespace;
     if one.key() == other.key() {
         Some(Clash::HelmRelease)
     } else if !earlier.shares_cluster_with(later) {
         None
-    } else if one.release_name() == other.release_name()
-        && (is_beside || one.storage_namespace() == other.storage_namespace())
+    } else if one.release_name == other.release_name && (is_beside || one.storage_namespace == other.storage_namespace)
     {
         Some(Clash::ReleaseName)
     } else if !shared.is_empty() {
         Some(Clash::Objects(text::some_of(shared, 3)))
     } else {
-        (is_beside && one.name() == other.name()).then_some(Clash::NameInNamespace)
+        (is_beside && one.key().name == other.key().name).then_some(Clash::NameInNamespace)
     }
 }
 
 fn finding(earlier: &Package<'_>, later: &Package<'_>, clash: Clash) -> Finding {
     let (subject, twin) = if later.is_selected { (later, earlier) } else { (earlier, later) };
     let are_two_charts = earlier.inventory.zip(later.inventory).is_some_and(|(one, other)| one.chart != other.chart);
-    let id = subject.release.id();
+    let id = subject.deployment.object.id();
     let twice = |severity, evidence: &str| {
-        Finding::new(severity, ID, &id, format!("this package is enabled twice: {evidence}"))
+        Finding::new(severity, ID, id.clone(), format!("this package is enabled twice: {evidence}"))
             .help("turn off the one that is not deployed yet: Flux uninstalls a deployed one, shared objects too")
     };
     let finding = match clash {
         Clash::HelmRelease => twice(Severity::Error, "the umbrella renders its HelmRelease twice"),
         Clash::ReleaseName if are_two_charts => {
-            Finding::error(ID, &id, format!("this package and {} claim one release name", twin.name)).help(
+            Finding::error(ID, id.clone(), format!("this package and {} claim one release name", twin.name)).help(
                 "give the one that is not deployed yet another `releaseName`; Flux uninstalls a release to rename it",
             )
         }
         Clash::ReleaseName => twice(Severity::Error, "two HelmReleases claim one release name"),
         Clash::Objects(shared) if are_two_charts => {
-            let (severity, effect) = match subject.release.takes_ownership() && twin.release.takes_ownership() {
+            let (severity, effect) = match [subject, twin]
+                .iter()
+                .all(|it| it.deployment.takes_ownership_at_install && it.deployment.takes_ownership_at_upgrade)
+            {
                 true => (Severity::Warning, "each upgrade takes it from the other, and an uninstall can delete it"),
                 false => (Severity::Error, "the one with `disableTakeOwnership` fails once the other has it"),
             };
-            Finding::new(severity, ID, &id, format!("this package and {} would both own {shared}", twin.name))
+            Finding::new(severity, ID, id.clone(), format!("this package and {} would both own {shared}", twin.name))
                 .detail("effect", effect)
                 .help("leave each object to one package, or give the two different names")
         }
         Clash::Objects(shared) => twice(Severity::Error, &format!("two releases of it would own {shared}")),
         Clash::NameInNamespace => twice(Severity::Warning, "two HelmReleases of this name install into one namespace"),
     };
-    subject.owns(finding.detail("as", describe(subject)).detail("and as", describe(twin))).at(twin.location())
+    subject
+        .owns(finding.detail("as", describe(subject)).detail("and as", describe(twin)))
+        .at(twin.deployment.location())
 }
 
-fn describe(Package { release, .. }: &Package<'_>) -> String {
-    format!("HelmRelease {}, the release {} in {}", release.key(), release.release_name(), release.release_namespace())
+fn describe(Package { deployment: release, .. }: &Package<'_>) -> String {
+    format!("HelmRelease {}, the release {} in {}", release.key(), release.release_name, release.namespace)
 }

@@ -5,29 +5,34 @@ use std::collections::BTreeMap;
 use super::inventory::Resource;
 use super::{Package, Umbrella};
 use crate::crd::Crd;
-use crate::flux::{self, Dependencies, HelmRelease, Key};
-use crate::report::{Finding, Location};
+use crate::deployment::{Dependencies, Key};
+use crate::flux;
+use crate::report::{CheckId, Finding, Location};
 use crate::text;
 
-pub const ID: &str = "package-order";
+const ID: CheckId = CheckId::PackageOrder;
 
 pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
-    let graph = Dependencies::new(umbrella.packages.iter().map(|package| package.release));
+    let graph = Dependencies::new(umbrella.packages.iter().map(|package| package.deployment));
     let mut findings = needed_by_umbrella(umbrella);
     for (index, package) in umbrella.packages.iter().enumerate().filter(|(_, package)| package.is_selected) {
-        let found = (package.release.depends_on().filter_map(|target| missing_target(umbrella, package, target)))
-            .chain(cycle(umbrella, &graph, index))
-            .chain(needed_crds(umbrella, &graph, index))
-            .chain(absent_crds(umbrella, package));
+        let found = (package
+            .deployment
+            .depends_on
+            .iter()
+            .copied()
+            .filter_map(|target| missing_target(umbrella, package, target)))
+        .chain(cycle(umbrella, &graph, index))
+        .chain(needed_crds(umbrella, &graph, index))
+        .chain(absent_crds(umbrella, package));
         findings.extend(found.map(|finding| package.owns(finding)));
     }
     findings
 }
 
 fn missing_target(umbrella: &Umbrella<'_>, package: &Package<'_>, target: Key<'_>) -> Option<Finding> {
-    let known =
-        || HelmRelease::among(umbrella.cluster).map(HelmRelease::key).filter(|key| *key != package.release.key());
-    if target == package.release.key() || known().any(|key| key == target) {
+    let known = || umbrella.releases.iter().copied().filter(|key| *key != package.deployment.key());
+    if target == package.deployment.key() || known().any(|key| key == target) {
         return None;
     }
     let near = text::nearest(target.name, known().map(|key| key.name));
@@ -36,7 +41,7 @@ fn missing_target(umbrella: &Umbrella<'_>, package: &Package<'_>, target: Key<'_
         None => "enable that package, or remove the entry; if the cluster has it, pass it with --existing".to_owned(),
     };
     let message = format!("this release waits forever for {target}, which the umbrella does not render");
-    Some(Finding::error(ID, package.release.id(), message).help(help))
+    Some(Finding::error(ID, package.deployment.object.id(), message).help(help))
 }
 
 /// Reported once, for the first package on it.
@@ -45,9 +50,13 @@ fn cycle(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> Option<
     let is_reported = |other: &usize| *other < index && packages[*other].is_selected;
     let names: Vec<&str> = round.iter().chain([&index]).map(|other| packages[*other].name).collect();
     (!round.iter().any(is_reported)).then(|| {
-        Finding::error(ID, packages[index].release.id(), "`dependsOn` forms a cycle, so none of its releases installs")
-            .detail("cycle", names.join(" -> "))
-            .help("remove one of these dependencies")
+        Finding::error(
+            ID,
+            packages[index].deployment.object.id(),
+            "`dependsOn` forms a cycle, so none of its releases installs",
+        )
+        .detail("cycle", names.join(" -> "))
+        .help("remove one of these dependencies")
     })
 }
 
@@ -65,20 +74,25 @@ fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> V
     }
     needs.sort_by_key(|(provider, _)| *provider);
     let finding = |needs: &[(usize, &Resource)]| {
-        let (at, Resource { id, kind, file, .. }) = *needs.first()?;
-        let (provider, Key { name, namespace }) = (umbrella.packages[at].name, umbrella.packages[at].release.key());
+        let (at, Resource { id, file }) = *needs.first()?;
+        let kind = &id.kind;
+        let (provider, Key { name, namespace }) = (umbrella.packages[at].name, umbrella.packages[at].deployment.key());
         let finding = if graph.all_of(at).contains(&index) {
-            Finding::error(ID, id, format!("the {kind} CRD comes from {provider}, which waits for this package"))
-                .help("move the resource to a later package, or the CRD to an earlier one")
+            Finding::error(
+                ID,
+                id.clone(),
+                format!("the {kind} CRD comes from {provider}, which waits for this package"),
+            )
+            .help("move the resource to a later package, or the CRD to an earlier one")
         } else {
             Finding::warning(
                 ID,
-                id,
+                id.clone(),
                 format!("the {kind} CRD comes from {provider}, which this package does not wait for"),
             )
             .help(format!("add `{{name: {name}, namespace: {namespace}}}` to the `dependsOn` of {}", package.name))
         };
-        let kinds = text::some_of(needs.iter().map(|(_, resource)| &resource.kind), 6);
+        let kinds = text::some_of(needs.iter().map(|(_, resource)| &resource.id.kind), 6);
         Some(finding.detail("needs", kinds).at(Location::file(file)))
     };
     needs.chunk_by(|(one, _), (next, _)| one == next).filter_map(finding).collect()
@@ -92,7 +106,7 @@ fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
         return Vec::new();
     };
     let is_absent = |resource: &&Resource| {
-        !resource.group.ends_with(flux::GROUP_ENDING)
+        !resource.id.group.ends_with(flux::GROUP_ENDING)
             && !is_there_first(umbrella, resource)
             && !beside.iter().any(|(other, _)| installs_crd_of(other, resource))
     };
@@ -103,18 +117,20 @@ fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
     }
     let finding = |(holder, needs): (Option<&str>, Vec<&Resource>)| {
         const OR_EXISTING: &str = "if the cluster has the CRD, pass it with --existing";
-        let Resource { id, kind, file, .. } = needs.first()?;
+        let Resource { id, file } = needs.first()?;
+        let kind = &id.kind;
         let finding = match holder {
             Some(holder) => {
-                Finding::warning(ID, id, format!("the {kind} CRD is in {holder}, which does not install it")).help(
-                    format!("turn on the CRDs in the values of {holder}, or remove its `crds: Skip`; {OR_EXISTING}"),
-                )
+                Finding::warning(ID, id.clone(), format!("the {kind} CRD is in {holder}, which does not install it"))
+                    .help(format!(
+                        "turn on the CRDs in the values of {holder}, or remove its `crds: Skip`; {OR_EXISTING}"
+                    ))
             }
             // An operator or a Job may create it.
-            None => Finding::note(ID, id, format!("no package installs the {kind} CRD"))
+            None => Finding::note(ID, id.clone(), format!("no package installs the {kind} CRD"))
                 .help(format!("enable the package that has it; {OR_EXISTING}")),
         };
-        Some(finding.detail("needs", text::some_of(needs.iter().map(|it| &it.kind), 6)).at(Location::file(file)))
+        Some(finding.detail("needs", text::some_of(needs.iter().map(|it| &it.id.kind), 6)).at(Location::file(file)))
     };
     by_holder.into_iter().filter_map(finding).collect()
 }
@@ -122,13 +138,13 @@ fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
 /// The umbrella's own objects go in before any package does.
 fn needed_by_umbrella(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     // Flux is there already, even where a package keeps it up to date.
-    let resources = umbrella.own.resources.iter().filter(|resource| !resource.group.ends_with(flux::GROUP_ENDING));
+    let resources = umbrella.own.resources.iter().filter(|resource| !resource.id.group.ends_with(flux::GROUP_ENDING));
     let finding = |resource: &Resource| {
-        let (_, provider) = providers(umbrella, resource).find(|(_, it)| it.release.remote_cluster().is_none())?;
+        let (_, provider) = providers(umbrella, resource).find(|(_, it)| it.deployment.remote_cluster.is_none())?;
         let message =
-            format!("the umbrella's first install fails: the {} CRD comes from {}", resource.kind, provider.name);
+            format!("the umbrella's first install fails: the {} CRD comes from {}", resource.id.kind, provider.name);
         let help = format!("move the resource into a package that depends on {}", provider.name);
-        Some(Finding::error(ID, &resource.id, message).help(help).at(Location::file(&resource.file)))
+        Some(Finding::error(ID, resource.id.clone(), message).help(help).at(Location::file(&resource.file)))
     };
     resources.filter_map(finding).collect()
 }
@@ -142,11 +158,11 @@ fn providers<'u>(umbrella: &'u Umbrella<'_>, resource: &'u Resource) -> impl Ite
 /// At its first install: with `install.crds: Skip`, a CRD in `crds/` comes only with a later upgrade.
 fn installs_crd_of(package: &Package<'_>, resource: &Resource) -> bool {
     let crd = package.inventory.and_then(|inventory| inventory.definition_of(resource));
-    crd.is_some_and(|crd| crd.file_digest.is_none() || package.release.installs_crds())
+    crd.is_some_and(|crd| crd.file_digest.is_none() || package.deployment.installs_crds)
 }
 
 /// Whether the umbrella itself, or the cluster, has the resource's CRD.
 fn is_there_first(umbrella: &Umbrella<'_>, resource: &Resource) -> bool {
     Crd::among(umbrella.cluster)
-        .any(|crd| crd.resource_group() == resource.group && crd.resource_kind() == resource.kind)
+        .any(|crd| crd.resource_group() == resource.id.group && crd.resource_kind() == resource.id.kind)
 }

@@ -1,15 +1,15 @@
 //! `package-unverified`: a package that could not be checked, which must not pass for one that was.
 
 use super::Package;
+use crate::deployment::Obstacle;
 use crate::error::help_of;
-use crate::flux::Obstacle;
 use crate::kube::Object;
-use crate::report::{Finding, Location};
+use crate::report::{CheckId, Finding, Location};
 
-pub const ID: &str = "package-unverified";
+const ID: CheckId = CheckId::PackageUnverified;
 
 pub fn stopped(package: &Package<'_>, obstacle: &Obstacle) -> Finding {
-    let id = package.release.id();
+    let id = package.deployment.object.id();
     package.owns(match obstacle {
         Obstacle::Unknown(error) => explain(Finding::warning(ID, id, "this package is not verified"), error),
         Obstacle::Fatal(error) => {
@@ -20,7 +20,7 @@ pub fn stopped(package: &Package<'_>, obstacle: &Obstacle) -> Finding {
 
 pub fn not_compared(package: &Package<'_>, error: &anyhow::Error) -> Finding {
     let message = "this package's CRDs and pins are not verified against its upstream";
-    package.owns(explain(Finding::warning(ID, package.release.id(), message), error))
+    package.owns(explain(Finding::warning(ID, package.deployment.object.id(), message), error))
 }
 
 /// For each Flux Kustomization, by which an umbrella installs a package that is no chart.

@@ -2,26 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::inventory::identity;
-use super::{package_duplicate, package_order};
+use super::inventory::is_owned;
 use crate::chart::Member;
 use crate::checks::Release;
 use crate::crd::{Crd, kinds_written_in};
 use crate::kube::{Object, is_builtin};
-use crate::report::Finding;
+use crate::report::{CheckId, Finding};
 use crate::text;
 
 /// Two copies of one chart that render the same objects.
 pub fn enabled_twice(release: &Release<'_>) -> Vec<Finding> {
     let members = subcharts_of(release);
     let compare = |one: &Member<'_>, other: &Member<'_>| {
-        let owned = |member| rendered_by(release, member).filter_map(|it| Some((identity(it, release.namespace)?, it)));
+        let owned = |member| rendered_by(release, member).filter(|it| is_owned(it)).map(|it| (release.id(it), it));
         let theirs: BTreeMap<_, _> = owned(one).collect();
         let shared: Vec<_> = owned(other).filter_map(|(id, ours)| Some((ours, *theirs.get(&id)?))).collect();
         let (first, twin) = *shared.first()?;
         let (name, keys) = (one.chart.name(), [one, other].map(|member| member.keys.join(".")));
         let message = format!("the subchart {name} is enabled twice, and both copies render this object");
-        let finding = Finding::error(package_duplicate::ID, first.id(), message)
+        let finding = Finding::error(CheckId::PackageDuplicate, first.id(), message)
             .detail("as", keys.join(", and as "))
             .detail("shared", text::some_of(shared.iter().map(|(object, _)| object.id()), 4))
             .help("turn one copy off with its `condition`, or give the two different names");
@@ -50,7 +49,7 @@ pub fn crd_turned_off(release: &Release<'_>) -> Vec<Finding> {
         let provider =
             off.iter().find(|(_, kinds)| kinds.contains(&(resource.group(), resource.kind())))?.0.keys.join(".");
         let message = format!("the {} CRD comes from the subchart {provider}, which is turned off", resource.kind());
-        let finding = Finding::warning(package_order::ID, resource.id(), message)
+        let finding = Finding::warning(CheckId::PackageOrder, resource.id(), message)
             .help("turn that subchart on; if the cluster has the CRD, pass it with --existing");
         Some(finding.at(release.locate(resource, &["kind"])))
     };

@@ -6,9 +6,9 @@ use crate::checks::Range;
 use crate::checks::chain::{Chain, Route};
 use crate::kube::Object;
 use crate::kube::{Lookup, yaml};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 
-const CHECK: &str = "webhook-no-backend";
+const CHECK: CheckId = CheckId::WebhookNoBackend;
 
 /// What stands behind a Service that selects no pods.
 pub fn needs(object: &Object) -> Option<Range> {

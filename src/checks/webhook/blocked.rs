@@ -5,10 +5,10 @@ use serde_json::Value;
 use crate::checks::Range;
 use crate::checks::chain::{Backend, Chain, Cluster, Workload};
 use crate::kube::{Lookup, Object, selector};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
-const CHECK: &str = "webhook-blocked";
+const CHECK: CheckId = CheckId::WebhookBlocked;
 
 /// Whom the policies let in to the port, from the least to the most that helps.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

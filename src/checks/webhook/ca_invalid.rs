@@ -3,9 +3,9 @@
 use crate::checks::chain::issuance::Root;
 use crate::checks::chain::x509::Distrust;
 use crate::checks::chain::{Bundle, Chain, INJECT_FROM, Role, Source, Target};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 
-const CHECK: &str = "webhook-ca-invalid";
+const CHECK: CheckId = CheckId::WebhookCaInvalid;
 const AT: &[&str] = &["caBundle"];
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {

@@ -3,9 +3,9 @@
 use crate::checks::Range;
 use crate::checks::chain::{Bundle, Chain, INJECT_FROM, Source, Workload};
 use crate::kube::Object;
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 
-const CHECK: &str = "webhook-ca-missing";
+const CHECK: CheckId = CheckId::WebhookCaMissing;
 /// cert-manager has not read this since version 0.11.
 const RETIRED_ANNOTATION: &str = "certmanager.k8s.io/inject-ca-from";
 

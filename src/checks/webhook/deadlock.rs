@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::checks::chain::{Chain, Workload};
 use crate::kube::{Lookup, selector};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 
-const CHECK: &str = "webhook-deadlock";
+const CHECK: CheckId = CheckId::WebhookDeadlock;
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let servers = chain.servers();

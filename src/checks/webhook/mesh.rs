@@ -5,9 +5,9 @@ use serde_json::Value;
 use crate::checks::Range;
 use crate::checks::chain::{Backend, Chain, Cluster, Workload};
 use crate::kube::{Lookup, Object, selector, yaml};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 
-const CHECK: &str = "webhook-mesh-tls";
+const CHECK: CheckId = CheckId::WebhookMeshTls;
 const INJECT: &str = "sidecar.istio.io/inject";
 const REVISION: &str = "istio.io/rev";
 const DATAPLANE: &str = "istio.io/dataplane-mode";

@@ -2,9 +2,9 @@
 
 use crate::checks::chain::{Chain, ServiceRef, Target, Workload};
 use crate::kube::{Object, selector};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 
-const CHECK: &str = "conversion-placeholder";
+const CHECK: CheckId = CheckId::ConversionPlaceholder;
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let Target::Placeholder(called) = chain.caller.target else { return Vec::new() };

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use crate::checks::chain::{Backend, Chain, Role, Route, Workload};
 use crate::kube::{Lookup, selector};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
-const CHECK: &str = "webhook-port";
+const CHECK: CheckId = CheckId::WebhookPort;
 /// Where controller-runtime listens unless it is told otherwise, so that charts may well not declare it.
 const USUAL_PORT: u64 = 9443;
 

@@ -5,10 +5,10 @@ use serde_json::Value;
 use crate::checks::chain::Chain;
 use crate::crd::{self, Crd};
 use crate::kube::Lookup;
-use crate::report::Finding;
+use crate::report::{CheckId, Finding};
 use crate::text::{nearest, some_of};
 
-const CHECK: &str = "webhook-rule-unmatched";
+const CHECK: CheckId = CheckId::WebhookRuleUnmatched;
 
 struct Gap {
     key: &'static str,

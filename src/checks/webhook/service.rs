@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use crate::checks::chain::{Chain, INJECT_FROM, Injection, Role, ServiceRef, Target, issuance};
 use crate::kube::{Object, Place};
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text;
 
-const CHECK: &str = "webhook-service-missing";
+const CHECK: CheckId = CheckId::WebhookServiceMissing;
 const REFREEZE: &str = "Helm does not template crds/: set `release` in kptfile to this release's name and namespace \
     and run `crdpack sync`; without a kptfile, correct the file";
 

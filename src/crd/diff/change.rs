@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use crate::kube::yaml;
-use crate::report::Severity;
+use crate::report::{CheckId, Severity};
 use crate::text::some_of;
 
 #[derive(Debug, Clone)]
 pub struct Change<'a> {
     pub severity: Severity,
-    pub check: &'static str,
+    pub check: CheckId,
     /// Changes that say the same here are reported together.
     pub what: String,
     /// What follows from it, where that is not plain.
@@ -25,37 +25,37 @@ pub struct Change<'a> {
 pub const REVERSIBLE: &str = "restores the old behaviour, and loses nothing";
 
 impl<'a> Change<'a> {
-    fn new(severity: Severity, check: &'static str, what: String) -> Self {
+    fn new(severity: Severity, check: CheckId, what: String) -> Self {
         let help = "nothing to do";
         Self { severity, check, what, effect: None, downgrade: REVERSIBLE, help, version: None, path: None }
     }
 
-    pub fn breaking(check: &'static str, what: impl Into<String>, help: &'static str) -> Self {
+    pub fn breaking(check: CheckId, what: impl Into<String>, help: &'static str) -> Self {
         Self { help, ..Self::new(Severity::Error, check, what.into()) }
     }
 
-    pub fn review(check: &'static str, what: impl Into<String>, help: &'static str) -> Self {
+    pub fn review(check: CheckId, what: impl Into<String>, help: &'static str) -> Self {
         Self { help, ..Self::new(Severity::Warning, check, what.into()) }
     }
 
-    pub fn safe(check: &'static str, what: impl Into<String>) -> Self {
+    pub fn safe(check: CheckId, what: impl Into<String>) -> Self {
         Self::new(Severity::Note, check, what.into())
     }
 
     /// The schema rejects something that it accepted.
-    pub fn narrows(check: &'static str, what: impl Into<String>) -> Self {
+    pub fn narrows(check: CheckId, what: impl Into<String>) -> Self {
         Self::breaking(check, what, "correct the objects and manifests that no longer fit before upgrading")
             .downgrade("the old schema accepts what this one does, so nothing is lost")
     }
 
     /// The schema may reject something that it accepted; only real objects can tell.
-    pub fn may_narrow(check: &'static str, what: impl Into<String>) -> Self {
+    pub fn may_narrow(check: CheckId, what: impl Into<String>) -> Self {
         Self::review(check, what, "try your objects against the new CRD with `kubectl apply --dry-run=server`")
             .downgrade("objects written in between may not fit the old schema")
     }
 
     /// The schema accepts all that it did, and more.
-    pub fn widens(check: &'static str, what: impl Into<String>) -> Self {
+    pub fn widens(check: CheckId, what: impl Into<String>) -> Self {
         Self::safe(check, what).downgrade("objects that make use of it do not fit the old schema")
     }
 

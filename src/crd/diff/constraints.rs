@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::change::{Change, brief, listed, transition};
 use super::keywords::{Keywords, PROSE, missing_from, same};
 use crate::kube::Lookup;
+use crate::report::CheckId;
 
 type Changes = Vec<Change<'static>>;
 
@@ -16,7 +17,7 @@ pub fn compare(node: &mut Keywords) -> Changes {
 }
 
 fn enumeration(node: &mut Keywords) -> Changes {
-    const CHECK: &str = "field-enum";
+    const CHECK: CheckId = CheckId::FieldEnum;
     let (lost, gained) = node.take_set("enum");
     let (was_open, is_open) = (node.old["enum"].items().is_empty(), node.new["enum"].items().is_empty());
     match (was_open, is_open) {
@@ -34,9 +35,13 @@ fn enumeration(node: &mut Keywords) -> Changes {
 
 fn default(node: &mut Keywords) -> Changes {
     let change = node.take("default").map(|(old, new)| {
-        Change::review("field-default", transition("default", old, new), "set the field where the old default matters")
-            .effect("objects that leave the field out change their meaning")
-            .downgrade("objects written in between keep the default that they were given")
+        Change::review(
+            CheckId::FieldDefault,
+            transition("default", old, new),
+            "set the field where the old default matters",
+        )
+        .effect("objects that leave the field out change their meaning")
+        .downgrade("objects written in between keep the default that they were given")
     });
     change.into_iter().collect()
 }
@@ -50,7 +55,7 @@ fn union(node: &mut Keywords) -> Changes {
     }
     node.ignore(&KEYS);
     let what = "exactly one field must now be set (`minProperties` and `maxProperties` are 1)";
-    vec![Change::may_narrow("field-logic", what).effect("objects that set none, or several, are rejected")]
+    vec![Change::may_narrow(CheckId::FieldLogic, what).effect("objects that set none, or several, are rejected")]
 }
 
 fn sizes(node: &mut Keywords) -> Changes {
@@ -92,11 +97,11 @@ fn multiple(node: &mut Keywords) -> Changes {
 }
 
 fn bound(tighter: bool, what: String) -> Change<'static> {
-    if tighter { Change::narrows("field-bounds", what) } else { Change::widens("field-bounds", what) }
+    if tighter { Change::narrows(CheckId::FieldBounds, what) } else { Change::widens(CheckId::FieldBounds, what) }
 }
 
 fn pattern(node: &mut Keywords) -> Changes {
-    const CHECK: &str = "field-pattern";
+    const CHECK: CheckId = CheckId::FieldPattern;
     let Some((old, new)) = node.take("pattern") else { return Vec::new() };
     let what = transition("pattern", old, new);
     match (old.text(), new.text()) {
@@ -112,7 +117,7 @@ const ENFORCED_FORMATS: &str = "bsonobjectid uri email hostname ipv4 ipv6 cidr m
     isbn13 creditcard ssn hexcolor rgbcolor byte date duration datetime k8sshortname k8slongname";
 
 fn format(node: &mut Keywords) -> Changes {
-    const CHECK: &str = "field-format";
+    const CHECK: CheckId = CheckId::FieldFormat;
     let Some((old, new)) = node.take("format") else { return Vec::new() };
     let what = transition("format", old, new);
     let enforced = ENFORCED_FORMATS.split(' ').any(|name| name == new.text().replace('-', ""));
@@ -126,7 +131,7 @@ fn format(node: &mut Keywords) -> Changes {
 }
 
 fn nullable(node: &mut Keywords) -> Changes {
-    const CHECK: &str = "field-nullable";
+    const CHECK: CheckId = CheckId::FieldNullable;
     // A null that used to be dropped now has to pass these, or stands where the default would have.
     let null_matters = ["default", "enum"].iter().any(|key| !node.new[key].is_null());
     let change = node.take_switch("nullable").map(|nullable| match nullable {
@@ -140,7 +145,7 @@ fn nullable(node: &mut Keywords) -> Changes {
 }
 
 fn cel(node: &mut Keywords) -> Changes {
-    const CHECK: &str = "field-rule";
+    const CHECK: CheckId = CheckId::FieldRule;
     let Some((old, new)) = node.take("x-kubernetes-validations") else { return Vec::new() };
     // A rule's other keys only word its failure.
     let meaning = |rule: &Value| (without_layout(rule["rule"].text()), rule["optionalOldSelf"] == true);
@@ -179,7 +184,7 @@ fn without_layout(rule: &str) -> String {
 pub const JUNCTORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];
 
 fn logic(node: &mut Keywords) -> Changes {
-    const CHECK: &str = "field-logic";
+    const CHECK: CheckId = CheckId::FieldLogic;
     let compare_junctor = |key: &str| {
         let (old, new) = node.take(key).map(|(old, new)| (without_prose(old), without_prose(new)))?;
         let (lost, gained) = (missing_from(&new, &old), missing_from(&old, &new));
@@ -220,7 +225,7 @@ fn without_prose(schema: &Value) -> Value {
 
 /// How server-side apply merges a list or a map. Lists of type `set` and `map` also refuse duplicates.
 fn merging(node: &mut Keywords) -> Changes {
-    const CHECK: &str = "field-merge";
+    const CHECK: CheckId = CheckId::FieldMerge;
     let ownership = |what: String| {
         Change::review(CHECK, what, "check the field where several controllers or tools apply the same object")
             .effect("server-side apply merges it differently, and may drop another manager's entries")

@@ -10,6 +10,7 @@ use super::schema::{DATA_STAYS_LOST, SAVE_FIRST};
 use super::versions::{self, is_unpruned};
 use crate::crd::{Crd, served_spec};
 use crate::kube::Lookup;
+use crate::report::CheckId;
 
 /// Every change to the `spec`. `stored` has the versions in which clusters may hold objects.
 pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<Change<'a>> {
@@ -22,7 +23,7 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<C
         let what = format!("the scope goes from {} to {}", scope(old), scope(new));
         let help = "export the objects, delete the CRD, upgrade, and create them again";
         changes.push(
-            Change::breaking("scope-changed", what, help)
+            Change::breaking(CheckId::ScopeChanged, what, help)
                 .effect("the API server rejects the new CRD, as a scope cannot change")
                 .downgrade("is rejected in the same way"),
         );
@@ -36,10 +37,16 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<C
     spec.ignore(&["preserveUnknownFields"]);
     changes.extend(match (is_unpruned(old), is_unpruned(new)) {
         (true, false) => Some(
-            Change::breaking("field-pruning", "fields that the schema does not list are no longer kept", SAVE_FIRST)
-                .downgrade(DATA_STAYS_LOST),
+            Change::breaking(
+                CheckId::FieldPruning,
+                "fields that the schema does not list are no longer kept",
+                SAVE_FIRST,
+            )
+            .downgrade(DATA_STAYS_LOST),
         ),
-        (false, true) => Some(Change::widens("field-pruning", "fields that the schema does not list are now kept")),
+        (false, true) => {
+            Some(Change::widens(CheckId::FieldPruning, "fields that the schema does not list are now kept"))
+        }
         _ => None,
     });
     changes.extend(spec.leftovers());
@@ -56,7 +63,7 @@ fn with_defaults(crd: Crd) -> Value {
 }
 
 fn names(old: &Value, new: &Value) -> Vec<Change<'static>> {
-    const CHECK: &str = "names-changed";
+    const CHECK: CheckId = CheckId::NamesChanged;
     const SCRIPTS: &str = "change the scripts that give kubectl the old name";
     let mut names = Keywords::new(old, new);
     let mut changes = Vec::new();
@@ -89,7 +96,7 @@ fn names(old: &Value, new: &Value) -> Vec<Change<'static>> {
 }
 
 fn conversion(old: &Value, new: &Value) -> Vec<Change<'static>> {
-    const CHECK: &str = "conversion-changed";
+    const CHECK: CheckId = CheckId::ConversionChanged;
     const REACHABLE: &str = "make sure that the webhook answers before the CRD is upgraded; `crdpack verify` traces it";
     match (old["strategy"].text(), new["strategy"].text()) {
         ("None", "Webhook") => vec![

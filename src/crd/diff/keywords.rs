@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::change::{Change, transition};
 use crate::kube::Lookup;
+use crate::report::CheckId;
 
 /// What a schema says only to its readers.
 pub const PROSE: &[&str] = &["description", "title", "example", "externalDocs"];
@@ -47,7 +48,7 @@ impl<'a> Keywords<'a> {
     pub fn leftovers<'c>(self) -> impl Iterator<Item = Change<'c>> {
         self.pending.into_iter().map(move |key| {
             let what = format!("{}, and no rule knows that keyword", transition(key, &self.old[key], &self.new[key]));
-            Change::review("keyword-unknown", what, "read upstream's release notes for what it does")
+            Change::review(CheckId::KeywordUnknown, what, "read upstream's release notes for what it does")
                 .downgrade("not known")
         })
     }

@@ -3,6 +3,7 @@
 use super::change::Change;
 use crate::crd::{Crd, DIGEST, RESOURCE_POLICY, Route};
 use crate::kube::Place;
+use crate::report::CheckId;
 
 /// Whether Helm deletes it once a release no longer renders it.
 fn goes_with_release(crd: Crd) -> bool {
@@ -10,7 +11,7 @@ fn goes_with_release(crd: Crd) -> bool {
 }
 
 pub fn added(crd: Crd) -> Change<'static> {
-    Change::safe("crd-added", format!("the CRD is new, for the kind {}", crd.resource_kind())).downgrade(
+    Change::safe(CheckId::CrdAdded, format!("the CRD is new, for the kind {}", crd.resource_kind())).downgrade(
         match goes_with_release(crd) {
             true => "Helm deletes it, with all its objects",
             false => "it stays, with no controller for its objects",
@@ -22,7 +23,7 @@ pub fn removed(crd: Crd) -> Change<'static> {
     let help = "move its objects to whatever replaces them; to keep them, annotate the live CRD \
                 `helm.sh/resource-policy: keep` before upgrading";
     let change = Change::breaking(
-        "crd-removed",
+        CheckId::CrdRemoved,
         format!("the CRD is removed, and the kind {} with it", crd.resource_kind()),
         help,
     );
@@ -40,7 +41,7 @@ pub fn removed(crd: Crd) -> Change<'static> {
 }
 
 pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
-    const CHECK: &str = "crd-moved";
+    const CHECK: CheckId = CheckId::CrdMoved;
     const TO_FOLDER: &str = "the CRD moves from templates/ to crds/";
     const TO_TEMPLATES: &str = "the CRD moves from crds/ to templates/";
     const TO_HOOK: &str = "the CRD becomes a hook";
@@ -90,7 +91,7 @@ pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
         }
         (Place::Template, Place::Template) if old.is_kept() && goes_with_release(new) => {
             let what = format!("the CRD loses `{RESOURCE_POLICY}: keep`");
-            Change::review("crd-unprotected", what, "set the value that keeps CRDs, if the chart has one")
+            Change::review(CheckId::CrdUnprotected, what, "set the value that keeps CRDs, if the chart has one")
                 .effect("`helm uninstall` now deletes it, with all its objects")
         }
         _ => return None,

@@ -6,9 +6,10 @@ use super::change::Change;
 use super::constraints::{self, JUNCTORS};
 use super::keywords::{Keywords, PROSE};
 use crate::kube::Lookup;
+use crate::report::CheckId;
 
-pub const FIELD_ADDED: &str = "field-added";
-pub const FIELD_REMOVED: &str = "field-removed";
+pub const FIELD_ADDED: CheckId = CheckId::FieldAdded;
+pub const FIELD_REMOVED: CheckId = CheckId::FieldRemoved;
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const EMBEDDED: &str = "x-kubernetes-embedded-resource";
@@ -76,7 +77,7 @@ impl Walk {
     }
 
     fn required(&mut self, node: &mut Keywords, at: &Position) {
-        const CHECK: &str = "field-required";
+        const CHECK: CheckId = CheckId::FieldRequired;
         let (was, is) = (node.old, node.new);
         let (lost, gained) = node.take_set("required");
         let has_default = |schema: &Value, name: &str| !schema["properties"][name]["default"].is_null();
@@ -128,7 +129,7 @@ impl Walk {
     }
 
     fn map_values(&mut self, node: &mut Keywords, at: &Position, was_open: bool) {
-        const CHECK: &str = "field-pruning";
+        const CHECK: CheckId = CheckId::FieldPruning;
         let Some((old, new)) = node.take("additionalProperties") else { return };
         let path = at.field("*");
         let change = match (takes_any_key(node.old), takes_any_key(node.new)) {
@@ -166,7 +167,7 @@ fn removed_field(parent: &Value) -> Change<'static> {
 }
 
 fn retyped(node: &mut Keywords) -> Option<Change<'static>> {
-    const CHECK: &str = "field-type";
+    const CHECK: CheckId = CheckId::FieldType;
     fn name(schema: &Value) -> &str {
         if schema[INT_OR_STRING] == true { "int-or-string" } else { schema["type"].as_str().unwrap_or("any") }
     }
@@ -189,7 +190,7 @@ fn retyped(node: &mut Keywords) -> Option<Change<'static>> {
 }
 
 fn pruning(node: &mut Keywords) -> Vec<Change<'static>> {
-    const CHECK: &str = "field-pruning";
+    const CHECK: CheckId = CheckId::FieldPruning;
     let preserved = node.take_switch(PRESERVE).map(|on| match on {
         true => Change::safe(CHECK, "unknown fields are now kept").downgrade("they are dropped at the next write"),
         false => Change::breaking(CHECK, "unknown fields are no longer kept", SAVE_FIRST).downgrade(DATA_STAYS_LOST),

@@ -157,8 +157,8 @@ fn a_safe_change_keeps_valid_objects_valid() {
 
     // The test means something only if each rule had cases on both sides of its line.
     for check in "added bounds enum format logic nullable pattern pruning required rule".split(' ') {
-        let check = format!("field-{check}");
-        assert!(called_safe.borrow().contains(check.as_str()), "no safe case of {check}");
-        assert!(caught.borrow().contains(check.as_str()), "no case of {check} broke an object");
+        let check = crate::report::CheckId::parse(&format!("field-{check}")).unwrap();
+        assert!(called_safe.borrow().contains(&check), "no safe case of {check}");
+        assert!(caught.borrow().contains(&check), "no case of {check} broke an object");
     }
 }

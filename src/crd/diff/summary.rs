@@ -6,6 +6,7 @@ use super::change::Change;
 use super::definition;
 use super::schema::{FIELD_ADDED, FIELD_REMOVED};
 use crate::crd::{Crd, served_spec};
+use crate::report::CheckId;
 use crate::text::{count, some_of};
 
 #[derive(Debug, PartialEq)]
@@ -34,7 +35,7 @@ pub fn summarise(have: Crd, want: Crd) -> Option<Summary> {
     if served(have) != served(want) {
         lines.push(format!("serves {}, and should serve {}", served(have), served(want)));
     }
-    let paths = |wanted: fn(&str) -> bool| -> BTreeSet<&str> {
+    let paths = |wanted: fn(CheckId) -> bool| -> BTreeSet<&str> {
         changes.iter().filter(|change| wanted(change.check)).filter_map(|change| change.path.as_deref()).collect()
     };
     let kinds = [
@@ -45,8 +46,9 @@ pub fn summarise(have: Crd, want: Crd) -> Option<Summary> {
     for (verb, how, paths) in kinds.into_iter().filter(|(_, _, paths)| !paths.is_empty()) {
         lines.push(format!("{verb} {}{how}: {}", count(paths.len(), "field"), some_of(paths, 3)));
     }
+    // The line on served versions has said these.
     let is_other = |change: &&Change| {
-        change.path.is_none() && change.check != "version-unserved" && !change.what.ends_with("is now served")
+        change.path.is_none() && !matches!(change.check, CheckId::VersionUnserved | CheckId::VersionAdded)
     };
     let others: BTreeSet<&str> = changes.iter().filter(is_other).map(|change| change.what.as_str()).collect();
     lines.extend(others.into_iter().map(|what| format!("once current, {what}")));

@@ -9,6 +9,7 @@ use super::keywords::{Keywords, missing_from, same};
 use super::schema;
 use crate::crd::Crd;
 use crate::kube::Lookup;
+use crate::report::CheckId;
 use crate::text::some_of;
 
 /// One version, however the CRD's own `apiVersion` spells it.
@@ -60,7 +61,7 @@ pub fn compare<'a>(old_crd: Crd<'a>, new_crd: Crd<'a>, stored: &BTreeSet<&str>) 
     }
     for is in new.iter().filter(|is| old.iter().all(|was| was.name != is.name)) {
         let what = format!("version {} is added{}", is.name, if is.served { "" } else { ", but not served" });
-        changes.push(Change::safe("version-added", what).downgrade(CLIENTS_GO_BACK));
+        changes.push(Change::safe(CheckId::VersionAdded, what).downgrade(CLIENTS_GO_BACK));
     }
     changes.extend(storage(old_crd, new_crd, stored));
     changes
@@ -72,7 +73,7 @@ const MIGRATE: &str =
     "rewrite every object in the new storage version, then take the old one out of the CRD's status.storedVersions";
 
 fn removed(version: &Version, stored: &BTreeSet<&str>) -> Change<'static> {
-    const CHECK: &str = "version-removed";
+    const CHECK: CheckId = CheckId::VersionRemoved;
     let name = version.name;
     if stored.contains(name) {
         Change::breaking(CHECK, format!("version {name} is removed, and has been a storage version"), MIGRATE)
@@ -93,13 +94,13 @@ fn serving(was: &Version, is: &Version) -> Option<Change<'static>> {
     let name = is.name;
     match (was.served, is.served) {
         (true, false) => Some(
-            Change::breaking("version-unserved", format!("version {name} is no longer served"), MOVE_CLIENTS)
+            Change::breaking(CheckId::VersionUnserved, format!("version {name} is no longer served"), MOVE_CLIENTS)
                 .effect("requests for it fail, as do upgrades of Helm releases that hold such objects")
                 .downgrade("serves it again, and loses nothing"),
         ),
-        (false, true) => {
-            Some(Change::safe("version-added", format!("version {name} is now served")).downgrade(CLIENTS_GO_BACK))
-        }
+        (false, true) => Some(
+            Change::safe(CheckId::VersionAdded, format!("version {name} is now served")).downgrade(CLIENTS_GO_BACK),
+        ),
         _ => None,
     }
 }
@@ -122,7 +123,7 @@ fn storage(old: Crd, new: Crd, stored: &BTreeSet<&str>) -> Option<Change<'static
         false => "is rejected: the old CRD lacks the new storage version, which status.storedVersions then lists",
     };
     let what = format!("the storage version goes from {from} to {to}");
-    Some(Change::review("storage-version", what, MIGRATE).effect(effect).downgrade(downgrade))
+    Some(Change::review(CheckId::StorageVersion, what, MIGRATE).effect(effect).downgrade(downgrade))
 }
 
 /// All of a version but its schema.
@@ -132,19 +133,23 @@ fn offers(was: &Version, is: &Version) -> Vec<Change<'static>> {
     entry.ignore(&["deprecationWarning"]);
     let mut changes = subresources(was.part("subresources"), is.part("subresources"));
     changes.extend(entry.take_switch("deprecated").map(|deprecated| match deprecated {
-        true => Change::review("version-deprecated", format!("version {} is deprecated", is.name), MOVE_CLIENTS),
-        false => Change::safe("version-deprecated", format!("version {} is no longer deprecated", is.name)),
+        true => Change::review(CheckId::VersionDeprecated, format!("version {} is deprecated", is.name), MOVE_CLIENTS),
+        false => Change::safe(CheckId::VersionDeprecated, format!("version {} is no longer deprecated", is.name)),
     }));
 
     let (lost, gained) = entry.take_set("selectableFields");
     let paths = |fields: Vec<&Value>| listed(fields.into_iter().map(|field| &field["jsonPath"]));
     if !lost.is_empty() {
         let what = format!("objects can no longer be selected by {}", paths(lost));
-        changes.push(Change::breaking("selector-changed", what, "change the clients that use that field selector"));
+        changes.push(Change::breaking(
+            CheckId::SelectorChanged,
+            what,
+            "change the clients that use that field selector",
+        ));
     }
     if !gained.is_empty() {
         let what = format!("objects can now be selected by {}", paths(gained));
-        changes.push(Change::safe("selector-changed", what).downgrade("requests with that field selector fail"));
+        changes.push(Change::safe(CheckId::SelectorChanged, what).downgrade("requests with that field selector fail"));
     }
     changes.extend(columns(was.part("additionalPrinterColumns"), is.part("additionalPrinterColumns")));
     changes.extend(entry.leftovers());
@@ -154,7 +159,7 @@ fn offers(was: &Version, is: &Version) -> Vec<Change<'static>> {
 fn subresources(old: &Value, new: &Value) -> Vec<Change<'static>> {
     let mut keywords = Keywords::new(old, new);
     let status = keywords.take("status").filter(|(old, new)| old.is_null() || new.is_null()).map(|(old, _)| {
-        const CHECK: &str = "status-subresource";
+        const CHECK: CheckId = CheckId::StatusSubresource;
         if old.is_null() {
             let help = "grant its controller `update` and `patch` on `<plural>/status`, and upgrade the two together";
             return Change::review(CHECK, "the status subresource appears", help)
@@ -167,7 +172,7 @@ fn subresources(old: &Value, new: &Value) -> Vec<Change<'static>> {
             .downgrade("status written with the object is ignored again, and RBAC on /status is needed again")
     });
     let scale = keywords.take("scale").map(|(old, new)| {
-        const CHECK: &str = "scale-subresource";
+        const CHECK: CheckId = CheckId::ScaleSubresource;
         const HELP: &str = "check the autoscalers and disruption budgets that target this kind";
         match (old, new) {
             (Value::Null, _) => Change::safe(CHECK, "the scale subresource appears").downgrade("scaling stops working"),
@@ -193,5 +198,5 @@ fn columns(old: &Value, new: &Value) -> Option<Change<'static>> {
     names.dedup();
     let which = if names.is_empty() { "their order".to_owned() } else { some_of(names, 6) };
     (!same(&old, &new))
-        .then(|| Change::safe("columns-changed", format!("the columns of `kubectl get` change: {which}")))
+        .then(|| Change::safe(CheckId::ColumnsChanged, format!("the columns of `kubectl get` change: {which}")))
 }

@@ -5,16 +5,16 @@ use rayon::prelude::*;
 
 use super::{Desired, Shipped, Survey};
 use crate::cluster::{Refusal, refusal};
-use crate::report::{Finding, Location};
+use crate::report::{CheckId, Finding, Location};
 use crate::text;
 
-pub const REJECTED: &str = "crd-rejected";
+pub const REJECTED: CheckId = CheckId::CrdRejected;
 
 #[derive(Default)]
 pub struct DryRun {
     pub rejections: Vec<Finding>,
     /// The CRDs that this user may not even try, with the error that said so.
-    pub forbidden: Vec<(String, anyhow::Error)>,
+    pub forbidden: Vec<(crate::kube::ObjectRef, anyhow::Error)>,
 }
 
 pub fn dry_run(survey: &Survey<'_>) -> Result<DryRun> {
@@ -41,7 +41,7 @@ impl DryRun {
     pub fn into_findings(self) -> Vec<Finding> {
         let untried = self.forbidden.first().map(|(first, error)| {
             let message = format!("{} could not be tried in a dry run", text::count(self.forbidden.len(), "CRD"));
-            Finding::warning(REJECTED, first, message)
+            Finding::warning(REJECTED, first.clone(), message)
                 .detail("server", error.root_cause().to_string())
                 .help("a dry run needs the right to patch and create CRDs: run preflight as the user who will upgrade")
         });

@@ -7,14 +7,14 @@ use crate::checks::has_crd_upgrade_hook;
 use crate::crd::Route;
 use crate::crd::{Crd, diff, served_spec};
 use crate::kube::{Lookup, Object};
-use crate::report::{Finding, Location, Severity};
+use crate::report::{CheckId, Finding, Location, Severity};
 use crate::text;
 
-const STORED_VERSION: &str = "crd-stored-version";
-pub const OWNERSHIP: &str = "crd-ownership";
-const DIFFERS: &str = "crd-differs";
-const CONFLICT: &str = "crd-conflict";
-const RACE: &str = "crd-race";
+const STORED_VERSION: CheckId = CheckId::CrdStoredVersion;
+pub const OWNERSHIP: CheckId = CheckId::CrdOwnership;
+const DIFFERS: CheckId = CheckId::CrdDiffers;
+const CONFLICT: CheckId = CheckId::CrdConflict;
+const RACE: CheckId = CheckId::CrdRace;
 
 /// What is about to be done.
 #[derive(Debug, Clone, Copy)]
@@ -151,10 +151,9 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let left_stale = |message: &str| {
         // For a CRD that the keeper could render, the fault is its owner, and is reported as that.
         let finding = match !shipped.is_rendered() && survey.keepers.watch(shipped.crd) {
-            true => {
-                Finding::error(DIFFERS, &id, message).detail("keeper", "stops the release, rather than leave it so")
-            }
-            false => Finding::warning(DIFFERS, &id, message),
+            true => Finding::error(DIFFERS, id.clone(), message)
+                .detail("keeper", "stops the release, rather than leave it so"),
+            false => Finding::warning(DIFFERS, id.clone(), message),
         };
         finding.help(format!("bring it up to date: {}", survey.subject.commands.apply))
     };
@@ -167,7 +166,7 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
         return None;
     }
     let finding = if by_hook || (survey.will_render(shipped) && shipped.claim != Claim::OtherRelease) {
-        Finding::note(DIFFERS, &id, "the live CRD differs from the package's, and Helm will upgrade it")
+        Finding::note(DIFFERS, id.clone(), "the live CRD differs from the package's, and Helm will upgrade it")
             .help("`crdpack diff` says whether the changes are safe for existing objects")
     } else {
         left_stale("the live CRD differs from the package's, and `helm upgrade` will not change it")

@@ -10,15 +10,15 @@ use crate::cluster::{History, Query, Resource};
 use crate::crd::Route;
 use crate::crd::schema::{self, Cause, Violation};
 use crate::crd::{self, Crd, diff};
-use crate::kube::Object;
 use crate::kube::trail::dotted;
-use crate::report::{Finding, Severity};
+use crate::kube::{Object, ObjectRef};
+use crate::report::{CheckId, Finding, Severity};
 use crate::text::{count, some_of};
 
-const DELETED: &str = "crd-deleted";
-const DATA_LOSS: &str = "crd-data-loss";
-const DOWNGRADE: &str = "crd-downgrade";
-const UNPROTECTED: &str = "crd-unprotected";
+const DELETED: CheckId = CheckId::CrdDeleted;
+const DATA_LOSS: CheckId = CheckId::CrdDataLoss;
+const DOWNGRADE: CheckId = CheckId::CrdDowngrade;
+const UNPROTECTED: CheckId = CheckId::CrdUnprotected;
 /// How many objects a finding names.
 const SHOWN: usize = 10;
 
@@ -29,7 +29,7 @@ pub fn deletions(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
     let mut findings: Vec<Finding> = deleted.map(|deleted| deletion(survey, deleted)).collect();
     if let (History::Unknown(reason), true) = (&survey.history, is_helm) {
         let message = "the release's last manifest cannot be read, so each CRD that it could hold counts as in it";
-        let finding = Finding::warning(DELETED, format!("Release/{}", survey.subject.name), message);
+        let finding = Finding::warning(DELETED, ObjectRef::other("Release", &survey.subject.name), message);
         findings.push(finding.detail("because", reason).help("run preflight as the user who will upgrade"));
     }
     findings

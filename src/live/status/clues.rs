@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::kinds::if_allowed;
 use crate::cluster::{Cluster, Query, Resource};
 use crate::context::Context;
-use crate::health::{Identity, Judged};
-use crate::kube::Object;
+use crate::health::Judged;
 use crate::kube::references::{self, Access, Reference};
+use crate::kube::{Object, ObjectRef};
 
 /// A reference that something has to be there for, and the namespace that it points into.
 pub fn needed<'a>(object: &'a Object, home: &'a str) -> impl Iterator<Item = (&'a str, Reference<'a>)> {
@@ -32,7 +32,7 @@ pub fn add<'a>(
     context: &Context,
     cluster: &Cluster,
     judged: &mut [Judged],
-    live: impl Fn(&Identity) -> Option<&'a Object>,
+    live: impl Fn(&ObjectRef) -> Option<&'a Object>,
     home: &'a str,
 ) {
     let mut seen: BTreeMap<&str, Contents> = BTreeMap::new();

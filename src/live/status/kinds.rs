@@ -6,32 +6,7 @@ use super::release::{Release, Wanted};
 use crate::cluster::{Cluster, Query, Resource, refusal};
 use crate::crd::Crd;
 use crate::error::problem;
-use crate::kube::Object;
-
-/// The API version, its kinds that have namespaces, and those that have none. Any other is found by discovery.
-const BUILT_IN: [(&str, &str, &str); 13] = [
-    (
-        "v1",
-        "ConfigMap LimitRange PersistentVolumeClaim Pod ReplicationController ResourceQuota Secret Service ServiceAccount",
-        "Namespace Node PersistentVolume",
-    ),
-    ("apps/v1", "DaemonSet Deployment ReplicaSet StatefulSet", ""),
-    ("batch/v1", "CronJob Job", ""),
-    ("autoscaling/v2", "HorizontalPodAutoscaler", ""),
-    ("policy/v1", "PodDisruptionBudget", ""),
-    ("coordination.k8s.io/v1", "Lease", ""),
-    ("networking.k8s.io/v1", "Ingress NetworkPolicy", "IngressClass"),
-    ("rbac.authorization.k8s.io/v1", "Role RoleBinding", "ClusterRole ClusterRoleBinding"),
-    (
-        "admissionregistration.k8s.io/v1",
-        "",
-        "MutatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
-    ),
-    ("apiextensions.k8s.io/v1", "", "CustomResourceDefinition"),
-    ("apiregistration.k8s.io/v1", "", "APIService"),
-    ("scheduling.k8s.io/v1", "", "PriorityClass"),
-    ("storage.k8s.io/v1", "", "CSIDriver StorageClass"),
-];
+use crate::kube::{Object, builtin};
 
 pub fn group_of(resource: &Resource) -> &str {
     resource.api_version.split_once('/').map_or("", |(group, _)| group)
@@ -39,14 +14,11 @@ pub fn group_of(resource: &Resource) -> &str {
 
 /// A kind that Kubernetes or one of the release's CRDs defines. A bare `Secret` is Kubernetes's own.
 pub fn known(release: &Release, wanted: &Wanted<'_>) -> Option<Resource> {
-    let built_in = BUILT_IN.iter().flat_map(|(api_version, namespaced, global)| {
-        let listed = |kinds: &str| kinds.split(' ').any(|kind| kind == wanted.kind.kind);
-        let kind = &wanted.kind.kind;
-        (listed(namespaced) || listed(global))
-            .then(|| Resource::new(api_version, kind, &plural(kind), listed(namespaced)))
-    });
+    let kind = &wanted.kind.kind;
+    let built_in = builtin::api_version_of(kind)
+        .map(|api_version| Resource::new(api_version, kind, &plural(kind), !builtin::is_cluster_wide(kind)));
     let defined = Crd::among(&release.objects).filter(|crd| crd.resource_kind() == wanted.kind.kind);
-    let mut resources = built_in.chain(defined.filter_map(Resource::defined_by));
+    let mut resources = built_in.into_iter().chain(defined.filter_map(Resource::defined_by));
     let mut resource = resources.find(|resource| wanted.kind.matches(group_of(resource), &resource.kind))?;
     if let Some(rendered) = wanted.api_version {
         rendered.clone_into(&mut resource.api_version);
@@ -54,7 +26,7 @@ pub fn known(release: &Release, wanted: &Wanted<'_>) -> Option<Resource> {
     Some(resource)
 }
 
-/// Right for the kinds in `BUILT_IN`.
+/// Right for Kubernetes' own kinds.
 fn plural(kind: &str) -> String {
     match kind.to_lowercase() {
         name if name.ends_with('s') => name + "es",

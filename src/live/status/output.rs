@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use crate::context::{Context, Outcome, Verbosity};
 use crate::health::{Health, Judged};
-use crate::report::{Finding, Format, Report, Section};
+use crate::report::{CheckId, Finding, Format, Report, Section};
 use crate::text;
 
 pub fn print(context: &Context, judged: &[Judged]) -> Result<Outcome> {
     let mut order: Vec<usize> = (0..judged.len()).collect();
-    order.sort_by_key(|place| &judged[*place].id);
+    order.sort_by_key(|place| (&judged[*place].id.namespace, &judged[*place].id));
     let sorted = || order.iter().map(|place| &judged[*place]);
     let mut report = Report::from(sorted().filter_map(finding).collect::<Vec<_>>());
     match context.format {
@@ -37,15 +37,15 @@ pub fn print(context: &Context, judged: &[Judged]) -> Result<Outcome> {
 }
 
 fn finding(object: &Judged) -> Option<Finding> {
-    let (id, verdict) = (object.id.to_string(), &object.verdict);
+    let (id, verdict) = (object.id.clone(), &object.verdict);
     let finding = if object.is_unhealthy() {
-        let finding = Finding::error("unhealthy", id, format!("{}: {}", verdict.health, verdict.message));
+        let finding = Finding::error(CheckId::Unhealthy, id, format!("{}: {}", verdict.health, verdict.message));
         finding.help("`kubectl describe` shows its events")
     } else if let Some(doubt) = &object.doubt {
-        Finding::warning("health-doubtful", id, doubted(doubt))
+        Finding::warning(CheckId::HealthDoubtful, id, doubted(doubt))
             .help("say what that means under `health.kinds` in kptfile")
     } else if !object.has_signal {
-        Finding::warning("health-no-signal", id, &verdict.message)
+        Finding::warning(CheckId::HealthNoSignal, id, &verdict.message)
             .help("if it has one, name it under `health.kinds` in kptfile")
     } else {
         return None;

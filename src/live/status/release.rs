@@ -6,8 +6,8 @@ use super::Options;
 use crate::context::Context;
 use crate::error::problem;
 use crate::health::config::{HealthConfig, KindName};
-use crate::health::{Identity, dependencies};
-use crate::kube::Object;
+use crate::health::dependencies;
+use crate::kube::{Object, ObjectRef};
 use crate::package::Kptfile;
 use crate::package::PackageFile;
 use crate::package::definitions::config_of;
@@ -76,7 +76,7 @@ impl Release {
         let mut wanted = Vec::new();
         for object in self.lasting() {
             let namespace = object.namespace().unwrap_or(&self.namespace);
-            let id = Identity { namespace: Some(namespace.to_owned()), ..Identity::of(object) };
+            let id = ObjectRef { namespace: Some(namespace.to_owned()), ..object.id() };
             let unmatched = outside.len();
             outside.retain(|name| !dependencies::is_named(&id, name));
             // The right to see that a Secret exists is the right to read it, so a gate need not have it.

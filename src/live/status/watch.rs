@@ -12,8 +12,8 @@ use crate::context::Context;
 use crate::crd::Crd;
 use crate::error::problem;
 use crate::health::config::KindName;
-use crate::health::{Health, Identity, Judge, Judged, dependencies};
-use crate::kube::Object;
+use crate::health::{Health, Judge, Judged, dependencies};
+use crate::kube::{Object, ObjectRef};
 use crate::text;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -157,13 +157,13 @@ impl<'a> Observer<'a> {
         }
     }
 
-    fn live(&self, id: &Identity) -> Option<&Object> {
+    fn live(&self, id: &ObjectRef) -> Option<&Object> {
         self.lists.get(&list_key(id))?.iter().flatten().find(|object| object.name() == id.name)
     }
 }
 
-fn identity(wanted: &Wanted<'_>, group: &str, namespaced: bool) -> Identity {
-    Identity {
+fn identity(wanted: &Wanted<'_>, group: &str, namespaced: bool) -> ObjectRef {
+    ObjectRef {
         namespace: namespaced.then(|| wanted.namespace.to_owned()),
         kind: wanted.kind.kind.clone(),
         name: wanted.name.to_owned(),
@@ -171,6 +171,6 @@ fn identity(wanted: &Wanted<'_>, group: &str, namespaced: bool) -> Identity {
     }
 }
 
-fn list_key(id: &Identity) -> (KindName, Option<String>) {
+fn list_key(id: &ObjectRef) -> (KindName, Option<String>) {
     (KindName { kind: id.kind.clone(), group: Some(id.group.clone()) }, id.namespace.clone())
 }

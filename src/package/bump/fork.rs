@@ -66,10 +66,8 @@ pub fn merge(
 /// The findings that `sync` will give for the tree, each with what clashed.
 pub fn conflicts(tree: &Tree, merged: &[Event]) -> Vec<Finding> {
     let explain = |finding: Finding| {
-        let object = finding.object.clone();
-        let clashes = merged
-            .iter()
-            .filter(|it| it.kind == EventKind::Conflict && object == format!("File/{}", in_chart(&it.path)));
+        let file = finding.object.name.clone();
+        let clashes = merged.iter().filter(|it| it.kind == EventKind::Conflict && in_chart(&it.path) == file);
         clashes.fold(finding, |finding, event| finding.detail("why", &event.what))
     };
     conflict_markers(tree).into_iter().map(explain).collect()

@@ -10,7 +10,7 @@ use crate::merge::{EventKind, changelog};
 use crate::package::Lock;
 use crate::package::tree::{CHANGELOG, Change, Tree};
 use crate::release::compare;
-use crate::report::{Finding, Format, Report, Section, Severity};
+use crate::report::{CheckId, Finding, Format, Report, Section, Severity};
 use crate::text::{count, some_of};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,13 +63,16 @@ impl Summary<'_> {
         );
         let objects = |wanted: &dyn Fn(&Finding) -> bool| {
             let findings = self.changes.findings.iter().filter(|finding| wanted(finding));
-            let names = findings.filter_map(|finding| finding.object.split_once('/')).map(|(_, name)| name);
+            let names = findings.map(|finding| &finding.object.name);
             some_of(names.collect::<std::collections::BTreeSet<_>>(), 6)
         };
         let lists = [
-            ("Added CRDs", objects(&|it| it.check == "crd-added")),
-            ("Removed CRDs", objects(&|it| it.check == "crd-removed")),
-            ("Breaking changes to CRDs", objects(&|it| it.severity == Severity::Error && it.check != "crd-removed")),
+            ("Added CRDs", objects(&|it| it.check == CheckId::CrdAdded)),
+            ("Removed CRDs", objects(&|it| it.check == CheckId::CrdRemoved)),
+            (
+                "Breaking changes to CRDs",
+                objects(&|it| it.severity == Severity::Error && it.check != CheckId::CrdRemoved),
+            ),
         ];
         items.extend(
             lists.iter().filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {names}")),

@@ -56,7 +56,7 @@ impl Draft<'_> {
             let shown = self.tree.shown(&in_chart(&path));
             let objects = objects_of(&Files::from([(shown.clone(), bytes.clone())]))?;
             let is_original = |object: &Object| original.iter().flatten().any(|theirs| theirs.value == object.value);
-            let edited: Vec<String> = objects.iter().filter(|object| !is_original(object)).map(Object::id).collect();
+            let edited: Vec<_> = objects.iter().filter(|object| !is_original(object)).map(Object::id).collect();
             if original.is_some() && !edited.is_empty() && !self.options.force {
                 bail!(has_edits(&shown, &format!("to {}", some_of(&edited, 3))));
             }

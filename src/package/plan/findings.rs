@@ -3,11 +3,11 @@
 use super::Plan;
 use crate::chart::{Bytes, Dependency, Files, is_manifest};
 use crate::crd::{self, Crd, Route, keeper};
-use crate::kube::{Object, yaml};
+use crate::kube::{Object, ObjectRef, yaml};
 use crate::package::tree::{Change, Tree, in_chart};
 use crate::package::{LOCK, Lock, Upstream};
 use crate::release::compare;
-use crate::report::{Finding, Location, Severity};
+use crate::report::{CheckId, Finding, Location, Severity};
 use crate::source::version::satisfies;
 use crate::text::{self, count, some_of};
 
@@ -19,8 +19,8 @@ pub fn conflict_markers(tree: &Tree) -> Vec<Finding> {
         memchr::memmem::find(&bytes[start..], b"\n>>>>>>> ")?;
         let line = Some(memchr::memchr_iter(b'\n', &bytes[..start]).count() + 1);
         let finding = Finding::error(
-            "merge-conflict",
-            format!("File/{path}"),
+            CheckId::MergeConflict,
+            ObjectRef::other("File", path),
             format!("{path} has an unresolved merge conflict"),
         );
         Some(
@@ -51,17 +51,17 @@ pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
         let finding = match locked {
             Some((name, _)) => differences(tree, path)
                 .into_iter()
-                .fold(Finding::error("crd-drift", crd::id(name), format!("{path} {state}")), |finding, line| {
+                .fold(Finding::error(CheckId::CrdDrift, crd::id(name), format!("{path} {state}")), |finding, line| {
                     finding.detail("differs", line)
                 }),
             None if path == LOCK => {
-                Finding::error("pin-mismatch", format!("File/{path}"), lock_difference(tree, &plan.lock))
+                Finding::error(CheckId::PinMismatch, ObjectRef::other("File", path), lock_difference(tree, &plan.lock))
             }
             None => {
                 let about_crds = (path.contains("/crds/") && is_manifest(path)) || path == in_chart(keeper::TEMPLATE);
                 Finding::error(
-                    if about_crds { "crd-drift" } else { "pin-mismatch" },
-                    format!("File/{path}"),
+                    if about_crds { CheckId::CrdDrift } else { CheckId::PinMismatch },
+                    ObjectRef::other("File", path),
                     format!("{path} {state}"),
                 )
             }

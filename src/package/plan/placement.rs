@@ -165,7 +165,12 @@ impl Draft<'_> {
         let stayed = staying.par_iter().map(|crd| Ok(in_place(*crd, crd.api_digest())));
         let others_in = |file: &str| {
             let is_rival = |object: &&Object| Crd::new(object).is_some_and(|crd| moving.contains_key(crd.name()));
-            renders.installed.iter().filter(|it| it.origin.file == file && !is_rival(it)).map(Object::id).collect()
+            renders
+                .installed
+                .iter()
+                .filter(|it| it.origin.file == file && !is_rival(it))
+                .map(|it| it.id().to_string())
+                .collect()
         };
         let templated = Crd::among(renders.all).filter(|crd| crd.origin.place == Place::Template);
         Ok(Placement {
@@ -188,7 +193,7 @@ impl Draft<'_> {
             true => extract::companions(renders.all).collect(),
             false => renders.all.iter().filter(|object| Crd::new(object).is_none()).collect(),
         };
-        let installed: BTreeSet<String> = renders.installed.iter().map(Object::id).collect();
+        let installed: BTreeSet<_> = renders.installed.iter().map(Object::id).collect();
         let is_lost = |it: &&Object| !installed.contains(&it.id()) && !it.hooks().any(|hook| hook.starts_with("test"));
         let warning = |it: &Object| {
             format!("left out {} of {}: it is not a CRD, but crds.disable turns it off", it.id(), it.origin.file)

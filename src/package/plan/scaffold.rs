@@ -10,7 +10,7 @@ use super::Draft;
 use crate::chart::{Chart, Files, values};
 use crate::crd::Crd;
 use crate::kube::trail::Trail;
-use crate::kube::{Lookup, Object, yaml};
+use crate::kube::{Lookup, Object, ObjectRef, yaml};
 use crate::package::tree::in_chart;
 use crate::package::upstream::{ALIAS, under};
 use crate::source::FetchedChart;
@@ -127,7 +127,7 @@ fn chart_yaml(upstream: &Chart, dependency: &Value) -> String {
 }
 
 /// The objects and fields that hold the alias, but for the labels that name a chart on purpose.
-fn mentions_of_alias(objects: &[Object]) -> BTreeSet<(String, String)> {
+fn mentions_of_alias(objects: &[Object]) -> BTreeSet<(ObjectRef, String)> {
     let mut mentions = BTreeSet::new();
     for object in objects.iter().filter(|object| Crd::new(object).is_none()) {
         Trail::Root.walk(&object.value, &mut |trail, value| {

@@ -1,6 +1,5 @@
 //! Renders each profile of a chart, and runs the checks on what comes out.
 
-mod allow;
 mod profiles;
 mod unshipped;
 
@@ -8,18 +7,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use allow::is_allowed;
-
+use super::allow::AllowList;
 use super::drift;
 use super::target::Target;
-use crate::checks::{self, Installer, Release};
+use crate::checks::{self, Release};
 use crate::context::Context;
 use crate::error::help_of;
-use crate::kube::Object;
+use crate::kube::{Object, ObjectRef};
 use crate::release::manifests::read_objects;
 use crate::release::{check_release, merge_profiles, paths};
 use crate::render::{Helm, Rendered, Staged};
-use crate::report::{Finding, Location, Report};
+use crate::report::{Area, CheckId, Finding, Location, Report};
 use crate::threads::{both, on_each_core};
 use profiles::Plan;
 
@@ -45,7 +43,7 @@ pub struct Render {
 }
 
 pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Verified> {
-    allow::validate(target)?;
+    let allowed = AllowList::of(target.package.as_ref())?;
     let plans = profiles::plan(target, &options.profiles, &read_objects(context, &options.existing)?)?;
     let helm = Helm::locate(context)?;
     let staged = helm.stage(&target.chart)?;
@@ -54,15 +52,17 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
         || if options.skip_drift { Ok(Report::default()) } else { drift::check(context, target) },
     );
     let drift = drift?;
-    // Markers explain more than what Helm makes of them.
-    if drift.findings.iter().any(|finding| finding.check == "merge-conflict") {
+    // Report conflict markers first: Helm's parse error would hide the cause.
+    if drift.findings.iter().any(|finding| finding.check == CheckId::MergeConflict) {
         return Ok(Verified { report: drift, renders: Vec::new() });
     }
     let (reports, renders): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_>>()?;
     let mut report = merge_profiles(plans.iter().map(|plan| plan.name.as_str()).zip(reports).collect());
     report.findings.extend(drift.findings);
     report.sections.extend(drift.sections);
-    allow::apply(context, target, options, &mut report)?;
+    let ran = |check: CheckId| check.is_raised_by_verify() && !(options.skip_drift && check.area() == Area::Pins);
+    // Another profile may need an entry.
+    allowed.apply(context, &mut report, |check| options.profiles.is_empty() && ran(check));
     report.findings.sort();
     Ok(Verified { report, renders })
 }
@@ -72,14 +72,10 @@ fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: 
     let Rendered { objects, unreadable } = render()?;
     let rendered_again = checks::renders_certificates(&objects).then(render).transpose()?.map(|again| again.objects);
     let release = Release {
-        name: &plan.options.name,
-        namespace: &plan.options.namespace,
-        objects: &objects,
-        existing: &plan.existing,
         chart: Some(&target.chart),
         values: &plan.options.supplied_values()?,
-        installer: Installer::Unknown,
         has_kptfile: target.package.is_some(),
+        ..Release::new(&plan.options.name, &plan.options.namespace, &objects, &plan.existing)
     };
     let mut report = check_release(context, &release, rendered_again.as_deref());
     report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));
@@ -90,8 +86,8 @@ fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: 
 
 fn unreadable_crd_file(file: &str, error: &anyhow::Error) -> Finding {
     let finding = Finding::error(
-        "crd-invalid",
-        format!("File/{file}"),
+        CheckId::CrdInvalid,
+        ObjectRef::other("File", file),
         "the install will fail on a file in crds/ that cannot be read",
     );
     finding

@@ -11,7 +11,7 @@ use crate::kube::Object;
 use crate::package::KPTFILE;
 use crate::package::target::Target;
 use crate::render::Staged;
-use crate::report::{Finding, Location};
+use crate::report::{CheckId, Finding, Location};
 
 /// `crds.disable` silences a CRD that comes with a feature too, and `sync` saw only the chart's own values.
 pub fn check(target: &Target, staged: &Staged<'_>, plan: &Plan, objects: &[Object]) -> Result<Vec<Finding>> {
@@ -31,12 +31,14 @@ pub fn check(target: &Target, staged: &Staged<'_>, plan: &Plan, objects: &[Objec
     let with_crds = staged.render(&plan.options.with_values(enable)).unwrap_or_default();
     let unshipped = Crd::among(&with_crds).filter(|crd| !shipped.contains(crd.name()) && !config.excludes(crd.name()));
     let finding = |crd: Crd<'_>| {
-        Finding::error("crd-drift", crd.id(), "upstream installs this CRD with these values, and the package lacks it")
-            .detail("from", &crd.origin.file)
-            .at(Location::file(crate::release::paths::shown(&package.dir.join(KPTFILE))))
-            .help(
-                "add the values that bring it to `crds.enable`, or its name to `crds.exclude`; then run `crdpack sync`",
-            )
+        Finding::error(
+            CheckId::CrdDrift,
+            crd.id(),
+            "upstream installs this CRD with these values, and the package lacks it",
+        )
+        .detail("from", &crd.origin.file)
+        .at(Location::file(crate::release::paths::shown(&package.dir.join(KPTFILE))))
+        .help("add the values that bring it to `crds.enable`, or its name to `crds.exclude`; then run `crdpack sync`")
     };
     Ok(unshipped.map(finding).collect())
 }

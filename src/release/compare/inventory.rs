@@ -27,7 +27,7 @@ pub fn add_to(report: &mut Report, old: &[Object], new: &[Object]) {
     add("Webhooks", &["Object", "Webhook", "Change"], webhook_rows(old, new));
 }
 
-fn all(facts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+fn all(facts: impl IntoIterator<Item = impl ToString>) -> String {
     some_of(facts, usize::MAX)
 }
 
@@ -70,8 +70,9 @@ fn rbac_rows(old: &[Object], new: &[Object]) -> Vec<Vec<String>> {
 fn grants(objects: &[Object]) -> Facts<(String, String)> {
     let mut grants = Facts::new();
     for object in objects.iter().filter(|object| object.group() == "rbac.authorization.k8s.io") {
-        let mut grant =
-            |target: String, verbs: Vec<String>| grants.entry((object.id(), target)).or_default().extend(verbs);
+        let mut grant = |target: String, verbs: Vec<String>| {
+            grants.entry((object.id().to_string(), target)).or_default().extend(verbs)
+        };
         for rule in object.value["rules"].items() {
             let names = match all(rule["resourceNames"].texts()) {
                 names if names.is_empty() => names,
@@ -129,7 +130,7 @@ fn webhooks(objects: &[Object]) -> BTreeMap<(String, String), Value> {
         for webhook in object.value["webhooks"].items() {
             let mut full = crate::chart::values::merged([&defaults, webhook]);
             crate::kube::value::remove_at(&mut full, &["clientConfig", "caBundle"]);
-            webhooks.insert((object.id(), webhook["name"].text().to_owned()), full);
+            webhooks.insert((object.id().to_string(), webhook["name"].text().to_owned()), full);
         }
     }
     webhooks

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::chart::{Chart, values};
-use crate::kube::Lookup;
-use crate::report::Finding;
+use crate::kube::{Lookup, ObjectRef};
+use crate::report::{CheckId, Finding};
 
 /// `ours` is for the two charts themselves; `under` is the key that a wrapper has it under.
 pub fn removed(ours: &Value, old: &Chart, new: &Chart, under: Option<&str>) -> Result<Vec<Finding>> {
@@ -38,7 +38,7 @@ pub fn removed(ours: &Value, old: &Chart, new: &Chart, under: Option<&str>) -> R
             _ => "look in upstream's values.yaml for what replaces it".to_owned(),
         };
         let message = format!("we set `{}`, which upstream {} no longer has", named(key), new.version());
-        Finding::warning("value-removed", format!("Chart/{}", new.name()), message).help(help)
+        Finding::warning(CheckId::ValueRemoved, ObjectRef::other("Chart", new.name()), message).help(help)
     };
     Ok(gone.into_iter().map(finding).collect())
 }

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::HelmRelease;
+use super::Deployment;
 
 pub struct Dependencies(Vec<Vec<usize>>);
 
 impl Dependencies {
     /// Dependencies on releases that are not listed are left out.
-    pub fn new<'a>(releases: impl Iterator<Item = HelmRelease<'a>> + Clone) -> Self {
-        let places: BTreeMap<_, usize> = releases.clone().map(HelmRelease::key).zip(0..).collect();
+    pub fn new<'a>(releases: impl Iterator<Item = &'a Deployment<'a>> + Clone) -> Self {
+        let places: BTreeMap<_, usize> = releases.clone().map(Deployment::key).zip(0..).collect();
         Self(
             releases
-                .map(|release| release.depends_on().filter_map(|key| places.get(&key).copied()).collect())
+                .map(|release| release.depends_on.iter().filter_map(|key| places.get(key).copied()).collect())
                 .collect(),
         )
     }

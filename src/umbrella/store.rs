@@ -14,9 +14,9 @@ use crate::error::Help;
 use crate::kube::yaml::DuplicateKey;
 use crate::kube::{Object, Origin, Place};
 
-pub struct Spool(Mutex<File>);
+pub struct DiskStore(Mutex<File>);
 
-/// Where some bytes lie in the spool.
+/// Where some bytes lie in the store.
 #[derive(Clone, Copy)]
 struct Span {
     start: u64,
@@ -43,7 +43,7 @@ struct Record<'a> {
 
 const HELP: &str = "point TMPDIR at a folder that has room for the packages' renders";
 
-impl Spool {
+impl DiskStore {
     pub fn new() -> Result<Self> {
         Ok(Self(tempfile::tempfile().context("cannot make a temporary file").help(HELP)?.into()))
     }

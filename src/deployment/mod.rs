@@ -1,0 +1,111 @@
+//! One package of an umbrella, as a controller deploys it. `flux` fills these types, and the checks read only them.
+
+mod dependencies;
+
+use std::fmt;
+
+use serde_json::Value;
+
+pub use dependencies::Dependencies;
+
+use crate::kube::Object;
+use crate::report::Location;
+
+#[derive(Debug)]
+pub struct Deployment<'a> {
+    /// The object that asks for it, such as a HelmRelease.
+    pub object: &'a Object,
+    pub release_name: String,
+    pub namespace: &'a str,
+    /// Where Helm keeps the release's history.
+    pub storage_namespace: &'a str,
+    /// What holds the kubeconfig of the cluster that it installs into; none for the controller's own.
+    pub remote_cluster: Option<Key<'a>>,
+    pub depends_on: Vec<Key<'a>>,
+    /// Whether a first install applies `crds/`.
+    pub installs_crds: bool,
+    pub crd_upgrade: CrdUpgrade,
+    /// Whether an install takes over an object of another release, where Helm by itself would fail.
+    pub takes_ownership_at_install: bool,
+    pub takes_ownership_at_upgrade: bool,
+}
+
+impl<'a> Deployment<'a> {
+    pub fn key(&self) -> Key<'a> {
+        Key::of(self.object)
+    }
+
+    pub fn location(&self) -> Location {
+        Location::file(&self.object.origin.file)
+    }
+}
+
+/// What an upgrade does with `crds/`, before any template runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CrdUpgrade {
+    Skips,
+    /// `Create` under client-side apply.
+    CreatesMissing,
+    /// `CreateReplace`, or `Create` under server-side apply.
+    Overwrites,
+    /// `Create`, applied as the live release was: server-side if Flux 2.8 or later installed it.
+    AsInstalled,
+}
+
+pub struct Values {
+    pub merged: Value,
+    pub layers: Vec<Layer>,
+}
+
+/// What one entry of `valuesFrom`, or `values`, gave.
+#[derive(Debug)]
+pub struct Layer {
+    pub source: String,
+    pub is_secret: bool,
+    /// Whether it goes on after its first YAML document, which is all that Flux reads.
+    pub has_unread_documents: bool,
+    pub values: Value,
+}
+
+/// A namespaced name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> Key<'a> {
+    pub fn of(object: &'a Object) -> Self {
+        Self { namespace: object.namespace().unwrap_or_default(), name: object.name() }
+    }
+}
+
+impl fmt::Display for Key<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// Why a release cannot be followed to its end.
+#[derive(Debug)]
+pub enum Obstacle {
+    /// Something is out of our reach, which the controller may well have.
+    Unknown(anyhow::Error),
+    /// The controller will stop at it too.
+    Fatal(anyhow::Error),
+}
+
+impl Obstacle {
+    pub fn map(self, change: impl FnOnce(anyhow::Error) -> anyhow::Error) -> Self {
+        match self {
+            Self::Unknown(error) => Self::Unknown(change(error)),
+            Self::Fatal(error) => Self::Fatal(change(error)),
+        }
+    }
+}
+
+impl From<Obstacle> for anyhow::Error {
+    fn from((Obstacle::Unknown(error) | Obstacle::Fatal(error)): Obstacle) -> Self {
+        error
+    }
+}
