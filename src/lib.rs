@@ -1,25 +1,28 @@
 //! crdpack turns an upstream Helm chart release into a package that installs the first time, upgrades without
 //! losing data, and can be rebuilt byte for byte.
 //!
-//! Data flows one way: `manifest → source → chart → render → crd → checks → report, archive`.
+//! A module uses only those below it in this table, which a test reads.
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `cli` | Flags, to one call in `ops` |
-//! | `ops` | One file a command |
-//! | `manifest` | `kptfile`, its lock, and kpt's own `Kptfile` |
-//! | `tree` | A package's files in memory, committed all or nothing |
+//! | `fuzz`, `cli` | The fuzz targets' entry points; flags, to one call in `ops` |
+//! | `ops` | One file a command: load, call, print |
+//! | `umbrella` | Many releases, checked together |
+//! | `live` | A cluster: preflight, apply and status |
+//! | `package` | `kptfile`, its lock and its files; init, plan, verify and bump |
+//! | `release` | One rendered release: reading, probing and comparing it |
+//! | `checks` | One file a check |
+//! | `cluster` | The only code that talks to an API server |
+//! | `health` | Status contracts, as a verdict, Lua or CEL |
+//! | `merge` | Carrying local edits across an upstream release |
+//! | `memo`, `render` | Results kept in the cache; the only code that runs Helm and kustomize |
+//! | `flux`, `deployment` | What Flux makes of a HelmRelease; a release as any deployer describes it |
+//! | `crd` | Normalising, validating and comparing CRDs, and the keeper |
 //! | `source` | Fetching and pinning, one file a kind of source |
 //! | `chart` | A chart as files in memory, and its archive |
-//! | `render` | The only code that runs Helm |
+//! | `context`, `report` | A run's settings and output; findings, check ids, and one file a format |
 //! | `kube` | Objects, selectors, and YAML as Kubernetes reads it |
-//! | `crd` | Normalising, validating and comparing CRDs |
-//! | `merge` | Carrying local edits across an upstream release |
-//! | `checks` | One file a check |
-//! | `flux` | What Flux makes of a HelmRelease |
-//! | `health` | Status contracts, as a verdict, Lua or CEL |
-//! | `cluster` | The only code that talks to an API server |
-//! | `report` | Findings, and one file a format |
+//! | `scratch`, `threads`, `digest`, `text`, `limits`, `error`, `testing` | Plumbing |
 //!
 //! `kube`, `crd`, `checks` and `health` do no I/O. The product's interface is the command line and its files,
 //! so the library shows only what the binary and the fuzz targets need.

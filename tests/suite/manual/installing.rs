@@ -22,6 +22,8 @@ fn a_release_archive_is_a_plugin_for_both_helms() {
         project.exec(&helm, &["crdpack", "init", "widget-operator", "--repo", &sample_repository(), "-n", "team"]).ok();
         assert_eq!(project.yaml("kptfile")["release"]["namespace"], "team");
         project.exec(&helm, &["crdpack", "package"]).ok();
+        let plain = project.run(&["entry", "-n", "other"]).ok().says("other");
+        assert_eq!(project.exec(&helm, &["crdpack", "entry", "-n", "other"]).ok().stdout, plain.stdout);
     }
 }
 

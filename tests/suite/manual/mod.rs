@@ -3,6 +3,7 @@
 mod commands;
 mod flags;
 mod installing;
+mod layers;
 mod testing;
 
 use std::path::Path;

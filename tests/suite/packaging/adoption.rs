@@ -167,3 +167,20 @@ fn copies_that_match_are_no_drift() {
         "CustomResourceDefinition/gadgets.example.com"
     );
 }
+
+#[test]
+fn of_two_aliases_init_and_sync_choose_the_same() {
+    let entry = |alias| {
+        format!("- {{name: widget-operator, version: 0.1.0, alias: {alias}, repository: '{}'}}\n", sample_repository())
+    };
+    let chart =
+        format!("apiVersion: v2\nname: both\nversion: 1.0.0\ndependencies:\n{}{}", entry("edge"), entry("upstream"));
+    let project = need!(super::project())
+        .file("chart/Chart.yaml", chart.replace("alias: edge", "alias: edge, condition: edge.enabled"));
+    project.write("chart/values.yaml", "edge: {enabled: false}\n");
+    project.run(&["init"]).ok();
+    project.run(&["sync", "--force"]).ok();
+    let values = project.yaml("chart/values.yaml");
+    assert_eq!((&values["upstream"]["crds"]["install"], &values["edge"]["crds"]), (&false.into(), &().into()));
+    assert!(super::crd_files(&project, "chart/crds").contains(&"widgets.example.com".to_owned()));
+}

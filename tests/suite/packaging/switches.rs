@@ -129,3 +129,10 @@ fn the_alias_shows_in_as_little_as_it_can() {
     project.run(&["init", "../upstream"]).ok().says("replaces the chart's name in data.operator");
     assert_eq!(project.yaml("chart/values.yaml")["upstream"]["nameOverride"], "demo");
 }
+
+#[test]
+fn set_string_wins_over_set_in_either_order() {
+    let project = need!(with_upstream(&[("templates/a.yaml", "")]));
+    project.run(&["init", "../upstream", "--set-string=a=1", "--set=a=2,b=2", "--set-string=b=1"]).ok();
+    assert_eq!(project.yaml("chart/values.yaml")["upstream"], serde_json::json!({"a": "1", "b": "1"}));
+}

@@ -159,3 +159,16 @@ fn a_secret_of_another_package_counts_in_its_own_namespace() {
     let cached = fleet.project.snapshot("../cache");
     assert!(cached.values().all(|bytes| !String::from_utf8_lossy(bytes).contains("hunter2")));
 }
+
+#[test]
+fn scope_decides_whether_two_packages_share_an_object() {
+    let mut fleet = need!(Fleet::new());
+    let text = |api_version, kind, name| format!("{:#}", object(api_version, kind, name, json!({})));
+    fleet.package("one", json!({}), &[("templates/a.yaml", &text("postgresql.cnpg.io/v1", "Cluster", "postgres"))]);
+    fleet.release_of("two", "one", json!({}));
+    assert_eq!(verdicts(&fleet.verify(&[]), "package-duplicate"), [""; 0]);
+
+    fleet.package("three", json!({}), &[("templates/a.yaml", &text("v1", "PersistentVolume", "data"))]);
+    fleet.release_of("four", "three", json!({}));
+    assert_eq!(verdicts(&fleet.verify(&[]).says("PersistentVolume/data"), "package-duplicate"), ["four error"]);
+}

@@ -212,3 +212,12 @@ fn the_value_that_upgrades_crds_is_found_under_a_bare_enabled() {
     fleet.project.run(&verify).exits(1).says(&format!("--set {setting}"));
     fleet.project.run(&[&verify[..], &["--set", setting]].concat()).ok();
 }
+
+#[test]
+fn an_unknown_check_in_the_umbrellas_allow_is_refused() {
+    let project = crate::support::Project::new().helm(&need!(crate::support::tools::program("helm")));
+    project.run(&["init", "widget-operator", "--repo", &crate::packaging::sample_repository()]).ok();
+    project.run(&["verify", "--umbrella"]).never_says("there is no check");
+    project.write("kptfile", project.read("kptfile") + "allow: [{check: package-ordr, reason: known}]\n");
+    project.run(&["verify", "--umbrella"]).exits(2).says("did you mean `package-order`?");
+}

@@ -195,3 +195,17 @@ fn explain_prints_a_checks_page() {
     project.run(&["explain", "cert-sam"]).exits(2).says("did you mean `cert-san`");
     assert_eq!(project.run(&["explain", "cert-ref", "--format=json"]).json()["checks"][0]["check"], "cert-ref");
 }
+
+#[test]
+fn objects_of_one_name_in_two_namespaces_are_two_findings() {
+    let map = |namespace| {
+        format!(
+            "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a, namespace: {namespace}}}\ndata: {{k: a, k: b}}\n"
+        )
+    };
+    let project = Project::new().file("all.yaml", map("east") + &map("west"));
+    let findings = project.run(&["verify", "--manifests=all.yaml", "--format=json"]).findings("duplicate-key");
+    let named: Vec<_> = findings.iter().map(|it| [&it["object"], &it["namespace"]]).collect();
+    assert_eq!(named, [["ConfigMap/a", "east"], ["ConfigMap/a", "west"]]);
+    project.run(&["verify", "--manifests=all.yaml"]).says("ConfigMap/a in east").says("ConfigMap/a in west");
+}
