@@ -1,3 +1,4 @@
+---
 # Extracted by crdpack; edits are overwritten.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

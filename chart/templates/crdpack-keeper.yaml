@@ -194,7 +194,7 @@ without a cluster (helm template, Argo CD), or with --set crdpack.keeper=false.
   {{- fail (printf "This upgrade would delete CRDs that the release no longer renders, and all their custom resources. To keep them, run `kubectl annotate crd %s helm.sh/resource-policy=keep --overwrite` and upgrade again." (join " " .)) }}
 {{- end }}
 {{- if and $stale (ne (toString $settings.allowStale) "true") }}
-  {{- fail (printf "These CRDs are missing or differ from this chart's, and this release cannot upgrade them: %s. If another release owns them, upgrade that first. If they are in upstream's crds/, apply them first, with `crdpack apply %s-%s.tgz --name %s -n %s` or Flux's `upgrade.crds: CreateReplace`. To go on with the CRDs as they are, set crdpack.allowStale=true." (join ", " $stale) .Chart.Name .Chart.Version .Release.Name .Release.Namespace) }}
+  {{- fail (printf "These CRDs are missing or differ from this chart's, and this release cannot upgrade them: %s. If another release owns them, upgrade that first. If they are in upstream's crds/, have the package's maintainer set `crds.strip`, or apply them first, with `crdpack apply %s-%s.tgz --name %s -n %s` or Flux's `upgrade.crds: CreateReplace`. To go on with the CRDs as they are, set crdpack.allowStale=true." (join ", " $stale) .Chart.Name .Chart.Version .Release.Name .Release.Namespace) }}
 {{- end }}
 
 {{- /* 5. Render. Helm deletes the words "<no value>" from all output once, so they are wrapped around a copy. */}}
@@ -210,6 +210,6 @@ data:
   dropped: {{ toJson $dropped | quote }}
 {{- range $manifest }}{{ with . }}
 ---
-{{ replace "<no value>" "<no <no value>value>" . }}
+{{ regexReplaceAll `\A---\s*` . "" | replace "<no value>" "<no <no value>value>" }}
 {{- end }}{{ end }}
 {{- end }}

@@ -64,16 +64,22 @@ pub fn describe(values: &Value) -> String {
     leaves.collect::<Vec<_>>().join(", ")
 }
 
-/// Whether `--set` makes `true`, `null` and whole numbers of its text, or `--set-string` leaves it.
+/// What a `--set` flag makes of the text after `=`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub enum Typing {
+    Json,
+    /// `true`, `null` and whole numbers are what they look like.
     Inferred,
     Strings,
+    /// It names the file that holds the value.
+    File,
 }
 
 impl Typing {
     pub fn flag(self) -> &'static str {
         match self {
+            Self::Json => "--set-json",
+            Self::File => "--set-file",
             Self::Inferred => "--set",
             Self::Strings => "--set-string",
         }
@@ -82,6 +88,12 @@ impl Typing {
 
 /// Applies `a.b[0]=x,c={y,z}` to `values`.
 pub fn apply_set(values: &mut Value, assignments: &str, typing: Typing) -> Result<()> {
+    if typing == Typing::Json
+        && let Ok(whole @ Value::Object(_)) = serde_json::from_str(assignments)
+    {
+        merge(values, &whole);
+        return Ok(());
+    }
     let mut input = assignments.chars().peekable();
     while input.peek().is_some() {
         // The value may be a secret, so the message shows only what comes before it.
@@ -89,10 +101,14 @@ pub fn apply_set(values: &mut Value, assignments: &str, typing: Typing) -> Resul
         assign(values, &mut input, typing, 0).ok_or_else(|| {
             let shown =
                 if assignments.starts_with(&key) { format!("`{key}`") } else { "an entry after a comma".to_owned() };
-            problem(
-                format!("cannot read {shown} as key=value"),
-                "write key=value, with `\\,` for a comma and `\\.` for a dot in a key",
-            )
+            let help = match typing {
+                Typing::Json => "write key=JSON, with double quotes around a string",
+                Typing::File => "write key=FILE, for a file of text that exists",
+                Typing::Inferred | Typing::Strings => {
+                    "write key=value, with `\\,` for a comma and `\\.` for a dot in a key"
+                }
+            };
+            problem(format!("cannot read {shown} as key=value"), help)
         })?;
     }
     Ok(())
@@ -123,11 +139,21 @@ fn assign(target: &mut Value, input: &mut Input<'_>, typing: Typing, depth: usiz
     }
     match stop? {
         '.' => return assign(slot, input, typing, depth),
+        '=' if typing == Typing::Json => *slot = json_value(input)?,
+        '=' if typing == Typing::File => *slot = text::read(Path::new(&until(input, &[',']).0)).ok()?.into(),
         '=' if input.next_if_eq(&'{').is_some() => *slot = list(input, typing)?,
         '=' => *slot = typed(until(input, &[',']).0, typing),
         _ => return None,
     }
     Some(())
+}
+
+fn json_value(input: &mut Input<'_>) -> Option<Value> {
+    let rest: String = input.clone().collect();
+    let mut stream = serde_json::Deserializer::from_str(&rest).into_iter();
+    let value = stream.next().unwrap_or(Ok(Value::Null)).ok()?;
+    input.by_ref().take(rest[..stream.byte_offset()].chars().count()).for_each(drop);
+    until(input, &[',']).0.trim().is_empty().then_some(value)
 }
 
 fn list(input: &mut Input<'_>, typing: Typing) -> Option<Value> {

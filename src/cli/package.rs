@@ -1,7 +1,5 @@
 //! Commands that make a package.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
@@ -12,7 +10,6 @@ use crate::ops::package::{self, PackageOptions};
 use crate::ops::sync;
 use crate::package::init::InitOptions;
 use crate::package::plan::SyncOptions;
-use crate::package::target::RenderFlags;
 use crate::source::Policy;
 
 #[derive(Debug, clap::Subcommand)]
@@ -23,8 +20,8 @@ pub enum Command {
     Sync(Sync),
     /// Check and verify the package, then write its archive, image list and SBOM
     Package(Box<Package>),
-    /// Write each CRD of any chart to a file of its own
-    Extract(Box<Extract>),
+    /// Write each CRD of any chart or bundle to a file of its own
+    Extract(Box<extract::ExtractOptions>),
     /// List the packages under a folder; with --format json, for a CI matrix
     List,
 }
@@ -55,20 +52,6 @@ pub struct Sync {
     scope: Scope,
 }
 
-#[derive(Debug, clap::Args)]
-pub struct Extract {
-    /// A chart's folder or archive
-    chart: PathBuf,
-    /// The folder to write to
-    #[arg(long, value_name = "DIR")]
-    out: PathBuf,
-    /// Overwrite files there that crdpack did not write
-    #[arg(long)]
-    force: bool,
-    #[command(flatten)]
-    render: RenderFlags,
-}
-
 impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
@@ -76,9 +59,7 @@ impl Command {
             Self::Sync(command) => command.run(context),
             Self::Package(command) => command.scope.run(context, |context| package::run(context, &command.options)),
             Self::List => fleet::list(context),
-            Self::Extract(command) => {
-                extract::run(context, &command.chart, &command.out, &command.render, command.force)
-            }
+            Self::Extract(options) => extract::run(context, &options),
         }
     }
 }

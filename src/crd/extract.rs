@@ -72,11 +72,11 @@ pub fn v1beta1_warning(crd: Crd<'_>) -> Option<String> {
         .then(|| format!("{name} is an apiextensions.k8s.io/v1beta1 CRD, which Kubernetes refuses since 1.22"))
 }
 
-/// The first line of each CRD file that crdpack writes, by which it knows one of its own.
+/// The first comment of each CRD file that crdpack writes, by which it knows one of its own.
 const HEADER: &str = "# Extracted by crdpack; edits are overwritten.\n";
 
 pub fn is_ours(file: &[u8]) -> bool {
-    file.starts_with(HEADER.trim_end().as_bytes())
+    file.strip_prefix(b"---").unwrap_or(file).trim_ascii_start().starts_with(HEADER.trim_end().as_bytes())
 }
 
 /// Whether `sync` wrote it, for a release to own.
@@ -85,6 +85,6 @@ pub fn is_of_package(file: &[u8]) -> bool {
 }
 
 /// Upstream's text has the header already if crdpack made upstream too.
-pub fn with_header(text: &str) -> String {
+pub(super) fn with_header(text: &str) -> String {
     [HEADER, text.strip_prefix(HEADER).unwrap_or(text)].concat()
 }

@@ -3,10 +3,12 @@
 pub mod age;
 pub mod diff;
 pub mod extract;
+pub mod json_schema;
 pub mod keeper;
 pub mod normalise;
 pub mod schema;
 mod served;
+pub mod strip;
 pub mod switches;
 mod written;
 
@@ -102,6 +104,19 @@ impl<'a> Crd<'a> {
     /// Kubernetes has not served `apiextensions.k8s.io/v1beta1` since 1.22.
     pub fn is_v1beta1(self) -> bool {
         self.0.version() == "v1beta1"
+    }
+
+    /// Whether Kubernetes' own projects publish its API for a cluster to install once, and many charts to use.
+    pub fn is_shared_api(self) -> bool {
+        const GROUPS: [&str; 6] = [
+            "gateway.networking.k8s.io",
+            "gateway.networking.x-k8s.io",
+            "policy.networking.k8s.io",
+            "multicluster.x-k8s.io",
+            "snapshot.storage.k8s.io",
+            "groupsnapshot.storage.k8s.io",
+        ];
+        GROUPS.contains(&self.resource_group())
     }
 
     pub fn defines(self, resource: &Object) -> bool {

@@ -9,6 +9,7 @@ use super::{
     ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd, DIGEST, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE,
     RESOURCE_POLICY,
 };
+use crate::crd::extract::with_header;
 use crate::digest::Digest;
 use crate::error::problem;
 use crate::kube::value::{remove_at, set_at};
@@ -27,6 +28,8 @@ pub struct Normaliser<'a> {
     pub owner: Option<(&'a str, &'a str)>,
     /// Keys of the `service` that replaces a placeholder conversion target.
     pub conversion_service: Option<&'a Value>,
+    /// Write as the first format of generated files did: no leading `---`, and `preserveUnknownFields: false` stays.
+    pub is_first_format: bool,
 }
 
 /// `<plural>.<group>.yaml`.
@@ -61,12 +64,21 @@ pub fn sync_options(crd: Crd<'_>) -> String {
 }
 
 impl Normaliser<'_> {
-    pub fn text(&self, crd: Crd<'_>) -> String {
-        self.text_with_digest(crd, None)
+    /// The whole file. `digest` is for a caller that has the CRD's already.
+    pub fn file(&self, crd: Crd<'_>, digest: Option<Digest>) -> String {
+        let mut text = with_header(&self.text(crd, digest));
+        if self.is_first_format {
+            return text;
+        }
+        // The API server does not return this default, so Argo CD would never see the CRD in sync.
+        if crd.spec()["preserveUnknownFields"] == false && !crd.is_v1beta1() {
+            text = yaml::edit::remove(&text, &["spec", "preserveUnknownFields"]).unwrap_or(text);
+        }
+        // Without it, files that are joined are one document, and only the last is applied.
+        format!("---\n{text}")
     }
 
-    /// For a caller that has the CRD's digest already.
-    pub fn text_with_digest(&self, crd: Crd<'_>, digest: Option<Digest>) -> String {
+    fn text(&self, crd: Crd<'_>, digest: Option<Digest>) -> String {
         let metadata = self.metadata(crd, digest);
         let client = self.conversion_client(crd);
         if let Some(text) = crd.text.as_deref().and_then(|text| splice(text, crd, &metadata, client.as_ref())) {
@@ -172,7 +184,7 @@ mod tests {
 
     fn normalised(text: &str, normaliser: Normaliser<'_>) -> String {
         let objects = Object::parse_all(text, "crd.yaml", Place::Plain).unwrap();
-        normaliser.text(Crd::new(&objects[0]).unwrap())
+        normaliser.text(Crd::new(&objects[0]).unwrap(), None)
     }
 
     const HEAD: &str = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n";
@@ -188,7 +200,7 @@ mod tests {
         let service = json!({"name": "hook", "namespace": "ns"});
         let got = normalised(
             &text,
-            Normaliser { versions: &["1.2.0".into()], owner: None, conversion_service: Some(&service) },
+            Normaliser { versions: &["1.2.0".into()], conversion_service: Some(&service), ..Normaliser::default() },
         );
         assert!(got.starts_with("# Licence\n") && got.contains("  # why\n  group: 'b.io'\n  x: {}\n"), "{got}");
         let got = yaml::parse(&got).unwrap();

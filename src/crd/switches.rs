@@ -1,8 +1,10 @@
 //! The values that may turn a chart's CRDs on or off, told from its text. Only a render proves one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Crd, KIND};
@@ -11,6 +13,7 @@ use crate::chart::values::TAGS;
 use crate::chart::{Chart, Member, is_manifest, split_at_chart};
 use crate::kube::value::nested;
 use crate::kube::{Lookup, Object, Place};
+use crate::text::pattern;
 
 #[derive(Debug, Clone)]
 pub struct Switch {
@@ -164,4 +167,28 @@ pub fn read_only_by(chart: &Chart, silenced: &BTreeSet<&str>) -> Result<BTreeSet
 fn from_root(member: &Member<'_>, path: ValuePath) -> ValuePath {
     let is_global = path.first().is_some_and(|key| key == "global");
     member.keys.iter().filter(|_| !is_global).map(|key| (*key).to_owned()).chain(path).collect()
+}
+
+/// Values that templates with CRDs, or values named for CRDs, are compared with as text, such as `mode: template`.
+pub fn text_candidates(chart: &Chart) -> Result<Vec<Value>> {
+    static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r#"\beq +(?:\$?\.Values\.(?<path>[\w.]+) +"(?<text>[\w-]+)"|"(?<first>[\w-]+)" +\$?\.Values\.(?<second>[\w.]+))"#,
+        )
+    });
+    let mut found = Vec::new();
+    for member in chart.family()? {
+        for (_, template) in member.chart.templates() {
+            for compared in COMPARISON.captures_iter(template) {
+                let part = |one, other| compared.name(one).or(compared.name(other)).map_or("", |it| it.as_str());
+                if may_render_crds(template) || mentions_crds(part("path", "second")) {
+                    let path = from_root(&member, part("path", "second").split('.').map(str::to_owned).collect());
+                    let value =
+                        nested(&path.iter().map(String::as_str).collect::<Vec<_>>(), part("text", "first").into());
+                    found.extend((!found.contains(&value)).then_some(value));
+                }
+            }
+        }
+    }
+    Ok(found)
 }

@@ -1,4 +1,4 @@
-//! `crdpack extract`: one file a CRD, from any chart.
+//! `crdpack extract`: one file a CRD, from any chart or bundle.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,51 +7,69 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 use crate::context::{Context, Outcome};
-use crate::crd::extract::{is_of_package, is_ours, with_header};
+use crate::crd::extract::{is_of_package, is_ours};
 use crate::crd::normalise::{self, Normaliser};
-use crate::crd::{Crd, extract, switches};
+use crate::crd::{Crd, extract, json_schema, switches};
 use crate::error::problem;
+use crate::kube::Object;
+use crate::package::bundle;
+use crate::package::plan::with_dependencies;
 use crate::package::target::{RenderFlags, Target};
 use crate::release::probe::{Probe, describe_unrendered, why_not_frozen};
 use crate::render::Helm;
 use crate::report::{Format, Report, Section};
 use crate::scratch::write_atomically;
+use crate::source::{Fetcher, Policy, SourceSpec};
 use crate::text::{count, some_of};
 
-pub fn run(context: &Context, chart: &Path, out: &Path, flags: &RenderFlags, force: bool) -> Result<Outcome> {
-    let target = Target::load(context, Some(chart), flags)?;
-    let helm = Helm::locate(context)?;
-    let probe = Probe::new(&helm, &target.chart, &target.options)?;
-    probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
-    let unrendered = switches::unrendered(&target.chart, &probe.objects)?;
-    if !unrendered.is_empty() {
-        context
-            .note(format!("{}; to extract them, give the values that render them", describe_unrendered(&unrendered)));
-    }
-    let mut crds = extract::by_name(&probe.objects)?;
-    for name in probe.with_generated_ca()? {
-        context.warn(format!("left out {}", why_not_frozen(&name)));
-        crds.remove(name.as_str());
-    }
-    for object in extract::companions(&probe.objects) {
-        context.note(format!("left out {} of {}: it is not a CRD", object.id(), object.origin.file));
-    }
+#[derive(Debug, Clone, clap::Args)]
+pub struct ExtractOptions {
+    /// A chart, a YAML bundle, a folder of manifests or a kustomization: a path, a URL, oci://… or REPO.git/DIR@REF
+    pub chart: String,
+    /// The Helm repository that has the chart of that name
+    #[arg(long, value_name = "URL")]
+    pub repo: Option<String>,
+    /// The chart's version [default: the newest]
+    #[arg(long)]
+    pub version: Option<String>,
+    /// The folder to write to
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// Also write JSON Schemas for kubeconform and editors, as GROUP/KIND_VERSION.json
+    #[arg(long, value_name = "DIR")]
+    pub schemas: Option<PathBuf>,
+    /// Overwrite files there that crdpack did not write
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub render: RenderFlags,
+}
+
+pub fn run(context: &Context, options: &ExtractOptions) -> Result<Outcome> {
+    let (objects, versions) = load(context, options)?;
+    let crds = extract::by_name(&objects)?;
     crds.values().filter_map(|crd| extract::v1beta1_warning(*crd)).for_each(|warning| context.warn(warning));
 
-    let (versions, service) = (extract::versions_of(&target.chart)?, extract::webhook_service(&probe.objects));
-    let normaliser = Normaliser { versions: &versions, owner: None, conversion_service: service.as_ref() };
-    let out = context.path(out);
-    let file =
-        |(_, crd): (_, &Crd<'_>)| Ok((out.join(normalise::file_name(*crd)?), with_header(&normaliser.text(*crd))));
+    let service = extract::webhook_service(&objects);
+    let normaliser = Normaliser { versions: &versions, conversion_service: service.as_ref(), ..Normaliser::default() };
+    let out = context.path(&options.out);
+    let file = |(_, crd): (_, &Crd<'_>)| Ok((out.join(normalise::file_name(*crd)?), normaliser.file(*crd, None)));
     let files: Vec<_> = crds.par_iter().map(file).collect::<Result<_>>()?;
 
-    if !force {
+    if !options.force {
         refuse_to_overwrite(&files)?;
     }
     fs_err::create_dir_all(&out)?;
     files.iter().try_for_each(|(path, text)| write_atomically(path, text.as_bytes()))?;
     context.status("Extracted", format!("{} into {}", count(files.len(), "CRD"), out.display()));
     warn_of_leftovers(context, &out, &files)?;
+    if let Some(folder) = options.schemas.as_ref().map(|folder| context.path(folder)) {
+        let schemas: Vec<_> = crds.values().flat_map(|crd| json_schema::files(*crd)).collect();
+        for (path, schema) in &schemas {
+            write_atomically(&folder.join(path), format!("{schema:#}\n").as_bytes())?;
+        }
+        context.status("Wrote", format!("{} into {}", count(schemas.len(), "schema"), folder.display()));
+    }
 
     let paths = files.iter().map(|(path, _)| path.display().to_string());
     let mut report = Report::listing();
@@ -63,6 +81,49 @@ pub fn run(context: &Context, chart: &Path, out: &Path, flags: &RenderFlags, for
         _ => report.sections.push(Section::List { title: "Files".to_owned(), items: paths.collect() }),
     }
     report.print(context)
+}
+
+/// The source's objects, and the versions that their labels may hold.
+fn load(context: &Context, options: &ExtractOptions) -> Result<(Vec<Object>, Vec<String>)> {
+    let mut source = SourceSpec { path: Some(options.chart.clone()), ..SourceSpec::default() };
+    if options.repo.is_some() || !context.path(&options.chart).exists() {
+        source = SourceSpec::from_argument(&options.chart, options.repo.as_deref(), options.version.as_deref())?;
+    }
+    let fetcher = Fetcher::new(context)?;
+    if let Some(fetched) = bundle::fetch(context, &fetcher, &source, Policy::default())? {
+        let objects = bundle::objects(&fetched.pin.source, &fetched.files)?;
+        if Crd::among(&objects).next().is_none() {
+            bail!(problem(
+                format!("{source} has no Chart.yaml, and no CRD either"),
+                "name a chart, or manifests that hold CRDs"
+            ));
+        }
+        return Ok((objects, Vec::from_iter(source.version)));
+    }
+    let (chart, render) = match source.own_path() {
+        Some(path) => Target::load(context, Some(Path::new(path)), &options.render).map(|it| (it.chart, it.options))?,
+        None => {
+            let fetched = fetcher.chart(&source, None, Policy::default())?;
+            let chart = with_dependencies(&fetcher, &fetched, &[], Policy::default())?.0.chart;
+            options.render.options(context, chart.name(), None).map(|render| (chart, render))?
+        }
+    };
+    let helm = Helm::locate(context)?;
+    let probe = Probe::new(&helm, &chart, &render)?;
+    probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
+    let unrendered = switches::unrendered(&chart, &probe.objects)?;
+    if !unrendered.is_empty() {
+        context
+            .note(format!("{}; to extract them, give the values that render them", describe_unrendered(&unrendered)));
+    }
+    let generated = probe.with_generated_ca()?;
+    generated.iter().for_each(|name| context.warn(format!("left out {}", why_not_frozen(name))));
+    for object in extract::companions(&probe.objects) {
+        context.note(format!("left out {} of {}: it is not a CRD", object.id(), object.origin.file));
+    }
+    let mut objects = probe.objects;
+    objects.retain(|object| Crd::new(object).is_none_or(|crd| !generated.contains(crd.name())));
+    Ok((objects, extract::versions_of(&chart)?))
 }
 
 fn refuse_to_overwrite(files: &[(PathBuf, String)]) -> Result<()> {

@@ -23,14 +23,15 @@ pub struct Edit {
 }
 
 pub fn of_fork(context: &Context) -> Result<Vec<Edit>> {
-    let tree = Tree::open(context)?;
+    let mut tree = Tree::open(context)?;
+    tree.unstrip()?;
     let layout = tree.kptfile()?.layout;
     let Some(lock) = tree.lock()? else {
         bail!(problem(format!("there is no {LOCK}, so no upstream to compare with"), "run `crdpack sync` first"));
     };
     let mut edits = Vec::new();
-    if layout == Layout::Wrap {
-        context.note("a wrapper leaves upstream's archive untouched; `crdpack diff OLD NEW` compares two releases");
+    if layout != Layout::Fork {
+        context.note("only a fork has edits to upstream's files; `crdpack diff OLD NEW` compares two releases");
     } else {
         let upstream = Fetcher::new(context)?.chart(&lock.upstream.source, Some(&lock.upstream), Policy::default())?;
         let (theirs, ours) = (carried_files(&upstream.chart), files_under(tree.files(), CHART_DIR));

@@ -8,8 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::PackageFile;
 use super::target::RenderFlags;
+use super::upstream::ALIAS;
+use super::{PackageFile, Upstream};
+use crate::chart::values;
+use crate::crd::Crd;
 use crate::error::{Help, problem};
 use crate::health::config::HealthConfig;
 use crate::kube::yaml;
@@ -45,6 +48,9 @@ pub struct Kptfile {
     pub suffix: Option<String>,
     #[serde(default)]
     pub crds: CrdConfig,
+    /// Values that the chart needs in order to render, such as a required key. They reach no file of the package.
+    #[serde(default)]
+    pub render_only: RenderOnly,
     /// Further sets of values that `verify` renders, by name.
     #[serde(default)]
     pub profiles: BTreeMap<String, Profile>,
@@ -70,11 +76,13 @@ pub struct ReleaseName {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Layout {
-    /// Upstream's untouched archive in chart/charts, with its values under `upstream`
+    /// Upstream's archive in chart/charts, with its values under `upstream`
     #[default]
     Wrap,
     /// Upstream's files in chart/, with local edits
     Fork,
+    /// Upstream's CRDs, and nothing else of it
+    Crds,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -84,6 +92,10 @@ pub struct CrdConfig {
     pub enable: Map<String, Value>,
     /// Upstream values that stop it installing them itself.
     pub disable: Map<String, Value>,
+    /// Whether the CRDs that no value turns off are taken out of upstream's files.
+    pub strip: bool,
+    /// Patterns for the names of CRDs to strip although clusters share their API, such as the Gateway API's.
+    pub include: Vec<String>,
     /// Where to find CRDs that the chart release lacks.
     pub sources: Vec<SourceSpec>,
     /// Patterns for the names of CRDs to leave out.
@@ -99,6 +111,16 @@ impl CrdConfig {
     pub fn excludes(&self, crd_name: &str) -> bool {
         self.exclude.iter().any(|pattern| text::glob_matches(pattern, crd_name))
     }
+
+    pub fn strips(&self) -> bool {
+        self.strip && self.location != CrdLocation::InPlace
+    }
+
+    /// Whether it is of a shared API, and stays as upstream has it.
+    pub fn leaves_shared(&self, crd: Crd<'_>) -> bool {
+        let is_asked_for = self.include.iter().any(|pattern| text::glob_matches(pattern, crd.name()));
+        self.strips() && crd.is_shared_api() && !is_asked_for && !self.excludes(crd.name())
+    }
 }
 
 impl Default for CrdConfig {
@@ -106,6 +128,8 @@ impl Default for CrdConfig {
         Self {
             enable: Map::new(),
             disable: Map::new(),
+            strip: false,
+            include: Vec::new(),
             sources: Vec::new(),
             exclude: Vec::new(),
             location: CrdLocation::default(),
@@ -146,6 +170,47 @@ pub struct Profile {
     pub values_files: Vec<PathBuf>,
     /// Files of objects that the cluster already has.
     pub existing: Vec<PathBuf>,
+}
+
+impl Profile {
+    /// Later ones win. `dir` is the package's folder.
+    pub fn layers(&self, dir: &Path) -> Result<Vec<Value>> {
+        layers(dir, &self.values_files, &self.values)
+    }
+}
+
+fn layers(dir: &Path, files: &[PathBuf], inline: &Map<String, Value>) -> Result<Vec<Value>> {
+    files.iter().map(|file| values::read(&dir.join(file))).chain([Ok(inline.clone().into())]).collect()
+}
+
+/// Values that have upstream's key at their top are the package's, and any others are upstream's own.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default, rename_all = "camelCase")]
+pub struct RenderOnly {
+    /// They win over `valuesFiles`.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub values: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub values_files: Vec<PathBuf>,
+}
+
+impl RenderOnly {
+    pub fn of_package(&self, dir: &Path, upstream: &Upstream) -> Result<Value> {
+        let scoped = |layer: Value| match upstream.key() {
+            Some(key) if layer.get(key).is_some() => layer,
+            _ => upstream.scope(&layer),
+        };
+        Ok(values::merged(&self.read(dir)?.into_iter().map(scoped).collect::<Vec<_>>()))
+    }
+
+    pub fn of_upstream(&self, dir: &Path) -> Result<Value> {
+        Ok(values::merged(self.read(dir)?.iter().map(|layer| layer.get(ALIAS).unwrap_or(layer))))
+    }
+
+    fn read(&self, dir: &Path) -> Result<Vec<Value>> {
+        layers(dir, &self.values_files, &self.values)
+            .context("cannot read the values that `renderOnly` in kptfile names")
+    }
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -212,6 +277,12 @@ impl Kptfile {
         }
         let kptfile: Self = yaml::from_str(text).help("docs/reference.md describes each key")?;
         kptfile.upstream.validate().with_context(|| format!("`upstream` at line {}", line(&["upstream"])))?;
+        if kptfile.upstream.manifests.is_some() && kptfile.layout != Layout::Crds {
+            bail!(problem("an upstream of plain manifests gives a package of CRDs alone", "set `layout: crds`"));
+        }
+        if kptfile.layout == Layout::Crds && kptfile.crds.location == CrdLocation::InPlace {
+            bail!(problem("a package of CRDs alone cannot leave them in place", "set `crds.location: chart`"));
+        }
         for (index, source) in kptfile.crds.sources.iter().enumerate() {
             let at = line(&["crds", "sources", &index.to_string()]);
             source.validate().with_context(|| format!("the CRD source at line {at}"))?;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Layout, PackageFile, Upstream};
 use crate::chart::Dependency;
+use crate::crd::strip;
 use crate::digest::Digest;
 use crate::error::{Help, problem};
 use crate::kube::yaml;
@@ -33,12 +34,37 @@ pub struct Lock {
     pub sources: Vec<Pin>,
     #[serde(default)]
     pub crds: BTreeMap<String, LockedCrd>,
+    #[serde(default, skip_serializing_if = "Stripped::is_empty")]
+    pub stripped: Stripped,
     /// The files that crdpack wrote, and so may replace or remove, by their paths in the package.
     #[serde(default)]
     pub files: BTreeMap<String, Digest>,
     /// Hand-copied CRD files that `init` adopted, which the first `sync` replaces unless they have changed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub adopted: BTreeMap<String, Digest>,
+}
+
+/// What `crds.strip` did.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stripped {
+    /// By their paths in the chart.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub archives: BTreeMap<String, StrippedArchive>,
+    pub files: strip::Edits,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StrippedArchive {
+    pub upstream: Digest,
+    pub ours: Digest,
+}
+
+impl Stripped {
+    fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

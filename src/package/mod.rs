@@ -2,6 +2,7 @@
 
 pub mod allow;
 pub mod bump;
+pub mod bundle;
 pub mod definitions;
 pub mod drift;
 pub mod edits;

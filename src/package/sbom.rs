@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 use crate::chart::Chart;
 use crate::digest::Digest;
 use crate::kube::images::Name;
-use crate::package::{Lock, LockedCrd};
+use crate::package::{Lock, LockedCrd, Stripped};
 use crate::source::{Origin, Pin};
 
 pub fn document(chart: &Chart, archive: Digest, lock: &Lock, images: &BTreeSet<String>) -> Value {
-    let pinned = lock.pins().map(source);
+    let pinned = lock.pins().map(|pin| source(pin, &lock.stripped));
     let family = chart.family().unwrap_or_default();
     let subcharts = family.iter().skip(1).map(|member| chart_component(member.chart.name(), member.chart.version()));
     let all = subcharts
         .chain(pinned)
-        .chain(lock.crds.iter().map(|(name, locked)| crd(name, locked)))
+        .chain(lock.crds.iter().map(|(name, locked)| crd(name, locked, &lock.stripped)))
         .chain(images.iter().map(|name| image(name)));
     // A pinned chart is a subchart too, and its later, fuller entry wins.
     let components: BTreeMap<String, Value> =
@@ -43,7 +43,8 @@ fn chart_component(name: &str, version: &str) -> Value {
     json!({"type": "application", "bom-ref": format!("chart:{name}@{version}"), "name": name, "version": version})
 }
 
-fn source(pin: &Pin) -> Value {
+fn source(pin: &Pin, stripped: &Stripped) -> Value {
+    let ours = stripped.archives.values().find(|archive| archive.upstream == pin.sha256);
     let mut component = match pin.name.as_deref().zip(pin.version.as_deref()) {
         Some((name, version)) => chart_component(name, version),
         None => json!({"type": "data", "bom-ref": format!("source:{}", pin.source), "name": pin.source.to_string()}),
@@ -62,14 +63,17 @@ fn source(pin: &Pin) -> Value {
         ("manifest", pin.manifest.map(|digest| digest.prefixed())),
         ("signer", pin.signature.as_ref().map(|signature| signature.signer.clone())),
         ("content", Some(pin.content.prefixed())),
+        ("stripped-archive", ours.map(|archive| archive.ours.prefixed())),
     ];
     component["properties"] = facts.into_iter().filter_map(|(name, value)| Some(property(name, &value?))).collect();
     component
 }
 
-fn crd(name: &str, locked: &LockedCrd) -> Value {
-    let properties =
-        [property("api-digest", &locked.digest.prefixed()), property("installed-from", &locked.installed_from)];
+fn crd(name: &str, locked: &LockedCrd, stripped: &Stripped) -> Value {
+    let mut properties =
+        vec![property("api-digest", &locked.digest.prefixed()), property("installed-from", &locked.installed_from)];
+    let sources = stripped.files.iter().filter(|(_, edit)| edit.removed.contains(name));
+    properties.extend(sources.map(|(file, _)| property("stripped-from", file)));
     json!({"type": "data", "bom-ref": format!("crd:{name}"), "name": name, "properties": properties})
 }
 

@@ -25,6 +25,12 @@ pub struct RenderFlags {
     /// Set values that stay strings, as Helm does
     #[arg(long, value_name = "KEY=VALUE")]
     pub set_string: Vec<String>,
+    /// Set values from JSON, as Helm does
+    #[arg(long, value_name = "KEY=JSON")]
+    pub set_json: Vec<String>,
+    /// Set values to the text of files, as Helm does
+    #[arg(long, value_name = "KEY=FILE")]
+    pub set_file: Vec<String>,
     /// Read values from a file
     #[arg(short = 'f', long = "values", value_name = "FILE")]
     pub values_files: Vec<PathBuf>,
@@ -55,14 +61,27 @@ impl RenderFlags {
             kube_version: choose(&self.kube_version, |kptfile| &kptfile.kube_version, DEFAULT_KUBE_VERSION),
             api_versions: [kptfile.map_or(&[][..], |kptfile| &kptfile.api_versions), &self.api_versions].concat(),
             values: self.values_files.iter().map(|file| values::read(&context.path(file))).collect::<Result<_>>()?,
-            set: self.assignments(),
+            set: self.assignments(context),
+            render_only: Value::Null,
         };
         options.supplied_values().map(|_| options)
     }
 
     /// In the order in which Helm applies them, whatever their order on the command line.
-    fn assignments(&self) -> Vec<(Typing, String)> {
-        let flags = [(Typing::Inferred, &self.set), (Typing::Strings, &self.set_string)];
+    fn assignments(&self, context: &Context) -> Vec<(Typing, String)> {
+        let from_folder = |entry: &str| match entry.split_once('=') {
+            Some((key, file)) => {
+                format!("{key}={}", context.path(file).display().to_string().replace('\\', r"\\").replace(',', r"\,"))
+            }
+            None => entry.to_owned(),
+        };
+        let files = self.set_file.iter().flat_map(|entries| entries.split(',')).map(from_folder).collect();
+        let flags = [
+            (Typing::Json, &self.set_json),
+            (Typing::Inferred, &self.set),
+            (Typing::Strings, &self.set_string),
+            (Typing::File, &files),
+        ];
         flags.into_iter().flat_map(|(typing, texts)| texts.iter().map(move |text| (typing, text.clone()))).collect()
     }
 }
@@ -85,9 +104,22 @@ pub struct Target {
 impl Target {
     /// A package's chart as it is planned in memory.
     pub fn planned(context: &Context, chart: Chart, kptfile: &Kptfile, flags: &RenderFlags) -> Result<Self> {
-        let options = flags.options(context, chart.name(), Some(kptfile))?;
         let package = Some(Package::new(context.dir.clone(), kptfile.clone(), &chart));
-        Ok(Self { chart, path: context.path(CHART_DIR), package, options })
+        Self::new(context, chart, context.path(CHART_DIR), package, flags)
+    }
+
+    fn new(
+        context: &Context,
+        chart: Chart,
+        path: PathBuf,
+        package: Option<Package>,
+        flags: &RenderFlags,
+    ) -> Result<Self> {
+        let mut options = flags.options(context, chart.name(), package.as_ref().map(|package| &package.kptfile))?;
+        if let Some(Package { dir, kptfile, upstream: Some(upstream) }) = &package {
+            options.render_only = kptfile.render_only.of_package(dir, upstream)?;
+        }
+        Ok(Self { chart, path, package, options })
     }
 
     /// The chart named, else the package's, else the one in `chart/` or in the folder itself.
@@ -115,8 +147,7 @@ impl Target {
             Some(dir) => Kptfile::find(&dir)?.map(|kptfile| Package::new(dir, kptfile, &chart)),
             None => None,
         };
-        let options = flags.options(context, chart.name(), package.as_ref().map(|package| &package.kptfile))?;
-        Ok(Self { chart, path, package, options })
+        Self::new(context, chart, path, package, flags)
     }
 
     pub fn kptfile(&self) -> Option<&Kptfile> {
@@ -126,9 +157,7 @@ impl Target {
     /// The options for one of the package's profiles. Flags win over the profile.
     pub fn profile_options(&self, profile: &Profile) -> Result<RenderOptions> {
         let dir = self.package.as_ref().map_or(Path::new("."), |package| &package.dir);
-        let mut layers: Vec<Value> =
-            profile.values_files.iter().map(|file| values::read(&dir.join(file))).collect::<Result<_>>()?;
-        layers.push(profile.values.clone().into());
+        let mut layers = profile.layers(dir)?;
         layers.extend(self.options.values.iter().cloned());
         Ok(RenderOptions { values: layers, ..self.options.clone() })
     }

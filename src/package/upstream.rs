@@ -17,13 +17,17 @@ pub enum Upstream {
     Wrapped(usize, Dependency),
     /// The chart itself.
     Fork,
+    /// The chart has only upstream's CRDs.
+    CrdsOnly,
 }
 
 impl Upstream {
     /// None for a wrapper that does not list the chart `name`. Of several entries, the alias `upstream` wins.
     pub fn find(layout: Layout, listed: &[Dependency], name: &str) -> Option<Self> {
-        if layout == Layout::Fork {
-            return Some(Self::Fork);
+        match layout {
+            Layout::Fork => return Some(Self::Fork),
+            Layout::Crds => return Some(Self::CrdsOnly),
+            Layout::Wrap => {}
         }
         let entries = listed.iter().enumerate().filter(|(_, dependency)| dependency.name == name);
         let (index, dependency) = entries.min_by_key(|(_, dependency)| dependency.key() != ALIAS)?;
@@ -31,7 +35,11 @@ impl Upstream {
     }
 
     pub fn layout(&self) -> Layout {
-        if let Self::Fork = self { Layout::Fork } else { Layout::Wrap }
+        match self {
+            Self::Wrapped(..) => Layout::Wrap,
+            Self::Fork => Layout::Fork,
+            Self::CrdsOnly => Layout::Crds,
+        }
     }
 
     /// The key of upstream's values in a wrapper.
@@ -47,7 +55,11 @@ impl Upstream {
 
     /// Upstream's values as the package's chart takes them.
     pub fn scope(&self, upstream_values: &Value) -> Value {
-        self.key().map_or_else(|| values::merged([upstream_values]), |key| under(key, upstream_values))
+        match self {
+            Self::Wrapped(_, dependency) => under(dependency.key(), upstream_values),
+            Self::Fork => values::merged([upstream_values]),
+            Self::CrdsOnly => json!({}),
+        }
     }
 }
 

@@ -17,6 +17,8 @@ use crate::threads::both;
 /// Each try is a render, and a chart can name any number of values.
 const MOST_TRIES: usize = 48;
 
+pub type Wanted<'a> = &'a dyn Fn(Crd<'_>) -> bool;
+
 pub struct Probe<'a> {
     staged: Staged<'a>,
     options: RenderOptions,
@@ -44,6 +46,11 @@ pub struct Disabled {
 impl<'a> Probe<'a> {
     /// Renders the chart, with every switch on that adds CRDs and nothing else. Values given are not overridden.
     pub fn new(helm: &'a Helm, chart: &Chart, options: &RenderOptions) -> Result<Self> {
+        Self::adding(helm, chart, options, &|_| true)
+    }
+
+    /// The same, but a switch goes on only if one of the CRDs that it adds is wanted.
+    pub fn adding(helm: &'a Helm, chart: &Chart, options: &RenderOptions, is_wanted: Wanted<'_>) -> Result<Self> {
         let staged = helm.stage(chart)?;
         let supplied = options.supplied_values()?;
         let (objects, found) = both(
@@ -70,7 +77,7 @@ impl<'a> Probe<'a> {
         });
         for index in untried.into_iter().take(MOST_TRIES) {
             if Crd::among(&probe.objects).count() < probe.within_reach(index, &definitions).max(1) {
-                probe.try_enabling(index)?;
+                probe.try_enabling(index, is_wanted)?;
             }
         }
         Ok(probe)
@@ -86,13 +93,13 @@ impl<'a> Probe<'a> {
         reachable.map(|(_, count)| count).sum()
     }
 
-    fn try_enabling(&mut self, index: usize) -> Result<()> {
+    fn try_enabling(&mut self, index: usize, is_wanted: Wanted<'_>) -> Result<()> {
         let flipped = self.switches[index].flipped();
         let options = self.options.with_values(flipped.clone());
         // A chart may refuse a combination of values, which only rules that one out.
         let Ok(objects) = self.staged.render(&options) else { return Ok(()) };
         let (before, after) = (names(&self.objects), names(&objects));
-        if after.len() > before.len()
+        if Crd::among(&objects).any(|crd| !before.contains(crd.name()) && is_wanted(crd))
             && after.is_superset(&before)
             && only_completes(&self.objects, &objects)
             && self.side_effects(&self.switches[index], &objects)?.is_some()
@@ -109,12 +116,23 @@ impl<'a> Probe<'a> {
         let added: Vec<&str> =
             names(&self.objects).into_iter().filter(|name| !self.by_default.contains(*name)).collect();
         let (values, number) = (values::describe(&self.enabled), count(added.len(), "CRD"));
-        (!added.is_empty()).then(|| format!("set {values}, which adds {number}: {}", some_of(added, 3)))
+        (!added.is_empty()).then(|| format!("crdpack uses {values}, which adds {number}: {}", some_of(added, 3)))
     }
 
     /// Whether the chart has values that look like CRD switches.
     pub fn named_switches(&self) -> impl Iterator<Item = String> {
         self.switches.iter().filter(|switch| switch.is_named_for_crds()).map(|switch| switch.path.join("."))
+    }
+
+    /// For a chart that renders no CRD: a value with which it does, whatever else that changes.
+    pub fn value_that_renders_crds(&self, chart: &Chart) -> Result<Option<Value>> {
+        let flips = self.switches.iter().filter(|switch| switch.is_named_for_crds()).map(Switch::flipped);
+        let renders_crds = |values: &Value| {
+            self.staged
+                .render(&self.options.with_values(values.clone()))
+                .is_ok_and(|objects| !names(&objects).is_empty())
+        };
+        Ok(flips.chain(switches::text_candidates(chart)?).take(MOST_TRIES).find(renders_crds))
     }
 
     /// The CRDs whose CA is made anew by each render.

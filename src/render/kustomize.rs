@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::{find_program, run};
+use crate::chart::Files;
 use crate::error::problem;
 use crate::flux::Kustomization;
 use crate::kube::{Object, Origin, Place, yaml};
@@ -23,7 +24,7 @@ impl Kustomize {
     pub fn locate() -> Result<Self> {
         let find = |(name, subcommand)| Some(Self { program: find_program(Path::new(name))?, subcommand });
         [("kustomize", "build"), ("kubectl", "kustomize")].into_iter().find_map(find).ok_or_else(|| {
-            problem("it has post-renderers, and neither kustomize nor kubectl is on PATH", "install one of them")
+            problem("it needs kustomize, and neither kustomize nor kubectl is on PATH", "install one of them")
         })
     }
 
@@ -46,6 +47,25 @@ impl Kustomize {
             }));
         }
         Ok(spared)
+    }
+
+    /// The objects of the kustomization in `folder` of these files.
+    pub fn build_files(&self, files: &Files, folder: &str) -> Result<Vec<Object>> {
+        let top = crate::scratch::private_folder()?;
+        for (path, bytes) in files {
+            crate::scratch::write_atomically(&top.path().join(path), bytes)?;
+        }
+        let mut command = Command::new(&self.program);
+        command.arg(self.subcommand).arg(top.path().join(folder));
+        let output = run(command, "kustomize")?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr).replace(&*top.path().to_string_lossy(), ".");
+            bail!(problem(
+                format!("kustomize cannot build it: {}", without_quoted_yaml(&first_line_of_error(&said))),
+                "name the kustomization that holds only the CRDs, such as config/crd"
+            ));
+        }
+        Object::parse_all(&String::from_utf8_lossy(&output.stdout), "kustomization.yaml", Place::Plain)
     }
 
     fn build(&self, kustomization: &Kustomization, objects: &[Object]) -> Result<Vec<Object>> {

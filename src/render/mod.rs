@@ -18,7 +18,7 @@ use tempfile::TempDir;
 pub use kustomize::Kustomize;
 pub use output::{Rendered, read as read_stream};
 pub use process::{find_program, run};
-pub use secrets::Secrets;
+pub use secrets::{Secrets, likely_secrets};
 
 use crate::chart::values::{self, Typing};
 use crate::chart::{Chart, archive};
@@ -39,6 +39,8 @@ pub struct RenderOptions {
     pub values: Vec<Value>,
     /// As `--set` arguments and their like, which win over `values`.
     pub set: Vec<(Typing, String)>,
+    /// Values that the chart needs in order to render, and that no user gave. They lose to all others.
+    pub render_only: Value,
 }
 
 impl RenderOptions {
@@ -51,6 +53,15 @@ impl RenderOptions {
     /// The same release, with these values in place of all that were given.
     pub fn with_only(&self, values: Value) -> Self {
         Self { values: vec![values], set: Vec::new(), ..self.clone() }
+    }
+
+    pub fn with_render_only(&self, render_only: Value) -> Self {
+        Self { render_only, ..self.clone() }
+    }
+
+    /// What Helm gets as one `-f` file.
+    pub fn values_file(&self) -> Value {
+        values::merged([&self.render_only].into_iter().chain(&self.values))
     }
 
     /// Everything given on top of the chart's own values.
@@ -120,7 +131,7 @@ impl Staged<'_> {
         let name = self.chart.name();
         self.helm.context.detail("Rendering", format!("{name} as {}/{}", options.namespace, options.name));
         let mut values = tempfile::NamedTempFile::new_in(&self.folder)?;
-        values.write_all(crate::kube::yaml::to_string(&values::merged(&options.values)).as_bytes())?;
+        values.write_all(crate::kube::yaml::to_string(&options.values_file()).as_bytes())?;
 
         let mut command = Command::new(&self.helm.program);
         command.args(["template", "--include-crds"]);
@@ -143,8 +154,8 @@ impl Staged<'_> {
 
         let output = run(command, "Helm")?;
         if !output.status.success() {
-            let secrets =
-                Secrets::by_key(&options.supplied_values().unwrap_or_else(|_| values::merged(&options.values)));
+            let supplied = options.supplied_values().unwrap_or_default();
+            let secrets = Secrets::by_key(&values::merged([&options.values_file(), &supplied]));
             return Err(output::failure(name, &secrets.mask(&String::from_utf8_lossy(&output.stderr), &self.chart)));
         }
         // The lossy conversion is several times slower, even where it has nothing to replace.

@@ -7,6 +7,8 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::chart::Chart;
+use crate::kube::Lookup;
+use crate::kube::trail::{Trail, dotted};
 use crate::text::pattern;
 
 const MASK: &str = "***";
@@ -63,6 +65,23 @@ impl Secrets {
         };
         WORD.replace_all(&message, mask_part).into_owned()
     }
+}
+
+/// The dotted paths of the values that look like a secret itself, and not like the name of one.
+pub fn likely_secrets(values: &Value) -> Vec<String> {
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)(password|passphrase|passwd|token|credentials?|(client|shared|webhook)_?secret|(api|access|secret|private|licen[sc]e|encryption)[_-]?key|tls\.key)$",
+        )
+    });
+    let mut paths = Vec::new();
+    Trail::Root.walk(values, &mut |trail, value| {
+        let text = value.text();
+        if text.contains("PRIVATE KEY-----") || (!text.is_empty() && SECRET.is_match(trail.field())) {
+            paths.push(dotted(&trail.path()));
+        }
+    });
+    paths
 }
 
 #[cfg(test)]

@@ -69,7 +69,7 @@ impl Fetcher {
             offline.then(|| self.cache.recall(request.spec)).flatten().filter(|pin| pin.shape() == request.shape);
         let key = request.spec.verify.as_ref().map(|named| Key::load(&self.context, named)).transpose()?;
         let known = request.locked.or(recalled.as_ref()).filter(|pin| key.as_ref().is_none_or(|key| key.verified(pin)));
-        let cached = known.and_then(|pin| Some((pin, self.cache.get(pin.sha256)?)));
+        let cached = known.and_then(|pin| Some((pin, self.cached(pin)?)));
         let cached = match cached {
             Some((pin, blob)) if offline || !(local || request.policy.refresh) => {
                 return from_cache(request, pin, blob);

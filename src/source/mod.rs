@@ -24,6 +24,7 @@ mod signature;
 mod spec;
 pub mod version;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -35,7 +36,7 @@ pub use spec::{Origin, SourceSpec};
 
 use self::cache::{Blob, Cache};
 use self::shape::Shape;
-use crate::chart::{Bytes, Chart, Files};
+use crate::chart::{Bytes, Chart, Files, archive, content_digest};
 use crate::context::Context;
 use crate::digest::Digest;
 use crate::error::problem;
@@ -59,6 +60,24 @@ pub struct FetchedFiles {
     pub pin: Pin,
 }
 
+/// The folder of a chart that stands for plain manifests, which holds them.
+pub const MANIFESTS: &str = "manifests";
+
+impl FetchedFiles {
+    /// A chart with the source's name and version, so that it pins and bumps like one. Helm never renders it.
+    pub fn into_chart(self) -> Result<FetchedChart> {
+        let (name, version) = (self.pin.source.manifests.clone(), self.pin.source.version.clone());
+        let metadata = serde_json::json!({"apiVersion": "v2", "name": name, "version": version});
+        let mut files = Files::from([("Chart.yaml".to_owned(), metadata.to_string().into_bytes().into())]);
+        files.extend(self.files.into_iter().map(|(path, bytes)| (format!("{MANIFESTS}/{path}"), bytes)));
+        Ok(FetchedChart {
+            chart: Chart::new(files)?,
+            archive: Bytes::default(),
+            pin: Pin { name, version, ..self.pin },
+        })
+    }
+}
+
 /// Share one between threads: it keeps connections, tokens and git objects for the run.
 pub struct Fetcher {
     context: Context,
@@ -67,6 +86,8 @@ pub struct Fetcher {
     git: git::Remotes,
     indexes: repo::Indexes,
     tokens: oci::Tokens,
+    /// Charts that were restored from stripped archives, by the digest of the archive that they first came in.
+    restored: Mutex<BTreeMap<Digest, Bytes>>,
 }
 
 /// One source to fetch.
@@ -123,11 +144,17 @@ impl Fetcher {
             git: git::Remotes::default(),
             indexes: repo::Indexes::default(),
             tokens: oci::Tokens::default(),
+            restored: Mutex::default(),
         })
     }
 
     /// `locked` counts only if it is a pin of this same source.
     pub fn chart(&self, spec: &SourceSpec, locked: Option<&Pin>, policy: Policy) -> Result<FetchedChart> {
+        if spec.manifests.is_some() {
+            let locked = locked.map(|pin| Pin { name: None, version: None, ..pin.clone() });
+            let locked = locked.filter(|pin| pin.source.same_release(spec));
+            return self.manifests(spec, locked.as_ref(), policy)?.into_chart();
+        }
         let (files, blob, pin) = self.fetch(spec, Shape::Chart, locked, policy)?;
         Ok(FetchedChart { chart: Chart::new(files)?, archive: blob.bytes()?, pin })
     }
@@ -143,6 +170,22 @@ impl Fetcher {
         let blob = Blob::new(bytes);
         self.cache.put(&blob)?;
         Ok(blob.digest)
+    }
+
+    /// Lets a pin's files stand in for its archive during this run, unless the cache has that.
+    pub fn seed_files(&self, pin: &Pin, files: impl FnOnce() -> Result<Files>) -> Result<()> {
+        if self.cache.get(pin.sha256).is_none() {
+            let (files, mut packed) = (files()?, Vec::new());
+            if content_digest(&files) == pin.content {
+                archive::write_stored(&Chart::new(files)?, &mut packed)?;
+                locked(&self.restored).insert(pin.sha256, packed.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn cached(&self, pin: &Pin) -> Option<Blob> {
+        self.cache.get(pin.sha256).or_else(|| locked(&self.restored).get(&pin.sha256).cloned().map(Blob::new))
     }
 
     /// Copies a pin's bytes into `folder`, which then serves as a cache.

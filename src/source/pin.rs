@@ -37,7 +37,7 @@ pub struct Pin {
 
 impl Pin {
     pub(super) fn shape(&self) -> Shape {
-        if self.name.is_some() { Shape::Chart } else { Shape::Manifests }
+        if self.name.is_some() && self.source.manifests.is_none() { Shape::Chart } else { Shape::Manifests }
     }
 }
 

@@ -18,7 +18,7 @@ impl SourceSpec {
             url: fill(&self.url),
             path: fill(&self.path),
             version: fill(&self.version),
-            verify: self.verify.clone(),
+            ..self.clone()
         }
     }
 

@@ -37,6 +37,12 @@ pub struct SourceSpec {
     /// A local folder or file, relative to the package.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// For an upstream that is plain manifests, in `git`, `url` or `path`: the name that stands for a chart's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifests: Option<String>,
+    /// The folder among a source's manifests whose kustomization gives the objects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kustomize: Option<String>,
     /// The chart's version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
@@ -82,7 +88,20 @@ impl SourceSpec {
     }
 
     fn origins(&self) -> impl Iterator<Item = Origin<'_>> {
-        let Self { repo, chart, oci, git, url, path, directory: _, git_ref: _, version: _, verify: _ } = self;
+        let Self {
+            repo,
+            chart,
+            oci,
+            git,
+            url,
+            path,
+            directory: _,
+            git_ref: _,
+            version: _,
+            verify: _,
+            manifests: _,
+            kustomize: _,
+        } = self;
         let named = [
             repo.as_deref().map(|url| Origin::Repo { url, chart: chart.as_deref().unwrap_or("") }),
             oci.as_deref().map(Origin::Oci),
@@ -138,12 +157,20 @@ impl SourceSpec {
                 bail!(problem(format!("`{key}` belongs with `{owner}`"), format!("remove `{key}`")));
             }
         }
+        if self.manifests.is_some() && (self.version.is_none() || self.repo.is_some() || self.oci.is_some()) {
+            bail!(problem(
+                "`manifests` needs a `version`, and one of git, url and path",
+                "add them, or remove `manifests`"
+            ));
+        }
         if let Some(name) = &self.git_ref
             && (name.is_empty() || name.starts_with(['-', '+']) || name.contains([':', ' ', '*', '^', '~', '\n']))
         {
             bail!(problem(format!("`{name}` is not a git ref"), "name a tag, a branch or a commit"));
         }
-        if let Some(directory) = self.directory.as_ref().filter(|path| path.split('/').any(|part| part == "..")) {
+        if let Some(directory) =
+            self.directory.iter().chain(self.kustomize.iter()).find(|path| path.split('/').any(|part| part == ".."))
+        {
             bail!(problem(
                 format!("the directory `{directory}` leaves the repository"),
                 "give its path from the repository's top, without `..`"

@@ -6,8 +6,10 @@ use serde_json::Value;
 use super::invalid::ID;
 use crate::chart::{self, Chart, Member, values};
 use crate::checks::Release;
+use crate::crd::Crd;
 use crate::kube::{Lookup, Object, ObjectRef, Place};
 use crate::report::{Finding, Location, Severity};
+use crate::text;
 
 /// Helm reads lines through a buffer of this size, and loses a last one that fills it exactly.
 const LINE_BUFFER: usize = 4096;
@@ -28,6 +30,7 @@ impl Fault {
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let in_folder = release.objects.iter().filter(|object| object.origin.place == Place::CrdsFolder);
     let mut findings: Vec<Finding> = in_folder.filter_map(|object| check_object(release, object)).collect();
+    findings.extend(other_objects(release));
     let Some(top) = release.chart else { return findings };
     // Helm has rendered the chart, so its subcharts load.
     for member in top.family().unwrap_or_default() {
@@ -59,6 +62,18 @@ fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
             .help(help)
             .at(release.locate(object, &[])),
     )
+}
+
+/// Sound objects in `crds/` that are not CRDs, as one finding.
+fn other_objects(release: &Release<'_>) -> Option<Finding> {
+    let in_folder = release.objects.iter().filter(|object| object.origin.place == Place::CrdsFolder);
+    let others: Vec<&Object> =
+        in_folder.filter(|it| Crd::new(it).is_none() && check_object(release, it).is_none()).collect();
+    let first = others.first()?;
+    let finding = Finding::warning(ID, first.id(), "crds/ holds an object that is not a CRD, which Helm never upgrades or deletes")
+        .detail("objects", text::some_of(others.iter().map(|object| object.id()), 4))
+        .help("move it to templates/, or accept it with an `allow` entry; while it is there, do not use Flux to replace crds/");
+    Some(finding.at(release.locate(first, &["kind"])))
 }
 
 fn check_file(chart: &Chart, path: &str, bytes: &[u8]) -> Option<Fault> {

@@ -19,6 +19,8 @@ enum Cause<'a> {
     NoKeeper,
     /// It is in upstream's own `crds/`, where the keeper can only notice that it is stale.
     OnlyWatched,
+    /// A package leaves it as upstream has it, because clusters share its API.
+    Shared,
     /// A keeper of format 1 upgrades it only for the release that it is stamped for.
     OldKeeper(Stamp<'a>),
     /// The keeper upgrades it, once Helm may take it from the release that it is stamped for.
@@ -53,7 +55,7 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
     for crd in release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder && !templated.contains(crd.name())) {
         let Some(cause) = cause(release, keepers.as_ref(), crd) else { continue };
         let is_solved = match cause {
-            Cause::NoKeeper => overwrites || has_hook,
+            Cause::NoKeeper | Cause::Shared => overwrites || has_hook,
             // A hook comes too late: the keeper has stopped the upgrade by then.
             Cause::OnlyWatched | Cause::OldKeeper(_) => overwrites,
             Cause::NotOwned(_) => takes_ownership,
@@ -68,7 +70,8 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
 fn cause<'a>(release: &Release<'a>, keepers: Option<&Keepers<'_>>, crd: Crd<'a>) -> Option<Cause<'a>> {
     let Some(keepers) = keepers else { return Some(Cause::NoKeeper) };
     if !keepers.manage(crd) {
-        return Some(if keepers.watch(crd) { Cause::OnlyWatched } else { Cause::NoKeeper });
+        let unwatched = if crd.is_shared_api() && keepers.own().is_some() { Cause::Shared } else { Cause::NoKeeper };
+        return Some(if keepers.watch(crd) { Cause::OnlyWatched } else { unwatched });
     }
     let stamped = |key| crd.object().annotation(key).unwrap_or("none");
     let stamp = (stamped(crd::RELEASE_NAME), stamped(crd::RELEASE_NAMESPACE));
@@ -96,7 +99,7 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
         finding = finding.detail("owner", owner);
     }
     match (release.installer, cause) {
-        (_, Cause::NotOwned(_)) | (Installer::Unknown, Cause::NoKeeper) => {}
+        (_, Cause::NotOwned(_) | Cause::Shared) | (Installer::Unknown, Cause::NoKeeper) => {}
         (Installer::Unknown, _) => {
             finding = finding.detail("keeper", "stops an upgrade that would leave one of them old")
         }
@@ -113,6 +116,8 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
     Some(finding)
 }
 
+const SHARED: &str = "clusters share this API, so upgrade it where you install it; or, for this package to own it, \
+    list its CRDs in kptfile's `crds.include` and run `crdpack sync`";
 const SYNC: &str = "run `crdpack sync` in the package: its new keeper upgrades them under any release name";
 
 fn under_helm(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity, String, String) {
@@ -123,6 +128,7 @@ fn under_helm(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity,
     };
     match cause {
         Cause::NoKeeper | Cause::OnlyWatched => (Severity::Warning, never, by_hand()),
+        Cause::Shared => (Severity::Note, never, SHARED.to_owned()),
         Cause::OldKeeper(_) => (Severity::Warning, never, SYNC.to_owned()),
         Cause::NotOwned(_) => (
             Severity::Note,
@@ -150,6 +156,7 @@ fn under_flux(
     };
     match cause {
         Cause::NoKeeper => (Severity::Warning, format!("Flux will never upgrade {what}"), replace()),
+        Cause::Shared => (Severity::Note, format!("Flux will never upgrade {what}"), SHARED.to_owned()),
         Cause::OnlyWatched => (Severity::Error, stops, replace()),
         Cause::OldKeeper(_) => (Severity::Error, stops, SYNC.to_owned()),
         Cause::NotOwned(_) => (
@@ -162,8 +169,8 @@ fn under_flux(
 
 fn without_flux(cause: Cause<'_>) -> &'static str {
     if cause == Cause::OnlyWatched {
-        "run `crdpack apply` before each upgrade, or make a fork with `crdpack init --layout fork`, whose keeper \
-         upgrades them"
+        "add `strip: true` under `crds:` in kptfile and run `crdpack sync`, so that the keeper upgrades them. If sync \
+         says that it cannot, run `crdpack apply` before each upgrade"
     } else {
         "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them"
     }

@@ -86,13 +86,11 @@ fn help(release: &Release<'_>, is_package: bool, remedy: &Remedy) -> String {
             format!("add the annotation {keep} with a patch under the HelmRelease's `postRenderers`")
         }
         Remedy::NoValue if is_package => format!(
-            "if a value turns these CRDs off, put it in kptfile's `crds.disable`, and `crdpack sync` moves them to \
-             crds/. Otherwise annotate them {keep} in their template. To edit upstream's, make a fork with \
-             `crdpack init --layout fork`"
+            "add `strip: true` under `crds:` in kptfile and run `crdpack sync`, which moves them to crds/ or gives them \
+             {keep}. A CRD of a shared API must also be in `crds.include`"
         ),
         Remedy::NoValue => format!(
-            "annotate them {keep} in their template, or package the chart with `crdpack init`, which moves them to \
-             crds/ if a value turns them off"
+            "annotate them {keep} in their template, or package the chart with `crdpack init`, which moves them to crds/"
         ),
         Remedy::Restore => format!("leave {keep} as `crdpack sync` wrote it: no edit or post-renderer may change it"),
     }

@@ -83,6 +83,8 @@ fn unexplained(chain: &Chain<'_>, called: ServiceRef<'_>) -> Finding {
     let is_foreign = called.namespace != cluster.release.namespace;
     let severity = match (runs_pods, caller.fails_closed()) {
         (false, false) => Severity::Note,
+        // A release of CRDs alone leaves the operator to another on purpose.
+        _ if cluster.ours().all(|object| object.kind() == crate::crd::KIND) && is_frozen(chain) => Severity::Note,
         (false, true) if is_foreign || caller.role != Role::Admission => Severity::Warning,
         (true, false) if is_foreign => Severity::Warning,
         _ => Severity::Error,

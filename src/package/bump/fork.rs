@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::replace_chart;
 use crate::chart::CHART_DIR;
 use crate::chart::{Chart, Files, files_under};
+use crate::crd::strip;
 use crate::error::Help;
 use crate::merge::{self, Event, EventKind, Follow, Sides};
 use crate::package::LOCK;
@@ -56,9 +57,12 @@ pub fn merge(
 
     let chart = tree.chart()?;
     for path in conflicted {
-        let planned = tree.get(&in_chart(path)).unwrap_or(&settled[path]);
+        // A template that was stripped is edited under another name.
+        let hidden = in_chart(&strip::hidden(path));
+        let file = if tree.get(&hidden).is_some() { hidden } else { in_chart(path) };
+        let planned = tree.get(&file).unwrap_or(&settled[path]);
         let marked = merge::with_edits(&merged.files[path], &settled[path], planned);
-        tree.write(&in_chart(path), marked);
+        tree.write(&file, marked);
     }
     Ok((plan, chart, merged.events))
 }
@@ -67,7 +71,10 @@ pub fn merge(
 pub fn conflicts(tree: &Tree, merged: &[Event]) -> Vec<Finding> {
     let explain = |finding: Finding| {
         let file = finding.object.name.clone();
-        let clashes = merged.iter().filter(|it| it.kind == EventKind::Conflict && in_chart(&it.path) == file);
+        let clashes = merged.iter().filter(|it| {
+            it.kind == EventKind::Conflict
+                && [&it.path, &strip::hidden(&it.path)].iter().any(|path| in_chart(path) == file)
+        });
         clashes.fold(finding, |finding, event| finding.detail("why", &event.what))
     };
     conflict_markers(tree).into_iter().map(explain).collect()

@@ -47,13 +47,14 @@ pub fn plan_release(
 
     let upstream = pin::move_to(context, fetcher, tree, &previous.lock, version, policy)?;
     let follow = Follow::new(&previous.upstream, &upstream, &previous.chart, previous.held_as.key())?;
+    tree.unstrip()?;
     let mut files = files_under(tree.files(), CHART_DIR);
     let followed = follow.apply(&mut files)?;
     replace_chart(tree, &files);
 
     let plan = |tree: &mut Tree| plan::plan(context, fetcher, tree, &options);
     let (mut plan, chart, merged) = match previous.held_as {
-        Upstream::Wrapped(..) => (plan(tree)?, tree.chart()?, Vec::new()),
+        Upstream::Wrapped(..) | Upstream::CrdsOnly => (plan(tree)?, tree.chart()?, Vec::new()),
         Upstream::Fork => fork::merge(tree, &previous.upstream, &upstream, &follow, plan)?,
     };
     for (said, earlier) in [(&mut plan.remarks.notes, adoption.notes), (&mut plan.remarks.warnings, adoption.warnings)]

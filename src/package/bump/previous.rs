@@ -5,6 +5,7 @@ use anyhow::{Context as _, Result};
 use super::pin;
 use crate::chart::Chart;
 use crate::context::Context;
+use crate::crd::strip;
 use crate::error::problem;
 use crate::kube::yaml;
 use crate::package::plan::{self, Remarks, SyncOptions};
@@ -37,7 +38,9 @@ impl Previous {
         };
         let (mut files, path) = (tree.chart_files()?, format!("charts/{name}-{version}.tgz"));
         let archive = files.get(&path).cloned().map_or_else(|| fetch().map(|fetched| fetched.archive), Ok)?;
-        let upstream = Chart::from_archive(&archive).with_context(|| format!("cannot load {path}"))?;
+        let vendored = Chart::from_archive(&archive).with_context(|| format!("cannot load {path}"))?;
+        let upstream = Chart::new(strip::restore(vendored.files())?)?;
+        let lacks_stripping = lock.stripped.archives.contains_key(&path) && !strip::is_stripped_archive(&archive);
         files.remove(&format!("charts/{name}-{}.tgz", dependency.version));
         files.insert(path, archive);
         let metadata = Chart::new(files.clone())?;
@@ -47,6 +50,12 @@ impl Previous {
             &version.into(),
         )?;
         files.insert("Chart.yaml".to_owned(), metadata.into_bytes().into());
+        // Renovate has replaced the archive that clusters run.
+        if lacks_stripping {
+            let mut edits = lock.stripped.files.clone();
+            edits.retain(|file, _| file.starts_with(&format!("charts/{}/", dependency.key())));
+            files = strip::apply(&Chart::new(files)?, &edits, &strip::compress)?;
+        }
         Ok(Self { upstream, chart: Chart::new(files)?, held_as, lock })
     }
 

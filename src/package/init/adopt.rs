@@ -3,20 +3,21 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::kptfile_text::Settings;
-use super::{InitOptions, find_switches};
+use super::{InitOptions, find_switches, plan_where_it_fits, warn_of_secrets};
 use crate::chart::values::{self, TAGS};
 use crate::chart::{Chart, Dependency, Files, Subchart, is_manifest};
 use crate::context::Context;
 use crate::crd::{Crd, switches};
 use crate::error::problem;
 use crate::kube::value::nested;
-use crate::package::plan::{self, digest_of, objects_of};
+use crate::package::plan::{self, SyncOptions, digest_of, objects_of};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::upstream::ALIAS;
 use crate::package::{FilesFormat, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, Upstream};
+use crate::release::probe::Probe;
 use crate::render::Helm;
 use crate::source::kpt;
 use crate::source::version::{satisfies, without_v};
@@ -52,6 +53,12 @@ pub fn adopt(
             .with_context(|| format!("cannot get {}, which {} names", origin.at(&origin.git_ref), kpt::OF_CHART))?,
         None => wrapped(fetcher, &chart)?,
     };
+    if options.layout == Some(Layout::Crds) {
+        bail!(problem(
+            "an adopted chart keeps its templates",
+            "for a package of CRDs alone, name a source, in a new folder"
+        ));
+    }
     let render = options.render.options(context, chart.name(), None)?;
     let mut settings = Settings::new(options, &render, upstream.spec.clone(), upstream.chart.version())?;
     settings.layout = upstream.held_as.layout();
@@ -59,7 +66,21 @@ pub fn adopt(
 
     let (hand_copied, rest): (Files, Files) =
         chart.files().clone().into_iter().partition(|(path, _)| path.starts_with("crds/") && is_manifest(path));
-    let found = find_switches(context, helm, &with_upstream(rest, &upstream)?, &render, &mut settings)?;
+    settings.render_only = options.render_only(render.supplied_values()?)?;
+    warn_of_secrets(context, &json!(settings.render_only.values), KPTFILE);
+    if let Some(key) = upstream.held_as.key().filter(|_| !settings.render_only.values.is_empty()) {
+        // That key marks them as the package's values.
+        settings.render_only.values.entry(key).or_insert(json!({}));
+    }
+    let render = render.with_render_only(settings.render_only.of_package(&context.dir, &upstream.held_as)?);
+
+    // A CRD that the chart's values turn off, and that nobody copied, is another package's.
+    let copies = objects_of(&hand_copied)?;
+    let was_copied = |crd: Crd<'_>| Crd::among(&copies).any(|copy| copy.name() == crd.name());
+    let whole = with_upstream(rest, &upstream)?;
+    let probe = Probe::adding(helm, &whole, &render, &was_copied)?;
+    let found = find_switches(context, &whole, &probe, &mut settings)?;
+    values::merge(&mut settings.enable, &found.turned_on);
     if let Some(key) = upstream.held_as.key() {
         let of_upstream = |ours: &Value| {
             let tags = ours.get(TAGS).map(|tags| nested(&[TAGS], tags.clone()));
@@ -69,7 +90,7 @@ pub fn adopt(
     }
 
     // A chart that can render its CRDs is their one source; otherwise the folder that kpt copied is.
-    let mut replaceable: Vec<String> = found.crds;
+    let mut replaceable: Vec<String> = Crd::among(&probe.objects).map(|crd| crd.name().to_owned()).collect();
     let crds_origin = tree.kpt_origin(kpt::OF_CRDS)?;
     let keeps_origin = crds_origin.as_ref().filter(|_| replaceable.is_empty());
     if let Some(origin) = keeps_origin {
@@ -102,6 +123,10 @@ pub fn adopt(
         lock.adopted.insert(kpt::OF_CRDS.to_owned(), digest_of(bytes));
     }
 
+    // A trial, only to choose the location. Whatever stops it is for `sync` to report.
+    let trial = SyncOptions { force: true, only_checking: true, ..SyncOptions::default() };
+    let _ = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &trial, Some(&lock));
+    tree.discard_changes();
     tree.write(KPTFILE, settings.to_text());
     tree.write(LOCK, lock.to_text()?);
     tree.commit(context)?;
@@ -256,7 +281,7 @@ fn new_lock(fetcher: &Fetcher, chart: &Chart, upstream: &Found, layout: Layout) 
             dependencies.push(pin);
         }
     }
-    let (sources, crds, adopted) = Default::default();
+    let (sources, crds, stripped, adopted) = Default::default();
     Ok(Lock {
         version: LOCK_VERSION,
         files_format: FilesFormat::NEWEST,
@@ -265,6 +290,7 @@ fn new_lock(fetcher: &Fetcher, chart: &Chart, upstream: &Found, layout: Layout) 
         dependencies,
         sources,
         crds,
+        stripped,
         files,
         adopted,
     })

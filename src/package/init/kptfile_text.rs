@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::InitOptions;
 use crate::kube::yaml;
-use crate::package::{API_VERSION, CrdLocation, Layout};
+use crate::package::{API_VERSION, CrdLocation, Layout, RenderOnly};
 use crate::render::RenderOptions;
 use crate::source::SourceSpec;
 
@@ -18,7 +18,10 @@ pub struct Settings {
     pub suffix: Option<String>,
     pub enable: Value,
     pub disable: Value,
+    pub strip: bool,
     pub sources: Vec<SourceSpec>,
+    pub exclude: Vec<String>,
+    pub render_only: RenderOnly,
     /// None until something chooses one.
     pub location: Option<CrdLocation>,
 }
@@ -26,12 +29,17 @@ pub struct Settings {
 impl Settings {
     pub fn new(options: &InitOptions, render: &RenderOptions, upstream: SourceSpec, version: &str) -> Result<Self> {
         let source = |source: &String| Ok(SourceSpec::from_argument(source, None, None)?.following(version));
+        let is_crds_only = options.crds_only || upstream.manifests.is_some();
+        let layout = if is_crds_only { Layout::Crds } else { options.layout.unwrap_or_default() };
         Ok(Self {
+            strip: !options.no_strip && layout != Layout::Crds && options.location != Some(CrdLocation::InPlace),
+            exclude: Vec::new(),
+            render_only: RenderOnly::default(),
             release: json!({"name": render.name, "namespace": render.namespace}),
             kube_version: render.kube_version.clone(),
             api_versions: render.api_versions.clone(),
             upstream: SourceSpec { version: Some(version.to_owned()), ..upstream.following(version) },
-            layout: options.layout.unwrap_or_default(),
+            layout,
             suffix: options.suffix.clone(),
             enable: json!({}),
             disable: json!({}),
@@ -55,6 +63,9 @@ impl Settings {
         if let Some(suffix) = &self.suffix {
             head["suffix"] = suffix.as_str().into();
         }
+        if json!(self.render_only) != json!({}) {
+            head["renderOnly"] = json!(self.render_only);
+        }
         let mut text = format!(
             "# What to package. Move to another release with `crdpack bump`; after any other edit, run `crdpack sync`.\n{}crds:\n",
             yaml::to_string(&head)
@@ -62,11 +73,13 @@ impl Settings {
         for (key, value, comment) in [
             ("enable", self.enable.clone(), "upstream values that make it render all its CRDs"),
             ("disable", self.disable.clone(), "upstream values that stop it installing them itself"),
+            ("strip", self.strip.into(), "take the CRDs that no value turns off out of upstream's files"),
+            ("exclude", json!(self.exclude), "CRDs to leave out"),
             ("sources", json!(self.sources), "CRDs that the chart release lacks"),
             ("location", json!(self.location.unwrap_or_default()), "chart, subchart or in-place"),
             ("keeper", true.into(), "the template that upgrades and guards them"),
         ] {
-            if value != json!({}) && value != json!([]) {
+            if ![json!({}), json!([]), json!(false)].contains(&value) {
                 let entry = yaml::to_string(&json!({key: value}));
                 let (first, rest) = entry.split_once('\n').unwrap_or_default();
                 text += &format!("  {first} # {comment}\n");

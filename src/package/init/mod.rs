@@ -1,9 +1,11 @@
 //! Starts a package: finds its CRD switches, chooses where the CRDs go, and writes `kptfile`.
 
 mod adopt;
+mod crds_only;
 mod kptfile_text;
+mod switches;
 
-use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
@@ -11,27 +13,28 @@ use serde_json::{Value, json};
 pub use adopt::adopt;
 
 use self::kptfile_text::Settings;
+use self::switches::find_switches;
+use super::bundle;
 use super::target::RenderFlags;
 use crate::chart::{Chart, values};
 use crate::checks::{RELEASE_LIMIT, release_size};
 use crate::context::Context;
-use crate::crd::{Crd, Route, switches};
+use crate::crd::Route;
 use crate::error::problem;
 use crate::kube::value::remove_at;
-use crate::kube::{Lookup, yaml};
 use crate::package::plan::{self, Plan, SyncOptions};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::upstream::ALIAS;
-use crate::package::{CrdLocation, KPTFILE, Kptfile, Layout, Lock};
-use crate::release::probe::{Probe, describe_unrendered, why_not_frozen};
-use crate::render::{Helm, RenderOptions};
-use crate::source::{FetchedChart, Fetcher, Policy, SourceSpec};
-use crate::text::some_of;
+use crate::package::{CrdLocation, KPTFILE, Kptfile, Layout, Lock, RenderOnly};
+use crate::release::probe::Probe;
+use crate::render::{Helm, likely_secrets};
+use crate::source::{Fetcher, Policy, SourceSpec};
+use crate::text::{count, some_of};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct InitOptions {
     /// A chart's name (with --repo), oci://…, an archive's URL or path, a folder, or REPO.git/DIR@REF.
-    /// Without it, the package that is already in chart/ is adopted
+    /// A YAML bundle or a kustomization gives a package of CRDs alone. Without a source, the package that is already in chart/ is adopted
     pub source: Option<String>,
     /// The Helm repository: a URL, a folder that holds an index.yaml, or @NAME from `helm repo add`
     #[arg(long, value_name = "URL", requires = "source")]
@@ -42,6 +45,18 @@ pub struct InitOptions {
     /// How chart/ holds upstream [default: wrap]
     #[arg(long, value_enum)]
     pub layout: Option<Layout>,
+    /// Make a chart of upstream's CRDs alone; the same as --layout crds
+    #[arg(long, conflicts_with = "layout", requires = "source")]
+    pub crds_only: bool,
+    /// Leave upstream's files as they are, and with them the CRDs that no value turns off
+    #[arg(long)]
+    pub no_strip: bool,
+    /// Set values that are needed only to render; they go in kptfile, not in the chart
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub render_set: Vec<String>,
+    /// Read such values from a file, which kptfile names and does not copy
+    #[arg(long, value_name = "FILE")]
+    pub render_values: Vec<PathBuf>,
     /// Where the CRDs go [default: chart, unless they cannot fit]
     #[arg(long, value_enum)]
     pub location: Option<CrdLocation>,
@@ -56,6 +71,17 @@ pub struct InitOptions {
     pub accept_digest: bool,
     #[command(flatten)]
     pub render: RenderFlags,
+}
+
+impl InitOptions {
+    /// `supplied` are further values of the same kind.
+    fn render_only(&self, mut supplied: Value) -> Result<RenderOnly> {
+        self.render_set.iter().try_for_each(|set| values::apply_set(&mut supplied, set, values::Typing::Inferred))?;
+        Ok(RenderOnly {
+            values: supplied.as_object().cloned().unwrap_or_default(),
+            values_files: self.render_values.clone(),
+        })
+    }
 }
 
 pub fn create(
@@ -75,40 +101,71 @@ pub fn create(
 
     let policy = Policy { refresh: false, accept_digest: options.accept_digest };
     let asked = SourceSpec::from_argument(source, options.repo.as_deref(), options.version.as_deref())?;
-    let mut upstream =
-        fetcher.chart(&asked.with_version(options.version.as_deref().unwrap_or("{version}")), None, policy)?;
-    let render = options.render.options(context, upstream.chart.name(), None)?;
-    let kept = of_upstream(render.supplied_values()?, &upstream.chart)?;
-    let render = render.with_only(kept.clone());
+    let filled = asked.with_version(options.version.as_deref().unwrap_or("{version}"));
+    let (mut upstream, asked) = match bundle::fetch(context, fetcher, &filled, policy)? {
+        Some(manifests) => crds_only::as_upstream(context, manifests, options)?,
+        None => (fetcher.chart(&filled, None, policy)?, asked),
+    };
+    let mut render = options.render.options(context, upstream.chart.name(), None)?;
     let mut settings = Settings::new(options, &render, asked, upstream.chart.version())?;
-
-    if options.layout.is_none() && !upstream.chart.can_be_subchart() {
-        context
-            .note("upstream's values schema forbids `global`, which Helm gives every subchart, so the layout is fork");
-        settings.layout = Layout::Fork;
-    }
+    settings.render_only = options.render_only(json!({}))?;
+    let mut kept = of_upstream(render.supplied_values()?, &upstream.chart)?;
+    render = render.with_only(kept.clone()).with_render_only(settings.render_only.of_upstream(&context.dir)?);
     upstream.pin.source = settings.upstream.with_version(upstream.chart.version());
+
+    let mut silenced = Vec::new();
     let whole = plan::with_dependencies(fetcher, &upstream, &[], policy)?.0;
-    let found = find_switches(context, helm, &whole.chart, &render, &mut settings)?;
-    if found.crds.is_empty() && settings.sources.is_empty() {
-        explain_no_crds(context, fetcher, &upstream, &found);
-    } else if !found.unrendered.is_empty() {
-        let unrendered = describe_unrendered(&found.unrendered);
-        context.note(format!("{unrendered}; to ship them, add the values that render them to `crds.enable`"));
+    if settings.layout == Layout::Crds {
+        crds_only::configure(context, helm, &whole, &render, options, &mut settings)?;
+        warn_of_secrets(context, &settings.enable, KPTFILE);
+    } else {
+        if options.layout.is_none() && !upstream.chart.can_be_subchart() {
+            context.note(
+                "upstream's values schema forbids `global`, which Helm gives every subchart, so the layout is fork",
+            );
+            settings.layout = Layout::Fork;
+        }
+        warn_of_secrets(context, &kept, "chart/values.yaml, and so to the archive");
+        let probe = Probe::adding(helm, &whole.chart, &render, &|crd| !(settings.strip && crd.is_shared_api()))?;
+        let found = find_switches(context, &whole.chart, &probe, &mut settings)?;
+        switches::explain_missing_crds(context, fetcher, &whole, &probe, &render, &settings)?;
+        values::merge(&mut kept, &found.turned_on);
+        silenced = found.silenced;
     }
+    warn_of_secrets(context, &json!(settings.render_only.values), KPTFILE);
 
     let sync_options =
         SyncOptions { policy, initial_values: kept, known_upstream: Some(upstream.pin), ..SyncOptions::default() };
-    let plan = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &sync_options, &render)?;
-    if plan.routes.values().any(|route| *route == Route::Keeper) && !found.silenced.is_empty() {
+    let plan = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &sync_options, None)?;
+    if plan.routes.values().any(|route| *route == Route::Keeper) && !silenced.is_empty() {
         context.note(format!(
             "these upstream values no longer affect the CRDs at install time: {}",
-            some_of(&found.silenced, 16)
+            some_of(&silenced, 16)
         ));
     }
     plan::commit(context, tree, &plan)?;
-    context.status("Created", format!("{}; next, run `crdpack package`", tree.shown(KPTFILE)));
+    context.status("Created", format!("{}: {}; next, run `crdpack package`", tree.shown(KPTFILE), what_moved(&plan)));
     Ok(plan.lock)
+}
+
+fn what_moved(plan: &Plan) -> String {
+    let moved = plan.routes.values().filter(|route| **route == Route::Keeper).count();
+    match (moved, plan.routes.len() - moved) {
+        (0, 0) => "the package has no CRDs".to_owned(),
+        (moved, 0) => format!("{} moved to crds/, where the keeper upgrades them", count(moved, "CRD")),
+        (moved, left) => format!("{} moved to crds/, and {left} stayed with upstream", count(moved, "CRD")),
+    }
+}
+
+fn warn_of_secrets(context: &Context, values: &Value, file: &str) {
+    let secrets = likely_secrets(values);
+    if !secrets.is_empty() {
+        context.warn(format!(
+            "{} looks like a secret, and will be written to {file}. If it is real, remove it before you commit, and \
+             give it with --render-values FILE, which copies nothing",
+            some_of(secrets, 3)
+        ));
+    }
 }
 
 /// Values may be given as the wrapper will have them, which is how every later command takes them.
@@ -122,93 +179,7 @@ fn of_upstream(mut supplied: Value, upstream: &Chart) -> Result<Value> {
     Ok(supplied)
 }
 
-struct Found {
-    crds: Vec<String>,
-    named_switches: Vec<String>,
-    /// Files with CRDs that no switch of their own renders.
-    unrendered: Vec<String>,
-    /// Values that only the CRD templates which are now off read.
-    silenced: Vec<String>,
-}
-
-/// Fills in `enable` and `disable`, as values of `chart`.
-fn find_switches(
-    context: &Context,
-    helm: &Helm,
-    chart: &Chart,
-    render: &RenderOptions,
-    settings: &mut Settings,
-) -> Result<Found> {
-    let probe = Probe::new(helm, chart, render)?;
-    probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
-    let unmovable = probe.with_generated_ca()?;
-    unmovable.iter().for_each(|name| context.note(format!("leaving with upstream {}", why_not_frozen(name))));
-    let disabled = probe.disable(&unmovable)?;
-    settings.enable = values::merged([&probe.enabled, &disabled.reverse]);
-    settings.disable = disabled.values;
-    if settings.disable != json!({}) {
-        context.status(
-            "Found",
-            format!("that {} turns off the CRDs and removes nothing else", values::describe(&settings.disable)),
-        );
-        disabled.side_effects.iter().for_each(|effect| context.note(format!("that also changes {effect}")));
-    } else if probe.enabled != json!({}) && settings.location.is_none() && settings.sources.is_empty() {
-        // Only in place are the values that turn the CRDs on written to the chart.
-        settings.location = Some(CrdLocation::InPlace);
-    }
-
-    let still_rendered: BTreeSet<&str> = disabled.objects.iter().map(|object| object.origin.file.as_str()).collect();
-    let files = Crd::among(&probe.objects)
-        .map(|crd| crd.object().origin.file.as_str())
-        .filter(|file| !still_rendered.contains(file));
-    let mut silenced = switches::read_only_by(chart, &files.collect())?;
-    silenced.retain(|path| settings.disable.lookup(&path.iter().map(String::as_str).collect::<Vec<_>>()).is_none());
-    Ok(Found {
-        crds: Crd::among(&probe.objects).map(|crd| crd.name().to_owned()).collect(),
-        named_switches: probe.named_switches().collect(),
-        unrendered: switches::unrendered(chart, &probe.objects)?,
-        silenced: silenced.iter().map(|path| path.join(".")).collect(),
-    })
-}
-
-fn explain_no_crds(context: &Context, fetcher: &Fetcher, upstream: &FetchedChart, found: &Found) {
-    let (name, switches) = (upstream.chart.name(), &found.named_switches);
-    if !found.unrendered.is_empty() {
-        let values = if switches.is_empty() { String::new() } else { format!(" (see {})", some_of(switches, 6)) };
-        return context.warn(format!(
-            "{name} renders no CRD, but has some in {}: a hook or the operator may install them. To ship them, put the \
-             values that render them{values} in `crds.enable`, or name the files in `crds.sources`",
-            some_of(&found.unrendered, 3)
-        ));
-    }
-    if switches.is_empty() {
-        return context.note(format!("{name} has no CRDs"));
-    }
-    context.warn(format!(
-        "{name} has values for CRDs ({}) but no CRDs: its publisher may add them only when it builds a release",
-        some_of(switches, 3)
-    ));
-    let source = &upstream.pin.source;
-    // This is only advice, so a search that fails is passed over.
-    let folders = fetcher.crd_folders(source).unwrap_or_default();
-    match folders.first() {
-        Some(best) => {
-            let entry = SourceSpec {
-                directory: Some(best.clone()),
-                version: None,
-                ..source.following(upstream.chart.version())
-            };
-            context.note(format!(
-                "the repository has CRD files in {}. To ship them, put this under `crds:` in kptfile and run `crdpack sync`:\n  sources:\n    - {}",
-                some_of(&folders, 4),
-                yaml::inline(&json!(entry))
-            ));
-        }
-        None => context.note("name where they are with `crds.sources` in kptfile, and run `crdpack sync`"),
-    }
-}
-
-/// Plans with each location in turn until the release fits in its Secret.
+/// Plans with each location in turn until the release fits in its Secret. `lock` is that of an adopted package.
 fn plan_where_it_fits(
     context: &Context,
     helm: &Helm,
@@ -216,23 +187,27 @@ fn plan_where_it_fits(
     tree: &mut Tree,
     settings: &mut Settings,
     options: &SyncOptions,
-    render: &RenderOptions,
+    lock: Option<&Lock>,
 ) -> Result<Plan> {
     let chosen = settings.location.is_some();
-    let render = render.with_only(Value::Null);
     loop {
         tree.discard_changes();
         tree.write(KPTFILE, settings.to_text());
+        if let Some(lock) = lock {
+            tree.write(super::LOCK, lock.to_text()?);
+        }
         let plan = plan::plan(context, fetcher, tree, options)?;
         if chosen || !plan.routes.values().any(|route| *route == Route::Keeper) {
             return Ok(plan);
         }
-        let Some(size) = overflow(helm, &tree.chart()?, &render)? else { return Ok(plan) };
+        let Some(size) = overflow(context, helm, tree.chart()?, &plan)? else { return Ok(plan) };
         let (next, why) = match settings.location.unwrap_or_default() {
             CrdLocation::Chart => {
                 (CrdLocation::Subchart, "in chart/crds, so they go in a subchart, whose files Helm does not store")
             }
-            CrdLocation::Subchart if settings.sources.is_empty() => {
+            CrdLocation::Subchart
+                if settings.sources.is_empty() && settings.layout != Layout::Crds && lock.is_none() =>
+            {
                 (CrdLocation::InPlace, "even in a subchart, so they stay in place")
             }
             _ => return Ok(plan),
@@ -247,8 +222,12 @@ fn plan_where_it_fits(
 }
 
 /// The size of the release's Secret, if it may not fit.
-fn overflow(helm: &Helm, chart: &Chart, render: &RenderOptions) -> Result<Option<usize>> {
-    let size = release_size(chart, &Value::Null, &helm.render(chart, render)?);
+fn overflow(context: &Context, helm: &Helm, chart: Chart, plan: &Plan) -> Result<Option<usize>> {
+    let mut options = plan.kptfile.render_options(chart.name())?;
+    if let Some(upstream) = plan.lock.find_upstream(&chart.metadata.dependencies) {
+        options.render_only = plan.kptfile.render_only.of_package(&context.dir, &upstream)?;
+    }
+    let size = release_size(&chart, &Value::Null, &helm.render(&chart, &options)?);
     // The estimate is good to 5%.
     Ok((size > RELEASE_LIMIT / 100 * 95).then_some(size))
 }

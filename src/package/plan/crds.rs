@@ -15,14 +15,14 @@ use crate::crd::keeper::{self, SUBCHART};
 use crate::error::problem;
 use crate::kube::{Lookup, yaml};
 use crate::package::tree::in_chart;
-use crate::package::{CrdLocation, FilesFormat, Layout, Lock, LockedCrd, Upstream};
+use crate::package::{CrdLocation, FilesFormat, Layout, Lock, LockedCrd, Stripped, Upstream};
 use crate::text::some_of;
 
 /// It never changes, so that a bump touches no more lines than it must.
 const SUBCHART_VERSION: &str = "1.0.0";
 
 impl Draft<'_> {
-    pub(super) fn place_crds(&mut self, inputs: &Inputs, held_as: &Upstream) -> Result<Vec<PlacedCrd>> {
+    pub(super) fn place_crds(&mut self, inputs: &Inputs, held_as: &Upstream) -> Result<(Vec<PlacedCrd>, Stripped)> {
         let location = self.kptfile.crds.location;
         let switches = self.write_switches(&inputs.upstream.chart, held_as)?;
         if self.kptfile.layout == Layout::Fork && location == CrdLocation::InPlace {
@@ -32,11 +32,12 @@ impl Draft<'_> {
         }
         let hand_copied = self.set_aside_adopted()?;
         let chart = self.chart_without_subchart()?;
-        let Placement { mut crds, excluded, groups, rival_files, has_upgrade_hook, remarks } =
+        let Placement { mut crds, excluded, groups, rival_files, has_upgrade_hook, edits, remarks } =
             self.placement(&chart, inputs, held_as)?;
         self.remarks.notes.extend(remarks.notes);
         self.remarks.warnings.extend(remarks.warnings);
         self.refuse_unsafe_return(&crds)?;
+        let stripped = self.strip(&chart, edits)?;
         self.remove_rivals(&rival_files)?;
         self.replace_adopted(&hand_copied, inputs, &crds)?;
         self.update_kpt_files(inputs)?;
@@ -75,7 +76,7 @@ impl Draft<'_> {
                 )?,
                 // A hook that upgrades CRDs runs after the keeper, which must not stop it.
                 watched: with_route(Route::CrdsFolder)
-                    .filter(|_| !has_upgrade_hook)
+                    .filter(|crd| !has_upgrade_hook && !crd.is_left_shared)
                     .map(|crd| (crd.name.clone(), keeper::Watched::new(&crd.file, crd.digest)))
                     .collect(),
                 excluded,
@@ -86,7 +87,7 @@ impl Draft<'_> {
             };
             self.generate(&in_chart(keeper::TEMPLATE), facts.text())?;
         }
-        Ok(crds)
+        Ok((crds, stripped))
     }
 
     /// Sets the chart's values so that upstream installs its CRDs only if they are to stay in place.

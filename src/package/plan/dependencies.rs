@@ -112,7 +112,9 @@ impl Draft<'_> {
     }
 
     fn vendor(&mut self, fetched: &FetchedChart) -> Result<()> {
-        self.generate(&in_chart(&format!("charts/{}", fetched.chart.archive_name())), &fetched.archive)
+        let path = in_chart(&format!("charts/{}", fetched.chart.archive_name()));
+        self.vendored.insert(path.clone(), fetched.pin.sha256);
+        self.generate(&path, &fetched.archive)
     }
 
     /// Fetches and pins the chart's other dependencies. One that stands in `charts/` as a folder is the chart's own.

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 
 use super::Remarks;
-use crate::crd::extract;
-use crate::crd::keeper;
+use crate::crd::{extract, keeper, strip};
 use crate::digest::Digest;
 use crate::error::problem;
 use crate::package::Lock;
@@ -31,7 +30,11 @@ impl Generated {
         let mut edited = Vec::new();
         for (path, bytes) in tree.files().clone() {
             let ours = match lock {
-                Some(lock) => lock.files.get(&path).map(|digest| *digest == digest_of(&bytes)),
+                // Helm puts upstream's own archive in place of a stripped one, and that loses nothing.
+                Some(lock) => lock.files.get(&path).map(|locked| {
+                    let digest = digest_of(&bytes);
+                    *locked == digest || lock.stripped.archives.values().any(|archive| archive.upstream == digest)
+                }),
                 None => is_marked(&path, &bytes).then_some(true),
             };
             if let Some(untouched) = ours {
@@ -90,6 +93,7 @@ impl Generated {
 /// Without a lock, our files are known by what they say.
 fn is_marked(path: &str, bytes: &[u8]) -> bool {
     (path.starts_with(&in_chart("crds/")) && extract::is_of_package(bytes))
-        || path == in_chart(keeper::TEMPLATE)
+        || [keeper::TEMPLATE, strip::GUARD].iter().any(|template| path == in_chart(template))
+        || (path.starts_with(&in_chart("charts/")) && path.ends_with(".tgz") && strip::is_stripped_archive(bytes))
         || path.starts_with(&in_chart(&format!("charts/{}/", keeper::SUBCHART)))
 }

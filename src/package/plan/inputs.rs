@@ -3,9 +3,11 @@
 use anyhow::{Context, Result};
 
 use super::SyncOptions;
-use crate::chart::{Bytes, Files};
+use crate::chart::{Bytes, Chart, Files};
+use crate::crd::strip;
+use crate::digest::Digest;
 use crate::kube::{Object, Place};
-use crate::package::tree::Tree;
+use crate::package::tree::{Tree, in_chart};
 use crate::package::{Kptfile, Lock};
 use crate::source::version::Version;
 use crate::source::{FetchedChart, FetchedFiles, Fetcher, Origin, Pin, SourceSpec};
@@ -42,13 +44,7 @@ impl Inputs {
     ) -> Result<Self> {
         let policy = options.policy;
         let pin = options.known_upstream.as_ref().or(lock.map(|lock| &lock.upstream));
-        for (path, digest) in lock.iter().flat_map(|lock| &lock.files) {
-            let is_pinned = lock.is_some_and(|lock| lock.pins().any(|pin| pin.sha256 == *digest));
-            if let Some(archive) = tree.get(path).filter(|_| is_pinned) {
-                // A cache that cannot be written may still hold the bytes; if it does not, the fetch says so.
-                let _ = fetcher.seed(archive);
-            }
-        }
+        lock.into_iter().for_each(|lock| seed(fetcher, tree, kptfile, lock));
         let upstream = |version: &str| fetcher.chart(&kptfile.upstream.with_version(version), pin, policy);
         let sources = |version: &str| {
             side_by_side(&kptfile.crds.sources, |spec| {
@@ -74,6 +70,24 @@ impl Inputs {
         };
         let (upstream, sources) = both(|| upstream(version), || sources(version));
         Ok(Self { upstream: upstream?, sources: sources? })
+    }
+}
+
+/// Gives the fetcher what the package has vendored, so that a fresh clone needs no network.
+/// A failure here is passed over: the fetch then says what is missing.
+fn seed(fetcher: &Fetcher, tree: &Tree, kptfile: &Kptfile, lock: &Lock) {
+    for pin in lock.pins() {
+        let as_it_is = lock.files.iter().filter(|(_, digest)| **digest == pin.sha256);
+        as_it_is.filter_map(|(path, _)| tree.get(path)).for_each(|archive| drop(fetcher.seed(archive)));
+
+        let stripped = lock.stripped.archives.iter().filter(|(_, archive)| archive.upstream == pin.sha256);
+        for archive in stripped.filter_map(|(path, _)| tree.get(&in_chart(path))) {
+            if Digest::of(archive) == pin.sha256 {
+                let _ = fetcher.seed(archive);
+            } else if kptfile.crds.strips() {
+                let _ = fetcher.seed_files(pin, || strip::restore(Chart::from_archive(archive)?.files()));
+            }
+        }
     }
 }
 

@@ -4,13 +4,16 @@
 
 mod adopted;
 mod crds;
+pub mod crds_only;
 mod dependencies;
 pub mod findings;
 pub mod fork;
 mod generated;
 mod inputs;
 mod placement;
+mod remarks;
 mod scaffold;
+mod strip;
 
 use std::collections::BTreeMap;
 
@@ -22,11 +25,13 @@ pub use dependencies::{vendored_pin, with_dependencies};
 pub use findings::{conflict_markers, moved_dependency};
 pub use generated::digest_of;
 pub use inputs::{Inputs, objects_of};
+pub use remarks::Remarks;
 
 use self::generated::Generated;
 use crate::chart::Chart;
 use crate::context::Context;
 use crate::crd::{Route, keeper};
+use crate::digest::Digest;
 use crate::error::problem;
 use crate::package::tree::{Change, Tree, in_chart};
 use crate::package::{FilesFormat, KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock, Upstream};
@@ -62,20 +67,6 @@ pub struct Plan {
     pub remarks: Remarks,
 }
 
-/// What a maintainer should hear when the plan changes the package.
-#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Remarks {
-    pub notes: Vec<String>,
-    pub warnings: Vec<String>,
-}
-
-impl Remarks {
-    pub fn say(&self, context: &Context) {
-        self.notes.iter().for_each(|note| context.note(note));
-        self.warnings.iter().for_each(|warning| context.warn(warning));
-    }
-}
-
 /// The package while it is being planned.
 struct Draft<'a> {
     context: &'a Context,
@@ -87,6 +78,8 @@ struct Draft<'a> {
     old_lock: Option<&'a Lock>,
     format: FilesFormat,
     generated: Generated,
+    /// The pinned digest of each archive that this run has put in `charts/`.
+    vendored: BTreeMap<String, Digest>,
     remarks: Remarks,
 }
 
@@ -155,13 +148,16 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         ));
     }
     let helm = Helm::locate(context)?;
-    let inputs = Inputs::fetch(fetcher, tree, &kptfile, old_lock.as_ref(), options)?;
-    let upstream = &inputs.upstream.chart;
+    let mut inputs = Inputs::fetch(fetcher, tree, &kptfile, old_lock.as_ref(), options)?;
+    let upstream = inputs.upstream.chart.clone();
     let format =
         old_lock.as_ref().filter(|_| options.keep_format).map_or(FilesFormat::NEWEST, |lock| lock.files_format);
+    let generated = Generated::take_back(tree, old_lock.as_ref(), options.force);
+    tree.unstrip()?;
     let mut draft = Draft {
         format,
-        generated: Generated::take_back(tree, old_lock.as_ref(), options.force),
+        generated,
+        vendored: BTreeMap::new(),
         context,
         options,
         fetcher,
@@ -175,10 +171,17 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     let (held_as, mut dependencies) = match kptfile.layout {
         Layout::Wrap => draft.wrap(&inputs.upstream)?,
         Layout::Fork => draft.fork(&inputs).map(|()| (Upstream::Fork, Vec::new()))?,
+        Layout::Crds => {
+            draft.scaffold_crds_only(&inputs.upstream);
+            let locked = old_lock.as_ref().map_or(&[][..], |lock| &lock.dependencies);
+            let (whole, pins) = with_dependencies(fetcher, &inputs.upstream, locked, options.policy)?;
+            inputs.upstream = whole;
+            (Upstream::CrdsOnly, pins)
+        }
     };
-    draft.follow_version(upstream)?;
+    draft.follow_version(&upstream)?;
     dependencies.extend(draft.vendor_dependencies(&held_as)?);
-    let crds = draft.place_crds(&inputs, &held_as)?;
+    let (crds, stripped) = draft.place_crds(&inputs, &held_as)?;
     draft.write_chart_lock()?;
 
     let Draft { tree, generated, mut remarks, .. } = draft;
@@ -190,6 +193,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         dependencies,
         sources: inputs.sources.iter().map(|source| source.pin().clone()).collect(),
         crds: crds::locked(&crds, old_lock.as_ref()),
+        stripped,
         files: generated.finish(tree, &mut remarks)?,
         adopted: Default::default(),
     };
@@ -198,7 +202,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         tree.write(LOCK, lock.to_text()?);
     }
     let routes = crds.into_iter().map(|crd| (crd.name, crd.route)).collect();
-    Ok(Plan { upstream: upstream.clone(), kptfile, lock, routes, remarks })
+    Ok(Plan { upstream, kptfile, lock, routes, remarks })
 }
 
 /// Not a finding, so that a pipeline that builds an older package passes, even with `--strict`.

@@ -8,21 +8,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::inputs::{CrdSource, Inputs, objects_of};
+use super::remarks::{remark_on, why_they_stay};
 use super::{Draft, Remarks, fork};
-use crate::chart::{Chart, content_digest};
+use crate::chart::{Chart, content_digest, values};
 use crate::checks::has_crd_upgrade_hook;
-use crate::crd::extract::with_header;
 use crate::crd::extract::{self, CrdsByName};
 use crate::crd::normalise::{self, Normaliser};
+use crate::crd::strip::Edits;
 use crate::crd::{Crd, Route};
 use crate::digest::Digest;
 use crate::error::problem;
 use crate::kube::{Lookup, Object, Place};
 use crate::memo::Memo;
-use crate::package::{CrdLocation, Layout, Upstream};
+use crate::package::{CrdLocation, FilesFormat, Layout, Upstream, bundle};
 use crate::release::probe::{all_objects, generated_cas, why_not_frozen};
 use crate::render::{RenderOptions, Staged};
-use crate::text::{count, glob_matches, some_of};
+use crate::text::glob_matches;
 use crate::threads::both;
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +37,8 @@ pub struct PlacedCrd {
     pub digest: Digest,
     pub storage_version: Option<String>,
     pub is_kept: bool,
+    /// It stays as upstream has it, because clusters share its API.
+    pub is_left_shared: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,17 +51,27 @@ pub struct Placement {
     /// The `crds/` files of the maintainer's that hold a CRD which upstream has too, each with its other objects.
     pub rival_files: BTreeMap<String, Vec<String>>,
     pub has_upgrade_hook: bool,
+    pub edits: Edits,
     pub remarks: Remarks,
 }
 
 impl Draft<'_> {
     /// `chart` is the package's, without the files that come of this.
     pub(super) fn placement(&self, chart: &Chart, inputs: &Inputs, held_as: &Upstream) -> Result<Placement> {
-        let options = self.kptfile.render_options(chart.name())?;
+        let dir = &self.context.dir;
+        let render_only = self.kptfile.render_only.of_package(dir, held_as)?;
+        let options = self.kptfile.render_options(chart.name())?.with_render_only(render_only);
         let config = &self.kptfile.crds;
         let contents: Vec<Digest> =
             inputs.sources.iter().map(|source| source.pin().content).chain([inputs.upstream.pin.content]).collect();
+        // A profile whose files cannot be read is for `verify` to report.
+        let profiles = self.kptfile.profiles.values().filter(|_| config.strips()).filter_map(|it| it.layers(dir).ok());
+        let profiles: Vec<RenderOptions> =
+            profiles.map(|layers| options.with_values(values::merged(&layers))).collect();
         let settings = (
+            (config.strips(), &config.include, &profiles, self.format, self.kptfile.layout),
+            (self.kptfile.render_only.of_upstream(dir)?, &inputs.upstream.pin.source.kustomize),
+            config.sources.iter().map(|source| &source.kustomize).collect::<Vec<_>>(),
             &config.enable,
             &config.disable,
             &config.exclude,
@@ -84,9 +97,29 @@ impl Draft<'_> {
         );
         let (installed, external) = (installed?, external?);
         let all = all?.unwrap_or_else(|| installed.clone());
-        let renders =
-            Renders { staged: &staged, options: &all_options, all: &all, installed: &installed, external: &external };
-        let placement = self.place(chart, &renders)?;
+        let renders = Renders {
+            staged: &staged,
+            options: &all_options,
+            own_options: &options,
+            all: &all,
+            installed: &installed,
+            external: &external,
+        };
+        let mut versions = extract::versions_of(chart)?;
+        if self.kptfile.layout == Layout::Crds {
+            versions.extend(extract::versions_of(&inputs.upstream.chart)?);
+        }
+
+        let mut remarks = Remarks::default();
+        let chosen = if config.strips() { self.choose_edits(chart, &renders, &profiles, &mut remarks)? } else { None };
+        let placement = match chosen {
+            Some((edits, crds)) => {
+                let others = installed.iter().filter(|object| Crd::new(object).is_none());
+                let installed: Vec<Object> = others.cloned().chain(crds).collect();
+                self.place(&Renders { installed: &installed, ..renders }, &versions, edits, remarks)?
+            }
+            None => self.place(&renders, &versions, Edits::new(), remarks)?,
+        };
         memo.keep(&placement);
         Ok(placement)
     }
@@ -97,10 +130,15 @@ impl Draft<'_> {
         if self.kptfile.layout == Layout::Fork && self.kptfile.crds.location != CrdLocation::InPlace {
             objects = objects_of(&fork::crd_files(&inputs.upstream.chart))?;
         }
+        if self.kptfile.layout == Layout::Crds {
+            objects = self.upstream_objects(&inputs.upstream, options)?;
+        }
         for source in &inputs.sources {
             let found = match source {
-                CrdSource::Chart(fetched) => all_objects(&self.helm, &fetched.chart, options),
-                CrdSource::Files(fetched) => objects_of(&fetched.files),
+                CrdSource::Chart(fetched) => {
+                    all_objects(&self.helm, &fetched.chart, &options.with_render_only(Value::Null))
+                }
+                CrdSource::Files(fetched) => bundle::objects(&fetched.pin.source, &fetched.files),
             };
             let spec = &source.pin().source;
             let found = found.with_context(|| format!("cannot read the CRD source {spec}"))?;
@@ -112,8 +150,14 @@ impl Draft<'_> {
         Ok(objects)
     }
 
-    fn place(&self, chart: &Chart, renders: &Renders<'_>) -> Result<Placement> {
-        let mut remarks = Remarks::default();
+    fn place(
+        &self,
+        renders: &Renders<'_>,
+        versions: &[String],
+        edits: Edits,
+        mut remarks: Remarks,
+    ) -> Result<Placement> {
+        let config = &self.kptfile.crds;
         let is_own = |object: &Object| object.origin.file.starts_with("crds/");
 
         let staying = extract::by_name(renders.installed.iter().filter(|object| !is_own(object)))?;
@@ -133,7 +177,7 @@ impl Draft<'_> {
                     crd.name(),
                     crd.origin.file
                 ),
-                "add the value that turns it off to `crds.disable`, or take it out of `crds.exclude`"
+                "add the value that turns it off to `crds.disable`, set `crds.strip: true`, or take it out of `crds.exclude`"
             ));
         }
         refuse_generated_cas(&moving, renders)?;
@@ -142,18 +186,26 @@ impl Draft<'_> {
             Crd::among(renders.installed).filter(|crd| is_own(crd)).partition(|crd| moving.contains_key(crd.name()));
         let staying: Vec<Crd<'_>> = staying.into_values().chain(own).collect();
         let service = self.conversion_service(renders);
-        remark_on(&moving, &staying, service.as_ref(), renders, &mut remarks);
+        remark_on(&moving, &staying, service.as_ref(), &mut remarks);
+        if self.kptfile.layout != Layout::Crds {
+            let left_out = |it: &Object| format!("left out {} of {}: it is not a CRD", it.id(), it.origin.file);
+            remarks.notes.extend(extract::companions(renders.external).map(left_out));
+        }
         remarks.warnings.extend(self.lost_objects(renders));
         if self.kptfile.crds.location != CrdLocation::InPlace {
-            remarks.notes.extend(why_they_stay(&staying));
+            remarks.notes.extend(why_they_stay(&staying, config, &edits));
         }
 
-        let versions = extract::versions_of(chart)?;
         let owner = Some((renders.options.name.as_str(), renders.options.namespace.as_str()));
-        let normaliser = Normaliser { versions: &versions, owner, conversion_service: service.as_ref() };
+        let normaliser = Normaliser {
+            versions,
+            owner,
+            conversion_service: service.as_ref(),
+            is_first_format: self.format == FilesFormat::FIRST,
+        };
         let moved = moving.par_iter().map(|(_, crd)| {
             let digest = crd.api_digest();
-            let text = Some(with_header(&normaliser.text_with_digest(*crd, Some(digest))));
+            let text = Some(normaliser.file(*crd, Some(digest)));
             Ok(PlacedCrd {
                 route: Route::Keeper,
                 file: normalise::file_name(*crd)?,
@@ -162,7 +214,9 @@ impl Draft<'_> {
                 ..in_place(*crd, digest)
             })
         });
-        let stayed = staying.par_iter().map(|crd| Ok(in_place(*crd, crd.api_digest())));
+        let stayed = staying.par_iter().map(|crd| {
+            Ok(PlacedCrd { is_left_shared: config.leaves_shared(*crd), ..in_place(*crd, crd.api_digest()) })
+        });
         let others_in = |file: &str| {
             let is_rival = |object: &&Object| Crd::new(object).is_some_and(|crd| moving.contains_key(crd.name()));
             renders
@@ -172,13 +226,14 @@ impl Draft<'_> {
                 .map(|it| it.id().to_string())
                 .collect()
         };
-        let templated = Crd::among(renders.all).filter(|crd| crd.origin.place == Place::Template);
+        let templated = Crd::among(self.upstream_of(renders)).filter(|crd| crd.origin.place == Place::Template);
         Ok(Placement {
             crds: moved.chain(stayed).collect::<Result<_>>()?,
             excluded,
             groups: templated.map(|crd| crd.resource_group().to_owned()).collect(),
             rival_files: rivals.iter().map(|crd| (crd.origin.file.clone(), others_in(&crd.origin.file))).collect(),
             has_upgrade_hook: has_crd_upgrade_hook(renders.installed),
+            edits,
             remarks,
         })
     }
@@ -201,8 +256,15 @@ impl Draft<'_> {
         candidates.into_iter().filter(is_lost).map(warning).collect()
     }
 
+    /// The objects among which are upstream's own.
+    fn upstream_of<'a>(&self, renders: &Renders<'a>) -> &'a [Object] {
+        if self.kptfile.layout == Layout::Crds { renders.external } else { renders.all }
+    }
+
     fn conversion_service(&self, renders: &Renders<'_>) -> Option<Value> {
-        let Some(target) = &self.kptfile.crds.conversion else { return extract::webhook_service(renders.all) };
+        let Some(target) = &self.kptfile.crds.conversion else {
+            return extract::webhook_service(self.upstream_of(renders));
+        };
         let namespace = target.namespace.as_ref().unwrap_or(&renders.options.namespace);
         let mut service = json!({"name": target.service, "namespace": namespace, "port": target.port.unwrap_or(443)});
         if let Some(path) = &target.path {
@@ -212,13 +274,17 @@ impl Draft<'_> {
     }
 }
 
-struct Renders<'a> {
-    staged: &'a Staged<'a>,
+#[derive(Clone, Copy)]
+pub(super) struct Renders<'a> {
+    pub staged: &'a Staged<'a>,
+    /// Those of `all`.
     options: &'a RenderOptions,
+    /// Those of `installed`.
+    pub own_options: &'a RenderOptions,
     /// The release with `crds.enable`.
     all: &'a [Object],
     /// The release as the package's values have it.
-    installed: &'a [Object],
+    pub installed: &'a [Object],
     external: &'a [Object],
 }
 
@@ -231,6 +297,7 @@ fn in_place(crd: Crd<'_>, digest: Digest) -> PlacedCrd {
         digest,
         storage_version: crd.storage_version().map(str::to_owned),
         is_kept: crd.is_kept(),
+        is_left_shared: false,
     }
 }
 
@@ -242,45 +309,8 @@ fn refuse_generated_cas(moving: &CrdsByName<'_>, renders: &Renders<'_>) -> Resul
     match generated.iter().find(|name| moving.contains_key(name.as_str())) {
         Some(name) => Err(problem(
             format!("cannot move {}", why_not_frozen(name)),
-            "set `crds.location: in-place` to leave it with upstream, or give the chart values that get its certificate another way",
+            "take its switch out of `crds.disable` and set `crds.strip: true`, which protects it where it is, or give the chart values that get its certificate another way",
         )),
         None => Ok(()),
     }
-}
-
-fn remark_on(
-    moving: &CrdsByName<'_>,
-    staying: &[Crd<'_>],
-    service: Option<&Value>,
-    renders: &Renders<'_>,
-    remarks: &mut Remarks,
-) {
-    remarks.warnings.extend(moving.values().chain(staying).filter_map(|crd| extract::v1beta1_warning(*crd)));
-    for object in extract::companions(renders.external) {
-        remarks.notes.push(format!("left out {} of {}: it is not a CRD", object.id(), object.origin.file));
-    }
-    let placeholders = moving.values().filter(|crd| crd.has_placeholder_conversion()).count();
-    match service {
-        _ if placeholders == 0 => {}
-        Some(service) => remarks.notes.push(format!(
-            "pointed the placeholder conversion webhook of {} at the Service {}",
-            count(placeholders, "CRD"),
-            service["name"].text()
-        )),
-        None => remarks.warnings.push(format!(
-            "the conversion webhook of {} is a placeholder, and the chart has no one webhook Service to point it at; name one with `crds.conversion.service`",
-            count(placeholders, "CRD")
-        )),
-    }
-}
-
-fn why_they_stay(staying: &[Crd<'_>]) -> impl Iterator<Item = String> {
-    let reasons = [
-        (Place::CrdsFolder, "a crds/ folder already installs first"),
-        (Place::Template, "no value in crds.disable takes out of the templates"),
-    ];
-    reasons.into_iter().filter_map(|(place, why)| {
-        let names: Vec<&str> = staying.iter().filter(|crd| crd.origin.place == place).map(|crd| crd.name()).collect();
-        (!names.is_empty()).then(|| format!("CRDs that {why} stay in place, locked and checked: {}", some_of(names, 3)))
-    })
 }

@@ -29,13 +29,17 @@ impl Draft<'_> {
         // CRDs take most of a render's time, and are moved anyway.
         let quiet: Value = self.kptfile.crds.disable.clone().into();
         let options = self.kptfile.render_options(name)?;
+        let needed = self.kptfile.render_only.of_upstream(&self.context.dir)?;
         let render = |index: Option<usize>| match index.map(|index| candidates[index]) {
-            None => self.helm.render(&upstream.chart, &options.with_values(values::merged([&kept, &quiet]))),
+            None => self.helm.render(&upstream.chart, &options.with_values(values::merged([&needed, &kept, &quiet]))),
             Some((key, entry, kept)) => {
                 let mut files =
                     Files::from([("Chart.yaml".to_owned(), chart_yaml(&upstream.chart, entry).as_bytes().into())]);
                 files.insert(format!("charts/{}", upstream.chart.archive_name()), upstream.archive.clone());
-                self.helm.render(&Chart::new(files)?, &options.with_values(under(key, &values::merged([kept, &quiet]))))
+                self.helm.render(
+                    &Chart::new(files)?,
+                    &options.with_values(under(key, &values::merged([&needed, kept, &quiet]))),
+                )
             }
         };
         let mut renders = [None, Some(0), Some(1)].into_par_iter().map(render).collect::<Vec<_>>().into_iter();

@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::chart::CHART_DIR;
 use crate::chart::{self, Bytes, Chart, Dependency, Files, folder};
 use crate::context::Context;
+use crate::crd::strip;
 use crate::error::problem;
 use crate::kube::yaml;
 use crate::limits;
@@ -91,6 +92,22 @@ impl Tree {
 
     pub fn remove(&mut self, path: &str) {
         self.files.remove(path);
+    }
+
+    /// Makes in `chart/` the changes that lead from `before` to `after`, which have paths within the chart.
+    pub fn update_chart(&mut self, before: &Files, after: &Files) {
+        before.keys().filter(|path| !after.contains_key(*path)).for_each(|path| self.remove(&in_chart(path)));
+        for (path, bytes) in after.iter().filter(|(path, bytes)| before.get(*path) != Some(bytes)) {
+            self.write(&in_chart(path), bytes);
+        }
+    }
+
+    /// Gives the maintainer's own files, and a fork's, the CRDs back that `crds.strip` took out.
+    pub fn unstrip(&mut self) -> Result<()> {
+        let files = chart::files_under(&self.files, CHART_DIR);
+        let restored = strip::restore(&files).with_context(|| format!("cannot use {}", self.shown(CHART_DIR)))?;
+        self.update_chart(&files, &restored);
+        Ok(())
     }
 
     /// Changes a file's text; one that does not exist starts empty.

@@ -31,7 +31,7 @@ fn a_crd_that_stays_in_upstreams_own_folder_is_never_left_old_in_silence() {
         it.upgrade(&it.package(&same, &[]), &[]).ok();
 
         for kinds in [vec![kind("Widget").field("colour")], vec![kind("Widget").field("colour"), kind("Gadget")]] {
-            let newer = it.package(&it.upstream(InFolder, &kinds), &[]);
+            let newer = it.package(&it.upstream(InFolder, &kinds), &["--no-strip"]);
             it.crdpack("preflight", &newer, &[]).exits(1).says("crd-differs");
             it.upgrade(&newer, &[]).exits(1).says("crdpack apply");
             it.crdpack("apply", &newer, &[]).ok();

@@ -188,3 +188,29 @@ fn verify_knows_which_release_a_package_is_for() {
         assert_eq!(found(&verify(&["--set=crdpack.keeper=false"]), "crd-no-upgrade-path"), ["warning widgets"]);
     });
 }
+
+#[test]
+fn a_release_may_use_a_field_that_is_new_in_upstreams_crds_folder() {
+    under_both_helms("new-field", |it| {
+        let [old, new] =
+            [(kind("Widget"), "size"), (kind("Widget").field("colour"), "colour")].map(|(widget, field)| {
+                let folder = it.upstream(InFolder, &[widget]);
+                let own = format!(
+                    "apiVersion: {}/v1\nkind: Widget\nmetadata: {{name: own}}\nspec: {{{field}: large}}\n",
+                    it.group
+                );
+                it.project.write(&format!("{folder}/templates/objects.yaml"), own);
+                folder
+            });
+        it.install(&old, &[]).ok();
+        if it.is_helm4 {
+            it.upgrade(&new, &[]).exits(1).says("colour");
+        }
+        it.helm(&["uninstall", RELEASE]).ok();
+        it.plane.kubectl(&["delete", "crd", &it.crd_name("widgets")]).ok();
+
+        it.install(&it.package(&old, &[]), &[]).ok();
+        it.upgrade(&it.package(&new, &[]), &[]).ok();
+        assert_eq!(it.plane.get(&[&it.crd_name("widgets"), "own", "-n", &it.namespace])["spec"]["colour"], "large");
+    });
+}

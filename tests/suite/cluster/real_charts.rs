@@ -16,7 +16,15 @@ use crate::support::{tools, yaml_documents};
 /// A published chart's API groups are fixed, so each Helm has an API server of its own.
 fn under_both_helms_alone(story: impl Fn(&Scenario, &Corpus)) {
     let (corpus, helms) = (
-        need!(Corpus::with(&["charts/external-secrets", "charts/kyverno", "trees/bigbang-eck", "crds/provider-aws"])),
+        need!(Corpus::with(&[
+            "charts/external-secrets",
+            "charts/kyverno",
+            "charts/secrets-store",
+            "charts/vault",
+            "charts/base",
+            "trees/bigbang-eck",
+            "crds/provider-aws"
+        ])),
         need!(tools::helms()),
     );
     for (helm, major) in helms.into_iter().zip([3, 4]) {
@@ -194,5 +202,43 @@ fn a_release_that_is_mostly_files_is_estimated_as_well() {
         it.install(&chart, &[]).ok();
         it.crdpack("verify", &chart, &[]).says("release-too-large");
         size_is_estimated_within_5_percent(it, &chart);
+    });
+}
+
+#[test]
+fn charts_with_their_own_crds_folder_install_bump_and_upgrade() {
+    under_both_helms_alone(|it, corpus| {
+        for (name, old, new) in
+            [("secrets-store-csi-driver", "1.5.6", "1.6.0"), ("vault-secrets-operator", "0.10.0", "1.0.0")]
+        {
+            let chart = it.package(&corpus.chart(&format!("{name}-{old}")), &[]);
+            let folder = chart.trim_end_matches("/chart");
+            // No pod runs, so a hook would never finish.
+            it.install(&chart, &["--no-hooks"]).ok();
+            let before = it.project.yaml(&format!("{folder}/kptfile.lock"))["crds"].take();
+            it.project.run(&["-C", folder, "bump", new, "--allow-breaking"]).ok();
+            it.upgrade(&chart, &["--no-hooks"]).ok();
+
+            let after = it.project.yaml(&format!("{folder}/kptfile.lock"))["crds"].take();
+            assert_ne!(before, after, "{name}");
+            for crd in after.as_object().unwrap().keys() {
+                let wanted = it.project.yaml(&format!("{chart}/crds/{crd}.yaml"));
+                assert!(it.plane.get(&["crd", crd])["spec"]["versions"] == wanted["spec"]["versions"], "{crd}");
+            }
+            it.helm(&["uninstall", RELEASE, "--no-hooks"]).ok();
+        }
+    });
+}
+
+#[test]
+fn istios_objects_survive_an_uninstall() {
+    under_both_helms_alone(|it, corpus| {
+        let chart =
+            it.package(&corpus.chart("base-1.28.3"), &["--set", &format!("global.istioNamespace={}", it.namespace)]);
+        it.install(&chart, &[]).ok();
+        let entry = json!({"apiVersion": "networking.istio.io/v1", "kind": "ServiceEntry", "metadata": {"name": "mine"}, "spec": {"hosts": ["example.com"]}});
+        let data = it.create_object("serviceentries", &entry);
+        it.helm(&["uninstall", RELEASE]).ok();
+        data.survives("the uninstall");
     });
 }

@@ -34,6 +34,10 @@ fn extract_gives_each_crd_as_helm_renders_it() {
                         key != "caBundle" || !value.as_str().unwrap_or_default().starts_with("Cg")
                     });
                 }
+                crd["spec"]
+                    .as_object_mut()
+                    .unwrap()
+                    .retain(|key, value| key != "preserveUnknownFields" || *value == true);
                 let name = crd["metadata"]["name"].as_str().unwrap();
                 assert!(project.yaml(&format!("out/{name}.yaml"))["spec"] == crd["spec"], "{name} of {path}");
             }
@@ -65,7 +69,13 @@ fn the_newest_of_each_chart_is_forked_with_no_hand_edit() {
 fn packages(chart: &CorpusChart, layout: &str, builder: &Path, reader: &Path) {
     let (project, path, values) =
         (Project::new().helm(builder), chart.path.to_str().unwrap(), set_flags(&chart.set_required));
-    project.run(&[&["init", path, "--layout", layout, "--offline"], &RELEASE[..], &values].concat()).ok();
+    let init = project.run(&[&["init", path, "--layout", layout, "--offline"], &RELEASE[..], &values].concat()).ok();
+    let lock = project.yaml("kptfile.lock");
+    for (name, crd) in lock["crds"].as_object().unwrap() {
+        let is_moved = lock["files"].get(format!("chart/{}", crd["installedFrom"].as_str().unwrap())).is_some();
+        let may_stay = name.ends_with("gateway.networking.k8s.io") || init.stderr.contains("generates their CA");
+        assert!(is_moved || may_stay, "{name} of {path} stays: {init}");
+    }
     let run = project.run(&["package", "--format=json", "--offline"]);
     let run = match (chart.name.as_str(), chart.version.as_str()) {
         // The true faults: v1beta1 CRDs, and custom resources that are invalid until a provider is chosen.

@@ -66,7 +66,7 @@ fn a_switch_that_also_removes_something_needed_is_not_used() {
         ("values.yaml", "installCRDs: true\n"),
         ("templates/a.yaml", &behind(".Values.installCRDs", &format!("{}---\n{CONFIG_MAP}", crd("Widget")))),
     ]));
-    project.run(&["init", "../upstream"]).ok().says("stay in place");
+    project.run(&["init", "../upstream", "--no-strip"]).ok().says("stay in place");
     assert!(!project.path("chart/crds").exists());
     assert_eq!(
         project.yaml("kptfile.lock")["crds"]["widgets.example.com"]["installedFrom"],
@@ -77,7 +77,7 @@ fn a_switch_that_also_removes_something_needed_is_not_used() {
 #[test]
 fn a_crd_with_a_generated_ca_stays_with_upstream() {
     let project = need!(sample("0.2.0", &["--set", "certificates.source=generated"]));
-    assert!(!project.path("chart/crds").exists());
+    assert_eq!(crd_files(&project, "chart/crds"), ["gadgets.example.com"]);
     let chart = format!("{}/widget-operator-0.2.0.tgz", sample_repository());
     project
         .run(&["extract", &chart, "--out", "out", "--set", "certificates.source=generated"])
@@ -87,7 +87,7 @@ fn a_crd_with_a_generated_ca_stays_with_upstream() {
 
     let moved = need!(sample("0.2.0", &[]));
     moved.replace("chart/values.yaml", "upstream:\n", "upstream:\n  certificates: {source: generated}\n");
-    moved.run(&["sync"]).exits(2).says("cannot move widgets.example.com").says("in-place");
+    moved.run(&["sync"]).exits(2).says("cannot move widgets.example.com").says("crds.strip");
 }
 
 #[test]

@@ -5,10 +5,13 @@ mod advice;
 mod archive;
 mod bad_input;
 mod corpus;
+mod crds_only;
 mod extraction;
 mod fleet;
 pub mod formats;
 mod memo;
+mod render_values;
+mod strip;
 mod switches;
 mod sync;
 

@@ -95,7 +95,7 @@ fn a_crd_that_comes_with_a_feature_is_missed_by_the_profile_that_needs_it() {
 fn crds_that_only_a_job_installs_are_named() {
     let project = need!(with_upstream(&[("values.yaml", "crds: {full: true}\n"), ("files/all.yaml", &crd("Widget"))]));
     project.run(&["extract", "../upstream", "--out=../out"]).ok().says("left out the CRDs of files/all.yaml");
-    project.run(&["init", "../upstream"]).ok().says("has some in files/all.yaml").never_says("its publisher");
+    project.run(&["init", "../upstream"]).ok().says("has CRDs in files/all.yaml").never_says("its publisher");
 }
 
 #[test]

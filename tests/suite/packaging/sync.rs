@@ -117,11 +117,11 @@ fn a_fork_keeps_its_edits_and_moves_only_by_a_merge() {
 }
 
 #[test]
-fn a_forks_static_crds_get_the_keeper_and_a_wrappers_stay() {
+fn a_forks_static_crds_get_the_keeper_and_an_unstripped_wrappers_stay() {
     let project = need!(with_upstream(&[("crds/all.yaml", &format!("{}---\n{}", crd("Widget"), crd("Gadget")))]));
     for (layout, files) in [("fork", &["gadgets.example.com", "widgets.example.com"][..]), ("wrap", &[])] {
         project.write(&format!("{layout}/.keep"), "");
-        project.run(&["-C", layout, "init", "../../upstream", "--layout", layout]).ok();
+        project.run(&["-C", layout, "init", "../../upstream", "--no-strip", "--layout", layout]).ok();
         assert_eq!(crd_files(&project, &format!("{layout}/chart/crds")), files);
         assert_eq!(project.yaml(&format!("{layout}/kptfile.lock"))["crds"].as_object().unwrap().len(), 2);
     }

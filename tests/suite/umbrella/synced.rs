@@ -74,7 +74,7 @@ fn a_keeper_that_only_watches_stops_flux_unless_flux_applies_the_crds() {
     let mut fleet = need!(Fleet::new());
     write_chart(&fleet.project, "upstream", "cogs", &[("crds/w.yaml", &widget_crd())]);
     fleet.project.write("cogs/.keep", "");
-    fleet.project.run(&["-C", "cogs", "init", "../upstream", "--layout=wrap"]).ok();
+    fleet.project.run(&["-C", "cogs", "init", "../upstream", "--no-strip"]).ok();
     for (name, spec) in [
         ("client-side", json!({"upgrade": {"serverSideApply": "disabled"}})),
         ("default", json!({})),

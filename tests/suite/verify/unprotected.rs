@@ -34,7 +34,7 @@ fn package(layout: &str, annotations: &str) -> Project {
         .file("../upstream/values.yaml", "annotations: {}\ncrds: {keep: false, dropKeep: true, annotations: {}}\n")
         .file("../upstream/templates/widget.yaml", crd("Widget", annotations))
         .file("../upstream/templates/gadget.yaml", crd("Gadget", annotations));
-    project.run(&["init", "../upstream", "--layout", layout]).ok();
+    project.run(&["init", "../upstream", "--no-strip", "--layout", layout]).ok();
     project
 }
 

@@ -37,6 +37,10 @@ pub enum Shape {
     Unswitched,
     Folder,
     FolderFork,
+    StrippedTemplates,
+    StrippedFork,
+    StrippedFolder,
+    CrdsOnly,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,13 +68,17 @@ impl Recipe {
 }
 
 impl Shape {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 10] = [
         Self::Switched,
         Self::SwitchedToSubchart,
         Self::SwitchedFork,
         Self::Unswitched,
         Self::Folder,
         Self::FolderFork,
+        Self::StrippedTemplates,
+        Self::StrippedFork,
+        Self::StrippedFolder,
+        Self::CrdsOnly,
     ];
 
     pub fn recipe(self) -> Recipe {
@@ -81,6 +89,10 @@ impl Shape {
             Self::Unswitched => (Place::Templates, "--location=in-place", "upstream.", false),
             Self::Folder => (Place::CrdsFolder, "--location=in-place", "upstream.", false),
             Self::FolderFork => (Place::CrdsFolder, "--layout=fork", "", true),
+            Self::StrippedTemplates => (Place::Templates, "--layout=wrap", "upstream.", true),
+            Self::StrippedFork => (Place::Templates, "--layout=fork", "", true),
+            Self::StrippedFolder => (Place::CrdsFolder, "--layout=wrap", "upstream.", true),
+            Self::CrdsOnly => (Place::BehindSwitch, "--crds-only", "", true),
         };
         Recipe { place, init_flag, values_prefix, moves_crds }
     }
