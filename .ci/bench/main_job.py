@@ -48,25 +48,32 @@ def measure(bench: Bench, name: str, version: str, off: str) -> list[str]:
         for generated in ["chart/crds", "chart/charts", "dist"]:
             shutil.rmtree(work / generated, ignore_errors=True)
 
-    pipeline, floor, first, locked, again = in_turn(
+    def checkout() -> None:
+        bench.fresh("cache")
+        shutil.rmtree(work / "dist", ignore_errors=True)
+
+    pipeline, floor, created, locked, fresh, again = in_turn(
         (lambda: bench.run(["bash", "-c", PIPELINE, "pipeline", name, bench.url, version, off]), empty),
-        (lambda: [bench.run(template(archive(name, version), *flags)) for flags in [[], ["--set", off]]], nothing),
-        (lambda: [bench.run(init), bench.run(package)], empty),
+        (lambda: bench.run(template(archive(name, version), "--set", off)), nothing),
+        (lambda: bench.run(init), empty),
         (lambda: [bench.run(sync), bench.run(package)], lock_only),
+        (lambda: bench.run(package), checkout),
         (lambda: bench.run(package), nothing),
     )
     empty()
-    memory = max(bench.peak_mb(init), bench.peak_mb(package))
+    init_mb = bench.peak_mb(init)
+    checkout()
     return [
         f"{pipeline:.2f} s",
         f"{floor:.2f} s",
-        f"{first:.2f} s",
+        f"{fresh:.2f} s",
+        f"{pipeline / fresh:.1f}",
         f"{locked:.2f} s",
         f"{pipeline / locked:.1f}",
-        f"{locked / floor:.2f}",
         f"{again * 1000:.0f} ms",
-        f"{pipeline / again:.0f}",
-        f"{memory:.0f} MB",
+        f"{created:.2f} s",
+        f"{bench.peak_mb(package):.0f} MB",
+        f"{init_mb:.0f} MB",
     ]
 
 
@@ -76,14 +83,15 @@ def main_job(bench: Bench) -> None:
     bench.run(["helm", "repo", "index", bench.site])
     labels = [
         "Shell pipeline",
-        "Floor: two Helm renders",
-        "`init` and `package`, empty cache",
-        "`sync` and `package` from a lock, empty cache",
-        "… times faster than the pipeline (goal: 2)",
-        "… times the floor (goal: at most 1.25)",
+        "One Helm render, without the CRDs",
+        "`package` in a fresh checkout",
+        "… times faster than the pipeline",
+        "`sync` and `package` from a lock alone",
+        "… times faster than the pipeline",
         "`package` again",
-        "… times faster than the pipeline (goal: 20)",
-        "Peak memory of `init` and `package`",
+        "`init`",
+        "Peak memory of `package`",
+        "Peak memory of `init`",
     ]
     columns = [measure(bench, *chart) for chart in CHARTS]
     table("The main job", [""] + [f"{name} {version}" for name, version, _ in CHARTS], list(zip(labels, *columns)))

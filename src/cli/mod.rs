@@ -3,6 +3,7 @@
 mod cluster;
 mod compare;
 mod health;
+mod help;
 mod manuals;
 mod package;
 mod supply;
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::{ColorChoice, Parser};
+use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser};
 
 use crate::context::{Context, Outcome, Verbosity};
 use crate::error::problem;
@@ -96,7 +97,8 @@ struct GlobalFlags {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let matches = help::grouped(Cli::command()).get_matches();
+    let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match global.color {
         ColorChoice::Auto => {}
         ColorChoice::Always => anstream::ColorChoice::Always.write_global(),

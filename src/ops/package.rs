@@ -12,13 +12,13 @@ use crate::context::{Context, Outcome};
 use crate::digest::Digest;
 use crate::kube::images;
 use crate::memo::Memo;
-use crate::package::Lock;
 use crate::package::plan::{self, Inputs, SyncOptions};
 use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
 use crate::package::verify::{self, VerifyOptions};
+use crate::package::{Kptfile, Lock, fresh};
 use crate::render::Helm;
-use crate::report::{Report, Section};
+use crate::report::{Finding, Report, Section};
 use crate::scratch::write_atomically;
 use crate::source::{Fetcher, index};
 use crate::threads::both;
@@ -65,13 +65,15 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     let (verdict, archive) = match memo.as_ref().and_then(Memo::recall::<Verdict>) {
         Some(verdict) => {
             // Pins are checked on every use, and a local source may have changed.
-            Inputs::fetch(&Fetcher::new(context)?, &tree, &kptfile, Some(&lock), &SyncOptions::default())?;
+            if fresh::doubt(context, &tree, &kptfile, &lock)?.is_some() {
+                Inputs::fetch(&Fetcher::new(context)?, &tree, &kptfile, Some(&lock), &SyncOptions::default())?;
+            }
             context.detail("Reusing", "the checks of an earlier run on the same inputs");
             let present = std::fs::read(&path).ok().filter(|bytes| Digest::of(bytes) == verdict.archive);
             (verdict, present.map_or_else(|| archive::write(&target.chart), Ok)?)
         }
         None => {
-            let (drift, built) = both(|| plan::check(context, &mut tree), || build(context, &target));
+            let (drift, built) = both(|| drift(context, &mut tree, &kptfile, &lock), || build(context, &target));
             let drift = drift?;
             if !drift.is_empty() {
                 return Ok(drift.into());
@@ -94,6 +96,12 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
         context.status("Packaged", format!("{} {}", target.chart.name(), target.chart.version()));
     }
     Ok(report)
+}
+
+fn drift(context: &Context, tree: &mut Tree, kptfile: &Kptfile, lock: &Lock) -> Result<Vec<Finding>> {
+    let Some(doubt) = fresh::doubt(context, tree, kptfile, lock)? else { return Ok(Vec::new()) };
+    context.detail("Checking", format!("against upstream, because {doubt}"));
+    plan::check(context, tree)
 }
 
 fn build(context: &Context, target: &Target) -> Result<(Verdict, Vec<u8>)> {

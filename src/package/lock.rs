@@ -25,6 +25,9 @@ pub struct Lock {
     #[serde(default, skip_serializing_if = "FilesFormat::is_first")]
     pub files_format: FilesFormat,
     pub layout: Layout,
+    /// Of the package as `sync` left it, with all that decides its generated files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub synced: Option<Digest>,
     pub upstream: Pin,
     /// The chart's other dependencies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -6,6 +6,7 @@ pub mod bundle;
 pub mod definitions;
 pub mod drift;
 pub mod edits;
+pub mod fresh;
 pub mod init;
 pub mod input;
 mod kptfile;

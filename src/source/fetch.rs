@@ -45,6 +45,12 @@ impl Fetcher {
         fetch().with_context(|| format!("cannot fetch {}", pin.source))
     }
 
+    /// Whether the pin is of files on this machine, and they do not give it now. Any other origin is not asked.
+    pub fn may_have_changed_locally(&self, pin: &Pin) -> bool {
+        let Ok(request) = self.request(&pin.source, pin.shape(), Some(pin), Policy::default()) else { return true };
+        is_on_this_machine(&request) && !self.resolve(&request).is_ok_and(|(_, _, now)| now.content == pin.content)
+    }
+
     fn request<'a>(
         &self,
         spec: &'a SourceSpec,

@@ -129,6 +129,7 @@ pub fn adopt(
     tree.discard_changes();
     tree.write(KPTFILE, settings.to_text());
     tree.write(LOCK, lock.to_text()?);
+    tree.ignore_dist()?;
     tree.commit(context)?;
     let how = if settings.layout == Layout::Wrap { "wrapper" } else { "fork" };
     context.status(
@@ -286,6 +287,7 @@ fn new_lock(fetcher: &Fetcher, chart: &Chart, upstream: &Found, layout: Layout) 
         version: LOCK_VERSION,
         files_format: FilesFormat::NEWEST,
         layout,
+        synced: None,
         upstream: upstream.pin.clone(),
         dependencies,
         sources,

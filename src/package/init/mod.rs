@@ -143,6 +143,7 @@ pub fn create(
             some_of(&silenced, 16)
         ));
     }
+    tree.ignore_dist()?;
     plan::commit(context, tree, &plan)?;
     context.status("Created", format!("{}: {}; next, run `crdpack package`", tree.shown(KPTFILE), what_moved(&plan)));
     Ok(plan.lock)

@@ -185,10 +185,11 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     draft.write_chart_lock()?;
 
     let Draft { tree, generated, mut remarks, .. } = draft;
-    let lock = Lock {
+    let mut lock = Lock {
         version: LOCK_VERSION,
         files_format: format,
         layout: kptfile.layout,
+        synced: old_lock.as_ref().and_then(|lock| lock.synced),
         upstream: inputs.upstream.pin.clone(),
         dependencies,
         sources: inputs.sources.iter().map(|source| source.pin().clone()).collect(),
@@ -197,6 +198,10 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         files: generated.finish(tree, &mut remarks)?,
         adopted: Default::default(),
     };
+    // The digest only spares `package` work, so one that is out of date is not drift.
+    if !options.keep_format {
+        lock.synced = Some(super::fresh::digest(context, tree, &kptfile, &lock)?);
+    }
     // A lock that an editor only saved another way is not drift.
     if old_lock.as_ref() != Some(&lock) {
         tree.write(LOCK, lock.to_text()?);

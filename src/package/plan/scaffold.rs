@@ -59,10 +59,9 @@ impl Draft<'_> {
             self.remarks.notes.push(format!("the alias `{ALIAS}` replaces the chart's name in {}", some_of(fields, 4)));
         }
         match choice {
-            1 => self
-                .remarks
-                .notes
-                .push(format!("set {ALIAS}.nameOverride, since the alias would change names, selectors or labels")),
+            1 => self.remarks.notes.push(format!(
+                "chart/values.yaml has {ALIAS}.nameOverride, because the alias would change names, selectors or labels"
+            )),
             2 => self.remarks.notes.push(format!(
                 "an alias would rename resources or change selectors, so upstream's values go under `{name}`"
             )),

@@ -22,6 +22,7 @@ use crate::source::kpt;
 use crate::text::{self, with_unix_newlines};
 
 pub const CHANGELOG: &str = "CHANGELOG.md";
+const GITIGNORE: &str = ".gitignore";
 
 /// The path in the package of a file of its chart.
 pub fn in_chart(path: &str) -> String {
@@ -107,6 +108,24 @@ impl Tree {
         let files = chart::files_under(&self.files, CHART_DIR);
         let restored = strip::restore(&files).with_context(|| format!("cannot use {}", self.shown(CHART_DIR)))?;
         self.update_chart(&files, &restored);
+        Ok(())
+    }
+
+    /// Tells git to ignore what `package` writes.
+    pub fn ignore_dist(&mut self) -> Result<()> {
+        let on_disk = self.dir.join(GITIGNORE);
+        if on_disk.is_symlink() {
+            return Ok(());
+        }
+        let mut rules =
+            if on_disk.is_file() { text::read_bytes(&on_disk, limits::SETTINGS_BYTES)? } else { Vec::new() };
+        let text = text::decode(&rules).unwrap_or_default();
+        if !text.lines().any(|line| line.trim().trim_matches(['/', '*']) == "dist") {
+            let line = if text.is_empty() || text.ends_with('\n') { "/dist/\n" } else { "\n/dist/\n" };
+            self.on_disk.extend(on_disk.is_file().then(|| (GITIGNORE.to_owned(), rules.clone().into())));
+            rules.extend(line.as_bytes());
+            self.write(GITIGNORE, rules);
+        }
         Ok(())
     }
 

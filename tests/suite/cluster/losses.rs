@@ -49,7 +49,7 @@ fn a_newer_copy_of_a_shared_crd_is_left_as_it_is() {
             it.plane.kubectl_with(&["create"], &bundle("v1.10.0").field("colour").yaml(&it.group)).ok();
             it.create_object("widgets", &coloured(it, "mine"));
 
-            let chart = it.package(&it.upstream(place, &[bundle("v1.9.0").field("shape")]), &[]);
+            let chart = it.package(&it.upstream(place, &[bundle("v1.9.0").field("shape")]), &["--no-strip"]);
             let predicted = it.crdpack("preflight", &chart, &[]).ok().says("v1.10.0").never_says("crdpack apply");
             assert_eq!(found(&predicted, "crd-downgrade"), ["warning widgets"]);
             let refused = it.crdpack("apply", &chart, &[]).exits(1).says("mine loses spec.colour");

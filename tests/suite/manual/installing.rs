@@ -62,3 +62,55 @@ fn the_hooks_and_the_pipeline_pass_a_sound_package_and_fail_a_drifted_one() {
     std::fs::remove_file(project.path("chart/crds/gadgets.example.com.yaml")).unwrap();
     commands.iter().for_each(|command| drop(shell(&project, command).exits(1)));
 }
+
+#[test]
+fn a_packages_makefile_fetches_a_pinned_release() {
+    let (project, server) = (need!(shell_project()), crate::support::server::Server::start());
+    need!(tools::program("curl"));
+    // The real binary is large, and the Makefile does not care what the archive holds.
+    project.write(
+        "../release/crdpack/bin/crdpack",
+        format!("#!/bin/sh\nexec '{}' \"$@\"\n", env!("CARGO_BIN_EXE_crdpack")),
+    );
+    let pack = "cd ../release; chmod +x crdpack/bin/*; tar -czf a.tar.gz crdpack; sha256sum a.tar.gz | cut -c-64; echo $(uname -s | tr A-Z a-z)-$(uname -m)";
+    let packed = shell(&project, pack).ok().stdout;
+    let (sha256, platform) = packed.trim().split_once('\n').unwrap();
+    server.serve(
+        &format!("/crdpack-{}-{platform}.tar.gz", env!("CARGO_PKG_VERSION")),
+        std::fs::read(project.path("../release/a.tar.gz")).unwrap(),
+    );
+    project.run(&["init", "widget-operator", "--repo", &sample_repository(), "--version=0.2.0"]).ok();
+    project.write("Makefile", read("examples/package/Makefile"));
+
+    let make = |sha256: &str| {
+        project.exec(
+            "make",
+            &["package", &format!("CRDPACK_RELEASES={}", server.url("")), &format!("SHA256_{platform}={sha256}")],
+        )
+    };
+    make("").exits(2).says("set SHA256_");
+    make(&"0".repeat(64)).exits(2).says("FAILED");
+    assert!(!project.path("dist").exists());
+    make(sha256).ok().says("widget-operator-0.2.0.tgz");
+    make(sha256).ok();
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
+fn help_lists_each_command_once_and_the_everyday_ones_first() {
+    let help = Project::new().run(&["--help"]).ok().stdout;
+    let commands =
+        help.split("Options:").next().unwrap().lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let mut listed: Vec<&str> = commands.filter(|name| !name.is_empty()).collect();
+    assert_eq!(listed[..2], ["init", "package"]);
+    let reference = read("docs/reference.md");
+    let rows = reference
+        .split("All take")
+        .next()
+        .unwrap()
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split([' ', '`']).next());
+    let mut documented: Vec<&str> = rows.collect();
+    [&mut listed, &mut documented].into_iter().for_each(|names| names.sort_unstable());
+    assert_eq!(listed, documented);
+}

@@ -9,6 +9,7 @@ mod crds_only;
 mod extraction;
 mod fleet;
 pub mod formats;
+mod fresh;
 mod memo;
 mod render_values;
 mod strip;

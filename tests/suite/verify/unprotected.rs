@@ -79,7 +79,7 @@ fn a_value_that_would_not_help_is_not_advised() {
     let negated = format!("{{{{ if not .Values.crds.dropKeep }}}}{KEEP}{{{{ end }}}}");
     for annotations in [&negated, "{{ toJson .Values.annotations }}"] {
         let run = package("wrap", annotations).run(&["verify", "--strict"]).exits(1);
-        run.says("--layout fork").never_says("the value `");
+        run.says("`strip: true`").never_says("the value `");
     }
 }
 
@@ -87,7 +87,7 @@ fn a_value_that_would_not_help_is_not_advised() {
 fn a_fork_clears_it_by_editing_the_templates() {
     need!(tools::program("helm"));
     let project = package("fork", "{}");
-    project.run(&["package", "--strict"]).exits(1).says("in their template");
+    project.run(&["package", "--strict"]).exits(1).says("`strip: true`");
     for file in ["chart/templates/widget.yaml", "chart/templates/gadget.yaml"] {
         project.replace(file, "annotations: {}", &format!("annotations: {KEEP}"));
     }
