@@ -7,12 +7,13 @@ use anyhow::Result;
 use regex::Regex;
 use serde_json::Value;
 
+use super::written::defined_by;
 use super::{Crd, KIND};
 use crate::chart::templates::{ValuePath, values_named};
 use crate::chart::values::TAGS;
 use crate::chart::{Chart, Member, is_manifest, split_at_chart};
 use crate::kube::value::nested;
-use crate::kube::{Lookup, Object, Place};
+use crate::kube::{Lookup, Object, Place, yaml};
 use crate::text::pattern;
 
 #[derive(Debug, Clone)]
@@ -136,7 +137,16 @@ pub fn unrendered(chart: &Chart, objects: &[Object]) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let is_missing = |file: &String| rendered.is_empty() || (renders_itself(file) && !rendered.contains(file.as_str()));
-    Ok(files.into_keys().filter(is_missing).collect())
+    // A file may be a second copy of CRDs that the release has, as for older clusters.
+    let kinds: BTreeSet<_> = Crd::among(objects).map(|crd| (crd.resource_group(), crd.resource_kind())).collect();
+    let family = chart.family()?;
+    let is_copy = |file: &String| {
+        let text = family.iter().find_map(|member| member.chart.text(file.strip_prefix(&member.rendered_path(""))?));
+        let documents = yaml::split(text.unwrap_or_default()).into_iter().filter(|it| definitions(it.text) > 0);
+        text.is_some()
+            && documents.map(|it| defined_by(it.text)).all(|kind| kind.is_some_and(|kind| kinds.contains(&kind)))
+    };
+    Ok(files.into_keys().filter(|file| is_missing(file) && !is_copy(file)).collect())
 }
 
 fn definitions(text: &str) -> usize {

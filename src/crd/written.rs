@@ -20,7 +20,7 @@ pub fn kinds_written_in(chart: &Chart) -> BTreeSet<(&str, &str)> {
     documents.filter_map(|document| defined_by(document.text)).collect()
 }
 
-fn defined_by(document: &str) -> Option<(&str, &str)> {
+pub(super) fn defined_by(document: &str) -> Option<(&str, &str)> {
     memchr::memmem::find(document.as_bytes(), KIND.as_bytes())?;
     let first = |pattern: &Regex| Some(pattern.captures(document)?.get(1)?.as_str());
     first(&GROUP).zip(first(&NAMED_KIND))

@@ -1,5 +1,6 @@
 //! The settings of a new package of CRDs alone.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
@@ -7,7 +8,7 @@ use regex::Regex;
 
 use super::InitOptions;
 use super::kptfile_text::Settings;
-use crate::chart::values;
+use crate::chart::{files_under, values};
 use crate::context::Context;
 use crate::crd::Crd;
 use crate::error::problem;
@@ -15,8 +16,8 @@ use crate::package::plan::crds_only::chart_name;
 use crate::package::{Layout, bundle};
 use crate::release::probe::{Probe, why_not_frozen};
 use crate::render::{Helm, RenderOptions};
-use crate::source::{FetchedChart, FetchedFiles, SourceSpec};
-use crate::text::pattern;
+use crate::source::{FetchedChart, FetchedFiles, MANIFESTS, SourceSpec};
+use crate::text::{pattern, some_of};
 
 /// For manifests whose address has no version, where none is given.
 const FIRST_VERSION: &str = "0.1.0";
@@ -71,18 +72,31 @@ pub fn configure(
     if options.render.name.is_none() {
         settings.release["name"] = chart_name(&render.name).into();
     }
-    if upstream.pin.source.manifests.is_none() {
+    let objects = if upstream.pin.source.manifests.is_some() {
+        bundle::objects(&upstream.pin.source, &files_under(upstream.chart.files(), MANIFESTS))?
+    } else {
         let probe = Probe::new(helm, &upstream.chart, render)?;
         probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
         settings.enable = values::merged([&render.supplied_values()?, &probe.enabled]);
-        if Crd::among(&probe.objects).next().is_none() {
-            values::merge(
-                &mut settings.enable,
-                &probe.value_that_renders_crds(&upstream.chart)?.unwrap_or(serde_json::json!({})),
-            );
+        if Crd::among(&probe.objects).next().is_none()
+            && let Some(value) = probe.value_that_renders_crds(&upstream.chart)?
+        {
+            values::merge(&mut settings.enable, &value);
         }
         settings.exclude = probe.with_generated_ca()?.into_iter().collect();
         settings.exclude.iter().for_each(|name| context.warn(format!("left out {}", why_not_frozen(name))));
+        probe.objects
+    };
+
+    // A source that has nothing but shared APIs is asked for their sake.
+    let shared = Crd::among(&objects).filter(|crd| crd.is_shared_api());
+    let patterns: BTreeSet<String> = shared.map(|crd| format!("*.{}", crd.resource_group())).collect();
+    if !patterns.is_empty() && Crd::among(&objects).any(|crd| !crd.is_shared_api()) {
+        let names = some_of(&patterns, 3);
+        context.note(format!(
+            "left out {names}, because clusters share that API; to ship it, take it out of `crds.exclude`"
+        ));
+        settings.exclude.extend(patterns);
     }
     Ok(())
 }

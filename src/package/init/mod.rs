@@ -206,15 +206,19 @@ fn plan_where_it_fits(
             CrdLocation::Chart => {
                 (CrdLocation::Subchart, "in chart/crds, so they go in a subchart, whose files Helm does not store")
             }
+            // Giving up the keeper saves little, so it is worth it only for a release that is past the limit.
             CrdLocation::Subchart
-                if settings.sources.is_empty() && settings.layout != Layout::Crds && lock.is_none() =>
+                if size > RELEASE_LIMIT
+                    && settings.sources.is_empty()
+                    && settings.layout != Layout::Crds
+                    && lock.is_none() =>
             {
                 (CrdLocation::InPlace, "even in a subchart, so they stay in place")
             }
             _ => return Ok(plan),
         };
         context.note(format!(
-            "the release would take {} kB of its Secret's {} kB with the CRDs {why}",
+            "the release would take about {} kB of its Secret's {} kB with the CRDs {why}",
             size / 1000,
             RELEASE_LIMIT / 1000
         ));

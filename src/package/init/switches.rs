@@ -15,7 +15,7 @@ use crate::package::CrdLocation;
 use crate::release::probe::{Probe, describe_unrendered, why_not_frozen};
 use crate::render::RenderOptions;
 use crate::source::{FetchedChart, Fetcher, SourceSpec};
-use crate::text::some_of;
+use crate::text::{count, some_of};
 
 pub struct Found {
     /// Values that only the CRD templates which are now off read.
@@ -38,8 +38,9 @@ pub fn find_switches(context: &Context, chart: &Chart, probe: &Probe<'_>, settin
     settings.disable = disabled.values;
     let mut turned_on = json!({});
     if settings.disable != json!({}) {
-        let switch = values::describe(&settings.disable);
-        context.status("Found", format!("that {switch} turns off the CRDs and removes nothing else"));
+        let (switch, left) = (values::describe(&settings.disable), Crd::among(&disabled.objects).count());
+        let crds = count(Crd::among(&probe.objects).count() - left, "CRD");
+        context.status("Found", format!("that {switch} turns off {crds} and removes nothing else"));
         disabled.side_effects.iter().for_each(|effect| context.note(format!("that also changes {effect}")));
     } else if settings.strip {
         turned_on = std::mem::replace(&mut settings.enable, json!({}));
@@ -87,7 +88,7 @@ pub fn explain_missing_crds(
             values::describe(&value)
         )),
         (Some(how), None) => context.warn(format!(
-            "{name} {how}, so the package has none. No one value renders them; to ship them, name their files in `crds.sources`"
+            "{name} {how}, so the package has none. No one value renders them; to ship them, put a source of their plain YAML, such as the operator's repository, in `crds.sources`"
         )),
         (None, None) if switches.is_empty() => context.note(format!("{name} has no CRDs")),
         (None, None) => point_to_repository(context, fetcher, upstream, &switches),

@@ -39,9 +39,11 @@ impl Draft<'_> {
         } else {
             self.render_upstream(upstream, options)?
         };
-        if Crd::among(&objects).next().is_none() && self.kptfile.crds.sources.is_empty() {
+        if Crd::among(&objects).all(|crd| self.kptfile.crds.excludes(crd.name()))
+            && self.kptfile.crds.sources.is_empty()
+        {
             bail!(problem(
-                format!("{source} gives no CRD, so the package would be empty"),
+                format!("{source} gives no CRD that can be copied, so the package would be empty"),
                 "put the values that render them in `crds.enable`, or name where they are in `crds.sources` (`init --crds`)"
             ));
         }

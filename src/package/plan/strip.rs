@@ -15,7 +15,7 @@ use crate::package::tree::in_chart;
 use crate::package::{Stripped, StrippedArchive};
 use crate::release::probe::generated_cas;
 use crate::render::RenderOptions;
-use crate::text::some_of;
+use crate::text::{count, some_of};
 use crate::threads::on_each_core;
 
 /// One set of values, and the release that it gives before any stripping.
@@ -59,7 +59,14 @@ impl Draft<'_> {
             .extend([only("templates/"), only("crds/")].into_iter().filter(|part| !part.is_empty() && *part != edits));
         for (index, attempt) in attempts.into_iter().enumerate() {
             match self.prove(chart, &attempt, renders, &samples) {
-                Ok(crds) => return Ok(Some((attempt, crds))),
+                Ok(crds) => {
+                    let removed: BTreeSet<&String> = attempt.values().flat_map(|edit| &edit.removed).collect();
+                    if !removed.is_empty() {
+                        let crds = count(removed.len(), "CRD");
+                        remarks.notes.push(format!("stripped {crds} that no value turns off from upstream's files"));
+                    }
+                    return Ok(Some((attempt, crds)));
+                }
                 Err(error) if index == 0 => remarks.warnings.push(format!("cannot strip every CRD: {error:#}")),
                 Err(_) => {}
             }

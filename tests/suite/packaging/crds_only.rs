@@ -103,3 +103,22 @@ fn a_schema_takes_what_the_api_server_keeps() {
         assert_eq!(jsonschema::is_valid(&schema, &object), is_valid, "{spec}");
     }
 }
+
+#[test]
+fn a_shared_api_is_taken_only_from_a_source_that_has_nothing_else() {
+    let route = crd("HTTPRoute").replace("example.com", "gateway.networking.k8s.io");
+    for (bundle, taken) in
+        [(format!("{route}---\n{}", crd("Bolt")), "bolts.example.com"), (route, "httproutes.gateway.networking.k8s.io")]
+    {
+        let project = need!(project()).file("../install.yaml", bundle);
+        project.run(&["init", "../install.yaml"]).ok();
+        assert_eq!(crd_files(&project, "chart/crds"), [taken]);
+    }
+}
+
+#[test]
+fn a_chart_whose_only_crd_has_a_generated_ca_gives_no_package() {
+    let project = need!(project());
+    let init = ["init", "widget-operator", "--repo", &sample_repository(), "--version=0.1.0", "--crds-only"];
+    project.run(&[&init[..], &["--set=certificates.source=generated"]].concat()).exits(2).says("would be empty");
+}

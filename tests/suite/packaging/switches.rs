@@ -136,3 +136,12 @@ fn set_string_wins_over_set_in_either_order() {
     project.run(&["init", "../upstream", "--set-string=a=1", "--set=a=2,b=2", "--set-string=b=1"]).ok();
     assert_eq!(project.yaml("chart/values.yaml")["upstream"], serde_json::json!({"a": "1", "b": "1"}));
 }
+
+#[test]
+fn a_second_copy_of_a_shipped_crd_is_not_called_left_out() {
+    for (kind, is_left_out) in [("Widget", false), ("Gadget", true)] {
+        let old = behind(r#"semverCompare "<1.16" .Capabilities.KubeVersion.Version"#, &crd(kind));
+        let project = need!(with_upstream(&[("templates/new.yaml", &crd("Widget")), ("templates/old.yaml", &old)]));
+        assert_eq!(project.run(&["init", "../upstream"]).ok().stderr.contains("left out"), is_left_out);
+    }
+}
