@@ -22,6 +22,7 @@
 //! | `chart` | A chart as files in memory, and its archive |
 //! | `context`, `report` | A run's settings and output; findings, check ids, and one file a format |
 //! | `kube` | Objects, selectors, and YAML as Kubernetes reads it |
+//! | `cleanup` | Programs and temporary folders that do not outlive the process |
 //! | `scratch`, `threads`, `digest`, `text`, `limits`, `error`, `testing` | Plumbing |
 //!
 //! `kube`, `crd`, `checks` and `health` do no I/O. The product's interface is the command line and its files,
@@ -29,6 +30,7 @@
 
 mod chart;
 mod checks;
+mod cleanup;
 pub mod cli;
 mod cluster;
 mod context;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 
 use crate::error::Help;
 
@@ -34,14 +34,6 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display())).help(NO_ROOM)
 }
 
-/// Only its owner can enter it, since values and renders may hold secrets.
-pub fn private_folder() -> Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("crdpack-").tempdir().context("cannot make a temporary folder")
-}
-
 fn locked_file(folder: &Path) -> io::Result<NamedTempFile> {
     loop {
         // Unlike the default, this leaves the mode to the umask: other users read what is published.
@@ -53,7 +45,7 @@ fn locked_file(folder: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// False if another run swept the path away before it could be locked. Where nothing can be locked, nothing is swept.
-fn claim(file: &File, path: &Path) -> io::Result<bool> {
+pub fn claim(file: &File, path: &Path) -> io::Result<bool> {
     if file.lock().is_ok() { path.try_exists() } else { Ok(true) }
 }
 

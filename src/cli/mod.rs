@@ -104,6 +104,7 @@ pub fn main() -> ExitCode {
         ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
         ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
     }
+    crate::cleanup::sweep();
     let context = global.into_context();
     match command.run(&context) {
         Ok(Outcome::Passed) => ExitCode::SUCCESS,

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{find_program, run};
 use crate::chart::Files;
+use crate::cleanup::PrivateFolder;
 use crate::error::problem;
 use crate::flux::Kustomization;
 use crate::kube::{Object, Origin, Place, yaml};
@@ -51,7 +52,7 @@ impl Kustomize {
 
     /// The objects of the kustomization in `folder` of these files.
     pub fn build_files(&self, files: &Files, folder: &str) -> Result<Vec<Object>> {
-        let top = crate::scratch::private_folder()?;
+        let top = PrivateFolder::new()?;
         for (path, bytes) in files {
             crate::scratch::write_atomically(&top.path().join(path), bytes)?;
         }
@@ -69,7 +70,7 @@ impl Kustomize {
     }
 
     fn build(&self, kustomization: &Kustomization, objects: &[Object]) -> Result<Vec<Object>> {
-        let folder = crate::scratch::private_folder()?;
+        let folder = PrivateFolder::new()?;
         let documents: Vec<String> = objects.iter().map(|object| yaml::to_string(&object.value)).collect();
         fs_err::write(folder.path().join(INPUT), documents.join("---\n"))?;
         let settings = json!({"resources": [INPUT], "patches": kustomization.patches, "images": kustomization.images});

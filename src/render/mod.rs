@@ -8,12 +8,11 @@ mod secrets;
 use std::borrow::Cow;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 use serde_json::Value;
-use tempfile::TempDir;
 
 pub use kustomize::Kustomize;
 pub use output::{Rendered, read as read_stream};
@@ -22,6 +21,7 @@ pub use secrets::{Secrets, likely_secrets};
 
 use crate::chart::values::{self, Typing};
 use crate::chart::{Chart, archive};
+use crate::cleanup::PrivateFolder;
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::Object;
@@ -82,7 +82,7 @@ pub struct Helm {
 pub struct Staged<'a> {
     helm: &'a Helm,
     chart: Chart,
-    folder: TempDir,
+    folder: PrivateFolder,
     skip_schema: bool,
 }
 
@@ -104,7 +104,7 @@ impl Helm {
     }
 
     pub fn stage(&self, chart: &Chart) -> Result<Staged<'_>> {
-        let folder = crate::scratch::private_folder()?;
+        let folder = PrivateFolder::new()?;
         archive::write_stored(chart, BufWriter::new(fs_err::File::create(folder.path().join(ARCHIVE))?))?;
         let skip_schema = self.context.offline && has_remote_schema(chart)?;
         if skip_schema {
@@ -130,29 +130,11 @@ impl Staged<'_> {
     pub fn render_leniently(&self, options: &RenderOptions) -> Result<Rendered> {
         let name = self.chart.name();
         self.helm.context.detail("Rendering", format!("{name} as {}/{}", options.namespace, options.name));
-        let mut values = tempfile::NamedTempFile::new_in(&self.folder)?;
-        values.write_all(crate::kube::yaml::to_string(&options.values_file()).as_bytes())?;
-
         let mut command = Command::new(&self.helm.program);
-        command.args(["template", "--include-crds"]);
-        command
-            .arg(format!("--namespace={}", options.namespace))
-            .arg(format!("--kube-version={}", options.kube_version));
+        command.args(["template", "--include-crds"]).arg(format!("--kube-version={}", options.kube_version));
         command.args(options.api_versions.iter().map(|version| format!("--api-versions={version}")));
-        command
-            .arg("--values")
-            .arg(values.path())
-            .args(options.set.iter().map(|(typing, set)| format!("{}={set}", typing.flag())));
-        command.args(self.skip_schema.then_some("--skip-schema-validation"));
-        command.arg("--").arg(&options.name).arg(self.folder.path().join(ARCHIVE));
-        // In debug mode Helm prints rendered Secrets when it fails.
-        command.env_remove("HELM_DEBUG").env("TZ", "UTC");
-        if std::env::var_os("GOGC").is_none() && std::env::var_os("GOMEMLIMIT").is_none() {
-            // A render is short and makes much garbage, so Go need not collect until memory matters.
-            command.env("GOGC", "400").env("GOMEMLIMIT", "2GiB");
-        }
 
-        let output = run(command, "Helm")?;
+        let output = self.run(command, options)?;
         if !output.status.success() {
             let supplied = options.supplied_values().unwrap_or_default();
             let secrets = Secrets::by_key(&values::merged([&options.values_file(), &supplied]));
@@ -161,6 +143,23 @@ impl Staged<'_> {
         // The lossy conversion is several times slower, even where it has nothing to replace.
         let stream = str::from_utf8(&output.stdout).map_or_else(|_| String::from_utf8_lossy(&output.stdout), Cow::from);
         read_stream(&stream, None).with_context(|| format!("cannot read what Helm rendered for {name}"))
+    }
+
+    /// Adds the release, its values and the chart to a Helm command, and runs it.
+    fn run(&self, mut command: Command, options: &RenderOptions) -> Result<Output> {
+        let mut values = tempfile::NamedTempFile::new_in(self.folder.path())?;
+        values.write_all(crate::kube::yaml::to_string(&options.values_file()).as_bytes())?;
+        command.arg(format!("--namespace={}", options.namespace)).arg("--values").arg(values.path());
+        command.args(options.set.iter().map(|(typing, set)| format!("{}={set}", typing.flag())));
+        command.args(self.skip_schema.then_some("--skip-schema-validation"));
+        command.arg("--").arg(&options.name).arg(self.folder.path().join(ARCHIVE));
+        // In debug mode Helm prints rendered Secrets when it fails.
+        command.env_remove("HELM_DEBUG").env("TZ", "UTC");
+        if std::env::var_os("GOGC").is_none() && std::env::var_os("GOMEMLIMIT").is_none() {
+            // A run is short and makes much garbage, so Go need not collect until memory matters.
+            command.env("GOGC", "400").env("GOMEMLIMIT", "2GiB");
+        }
+        run(command, "Helm")
     }
 }
 

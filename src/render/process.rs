@@ -2,13 +2,14 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use wait_timeout::ChildExt;
 
+use crate::cleanup::Process;
 use crate::error::{Help, problem};
 use crate::limits;
 use crate::text::binary_size;
@@ -20,22 +21,17 @@ pub fn find_program(name: &Path) -> Option<PathBuf> {
 
 pub fn run(mut command: Command, title: &str) -> Result<Output> {
     let limit = time_limit()?;
-    let mut child = (command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn())
+    let process = Process::spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))
         .with_context(|| format!("cannot start {title} ({})", command.get_program().display()))
         .help("check that the file is a program that this user may run")?;
-    let output = collect(&mut child, title, limit);
-    if output.is_err() {
-        // It may have ended by itself, and the first error is the one to report.
-        let _ = child.kill().and_then(|()| child.wait());
-    }
-    output
+    collect(&process, title, limit)
 }
 
 /// More than any error message needs.
 const STDERR_BYTES: u64 = 1 << 20;
 
 /// The time limit covers the pipes too: a wrapper script can end and leave a child that holds them open.
-fn collect(child: &mut Child, title: &str, limit: Duration) -> Result<Output> {
+fn collect(process: &Process, title: &str, limit: Duration) -> Result<Output> {
     let deadline = Instant::now() + limit;
     let left = || deadline.saturating_duration_since(Instant::now());
     let too_slow = || {
@@ -44,7 +40,8 @@ fn collect(child: &mut Child, title: &str, limit: Duration) -> Result<Output> {
             "look for a template that loops, or raise CRDPACK_HELM_TIMEOUT",
         )
     };
-    let pipes = child.stdout.take().zip(child.stderr.take());
+    let stdout = process.child().stdout.take();
+    let pipes = stdout.zip(process.child().stderr.take());
     let (stdout, mut stderr) = pipes.with_context(|| format!("cannot read what {title} prints"))?;
     let stdout = in_background(|| first_bytes(stdout, limits::RENDER_BYTES + 1));
     let stderr = in_background(move || {
@@ -58,7 +55,7 @@ fn collect(child: &mut Child, title: &str, limit: Duration) -> Result<Output> {
         bail!(problem(cause, "look for a template that loops"));
     }
     let stderr = stderr.recv_timeout(left()).map_err(|_| too_slow())??;
-    let status = child.wait_timeout(left())?.ok_or_else(too_slow)?;
+    let status = process.child().wait_timeout(left())?.ok_or_else(too_slow)?;
     Ok(Output { status, stdout, stderr })
 }
 

@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use anyhow::{Context as _, Result, bail};
-use tempfile::TempDir;
 
+use crate::cleanup::PrivateFolder;
 use crate::context::Context;
 use crate::error::{Help, problem};
 use crate::source::address::{local_path, redacted, scheme_of};
@@ -32,7 +32,7 @@ const REPOSITORY_VARIABLES: [&str; 11] = [
 pub struct Remote {
     context: Context,
     url: OsString,
-    scratch: TempDir,
+    scratch: PrivateFolder,
     /// Commits by full ref name, with annotated tags peeled.
     pub refs: BTreeMap<String, String>,
     /// Whether all history is here. Held while fetching, as git locks its list of shallow commits.
@@ -48,7 +48,7 @@ impl Remote {
         let mut remote = Self {
             context: context.clone(),
             url: if is_path { local_repository(context, url)? } else { url.into() },
-            scratch: TempDir::with_prefix("crdpack-git-").context("cannot create a temporary folder")?,
+            scratch: PrivateFolder::new()?,
             refs: BTreeMap::new(),
             complete: Mutex::new(false),
         };
