@@ -59,3 +59,7 @@ mod testing;
 mod text;
 mod threads;
 mod umbrella;
+
+/// The test suite starts its control planes as `rehearse` does.
+#[doc(hidden)]
+pub use live::rehearsal::{ControlPlane, Settings as ControlPlaneSettings};

@@ -7,7 +7,7 @@ mod package;
 pub mod pins;
 mod release;
 mod resource;
-mod site;
+pub mod site;
 pub mod umbrella;
 mod webhook;
 

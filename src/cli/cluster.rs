@@ -1,4 +1,4 @@
-//! Commands that bring CRDs to a live cluster.
+//! Commands that need an API server.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,6 +10,7 @@ use crate::context::{Context, Outcome};
 use crate::live::preflight::Subject;
 use crate::ops::apply::{self, ApplyOptions};
 use crate::ops::preflight;
+use crate::ops::rehearse::{self, RehearseOptions};
 use crate::package::target::RenderFlags;
 
 #[derive(Debug, clap::Subcommand)]
@@ -18,6 +19,8 @@ pub enum Command {
     Preflight(Box<SubjectFlags>),
     /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
     Apply(Box<Apply>),
+    /// Install or upgrade a chart with real Helm on a throwaway control plane; needs no cluster
+    Rehearse(Box<RehearseOptions>),
 }
 
 #[derive(Debug, clap::Args)]
@@ -58,6 +61,7 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Preflight(flags) => preflight::run(context, &flags.load(context)?),
+            Self::Rehearse(options) => rehearse::run(context, &options),
             Self::Apply(flags) => {
                 let options = ApplyOptions {
                     dry_run: flags.dry_run,

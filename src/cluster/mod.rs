@@ -4,6 +4,7 @@ mod config;
 mod error;
 mod releases;
 mod resource;
+mod throwaway;
 
 use std::time::Duration;
 

@@ -64,7 +64,7 @@ impl Resource {
         format!("{}?{}", self.collection_path(query.namespace), parameters.finish())
     }
 
-    fn collection_path(&self, namespace: Option<&str>) -> String {
+    pub(super) fn collection_path(&self, namespace: Option<&str>) -> String {
         let within = namespace.filter(|_| self.namespaced).map(|name| format!("/namespaces/{}", segment(name)));
         format!("{}{}/{}", api_path(&self.api_version), within.unwrap_or_default(), segment(&self.plural))
     }

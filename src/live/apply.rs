@@ -92,13 +92,13 @@ pub fn await_established(survey: &Survey<'_>, timeout: Duration) -> Result<Vec<F
     Ok(findings)
 }
 
-enum Standing {
+pub(super) enum Standing {
     Established,
     Pending,
     Refused(String),
 }
 
-fn standing(live: &Object) -> Standing {
+pub(super) fn standing(live: &Object) -> Standing {
     let conditions = live.at(&["status", "conditions"]).items();
     let is_final = |condition: &&serde_json::Value| match (condition["type"].text(), condition["status"].text()) {
         ("NamesAccepted", "False") | ("Terminating", "True") => true,

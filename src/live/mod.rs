@@ -2,4 +2,5 @@
 
 pub mod apply;
 pub mod preflight;
+pub mod rehearsal;
 pub mod status;

@@ -14,6 +14,7 @@ pub mod outdated;
 pub mod package;
 pub mod preflight;
 pub mod push;
+pub mod rehearse;
 pub mod status;
 pub mod sync;
 pub mod verify;

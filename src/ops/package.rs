@@ -11,6 +11,7 @@ use crate::chart::{Chart, archive, content_digest};
 use crate::context::{Context, Outcome};
 use crate::digest::Digest;
 use crate::kube::images;
+use crate::live::rehearsal::{self, RehearsalOptions};
 use crate::memo::Memo;
 use crate::package::plan::{self, Inputs, SyncOptions};
 use crate::package::target::{RenderFlags, Target};
@@ -34,6 +35,9 @@ pub struct PackageOptions {
     /// The URL under which the index lists the archive [default: relative to the index]
     #[arg(long, value_name = "URL", requires = "index")]
     pub base_url: Option<String>,
+    /// Also install each profile on a throwaway control plane, as `rehearse` does
+    #[arg(long)]
+    pub rehearse: bool,
     #[command(flatten)]
     pub render: RenderFlags,
 }
@@ -84,6 +88,9 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
         }
     };
     let Verdict { mut report, images, .. } = verdict;
+    if options.rehearse {
+        report.append(rehearsal::rehearse(context, &target, &RehearsalOptions::default())?);
+    }
     if report.outcome(context) == Outcome::Passed {
         // The index may refuse these bytes, which must then not replace the archive that it lists.
         let index = options

@@ -1,5 +1,6 @@
 //! The only code that runs Helm.
 
+mod deploy;
 mod kustomize;
 mod output;
 mod process;
@@ -14,6 +15,7 @@ use anyhow::{Context as _, Result};
 use serde::Serialize;
 use serde_json::Value;
 
+pub use deploy::{Deploy, Deployed};
 pub use kustomize::Kustomize;
 pub use output::{Rendered, read as read_stream};
 pub use process::{find_program, run};

@@ -7,8 +7,8 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::chart::Chart;
-use crate::kube::Lookup;
 use crate::kube::trail::{Trail, dotted};
+use crate::kube::{Lookup, Object};
 use crate::text::pattern;
 
 const MASK: &str = "***";
@@ -34,6 +34,14 @@ impl Secrets {
         let mut secrets = Self::default();
         secrets.gather(values, false);
         secrets
+    }
+
+    /// Also what these objects hold, if they are Secrets.
+    pub fn and_those_in<'o>(mut self, objects: impl IntoIterator<Item = &'o Object>) -> Self {
+        for secret in objects.into_iter().filter(|object| object.is("", "Secret")) {
+            ["data", "stringData"].iter().for_each(|key| self.gather(&secret.value[key], true));
+        }
+        self
     }
 
     fn gather(&mut self, value: &Value, is_secret: bool) {

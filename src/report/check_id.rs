@@ -119,6 +119,11 @@ checks! {
         ValueRemoved "value-removed" "An upstream value is gone"
         MergeConflict "merge-conflict" "A local edit conflicts with upstream's"
     }
+    Rehearsal {
+        RehearsalFailed "rehearsal-failed" "Helm or the API server refused the release, or an object under it"
+        RehearsalDataLoss "rehearsal-data-loss" "An object or a field was lost"
+        RehearsalInconclusive "rehearsal-inconclusive" "Only a real cluster can tell"
+    }
     Health {
         Unhealthy "unhealthy" "An object is not Healthy"
         HealthNoSignal "health-no-signal" "A kind has no sign of health"
@@ -143,6 +148,8 @@ pub enum Area {
     Live,
     /// From `diff` and `bump`.
     Changes,
+    /// From `rehearse`, and `--rehearse`.
+    Rehearsal,
     /// From `status`.
     Health,
     Kptfile,
@@ -162,7 +169,7 @@ impl CheckId {
 
     /// Whether `verify` and `package` can raise it.
     pub fn is_raised_by_verify(self) -> bool {
-        !matches!(self.area(), Area::Live | Area::Changes | Area::Health)
+        !matches!(self.area(), Area::Live | Area::Changes | Area::Rehearsal | Area::Health)
     }
 }
 

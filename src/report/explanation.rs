@@ -13,6 +13,7 @@ const PAGES: &[&str] = &[
     include_str!("../../docs/checks/changes.md"),
     include_str!("../../docs/checks/pins.md"),
     include_str!("../../docs/checks/status.md"),
+    include_str!("../../docs/checks/rehearsal.md"),
     INDEX,
 ];
 

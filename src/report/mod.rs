@@ -74,6 +74,12 @@ impl Report {
         Self { is_listing: true, ..Self::default() }
     }
 
+    pub fn append(&mut self, other: Self) {
+        self.findings.extend(other.findings);
+        self.sections.extend(other.sections);
+        self.data.extend(other.data);
+    }
+
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }

@@ -8,6 +8,7 @@ mod diff;
 mod health;
 mod manual;
 mod packaging;
+mod rehearsal;
 mod reliability;
 mod schema;
 mod sources;

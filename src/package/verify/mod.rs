@@ -1,6 +1,6 @@
 //! Renders each profile of a chart, and runs the checks on what comes out.
 
-mod profiles;
+pub mod profiles;
 mod unshipped;
 
 use std::path::PathBuf;

@@ -9,6 +9,7 @@ mod interruptions;
 mod limits;
 mod paths;
 mod recovery;
+mod signals;
 
 use std::collections::BTreeMap;
 
@@ -20,10 +21,7 @@ type Files = BTreeMap<String, Vec<u8>>;
 
 /// A project with Helm and a temporary folder of its own.
 fn project() -> Option<Project> {
-    let project = Project::new().helm(&tools::program("helm3")?);
-    let temporary = project.path("../tmp");
-    std::fs::create_dir(&temporary).unwrap();
-    Some(project.env("TMPDIR", temporary))
+    Some(Project::new().helm(&tools::program("helm3")?))
 }
 
 /// A package of the sample chart at 0.1.0.

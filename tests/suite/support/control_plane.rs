@@ -1,23 +1,30 @@
-//! A real etcd and kube-apiserver on loopback, stopped when dropped. No pods run.
+//! The control plane of `rehearse`, with kubectl and with webhooks that are called.
 //!
 //! Cluster IPs are in 127.0.100.0/24, so a test can listen on one and receive the API server's webhook calls.
 
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
+use serde_json::Value;
 
 use super::{Project, Run, tools};
 
+/// Its users are `admin`, and `limited`, who has only the rights that a test grants.
 pub struct ControlPlane {
-    servers: Vec<Child>,
-    folder: TempDir,
+    servers: crdpack::ControlPlane,
     kubectl: PathBuf,
-    port: u16,
+}
+
+impl Deref for ControlPlane {
+    type Target = crdpack::ControlPlane;
+
+    fn deref(&self) -> &Self::Target {
+        &self.servers
+    }
 }
 
 pub fn free_port() -> u16 {
@@ -43,37 +50,16 @@ impl ControlPlane {
     pub fn start_with(flags: &str) -> Option<Self> {
         let (etcd, apiserver, kubectl) =
             (tools::program("etcd")?, tools::program("kube-apiserver")?, tools::program("kubectl")?);
-        let mut plane = Self { servers: Vec::new(), folder: tempfile::tempdir().unwrap(), kubectl, port: free_port() };
-        // The API server cannot derive the public key from a PKCS #8 private key.
-        let key = rcgen::KeyPair::generate().unwrap();
-        std::fs::write(plane.file("sa.key"), key.serialize_pem() + &key.public_key_pem()).unwrap();
-        std::fs::write(plane.file("tokens.csv"), "admin-token,admin,1,system:masters\nlimited-token,limited,2\n")
-            .unwrap();
-
-        let (client, peer) = (format!("http://127.0.0.1:{}", free_port()), format!("http://127.0.0.1:{}", free_port()));
-        plane.spawn(
-            &etcd,
-            &format!(
-                "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={client} --advertise-client-urls={client} \
-             --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
-            ),
-        );
-        plane.spawn(
-            &apiserver,
-            &format!(
-                "--etcd-servers={client} --cert-dir=certs --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
-             --endpoint-reconciler-type=none --secure-port={} --service-account-key-file=sa.key \
-             --service-account-signing-key-file=sa.key --service-account-issuer=https://127.0.0.1 \
-             --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=127.0.100.0/24 {flags}",
-                plane.port
-            ),
-        );
-        eventually("the API server is ready", || {
-            let log = plane.file("1.log");
-            assert!(plane.servers[1].try_wait().unwrap().is_none(), "{}", std::fs::read_to_string(log).unwrap());
-            plane.kubectl(&["get", "--raw=/readyz"]).code == Some(0)
-        });
-        Some(plane)
+        let flags: Vec<&str> =
+            ["--service-cluster-ip-range=127.0.100.0/24"].into_iter().chain(flags.split_whitespace()).collect();
+        let settings = crdpack::ControlPlaneSettings {
+            etcd: &etcd,
+            api_server: &apiserver,
+            flags: &flags,
+            files: &[],
+            users: &["limited"],
+        };
+        Some(Self { servers: crdpack::ControlPlane::start(&settings).unwrap(), kubectl })
     }
 
     /// One for all the tests that are running, each of which must keep to an API group and a namespace of its own.
@@ -81,46 +67,8 @@ impl ControlPlane {
         static RUNNING: Mutex<Weak<ControlPlane>> = Mutex::new(Weak::new());
         let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
         let plane = running.upgrade().or_else(|| Self::start().map(Arc::new))?;
-        // Written now, so that no test reads it half written.
-        plane.kubeconfig("limited");
         *running = Arc::downgrade(&plane);
         Some(plane)
-    }
-
-    fn file(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn spawn(&mut self, program: &Path, flags: &str) {
-        let log = std::fs::File::create(self.file(&format!("{}.log", self.servers.len()))).unwrap();
-        let mut command = Command::new(program);
-        command.args(flags.split_whitespace()).current_dir(&self.folder).env_clear().stdout(Stdio::null()).stderr(log);
-        self.servers.push(command.spawn().unwrap());
-    }
-
-    pub fn url(&self) -> String {
-        format!("https://127.0.0.1:{}", self.port)
-    }
-
-    /// The file of the certificates that a client must trust.
-    pub fn authority(&self) -> PathBuf {
-        self.file("certs/apiserver.crt")
-    }
-
-    /// A kubeconfig for `admin`, or for `limited`, who has only the rights that a test grants.
-    pub fn kubeconfig(&self, user: &str) -> PathBuf {
-        let path = self.file(&format!("{user}.kubeconfig"));
-        let server = json!({"server": self.url(), "certificate-authority": self.authority()});
-        let config = json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": "test",
-            "clusters": [{"name": "test", "cluster": server}],
-            "users": [{"name": user, "user": {"token": format!("{user}-token")}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
-        });
-        if !path.exists() {
-            std::fs::write(&path, config.to_string()).unwrap();
-        }
-        path
     }
 
     /// A project whose programs talk to this cluster as its administrator.
@@ -130,14 +78,12 @@ impl ControlPlane {
 
     pub fn kubectl(&self, args: &[&str]) -> Run {
         let mut command = Command::new(&self.kubectl);
-        Run::of(
-            command.env_clear().env("HOME", self.folder.path()).env("KUBECONFIG", self.kubeconfig("admin")).args(args),
-        )
+        Run::of(command.env_clear().env("HOME", self.folder()).env("KUBECONFIG", self.kubeconfig("admin")).args(args))
     }
 
     /// `kubectl ARGS -f FILE`, with `manifests` in the file.
     pub fn kubectl_with(&self, args: &[&str], manifests: &str) -> Run {
-        let file = tempfile::NamedTempFile::new_in(&self.folder).unwrap();
+        let file = tempfile::NamedTempFile::new_in(self.folder()).unwrap();
         std::fs::write(&file, manifests).unwrap();
         self.kubectl(&[args, &["-f", file.path().to_str().unwrap()]].concat())
     }
@@ -146,14 +92,5 @@ impl ControlPlane {
     pub fn get(&self, args: &[&str]) -> Value {
         let run = self.kubectl(&[&["get", "-o=json"], args].concat());
         if run.code == Some(0) { run.json() } else { Value::Null }
-    }
-}
-
-impl Drop for ControlPlane {
-    fn drop(&mut self) {
-        for server in self.servers.iter_mut().rev() {
-            let _ = server.kill();
-            let _ = server.wait();
-        }
     }
 }

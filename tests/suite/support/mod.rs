@@ -3,6 +3,7 @@
 pub mod control_plane;
 pub mod corpus;
 pub mod git;
+pub mod processes;
 mod project;
 pub mod server;
 pub mod tools;

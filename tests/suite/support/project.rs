@@ -18,13 +18,14 @@ pub struct Project {
 impl Project {
     pub fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
-        for folder in ["project", "home"] {
+        for folder in ["project", "home", "tmp"] {
             std::fs::create_dir(root.path().join(folder)).unwrap();
         }
         let env = BTreeMap::from([
             ("PATH".to_owned(), std::env::join_paths(tools::search_path()).unwrap()),
             ("HOME".to_owned(), root.path().join("home").into()),
             ("CRDPACK_CACHE_DIR".to_owned(), root.path().join("cache").into()),
+            ("TMPDIR".to_owned(), root.path().join("tmp").into()),
             ("GIT_CONFIG_NOSYSTEM".to_owned(), "1".into()),
         ]);
         Self { root, env }

@@ -40,7 +40,7 @@ impl Api {
     }
 
     fn send(&self, method: Method, path: &str, media_type: &str, body: String) -> Result<Value, Value> {
-        let request = self.client.request(method, self.plane.url() + path).bearer_auth("admin-token");
+        let request = self.client.request(method, self.plane.url() + path).bearer_auth(self.plane.admin_token());
         let response = request.header("Content-Type", media_type).body(body).send().unwrap();
         let (is_success, text) = (response.status().is_success(), response.text().unwrap());
         let answer = serde_json::from_str(&text).unwrap_or(Value::String(text));

@@ -1,0 +1,132 @@
+//! Installs or upgrades a release with real Helm on a throwaway control plane, and reads everything back.
+
+mod control_plane;
+mod controllers;
+mod existing;
+mod fields;
+mod losses;
+mod programs;
+mod record;
+mod refusals;
+mod scene;
+mod server;
+mod stand_ins;
+mod steps;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::Value;
+
+pub use control_plane::{ControlPlane, Settings};
+
+use crate::chart::Chart;
+use crate::context::Context;
+use crate::package::allow::AllowList;
+use crate::package::target::Target;
+use crate::package::verify::profiles::{self, Plan};
+use crate::release::manifests::read_objects;
+use crate::release::merge_profiles;
+use crate::render::{Helm, RenderOptions};
+use crate::report::{CheckId, Report, Severity};
+use crate::threads::both;
+use programs::{Programs, Versions};
+use record::Record;
+use scene::{Scene, Side};
+use steps::Steps;
+
+#[derive(Default)]
+pub struct RehearsalOptions<'a> {
+    pub old: Option<OldRelease<'a>>,
+    /// None means the defaults and every profile.
+    pub profiles: &'a [String],
+    /// Files of objects that the cluster already has.
+    pub existing: &'a [PathBuf],
+    pub take_ownership: bool,
+}
+
+/// The release to upgrade from.
+pub struct OldRelease<'a> {
+    pub chart: &'a Chart,
+    pub path: &'a Path,
+    /// None means those of the new release.
+    pub values: Option<Vec<Value>>,
+    /// Whether its own failure is an error. For a bump it is not: the bump may be what mends it.
+    pub must_install: bool,
+}
+
+/// Rehearses each profile on a control plane of its own.
+pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'_>) -> Result<Report> {
+    let allowed = AllowList::of(target.package.as_ref())?;
+    let plans = profiles::plan(target, options.profiles, &read_objects(context, options.existing)?)?;
+    let (helm, programs) = (Helm::locate(context)?, Programs::locate()?);
+    let (versions, helm_version) =
+        both(|| Versions::choose(&programs, &target.options.kube_version), || helm.version());
+    let (versions, helm_version) = (versions?, helm_version?);
+    let helm_flags: &[&str] = match options.take_ownership {
+        true if helm_version.starts_with("v3.") => &["--take-ownership"],
+        true => &["--take-ownership", "--force-conflicts"],
+        false => &[],
+    };
+
+    let (mut all, mut reports) = (Record::default(), Vec::new());
+    for plan in &plans {
+        let profile = if plans.len() > 1 { format!(", for the profile {}", plan.name) } else { String::new() };
+        context.status("Starting", format!("{versions}{profile}"));
+        let (plane, scene) = both(
+            || server::start(&programs, &versions),
+            || render(&helm, target, options.old.as_ref(), plan, &versions),
+        );
+        let mut record = Steps::run(context, &plane?, &scene?, helm_flags).map_err(|error| plan.blame(error))?;
+        if record.old_release_failed && options.old.as_ref().is_some_and(|old| !old.must_install) {
+            for finding in &mut record.findings {
+                (finding.severity, finding.check) = (Severity::Warning, CheckId::RehearsalInconclusive);
+            }
+        }
+        reports.push((plan.name.as_str(), Report::from(std::mem::take(&mut record.findings))));
+        all.add_lists(record);
+    }
+    all.findings = merge_profiles(reports).findings;
+
+    let new = format!("{} {}", target.chart.name(), target.chart.version());
+    let what = match &options.old {
+        Some(old) => format!("upgrade from {} {} to {new}", old.chart.name(), old.chart.version()),
+        None => format!("install of {new}"),
+    };
+    let mut report = all.into_report(&what, &versions, &helm_version);
+    // An entry that allows nothing here may be for another upgrade.
+    allowed.apply(context, &mut report, |_| false);
+    Ok(report)
+}
+
+fn render<'a>(
+    helm: &'a Helm,
+    target: &'a Target,
+    old: Option<&OldRelease<'a>>,
+    plan: &'a Plan,
+    versions: &'a Versions,
+) -> Result<Scene<'a>> {
+    let render_old = |old: &OldRelease<'a>| {
+        Side::render(helm, old.chart, old.path, old_options(old, &target.chart, &plan.options)?, &plan.existing)
+    };
+    let old = old.map(render_old).transpose()?;
+    let new = Side::render(helm, &target.chart, &target.path, plan.options.clone(), &plan.existing)?;
+    Ok(Scene::new(old, new, &plan.existing, versions))
+}
+
+/// The same release. If the new chart wraps the old one, the old one gets the values that are meant for it.
+fn old_options(old: &OldRelease<'_>, new: &Chart, options: &RenderOptions) -> Result<RenderOptions> {
+    if let Some(values) = &old.values {
+        return Ok(RenderOptions { values: values.clone(), set: Vec::new(), ..options.clone() });
+    }
+    let key_of_old_in = |chart: &Chart| -> Result<Option<String>> {
+        Ok(chart.subcharts()?.iter().find(|it| it.chart.name() == old.chart.name()).map(|it| it.key().to_owned()))
+    };
+    let (Some(key), None) = (key_of_old_in(new)?, key_of_old_in(old.chart)?) else { return Ok(options.clone()) };
+    let supplied = options.supplied_values()?;
+    let mut values = Value::Object(supplied[&key].as_object().cloned().unwrap_or_default());
+    if let Some(global) = supplied.get("global") {
+        values["global"] = global.clone();
+    }
+    Ok(options.with_only(values))
+}

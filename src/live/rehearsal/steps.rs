@@ -1,0 +1,262 @@
+//! The course of one rehearsal: prepare the cluster, install, upgrade, and read back.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::control_plane::ControlPlane;
+use super::controllers::{self, SkippedHook};
+use super::existing::Existing;
+use super::fields::{self, Loser};
+use super::losses::{self, Stored};
+use super::record::Record;
+use super::refusals::{self, Evidence};
+use super::server::Served;
+use super::stand_ins::{self, StandInCrds};
+use super::{Scene, Side};
+use crate::cluster::{Query, Resource};
+use crate::context::Context;
+use crate::crd::Crd;
+use crate::kube::{Object, ObjectRef, Place, is_builtin};
+use crate::render::{Deploy, Deployed};
+use crate::report::{CheckId, Finding};
+
+/// Each stand-in can make a chart render objects of one more kind.
+const STAND_IN_ROUNDS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Install,
+    InstallOld,
+    Upgrade,
+}
+
+impl Step {
+    fn failure(self) -> &'static str {
+        match self {
+            Self::Install => "the install fails",
+            Self::InstallOld => "the upgrade was not tried, because the install of the old release fails",
+            Self::Upgrade => "the upgrade fails",
+        }
+    }
+}
+
+/// A step that Helm got through.
+struct Done {
+    manifest: Vec<Object>,
+    warnings: String,
+    /// Why the CRDs on a cluster might be newer than they are here.
+    crd_doubt: Option<String>,
+}
+
+pub struct Steps<'a> {
+    context: &'a Context,
+    plane: &'a ControlPlane,
+    scene: &'a Scene<'a>,
+    helm_flags: &'a [&'a str],
+    existing: Existing<'a>,
+    stand_ins: StandInCrds,
+    record: Record,
+}
+
+impl<'a> Steps<'a> {
+    pub fn run(
+        context: &'a Context,
+        plane: &'a ControlPlane,
+        scene: &'a Scene<'a>,
+        helm_flags: &'a [&'a str],
+    ) -> Result<Record> {
+        let (existing, stand_ins) = (Existing::new(scene.existing), StandInCrds::needed(scene));
+        let mut steps = Self { context, plane, scene, helm_flags, existing, stand_ins, record: Record::default() };
+        steps.prepare()?;
+        match &scene.old {
+            Some(old) => steps.upgrade(old)?,
+            None => {
+                let done = steps.deploy(Step::Install, &scene.new)?;
+                let served = steps.served("install")?;
+                done.map_or(Ok(()), |done| steps.read_new_release(&served, &done))?;
+            }
+        }
+        Ok(steps.record)
+    }
+
+    /// The old release's own objects wait for it, or Helm would refuse to install over them.
+    fn prepare(&mut self) -> Result<()> {
+        let (scene, cluster) = (self.scene, &self.plane.cluster);
+        let of_old: BTreeSet<ObjectRef> =
+            scene.old.iter().flat_map(|old| &old.objects).map(|it| scene.id(it)).collect();
+        let is_early = |object: &Object| !of_old.contains(&scene.id(object));
+        let holds_others = |object: &Object| object.is("", "Namespace") || Crd::new(object).is_some();
+        self.create_existing(&Served::now(cluster)?, false, |it| is_early(it) && holds_others(it))?;
+        self.record.stand_ins.extend(stand_ins::create_namespaces(cluster, scene)?);
+        self.record.stand_ins.extend(self.stand_ins.create(cluster, scene)?);
+        if !scene.existing.is_empty() {
+            self.create_existing(&self.served("start")?, false, is_early)?;
+        }
+        Ok(())
+    }
+
+    fn upgrade(&mut self, old: &Side<'_>) -> Result<()> {
+        let scene = self.scene;
+        let Some(installed) = self.deploy(Step::InstallOld, old)? else {
+            self.record.old_release_failed = true;
+            return Ok(());
+        };
+        let served = self.served("install")?;
+        self.create_existing(&served, false, |_| true)?;
+        controllers::let_time_pass(served.cluster)?;
+
+        // A hook makes its other objects anew on purpose.
+        let outlasts_hook =
+            |it: &Object| Crd::new(it).is_some() || ["Namespace", "PersistentVolumeClaim"].contains(&it.kind());
+        let outside =
+            old.objects.iter().filter(|it| it.origin.place == Place::CrdsFolder || (it.is_hook() && outlasts_hook(it)));
+        let watched: Vec<&Object> = installed.manifest.iter().chain(outside).chain(scene.existing).collect();
+        let before = Stored::read(&served, scene, watched.iter().copied())?;
+
+        let upgraded = self.deploy(Step::Upgrade, &scene.new)?;
+        let served = self.served("upgrade")?;
+        let after = Stored::read(&served, scene, watched.iter().copied())?;
+        let deletions = losses::deletions(&served, scene, &watched, &before, &after)?;
+        self.record.findings.extend(deletions.findings);
+        self.record.deleted.extend(deletions.harmless.iter().map(ObjectRef::in_full));
+
+        let released: BTreeSet<ObjectRef> = installed.manifest.iter().map(|it| scene.id(it)).collect();
+        let is_users = |it: &&Object| !is_builtin(it.group()) && !released.contains(&scene.id(it));
+        let stored: Vec<&Object> = scene.existing.iter().filter(is_users).collect();
+        self.record.findings.extend(losses::harm_to_stored(&served, scene, &stored, &before, &after)?);
+        upgraded.map_or(Ok(()), |done| self.read_new_release(&served, &done))
+    }
+
+    /// What the server serves once it has caught up with a step.
+    fn served(&self, step: &str) -> Result<Served<'a>> {
+        let served = Served::now(&self.plane.cluster)?;
+        if self.scene.objects().any(|object| !is_builtin(object.group())) {
+            stand_ins::wait_for_schemas(served.cluster, step)?;
+        }
+        Ok(served)
+    }
+
+    fn deploy(&mut self, step: Step, side: &Side<'_>) -> Result<Option<Done>> {
+        let (scene, cluster) = (self.scene, &self.plane.cluster);
+        let is_upgrade = step == Step::Upgrade;
+        self.context.status(if is_upgrade { "Upgrading" } else { "Installing" }, side.title());
+        let flags = if step == Step::InstallOld { &[] } else { self.helm_flags };
+        let deploy =
+            Deploy { kubeconfig: &self.plane.admin_kubeconfig(), home: self.plane.folder(), is_upgrade, flags };
+        let attempt =
+            || controllers::while_finishing_hooks(cluster, &side.objects, || side.staged.deploy(&side.options, deploy));
+        // Under emulation, Helm would compare the chart's `kubeVersion` with the wrong version.
+        let unsupported =
+            side.render_error.as_ref().map(|it| format!("{it:#}")).filter(|it| it.contains("requires kubeVersion"));
+        let (mut deployed, mut skipped) = match unsupported {
+            Some(said) => (Deployed::Refused(said), Vec::new()),
+            None => attempt()?,
+        };
+        for _ in 0..STAND_IN_ROUNDS {
+            // Helm has changed nothing yet when it says this, so it can start again.
+            if matches!(&deployed, Deployed::Refused(said) if said.contains("release manifest") && self.stand_ins.add_unserved(scene, said))
+            {
+                self.record.stand_ins.extend(self.stand_ins.create(cluster, scene)?);
+                (deployed, skipped) = attempt()?;
+            }
+        }
+        self.record.skip(scene, side, &skipped);
+        self.record.findings.extend(skipped.iter().filter_map(|hook| waits_for_its_account(scene, side, step, hook)));
+
+        let evidence = Evidence { side, skipped: &skipped, empty_secrets: &[] };
+        match deployed {
+            Deployed::Done { manifest, warnings } => {
+                Ok(Some(Done { manifest, warnings, crd_doubt: refusals::hook_that_writes_crds(&evidence) }))
+            }
+            Deployed::Refused(said) => {
+                let secrets = cluster.list(&Resource::secrets(), Query::default())?;
+                let empty = secrets.iter().filter(|it| refusals::is_empty_secret(it)).map(|it| it.name().to_owned());
+                let evidence = Evidence { empty_secrets: &empty.collect::<Vec<_>>(), ..evidence };
+                self.record.findings.extend(refusals::of_helm(scene, &evidence, step.failure(), &said));
+                Ok(None)
+            }
+        }
+    }
+
+    /// Helm's success does not mean that the server serves each CRD, or has kept each field.
+    fn read_new_release(&mut self, served: &Served<'_>, done: &Done) -> Result<()> {
+        let scene = self.scene;
+        for (crd, reason) in served.refused_crds() {
+            let finding = refusals::of_server(scene, crd, "serving this CRD fails", &reason);
+            let written = scene.objects().filter(|it| it.id() == crd.id()).last();
+            self.record
+                .findings
+                .push(written.into_iter().fold(finding, |finding, it| finding.at(scene.location(it, &[]))));
+        }
+
+        let (custom, built_in): (Vec<_>, Vec<_>) = done.manifest.iter().partition(|it| !is_builtin(it.group()));
+        let stored = Stored::read(served, scene, custom.iter().copied())?;
+        let pruned = custom.into_iter().filter_map(|object| {
+            let mut lost = fields::lost(&object.value, &stored.get(&scene.id(object))?.value);
+            lost.retain(|path| path[0] != "status");
+            Some((object, lost))
+        });
+        for finding in fields::findings(scene, Loser::Release, pruned.collect()) {
+            self.record.findings.push(match &done.crd_doubt {
+                Some(doubt) => refusals::inconclusive(finding.object, finding.message, doubt),
+                None => finding,
+            });
+        }
+        let unknown = built_in.into_iter().map(|object| (object, fields::warned_of(&done.warnings, object)));
+        self.record.findings.extend(fields::findings(scene, Loser::Release, unknown.collect()));
+
+        self.create_existing(served, true, |_| true)?;
+        for object in self.existing.left() {
+            let because = format!("the server does not serve {} {}", object.api_version(), object.kind());
+            let finding = refusals::inconclusive(scene.id(object), "this existing object was left out", because);
+            let help = "write it in a version that the server serves, or give its CRD with --existing";
+            self.record.findings.push(finding.help(help).at(scene.location(object, &["apiVersion"])));
+        }
+        Ok(())
+    }
+
+    /// Only once the new release is there is a refusal or a dropped field its fault.
+    fn create_existing(
+        &mut self,
+        served: &Served<'_>,
+        is_under_new: bool,
+        wanted: impl Fn(&Object) -> bool,
+    ) -> Result<()> {
+        let (scene, mut losses) = (self.scene, Vec::new());
+        for attempt in self.existing.create(served, scene, wanted)? {
+            let finding = match attempt.result {
+                Ok((sent, stored)) => {
+                    if is_under_new && !is_builtin(stored.group()) {
+                        losses.push((attempt.given, fields::lost(&sent, &stored.value)));
+                    }
+                    continue;
+                }
+                Err(said) if is_under_new => {
+                    refusals::of_server(scene, attempt.given, "creating this object fails", &said)
+                        .help("change the object, or take a release whose CRD accepts it")
+                }
+                Err(said) => refusals::inconclusive(
+                    scene.id(attempt.given),
+                    "this existing object was left out",
+                    scene.shown(&said),
+                )
+                .help("give the object as a cluster has it, such as `kubectl get -o yaml` prints it"),
+            };
+            self.record.findings.push(finding.at(scene.location(attempt.given, &[])));
+        }
+        self.record.findings.extend(fields::findings(scene, Loser::Stored, losses));
+        Ok(())
+    }
+}
+
+/// No pod can start without its ServiceAccount, and Helm creates nothing more until the hook has finished.
+fn waits_for_its_account(scene: &Scene<'_>, side: &Side<'_>, step: Step, hook: &SkippedHook) -> Option<Finding> {
+    let account = ObjectRef::new("", "ServiceAccount", hook.object.namespace(), hook.missing_account.as_ref()?);
+    let rendered = |id: &ObjectRef| side.objects.iter().find(|it| scene.id(it) == *id);
+    rendered(&account).filter(|_| step != Step::InstallOld)?;
+    let message = format!("{}: Helm waits for this hook, whose pod cannot start without {account}", step.failure());
+    let finding = Finding::error(CheckId::RehearsalFailed, hook.object.id(), message)
+        .help("make the ServiceAccount a hook of the same events, with a lower helm.sh/hook-weight");
+    Some(rendered(&hook.object.id()).into_iter().fold(finding, |finding, it| finding.at(side.location(it, &[]))))
+}

@@ -1,0 +1,49 @@
+//! `rehearse`: installs or upgrades a chart on a throwaway control plane.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::chart::values;
+use crate::context::{Context, Outcome};
+use crate::live::rehearsal::{self, OldRelease, RehearsalOptions};
+use crate::package::target::{RenderFlags, Target};
+
+#[derive(Debug, clap::Args)]
+pub struct RehearseOptions {
+    /// A chart's folder or archive [default: the package's chart]
+    chart: Option<PathBuf>,
+    /// Install this chart or package first, and upgrade from it
+    #[arg(long, value_name = "OLD")]
+    from: Option<PathBuf>,
+    /// Install OLD with the values in this file [default: those of the new release]
+    #[arg(long, value_name = "FILE", requires = "from")]
+    from_values: Vec<PathBuf>,
+    /// Objects that the cluster already has
+    #[arg(long, value_name = "FILE")]
+    existing: Vec<PathBuf>,
+    /// Rehearse only this profile of kptfile [default: the chart's defaults, and every profile]
+    #[arg(long = "profile", value_name = "PROFILE")]
+    profiles: Vec<String>,
+    /// Let Helm take over objects and fields that are not the release's, as Flux does
+    #[arg(long)]
+    take_ownership: bool,
+    #[command(flatten)]
+    render: RenderFlags,
+}
+
+pub fn run(context: &Context, options: &RehearseOptions) -> Result<Outcome> {
+    let target = Target::load(context, options.chart.as_deref(), &options.render)?;
+    let old =
+        options.from.as_deref().map(|old| Target::load(context, Some(old), &RenderFlags::default())).transpose()?;
+    let values =
+        options.from_values.iter().map(|file| values::read(&context.path(file))).collect::<Result<Vec<_>>>()?;
+    let values = (!values.is_empty()).then_some(values);
+    let options = RehearsalOptions {
+        old: old.as_ref().map(|old| OldRelease { chart: &old.chart, path: &old.path, values, must_install: true }),
+        profiles: &options.profiles,
+        existing: &options.existing,
+        take_ownership: options.take_ownership,
+    };
+    rehearsal::rehearse(context, &target, &options)?.print(context)
+}

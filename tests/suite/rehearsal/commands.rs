@@ -1,0 +1,22 @@
+//! `package --rehearse` and `bump --rehearse`.
+
+use super::*;
+
+#[test]
+fn a_failed_rehearsal_of_any_profile_stops_the_archive() {
+    let project = need!(project("helm3"));
+    let rule = "size: {type: integer, x-kubernetes-validations: [{rule: \"self != 'big'\"}]}";
+    chart(&project, "old", &[&object("v1", "ConfigMap", "name: kiln", "")]);
+    project.run(&["init", "old"]).ok();
+    let kept = crd("Pot", rule).replace("example.com}", "example.com, annotations: {helm.sh/resource-policy: keep}}");
+    project.write("chart/templates/pots.yaml", format!("{{{{ if .Values.pots }}}}\n{kept}\n{{{{ end }}}}"));
+    project.write("kptfile", project.read("kptfile") + "profiles:\n  pots: {values: {pots: true}}\n");
+
+    let run = project.run(&["package", "--rehearse", "--format=json"]).exits(1).says("no matching overload");
+    assert_eq!(run.findings(FAILED)[0]["profiles"], serde_json::json!(["pots"]));
+    assert!(!project.path("dist").exists());
+
+    project.write("kptfile", project.read("kptfile") + "allow: [{check: rehearsal-failed, reason: not used yet}]\n");
+    project.run(&["package", "--rehearse", "--strict", "--format=markdown"]).ok().says("install of kiln");
+    assert!(project.path("dist/kiln-1.0.0.tgz").exists());
+}
