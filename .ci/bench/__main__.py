@@ -7,6 +7,7 @@ from pathlib import Path
 
 import keeper
 import main_job
+import rehearsal
 import scale
 import umbrella
 from harness import CORPUS, Bench
@@ -20,6 +21,7 @@ PARTS: list[Callable[[Bench], None]] = [
     umbrella.umbrella,
     scale.status,
     keeper.keeper,
+    rehearsal.rehearsal,
 ]
 
 

@@ -1,11 +1,14 @@
 """A real etcd and kube-apiserver on loopback."""
 
 import contextlib
+import http.client
 import json
 import socket
+import ssl
 import subprocess
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from harness import Bench
 
@@ -15,9 +18,19 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+def is_ready(port: int, certificate: Path) -> bool:
+    try:
+        trust = ssl.create_default_context(cafile=certificate)
+        with contextlib.closing(http.client.HTTPSConnection("127.0.0.1", port, context=trust, timeout=5)) as connection:
+            connection.request("GET", "/readyz", headers={"Authorization": "Bearer admin-token"})
+            return connection.getresponse().status == 200
+    except OSError:
+        return False
+
+
 @contextlib.contextmanager
-def control_plane(bench: Bench) -> Iterator[None]:
-    """While it lasts, it is the cluster of the kubeconfig in the benchmark's home."""
+def control_plane(bench: Bench, flags: str = "") -> Iterator[float]:
+    """While it lasts, it is the cluster of the kubeconfig in the benchmark's home. Gives the seconds that it took to start."""
     folder, port = bench.fresh("cluster"), free_port()
     client, peer = f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
     bench.run(["openssl", "genrsa", "-out", folder / "sa.key", "2048"])
@@ -36,16 +49,16 @@ def control_plane(bench: Bench) -> Iterator[None]:
         f"""kube-apiserver --etcd-servers={client} --cert-dir=certs --bind-address=127.0.0.1 --secure-port={port}
         --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-account-key-file=sa.key
         --service-account-signing-key-file=sa.key --service-account-issuer=https://127.0.0.1
-        --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=127.0.100.0/24""",
+        --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=127.0.100.0/24 {flags}""",
     ]
     with contextlib.ExitStack() as stack:
         log = stack.enter_context((folder / "log").open("w"))
+        start = time.monotonic()
         for command in commands:
             process = stack.enter_context(subprocess.Popen(command.split(), cwd=folder, env=bench.env, stdout=log, stderr=log))
             stack.callback(process.kill)
-        deadline = time.monotonic() + 120
-        while bench.run(["kubectl", "get", "--raw=/readyz"], codes=(0, 1), stdout=subprocess.PIPE) != b"ok":
-            if time.monotonic() > deadline:
+        while not is_ready(port, folder / "certs/apiserver.crt"):
+            if time.monotonic() > start + 120:
                 raise SystemExit(f"the API server is not ready:\n{(folder / 'log').read_text()[-2000:]}")
-            time.sleep(0.5)
-        yield
+            time.sleep(0.05)
+        yield time.monotonic() - start
