@@ -146,7 +146,9 @@ fn gap_in_step(scene: &Scene<'_>, evidence: &Evidence<'_>, cause: &str, object: 
     let about_custom_kind = object.is_some_and(|object| is_custom(object.api_version()))
         || unserved_kinds(cause).any(|(api_version, _)| is_custom(api_version));
     if about_custom_kind {
-        return hook_that_writes_crds(evidence).filter(|_| !cause.contains("invalid ownership metadata"));
+        let is_current = object.is_some_and(|object| scene.has_current_crd(evidence.side, object));
+        let is_of_schema = !is_current && !cause.contains("invalid ownership metadata");
+        return hook_that_writes_crds(evidence).filter(|_| is_of_schema);
     }
     let lacks_foreign_account = cause.contains("error looking up service account")
         && !evidence

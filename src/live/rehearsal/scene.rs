@@ -1,8 +1,10 @@
 //! What one rehearsal is about: the releases, as far as a render without a cluster shows them, and the given objects.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::{Captures, Regex};
 
 use super::programs::Versions;
 use crate::chart::Chart;
@@ -12,9 +14,13 @@ use crate::kube::{Object, ObjectRef, Place, Scopes};
 use crate::release::paths::Root;
 use crate::render::{Helm, RenderOptions, Secrets, Staged};
 use crate::report::Location;
+use crate::text::pattern;
+
+const SHOWN_CHARACTERS: usize = 1000;
+const SHOWN_STRUCTURE: usize = 300;
 
 /// The server quotes a value that it refuses, which can be a whole pod template.
-const SHOWN_CHARACTERS: usize = 600;
+static STRUCTURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"Invalid value: [\w.&]*\{.*?\}: "));
 
 /// The old release, or the new one.
 pub struct Side<'a> {
@@ -92,6 +98,13 @@ impl<'a> Scene<'a> {
         self.scopes.place(object.id(), &self.new.options.namespace)
     }
 
+    /// Whether Helm alone has given the server the CRD that `side` has for this custom resource.
+    pub fn has_current_crd(&self, side: &Side<'_>, object: &Object) -> bool {
+        let Some(crd) = Crd::among(&side.objects).find(|crd| crd.defines(object)) else { return false };
+        let installed = Crd::among(&self.first().objects).find(|it| it.name() == crd.name());
+        crd.origin.place != Place::CrdsFolder || installed.is_some_and(|it| it.api_digest() == crd.api_digest())
+    }
+
     /// In the user's file, or in the newest release that has the object.
     pub fn location(&self, object: &Object, path: &[&str]) -> Location {
         let id = self.id(object);
@@ -110,6 +123,11 @@ impl<'a> Scene<'a> {
             .flat_map(|side| [side.options.values_file(), side.options.supplied_values().unwrap_or_default()])
             .collect();
         let masked = Secrets::by_key(&values).and_those_in(self.objects()).mask(said.trim(), self.new.chart);
+        let shortened = |found: &Captures<'_>| match found[0].len() {
+            ..=SHOWN_STRUCTURE => found[0].to_owned(),
+            _ => "Invalid value: {…}: ".to_owned(),
+        };
+        let masked = STRUCTURE.replace_all(&masked, shortened).into_owned();
         let characters: Vec<char> = masked.chars().collect();
         if characters.len() <= SHOWN_CHARACTERS {
             return masked;

@@ -198,7 +198,9 @@ impl<'a> Steps<'a> {
             Some((object, lost))
         });
         for finding in fields::findings(scene, Loser::Release, pruned.collect()) {
-            self.record.findings.push(match &done.crd_doubt {
+            let is_current = |it: &Object| scene.id(it) == finding.object && scene.has_current_crd(&scene.new, it);
+            let doubt = done.crd_doubt.as_ref().filter(|_| !done.manifest.iter().any(is_current));
+            self.record.findings.push(match doubt {
                 Some(doubt) => refusals::inconclusive(finding.object, finding.message, doubt),
                 None => finding,
             });

@@ -100,6 +100,10 @@ fn a_hook_that_may_write_crds_makes_a_stale_one_inconclusive() {
     chart(&project, "new", &[&updater, &custom("Pot", "own", "{}")]);
     project.write("new/crds/pots.yaml", crd("Pot", ""));
     assert_inconclusive(rehearse(&project, "new --from old"), "Pot/own", "Job/crds may write CRDs");
+
+    project.write("old/crds/pots.yaml", crd("Pot", ""));
+    project.replace("new/templates/all.yaml", "spec: {}", "spec: []");
+    assert_finds(&rehearse(&project, "new --from old").exits(1), &[(FAILED, "Pot/own", "spec")]);
 }
 
 #[test]
