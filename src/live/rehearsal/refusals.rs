@@ -130,7 +130,8 @@ fn object_named_in<'a>(cause: &str, objects: &'a [Object]) -> Option<&'a Object>
         let named = forms.iter().filter_map(|form| cause.find(form)).min().filter(|_| !name.is_empty());
         // Helm names the file of a hook, and of what is in crds/.
         let is_alone = objects.iter().filter(|other| other.origin.file == object.origin.file).count() == 1;
-        let by_file = (is_alone && cause.contains(&object.origin.file)).then_some(cause.len());
+        let by_file =
+            (is_alone && !is_in_template(cause) && cause.contains(&object.origin.file)).then_some(cause.len());
         let kind = Regex::new(&format!(r"(?i)\b{}(e?s)?\b", regex::escape(object.kind())));
         named.filter(|_| kind.is_ok_and(|kind| kind.is_match(cause))).or(by_file)
     };
@@ -199,16 +200,20 @@ fn unfilled_lookup(evidence: &Evidence<'_>, cause: &str, object: Option<&Object>
         return None;
     }
     let is_crash = cause.contains("executing \"") && !cause.contains("execution error at");
-    let is_in_template = is_crash || cause.contains("execution error at") || cause.contains("YAML parse error");
     let holds_secret_data =
         |it: &Object| it.is("", "Secret") || (!it.webhook_clients().is_empty() && Crd::new(it).is_none());
-    let empty = evidence.empty_secrets.first().filter(|_| is_in_template || object.is_some_and(holds_secret_data));
+    let empty =
+        evidence.empty_secrets.first().filter(|_| is_in_template(cause) || object.is_some_and(holds_secret_data));
     match empty {
         Some(name) => Some(format!("the chart reads objects back with `lookup`, and nothing has filled Secret/{name}")),
         None => {
             is_crash.then(|| "the chart reads objects back with `lookup`, and no controller has written to them".into())
         }
     }
+}
+
+fn is_in_template(cause: &str) -> bool {
+    ["executing \"", "execution error at", "parse error"].iter().any(|words| cause.contains(words))
 }
 
 pub fn is_empty_secret(secret: &Object) -> bool {

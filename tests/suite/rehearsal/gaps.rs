@@ -97,12 +97,13 @@ fn a_hook_that_may_write_crds_makes_a_stale_one_inconclusive() {
         &job(&hook("crds", "pre-upgrade"), "", "serviceAccountName: crds"),
     ]);
     chart(&project, "old", &[&updater]);
-    chart(&project, "new", &[&updater, &custom("Pot", "own", "{}")]);
-    project.write("new/crds/pots.yaml", crd("Pot", ""));
+    chart(&project, "new", &[&updater, &custom("Pot", "own", "{size: 1}")]);
+    project.write("old/crds/pots.yaml", crd("Pot", ""));
+    project.write("new/crds/pots.yaml", crd("Pot", "size: {type: integer}"));
     assert_inconclusive(rehearse(&project, "new --from old"), "Pot/own", "Job/crds may write CRDs");
 
-    project.write("old/crds/pots.yaml", crd("Pot", ""));
-    project.replace("new/templates/all.yaml", "spec: {}", "spec: []");
+    project.write("old/crds/pots.yaml", project.read("new/crds/pots.yaml"));
+    project.replace("new/templates/all.yaml", "size: 1", "size: big");
     assert_finds(&rehearse(&project, "new --from old").exits(1), &[(FAILED, "Pot/own", "spec")]);
 }
 
