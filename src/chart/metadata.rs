@@ -5,8 +5,16 @@ use serde_json::Value;
 
 use super::Files;
 use crate::error::problem;
-use crate::kube::{Lookup, yaml};
+use crate::kube::{Lookup, images, yaml};
 use crate::text;
+
+/// Lists the images that a release may run, among them those that an operator starts and no template names.
+pub const IMAGES_ANNOTATION: &str = "helm.sh/images";
+
+pub struct DeclaredImage {
+    pub name: String,
+    pub image: String,
+}
 
 #[derive(Debug)]
 pub struct Metadata {
@@ -89,6 +97,16 @@ impl Metadata {
             dependencies: Dependency::list(parse("requirements.yaml")?.as_ref().unwrap_or(&document)),
             document,
         })
+    }
+
+    /// None if the annotation is no list, which `image-undeclared` reports.
+    pub fn declared_images(&self) -> Vec<DeclaredImage> {
+        let entries = yaml::parse(self.annotation(IMAGES_ANNOTATION).unwrap_or_default()).unwrap_or_default();
+        let read = |entry: &Value| DeclaredImage {
+            name: entry["name"].text().to_owned(),
+            image: entry["image"].text().trim().to_owned(),
+        };
+        entries.items().iter().map(read).filter(|entry| images::is_reference(&entry.image)).collect()
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -10,14 +10,14 @@ pub mod templates;
 pub mod unpacked;
 pub mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-pub use metadata::{Dependency, Metadata};
+pub use metadata::{DeclaredImage, Dependency, IMAGES_ANNOTATION, Metadata};
 
 use crate::digest::{Digest, Hasher};
 use crate::error::problem;
@@ -189,6 +189,12 @@ impl Chart {
         }
         let loaded = subcharts::load(self)?;
         Ok(self.subcharts.get_or_init(|| loaded))
+    }
+
+    /// The images that it and its subcharts declare, whatever their conditions.
+    pub fn declared_images(&self) -> Result<BTreeSet<String>> {
+        let declared = self.family()?.into_iter().flat_map(|member| member.chart.metadata.declared_images());
+        Ok(declared.map(|entry| entry.image).collect())
     }
 
     /// This chart and all below it, parents first.

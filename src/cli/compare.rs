@@ -7,20 +7,24 @@ use anyhow::Result;
 use crate::context::{Context, Outcome};
 use crate::ops::bump::{self, BumpOptions};
 use crate::ops::diff;
+use crate::package::bump::Request;
 use crate::package::target::RenderFlags;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Class the CRD changes between two releases as breaking, to review or safe; or show a fork's edits
     Diff(Box<Diff>),
-    /// Move the package to another upstream release, with all that follows from its version
+    /// Move upstream, a dependency or an image to a new version, with all that follows
     Bump(Bump),
 }
 
 #[derive(Debug, clap::Args)]
 pub struct Bump {
-    /// A version or a range [default: the one that kptfile or Chart.yaml was moved to, else the newest]
-    version: Option<String>,
+    #[command(flatten)]
+    request: Request,
+    /// Ask the registries whether they have the images that are new
+    #[arg(long)]
+    check_images: bool,
     /// Report what would change, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -50,8 +54,8 @@ impl Command {
                 Some((old, new)) => diff::run(context, &old, &new, &command.render),
                 None => diff::run_on_fork(context),
             },
-            Self::Bump(Bump { version, dry_run, allow_breaking, accept_digest }) => {
-                bump::run(context, &BumpOptions { version, dry_run, allow_breaking, accept_digest })
+            Self::Bump(Bump { request, check_images, dry_run, allow_breaking, accept_digest }) => {
+                bump::run(context, &BumpOptions { request, check_images, dry_run, allow_breaking, accept_digest })
             }
         }
     }

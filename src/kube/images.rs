@@ -44,7 +44,7 @@ fn spelt_out(value: &Value) -> Option<String> {
 }
 
 /// Not a policy's pattern, a URL, or the `auto` that a sidecar injector replaces.
-fn is_reference(text: &str) -> bool {
+pub fn is_reference(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@+".contains(c))
         && !text.contains("://")

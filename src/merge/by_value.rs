@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::Sides;
+use super::removed::is_same_but_for_version;
 use crate::kube::Lookup;
 use crate::kube::yaml::{self, edit};
 
@@ -29,7 +30,14 @@ pub fn dependencies(sides: Sides<Option<&Value>>) -> Option<Value> {
             entries.iter().map(|entry| (identity(entry).to_owned(), entry.clone())).collect();
         (named.len() == entries.len()).then(|| named.into())
     });
-    let merged = maps(Sides { base: Some(by_name.base.as_ref()?), ..by_name.as_ref().map(Option::as_ref) })?;
+    let (base, ours, mut theirs) = (by_name.base?, by_name.ours?, by_name.theirs?);
+    // A new version of a chart that we removed is no reason to ask again.
+    for (name, old) in base.entries().filter(|(name, _)| ours.get(name).is_none()) {
+        if let Some(new) = theirs.get_mut(name).filter(|new| is_same_but_for_version(old, new)) {
+            new.clone_from(old);
+        }
+    }
+    let merged = maps(Sides { base: &base, ours: &ours, theirs: &theirs }.map(Some))?;
     Some(merged.entries().map(|(_, entry)| entry.clone()).collect())
 }
 

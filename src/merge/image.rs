@@ -21,12 +21,12 @@ pub enum Part {
 /// What the value at `path` says about an image, going by its key.
 fn part(path: &[&str]) -> Option<Part> {
     let (key, above) = path.split_last()?;
-    let key = key.to_lowercase();
+    let key = key.to_lowercase().replace(['_', '-'], "");
     let in_image = above.iter().any(|step| step.to_lowercase().contains("image"));
     match key.as_str() {
-        "tag" | "imagetag" => Some(Part::Tag),
+        "tag" | "imagetag" | "imageversion" => Some(Part::Tag),
         "version" | "release" if in_image => Some(Part::Tag),
-        "repository" | "registry" | "hub" | "imageregistry" | "imagerepository" => Some(Part::Repository),
+        "repository" | "registry" | "hub" | "imageregistry" | "imagerepository" | "imagename" => Some(Part::Repository),
         _ if in_image && key.ends_with("tag") => Some(Part::Tag),
         _ if in_image && ["repository", "registry", "repo", "name"].iter().any(|end| key.ends_with(end)) => {
             Some(Part::Repository)
@@ -38,7 +38,52 @@ fn part(path: &[&str]) -> Option<Part> {
 
 /// The repository that stands beside a tag in `map`.
 fn repository_in(map: &Value) -> Option<&str> {
-    ["repository", "image", "name", "repo"].iter().map(|key| map[key].text()).find(|text| !text.is_empty())
+    ["repository", "image", "imageName", "image_name", "name", "repo"]
+        .iter()
+        .map(|key| map[key].text())
+        .find(|text| !text.is_empty())
+}
+
+pub fn is_registry_key(key: &str) -> bool {
+    key == "hub" || key.to_lowercase().ends_with("registry")
+}
+
+/// With the registry that stands beside it in `map`, unless it has one.
+fn with_registry(repository: &str, map: &Value) -> String {
+    let has_host = repository.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']));
+    match ["registry", "hub", "defaultRegistry"].iter().map(|key| map[key].text()).find(|text| !text.is_empty()) {
+        Some(registry) if !has_host => format!("{}/{repository}", registry.trim_end_matches('/')),
+        _ => repository.to_owned(),
+    }
+}
+
+/// Values often keep the registry under a key of its own, so one name may be the end of the other.
+pub fn is_same_repository(one: &str, other: &str) -> bool {
+    let ends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|rest| rest.ends_with('/'));
+    one == other || ends(one, other) || ends(other, one)
+}
+
+pub fn scalar(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
+}
+
+/// The tag of the repository or reference at `path`: its own, or the one beside it, which may be empty.
+pub fn tag_for(values: &Value, path: &[&str]) -> Option<String> {
+    let above = path.split_last()?.1;
+    let beside = || values.at(above).entries().find(|(key, _)| part(&[above, &[key]].concat()) == Some(Part::Tag));
+    let own = Name::parse(values.at(path).text()).tag.map(str::to_owned);
+    own.or_else(|| Some(scalar(beside()?.1).unwrap_or_default()))
+}
+
+/// The repositories below `map` that have no tag of their own, and so take the one that `map` has.
+fn untagged(map: &Value) -> Vec<String> {
+    let image = |(path, _): (Vec<String>, Part)| {
+        let path = steps(&path);
+        let ((key, above), repository) = (path.split_last()?, map.at(&path).text());
+        let is_untagged = !is_registry_key(key) && repository.contains('/') && tag_for(map, &path).is_none();
+        is_untagged.then(|| with_registry(repository, map.at(above)))
+    };
+    find(map).into_iter().filter_map(image).collect()
 }
 
 /// Our repository, with whichever tag moved. None for anything else, and if both tags did.
@@ -58,7 +103,7 @@ pub fn find(values: &Value) -> Vec<(Vec<String>, Part)> {
         let keyed = value.entries().map(|(key, child)| (key.to_owned(), child));
         for (step, child) in keyed.chain(value.items().iter().enumerate().map(|(at, child)| (at.to_string(), child))) {
             path.push(step);
-            if child.is_string() || child.is_number() {
+            if !child.is_object() && !child.is_array() && !child.is_boolean() {
                 found.extend(part(&steps(path)).map(|part| (path.clone(), part)));
             }
             walk(child, path, found);
@@ -76,11 +121,18 @@ pub struct Tag {
     /// What stands before the tag in the same string.
     pub prefix: String,
     pub text: String,
+    /// As it is written beside the tag.
     pub repository: Option<String>,
+    /// The repositories that it is the tag of, as fully as the values spell them.
+    pub images: Vec<String>,
     pub has_digest: bool,
 }
 
 impl Tag {
+    pub fn is_in_list(&self) -> bool {
+        self.path.iter().any(|step| step.parse::<usize>().is_ok())
+    }
+
     /// The repository that other values have at the same place.
     pub fn repository_in<'a>(&self, values: &'a Value) -> Option<&'a str> {
         let path = steps(&self.path);
@@ -91,12 +143,22 @@ impl Tag {
     }
 }
 
+/// The keys beside a tag that may hold a digest.
+pub const DIGEST_KEYS: [&str; 2] = ["digest", "sha"];
+
 /// Those in the text of a values file.
 pub fn tags(text: &str) -> Result<Vec<Tag>> {
-    let values = values::parse(text.as_bytes())?;
+    Ok(tags_among(&values::parse(text.as_bytes())?, text))
+}
+
+/// `text` is the file that has those which were written as numbers.
+pub fn tags_among(values: &Value, text: &str) -> Vec<Tag> {
     let tag = |(path, part): (Vec<String>, Part)| {
         let at = steps(&path);
-        let written = values.at(&at).as_str().map(str::to_owned).or_else(|| yaml::raw_scalar(text, &at))?;
+        let written = match values.at(&at) {
+            Value::Number(number) => yaml::raw_scalar(text, &at).unwrap_or_else(|| number.to_string()),
+            other => other.text().to_owned(),
+        };
         let beside = values.at(&at[..at.len() - 1]);
         let (prefix, tag, repository) = match (part, Name::parse(&written)) {
             (Part::Tag, _) => (String::new(), written.split('@').next()?, repository_in(beside)),
@@ -106,9 +168,10 @@ pub fn tags(text: &str) -> Result<Vec<Tag>> {
             prefix,
             text: tag.to_owned(),
             repository: repository.map(str::to_owned),
-            has_digest: written.contains('@') || ["digest", "sha"].iter().any(|key| !beside[key].text().is_empty()),
+            images: repository.map_or_else(|| untagged(beside), |it| vec![with_registry(it, beside)]),
+            has_digest: written.contains('@') || DIGEST_KEYS.iter().any(|key| !beside[key].text().is_empty()),
             path,
         })
     };
-    Ok(find(&values).into_iter().filter_map(tag).collect())
+    find(values).into_iter().filter_map(tag).collect()
 }

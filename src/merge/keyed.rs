@@ -102,6 +102,10 @@ impl Merger {
             None => self.image(values, path).or_else(|| by_value::maps(values)),
         };
         let merged = match wanted {
+            Some(wanted) if is_dependencies && values.ours.is_none() => {
+                wanted.get(0)?;
+                by_value::rewrite(texts.theirs, &wanted)
+            }
             // Our text is the one to keep, as it may hold our comments.
             Some(wanted) => by_line
                 .filter(|text| value_of(text).as_ref() == Some(&wanted))

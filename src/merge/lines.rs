@@ -1,9 +1,10 @@
 //! Merging by line, and git's conflict markers.
 
+use anyhow::Context;
 use diffy::{IncompleteHunkStyle, MergeOptions};
 
 use super::Sides;
-use crate::chart::Bytes;
+use crate::chart::{Bytes, Files};
 use crate::text::BOM;
 
 /// A text file, apart from how its editor saved it.
@@ -27,6 +28,20 @@ impl Text {
         let text = lines.replace('\n', if self.crlf { "\r\n" } else { "\n" });
         [if self.bom { BOM } else { &[] }, text.as_bytes()].concat().into()
     }
+}
+
+/// Changes the lines of a file, if there is one and it is text.
+pub fn edit_file(
+    files: &mut Files,
+    path: &str,
+    edit: impl FnOnce(&str) -> anyhow::Result<String>,
+) -> anyhow::Result<()> {
+    let Some(text) = files.get(path).and_then(|bytes| Text::read(bytes)) else { return Ok(()) };
+    let edited = edit(&text.lines).with_context(|| format!("cannot edit {path}"))?;
+    if edited != text.lines {
+        files.insert(path.to_owned(), text.write(&edited));
+    }
+    Ok(())
 }
 
 /// The error is the text with markers.

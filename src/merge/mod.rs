@@ -3,6 +3,7 @@
 //! A fork's files merge three ways against the locked original, as text, since templates are not YAML. Plain merging
 //! conflicts on nearly every real release, so the files whose meaning is known have rules of their own.
 
+mod annotation;
 mod by_value;
 pub mod changelog;
 mod entries;
@@ -10,18 +11,26 @@ mod follow;
 mod image;
 mod keyed;
 mod lines;
+mod moves;
+pub mod readme;
+mod removed;
+mod retag;
 #[cfg(test)]
 mod tests;
+mod version_line;
 
 use std::collections::{BTreeSet, HashSet};
 
-pub use follow::{Follow, Followed};
-pub use lines::{settled, with_edits};
+pub use follow::Follow;
+pub use lines::{Text, settled, with_edits};
+pub use moves::{Followed, Move};
+pub use retag::Retag;
 
 use crate::chart::{Bytes, Files};
 use crate::text::{glob_matches, with_unix_newlines};
 use keyed::Kind;
-use lines::{Text, marked};
+use lines::marked;
+use removed::Removed;
 
 /// The files that tools write, unless `merge.generated` lists others.
 pub const GENERATED: &[&str] =
@@ -86,7 +95,18 @@ pub enum EventKind {
 
 pub fn merge<P: AsRef<str>>(trees: Sides<&Files>, generated: &[P]) -> Merged {
     let mut merged = Merged::default();
-    let (mut base, mut ours) = (trees.base.clone(), trees.ours.clone());
+    let (mut base, mut ours, mut theirs) = (trees.base.clone(), trees.ours.clone(), trees.theirs.clone());
+    for Removed { dependency, is_needed_again } in removed::dependencies(trees) {
+        // Its files come or stay away together, since a part of a chart does not load.
+        if is_needed_again {
+            base.retain(|path, _| !removed::is_file_of(&dependency, path));
+            continue;
+        }
+        theirs.retain(|path, _| !removed::is_file_of(&dependency, path));
+        let what = format!("the dependency {} stays removed; upstream has {}", dependency.key(), dependency.version);
+        merged.record("Chart.yaml", EventKind::Decided, what);
+    }
+    let trees = Sides { theirs: &theirs, ..trees };
     for (from, to) in renames(trees) {
         for files in [&mut base, &mut ours] {
             let bytes = files.remove(from);

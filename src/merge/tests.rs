@@ -92,6 +92,13 @@ fn dependencies_merge_by_name_and_versions_stay_ours() {
         want
     );
     assert_eq!(merged(&list(&db("1.0.0")), &list(&(db("1.0.0") + lib)), "").unwrap(), chart("1.0.0-bb.3", &list(lib)));
+    let base = list(&db("1.0.0"));
+    assert_eq!(merged(&base, &list(lib), &list(&db("2.0.0"))).unwrap(), chart("1.0.0-bb.3", &list(lib)));
+    assert_eq!(
+        merged(&base, "", &list(&(db("2.0.0") + "  - name: new\n"))).unwrap(),
+        chart("1.0.0-bb.3", &list("  - name: new\n"))
+    );
+    assert!(merged(&base, &list(lib), &list(&(db("2.0.0") + "    condition: db.on\n"))).is_err());
     assert!(merged(&list(&db("1.0.0")), &list(&db("1.5.0")), &list(&db("2.0.0"))).is_err());
 }
 
@@ -177,7 +184,8 @@ fn what_tracked_the_old_version_follows_and_nothing_else() {
     for path in ["Chart.yaml", "values.yaml"] {
         assert_eq!(text(&ours, path), text(&package("1.3.0", "0.5.0"), path));
     }
-    let [base, pinned] = &followed.left[..] else { panic!("{followed:?}") };
+    let left: Vec<String> = followed.left.iter().map(ToString::to_string).collect();
+    let [base, pinned] = &left[..] else { panic!("{followed:?}") };
     assert!(base.contains("r.io/base has the tag 1.2.3") && pinned.contains("pinned by digest"), "{followed:?}");
 }
 
@@ -192,7 +200,10 @@ fn a_tag_does_not_follow_upstream_to_another_image() {
     let mut files = ours.files().clone();
     let followed = Follow::new(&old, &new, &ours, None).unwrap().apply(&mut files).unwrap();
     assert_eq!(&files, ours.files());
-    assert_eq!(followed.left, ["`test.tag` is for an image that upstream has replaced with up/probe"]);
+    assert_eq!(
+        Vec::from_iter(followed.left.iter().map(ToString::to_string)),
+        ["`test.tag` is for an image that upstream has replaced with up/probe"]
+    );
 }
 
 #[test]

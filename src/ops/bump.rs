@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::package::bump::summary::{self, Ending, Summary};
-use crate::package::bump::{Previous, examine, fork, pin, plan_release};
+use crate::package::bump::{Previous, Request, examine, fork, pin, plan_release, readme, registry};
 use crate::package::tree::Tree;
 use crate::package::{LOCK, plan};
 use crate::report::{Report, Severity};
@@ -13,8 +13,8 @@ use crate::source::{Fetcher, Policy};
 
 #[derive(Debug, Clone, Default)]
 pub struct BumpOptions {
-    /// A version or a range.
-    pub version: Option<String>,
+    pub request: Request,
+    pub check_images: bool,
     pub dry_run: bool,
     pub allow_breaking: bool,
     pub accept_digest: bool,
@@ -26,22 +26,40 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     if !unresolved.is_empty() {
         return Report::from(unresolved).print(context);
     }
-    let (kptfile, fetcher) = (tree.kptfile()?, Fetcher::new(context)?);
+    if options.check_images && context.offline {
+        return Err(problem("--check-images asks the registries, which --offline forbids", "leave out one of the two"));
+    }
+    // A folder that is no package has no lock either, and the missing kptfile says more.
+    tree.kptfile()?;
+    let fetcher = Fetcher::new(context)?;
     let lock = tree.lock()?.ok_or_else(|| {
         problem(format!("there is no {LOCK}, so no release to move from"), "run `crdpack sync` first")
     })?;
     let from = pin::locked_version(&lock).to_owned();
-    let to = pin::choose(context, &fetcher, &tree, &kptfile, &lock, options.version.as_deref())?;
-    if to == from && !options.accept_digest {
+    let mut wanted = options.request.resolve(context, &fetcher, &tree, &lock)?;
+    if wanted.is_nothing() && !options.accept_digest {
         return summary::unchanged(context, &lock);
     }
+    if wanted.is_nothing() {
+        wanted.upstream = Some(from.clone());
+    }
+    let to = wanted.upstream.clone().unwrap_or_else(|| from.clone());
 
     let previous = Previous::load(&fetcher, &tree, lock)?;
-    context.status("Bumping", format!("{} {from} -> {to}", previous.upstream.name()));
+    if wanted.upstream.is_some() {
+        context.status("Bumping", format!("{} {from} -> {to}", previous.upstream.name()));
+    }
     let policy = Policy { refresh: options.accept_digest, accept_digest: options.accept_digest };
-    let moved = plan_release(context, &fetcher, &mut tree, &previous, &to, policy)?;
+    let mut moved = plan_release(context, &fetcher, &mut tree, &previous, &wanted, policy)?;
+    if wanted.upstream.is_none() && !moved.has_followed() {
+        return summary::unchanged(context, &previous.lock);
+    }
     let conflicts = fork::conflicts(&tree, &moved.merged);
-    let (changes, checks) = examine(context, &previous, &moved, conflicts.is_empty())?;
+    let (changes, mut checks) = examine(context, &previous, &moved, conflicts.is_empty())?;
+    if let Some(checks) = checks.as_mut().filter(|_| options.check_images) {
+        checks.findings.extend(registry::check(context, &fetcher, &previous, &moved)?);
+    }
+    readme::update(context, &mut tree, &previous, &mut moved)?;
 
     let ending = match changes.count(Severity::Error) {
         1.. if !options.allow_breaking => Ending::Stopped,

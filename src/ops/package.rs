@@ -87,7 +87,8 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
             (verdict, archive)
         }
     };
-    let Verdict { mut report, images, .. } = verdict;
+    let Verdict { mut report, mut images, .. } = verdict;
+    images.extend(target.chart.declared_images()?);
     if options.rehearse {
         report.append(rehearsal::rehearse(context, &target, &RehearsalOptions::default())?);
     }

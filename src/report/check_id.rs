@@ -117,6 +117,7 @@ checks! {
         FieldPruning "field-pruning" "Whether unknown fields are kept changes"
         KeywordUnknown "keyword-unknown" "A keyword that crdpack does not know changes"
         ValueRemoved "value-removed" "An upstream value is gone"
+        ImageMissing "image-missing" "A registry lacks an image that a bump brings in"
         MergeConflict "merge-conflict" "A local edit conflicts with upstream's"
     }
     Rehearsal {

@@ -27,7 +27,9 @@ pub fn enabled_twice(release: &Release<'_>) -> Vec<Finding> {
         Some(finding.at(release.locate(first, &["metadata", "name"])).at(release.locate(twin, &["metadata", "name"])))
     };
     let repeats = |(index, later): (usize, &Member<'_>)| {
-        let mut earlier = members[..index].iter().filter(|earlier| earlier.chart.name() == later.chart.name());
+        // A chart that wraps one of its own name holds that one's objects, and does not repeat them.
+        let is_copy = |it: &&Member<'_>| it.chart.name() == later.chart.name() && !later.keys.starts_with(&it.keys);
+        let mut earlier = members[..index].iter().filter(is_copy);
         earlier.find_map(|earlier| compare(earlier, later))
     };
     members.iter().enumerate().filter_map(repeats).collect()

@@ -2,26 +2,26 @@
 
 use anyhow::Result;
 
-use super::replace_chart;
+use super::edit::replace_chart;
 use crate::chart::CHART_DIR;
 use crate::chart::{Chart, Files, files_under};
 use crate::crd::strip;
 use crate::error::Help;
 use crate::merge::{self, Event, EventKind, Follow, Sides};
 use crate::package::LOCK;
+use crate::package::plan::conflict_markers;
 use crate::package::plan::fork::carried_files;
-use crate::package::plan::{Plan, conflict_markers};
 use crate::package::tree::{Tree, in_chart};
 use crate::report::Finding;
 
 /// Gives the plan, the chart that it was made for, and what the merge did. The tree keeps the conflicts' markers.
-pub fn merge(
+pub fn merge<T>(
     tree: &mut Tree,
     old: &Chart,
     new: &Chart,
     follow: &Follow,
-    plan: impl Fn(&mut Tree) -> Result<Plan>,
-) -> Result<(Plan, Chart, Vec<Event>)> {
+    plan: impl Fn(&mut Tree) -> Result<T>,
+) -> Result<(T, Chart, Vec<Event>)> {
     let (mut base, theirs) = (carried_files(old), carried_files(new));
     // Ours has followed the version already. With the original moved alike, that is no edit of ours.
     follow.apply(&mut base)?;

@@ -1,29 +1,32 @@
 //! Moves the one pin, and all that follows from it.
 
+mod dependencies;
+mod edit;
 pub mod fork;
 pub mod pin;
 mod previous;
+pub mod readme;
+pub mod registry;
+mod request;
 pub mod summary;
 
 use anyhow::Result;
 
 use super::target::{RenderFlags, Target};
 use super::verify::{self, VerifyOptions};
-use crate::chart::CHART_DIR;
-use crate::chart::{Chart, Files, files_under, values};
+use crate::chart::{Chart, values};
 use crate::context::Context;
 use crate::kube::{Lookup, Object};
-use crate::merge::{Event, Follow, Followed};
+use crate::merge::{Event, Followed};
 use crate::package::Kptfile;
-use crate::package::Upstream;
-use crate::package::plan::{self, Plan, SyncOptions};
-use crate::package::tree::{Tree, in_chart};
+use crate::package::plan::Plan;
 use crate::release::compare::{self, StorageHistory};
 use crate::render::Helm;
 use crate::report::DEFAULT_PROFILE;
 use crate::report::{Finding, Report};
-use crate::source::{Fetcher, Policy};
+pub use edit::plan_release;
 pub use previous::Previous;
+pub use request::{Request, Wanted};
 
 /// The tree as it is planned, at the new release.
 pub struct Moved {
@@ -34,43 +37,11 @@ pub struct Moved {
     pub merged: Vec<Event>,
 }
 
-pub fn plan_release(
-    context: &Context,
-    fetcher: &Fetcher,
-    tree: &mut Tree,
-    previous: &Previous,
-    version: &str,
-    policy: Policy,
-) -> Result<Moved> {
-    let options = SyncOptions { policy, fork_is_merged: true, ..SyncOptions::default() };
-    let adoption = previous.finish_adoption(context, fetcher, tree)?;
-
-    let upstream = pin::move_to(context, fetcher, tree, &previous.lock, version, policy)?;
-    let follow = Follow::new(&previous.upstream, &upstream, &previous.chart, previous.held_as.key())?;
-    tree.unstrip()?;
-    let mut files = files_under(tree.files(), CHART_DIR);
-    let followed = follow.apply(&mut files)?;
-    replace_chart(tree, &files);
-
-    let plan = |tree: &mut Tree| plan::plan(context, fetcher, tree, &options);
-    let (mut plan, chart, merged) = match previous.held_as {
-        Upstream::Wrapped(..) | Upstream::CrdsOnly => (plan(tree)?, tree.chart()?, Vec::new()),
-        Upstream::Fork => fork::merge(tree, &previous.upstream, &upstream, &follow, plan)?,
-    };
-    for (said, earlier) in [(&mut plan.remarks.notes, adoption.notes), (&mut plan.remarks.warnings, adoption.warnings)]
-    {
-        said.retain(|remark| !earlier.contains(remark));
-        said.extend(earlier);
+impl Moved {
+    /// Whether anything but upstream moved.
+    pub fn has_followed(&self) -> bool {
+        !self.followed.is_empty()
     }
-    Ok(Moved { plan, chart, followed, merged })
-}
-
-/// Makes `files` all that is in `chart/`.
-fn replace_chart(tree: &mut Tree, files: &Files) {
-    for path in files_under(tree.files(), CHART_DIR).keys().filter(|path| !files.contains_key(*path)) {
-        tree.remove(&in_chart(path));
-    }
-    files.iter().for_each(|(path, bytes)| tree.write(&in_chart(path), bytes));
 }
 
 /// What changes for a cluster, and what `verify` says. A chart with conflicts is not yet the one to verify.

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::chart::Chart;
+use crate::chart::{Chart, Dependency};
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::yaml;
@@ -19,26 +19,24 @@ pub fn locked_version(lock: &Lock) -> &str {
     asked.or(lock.upstream.version.as_deref()).unwrap_or_default()
 }
 
-/// The version named, else one that someone has already written into the package, else the newest.
-pub fn choose(
-    context: &Context,
-    fetcher: &Fetcher,
-    tree: &Tree,
-    kptfile: &Kptfile,
-    lock: &Lock,
-    named: Option<&str>,
-) -> Result<String> {
+/// A version that someone has already written into `kptfile` or Chart.yaml.
+pub fn begun(context: &Context, kptfile: &Kptfile, listed: &[Dependency], lock: &Lock) -> Option<String> {
+    kptfile.upstream.version.clone().filter(|version| !satisfies(locked_version(lock), version)).or_else(|| {
+        moved_dependency(listed, lock).inspect(|it| context.note(format!("following Chart.yaml, which asks for {it}")))
+    })
+}
+
+/// Upstream's version: the one named, else the newest.
+pub fn choose(fetcher: &Fetcher, kptfile: &Kptfile, lock: &Lock, named: Option<&str>) -> Result<String> {
     let current = locked_version(lock);
-    let in_kptfile = kptfile.upstream.version.as_deref();
-    let wanted = match named.or(in_kptfile.filter(|version| !satisfies(current, version))) {
-        Some(wanted) => Some(wanted.to_owned()),
-        None => moved_dependency(&tree.dependencies()?, lock)
-            .inspect(|it| context.note(format!("following Chart.yaml, which asks for {it}"))),
-    };
-    let listed = fetcher.versions(&kptfile.upstream.following(current));
+    // A range in kptfile bounds the search.
+    let bound = kptfile.upstream.version.as_deref().filter(|version| Version::parse(version).is_none());
+    among(fetcher.versions(&kptfile.upstream.following(current)), current, named, bound.unwrap_or("*"))
+}
+
+/// The release that `wanted` names, else the newest within `bound`. Only a pre-release moves on to another.
+pub fn among(listed: Result<Vec<String>>, current: &str, wanted: Option<&str>, bound: &str) -> Result<String> {
     let Some(wanted) = wanted else {
-        // A range in kptfile bounds the search, and only a pre-release moves on to another.
-        let bound = in_kptfile.filter(|version| Version::parse(version).is_none()).unwrap_or("*");
         let now = Version::parse(current);
         let suits = |text: &String| match &now {
             Some(now) if now.is_prerelease() && bound == "*" => true,
@@ -51,21 +49,21 @@ pub fn choose(
     };
 
     // To Helm `1.2` is a range too, unless a release has that very name.
-    let is_exact = Version::parse(&wanted).is_some() && wanted.split('.').count() >= 3;
-    let same = |text: &&String| without_v(text) == without_v(&wanted);
+    let is_exact = Version::parse(wanted).is_some() && wanted.split('.').count() >= 3;
+    let same = |text: &&String| without_v(text) == without_v(wanted);
     if let Some(found) = listed.iter().flatten().find(same) {
         return Ok(found.clone());
     }
     match listed {
         Ok(listed) if !is_exact => {
-            Range::parse(&wanted)?;
-            listed.iter().find(|it| satisfies(it, &wanted)).cloned().ok_or_else(|| {
+            Range::parse(wanted)?;
+            listed.iter().find(|it| satisfies(it, wanted)).cloned().ok_or_else(|| {
                 problem(format!("no release matches {wanted}"), format!("the newest are {}", some_of(&listed, 5)))
             })
         }
-        Err(error) if Version::parse(&wanted).is_none() => Err(error),
+        Err(error) if Version::parse(wanted).is_none() => Err(error),
         // Not every source lists all that it has. If this one lacks it, fetching will say so.
-        _ => Ok(format!("{}{}", &current[..current.len() - without_v(current).len()], without_v(&wanted))),
+        _ => Ok(format!("{}{}", &current[..current.len() - without_v(current).len()], without_v(wanted))),
     }
 }
 

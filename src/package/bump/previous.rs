@@ -2,8 +2,8 @@
 
 use anyhow::{Context as _, Result};
 
-use super::pin;
-use crate::chart::Chart;
+use super::{dependencies, pin};
+use crate::chart::{Chart, Dependency};
 use crate::context::Context;
 use crate::crd::strip;
 use crate::error::problem;
@@ -11,7 +11,8 @@ use crate::kube::yaml;
 use crate::package::plan::{self, Remarks, SyncOptions};
 use crate::package::tree::Tree;
 use crate::package::{Layout, Lock, Upstream};
-use crate::source::{Fetcher, Policy};
+use crate::source::{FetchedChart, Fetcher, Pin, Policy};
+use crate::text;
 
 pub struct Previous {
     pub lock: Lock,
@@ -23,38 +24,39 @@ pub struct Previous {
 
 impl Previous {
     pub fn load(fetcher: &Fetcher, tree: &Tree, lock: Lock) -> Result<Self> {
-        let (name, version) =
-            (lock.upstream.name.as_deref().unwrap_or_default(), lock.upstream.version.as_deref().unwrap_or_default());
-        let fetch = || {
-            fetcher
-                .chart(&lock.upstream.source, Some(&lock.upstream), Policy::default())
-                .context("cannot get the release to move from")
-        };
-        let held_as = lock.find_upstream(&tree.dependencies()?).ok_or_else(|| {
+        let listed = dependencies::listed(tree)?;
+        let held_as = lock.find_upstream(&listed).ok_or_else(|| {
+            let name = lock.upstream.name.as_deref().unwrap_or_default();
             problem(format!("Chart.yaml does not list {name} among its dependencies"), "run `crdpack sync` first")
         })?;
-        let Upstream::Wrapped(index, dependency) = &held_as else {
-            return Ok(Self { upstream: fetch()?.chart, chart: tree.chart()?, held_as, lock });
+        let mut files = tree.chart_files()?;
+        let mut restore = |dependency: &Dependency, pin: &Pin| -> Result<Chart> {
+            let index = listed.iter().position(|it| it == dependency).unwrap_or_default();
+            let version = pin.version.as_deref().unwrap_or_default();
+            let path = format!("charts/{}-{version}.tgz", dependency.name);
+            let archive = files.get(&path).cloned().map_or_else(|| fetch(fetcher, pin).map(|it| it.archive), Ok)?;
+            let vendored = Chart::from_archive(&archive).with_context(|| format!("cannot load {path}"))?;
+            let lacks_stripping = lock.stripped.archives.contains_key(&path) && !strip::is_stripped_archive(&archive);
+            files.remove(&format!("charts/{}-{}.tgz", dependency.name, dependency.version));
+            files.insert(path, archive);
+            let list = dependencies::list_file(tree);
+            let text = text::decode(files.get(list).map_or(&[], |bytes| bytes))?;
+            let text = yaml::edit::set(&text, &["dependencies", &index.to_string(), "version"], &version.into())?;
+            files.insert(list.to_owned(), text.into_bytes().into());
+            // Renovate has replaced the archive that clusters run.
+            if lacks_stripping {
+                let mut edits = lock.stripped.files.clone();
+                edits.retain(|file, _| file.starts_with(&format!("charts/{}/", dependency.key())));
+                files = strip::apply(&Chart::new(files.clone())?, &edits, &strip::compress)?;
+            }
+            Chart::new(strip::restore(vendored.files())?)
         };
-        let (mut files, path) = (tree.chart_files()?, format!("charts/{name}-{version}.tgz"));
-        let archive = files.get(&path).cloned().map_or_else(|| fetch().map(|fetched| fetched.archive), Ok)?;
-        let vendored = Chart::from_archive(&archive).with_context(|| format!("cannot load {path}"))?;
-        let upstream = Chart::new(strip::restore(vendored.files())?)?;
-        let lacks_stripping = lock.stripped.archives.contains_key(&path) && !strip::is_stripped_archive(&archive);
-        files.remove(&format!("charts/{name}-{}.tgz", dependency.version));
-        files.insert(path, archive);
-        let metadata = Chart::new(files.clone())?;
-        let metadata = yaml::edit::set(
-            metadata.text("Chart.yaml").unwrap_or_default(),
-            &["dependencies", &index.to_string(), "version"],
-            &version.into(),
-        )?;
-        files.insert("Chart.yaml".to_owned(), metadata.into_bytes().into());
-        // Renovate has replaced the archive that clusters run.
-        if lacks_stripping {
-            let mut edits = lock.stripped.files.clone();
-            edits.retain(|file, _| file.starts_with(&format!("charts/{}/", dependency.key())));
-            files = strip::apply(&Chart::new(files)?, &edits, &strip::compress)?;
+        let upstream = match &held_as {
+            Upstream::Wrapped(_, dependency) => restore(dependency, &lock.upstream)?,
+            Upstream::Fork | Upstream::CrdsOnly => fetch(fetcher, &lock.upstream)?.chart,
+        };
+        for (dependency, pin) in dependencies::begun(&listed, &lock)? {
+            restore(dependency, pin)?;
         }
         Ok(Self { upstream, chart: Chart::new(files)?, held_as, lock })
     }
@@ -69,4 +71,8 @@ impl Previous {
         pin::set(tree, version, version)?;
         Ok(plan::plan(context, fetcher, tree, &SyncOptions::default())?.remarks)
     }
+}
+
+fn fetch(fetcher: &Fetcher, pin: &Pin) -> Result<FetchedChart> {
+    fetcher.chart(&pin.source, Some(pin), Policy::default()).context("cannot get the release to move from")
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::previous::Previous;
 use super::{Moved, pin};
 use crate::context::{Context, Outcome};
-use crate::merge::{EventKind, changelog};
+use crate::merge::{EventKind, Followed, Move, changelog};
 use crate::package::Lock;
 use crate::package::tree::{CHANGELOG, Change, Tree};
 use crate::release::compare;
@@ -57,10 +57,13 @@ pub fn files(tree: &Tree) -> Vec<(String, &'static str)> {
 
 impl Summary<'_> {
     pub fn add_to_changelog(&self, tree: &mut Tree) {
-        let mut items = vec![format!("Updated the {} chart from {} to {}", self.name(), self.from, self.to)];
-        items.extend(
-            self.moved.followed.images.iter().map(|it| format!("Updated {} from {} to {}", it.what, it.from, it.to)),
-        );
+        let Followed { versions, charts, images, .. } = &self.moved.followed;
+        let updated = |what: &str, it: &Move| format!("Updated {what} from {} to {}", it.from, it.to);
+        let upstream = Move::new(self.name(), &self.from, &self.to);
+        let charts = [&upstream].into_iter().filter(|it| it.from != it.to).chain(charts);
+        let mut items: Vec<String> = charts.map(|it| updated(&format!("the {} chart", it.what), it)).collect();
+        items.extend(versions.iter().filter(|it| it.what == "appVersion").map(|it| updated("the application", it)));
+        items.extend(images.iter().map(|it| updated(&it.what, it)));
         let objects = |wanted: &dyn Fn(&Finding) -> bool| {
             let findings = self.changes.findings.iter().filter(|finding| wanted(finding));
             let names = findings.map(|finding| &finding.object.name);
@@ -94,13 +97,8 @@ impl Summary<'_> {
             || self.checks.as_ref().is_none_or(|checks| checks.outcome(context) == Outcome::Failed);
         let (verdict, sections, data) = (self.verdict(), self.sections(context, &files), self.data(&files));
         if context.format == Format::Markdown {
-            context.print(&format!(
-                "# Update {} from {} to {}\n\n{}.\n\n",
-                self.name(),
-                self.from,
-                self.to,
-                self.standing().join(". ")
-            ))?;
+            let [name, from, to] = self.step();
+            context.print(&format!("# Update {name} from {from} to {to}\n\n{}.\n\n", self.standing().join(". ")))?;
         }
 
         let mut report = self.changes;
@@ -128,8 +126,17 @@ impl Summary<'_> {
         self.moved.plan.upstream.name()
     }
 
+    /// Upstream's name, old version and new one; the package's, if upstream stays.
+    fn step(&self) -> [&str; 3] {
+        match self.from == self.to {
+            true => [self.moved.chart.name(), self.previous.chart.version(), self.moved.chart.version()],
+            false => [self.name(), &self.from, &self.to],
+        }
+    }
+
     fn verdict(&self) -> String {
-        let step = format!("{} {} -> {}", self.name(), self.from, self.to);
+        let [name, from, to] = self.step();
+        let step = format!("{name} {from} -> {to}");
         match self.ending {
             Ending::Stopped => {
                 format!(
@@ -160,7 +167,8 @@ impl Summary<'_> {
 
     /// Each version string that moves, as what it is, its old value and its new one.
     fn versions(&self) -> Vec<[&str; 3]> {
-        let followed = self.moved.followed.versions.iter().chain(&self.moved.followed.images);
+        let followed =
+            self.moved.followed.versions.iter().chain(&self.moved.followed.charts).chain(&self.moved.followed.images);
         let mut versions = vec![
             ["upstream", &self.from, &self.to],
             ["version", self.previous.chart.version(), self.moved.chart.version()],
@@ -175,9 +183,15 @@ impl Summary<'_> {
         let stays = (version == self.previous.chart.version()).then(|| {
             format!("the package's own version, {version}, does not follow upstream's: raise it before publishing")
         });
-        let sources = self.moved.plan.lock.sources.iter().filter(|pin| self.previous.lock.sources.contains(pin));
+        let sources = self
+            .moved
+            .plan
+            .lock
+            .sources
+            .iter()
+            .filter(|pin| self.from != self.to && self.previous.lock.sources.contains(pin));
         let sources = sources.map(|pin| format!("the CRD source {} has no `{{version}}` to follow", pin.source));
-        stays.into_iter().chain(sources).chain(self.moved.followed.left.iter().cloned()).collect()
+        stays.into_iter().chain(sources).chain(self.moved.followed.left.iter().map(ToString::to_string)).collect()
     }
 
     fn sections(&self, context: &Context, files: &[(String, &str)]) -> Vec<Section> {

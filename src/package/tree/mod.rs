@@ -63,6 +63,17 @@ impl Tree {
         Ok(Self { dir, on_disk: files.clone(), files, _exclusive: exclusive })
     }
 
+    /// Reads one more file of the package's folder, if it is there, so that it can be changed with the rest.
+    pub fn include(&mut self, name: &str) -> Result<()> {
+        let path = self.dir.join(name);
+        if path.is_file() && !self.on_disk.contains_key(name) {
+            let bytes: Bytes = text::read_bytes(&path, limits::SETTINGS_BYTES)?.into();
+            self.on_disk.insert(name.to_owned(), bytes.clone());
+            self.files.insert(name.to_owned(), bytes);
+        }
+        Ok(())
+    }
+
     pub fn files(&self) -> &Files {
         &self.files
     }

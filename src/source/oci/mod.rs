@@ -20,12 +20,20 @@ use super::version::{self, Version};
 use super::{Download, Fetcher, Request};
 use crate::digest::Digest;
 use crate::error::problem;
+use crate::kube::images::Name;
 use crate::{limits, text};
 
 impl Fetcher {
     /// The repository to read `reference` from, which may be its mirror.
     pub(super) fn registry(&self, reference: &Reference) -> Result<Registry<'_>> {
         Registry::new(self, Reference::parse(&self.mirrored(&reference.to_string())?)?)
+    }
+
+    /// Whether the registry of a container image, or its mirror, has it.
+    pub fn has_image(&self, image: &str) -> Result<bool> {
+        let name = Name::parse(image);
+        let reference = Reference::parse(&format!("oci://{}", name.full_repository()))?;
+        self.registry(&reference)?.has_manifest(name.digest.or(name.tag).unwrap_or("latest"))
     }
 
     pub(super) fn download_from_registry(&self, request: &Request<'_>, reference: &str) -> Result<Download> {

@@ -60,6 +60,14 @@ impl<'a> Registry<'a> {
         Ok(Some((answer.body.digest, json(&answer)?)))
     }
 
+    pub fn has_manifest(&self, name: &str) -> Result<bool> {
+        let mut call = self.call(Method::HEAD, &["manifests", name]);
+        let accepted = format!("{ACCEPTED}, application/vnd.docker.distribution.manifest.list.v2+json");
+        call.headers.insert(header::ACCEPT, HeaderValue::from_str(&accepted)?);
+        let answer = self.send(call, u64::MAX)?;
+        Ok(answer.status != StatusCode::NOT_FOUND && answer.success().map(|_| true)?)
+    }
+
     pub fn blob(&self, layer: &Descriptor, limit: u64) -> Result<Blob> {
         let digest: Digest = layer.digest.parse()?;
         if let Some(blob) = self.fetcher.cache.get(digest) {

@@ -36,3 +36,18 @@ fn plain_verify_checks_across_subcharts() {
     }
     project.run(&["verify", "suite", "--umbrella", "--set=again.enabled=true"]).exits(1).says("package-duplicate");
 }
+
+#[test]
+fn a_subchart_that_wraps_a_chart_of_its_own_name_is_no_duplicate() {
+    need!(tools::program("helm"));
+    let project = Project::new();
+    let map = ("templates/map.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\n");
+    write_chart(&project, "app", "app", &[]);
+    write_chart(&project, "app/charts/redis", "redis", &[]);
+    write_chart(&project, "app/charts/redis/charts/redis", "redis", &[map]);
+    project.run(&["verify", "app"]).ok().never_says("package-duplicate");
+
+    write_chart(&project, "app/charts/shop", "shop", &[]);
+    write_chart(&project, "app/charts/shop/charts/redis", "redis", &[map]);
+    assert_eq!(verdicts(&project.run(&["verify", "app", "--format=json"]), "package-duplicate"), ["- error"]);
+}

@@ -1,0 +1,155 @@
+//! Makes a bump's edits in the tree: upstream first, then the other dependencies, the application and single images.
+
+use anyhow::Result;
+
+use super::{Moved, Previous, Wanted, dependencies, fork, pin};
+use crate::chart::{CHART_DIR, Files, files_under};
+use crate::context::Context;
+use crate::kube::yaml;
+use crate::merge::{Follow, Followed, Move, Retag};
+use crate::package::Upstream;
+use crate::package::plan::{self, Plan, Remarks, SyncOptions};
+use crate::package::tree::{Tree, in_chart};
+use crate::source::{Fetcher, Policy};
+
+pub fn plan_release(
+    context: &Context,
+    fetcher: &Fetcher,
+    tree: &mut Tree,
+    previous: &Previous,
+    wanted: &Wanted,
+    policy: Policy,
+) -> Result<Moved> {
+    let adoption = previous.finish_adoption(context, fetcher, tree)?;
+    let options = SyncOptions { policy, fork_is_merged: wanted.upstream.is_some(), ..SyncOptions::default() };
+    let mut editor = Editor { context, fetcher, previous, wanted, options, siblings: Vec::new() };
+    let (mut followed, mut to_merge) = (Followed::default(), None);
+    if let Some(version) = &wanted.upstream {
+        let upstream = pin::move_to(context, fetcher, tree, &previous.lock, version, policy)?;
+        let follow = Follow::new(&previous.upstream, &upstream, &previous.chart, previous.held_as.key())?;
+        tree.unstrip()?;
+        followed = edit_chart(tree, |files| follow.apply(files))?;
+        editor.siblings = dependencies::siblings(fetcher, previous, &upstream, &wanted.dependencies, &mut followed)?;
+        to_merge = matches!(previous.held_as, Upstream::Fork).then_some((upstream, follow));
+    }
+    let ((mut plan, later), chart, merged) = match to_merge {
+        Some((upstream, follow)) => fork::merge(tree, &previous.upstream, &upstream, &follow, |it| editor.finish(it))?,
+        None => (editor.finish(tree)?, tree.chart()?, Vec::new()),
+    };
+    followed.extend(later);
+    add_remarks(&mut plan.remarks, adoption);
+    Ok(Moved { plan, chart, followed, merged })
+}
+
+struct Editor<'a> {
+    context: &'a Context,
+    fetcher: &'a Fetcher,
+    previous: &'a Previous,
+    wanted: &'a Wanted,
+    options: SyncOptions,
+    siblings: Vec<(String, String)>,
+}
+
+impl Editor<'_> {
+    /// All that comes after upstream's step. Images are found in the new charts' values, so those are vendored first.
+    fn finish(&self, tree: &mut Tree) -> Result<(Plan, Followed)> {
+        for (key, version) in self.siblings.iter().chain(&self.wanted.dependencies) {
+            dependencies::set_version(tree, key, version)?;
+        }
+        let mut plan = plan::plan(self.context, self.fetcher, tree, &self.options)?;
+        let planned = tree.files().clone();
+
+        let mut followed = self.follow_dependencies(tree, &plan)?;
+        if let Some(version) = &self.wanted.app_version {
+            followed.extend(self.follow_application(tree, &plan, version)?);
+        }
+        for image in &self.wanted.images {
+            followed.extend(retag(tree, image)?);
+        }
+        if self.wanted.upstream.is_none() && !followed.is_empty() {
+            raise_version(tree, &plan)?;
+        }
+        // Values and versions may shape a CRD.
+        if *tree.files() != planned {
+            let options = SyncOptions { policy: Policy::default(), ..self.options.clone() };
+            let first = std::mem::replace(&mut plan, plan::plan(self.context, self.fetcher, tree, &options)?);
+            add_remarks(&mut plan.remarks, first.remarks);
+        }
+        Ok((plan, followed))
+    }
+
+    fn follow_dependencies(&self, tree: &mut Tree, plan: &Plan) -> Result<Followed> {
+        let (chart, mut followed) = (tree.chart()?, Followed::default());
+        for new in chart.subcharts()?.iter().filter(|it| Some(it.key()) != self.previous.held_as.key()) {
+            let Some(entry) = new.dependency.as_ref().filter(|entry| !entry.repository.is_empty()) else { continue };
+            let old = self.previous.chart.subcharts()?.iter().find(|old| old.key() == new.key());
+            let Some(old) = old.filter(|old| old.chart.version() != new.chart.version()) else { continue };
+            Move::new(new.key(), old.chart.version(), new.chart.version()).add_to(&mut followed.charts);
+            // The merge has brought a fork the values that upstream chose for its own dependencies.
+            if self.wanted.upstream.is_none() || !plan.upstream.metadata.dependencies.contains(entry) {
+                let follow = Follow::of_dependency(&old.chart, &new.chart, &self.previous.chart, new.key())?;
+                followed.extend(edit_chart(tree, |files| follow.apply(files))?);
+            }
+        }
+        Ok(followed)
+    }
+
+    fn follow_application(&self, tree: &mut Tree, plan: &Plan, version: &str) -> Result<Followed> {
+        let key = self.previous.held_as.key();
+        let follow = Follow::of_application(&plan.upstream, &tree.chart()?, key, version)?;
+        let mut followed = edit_chart(tree, |files| follow.apply(files))?;
+        // A wrapped chart reads its own appVersion, so a tag that was left to that has to be written out.
+        if key.is_some() {
+            for Move { what, from, to } in followed.images.clone() {
+                retag(tree, &Retag { name: what, tag: to, from: Some(from) })?;
+            }
+            if followed.images.is_empty() && !followed.is_empty() && self.wanted.images.is_empty() {
+                followed.leave(
+                    "Every image",
+                    version,
+                    "keeps its tag: none named the old appVersion. `--image` sets one",
+                );
+            }
+        }
+        Ok(followed)
+    }
+}
+
+fn retag(tree: &mut Tree, image: &Retag) -> Result<Followed> {
+    let chart = tree.chart()?;
+    edit_chart(tree, |files| image.apply(&chart, files))
+}
+
+/// `-bb.1` becomes `-bb.2`. Without a suffix, the next version may be one that upstream will use.
+fn raise_version(tree: &mut Tree, plan: &Plan) -> Result<()> {
+    let chart = tree.chart()?;
+    let raised = || {
+        let suffix = format!("-{}.", plan.kptfile.suffix.as_ref()?);
+        let (release, revision) = chart.version().rsplit_once(&suffix)?;
+        Some(format!("{release}{suffix}{}", revision.parse::<u32>().ok()?.checked_add(1)?))
+    };
+    let Some(version) = raised() else { return Ok(()) };
+    tree.edit(&in_chart("Chart.yaml"), |text| yaml::edit::set(text, &["version"], &version.into()))
+}
+
+fn add_remarks(remarks: &mut Remarks, earlier: Remarks) {
+    for (said, earlier) in [(&mut remarks.notes, earlier.notes), (&mut remarks.warnings, earlier.warnings)] {
+        said.retain(|remark| !earlier.contains(remark));
+        said.extend(earlier);
+    }
+}
+
+fn edit_chart<T>(tree: &mut Tree, edit: impl FnOnce(&mut Files) -> Result<T>) -> Result<T> {
+    let mut files = files_under(tree.files(), CHART_DIR);
+    let result = edit(&mut files)?;
+    replace_chart(tree, &files);
+    Ok(result)
+}
+
+/// Makes `files` all that is in `chart/`.
+pub fn replace_chart(tree: &mut Tree, files: &Files) {
+    for path in files_under(tree.files(), CHART_DIR).keys().filter(|path| !files.contains_key(*path)) {
+        tree.remove(&in_chart(path));
+    }
+    files.iter().for_each(|(path, bytes)| tree.write(&in_chart(path), bytes));
+}
