@@ -47,6 +47,11 @@ impl Dependency {
         self.alias.as_deref().unwrap_or(&self.name)
     }
 
+    /// Whether it comes from a repository, and is not a folder of the maintainer's.
+    pub fn is_published(&self) -> bool {
+        !self.repository.is_empty() && !self.repository.starts_with("file://")
+    }
+
     /// The `dependencies` of a Chart.yaml or a Chart.lock.
     pub fn list(document: &Value) -> Vec<Self> {
         let read = |entry: &Value| Self {

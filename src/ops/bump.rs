@@ -37,7 +37,7 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     })?;
     let from = pin::locked_version(&lock).to_owned();
     let mut wanted = options.request.resolve(context, &fetcher, &tree, &lock)?;
-    if wanted.is_nothing() && !options.accept_digest {
+    if wanted.is_nothing() && (!options.accept_digest || lock.upstream.is_none()) {
         return summary::unchanged(context, &lock);
     }
     if wanted.is_nothing() {

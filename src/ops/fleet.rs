@@ -105,11 +105,12 @@ pub fn list(context: &Context) -> Result<Outcome> {
         let (kptfile, lock) = (Kptfile::load(&dir)?, Lock::find(&dir)?);
         let metadata = text::read(&dir.join(CHART_DIR).join("Chart.yaml")).unwrap_or_default();
         let own = |key: &str| crate::kube::yaml::raw_scalar(&metadata, &[key]);
+        let upstream = kptfile.upstream.unwrap_or_default();
         Ok(json!({
             "path": package,
-            "name": own("name").or(kptfile.upstream.chart).or(kptfile.release.name),
+            "name": own("name").or(upstream.chart).or(kptfile.release.name),
             "version": own("version"),
-            "upstream": kptfile.upstream.version.or(lock.and_then(|lock| lock.upstream.version)),
+            "upstream": upstream.version.or(lock.and_then(|lock| lock.upstream?.version)),
             "layout": kptfile.layout,
         }))
     };

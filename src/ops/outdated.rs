@@ -30,13 +30,14 @@ pub fn run(context: &Context, range: Option<&str>) -> Result<Report> {
     let range = range.map(Range::parse).transpose()?;
     let (upstream, lock) = (Kptfile::load(&context.dir)?.upstream, Lock::find(&context.dir)?);
     let fetcher = Fetcher::new(context)?;
-    let mut charts = vec![("upstream", &upstream, lock.as_ref().map(|lock| &lock.upstream), range.as_ref())];
+    let locked = lock.as_ref().and_then(|lock| lock.upstream.as_ref());
+    let mut charts = Vec::from_iter(upstream.as_ref().map(|spec| ("upstream", spec, locked, range.as_ref())));
     let dependencies = lock.iter().flat_map(|lock| &lock.dependencies).filter(|pin| pin.source.own_path().is_none());
     charts.extend(dependencies.map(|pin| ("dependency", &pin.source, Some(pin), None)));
     let standings: Vec<Result<Standing>> =
         charts.into_par_iter().map(|(role, spec, pin, range)| standing(&fetcher, role, spec, pin, range)).collect();
     let mut standings = standings.into_iter();
-    let upstream = standings.next().transpose()?;
+    let upstream = upstream.as_ref().and_then(|_| standings.next()).transpose()?;
     // A dependency that is out of reach must not hide upstream's releases.
     let warn = |error: &anyhow::Error| context.warn(format!("{error:#}"));
     let dependencies = standings.filter_map(|standing| standing.inspect_err(warn).ok());

@@ -33,7 +33,8 @@ pub fn of_fork(context: &Context) -> Result<Vec<Edit>> {
     if layout != Layout::Fork {
         context.note("only a fork has edits to upstream's files; `crdpack diff OLD NEW` compares two releases");
     } else {
-        let upstream = Fetcher::new(context)?.chart(&lock.upstream.source, Some(&lock.upstream), Policy::default())?;
+        let pin = lock.require_upstream()?;
+        let upstream = Fetcher::new(context)?.chart(&pin.source, Some(pin), Policy::default())?;
         let (theirs, ours) = (carried_files(&upstream.chart), files_under(tree.files(), CHART_DIR));
         // What crdpack writes, or will replace, is nobody's edit.
         let is_generated = |path: &str| {
@@ -41,7 +42,7 @@ pub fn of_fork(context: &Context) -> Result<Vec<Edit>> {
         };
         let paths: BTreeSet<&String> = theirs.keys().chain(ours.keys()).filter(|path| !is_generated(path)).collect();
         edits.extend(paths.into_iter().filter_map(|path| edit(path, theirs.get(path), ours.get(path))));
-        context.status("Compared", format!("with {}: {} edited", lock.upstream.source, count(edits.len(), "file")));
+        context.status("Compared", format!("with {}: {} edited", pin.source, count(edits.len(), "file")));
     }
 
     Ok(edits)

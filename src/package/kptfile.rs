@@ -40,8 +40,8 @@ pub struct Kptfile {
     /// Further APIs that the clusters have, as group/version or group/version/Kind.
     #[serde(default)]
     pub api_versions: Vec<String>,
-    /// The chart release that is packaged.
-    pub upstream: SourceSpec,
+    /// The chart release that is packaged. Only `layout: own` has none.
+    pub upstream: Option<SourceSpec>,
     #[serde(default)]
     pub layout: Layout,
     /// With `bb`, the package's version is upstream's followed by `-bb.N`.
@@ -83,6 +83,8 @@ pub enum Layout {
     Fork,
     /// Upstream's CRDs, and nothing else of it
     Crds,
+    /// A chart of your own, with no upstream
+    Own,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -240,9 +242,21 @@ impl PackageFile for Kptfile {
     }
 }
 
+pub(super) fn has_no_upstream() -> anyhow::Error {
+    problem(
+        "the package is a chart of your own, with no upstream",
+        "`crdpack bump` moves it with --dependency, --image or --app-version",
+    )
+}
+
 impl Kptfile {
     pub fn load(dir: &Path) -> Result<Self> {
         Self::find(dir)?.ok_or_else(|| Self::missing(dir))
+    }
+
+    /// For work that makes no sense without one.
+    pub fn require_upstream(&self) -> Result<&SourceSpec> {
+        self.upstream.as_ref().ok_or_else(has_no_upstream)
     }
 
     /// What a sync renders with, which no flag changes.
@@ -276,8 +290,16 @@ impl Kptfile {
             ));
         }
         let kptfile: Self = yaml::from_str(text).help("docs/reference.md describes each key")?;
-        kptfile.upstream.validate().with_context(|| format!("`upstream` at line {}", line(&["upstream"])))?;
-        if kptfile.upstream.manifests.is_some() && kptfile.layout != Layout::Crds {
+        if kptfile.upstream.is_some() == (kptfile.layout == Layout::Own) {
+            bail!(problem(
+                "it needs either `upstream` or `layout: own`, and not both",
+                "name the chart release to package under `upstream`; for a chart of your own, set `layout: own`"
+            ));
+        }
+        if let Some(upstream) = &kptfile.upstream {
+            upstream.validate().with_context(|| format!("`upstream` at line {}", line(&["upstream"])))?;
+        }
+        if kptfile.upstream.as_ref().is_some_and(|it| it.manifests.is_some()) && kptfile.layout != Layout::Crds {
             bail!(problem("an upstream of plain manifests gives a package of CRDs alone", "set `layout: crds`"));
         }
         if kptfile.layout == Layout::Crds && kptfile.crds.location == CrdLocation::InPlace {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+use super::kptfile::has_no_upstream;
 use super::{Layout, PackageFile, Upstream};
 use crate::chart::Dependency;
 use crate::crd::strip;
@@ -13,6 +14,7 @@ use crate::error::{Help, problem};
 use crate::kube::yaml;
 use crate::release::compare::StorageHistory;
 use crate::source::Pin;
+use crate::source::version::satisfies;
 
 pub const LOCK: &str = "kptfile.lock";
 /// Raise it only with a migration from every earlier one.
@@ -28,7 +30,8 @@ pub struct Lock {
     /// Of the package as `sync` left it, with all that decides its generated files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub synced: Option<Digest>,
-    pub upstream: Pin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<Pin>,
     /// The chart's other dependencies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<Pin>,
@@ -112,7 +115,33 @@ impl PackageFile for Lock {
 impl Lock {
     /// `listed` are the dependencies of the package's chart.
     pub fn find_upstream(&self, listed: &[Dependency]) -> Option<Upstream> {
-        Upstream::find(self.layout, listed, self.upstream.name.as_deref()?)
+        Upstream::find(self.layout, listed, self.upstream_name().unwrap_or_default())
+    }
+
+    /// The pin that was made for an entry of Chart.yaml, whichever version that asks for now.
+    pub fn dependency(&self, entry: &Dependency) -> Option<&Pin> {
+        let pins = self.dependencies.iter().filter(|pin| pin.name.as_ref() == Some(&entry.name));
+        pins.min_by_key(|pin| !is_asked_for(entry, pin))
+    }
+
+    /// The entries of published charts, other than upstream, that someone has moved off their pins.
+    pub fn moved_dependencies<'a>(&'a self, listed: &'a [Dependency]) -> Vec<(&'a Dependency, &'a Pin)> {
+        let held_as = self.find_upstream(listed);
+        let others =
+            listed.iter().filter(|it| it.is_published() && held_as.as_ref().and_then(Upstream::key) != Some(it.key()));
+        others.filter_map(|it| Some((it, self.dependency(it).filter(|pin| !is_asked_for(it, pin))?))).collect()
+    }
+
+    pub fn require_upstream(&self) -> Result<&Pin> {
+        self.upstream.as_ref().ok_or_else(has_no_upstream)
+    }
+
+    pub fn upstream_name(&self) -> Option<&str> {
+        self.upstream.as_ref()?.name.as_deref()
+    }
+
+    pub fn upstream_version(&self) -> Option<&str> {
+        self.upstream.as_ref()?.version.as_deref()
     }
 
     pub fn parse(text: &str) -> Result<Self> {
@@ -125,6 +154,9 @@ impl Lock {
         let lock: Self = yaml::from_str(text)?;
         if lock.files_format > FilesFormat::NEWEST {
             bail!(problem("a newer crdpack generated this package's files", "upgrade crdpack"));
+        }
+        if lock.upstream.is_none() && lock.layout != Layout::Own {
+            bail!("it has no `upstream`");
         }
         // These are files that `sync` may delete.
         let inside = |path: &str| path.starts_with("chart/") && !path.split(['/', '\\']).any(|part| part == "..");
@@ -148,6 +180,10 @@ impl Lock {
     }
 
     pub fn pins(&self) -> impl Iterator<Item = &Pin> {
-        [&self.upstream].into_iter().chain(&self.dependencies).chain(&self.sources)
+        self.upstream.iter().chain(&self.dependencies).chain(&self.sources)
     }
+}
+
+fn is_asked_for(entry: &Dependency, pin: &Pin) -> bool {
+    entry.version.is_empty() || satisfies(pin.version.as_deref().unwrap_or_default(), &entry.version)
 }

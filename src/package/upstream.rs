@@ -19,6 +19,8 @@ pub enum Upstream {
     Fork,
     /// The chart has only upstream's CRDs.
     CrdsOnly,
+    /// There is none: the chart is the maintainer's own.
+    Own,
 }
 
 impl Upstream {
@@ -27,6 +29,7 @@ impl Upstream {
         match layout {
             Layout::Fork => return Some(Self::Fork),
             Layout::Crds => return Some(Self::CrdsOnly),
+            Layout::Own => return Some(Self::Own),
             Layout::Wrap => {}
         }
         let entries = listed.iter().enumerate().filter(|(_, dependency)| dependency.name == name);
@@ -39,6 +42,7 @@ impl Upstream {
             Self::Wrapped(..) => Layout::Wrap,
             Self::Fork => Layout::Fork,
             Self::CrdsOnly => Layout::Crds,
+            Self::Own => Layout::Own,
         }
     }
 
@@ -57,7 +61,7 @@ impl Upstream {
     pub fn scope(&self, upstream_values: &Value) -> Value {
         match self {
             Self::Wrapped(_, dependency) => under(dependency.key(), upstream_values),
-            Self::Fork => values::merged([upstream_values]),
+            Self::Fork | Self::Own => values::merged([upstream_values]),
             Self::CrdsOnly => json!({}),
         }
     }

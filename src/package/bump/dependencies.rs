@@ -10,8 +10,8 @@ use crate::error::problem;
 use crate::kube::yaml;
 use crate::merge::Followed;
 use crate::package::tree::{Tree, in_chart};
-use crate::package::{Kptfile, Lock, Upstream};
-use crate::source::version::{Version, satisfies, without_v};
+use crate::package::{Kptfile, Lock};
+use crate::source::version::{Version, without_v};
 use crate::source::{Fetcher, Origin, Pin, Policy, SourceSpec};
 use crate::text::{nearest, some_of};
 
@@ -52,16 +52,6 @@ fn source_of(dependency: &Dependency) -> Result<Option<SourceSpec>> {
     Ok(SourceSpec::for_dependency(dependency)?.filter(|spec| spec.own_path().is_none()))
 }
 
-/// The pin that was made for this entry, whichever version it asks for now.
-fn locked<'a>(dependency: &Dependency, lock: &'a Lock) -> Option<&'a Pin> {
-    let pins = lock.dependencies.iter().filter(|pin| pin.name.as_ref() == Some(&dependency.name));
-    pins.min_by_key(|pin| !is_asked_for(dependency, pin))
-}
-
-fn is_asked_for(dependency: &Dependency, pin: &Pin) -> bool {
-    dependency.version.is_empty() || satisfies(pin.version.as_deref().unwrap_or_default(), &dependency.version)
-}
-
 /// The version named, else the newest.
 pub fn choose(fetcher: &Fetcher, dependency: &Dependency, lock: &Lock, named: Option<&str>) -> Result<String> {
     let Some(spec) = source_of(dependency)? else {
@@ -70,21 +60,8 @@ pub fn choose(fetcher: &Fetcher, dependency: &Dependency, lock: &Lock, named: Op
             "edit that chart, and run `crdpack sync`"
         ));
     };
-    let current = locked(dependency, lock).and_then(|pin| pin.version.as_deref()).unwrap_or(&dependency.version);
+    let current = lock.dependency(dependency).and_then(|pin| pin.version.as_deref()).unwrap_or(&dependency.version);
     pin::among(fetcher.versions(&spec), current, named, "*")
-}
-
-/// The entries that someone has moved off their pins, other than upstream's.
-pub fn begun<'a>(listed: &'a [Dependency], lock: &'a Lock) -> Result<Vec<(&'a Dependency, &'a Pin)>> {
-    let (held_as, mut begun) = (lock.find_upstream(listed), Vec::new());
-    for dependency in listed.iter().filter(|it| held_as.as_ref().and_then(Upstream::key) != Some(it.key())) {
-        if let Some(pin) = locked(dependency, lock).filter(|pin| !is_asked_for(dependency, pin))
-            && source_of(dependency)?.is_some()
-        {
-            begun.push((dependency, pin));
-        }
-    }
-    Ok(begun)
 }
 
 pub fn set_version(tree: &mut Tree, key: &str, version: &str) -> Result<()> {
@@ -115,11 +92,12 @@ pub fn upstream_for_siblings(
     begun: &[(&Dependency, &Pin)],
     lock: &Lock,
 ) -> Option<String> {
+    let upstream = lock.upstream.as_ref()?;
     let (sibling, _) = begun.iter().find(|(_, pin)| {
-        is_same_repository(&pin.source, &lock.upstream.source)
-            && is_same_version(pin.version.as_deref(), lock.upstream.version.as_deref())
+        is_same_repository(&pin.source, &upstream.source)
+            && is_same_version(pin.version.as_deref(), upstream.version.as_deref())
     })?;
-    let versions = fetcher.versions(&kptfile.upstream).ok()?;
+    let versions = fetcher.versions(kptfile.upstream.as_ref()?).ok()?;
     let version = versions.into_iter().find(|it| without_v(it) == without_v(&sibling.version))?;
     context.note(format!("upstream is released together with {}, so it moves too", sibling.key()));
     Some(version)
@@ -140,7 +118,7 @@ pub fn siblings(
     for subchart @ Subchart { chart, dependency, .. } in previous.chart.subcharts()? {
         let key = subchart.key();
         let Some(spec) = dependency.as_ref().map(source_of).transpose()?.flatten() else { continue };
-        let is_neighbour = is_same_repository(&spec, &previous.lock.upstream.source);
+        let is_neighbour = is_same_repository(&spec, &previous.lock.require_upstream()?.source);
         let has_crds = switches::definitions_in(&Chart::new(strip::restore(chart.files())?)?)? > 0;
         let shares_version = (is_neighbour || has_crds) && is_same_version(Some(chart.version()), Some(old.version()));
         let is_related = shares_version || (is_neighbour && has_crds);

@@ -10,6 +10,7 @@ use crate::merge::{Follow, Followed, Move, Retag};
 use crate::package::Upstream;
 use crate::package::plan::{self, Plan, Remarks, SyncOptions};
 use crate::package::tree::{Tree, in_chart};
+use crate::source::version::{Version, without_v};
 use crate::source::{Fetcher, Policy};
 
 pub fn plan_release(
@@ -120,7 +121,7 @@ fn retag(tree: &mut Tree, image: &Retag) -> Result<Followed> {
     edit_chart(tree, |files| image.apply(&chart, files))
 }
 
-/// `-bb.1` becomes `-bb.2`. Without a suffix, the next version may be one that upstream will use.
+/// `-bb.1` becomes `-bb.2`. Without a suffix, only a chart with no upstream knows that its next version is free.
 fn raise_version(tree: &mut Tree, plan: &Plan) -> Result<()> {
     let chart = tree.chart()?;
     let raised = || {
@@ -128,7 +129,12 @@ fn raise_version(tree: &mut Tree, plan: &Plan) -> Result<()> {
         let (release, revision) = chart.version().rsplit_once(&suffix)?;
         Some(format!("{release}{suffix}{}", revision.parse::<u32>().ok()?.checked_add(1)?))
     };
-    let Some(version) = raised() else { return Ok(()) };
+    let next_patch = || {
+        let now = Version::parse(chart.version()).filter(|now| plan.lock.upstream.is_none() && !now.is_prerelease())?;
+        let v = chart.version().strip_suffix(without_v(chart.version()))?;
+        Some(format!("{v}{}.{}.{}", now.major, now.minor, now.patch.checked_add(1)?))
+    };
+    let Some(version) = raised().or_else(next_patch) else { return Ok(()) };
     tree.edit(&in_chart("Chart.yaml"), |text| yaml::edit::set(text, &["version"], &version.into()))
 }
 

@@ -13,25 +13,28 @@ use crate::source::version::{Range, Version, satisfies, without_v};
 use crate::source::{Fetcher, Origin, Policy, with_placeholder};
 use crate::text::some_of;
 
-/// The version that was asked for, which for a git tag may not be the chart's own.
+/// The version that was asked for, which for a git tag may not be the chart's own. Empty with no upstream.
 pub fn locked_version(lock: &Lock) -> &str {
-    let asked = lock.upstream.source.version.as_deref().filter(|asked| Version::parse(asked).is_some());
-    asked.or(lock.upstream.version.as_deref()).unwrap_or_default()
+    let asked = lock.upstream.as_ref().and_then(|pin| pin.source.version.as_deref());
+    asked.filter(|asked| Version::parse(asked).is_some()).or(lock.upstream_version()).unwrap_or_default()
 }
 
 /// A version that someone has already written into `kptfile` or Chart.yaml.
 pub fn begun(context: &Context, kptfile: &Kptfile, listed: &[Dependency], lock: &Lock) -> Option<String> {
-    kptfile.upstream.version.clone().filter(|version| !satisfies(locked_version(lock), version)).or_else(|| {
-        moved_dependency(listed, lock).inspect(|it| context.note(format!("following Chart.yaml, which asks for {it}")))
-    })
+    kptfile.upstream.as_ref()?.version.clone().filter(|version| !satisfies(locked_version(lock), version)).or_else(
+        || {
+            moved_dependency(listed, lock)
+                .inspect(|it| context.note(format!("following Chart.yaml, which asks for {it}")))
+        },
+    )
 }
 
 /// Upstream's version: the one named, else the newest.
 pub fn choose(fetcher: &Fetcher, kptfile: &Kptfile, lock: &Lock, named: Option<&str>) -> Result<String> {
-    let current = locked_version(lock);
+    let (spec, current) = (kptfile.require_upstream()?, locked_version(lock));
     // A range in kptfile bounds the search.
-    let bound = kptfile.upstream.version.as_deref().filter(|version| Version::parse(version).is_none());
-    among(fetcher.versions(&kptfile.upstream.following(current)), current, named, bound.unwrap_or("*"))
+    let bound = spec.version.as_deref().filter(|version| Version::parse(version).is_none());
+    among(fetcher.versions(&spec.following(current)), current, named, bound.unwrap_or("*"))
 }
 
 /// The release that `wanted` names, else the newest within `bound`. Only a pre-release moves on to another.
@@ -68,7 +71,7 @@ pub fn among(listed: Result<Vec<String>>, current: &str, wanted: Option<&str>, b
 }
 
 pub fn set(tree: &mut Tree, current: &str, version: &str) -> Result<()> {
-    let spec = tree.kptfile()?.upstream.following(current);
+    let spec = tree.kptfile()?.require_upstream()?.following(current);
     let follows_version = match spec.origin() {
         Origin::Oci(reference) if reference.contains("@sha256:") && version != current => bail!(problem(
             format!("{KPTFILE} names upstream by a digest, which no other version has"),
@@ -94,8 +97,9 @@ pub fn move_to(
 ) -> Result<Chart> {
     set(tree, locked_version(lock), version)?;
     let kptfile = tree.kptfile()?;
-    let spec = kptfile.upstream.with_version(version);
-    let error = match fetcher.chart(&spec, Some(&lock.upstream), policy) {
+    let written = kptfile.require_upstream()?;
+    let spec = written.with_version(version);
+    let error = match fetcher.chart(&spec, lock.upstream.as_ref(), policy) {
         Ok(fetched) => return Ok(fetched.chart),
         Err(error) => error,
     };
@@ -104,12 +108,12 @@ pub fn move_to(
     let git_ref = with_placeholder(&tag, version);
     context.note(format!("the tag {tag} holds chart {version}, so {KPTFILE} gets `ref: {git_ref}`"));
     for (index, source) in kptfile.crds.sources.iter().enumerate() {
-        if source.origin() == kptfile.upstream.origin() && source.git_ref == kptfile.upstream.git_ref {
+        if source.origin() == written.origin() && source.git_ref == written.git_ref {
             write(tree, &["crds", "sources", &index.to_string(), "ref"], git_ref.clone())?;
         }
     }
     write(tree, &["upstream", "ref"], git_ref)?;
-    Ok(fetcher.chart(&spec.at_tag(&tag), Some(&lock.upstream), policy)?.chart)
+    Ok(fetcher.chart(&spec.at_tag(&tag), lock.upstream.as_ref(), policy)?.chart)
 }
 
 fn write(tree: &mut Tree, path: &[&str], value: String) -> Result<()> {

@@ -26,7 +26,7 @@ impl Previous {
     pub fn load(fetcher: &Fetcher, tree: &Tree, lock: Lock) -> Result<Self> {
         let listed = dependencies::listed(tree)?;
         let held_as = lock.find_upstream(&listed).ok_or_else(|| {
-            let name = lock.upstream.name.as_deref().unwrap_or_default();
+            let name = lock.upstream_name().unwrap_or_default();
             problem(format!("Chart.yaml does not list {name} among its dependencies"), "run `crdpack sync` first")
         })?;
         let mut files = tree.chart_files()?;
@@ -52,10 +52,11 @@ impl Previous {
             Chart::new(strip::restore(vendored.files())?)
         };
         let upstream = match &held_as {
-            Upstream::Wrapped(_, dependency) => restore(dependency, &lock.upstream)?,
-            Upstream::Fork | Upstream::CrdsOnly => fetch(fetcher, &lock.upstream)?.chart,
+            Upstream::Wrapped(_, dependency) => restore(dependency, lock.require_upstream()?)?,
+            Upstream::Fork | Upstream::CrdsOnly => fetch(fetcher, lock.require_upstream()?)?.chart,
+            Upstream::Own => tree.chart()?,
         };
-        for (dependency, pin) in dependencies::begun(&listed, &lock)? {
+        for (dependency, pin) in lock.moved_dependencies(&listed) {
             restore(dependency, pin)?;
         }
         Ok(Self { upstream, chart: Chart::new(files)?, held_as, lock })
@@ -68,7 +69,9 @@ impl Previous {
             return Ok(Remarks::default());
         }
         let version = pin::locked_version(&self.lock);
-        pin::set(tree, version, version)?;
+        if self.lock.upstream.is_some() {
+            pin::set(tree, version, version)?;
+        }
         Ok(plan::plan(context, fetcher, tree, &SyncOptions::default())?.remarks)
     }
 }

@@ -63,7 +63,7 @@ impl Request {
             }
         }
 
-        let begun = dependencies::begun(&listed, lock)?;
+        let begun = lock.moved_dependencies(&listed);
         for (dependency, _) in &begun {
             context.note(format!("following Chart.yaml, which asks for {} {}", dependency.key(), dependency.version));
         }
@@ -71,7 +71,7 @@ impl Request {
         let named = named.or_else(|| dependencies::upstream_for_siblings(context, fetcher, &kptfile, &begun, lock));
         let moves_others =
             !begun.is_empty() || !self.dependencies.is_empty() || !self.images.is_empty() || self.app_version.is_some();
-        if named.is_some() || wants_newest || !moves_others {
+        if named.is_some() || wants_newest || (!moves_others && lock.upstream.is_some()) {
             let version = pin::choose(fetcher, &kptfile, lock, named.as_deref())?;
             wanted.upstream = (version != pin::locked_version(lock)).then_some(version);
         }

@@ -35,8 +35,11 @@ pub struct Summary<'a> {
 }
 
 pub fn unchanged(context: &Context, lock: &Lock) -> Result<Outcome> {
-    let (name, version) = (lock.upstream.name.as_deref().unwrap_or_default(), pin::locked_version(lock));
-    context.status("Unchanged", format!("the package is already at {name} {version}"));
+    let (name, version) = (lock.upstream_name().unwrap_or_default(), pin::locked_version(lock));
+    match lock.upstream {
+        Some(_) => context.status("Unchanged", format!("the package is already at {name} {version}")),
+        None => context.status("Unchanged", "nothing has moved, and the package has no upstream"),
+    }
     if matches!(context.format, Format::Text | Format::Markdown) {
         return Ok(Outcome::Passed);
     }

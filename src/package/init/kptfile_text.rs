@@ -13,7 +13,7 @@ pub struct Settings {
     pub release: Value,
     pub kube_version: String,
     pub api_versions: Vec<String>,
-    pub upstream: SourceSpec,
+    pub upstream: Option<SourceSpec>,
     pub layout: Layout,
     pub suffix: Option<String>,
     pub enable: Value,
@@ -27,9 +27,14 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn new(options: &InitOptions, render: &RenderOptions, upstream: SourceSpec, version: &str) -> Result<Self> {
+    pub fn new(
+        options: &InitOptions,
+        render: &RenderOptions,
+        upstream: Option<SourceSpec>,
+        version: &str,
+    ) -> Result<Self> {
         let source = |source: &String| Ok(SourceSpec::from_argument(source, None, None)?.following(version));
-        let is_crds_only = options.crds_only || upstream.manifests.is_some();
+        let is_crds_only = options.crds_only || upstream.as_ref().is_some_and(|it| it.manifests.is_some());
         let layout = if is_crds_only { Layout::Crds } else { options.layout.unwrap_or_default() };
         Ok(Self {
             strip: !options.no_strip && layout != Layout::Crds && options.location != Some(CrdLocation::InPlace),
@@ -38,7 +43,7 @@ impl Settings {
             release: json!({"name": render.name, "namespace": render.namespace}),
             kube_version: render.kube_version.clone(),
             api_versions: render.api_versions.clone(),
-            upstream: SourceSpec { version: Some(version.to_owned()), ..upstream.following(version) },
+            upstream: upstream.map(|it| SourceSpec { version: Some(version.to_owned()), ..it.following(version) }),
             layout,
             suffix: options.suffix.clone(),
             enable: json!({}),
@@ -58,7 +63,9 @@ impl Settings {
         if !self.api_versions.is_empty() {
             head["apiVersions"] = json!(self.api_versions);
         }
-        head["upstream"] = json!(self.upstream);
+        if let Some(upstream) = &self.upstream {
+            head["upstream"] = json!(upstream);
+        }
         head["layout"] = json!(self.layout);
         if let Some(suffix) = &self.suffix {
             head["suffix"] = suffix.as_str().into();

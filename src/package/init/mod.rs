@@ -3,6 +3,7 @@
 mod adopt;
 mod crds_only;
 mod kptfile_text;
+mod origin;
 mod switches;
 
 use std::path::PathBuf;
@@ -99,6 +100,13 @@ pub fn create(
         ));
     }
 
+    if options.layout == Some(Layout::Own) {
+        bail!(problem(
+            "--layout own is for a chart with no upstream",
+            "put the chart in chart/, and leave out the source"
+        ));
+    }
+
     let policy = Policy { refresh: false, accept_digest: options.accept_digest };
     let asked = SourceSpec::from_argument(source, options.repo.as_deref(), options.version.as_deref())?;
     let filled = asked.with_version(options.version.as_deref().unwrap_or("{version}"));
@@ -107,11 +115,13 @@ pub fn create(
         None => (fetcher.chart(&filled, None, policy)?, asked),
     };
     let mut render = options.render.options(context, upstream.chart.name(), None)?;
-    let mut settings = Settings::new(options, &render, asked, upstream.chart.version())?;
+    let mut settings = Settings::new(options, &render, Some(asked), upstream.chart.version())?;
     settings.render_only = options.render_only(json!({}))?;
     let mut kept = of_upstream(render.supplied_values()?, &upstream.chart)?;
     render = render.with_only(kept.clone()).with_render_only(settings.render_only.of_upstream(&context.dir)?);
-    upstream.pin.source = settings.upstream.with_version(upstream.chart.version());
+    if let Some(source) = &settings.upstream {
+        upstream.pin.source = source.with_version(upstream.chart.version());
+    }
 
     let mut silenced = Vec::new();
     let whole = plan::with_dependencies(fetcher, &upstream, &[], policy)?.0;

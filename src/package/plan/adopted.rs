@@ -48,7 +48,7 @@ impl Draft<'_> {
         let original = match origin {
             Some(origin) => original_crds(self.fetcher, &origin),
             None if self.kptfile.layout == Layout::Fork => {
-                objects_of(&super::fork::crd_files(&inputs.upstream.chart)).ok()
+                inputs.upstream.as_ref().and_then(|upstream| objects_of(&super::fork::crd_files(&upstream.chart)).ok())
             }
             None => None,
         };

@@ -22,13 +22,16 @@ use crate::text::some_of;
 const SUBCHART_VERSION: &str = "1.0.0";
 
 impl Draft<'_> {
-    pub(super) fn place_crds(&mut self, inputs: &Inputs, held_as: &Upstream) -> Result<(Vec<PlacedCrd>, Stripped)> {
+    pub(super) fn place_crds(
+        &mut self,
+        inputs: &Inputs,
+        upstream: &Chart,
+        held_as: &Upstream,
+    ) -> Result<(Vec<PlacedCrd>, Stripped)> {
         let location = self.kptfile.crds.location;
-        let switches = self.write_switches(&inputs.upstream.chart, held_as)?;
+        let switches = self.write_switches(upstream, held_as)?;
         if self.kptfile.layout == Layout::Fork && location == CrdLocation::InPlace {
-            fork::crd_files(&inputs.upstream.chart)
-                .iter()
-                .try_for_each(|(path, bytes)| self.generate(&in_chart(path), bytes))?;
+            fork::crd_files(upstream).iter().try_for_each(|(path, bytes)| self.generate(&in_chart(path), bytes))?;
         }
         let hand_copied = self.set_aside_adopted()?;
         let chart = self.chart_without_subchart()?;
@@ -60,8 +63,8 @@ impl Draft<'_> {
             let switches =
                 switches.leaves().into_iter().filter(|(path, off)| off.is_boolean() && !path.concat().contains('.'));
             let facts = keeper::Facts {
-                name: inputs.upstream.chart.name().to_owned(),
-                version: inputs.upstream.chart.version().to_owned(),
+                name: upstream.name().to_owned(),
+                version: self.release_of(upstream, held_as).to_owned(),
                 home,
                 switches: switches.map(|(path, off)| (path.join("."), off.clone())).collect(),
                 upstream: held_as.key().unwrap_or_default().to_owned(),
@@ -88,6 +91,13 @@ impl Draft<'_> {
             self.generate(&in_chart(keeper::TEMPLATE), facts.text())?;
         }
         Ok((crds, stripped))
+    }
+
+    /// The version that CRDs are stamped with. A new `-bb.N` of a chart of one's own does not change it.
+    fn release_of<'a>(&self, upstream: &'a Chart, held_as: &Upstream) -> &'a str {
+        let suffix = self.kptfile.suffix.as_ref().filter(|_| matches!(held_as, Upstream::Own));
+        let split = suffix.and_then(|suffix| upstream.version().rsplit_once(&format!("-{suffix}.")));
+        split.map_or(upstream.version(), |(release, _)| release)
     }
 
     /// Sets the chart's values so that upstream installs its CRDs only if they are to stay in place.

@@ -89,14 +89,17 @@ impl Draft<'_> {
                 format!("add this entry: {}", yaml::inline(&entry))
             ));
         };
-        let moved = self.old_lock.is_none_or(|lock| lock.upstream.version.as_deref() != Some(version));
+        let moved = self.old_lock.is_none_or(|lock| lock.upstream_version() != Some(version));
         if !moved && !satisfies(version, &dependency.version) {
             let asked = &dependency.version;
             self.remarks
                 .warnings
                 .push(format!("{path} asked for {name} {asked}; to move to that, run `crdpack bump {asked}`"));
         }
-        let source_changed = self.old_lock.is_some_and(|lock| repository_for_helm(&lock.upstream.source) != repository);
+        let source_changed = self
+            .old_lock
+            .and_then(|lock| lock.upstream.as_ref())
+            .is_some_and(|pin| repository_for_helm(&pin.source) != repository);
         self.tree.edit(&path, |text| {
             let set =
                 |text: &str, key: &str| yaml::edit::set(text, &["dependencies", &index.to_string(), key], &entry[key]);
@@ -131,10 +134,13 @@ impl Draft<'_> {
             if present.is_some_and(|subchart| is_absent_path || !chart.files().contains_key(&subchart.path)) {
                 continue;
             }
-            let spec =
-                beside_upstream(&self.kptfile.upstream, dependency).filter(|_| is_absent_path).map_or(spec, |beside| {
-                    beside.with_version(self.kptfile.upstream.version.as_deref().unwrap_or_default())
-                });
+            let beside = |upstream: &SourceSpec| {
+                Some(
+                    beside_upstream(upstream, dependency)?
+                        .with_version(upstream.version.as_deref().unwrap_or_default()),
+                )
+            };
+            let spec = self.kptfile.upstream.as_ref().filter(|_| is_absent_path).and_then(beside).unwrap_or(spec);
             let locked = match (self.locked_dependency(&spec), present) {
                 // A folder of the maintainer's own changes whenever they like.
                 _ if spec.own_path().is_some() => None,

@@ -74,24 +74,30 @@ pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
 /// What a wrapper's Chart.yaml asks for, if a tool such as Renovate has moved it off the lock.
 pub fn moved_dependency(listed: &[Dependency], lock: &Lock) -> Option<String> {
     let Upstream::Wrapped(_, Dependency { version: asked, .. }) = lock.find_upstream(listed)? else { return None };
-    (!asked.is_empty() && !satisfies(lock.upstream.version.as_deref()?, &asked)).then_some(asked)
+    (!asked.is_empty() && !satisfies(lock.upstream_version()?, &asked)).then_some(asked)
 }
 
 /// Which file someone has moved to another release than the locked one.
 fn begun_move(tree: &Tree, plan: &Plan) -> Option<String> {
     let lock = lock_on_disk(tree)?;
-    let (name, locked) = (plan.upstream.name(), lock.upstream.version.as_deref()?);
-    if locked != plan.upstream.version() {
+    let (name, locked) = (plan.upstream.name(), lock.upstream_version());
+    if let Some(locked) = locked.filter(|locked| *locked != plan.upstream.version()) {
         return Some(format!("kptfile has moved {name} from {locked} to {}", plan.upstream.version()));
     }
     let metadata = yaml::parse(&text::decode(tree.original(&in_chart("Chart.yaml"))?).ok()?).ok()?;
-    let asked = moved_dependency(&Dependency::list(&metadata), &lock)?;
+    let listed = Dependency::list(&metadata);
+    let upstream = moved_dependency(&listed, &lock).zip(locked).map(|(asked, locked)| (name, locked, asked));
+    let other = || {
+        let (dependency, pin) = *lock.moved_dependencies(&listed).first()?;
+        Some((dependency.key(), pin.version.as_deref()?, dependency.version.clone()))
+    };
+    let (name, locked, asked) = upstream.or_else(other)?;
     Some(format!("Chart.yaml has moved {name} from {locked} to {asked}"))
 }
 
 /// A warning for a plan that moves to another release, and so makes breaking changes at which `bump` would stop.
 pub fn breaking_changes(tree: &Tree, plan: &Plan) -> Option<String> {
-    let old = lock_on_disk(tree).filter(|old| old.upstream.version != plan.lock.upstream.version)?;
+    let old = lock_on_disk(tree).filter(|old| old.upstream_version() != plan.lock.upstream_version())?;
     let crds_of = |lock: &Lock, read: for<'a> fn(&'a Tree, &str) -> Option<&'a Bytes>| -> Vec<Object> {
         let paths = lock.crds.values().map(|crd| in_chart(&crd.installed_from));
         let generated = paths.filter(|path| lock.files.contains_key(path));
@@ -133,16 +139,17 @@ pub fn lock_difference(tree: &Tree, new: &Lock) -> String {
     let Some(old) = lock_on_disk(tree) else { return format!("{LOCK} is missing") };
     let crds = new.crds.keys().chain(old.crds.keys()).filter(|name| old.crds.get(*name) != new.crds.get(*name));
     let crds: std::collections::BTreeSet<_> = crds.collect();
-    let what = if old.upstream != new.upstream {
-        format!("it pins {}, and kptfile asks for {}", old.upstream.source, new.upstream.source)
-    } else if old.sources != new.sources {
-        "the CRD sources have changed".to_owned()
-    } else if old.dependencies != new.dependencies {
-        "the chart's dependencies have changed".to_owned()
-    } else if !crds.is_empty() {
-        format!("these CRDs have changed: {}", some_of(crds, 3))
-    } else {
-        "the generated files have changed".to_owned()
-    };
+    let what =
+        if let Some((old, new)) = old.upstream.as_ref().zip(new.upstream.as_ref()).filter(|(old, new)| old != new) {
+            format!("it pins {}, and kptfile asks for {}", old.source, new.source)
+        } else if old.sources != new.sources {
+            "the CRD sources have changed".to_owned()
+        } else if old.dependencies != new.dependencies {
+            "the chart's dependencies have changed".to_owned()
+        } else if !crds.is_empty() {
+            format!("these CRDs have changed: {}", some_of(crds, 3))
+        } else {
+            "the generated files have changed".to_owned()
+        };
     format!("{LOCK} is out of date: {what}")
 }

@@ -9,7 +9,7 @@ use crate::crd::Crd;
 use crate::error::problem;
 use crate::kube::yaml;
 use crate::package::tree::in_chart;
-use crate::source::kpt;
+use crate::source::{FetchedChart, kpt};
 
 /// The files in upstream's own `crds/` that are a source of CRDs and not part of the fork:
 /// those that hold nothing else, unless a template reads that folder.
@@ -37,8 +37,7 @@ pub fn carried_files(upstream: &Chart) -> Files {
 }
 
 impl Draft<'_> {
-    pub(super) fn fork(&mut self, inputs: &Inputs) -> Result<()> {
-        let upstream = &inputs.upstream;
+    pub(super) fn fork(&mut self, upstream: &FetchedChart) -> Result<()> {
         if self.tree.get(&in_chart("Chart.yaml")).is_none() {
             for (path, bytes) in carried_files(&upstream.chart) {
                 if self.tree.get(&in_chart(&path)).is_none() {
@@ -49,7 +48,8 @@ impl Draft<'_> {
                 .tree
                 .edit(&in_chart("values.yaml"), |text| yaml::edit::merge(text, &self.options.initial_values));
         }
-        let old = self.old_lock.map(|lock| &lock.upstream).filter(|old| old.content != upstream.pin.content);
+        let old =
+            self.old_lock.and_then(|lock| lock.upstream.as_ref()).filter(|old| old.content != upstream.pin.content);
         if let Some(old) = old.filter(|_| !self.options.fork_is_merged) {
             let (from, to) = (old.version.as_deref().unwrap_or_default(), upstream.chart.version());
             if from != to {
@@ -68,7 +68,7 @@ impl Draft<'_> {
     /// kpt's own Kptfiles, where they stay, say what the lock says.
     pub(super) fn update_kpt_files(&mut self, inputs: &Inputs) -> Result<()> {
         let pins: Vec<_> =
-            [&inputs.upstream.pin].into_iter().chain(inputs.sources.iter().map(|source| source.pin())).collect();
+            inputs.upstream_pin().into_iter().chain(inputs.sources.iter().map(|source| source.pin())).collect();
         for path in kpt::PATHS {
             let Some(origin) = self.tree.kpt_origin(path)? else { continue };
             if let Some(pin) = pins.iter().find(|pin| origin.is_folder_of(&pin.source)) {

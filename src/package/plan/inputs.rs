@@ -9,13 +9,13 @@ use crate::digest::Digest;
 use crate::kube::{Object, Place};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{Kptfile, Lock};
-use crate::source::version::Version;
+use crate::source::version::{Version, without_v};
 use crate::source::{FetchedChart, FetchedFiles, Fetcher, Origin, Pin, SourceSpec};
 use crate::text;
 use crate::threads::{both, side_by_side};
 
 pub struct Inputs {
-    pub upstream: FetchedChart,
+    pub upstream: Option<FetchedChart>,
     /// One for each of `crds.sources`.
     pub sources: Vec<CrdSource>,
 }
@@ -35,6 +35,10 @@ impl CrdSource {
 }
 
 impl Inputs {
+    pub fn upstream_pin(&self) -> Option<&Pin> {
+        self.upstream.as_ref().map(|fetched| &fetched.pin)
+    }
+
     pub fn fetch(
         fetcher: &Fetcher,
         tree: &Tree,
@@ -43,9 +47,8 @@ impl Inputs {
         options: &SyncOptions,
     ) -> Result<Self> {
         let policy = options.policy;
-        let pin = options.known_upstream.as_ref().or(lock.map(|lock| &lock.upstream));
+        let pin = options.known_upstream.as_ref().or(lock.and_then(|lock| lock.upstream.as_ref()));
         lock.into_iter().for_each(|lock| seed(fetcher, tree, kptfile, lock));
-        let upstream = |version: &str| fetcher.chart(&kptfile.upstream.with_version(version), pin, policy);
         let sources = |version: &str| {
             side_by_side(&kptfile.crds.sources, |spec| {
                 let mut spec = spec.with_version(version);
@@ -63,13 +66,19 @@ impl Inputs {
                 })
             })
         };
-        let Some(version) = kptfile.upstream.version.as_deref().filter(|version| Version::parse(version).is_some())
-        else {
+        let Some(spec) = &kptfile.upstream else {
+            // The CRDs of a chart of one's own are those of the application that it runs.
+            let chart = tree.chart()?;
+            let version = without_v(chart.metadata.app_version.as_deref().unwrap_or(chart.version()));
+            return Ok(Self { upstream: None, sources: sources(version)? });
+        };
+        let upstream = |version: &str| fetcher.chart(&spec.with_version(version), pin, policy);
+        let Some(version) = spec.version.as_deref().filter(|version| Version::parse(version).is_some()) else {
             let upstream = upstream("{version}")?;
-            return Ok(Self { sources: sources(upstream.chart.version())?, upstream });
+            return Ok(Self { sources: sources(upstream.chart.version())?, upstream: Some(upstream) });
         };
         let (upstream, sources) = both(|| upstream(version), || sources(version));
-        Ok(Self { upstream: upstream?, sources: sources? })
+        Ok(Self { upstream: Some(upstream?), sources: sources? })
     }
 }
 

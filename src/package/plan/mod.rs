@@ -61,6 +61,7 @@ pub struct SyncOptions {
 pub struct Plan {
     pub kptfile: Kptfile,
     pub lock: Lock,
+    /// For a chart of the maintainer's own, that chart.
     pub upstream: Chart,
     /// How each CRD is installed, by name.
     pub routes: BTreeMap<String, Route>,
@@ -91,9 +92,10 @@ impl Draft<'_> {
 
 /// What the package now pins, for `--format json`.
 pub fn summary(lock: &Lock) -> Report {
-    let Pin { name, version, sha256, .. } = &lock.upstream;
+    let describe =
+        |Pin { name, version, sha256, .. }: &Pin| json!({"name": name, "version": version, "sha256": sha256});
     let mut report = Report::listing();
-    report.data.insert("upstream".to_owned(), json!({"name": name, "version": version, "sha256": sha256}));
+    report.data.insert("upstream".to_owned(), lock.upstream.as_ref().map(describe).into());
     report.data.insert("crds".to_owned(), lock.crds.keys().map(String::as_str).collect());
     report
 }
@@ -149,7 +151,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     }
     let helm = Helm::locate(context)?;
     let mut inputs = Inputs::fetch(fetcher, tree, &kptfile, old_lock.as_ref(), options)?;
-    let upstream = inputs.upstream.chart.clone();
+    let upstream = inputs.upstream.as_ref().map_or_else(|| tree.chart(), |fetched| Ok(fetched.chart.clone()))?;
     let format =
         old_lock.as_ref().filter(|_| options.keep_format).map_or(FilesFormat::NEWEST, |lock| lock.files_format);
     let generated = Generated::take_back(tree, old_lock.as_ref(), options.force);
@@ -168,20 +170,23 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         remarks: Remarks::default(),
     };
 
-    let (held_as, mut dependencies) = match kptfile.layout {
-        Layout::Wrap => draft.wrap(&inputs.upstream)?,
-        Layout::Fork => draft.fork(&inputs).map(|()| (Upstream::Fork, Vec::new()))?,
-        Layout::Crds => {
-            draft.scaffold_crds_only(&inputs.upstream);
+    let (held_as, mut dependencies) = match (kptfile.layout, &mut inputs.upstream) {
+        (Layout::Own, _) | (_, None) => (Upstream::Own, Vec::new()),
+        (Layout::Wrap, Some(fetched)) => draft.wrap(fetched)?,
+        (Layout::Fork, Some(fetched)) => draft.fork(fetched).map(|()| (Upstream::Fork, Vec::new()))?,
+        (Layout::Crds, Some(fetched)) => {
+            draft.scaffold_crds_only(fetched);
             let locked = old_lock.as_ref().map_or(&[][..], |lock| &lock.dependencies);
-            let (whole, pins) = with_dependencies(fetcher, &inputs.upstream, locked, options.policy)?;
-            inputs.upstream = whole;
+            let (whole, pins) = with_dependencies(fetcher, fetched, locked, options.policy)?;
+            *fetched = whole;
             (Upstream::CrdsOnly, pins)
         }
     };
-    draft.follow_version(&upstream)?;
+    if inputs.upstream.is_some() {
+        draft.follow_version(&upstream)?;
+    }
     dependencies.extend(draft.vendor_dependencies(&held_as)?);
-    let (crds, stripped) = draft.place_crds(&inputs, &held_as)?;
+    let (crds, stripped) = draft.place_crds(&inputs, &upstream, &held_as)?;
     draft.write_chart_lock()?;
 
     let Draft { tree, generated, mut remarks, .. } = draft;
@@ -190,7 +195,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         files_format: format,
         layout: kptfile.layout,
         synced: old_lock.as_ref().and_then(|lock| lock.synced),
-        upstream: inputs.upstream.pin.clone(),
+        upstream: inputs.upstream_pin().cloned(),
         dependencies,
         sources: inputs.sources.iter().map(|source| source.pin().clone()).collect(),
         crds: crds::locked(&crds, old_lock.as_ref()),

@@ -62,15 +62,19 @@ impl Draft<'_> {
         let render_only = self.kptfile.render_only.of_package(dir, held_as)?;
         let options = self.kptfile.render_options(chart.name())?.with_render_only(render_only);
         let config = &self.kptfile.crds;
-        let contents: Vec<Digest> =
-            inputs.sources.iter().map(|source| source.pin().content).chain([inputs.upstream.pin.content]).collect();
+        let contents: Vec<Digest> = inputs
+            .sources
+            .iter()
+            .map(|source| source.pin().content)
+            .chain(inputs.upstream_pin().map(|pin| pin.content))
+            .collect();
         // A profile whose files cannot be read is for `verify` to report.
         let profiles = self.kptfile.profiles.values().filter(|_| config.strips()).filter_map(|it| it.layers(dir).ok());
         let profiles: Vec<RenderOptions> =
             profiles.map(|layers| options.with_values(values::merged(&layers))).collect();
         let settings = (
             (config.strips(), &config.include, &profiles, self.format, self.kptfile.layout),
-            (self.kptfile.render_only.of_upstream(dir)?, &inputs.upstream.pin.source.kustomize),
+            (self.kptfile.render_only.of_upstream(dir)?, inputs.upstream_pin().map(|pin| &pin.source.kustomize)),
             config.sources.iter().map(|source| &source.kustomize).collect::<Vec<_>>(),
             &config.enable,
             &config.disable,
@@ -106,8 +110,8 @@ impl Draft<'_> {
             external: &external,
         };
         let mut versions = extract::versions_of(chart)?;
-        if self.kptfile.layout == Layout::Crds {
-            versions.extend(extract::versions_of(&inputs.upstream.chart)?);
+        if let (Layout::Crds, Some(upstream)) = (self.kptfile.layout, &inputs.upstream) {
+            versions.extend(extract::versions_of(&upstream.chart)?);
         }
 
         let mut remarks = Remarks::default();
@@ -126,13 +130,13 @@ impl Draft<'_> {
 
     /// The objects of `crds.sources`, and those that a fork leaves with upstream.
     fn external_objects(&self, inputs: &Inputs, options: &RenderOptions) -> Result<Vec<Object>> {
-        let mut objects = Vec::new();
-        if self.kptfile.layout == Layout::Fork && self.kptfile.crds.location != CrdLocation::InPlace {
-            objects = objects_of(&fork::crd_files(&inputs.upstream.chart))?;
-        }
-        if self.kptfile.layout == Layout::Crds {
-            objects = self.upstream_objects(&inputs.upstream, options)?;
-        }
+        let mut objects = match (self.kptfile.layout, &inputs.upstream) {
+            (Layout::Fork, Some(upstream)) if self.kptfile.crds.location != CrdLocation::InPlace => {
+                objects_of(&fork::crd_files(&upstream.chart))?
+            }
+            (Layout::Crds, Some(upstream)) => self.upstream_objects(upstream, options)?,
+            _ => Vec::new(),
+        };
         for source in &inputs.sources {
             let found = match source {
                 CrdSource::Chart(fetched) => {

@@ -85,7 +85,7 @@ impl Draft<'_> {
         let path = in_chart("Chart.yaml");
         let metadata = self.tree.yaml(&path)?;
         let current = without_v(metadata["version"].text());
-        let old = self.old_lock.map(|lock| &lock.upstream);
+        let old = self.old_lock.and_then(|lock| lock.upstream.as_ref());
         let old_version = old.and_then(|pin| pin.version.as_deref()).filter(|old| *old != upstream.version());
         let version = match &self.kptfile.suffix {
             Some(suffix) => {

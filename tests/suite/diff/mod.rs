@@ -8,5 +8,5 @@ mod bump_readme;
 mod compare;
 mod corpus;
 mod fork;
-mod repository;
-mod upstream;
+pub mod repository;
+pub mod upstream;
