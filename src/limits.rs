@@ -22,6 +22,8 @@ pub const SUBCHARTS: usize = 2_000;
 pub const SUBCHART_BYTES: u64 = 200 * MIB;
 pub const HELMIGNORE_BYTES: u64 = 64 * KIB;
 pub const DOWNLOAD_BYTES: u64 = 512 * MIB;
+/// A download may not be slower, on average over the time that a server may stay silent.
+pub const DOWNLOAD_BYTES_PER_SECOND: u64 = KIB;
 /// `kptfile`, its lock, the changelog, or a file of values.
 pub const SETTINGS_BYTES: u64 = 5 * MIB;
 pub const YAML_DEPTH: usize = 200;

@@ -7,6 +7,7 @@ mod object;
 mod object_ref;
 pub mod rbac;
 pub mod references;
+pub mod saved;
 pub mod selector;
 pub mod trail;
 pub mod value;

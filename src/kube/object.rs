@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::yaml::{self, Copied, Document, DuplicateKey};
+use super::yaml::{self, Copied, Document, DuplicateKey, Parsed};
 use super::{Lookup, ObjectRef};
 
 /// How an object gets into a cluster.
@@ -48,7 +48,9 @@ impl Object {
     /// The objects of a YAML or JSON file, with Lists unwrapped.
     pub fn parse_all(text: &str, file: &str, place: Place) -> Result<Vec<Self>> {
         let origin = |document: Document<'_>| Origin { file: file.to_owned(), line: Some(document.line), place };
-        let documents: Vec<_> = yaml::split(text).into_iter().map(|document| (document, origin(document))).collect();
+        // In a chart, Helm misses a `---` that follows a lone CR too.
+        let text = if place == Place::Plain { yaml::without_lone_returns(text) } else { text.into() };
+        let documents: Vec<_> = yaml::split(&text).into_iter().map(|document| (document, origin(document))).collect();
         Self::parse_stream(&documents)
     }
 
@@ -65,13 +67,18 @@ impl Object {
         Self::parse_in_stream(document, origin, &Copied::default())
     }
 
-    fn parse_in_stream(document: Document<'_>, origin: &Origin, copied: &Copied) -> Result<Vec<Self>> {
+    pub fn parse_in_stream(document: Document<'_>, origin: &Origin, copied: &Copied) -> Result<Vec<Self>> {
         let bare = |value| Self::new(value, Origin { line: None, ..origin.clone() });
         if let Some(values) = json_stream(document.text) {
             return Ok(values.into_iter().flat_map(unwrap_list).map(bare).collect());
         }
         let parsed = yaml::parse_in_stream(document, copied).with_context(|| format!("cannot read {}", origin.file))?;
-        Ok(match parsed.value {
+        Ok(Self::of_parsed(parsed, document, origin))
+    }
+
+    pub(super) fn of_parsed(parsed: Parsed, document: Document<'_>, origin: &Origin) -> Vec<Self> {
+        let bare = |value| Self::new(value, Origin { line: None, ..origin.clone() });
+        match parsed.value {
             Value::Null => Vec::new(),
             list if is_list(&list) => {
                 let mut items: Vec<Self> = unwrap_list(list).into_iter().map(bare).collect();
@@ -88,7 +95,7 @@ impl Object {
                 duplicate_keys: parsed.duplicate_keys,
                 ..Self::new(value, origin.clone())
             }],
-        })
+        }
     }
 
     pub fn at(&self, path: &[&str]) -> &Value {
@@ -190,12 +197,12 @@ fn json_stream(text: &str) -> Option<Vec<Value>> {
     serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().ok()
 }
 
-fn is_list(value: &Value) -> bool {
+pub(super) fn is_list(value: &Value) -> bool {
     value["kind"].text().ends_with("List")
         && value.get("items").is_some_and(|items| items.is_array() || items.is_null())
 }
 
-fn unwrap_list(mut value: Value) -> Vec<Value> {
+pub(super) fn unwrap_list(mut value: Value) -> Vec<Value> {
     if !is_list(&value) {
         return vec![value];
     }

@@ -11,9 +11,9 @@ use crate::chart::CHART_DIR;
 use crate::context::Context;
 use crate::health::config::HealthConfig;
 use crate::health::dependencies;
-use crate::kube::Object;
+use crate::kube::{Object, Place};
 use crate::package::PackageFile;
-use crate::release::manifests::read_objects;
+use crate::release::manifests::{read_input, read_objects};
 
 /// What says how kinds report their health: objects among which are CRDs, and `kptfile`.
 pub struct Definitions {
@@ -27,13 +27,25 @@ impl Definitions {
         if let Some(files) =
             named.map(|named| plain_files(context, named)).transpose()?.filter(|files| !files.is_empty())
         {
-            let objects = read_objects(context, &files)?;
+            let objects = match named {
+                Some(folder) if context.path(folder).is_dir() => objects_among(context, &files)?,
+                _ => read_objects(context, &files)?,
+            };
             return Ok(Self { objects, config: config_of(Kptfile::find(&context.dir)?.as_ref())? });
         }
         let target = Target::load(context, named, flags)?;
         let config = config_of(target.kptfile())?;
         Ok(Self { objects: target.render(context)?, config })
     }
+}
+
+/// A folder may hold other YAML beside its CRDs.
+fn objects_among(context: &Context, files: &[PathBuf]) -> Result<Vec<Object>> {
+    let read = |file: &PathBuf| {
+        let (name, text) = read_input(context, file)?;
+        Object::parse_all(&text, &name, Place::Plain)
+    };
+    Ok(files.iter().map(read).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// The `health` section, once it is known to make sense.

@@ -5,31 +5,69 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
+use rayon::prelude::*;
 
 use crate::context::Context;
 use crate::error::problem;
-use crate::kube::{Lookup, Object, Place};
+use crate::kube::yaml::{self, Copied, Document};
+use crate::kube::{Lookup, Object, Origin, Place, saved};
 use crate::render::{self, Rendered};
 use crate::{limits, text};
 
-/// A file's name as it is shown, and its bytes. `-` is standard input.
-pub fn read_input(context: &Context, file: &Path) -> Result<(String, Vec<u8>)> {
-    if file != Path::new("-") {
+/// A file's name as it is shown, and its text. `-` is standard input.
+pub fn read_input(context: &Context, file: &Path) -> Result<(String, String)> {
+    let (name, bytes) = if file == Path::new("-") {
+        ("<stdin>".to_owned(), standard_input()?)
+    } else {
         let path = context.path(file);
-        return Ok((path.display().to_string(), text::read_bytes(&path, limits::RENDER_BYTES)?));
-    }
-    let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
-    Ok(("<stdin>".to_owned(), bytes))
+        (path.display().to_string(), text::read_bytes(&path, limits::RENDER_BYTES)?)
+    };
+    let decoded = text::decode(&bytes).with_context(|| format!("cannot read {name}"))?;
+    let clean = yaml::without_lone_returns(&decoded);
+    // A clean file of many megabytes is not copied.
+    let text = if clean.as_bytes() == bytes { String::from_utf8(bytes)? } else { clean.into_owned() };
+    Ok((name, text))
 }
 
-/// The objects of files of plain YAML or JSON.
+fn standard_input() -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(limits::RENDER_BYTES + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
+    if bytes.len() as u64 > limits::RENDER_BYTES {
+        bail!(problem(
+            format!("standard input is larger than the limit of {}", text::binary_size(limits::RENDER_BYTES)),
+            "check the command that writes it, or give the objects in several files"
+        ));
+    }
+    Ok(bytes)
+}
+
+/// The documents of a file of saved objects. An empty file means that whatever should have filled it failed.
+pub fn saved_documents<'a>(name: &str, text: &'a str) -> Result<Vec<Document<'a>>> {
+    let documents = saved::split(text);
+    if documents.iter().all(Document::is_blank) {
+        bail!(problem(
+            format!("there are no objects in {name}: it is empty"),
+            format!("{}, which writes an empty List if there are none", saved::HOW_TO_SAVE)
+        ));
+    }
+    Ok(documents)
+}
+
+/// The objects of files of plain YAML or JSON, which must hold nothing else.
 pub fn read_objects(context: &Context, files: &[impl AsRef<Path>]) -> Result<Vec<Object>> {
     let mut objects = Vec::new();
     for file in files {
-        let (name, bytes) = read_input(context, file.as_ref())?;
-        let text = text::decode(&bytes).with_context(|| format!("cannot read {name}"))?;
-        objects.extend(Object::parse_all(&text, &name, Place::Plain)?);
+        let ((name, text), copied) = (read_input(context, file.as_ref())?, Copied::default());
+        let read = |document: &Document<'_>| {
+            let origin = Origin { file: name.clone(), line: Some(document.line), place: Place::Plain };
+            saved::whole_objects(*document, &origin, &copied)
+        };
+        let documents: Vec<_> = saved_documents(&name, &text)?.par_iter().map(read).collect();
+        // Which document passes the limit is up to the threads, and the message should not be.
+        copied.check().with_context(|| format!("cannot read {name}"))?;
+        for found in documents {
+            objects.extend(found?);
+        }
     }
     Ok(objects)
 }
@@ -38,10 +76,9 @@ pub fn read_objects(context: &Context, files: &[impl AsRef<Path>]) -> Result<Vec
 pub fn read_rendered(context: &Context, files: &[PathBuf]) -> Result<Vec<Object>> {
     let mut objects = Vec::new();
     for file in files {
-        let (name, bytes) = read_input(context, file)?;
-        let parsed = text::decode(&bytes).and_then(|stream| render::read_stream(&stream, Some(&name)));
-        let parsed =
-            parsed.and_then(Rendered::all_readable).with_context(|| format!("cannot read the manifests in {name}"))?;
+        let (name, stream) = read_input(context, file)?;
+        let parsed = render::read_stream(&stream, Some(&name)).and_then(Rendered::all_readable);
+        let parsed = parsed.with_context(|| format!("cannot read the manifests in {name}"))?;
         // An empty pipe means that whatever should have filled it failed, and that must not pass.
         if parsed.iter().all(|object| object.kind().is_empty()) {
             bail!(problem(

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use crate::chart::split_at_chart;
 use crate::error::problem;
-use crate::kube::yaml::{self, Document};
-use crate::kube::{Object, Origin, Place};
+use crate::kube::yaml::{self, Copied, Document};
+use crate::kube::{Object, Origin, Place, saved};
 
 const SOURCE: &str = "# Source: ";
 
@@ -44,7 +44,12 @@ pub fn read(stream: &str, file: Option<&str>) -> Result<Rendered> {
         let origin = Origin { file: name.to_owned(), line: (place != Place::Template).then_some(line), place };
         documents.push((if file.is_some() { document } else { Document { line, ..document } }, origin));
     }
-    let parsed: Vec<_> = documents.par_iter().map(|(document, origin)| Object::parse(*document, origin)).collect();
+    let copied = Copied::default();
+    let parse = |(document, origin): &(Document<'_>, Origin)| match origin.place {
+        Place::Plain if file.is_some() => saved::objects(*document, origin, &copied),
+        _ => Object::parse_in_stream(*document, origin, &copied),
+    };
+    let parsed: Vec<_> = documents.par_iter().map(parse).collect();
     let mut rendered = Rendered::default();
     for ((document, origin), parsed) in documents.into_iter().zip(parsed) {
         match parsed {

@@ -9,13 +9,15 @@ mod outline;
 mod parse;
 mod scalar;
 
+use std::borrow::Cow;
+
 use anyhow::{Result, bail};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use emit::{inline, to_string};
 pub use outline::{line_of, raw_scalar};
-pub use parse::{Copied, DuplicateKey, parse_document, parse_in_stream};
+pub use parse::{Copied, DuplicateKey, Parsed, parse_document, parse_in_stream};
 
 use crate::error::problem;
 
@@ -53,6 +55,16 @@ pub fn split(stream: &str) -> Vec<Document<'_>> {
     let is_directives = |text: &str| text.lines().all(is_filler) && text.lines().any(|line| line.starts_with('%'));
     documents.retain(|document| !document.text.trim().is_empty() && !is_directives(document.text));
     documents
+}
+
+/// YAML ends a line at a lone CR too, and [`split`] does not.
+pub fn without_lone_returns(stream: &str) -> Cow<'_, str> {
+    let is_lone = |at: usize| stream.as_bytes().get(at + 1) != Some(&b'\n');
+    if memchr::memchr_iter(b'\r', stream.as_bytes()).any(is_lone) {
+        stream.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        stream.into()
+    }
 }
 
 /// Every document of a stream that holds something.

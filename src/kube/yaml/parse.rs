@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
 use serde_json::{Map, Value};
 
@@ -15,6 +15,8 @@ use crate::limits;
 pub struct Parsed {
     pub value: Value,
     pub duplicate_keys: Vec<DuplicateKey>,
+    /// Whether there is more after the value, which Kubernetes would not read.
+    pub has_more: bool,
 }
 
 /// A key that replaced an earlier one in the same map.
@@ -36,6 +38,15 @@ const DUPLICATES_KEPT: usize = 100;
 pub struct Copied(AtomicUsize);
 
 impl Copied {
+    /// Fails once the limit has been passed.
+    pub fn check(&self) -> Result<()> {
+        if self.add(0) > limits::YAML_ALIAS_BYTES {
+            let cause = format!("its aliases expand past the limit of {} MiB", limits::YAML_ALIAS_BYTES >> 20);
+            return Err(problem(cause, "use fewer aliases within aliases"));
+        }
+        Ok(())
+    }
+
     fn add(&self, bytes: usize) -> usize {
         self.0.fetch_add(bytes, Ordering::Relaxed) + bytes
     }
@@ -49,16 +60,16 @@ pub fn parse_in_stream(document: Document<'_>, copied: &Copied) -> Result<Parsed
     let mut builder =
         Builder { events: events(document.text), document, anchors: HashMap::new(), copied, duplicates: Vec::new() };
     let mut value = Value::Null;
-    loop {
+    let has_more = loop {
         match builder.next()? {
-            // What follows a `...` line is lost to Kubernetes too.
-            (Event::StreamEnd { .. } | Event::DocumentEnd { .. }, _) => break,
+            (Event::StreamEnd { .. }, _) => break false,
+            (Event::DocumentEnd { .. }, _) => break !matches!(builder.next(), Ok((Event::StreamEnd { .. }, _))),
             (event, span) if event.is_node() => value = builder.node(event, span, 0)?,
             _ => {}
         }
-    }
+    };
     builder.duplicates.iter_mut().for_each(|duplicate| duplicate.path.reverse());
-    Ok(Parsed { value, duplicate_keys: builder.duplicates })
+    Ok(Parsed { value, duplicate_keys: builder.duplicates, has_more })
 }
 
 pub(super) type Events<'a> = Parser<'a, StrInput<'a>>;
@@ -118,7 +129,11 @@ impl<'a> Builder<'a> {
     }
 
     fn refuse(&self, span: Span, cause: &str, help: &str) -> anyhow::Error {
-        problem(format!("invalid YAML at line {}: {cause}", self.document.line + span.start.line() - 1), help)
+        problem(format!("invalid YAML at line {}: {cause}", self.line_of(span)), help)
+    }
+
+    fn line_of(&self, span: Span) -> usize {
+        self.document.line + span.start.line() - 1
     }
 
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Value> {
@@ -153,10 +168,8 @@ impl<'a> Builder<'a> {
 
     /// Counts a copy against the limit, which stops a few aliases from filling memory.
     fn charge(&self, value: &Value, span: Span, depth: usize) -> Result<()> {
-        if self.copied.add(size_of::<Value>() + value.as_str().map_or(0, str::len)) > limits::YAML_ALIAS_BYTES {
-            let cause = format!("its aliases expand past the limit of {} MiB", limits::YAML_ALIAS_BYTES >> 20);
-            return Err(self.refuse(span, &cause, "use fewer aliases within aliases"));
-        }
+        self.copied.add(size_of::<Value>() + value.as_str().map_or(0, str::len));
+        self.copied.check().with_context(|| format!("invalid YAML at line {}", self.line_of(span)))?;
         match value {
             _ if depth > limits::YAML_DEPTH => Err(self.too_deep(span)),
             Value::Array(items) => items.iter().try_for_each(|item| self.charge(item, span, depth + 1)),

@@ -45,7 +45,7 @@ fn refuses_alias_bombs_and_deep_nesting() {
     for level in 1..12 {
         bomb += &format!("a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(", "));
     }
-    assert!(parse(&bomb).unwrap_err().to_string().contains("aliases expand"));
+    assert!(format!("{:#}", parse(&bomb).unwrap_err()).contains("aliases expand"));
     assert!(parse(&("[".repeat(220) + &"]".repeat(220))).unwrap_err().to_string().contains("nests deeper"));
 }
 

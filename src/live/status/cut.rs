@@ -3,8 +3,8 @@
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::kube::Lookup;
-use crate::kube::yaml::{self, Document};
+use crate::kube::yaml::{self, Copied, Document};
+use crate::kube::{Lookup, saved};
 
 pub struct List<'a> {
     /// The List without its items.
@@ -14,18 +14,20 @@ pub struct List<'a> {
 }
 
 impl<'a> List<'a> {
-    /// None unless the document is a List, laid out as kubectl or an API server does.
-    pub fn cut(document: &'a str) -> Option<Self> {
-        let list = if document.trim_start().starts_with('{') { cut_json(document) } else { cut_yaml(document) }?;
-        list.head["kind"].text().ends_with("List").then_some(list)
+    /// None unless the document is a whole List, laid out as kubectl or an API server does.
+    pub fn cut(document: &'a str, copied: &Copied) -> Option<Self> {
+        let list =
+            if document.trim_start().starts_with('{') { cut_json(document) } else { cut_yaml(document, copied) }?;
+        (list.head["kind"].text().ends_with("List") && saved::refuse_page(&list.head).is_ok()).then_some(list)
     }
 
-    /// None if the item cannot be read apart from the rest, as when it uses another's anchor.
-    pub fn parse(&self, item: &str) -> Option<Value> {
+    /// None if the item cannot be read apart from the rest, as when it uses another's anchor, or is no object.
+    pub fn parse(&self, item: &str, copied: &Copied) -> Option<Value> {
         let mut value: Value = if self.is_json {
             serde_json::from_str(item).ok()?
         } else {
-            let Value::Array(items) = yaml::parse_document(Document { text: item, line: 1 }).ok()?.value else {
+            let Value::Array(items) = yaml::parse_in_stream(Document { text: item, line: 1 }, copied).ok()?.value
+            else {
                 return None;
             };
             <[Value; 1]>::try_from(items).ok().map(|[only]| only)?
@@ -36,11 +38,11 @@ impl<'a> List<'a> {
             map.entry("apiVersion").or_insert_with(|| self.head["apiVersion"].clone());
             map.entry("kind").or_insert_with(|| kind.into());
         }
-        Some(value)
+        saved::missing_key(&value).is_none().then_some(value)
     }
 }
 
-fn cut_yaml(text: &str) -> Option<List<'_>> {
+fn cut_yaml<'a>(text: &'a str, copied: &Copied) -> Option<List<'a>> {
     let mut lines =
         text.split_inclusive('\n').scan(0, |at, line| Some((std::mem::replace(at, *at + line.len()), line)));
     let (key, _) = lines.find(|(_, line)| line.starts_with("items:") && line.trim_end() == "items:")?;
@@ -61,7 +63,11 @@ fn cut_yaml(text: &str) -> Option<List<'_>> {
             return None;
         }
     }
-    let head = yaml::parse(&[&text[..key], &text[end..]].concat()).ok().filter(|head| head.get("items").is_none())?;
+    let head = Document { text: &[&text[..key], &text[end..]].concat(), line: 1 };
+    saved::refuse_messages(head).ok()?;
+    let head =
+        yaml::parse_in_stream(head, copied).ok().filter(|head| head.duplicate_keys.is_empty() && !head.has_more)?;
+    let head = Some(head.value).filter(|head| head.get("items").is_none())?;
     let ends = starts.iter().skip(1).chain([&end]);
     Some(List {
         head,
@@ -122,8 +128,9 @@ mod tests {
     use super::*;
 
     fn items_of(text: &str) -> Option<Vec<Value>> {
-        let list = List::cut(text)?;
-        list.items.iter().map(|item| list.parse(item)).collect()
+        let copied = Copied::default();
+        let list = List::cut(text, &copied)?;
+        list.items.iter().map(|item| list.parse(item, &copied)).collect()
     }
 
     proptest! {
@@ -131,7 +138,7 @@ mod tests {
 
         #[test]
         fn the_pieces_are_the_items(texts in prop::collection::vec("(items:|- |kind: List|[a#\\]},\"\n ]){0,8}", 1..5)) {
-            let items: Vec<Value> = texts.iter().map(|text| json!({"kind": "A", "items": [text], "text": text})).collect();
+            let items: Vec<Value> = texts.iter().map(|text| json!({"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "items": [text], "text": text})).collect();
             let list = json!({"apiVersion": "v1", "items": items, "kind": "List", "metadata": {"count": 1}});
             let indented = yaml::to_string(&list);
             let flush = indented.replace("\n  ", "\n").replace("\ncount:", "\n  count:");
@@ -143,7 +150,7 @@ mod tests {
 
     #[test]
     fn leaves_what_it_cannot_be_sure_of_to_the_parser() {
-        assert_eq!(items_of("kind: List\nitems:\n- &a {kind: A}\n- *a\n"), None);
+        assert_eq!(items_of("kind: List\nitems:\n- &a {apiVersion: v1, kind: A, metadata: {name: a}}\n- *a\n"), None);
         assert_eq!(items_of("kind: Menu\nitems:\n- kind: A\n"), None);
         assert_eq!(items_of("kind: List\nitems:\n- text: 'a\n- b'\n"), None);
         assert_eq!(items_of(r#"{"kind": "List", "items": [{}]} {"kind": "A"}"#), None);

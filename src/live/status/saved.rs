@@ -1,6 +1,6 @@
 //! Judges saved objects. Each is parsed, judged and dropped, so that memory goes by the file's size.
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 use super::Options;
@@ -9,15 +9,13 @@ use crate::context::Context;
 use crate::crd::{self, Crd};
 use crate::error::problem;
 use crate::health::{Judge, Judged, dependencies};
-use crate::kube::yaml::{self, Document};
-use crate::kube::{Object, Origin, Place};
+use crate::kube::yaml::{Copied, Document};
+use crate::kube::{Object, Origin, Place, saved};
 use crate::package::Kptfile;
 use crate::package::PackageFile;
 use crate::package::definitions::{Definitions, config_of, holds_chart};
-use crate::release::manifests::read_input;
+use crate::release::manifests::{read_input, saved_documents};
 use crate::text;
-
-const HELP: &str = "save objects with `kubectl get KINDS -o yaml`";
 
 pub fn judge(context: &Context, options: &Options) -> Result<Vec<Judged>> {
     let kptfile = Kptfile::find(&context.dir)?;
@@ -31,9 +29,7 @@ pub fn judge(context: &Context, options: &Options) -> Result<Vec<Judged>> {
     drop(defined);
 
     let files = options.objects.iter().map(|file| read_input(context, file)).collect::<Result<Vec<_>>>()?;
-    let texts = files.iter().map(|(name, bytes)| text::decode(bytes).with_context(|| format!("cannot read {name}")));
-    let texts = texts.collect::<Result<Vec<_>>>()?;
-    let streams: Vec<Stream<'_>> = files.iter().zip(&texts).map(|((name, _), text)| Stream::new(name, text)).collect();
+    let streams = files.iter().map(|(name, text)| Stream::new(name, text)).collect::<Result<Vec<_>>>()?;
 
     // A CRD may come after its custom resources, and the saved one is what the cluster had.
     for stream in &streams {
@@ -42,18 +38,14 @@ pub fn judge(context: &Context, options: &Options) -> Result<Vec<Judged>> {
     }
     let mut judged = Vec::new();
     for stream in &streams {
-        let found = stream.map("", |object| judge.judge(&object))?;
-        if let Some(place) = found.iter().position(|object| object.id.kind.is_empty()) {
-            bail!(problem(
-                format!("in {}, object {} has no kind", stream.origin.file, place + 1),
-                format!("{HELP}; was the file cut short?")
-            ));
-        }
-        judged.extend(found);
+        judged.extend(stream.map("", |object| judge.judge(&object))?);
     }
     if judged.is_empty() {
         let names = text::some_of(files.iter().map(|(name, _)| name), 3);
-        bail!(problem(format!("there are no objects in {names}, so nothing is known to be healthy"), HELP));
+        bail!(problem(
+            format!("there are no objects in {names}, so nothing is known to be healthy"),
+            saved::HOW_TO_SAVE
+        ));
     }
     let namespace = options.render.namespace.as_deref().or_else(|| kptfile.as_ref()?.release.namespace.as_deref());
     dependencies::roll_up(&mut judged, &config.dependencies, namespace)?;
@@ -67,25 +59,30 @@ struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    fn new(file: &str, text: &'a str) -> Self {
-        let documents = yaml::split(text).into_par_iter().map(|document| (document, List::cut(document.text)));
-        Self {
+    fn new(file: &str, text: &'a str) -> Result<Self> {
+        let copied = Copied::default();
+        let documents = saved_documents(file, text)?.into_par_iter();
+        Ok(Self {
             origin: Origin { file: file.to_owned(), line: None, place: Place::Plain },
-            documents: documents.collect(),
-        }
+            documents: documents.map(|document| (document, List::cut(document.text, &copied))).collect(),
+        })
     }
 
     /// What `work` makes of each object, in order. Those whose text lacks `mention` may be passed over.
     fn map<T: Send>(&self, mention: &str, work: impl Fn(Object) -> T + Sync) -> Result<Vec<T>> {
+        // A List that cannot be read piecemeal is read again, and must not count twice against the limit.
+        let (in_items, in_documents) = (Copied::default(), Copied::default());
         let piecemeal = |list: &List<'_>| -> Option<Vec<T>> {
             let items = list.items.par_iter().filter(|item| item.contains(mention));
-            items.map(|item| Some(work(Object::new(list.parse(item)?, self.origin.clone())))).collect()
+            items.map(|item| Some(work(Object::new(list.parse(item, &in_items)?, self.origin.clone())))).collect()
         };
         let documents = self.documents.par_iter().filter(|(document, _)| document.text.contains(mention));
         let results: Vec<Result<Vec<T>>> = documents
             .map(|(document, list)| match list.as_ref().and_then(piecemeal) {
                 Some(results) => Ok(results),
-                None => Ok(Object::parse(*document, &self.origin)?.into_iter().map(&work).collect()),
+                None => {
+                    Ok(saved::whole_objects(*document, &self.origin, &in_documents)?.into_iter().map(&work).collect())
+                }
             })
             .collect();
         Ok(results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())

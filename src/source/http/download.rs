@@ -1,8 +1,9 @@
 //! Streams an answer through SHA-256 to disk.
 
 use std::io::{Read, Write};
+use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use reqwest::blocking::Response;
 use reqwest::header::HeaderMap;
@@ -10,7 +11,7 @@ use reqwest::{Method, StatusCode};
 use url::Url;
 
 use super::retry::Failure;
-use super::{Call, Http, refusal};
+use super::{Call, Http, refusal, timeout};
 use crate::digest::Hasher;
 use crate::error::{Help, problem};
 use crate::limits;
@@ -49,6 +50,7 @@ impl Http {
         let bar = self.progress_bar(announced);
         let (mut file, mut hasher, mut received) = (cache.scratch()?, Hasher::default(), 0);
         let mut buffer = vec![0; 1 << 16];
+        let (period, mut since, mut received_before) = (timeout()?, Instant::now(), 0);
         while received.max(announced.unwrap_or(0)) <= limit {
             let count = response.read(&mut buffer).map_err(|error| Failure::of_body(error, received))?;
             if count == 0 {
@@ -59,6 +61,16 @@ impl Http {
                 .help("make room, or set CRDPACK_CACHE_DIR to another disk")?;
             received += count as u64;
             bar.set_position(received);
+            if since.elapsed() >= period {
+                if received - received_before < limits::DOWNLOAD_BYTES_PER_SECOND * period.as_secs() {
+                    let least = limits::DOWNLOAD_BYTES_PER_SECOND >> 10;
+                    return Err(Failure::Transient(
+                        anyhow!("the download is slower than the limit of {least} KiB/s"),
+                        None,
+                    ));
+                }
+                (since, received_before) = (Instant::now(), received);
+            }
         }
         Err(problem(format!("it is larger than the limit of {} MiB for a download", limit >> 20), "check the address")
             .into())

@@ -18,7 +18,9 @@ fn counted() -> Option<Project> {
         project.read("kptfile") + "profiles:\n  p: {valuesFiles: [p.yaml], existing: [cluster.yaml]}\n",
     );
     let script = project.path("../helm");
-    Some(project.file("p.yaml", "{}").file("f.yaml", "{}").file("cluster.yaml", "").helm(&script))
+    Some(
+        project.file("p.yaml", "{}").file("f.yaml", "{}").file("cluster.yaml", "{kind: List, items: []}").helm(&script),
+    )
 }
 
 fn starts_helm(project: &Project, run: impl Fn() -> Run) -> bool {

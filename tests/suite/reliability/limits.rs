@@ -158,3 +158,39 @@ fn a_helm_that_never_ends() {
         extract(&project, "c").exits(2).says(limit);
     }
 }
+
+#[test]
+fn the_limit_on_aliases_is_for_a_whole_file_of_objects() {
+    let project = need!(capped_project()).file("c/Chart.yaml", CHART_YAML);
+    let object = format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\n{}", alias_bomb(5));
+    let item = format!("- {}\n", object.trim_end().replace('\n', "\n  "));
+    let empty_list = format!("---\nkind: List\nitems:\n{}", alias_bomb(5));
+    for text in [
+        format!("---\n{object}").repeat(100),
+        format!("---\n# Source: c/templates/a.yaml\n{object}").repeat(100),
+        format!("kind: List\nitems:\n{}", item.repeat(100)),
+        empty_list.repeat(100),
+    ] {
+        project.write("bad.yaml", text);
+        for flags in [["verify", "--manifests"], ["status", "--objects"]] {
+            capped(&project, &[flags[0], flags[1], "bad.yaml"])
+                .exits(2)
+                .says("aliases expand past the limit of 32 MiB");
+        }
+    }
+    project.write("c/crds/bad.yaml", format!("---\n{object}").repeat(100));
+    extract(&project, "c").exits(2).says("aliases expand past the limit of 32 MiB");
+    project.write("good.yaml", &object);
+    capped(&project, &["status", "--objects", "good.yaml"]).ok();
+}
+
+#[test]
+fn standard_input_has_the_limit_of_a_file() {
+    let project = need!(capped_project());
+    for flags in [["verify", "--manifests"], ["status", "--objects"]] {
+        let mut command = project.command("prlimit");
+        command.env("RAYON_NUM_THREADS", "2").arg(format!("--data={}", 512 * MIB)).arg(CRDPACK).args(flags).arg("-");
+        let run = Run::of(command.stdin(std::fs::File::open("/dev/zero").unwrap()));
+        run.exits(2).says("standard input is larger than the limit of 200 MiB");
+    }
+}

@@ -9,6 +9,7 @@ mod interruptions;
 mod limits;
 mod paths;
 mod recovery;
+mod saved_objects;
 mod signals;
 
 use std::collections::BTreeMap;

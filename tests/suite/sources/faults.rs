@@ -64,3 +64,12 @@ fn an_outage_is_only_a_warning_for_a_package_that_has_its_bytes() {
     forget_downloads(&project);
     refused(&project, || project.run(&["sync"])).says("503");
 }
+
+#[test]
+fn a_download_that_trickles_is_given_up_on_and_a_slow_one_is_not() {
+    let (project, server) = (need!(project()).env("CRDPACK_HTTP_TIMEOUT", "2"), repository(&[demo("1.0.0")]));
+    let index = index_of(&[demo("1.0.0")], "") + &"# padding\n".repeat(10_000);
+    server.fail("/index.yaml", [Reply::Slow(index.clone().into(), 1), Reply::Slow(index.into(), 4000)]);
+    let run = init(&project, &server, &[]).ok().says("slower than the limit of 1 KiB/s");
+    assert_eq!(run.stderr.matches("Retrying").count(), 1, "{run}");
+}

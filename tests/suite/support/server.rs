@@ -35,6 +35,8 @@ pub enum Reply {
     Cut(Vec<u8>),
     /// Sends these raw bytes, then says nothing until the client gives up.
     Stall(&'static str),
+    /// Sends the body this many bytes at a time, ten times a second.
+    Slow(Vec<u8>, usize),
 }
 
 impl Reply {
@@ -157,6 +159,13 @@ fn answer(mut stream: TcpStream, script: &Mutex<Script>) -> std::io::Result<()> 
             stream.write_all(&[head(status, body.len(), &headers), body].concat())
         }
         Reply::Cut(body) => stream.write_all(&[&head(200, body.len(), &[]), &body[..body.len() / 2]].concat()),
+        Reply::Slow(body, step) => {
+            stream.write_all(&head(200, body.len(), &[]))?;
+            body.chunks(step).try_for_each(|chunk| {
+                std::thread::sleep(std::time::Duration::from_millis(100));
+                stream.write_all(chunk)
+            })
+        }
         Reply::Stall(start) => {
             stream.write_all(start.as_bytes())?;
             stream.read_to_end(&mut Vec::new()).map(drop)
