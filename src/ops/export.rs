@@ -16,9 +16,10 @@ use crate::source::{Fetcher, Pin};
 use crate::text;
 
 pub fn run(context: &Context, folder: &Path) -> Result<Outcome> {
-    Kptfile::load(&context.dir)?;
+    let kptfile = Kptfile::load(&context.dir)?;
     let lock = Lock::find(&context.dir)?
-        .ok_or_else(|| problem(format!("the package has no {LOCK}"), "run `crdpack sync` first"))?;
+        .ok_or_else(|| problem(format!("the package has no {LOCK}"), "run `crdpack sync` first"))?
+        .with_tokens_of(&kptfile);
     let (fetcher, folder) = (Fetcher::new(context)?, context.path(folder));
     for vendored in std::fs::read_dir(context.path(CHART_DIR).join("charts")).into_iter().flatten().flatten() {
         if vendored.path().extension().is_some_and(|ending| ending == "tgz") {

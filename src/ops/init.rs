@@ -8,7 +8,7 @@ use crate::package::init::{self, InitOptions};
 use crate::package::tree::Tree;
 use crate::package::{KPTFILE, LOCK, plan};
 use crate::render::Helm;
-use crate::source::Fetcher;
+use crate::source::{Fetcher, holds_token};
 
 pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     let mut tree = Tree::open(context)?;
@@ -23,5 +23,8 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
         Some(source) => init::create(context, &helm, &fetcher, &mut tree, source, options)?,
         None => init::adopt(context, &helm, &fetcher, &mut tree, options)?,
     };
+    if options.repo.as_deref().is_some_and(holds_token) {
+        context.warn("kptfile holds the repository's query; if that is a secret, give the URL to `helm repo add`, and remove the query from kptfile");
+    }
     plan::summary(&lock).print(context)
 }

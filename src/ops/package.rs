@@ -12,7 +12,7 @@ use crate::context::{Context, Outcome};
 use crate::digest::Digest;
 use crate::kube::images;
 use crate::live::rehearsal::{self, RehearsalOptions};
-use crate::memo::Memo;
+use crate::memo::{Memo, has_outside_schema};
 use crate::package::plan::{self, Inputs, SyncOptions};
 use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
@@ -83,7 +83,9 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
                 return Ok(drift.into());
             }
             let (verdict, archive) = built?;
-            memo.inspect(|memo| memo.keep(&verdict));
+            if !has_outside_schema(&target.chart)? {
+                memo.inspect(|memo| memo.keep(&verdict));
+            }
             (verdict, archive)
         }
     };

@@ -9,6 +9,7 @@ use crate::chart::CHART_DIR;
 use crate::chart::Chart;
 use crate::context::{Context, Outcome};
 use crate::error::{Help, problem};
+use crate::package::stale_archive;
 use crate::report::{Format, Report};
 use crate::source::{Fetcher, Pushed};
 
@@ -24,6 +25,7 @@ pub fn run(context: &Context, destination: &str, archive: Option<&Path>, force: 
     }
     let path = archive.map_or_else(|| own_archive(context), |named| Ok(context.path(named)))?;
     let bytes = fs_err::read(&path).help("run `crdpack package` first, or name a .tgz archive")?;
+    stale_archive::expect_current(context, &path, &bytes, archive.is_some())?;
     let provenance = path.with_added_extension("prov");
     let provenance = provenance.exists().then(|| fs_err::read(provenance)).transpose()?;
     let Pushed { repository, tag, manifest, uploaded } = Fetcher::new(context)?

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::kptfile::has_no_upstream;
-use super::{Layout, PackageFile, Upstream};
+use super::{Kptfile, Layout, PackageFile, Upstream};
 use crate::chart::Dependency;
 use crate::crd::strip;
 use crate::digest::Digest;
@@ -177,6 +177,14 @@ impl Lock {
         for (name, locked) in &self.crds {
             history.entry(name.clone()).or_default().extend(locked.storage_versions.iter().cloned());
         }
+    }
+
+    /// The file holds no repository's token, and fetching a pin may need it.
+    pub fn with_tokens_of(mut self, kptfile: &Kptfile) -> Self {
+        for pin in self.upstream.iter_mut().chain(&mut self.sources) {
+            pin.restore_token([&kptfile.upstream].into_iter().chain(&kptfile.crds.sources));
+        }
+        self
     }
 
     pub fn pins(&self) -> impl Iterator<Item = &Pin> {

@@ -13,6 +13,7 @@ mod kptfile;
 mod lock;
 pub mod plan;
 pub mod sbom;
+pub mod stale_archive;
 pub mod target;
 pub mod tree;
 pub mod upstream;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::SourceSpec;
 use super::access::helm;
-use super::address::{redacted, scheme_of};
+use super::address::{holds_token, redacted, scheme_of};
 use super::version::Version;
 use crate::chart::CHART_DIR;
 use crate::chart::Dependency;
@@ -39,8 +39,7 @@ impl SourceSpec {
     /// Where a dependency of the package's chart comes from; none for one that only exists in `charts/`.
     pub fn for_dependency(dependency: &Dependency) -> Result<Option<Self>> {
         let Dependency { name, repository, .. } = dependency;
-        let alias = repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:"));
-        let spec = match (repository.strip_prefix("file://"), alias) {
+        let spec = match (repository.strip_prefix("file://"), alias_in(repository)) {
             _ if repository.is_empty() => return Ok(None),
             (Some(path), _) => Self { path: Some(from_chart_folder(path)), ..Self::default() },
             (_, Some(alias)) => Self::in_repository(&helm::repository_url(alias)?, name),
@@ -84,6 +83,28 @@ impl SourceSpec {
             ..Self::default()
         })
     }
+}
+
+fn alias_in(repository: &str) -> Option<&str> {
+    repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:"))
+}
+
+/// The package's dependencies as Chart.lock has them: Helm puts an alias's URL in its place. Where this user's Helm
+/// lacks the alias, the URL in `locked` stays.
+pub fn as_helm_resolves(declared: &[Dependency], locked: &[Dependency]) -> Result<Vec<Dependency>> {
+    let resolve = |dependency: &Dependency| {
+        let Dependency { name, repository, .. } = dependency;
+        if holds_token(repository) {
+            bail!(problem(
+                format!("in Chart.yaml, the repository of {name} has a query, and a token there would be published"),
+                "give the whole URL to `helm repo add`, and remove the query from Chart.yaml"
+            ));
+        }
+        let earlier = || locked.iter().find(|entry| entry.name == *name).map(|entry| entry.repository.clone());
+        let url = alias_in(repository).and_then(|alias| helm::repository_url(alias).ok().or_else(earlier));
+        Ok(Dependency { repository: url.unwrap_or_else(|| repository.clone()), ..dependency.clone() })
+    };
+    declared.iter().map(resolve).collect()
 }
 
 /// A path relative to the chart's folder, made relative to the package: that folder may not exist yet.

@@ -115,7 +115,7 @@ impl Fetcher {
         }
     }
 
-    pub(super) fn download_from_url(&self, url: &str) -> Result<Download> {
+    fn download_from_url(&self, url: &str) -> Result<Download> {
         let at = self.mirrored(url)?;
         let blob = self.read(&at)?;
         Ok(Download { url: Some(address::redacted(url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() })
@@ -127,11 +127,16 @@ impl Fetcher {
 
     /// The bytes at a URL or a local path, to which any mirror has been applied.
     pub(super) fn read(&self, at: &str) -> Result<Blob> {
+        self.read_linked(at, None)
+    }
+
+    /// The same, for a file that `index` links to.
+    pub(super) fn read_linked(&self, at: &str, index: Option<&str>) -> Result<Blob> {
         if is_local(at) {
             return local::read(&local_path(&self.context, at));
         }
         self.context.status("Fetching", address::redacted(at));
-        self.http.download(&address::parse_url(at)?, &self.cache)
+        self.http.download(address::parse_url(at)?, index.and_then(|index| index.parse().ok()), &self.cache)
     }
 
     fn admit(&self, request: &Request<'_>, mut download: Download, key: Option<&Key>, local: bool) -> Result<Fetched> {

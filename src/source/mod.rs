@@ -28,7 +28,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use address::{holds_token, without_token};
 use anyhow::{Context as _, Result, bail};
+pub use argument::as_helm_resolves;
 pub use oci::Pushed;
 pub use pin::Pin;
 pub use placeholder::with_placeholder;
@@ -119,6 +121,8 @@ struct Download {
     /// The version that an index or a tag gives it.
     listed_version: Option<String>,
     signed_at: Option<signature::SignedAt>,
+    /// The index that links to it.
+    index: Option<String>,
 }
 
 impl From<Blob> for Download {
@@ -131,6 +135,7 @@ impl From<Blob> for Download {
             listed_digest: None,
             listed_version: None,
             signed_at: None,
+            index: None,
         }
     }
 }

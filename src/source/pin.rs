@@ -10,6 +10,7 @@ use crate::digest::Digest;
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Pin {
     /// What was asked for, with `{version}` filled in.
+    #[serde(serialize_with = "without_token")]
     pub source: SourceSpec,
     /// The chart's own name; none for a source of plain manifests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -35,7 +36,21 @@ pub struct Pin {
     pub accepted: Accepted,
 }
 
+/// A lock is committed, and a cache may be shared.
+fn without_token<S: serde::Serializer>(source: &SourceSpec, serializer: S) -> Result<S::Ok, S::Error> {
+    source.without_token().serialize(serializer)
+}
+
 impl Pin {
+    /// Takes back the token that the lock left out, from the source that it pins.
+    pub fn restore_token<'a>(&mut self, asked: impl IntoIterator<Item = &'a SourceSpec>) {
+        let is_its_repository =
+            |spec: &&SourceSpec| spec.repo.is_some() && spec.without_token().repo == self.source.repo;
+        if let Some(spec) = asked.into_iter().find(is_its_repository) {
+            self.source.repo.clone_from(&spec.repo);
+        }
+    }
+
     pub(super) fn shape(&self) -> Shape {
         if self.name.is_some() && self.source.manifests.is_none() { Shape::Chart } else { Shape::Manifests }
     }

@@ -16,8 +16,13 @@ use crate::error::problem;
 pub type Indexes = Memo<String, Mutex<Blob>>;
 
 impl Fetcher {
+    /// Where this user reads a repository from.
+    fn reached_at(&self, repo: &str) -> Result<String> {
+        Ok(self.http.access()?.with_token(&self.mirrored(repo)?))
+    }
+
     pub(super) fn index_entries(&self, repo: &str, chart: &str) -> Result<Entries> {
-        let at = join(&self.mirrored(repo)?, "index.yaml")?;
+        let at = join(&self.reached_at(repo)?, "index.yaml")?;
         if is_local(&at) && !local_path(&self.context, &at).exists() {
             bail!(problem(
                 format!("there is no {at}"),
@@ -30,13 +35,13 @@ impl Fetcher {
 
     pub(super) fn download_from_index(&self, request: &Request<'_>, repo: &str, chart: &str) -> Result<Download> {
         let entries = self.index_entries(repo, chart)?;
-        let versions = entries.versions();
+        let (versions, index) = (entries.versions(), join(&self.reached_at(repo)?, "index.yaml")?);
         let entry = match version::choose(&versions, request.wanted_version(), chart) {
             Ok(version) => entries.find(version)?,
             // Publishers cut old releases from an index and leave the archives.
             Err(unlisted) => {
-                let archive = request.locked.and_then(|pin| self.download_from_url(pin.url.as_deref()?).ok());
-                return archive.ok_or(unlisted);
+                let locked = request.locked.and_then(|pin| pin.url.as_deref());
+                return locked.and_then(|url| self.download_unlisted(url, index).ok()).ok_or(unlisted);
             }
         };
         if entry.digest.is_none() && request.locked.is_none() {
@@ -50,14 +55,32 @@ impl Fetcher {
             let accepted = request.locked.filter(|pin| pin.accepted.index_digest == entry.digest);
             let expected = entry.digest.map(|listed| accepted.map_or(listed, |pin| pin.sha256));
             let cached = expected.filter(|_| !is_local(&at)).and_then(|digest| self.cache.get(digest));
-            let blob = cached.map_or_else(|| self.read(&at), Ok)?;
+            let blob = cached.map_or_else(|| self.read_linked(&at, Some(&index)), Ok)?;
             Download { url: Some(redacted(&url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() }
         };
         Ok(Download {
             // For a chart in a registry, some indexes list the manifest's digest.
             listed_digest: entry.digest.filter(|listed| Some(*listed) != download.manifest),
             listed_version: Some(entry.version.clone()),
+            index: Some(index),
             ..download
+        })
+    }
+
+    /// A locked URL has no query, so one below the index gets the index's.
+    fn download_unlisted(&self, url: &str, index: String) -> Result<Download> {
+        let mut at = self.mirrored(url)?;
+        if let Some((folder, query)) = index.split_once("index.yaml?")
+            && at.starts_with(folder)
+        {
+            at = format!("{at}?{query}");
+        }
+        let blob = self.read_linked(&at, Some(&index))?;
+        Ok(Download {
+            url: Some(url.to_owned()),
+            signed_at: Some(SignedAt::Beside(at)),
+            index: Some(index),
+            ..blob.into()
         })
     }
 
@@ -65,7 +88,7 @@ impl Fetcher {
     fn locate(&self, repo: &str, link: &str) -> Result<(String, String)> {
         let mirrors = &self.http.access()?.mirrors;
         let mirror = mirrors.apply(repo);
-        let (url, at) = (join(repo, link)?, join(&mirror, link)?);
+        let (url, at) = (join(repo, link)?, join(&self.reached_at(repo)?, link)?);
         if scheme_of(link).is_none() && !link.starts_with("//") {
             return Ok((url, at));
         }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::address::{redacted, scheme_of};
+use super::address::{redacted, scheme_of, without_token};
 use crate::error::problem;
 
 /// Exactly one of `repo`, `oci`, `git`, `url` and `path`. `{version}` in any text stands for upstream's version.
@@ -131,9 +131,13 @@ impl SourceSpec {
         }
     }
 
-    /// Whether both ask for the same bytes. Naming another key must not loosen a pin.
+    /// Whether both ask for the same bytes. Another key or token must not loosen a pin.
     pub fn same_release(&self, other: &Self) -> bool {
-        *self == Self { verify: self.verify.clone(), ..other.clone() }
+        self.without_token() == Self { verify: self.verify.clone(), ..other.without_token() }
+    }
+
+    pub(super) fn without_token(&self) -> Self {
+        Self { repo: self.repo.as_deref().map(without_token), ..self.clone() }
     }
 
     pub fn validate(&self) -> Result<Origin<'_>> {
@@ -164,9 +168,12 @@ impl SourceSpec {
             ));
         }
         if let Some(name) = &self.git_ref
-            && (name.is_empty() || name.starts_with(['-', '+']) || name.contains([':', ' ', '*', '^', '~', '\n']))
+            && (name.is_empty() || name.starts_with('-') || name.contains([':', ' ', '*', '^', '~', '\n']))
         {
-            bail!(problem(format!("`{name}` is not a git ref"), "name a tag, a branch or a commit"));
+            bail!(problem(
+                format!("`{name}` is not a git ref"),
+                "name a tag, a branch, a commit, or any ref in full, as refs/…"
+            ));
         }
         if let Some(directory) =
             self.directory.iter().chain(self.kustomize.iter()).find(|path| path.split('/').any(|part| part == ".."))

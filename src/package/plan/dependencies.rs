@@ -12,7 +12,9 @@ use crate::kube::{Lookup, yaml};
 use crate::package::tree::in_chart;
 use crate::package::{FilesFormat, Layout, Upstream};
 use crate::source::version::satisfies;
-use crate::source::{FetchedChart, Fetcher, Origin, Pin, Policy, SourceSpec};
+use crate::source::{
+    FetchedChart, Fetcher, Origin, Pin, Policy, SourceSpec, as_helm_resolves, holds_token, without_token,
+};
 use crate::threads::side_by_side;
 
 /// Pins an archive that is already in `charts/` as it is, and puts it in the cache.
@@ -99,7 +101,8 @@ impl Draft<'_> {
         let source_changed = self
             .old_lock
             .and_then(|lock| lock.upstream.as_ref())
-            .is_some_and(|pin| repository_for_helm(&pin.source) != repository);
+            .is_some_and(|pin| repository_for_helm(&pin.source) != repository)
+            || (holds_token(&dependency.repository) && self.format != FilesFormat::FIRST);
         self.tree.edit(&path, |text| {
             let set =
                 |text: &str, key: &str| yaml::edit::set(text, &["dependencies", &index.to_string(), key], &entry[key]);
@@ -205,8 +208,12 @@ impl Draft<'_> {
                 subchart => Ok(subchart.chart.version()),
             }
         });
-        let lock = helm_lock::build(declared, &resolved.collect::<Result<Vec<_>>>()?);
         let present = self.tree.yaml(&path).unwrap_or_default();
+        let declared = match self.format {
+            FilesFormat::FIRST => declared.clone(),
+            _ => as_helm_resolves(declared, &Dependency::list(&present))?,
+        };
+        let lock = helm_lock::build(&declared, &resolved.collect::<Result<Vec<_>>>()?);
         let in_order = |lock: &Value| {
             lock["dependencies"].items().iter().map(|entry| entry["version"].clone()).collect::<Vec<_>>()
         };
@@ -223,12 +230,12 @@ fn has_no_repository(dependency: &Dependency) -> anyhow::Error {
 }
 
 /// Where Helm could fetch upstream from; empty if it cannot.
-fn repository_for_helm(source: &SourceSpec) -> &str {
-    match source.origin() {
+fn repository_for_helm(source: &SourceSpec) -> String {
+    without_token(match source.origin() {
         Origin::Repo { url, .. } if url.starts_with("http://") || url.starts_with("https://") => url,
         Origin::Oci(reference) => reference.rsplit_once('/').map_or("", |(repository, _)| repository),
         Origin::Repo { .. } | Origin::Git(_) | Origin::Url(_) | Origin::Path(_) => "",
-    }
+    })
 }
 
 /// A `file://` dependency of upstream's is another folder of the same repository.

@@ -155,7 +155,10 @@ impl Tree {
     }
 
     pub fn lock(&self) -> Result<Option<Lock>> {
-        self.read()
+        Ok(match (self.read::<Lock>()?, self.kptfile()) {
+            (Some(lock), Ok(kptfile)) => Some(lock.with_tokens_of(&kptfile)),
+            (lock, _) => lock,
+        })
     }
 
     fn read<T: PackageFile>(&self) -> Result<Option<T>> {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::{ClientCertificate, Credential, Server, origin_of, path_from_env};
 use crate::error::problem;
 use crate::kube::yaml;
+use crate::source::address::without_token;
 use crate::text;
 
 #[derive(Default, Deserialize)]
@@ -60,11 +61,16 @@ pub(super) fn repositories() -> Result<Vec<Repository>> {
     Ok(file.and_then(|file| file.repositories).unwrap_or_default())
 }
 
+/// Without any token in its query, which is added again for each request.
 pub fn repository_url(name: &str) -> Result<String> {
-    repositories()?.into_iter().find(|repository| repository.name == name).map(|found| found.url).ok_or_else(|| {
-        problem(
-            format!("Helm knows no repository named `{name}`"),
-            format!("write its URL in Chart.yaml, or run `helm repo add {name} URL`"),
-        )
-    })
+    repositories()?
+        .into_iter()
+        .find(|repository| repository.name == name)
+        .map(|found| without_token(&found.url))
+        .ok_or_else(|| {
+            problem(
+                format!("Helm knows no repository named `{name}`"),
+                format!("write its URL in Chart.yaml, or run `helm repo add {name} URL`"),
+            )
+        })
 }

@@ -14,7 +14,7 @@ use reqwest::header::HeaderValue;
 use url::Url;
 
 pub use self::mirror::Mirrors;
-use super::address::{parse_url, scheme_of};
+use super::address::{parse_url, scheme_of, without_token};
 use crate::error::{Help, problem};
 
 /// Neither `Debug` nor `Display`, so that no message can hold one.
@@ -53,6 +53,17 @@ struct Server {
     plain_http: bool,
 }
 
+impl Server {
+    fn folder(&self) -> &str {
+        self.url.path().trim_end_matches('/')
+    }
+
+    fn holds(&self, url: &Url) -> bool {
+        self.url.origin() == url.origin()
+            && url.path().strip_prefix(self.folder()).is_some_and(|rest| rest.starts_with('/'))
+    }
+}
+
 pub struct ClientCertificate {
     pub cert_file: PathBuf,
     pub key_file: PathBuf,
@@ -67,8 +78,10 @@ impl ClientCertificate {
 
 pub struct Access {
     pub mirrors: Mirrors,
-    /// From the environment, crdpack's config file and Helm's, in that order.
+    /// From the environment, then from crdpack's config file.
     servers: Vec<Server>,
+    /// From `helm repo add`. One host may have those of several teams, so a password holds only below its URL.
+    repositories: Vec<Server>,
 }
 
 impl Access {
@@ -76,29 +89,62 @@ impl Access {
         let (mirrors, configured) = config::load()?;
         let mut servers = from_environment()?;
         servers.extend(configured);
-        servers.extend(helm::repositories()?.into_iter().filter_map(helm::Repository::into_server));
-        Ok(Self { mirrors: Mirrors::new(mirrors)?, servers })
+        let repositories = helm::repositories()?.into_iter().filter_map(helm::Repository::into_server).collect();
+        Ok(Self { mirrors: Mirrors::new(mirrors)?, servers, repositories })
     }
 
     /// Those with the same scheme, host and port. One whose path holds `url` comes before its neighbours.
     fn servers_at(&self, url: &Url) -> impl Iterator<Item = &Server> {
-        let mut found: Vec<&Server> =
-            self.servers.iter().filter(|server| server.url.origin() == url.origin()).collect();
-        found.sort_by_key(|server| !url.path().starts_with(&format!("{}/", server.url.path().trim_end_matches('/'))));
+        let all = self.servers.iter().chain(&self.repositories);
+        let mut found: Vec<&Server> = all.filter(|server| server.url.origin() == url.origin()).collect();
+        found.sort_by_key(|server| !server.holds(url));
         found.into_iter()
     }
 
     pub fn credential(&self, url: &Url) -> Option<&Credential> {
-        self.servers_at(url).find_map(|server| server.credential.as_ref())
+        let is_for_its_path = self.servers.iter().any(|server| server.credential.is_some() && server.holds(url));
+        let own = self.own_credential(url);
+        if is_for_its_path { own } else { self.repository_password(url).or(own) }
+    }
+
+    /// One from the environment, which is for a whole server.
+    fn own_credential(&self, url: &Url) -> Option<&Credential> {
+        let at_origin = self.servers.iter().filter(|server| server.url.origin() == url.origin());
+        at_origin
+            .filter(|server| server.credential.is_some())
+            .min_by_key(|server| !server.holds(url))?
+            .credential
+            .as_ref()
+    }
+
+    /// That of the innermost repository, which has none if it was added without one.
+    fn repository_password(&self, url: &Url) -> Option<&Credential> {
+        let around = self.repositories.iter().filter(|repository| repository.holds(url));
+        around
+            .max_by_key(|repository| (repository.folder().len(), repository.credential.is_some()))?
+            .credential
+            .as_ref()
     }
 
     /// `host` is as the reference writes it, which is how `docker login` files it.
     pub fn registry_credential(&self, host: &str, base: &Url) -> Result<Option<Credential>> {
         let named = origin_of(host)?;
-        match self.credential(base).or_else(|| self.credential(&named)) {
-            Some(credential) => Ok(Some(credential.clone())),
-            None => docker::credential(host),
+        if let Some(credential) = self.own_credential(base).or_else(|| self.own_credential(&named)) {
+            return Ok(Some(credential.clone()));
         }
+        Ok(docker::credential(host)?.or_else(|| self.repository_password(base).cloned()))
+    }
+
+    /// A repository's URL, with the token in its query if `helm repo add` was given one.
+    pub fn with_token(&self, repository: &str) -> String {
+        let Ok(url) = Url::parse(repository) else { return repository.to_owned() };
+        let is_same = |known: &&Server| {
+            let shown = Url::parse(&without_token(known.url.as_str()));
+            known.url.origin() == url.origin()
+                && known.folder() == url.path().trim_end_matches('/')
+                && shown.is_ok_and(|shown| shown.query() == url.query() && shown.query() != known.url.query())
+        };
+        self.repositories.iter().find(is_same).map_or(repository, |known| known.url.as_str()).to_owned()
     }
 
     pub fn allows_plain_http(&self, host: &str) -> bool {

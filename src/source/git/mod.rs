@@ -64,14 +64,20 @@ fn directory_of(spec: &SourceSpec) -> &str {
     }
 }
 
+/// As for git, `tags/v1` is short for `refs/tags/v1`, and `v1` too.
 fn tag<'a>(remote: &'a Remote, name: &str) -> Option<&'a str> {
-    remote.refs.get(&format!("refs/tags/{}", name.trim_start_matches("refs/tags/"))).map(String::as_str)
+    let full = ["", "refs/", "refs/tags/"].map(|start| format!("{start}{name}"));
+    full.iter().filter(|name| name.starts_with("refs/tags/")).find_map(|name| remote.refs.get(name)).map(String::as_str)
 }
 
-/// Fetches what a tag, a branch or a commit's name stands for.
+/// Fetches what a ref or a commit's name stands for.
 fn commit_of(remote: &Remote, name: &str) -> Result<String> {
-    let branch = || remote.refs.get(&format!("refs/heads/{name}")).or(remote.refs.get(name)).map(String::as_str);
-    remote.fetch_commit(tag(remote, name).or_else(branch).unwrap_or(name))?.ok_or_else(|| {
+    let branch = || ["refs/heads/", "", "refs/"].iter().find_map(|start| remote.refs.get(&format!("{start}{name}")));
+    let found = match remote.fetch_commit(tag(remote, name).or_else(|| branch().map(String::as_str)).unwrap_or(name))? {
+        None => remote.fetch_other_ref(name)?,
+        found => found,
+    };
+    found.ok_or_else(|| {
         let mut names: Vec<&str> = remote.refs.keys().filter_map(|name| name.splitn(3, '/').nth(2)).collect();
         names.sort_by_cached_key(|known| strsim::levenshtein(known, name));
         names.truncate(5);

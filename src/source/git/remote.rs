@@ -33,7 +33,7 @@ pub struct Remote {
     context: Context,
     url: OsString,
     scratch: PrivateFolder,
-    /// Commits by full ref name, with annotated tags peeled.
+    /// The commits of tags and branches by full ref name, with annotated tags peeled.
     pub refs: BTreeMap<String, String>,
     /// Whether all history is here. Held while fetching, as git locks its list of shallow commits.
     complete: Mutex<bool>,
@@ -53,11 +53,23 @@ impl Remote {
             complete: Mutex::new(false),
         };
         remote.run(&["init", "--quiet", "--bare", "--template="], "")?;
-        let listing = remote.ask(&["ls-remote"], &["HEAD", "refs/heads/*", "refs/tags/*"])?;
-        for (commit, name) in String::from_utf8_lossy(&listing).lines().filter_map(|line| line.split_once('\t')) {
-            remote.refs.insert(name.trim_end_matches("^{}").to_owned(), commit.to_owned());
-        }
+        remote.refs = remote.list(&["HEAD", "refs/heads/*", "refs/tags/*"])?;
         Ok(remote)
+    }
+
+    fn list(&self, patterns: &[&str]) -> Result<BTreeMap<String, String>> {
+        let listing = self.ask(&["ls-remote"], patterns)?;
+        let listing = String::from_utf8_lossy(&listing);
+        let refs = listing.lines().filter_map(|line| line.split_once('\t'));
+        Ok(refs.map(|(commit, name)| (name.trim_end_matches("^{}").to_owned(), commit.to_owned())).collect())
+    }
+
+    /// Brings here a ref that is no tag or branch, such as a pull request's, and gives its commit.
+    pub fn fetch_other_ref(&self, name: &str) -> Result<Option<String>> {
+        let name = format!("refs/{}", name.strip_prefix("refs/").unwrap_or(name));
+        let Some(commit) = self.list(&[&name, &format!("{name}^{{}}")])?.remove(&name) else { return Ok(None) };
+        self.fetch_refs(&[&name])?;
+        self.fetch_commit(&commit)
     }
 
     pub fn tags(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -19,6 +19,7 @@ enum Node {
     File { object: String, size: u64 },
     Link(String),
     Folder,
+    Submodule,
 }
 
 pub struct Tree<'a> {
@@ -45,7 +46,7 @@ impl<'a> Tree<'a> {
                 ("120000", _) if size <= LINK_BYTES => links.push((path, object)),
                 (_, "blob") => drop(nodes.insert(path.to_owned(), Node::File { object: object.to_owned(), size })),
                 (_, "tree") => drop(nodes.insert(path.to_owned(), Node::Folder)),
-                _ => {}
+                _ => drop(nodes.insert(path.to_owned(), Node::Submodule)),
             }
         }
         if !links.is_empty() {
@@ -58,6 +59,12 @@ impl<'a> Tree<'a> {
     }
 
     pub fn files(&self, directory: &str, shape: Shape) -> Result<Files> {
+        let mut above = directory.match_indices('/').map(|(at, _)| &directory[..at]).chain([directory]);
+        if let Some((real, _)) =
+            above.find_map(|path| self.resolve(path).ok().filter(|(_, it)| matches!(it, Node::Submodule)))
+        {
+            return Err(submodule(&real));
+        }
         let Ok((real, node)) = self.resolve(directory) else { return Err(self.no_such(directory, shape)) };
         let mut listing = Listing::new();
         match node {
@@ -123,6 +130,11 @@ impl<'a> Tree<'a> {
             }
             let file = match self.resolve(path) {
                 Ok((_, Node::File { object, size })) => Ok((object.as_str(), *size)),
+                // It is listed as a folder with a manifest in it, which `.helmignore` can leave out.
+                Ok((real, Node::Submodule)) => {
+                    listing.insert(format!("{prefix}{name}/any.yaml"), Err(submodule(&real)));
+                    continue;
+                }
                 Ok((real, _)) if open.contains(&real) || open.len() > limits::YAML_DEPTH => {
                     Err(bad_link(path, "leads in a circle"))
                 }
@@ -149,6 +161,9 @@ impl<'a> Tree<'a> {
                 ".." if real.pop().is_some() => continue,
                 ".." => return Err(bad_link(path, "leads outside the repository")),
                 name => real.push(name),
+            }
+            if let Some(Node::Submodule) = self.nodes.get(&real.join("/")).filter(|_| !pending.is_empty()) {
+                return Err(submodule(&real.join("/")));
             }
             if let Some(Node::Link(target)) = self.nodes.get(&real.join("/")) {
                 hops += 1;
@@ -183,6 +198,13 @@ impl<'a> Tree<'a> {
         };
         problem(format!("the repository has no {lacks} at `/{directory}`"), help)
     }
+}
+
+fn submodule(path: &str) -> anyhow::Error {
+    problem(
+        format!("{path} is a git submodule, whose files are in another repository"),
+        "take the published archive, or that other repository; or clone with --recurse-submodules, and name the folder",
+    )
 }
 
 fn bad_link(path: &str, fault: &str) -> anyhow::Error {

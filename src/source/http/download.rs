@@ -33,8 +33,8 @@ impl Answer {
 }
 
 impl Http {
-    pub fn download(&self, url: &Url, cache: &Cache) -> Result<Blob> {
-        Ok(self.send(&Call::new(Method::GET, url.clone()), limits::DOWNLOAD_BYTES, cache)?.success()?.body)
+    pub fn download(&self, url: Url, index: Option<Url>, cache: &Cache) -> Result<Blob> {
+        Ok(self.send(&Call { index, ..Call::new(Method::GET, url) }, limits::DOWNLOAD_BYTES, cache)?.success()?.body)
     }
 
     pub fn send(&self, call: &Call, limit: u64, cache: &Cache) -> Result<Answer> {

@@ -15,7 +15,7 @@ use url::Url;
 
 pub use self::download::Answer;
 use self::retry::Failure;
-use super::access::Access;
+use super::access::{Access, Credential};
 use super::address::redacted;
 use super::memo::Memo;
 use crate::chart::Bytes;
@@ -44,11 +44,13 @@ pub struct Call {
     pub body: Option<Bytes>,
     /// The caller answers challenges, so the user's credential for the server is not sent unasked.
     pub negotiates_login: bool,
+    /// The index that links to `url`.
+    pub index: Option<Url>,
 }
 
 impl Call {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: None, negotiates_login: false }
+        Self { method, url, headers: HeaderMap::new(), body: None, negotiates_login: false, index: None }
     }
 
     pub fn with_body(mut self, content_type: &'static str, body: Bytes) -> Self {
@@ -90,7 +92,7 @@ impl Http {
     }
 
     fn follow(&self, call: &Call) -> Result<Response, Failure> {
-        let mut url = call.url.clone();
+        let (mut url, mut was_refused) = (call.url.clone(), false);
         for _ in 0..=REDIRECTS {
             let mut headers = call.headers.clone();
             let mut body = call.body.as_deref();
@@ -99,7 +101,8 @@ impl Http {
                 // The only form that is posted holds a token.
                 body = body.filter(|_| call.method != Method::POST);
             }
-            if let Some(credential) = self.access()?.credential(&url).filter(|_| !call.negotiates_login) {
+            let (own, of_repository) = self.credentials(call, &url)?;
+            if let Some(credential) = own.or(of_repository.filter(|_| was_refused)) {
                 headers.insert(header::AUTHORIZATION, credential.header()?);
             }
             self.context.detail("Request", format!("{} {}", call.method, redacted(url.as_str())));
@@ -110,6 +113,14 @@ impl Http {
                     request.timeout(timeout()? + Duration::from_secs(body.len() as u64 >> 16)).body(body.to_vec());
             }
             let response = request.send().map_err(Failure::of_request)?;
+            if !was_refused
+                && own.is_none()
+                && of_repository.is_some()
+                && matches!(response.status().as_u16(), 401 | 403 | 404)
+            {
+                was_refused = true;
+                continue;
+            }
             let location =
                 header_text(response.headers(), header::LOCATION).filter(|_| response.status().is_redirection());
             let Some(location) = location else { return Ok(response) };
@@ -117,6 +128,16 @@ impl Http {
         }
         Err(problem(format!("it redirects more than {REDIRECTS} times"), "check the URL, and whether it needs a login")
             .into())
+    }
+
+    /// The credential for `url`, and that of the repository which led there. A server may keep a repository's archives
+    /// outside its URL, and those get its password only once they have been refused without it.
+    fn credentials(&self, call: &Call, url: &Url) -> Result<(Option<&Credential>, Option<&Credential>)> {
+        if call.negotiates_login {
+            return Ok((None, None));
+        }
+        let (access, start) = (self.access()?, call.index.as_ref().unwrap_or(&call.url));
+        Ok((access.credential(url), access.credential(start).filter(|_| start.origin() == url.origin())))
     }
 
     fn client(&self, url: &Url) -> Result<Arc<Client>> {

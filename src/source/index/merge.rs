@@ -9,7 +9,7 @@ use crate::chart::Chart;
 use crate::digest::Digest;
 use crate::error::problem;
 use crate::kube::{Lookup, yaml};
-use crate::source::address::holds_credential;
+use crate::source::address::{holds_credential, holds_token};
 use crate::source::version::Version;
 
 /// Helm rejects a whole index for one key that it does not know.
@@ -22,7 +22,7 @@ const NO_DATE: &str = "1970-01-01T00:00:00Z";
 
 /// The index with this release in it, in place of any other of its version. Without `base_url` its link is relative.
 pub fn merge(existing: Option<&str>, chart: &Chart, archive_digest: Digest, base_url: Option<&str>) -> Result<String> {
-    if base_url.is_some_and(holds_credential) {
+    if base_url.is_some_and(|url| holds_credential(url) || holds_token(url)) {
         bail!(problem("the index's URL holds a credential", "remove it: everyone who reads the index would see it"));
     }
     let mut index = match existing.map(yaml::parse).transpose()? {

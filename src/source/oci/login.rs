@@ -31,13 +31,13 @@ impl Registry<'_> {
         if answer.status != StatusCode::UNAUTHORIZED || !is_registry(&call.url) || !is_registry(&answer.url) {
             return Ok(answer);
         }
-        let Some(authorization) = self.log_in(&answer, call.method != Method::GET)? else { return Ok(answer) };
+        let Some(authorization) = self.log_in(&answer)? else { return Ok(answer) };
         locked(&fetcher.tokens).insert(self.base.clone(), authorization.clone());
         call.headers.insert(AUTHORIZATION, authorization);
         fetcher.http.send(&call, limit, &fetcher.cache)
     }
 
-    fn log_in(&self, refusal: &Answer, to_push: bool) -> Result<Option<HeaderValue>> {
+    fn log_in(&self, refusal: &Answer) -> Result<Option<HeaderValue>> {
         let credential = self.fetcher.http.access()?.registry_credential(&self.reference.host, &self.base);
         // A public chart needs no login, so a broken helper must not stand in its way.
         let credential = credential.unwrap_or_else(|error| {
@@ -48,16 +48,16 @@ impl Registry<'_> {
             refusal.headers.get_all(WWW_AUTHENTICATE).into_iter().filter_map(|text| text.to_str().ok());
         let credential = match (challenges.find_map(bearer_challenge), credential) {
             (Some(_), token @ Some(Credential::Token(_))) | (None, token) => token,
-            (Some(challenge), credential) => Some(self.token(&challenge, credential, to_push)?),
+            (Some(challenge), credential) => Some(self.token(&challenge, credential)?),
         };
         credential.as_ref().map(Credential::header).transpose()
     }
 
-    fn token(&self, challenge: &Challenge<'_>, credential: Option<Credential>, to_push: bool) -> Result<Credential> {
+    fn token(&self, challenge: &Challenge<'_>, credential: Option<Credential>) -> Result<Credential> {
         let realm = challenge.get("realm").context("the registry asks for a token, and does not say from where")?;
         let mut call = Call { negotiates_login: true, ..Call::new(Method::GET, redirected(&self.base, realm)?) };
-        let scope = format!("repository:{}:{}", self.reference.path, if to_push { "pull,push" } else { "pull" });
-        let scope = challenge.get("scope").copied().filter(|_| !to_push).unwrap_or(&scope);
+        let scope = format!("repository:{}:{}", self.reference.path, if self.will_push { "pull,push" } else { "pull" });
+        let scope = challenge.get("scope").copied().filter(|_| !self.will_push).unwrap_or(&scope);
         let mut fields = vec![("scope", scope)];
         fields.extend(challenge.get("service").map(|service| ("service", *service)));
         if let Some(Credential::RefreshToken(token)) = &credential {

@@ -13,6 +13,7 @@ use crate::digest::Digest;
 use crate::error::problem;
 use crate::kube::Lookup;
 use crate::source::Fetcher;
+use crate::source::address::holds_credential;
 use crate::source::index::metadata_of;
 
 pub struct Pushed {
@@ -28,7 +29,7 @@ impl Fetcher {
     /// `destination` is the path above the chart's name. Mirrors play no part.
     pub fn push(&self, destination: &str, archive: Bytes, provenance: Option<Bytes>, force: bool) -> Result<Pushed> {
         let chart = Chart::from_archive(&archive)?;
-        let registry = Registry::new(self, repository_for(destination, &chart)?)?;
+        let registry = Registry { will_push: true, ..Registry::new(self, repository_for(destination, &chart)?)? };
         let tag = tag_of(chart.version());
         let pushed = |manifest, uploaded| {
             let Reference { host, path, .. } = &registry.reference;
@@ -73,7 +74,7 @@ impl Fetcher {
 
 fn repository_for(destination: &str, chart: &Chart) -> Result<Reference> {
     let path = destination.trim_start_matches("oci://").split_once('/').map_or("", |(_, path)| path);
-    if path.contains([':', '@']) && destination.starts_with("oci://") {
+    if path.contains([':', '@']) && destination.starts_with("oci://") && !holds_credential(destination) {
         bail!(problem("the destination has a tag or a digest", "leave it out: the chart's name and version are added"));
     }
     Reference::parse(&format!("{}/{}", destination.trim_end_matches('/'), chart.name()))

@@ -27,6 +27,8 @@ pub struct Registry<'a> {
     pub(super) reference: Reference,
     /// `https://registry/v2/path/`.
     pub(super) base: Url,
+    /// Quay, for one, refuses even to look at a new repository for a token that may only pull.
+    pub(super) will_push: bool,
 }
 
 impl<'a> Registry<'a> {
@@ -34,7 +36,7 @@ impl<'a> Registry<'a> {
         let plain = fetcher.context.plain_http || fetcher.http.access()?.allows_plain_http(&reference.host);
         let host = if reference.host == "docker.io" { "registry-1.docker.io" } else { &reference.host };
         let base = parse_url(&format!("{}://{host}/v2/{}/", if plain { "http" } else { "https" }, reference.path))?;
-        Ok(Self { fetcher, reference, base })
+        Ok(Self { fetcher, reference, base, will_push: false })
     }
 
     fn call(&self, method: Method, path: &[&str]) -> Call {

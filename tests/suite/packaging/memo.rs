@@ -5,12 +5,16 @@ use std::os::unix::fs::PermissionsExt;
 use super::sample;
 use crate::support::{Project, Run, tools};
 
-/// A package whose Helm is a script that counts its runs.
+/// A package whose Helm is a script that counts its renders.
 fn counted() -> Option<Project> {
     let (project, helm) = (sample("0.2.0", &[])?, tools::program("helm")?);
     project.write(
         "../helm",
-        format!("#!/bin/sh\necho >> '{}'\nexec '{}' \"$@\"\n", project.path("../runs").display(), helm.display()),
+        format!(
+            "#!/bin/sh\n[ \"$1\" = version ] || echo >> '{}'\nexec '{}' \"$@\"\n",
+            project.path("../runs").display(),
+            helm.display()
+        ),
     );
     std::fs::set_permissions(project.path("../helm"), PermissionsExt::from_mode(0o755)).unwrap();
     project.write(
@@ -95,4 +99,29 @@ fn rendered_secrets_never_reach_the_cache() {
     for (path, bytes) in cache {
         assert!(!String::from_utf8_lossy(&bytes).contains("-secret"), "{path}");
     }
+}
+
+#[test]
+fn another_helm_behind_the_same_shim_invalidates_it() {
+    let (project, [helm3, helm4]) = (need!(sample("0.2.0", &[])), need!(tools::helms()));
+    project.write("../shim", "#!/bin/sh\nexec \"$(cat ../chosen)\" \"$@\"\n");
+    std::fs::set_permissions(project.path("../shim"), PermissionsExt::from_mode(0o755)).unwrap();
+    let reuses = |chosen: &std::path::Path| {
+        project.write("../chosen", chosen.to_str().unwrap());
+        project.run(&["package", "-v", "--helm=../shim"]).ok().stderr.contains("Reusing")
+    };
+    assert_eq!([&helm3, &helm3, &helm4].map(|helm| reuses(helm)), [false, true, false]);
+}
+
+#[test]
+fn a_file_behind_a_schema_s_ref_is_read_again() {
+    let project = need!(sample("0.2.0", &[])).file("../shared.json", "{}");
+    let schema = |target: &str| serde_json::json!({"$defs": {"any": {}}, "allOf": [{"$ref": target}]}).to_string();
+    project.write("chart/values.schema.json", schema("#/$defs/any"));
+    project.run(&["package", "-v"]).ok();
+    project.run(&["package", "-v"]).ok().says("Reusing");
+    project.write("chart/values.schema.json", schema(&format!("file://{}", project.path("../shared.json").display())));
+    project.run(&["package"]).ok();
+    project.write("../shared.json", r#"{"required": ["owner"]}"#);
+    project.run(&["package"]).exits(2).says("owner");
 }

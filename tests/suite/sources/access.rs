@@ -86,3 +86,47 @@ fn proxy_variables_are_honoured() {
     project.env("NO_PROXY", "127.0.0.1").run(&["sync"]).ok();
     assert!(!origin.requests().is_empty() && proxy.requests().is_empty());
 }
+
+#[test]
+fn a_password_that_holds_a_slash_is_refused_and_not_repeated() {
+    let (project, server) = (need!(project()).file("../a.tgz", demo("1.0.0").archive()), Server::start());
+    for password in ["left/right", "/right", "left@mid/right", "left?mid/right", "left mid/right"] {
+        let login = format!("{USERNAME}:{password}@{}", server.host());
+        let (url, registry) = (format!("http://{login}"), format!("oci://{login}/charts"));
+        for args in [
+            &["init", "demo", "--repo", &url][..],
+            &["init", &format!("{url}/demo.tgz")],
+            &["init", &format!("{url}/demo.git@v1")],
+            &["init", &registry],
+            &["push", &registry, "../a.tgz"],
+        ] {
+            project.run(args).exits(2).says("holds a credential").never_says("left").never_says("right");
+        }
+    }
+    assert!(server.requests().is_empty());
+    server.serve("/gh/demo@main/a.tgz", demo("1.0.0").archive());
+    project.run(&["init", &server.url("/gh/demo@main/a.tgz")]).ok().says("/gh/demo@main/a.tgz");
+}
+
+#[test]
+fn a_repository_s_password_stays_below_its_url() {
+    let (server, archive) = (Server::start(), demo("1.0.0").archive());
+    let entry = json!({"name": "team", "url": server.url("/team"), "username": USERNAME, "password": PASSWORD});
+    let with_password = |folder: &str, link: &str| {
+        server.serve(&format!("{folder}/index.yaml"), index_of(&[demo("1.0.0")], link));
+        let project = project()?.file("../repositories.yaml", json!({"repositories": [entry]}).to_string());
+        let project = project.env("HELM_REPOSITORY_CONFIG", "../repositories.yaml");
+        project.run(&["init", "demo", "--repo", &server.url(folder)]).ok();
+        let sent = server.requests().into_iter().filter(|request| request.authorization.is_some());
+        Some(sent.map(|request| request.path).collect::<Vec<_>>())
+    };
+    for folder in ["/team", "/team-b", "/files"] {
+        server.serve(&format!("{folder}{ARCHIVE}"), archive.clone());
+    }
+    assert_eq!(need!(with_password("/team", "")), ["/team/index.yaml", "/team/demo-1.0.0.tgz"]);
+    assert_eq!(need!(with_password("/team-b", "")), [""; 0]);
+    assert_eq!(need!(with_password("/team", "/files/")), ["/team/index.yaml"]);
+    // The repository's own link gets it once the server has asked, as it would from Helm.
+    server.require_password();
+    assert_eq!(need!(with_password("/team", "/files/")), ["/team/index.yaml", "/files/demo-1.0.0.tgz"]);
+}

@@ -115,3 +115,56 @@ fn the_users_git_set_up_applies_and_their_repository_is_left_alone() {
     assert_eq!(pin(&project)["source"]["git"], named.url("/demo.git"));
     assert!(named.requests().is_empty() && project.snapshot("../own") == before);
 }
+
+#[test]
+fn a_submodule_in_the_chart_is_refused_and_one_elsewhere_is_not() {
+    let project = need!(project());
+    let (repo, commit) = upstream(&project, "plain", &demo("1.0.0"));
+    let add_submodule = |path: &str, tag: &str| {
+        repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{commit},{path}")]);
+        repo.git(&["commit", "-m", tag]);
+        repo.git(&["tag", tag]);
+    };
+    add_submodule("third-party", "outside");
+    add_submodule("deploy/demo/vendor", "inside");
+    project.write("../upstream.git/deploy/demo/.helmignore", "vendor/\n");
+    repo.git(&["add", "deploy/demo/.helmignore"]);
+    add_submodule("more", "ignored");
+
+    refused(&project, || init_at(&project, "inside")).says("deploy/demo/vendor is a git submodule");
+    refused(&project, || project.run(&["init", "../upstream.git/third-party/chart@inside"]))
+        .says("third-party is a git submodule");
+    let with_crds = ["init", "../upstream.git/deploy/demo@plain", "--crds", "../upstream.git/deploy@inside"];
+    refused(&project, || project.run(&with_crds)).says("deploy/demo/vendor is a git submodule");
+    for tag in ["outside", "ignored"] {
+        need!(super::project()).run(&["init", &format!("{}/deploy/demo@{tag}", repo.url())]).ok();
+    }
+}
+
+#[test]
+fn any_ref_can_be_named() {
+    let project = need!(project());
+    let (repo, first) = upstream(&project, "first", &demo("1.0.0"));
+    let second = repo.release("second");
+    repo.git(&["update-ref", "refs/pull/7/head", &second]);
+    repo.git(&["branch", "first", &second]);
+    repo.git(&["tag", "+odd", &first]);
+    let unmerged = repo.git(&["commit-tree", "HEAD^{tree}", "-m", "on no branch"]);
+    repo.git(&["update-ref", "refs/merge-requests/3/head", &unmerged]);
+    for (name, commit) in [
+        ("refs/pull/7/head", &second),
+        ("merge-requests/3/head", &unmerged),
+        ("first", &first),
+        ("tags/first", &first),
+        ("heads/first", &second),
+        ("refs/heads/first", &second),
+        ("+odd", &first),
+    ] {
+        let other = need!(super::project());
+        other.run(&["init", &format!("{}/deploy/demo@{name}", repo.url())]).ok();
+        forget_downloads(&other);
+        other.run(&["sync", "--locked"]).ok();
+        assert_eq!(&pin(&other)["commit"], commit, "{name}");
+    }
+    refused(&project, || init_at(&project, "refs/pull/8/head")).says("no tag, branch or commit `refs/pull/8/head`");
+}

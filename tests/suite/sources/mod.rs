@@ -7,9 +7,11 @@ mod faults;
 mod git;
 mod index;
 mod pins;
+mod publishing;
 mod registry;
 mod registry_api;
 mod signatures;
+mod tokens;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

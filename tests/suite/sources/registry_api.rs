@@ -2,7 +2,7 @@
 
 use super::access::assert_no_secret;
 use super::*;
-use crate::support::server::{PASSWORD, Reply, encoded_login};
+use crate::support::server::{PASSWORD, Reply, USERNAME, encoded_login};
 
 fn blob_path() -> String {
     format!("/v2/demo/blobs/sha256:{}", demo("1.0.0").digest())
@@ -109,4 +109,20 @@ fn a_registry_can_be_mirrored() {
     pull(&project, &origin).ok();
     assert!(origin.requests().is_empty());
     assert_eq!(pin(&project)["url"], format!("oci://{}/demo:1.0.0", origin.host()));
+}
+
+#[test]
+fn a_repository_s_password_does_not_displace_a_registry_login() {
+    let registry = registry();
+    registry.require_password();
+    let added = |project: Project, path: &str, password: &str| {
+        let entry = json!({"name": "classic", "url": registry.url(path), "username": USERNAME, "password": password});
+        let project = project.file("../repositories.yaml", json!({"repositories": [entry]}).to_string());
+        project.env("HELM_REPOSITORY_CONFIG", "../repositories.yaml")
+    };
+    for path in ["/chartrepo/team", "/"] {
+        pull(&added(need!(with_login(&registry, json!({"auth": encoded_login()}))), path, "another"), &registry).ok();
+    }
+    pull(&added(need!(project()), "/chartrepo/team", PASSWORD), &registry).exits(2).says("401");
+    pull(&added(need!(project()), "/", PASSWORD), &registry).ok();
 }

@@ -68,7 +68,7 @@ fn helms_provenance_is_bound_to_the_key_and_the_bytes() {
         write_kptfile(&project, json!({"upstream": {"url": server.url(ARCHIVE), "verify": {"keyring": "key"}}}));
         server.serve(ARCHIVE, archive.clone());
         server.reply(&provenance_path, Reply::status(404));
-        sync(&project).says(".prov file cannot be had");
+        sync(&project).says("cannot download its .prov file");
         server.serve(&provenance_path, signer.package(helm, &Release { name: "other", ..demo("1.0.0") }).1);
         sync(&project).says("a signature of other bytes");
         server.serve(&provenance_path, String::from_utf8_lossy(&provenance).replace("name: demo", "name: dem0"));
