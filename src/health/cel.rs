@@ -1,6 +1,8 @@
 //! A contract as Flux's `healthCheckExprs`, in which the object's top-level fields are the variables.
 
-use super::rule::{self, Check, Rule, Test};
+use super::guess::{self, Guess};
+use super::rule::{self, Check, Rule, Test, Words};
+use super::vocabulary::Row;
 use super::{Contract, Health};
 
 /// Flux tries them in this order, and goes on waiting if none is true.
@@ -42,26 +44,68 @@ fn any<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> String {
 
 fn within(scope: &[rule::Path], item: Option<&str>, rules: &[(usize, &Rule)]) -> String {
     let Some((list, rest)) = scope.split_first() else {
-        let all = |rule: &Rule| rule.tests.iter().map(|one| test(item, one)).collect::<Vec<_>>().join(" && ");
+        let all = |rule: &Rule| {
+            rule.tests.iter().map(|one| test(item, one, rule.guess.is_some())).collect::<Vec<_>>().join(" && ")
+        };
         return rules.iter().map(|(_, rule)| all(rule)).collect::<Vec<_>>().join(" ||\n");
     };
     let inner = if list.last().is_some_and(|key| key == "conditions") { "c" } else { "item" };
     let (guards, list) = access(item, list);
-    format!("{guards} && {list} != null && {list}.exists({inner},\n{})", indented(&within(rest, Some(inner), rules)))
+    let mut body = within(rest, Some(inner), rules);
+    if let Some(guess) = rules.iter().find_map(|(_, rule)| rule.guess.as_ref()) {
+        // A list of one stands in for the variables that CEL lacks.
+        body = format!("[\n{}\n].exists(name,\n{})", indented(&guessed_type(guess, inner, &list)), indented(&body));
+    }
+    format!("{guards} && {list} != null && {list}.exists({inner},\n{})", indented(&body))
 }
 
-fn test(item: Option<&str>, test: &Test) -> String {
+/// As `Guess::read`, for the condition `c` of `list`.
+fn guessed_type(guess: &Guess, c: &str, list: &str) -> String {
+    let (name, reason) = (format!("{c}.type"), format!("{c}.reason"));
+    let has_reason = format!("has({reason}) && {reason} != null");
+    let is_good = format!("{name}.matches('{READABLE}({})$')", Row::GoodEnding.words().join("|"));
+    let is_false = format!("has({c}.status) && {c}.status == 'False'");
+    let [ready, working, trouble] = [guess::READY, guess::WORKING, guess::TROUBLE].map(quote);
+    let overall = listed(std::slice::from_ref(&guess.overall)).join(", ");
+    [
+        format!("!has({name}) || {name} == null ? '' :"),
+        format!("{name} in [{}] ? {name} :", listed(&guess.listed).join(", ")),
+        format!("{name} == kind + 'Ready' ? {ready} :"),
+        format!("{list}.exists(other, has(other.type) && other.type in [{overall}, kind + 'Ready']) ? {name} :"),
+        format!("({is_good} ? {} : {}) ? {trouble} :", says(&name, Row::Negation.words()), fails(&name)),
+        format!("{is_false} ? ({has_reason} && {} ? {working} : {name}) :", fails(&reason)),
+        format!("{is_good} ? {working} : {name}"),
+    ]
+    .join("\n")
+}
+
+/// Any run of `guess::LETTERS`.
+const READABLE: &str = "^[ ./0-9A-Z_a-z-]*";
+
+fn says(name: &str, words: &[&str]) -> String {
+    format!("{name}.matches('{READABLE}({})($|[ -_])')", words.join("|"))
+}
+
+fn fails(name: &str) -> String {
+    format!("{} && !{}", says(name, Row::BadPart.words()), says(name, Row::Excuse.words()))
+}
+
+fn listed(sets: &[Words]) -> Vec<String> {
+    sets.iter().flat_map(|set| set.words.iter()).map(|word| quote(word)).collect()
+}
+
+fn test(item: Option<&str>, test: &Test, is_guessed: bool) -> String {
     let (guards, value) = access(item, &test.path);
+    let value = if is_guessed && test.is_of_type() { "name".to_owned() } else { value };
     let check = match &test.check {
-        Check::In(sets) => {
-            match &sets.iter().flat_map(|set| set.words.iter()).map(|word| quote(word)).collect::<Vec<_>>()[..] {
-                [only] => format!("{value} == {only}"),
-                several => format!("{value} in [{}]", several.join(", ")),
-            }
-        }
+        Check::In(sets) => match &listed(sets)[..] {
+            [only] => format!("{value} == {only}"),
+            several => format!("{value} in [{}]", several.join(", ")),
+        },
         Check::Is(flag) => format!("{value} == {flag}"),
         Check::Present => format!("{value} != null"),
         Check::Filled => format!("{value} != null && size({value}) > 0"),
+        Check::Fails => format!("{value} != null && {}", fails(&value)),
         Check::Positive => format!("{value} != null && {value} > 0"),
         Check::Below(other) => {
             let (other_guards, other) = access(item, other);

@@ -1,8 +1,12 @@
 //! A list of conditions as a signal: what each type means, and the rules that follow.
 
+use std::sync::Arc;
+
 use super::Health;
+use super::guess::{self, Guess};
 use super::rule::{Check, Message, Path, Rule, Scope, Test, Words};
 use super::shape::{Shape, Type};
+use super::vocabulary::Row;
 use super::words::{self, Meaning};
 use crate::health::config::ConditionOverride;
 
@@ -46,11 +50,11 @@ impl Conditions {
             None => {}
         }
 
-        let conventional = words::CONDITIONS.iter().flat_map(|(_, names)| names.iter().copied());
+        let conventional = words::CONDITIONS.iter().flat_map(|(_, row)| row.words().iter().copied());
         let named: Vec<&str> = match &field("type").values {
             all if all.is_empty() => {
                 let mentioned = list.mentions.iter().chain(&field("type").mentions).map(String::as_str);
-                let bare_trouble = words::BARE_TROUBLE.iter().copied().filter(|_| bare);
+                let bare_trouble = Row::BareCondition.words().iter().copied().filter(|_| bare);
                 conventional.chain(mentioned).chain(shown.iter().copied()).chain(bare_trouble).collect()
             }
             all => all.iter().map(String::as_str).collect(),
@@ -72,8 +76,9 @@ impl Conditions {
 
         conditions.suspect_reasons =
             field("reason").values.iter().filter(|reason| words::is_failure(reason)).cloned().collect();
-        conditions.failed_reasons = words::FAILED_REASONS.iter().map(|reason| (*reason).to_owned()).collect();
-        conditions.waiting_reasons = words::WAITING_REASONS.iter().map(|reason| (*reason).to_owned()).collect();
+        conditions.failed_reasons = Row::FailedReason.words().iter().map(|reason| (*reason).to_owned()).collect();
+        let waiting = Row::WaitingReason.words().iter().chain(Row::PausedReason.words());
+        conditions.waiting_reasons = waiting.map(|reason| (*reason).to_owned()).collect();
         conditions
     }
 
@@ -125,7 +130,13 @@ impl Conditions {
     }
 
     fn types(&self, name: &'static str, wanted: Meaning) -> Words {
-        Words::named(name, self.meanings.iter().filter(|(_, meaning)| *meaning == wanted).map(|(name, _)| name))
+        let listed = self.meanings.iter().filter(|(_, meaning)| *meaning == wanted).map(|(name, _)| name.as_str());
+        Words::named(name, listed.chain(guess::stand_in(wanted).filter(|_| self.guesses())))
+    }
+
+    /// Whether types that first appear at run time may have to say how the object is.
+    fn guesses(&self) -> bool {
+        self.is_open_ended && self.required.is_empty() && self.scope.len() == 1 && !self.bare && !self.of_part
     }
 
     /// Within one health, the rule with the more telling message comes first.
@@ -141,7 +152,7 @@ impl Conditions {
         let [waiting, failing, settled] = [
             Words::named("waiting", &self.waiting_reasons),
             Words::named("failing", &self.failed_reasons),
-            Words::named("settled", words::SETTLED_REASONS),
+            Words::named("settled", Row::SettledReason.words()),
         ];
         let (required, ignored) = (Words::of(&self.required), Words::of(&self.ignored));
         let of_type = |sets: &[&Words]| Test::among(&["type"], sets);
@@ -151,7 +162,14 @@ impl Conditions {
         let is_down = || Test::among(&["status"], &[&Words::of(["False", "Degraded"])]).named("down");
         let is_good = || of_type(&[&ready, &working, &finished]).named("good");
         let stale = self.generation.clone().map(|check| Test::new(&["observedGeneration"], check));
-        let rule = |health, tests| Rule::new(health, self.scope.clone(), tests, Message::Condition);
+        let guess = self.guesses().then(|| {
+            let listed = [&ready, &working, &finished, &trouble, &busy, &paused, &ignored].map(Words::clone).into();
+            Arc::new(Guess { listed, overall: ready.clone() })
+        });
+        let rule = |health, tests| Rule {
+            guess: guess.clone(),
+            ..Rule::new(health, self.scope.clone(), tests, Message::Condition)
+        };
         // A failure of an earlier generation says nothing about this one.
         let failure = |mut tests: Vec<Test>| {
             tests.extend(stale.clone().map(|stale| stale.negate().named("fresh")));
@@ -169,7 +187,7 @@ impl Conditions {
             failure(vec![not_trouble(), reason(&failing)]),
             failure(vec![not_trouble(), is_true().negate(), reason(&Words::of(&self.suspect_reasons))]),
             rule(Health::Suspended, vec![of_type(&[&paused]), is_true()]),
-            rule(Health::Suspended, vec![is_good(), reason(&Words::of([words::PAUSED_REASON]))]),
+            rule(Health::Suspended, vec![is_good(), reason(&Words::of(Row::PausedReason.words()))]),
             rule(Health::Progressing, vec![is_good(), is_true().negate()]),
             rule(Health::Progressing, vec![of_type(&[&busy, &trouble]), is_true(), reason(&settled).negate()]),
         ];

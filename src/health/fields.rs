@@ -3,6 +3,7 @@
 use super::Health;
 use super::rule::{Check, Message, Path, Rule, Scope, Test, Words};
 use super::shape::{Shape, Type};
+use super::vocabulary::Row;
 use super::words;
 use crate::health::config::{FieldOverride, FieldValue};
 
@@ -23,6 +24,8 @@ pub enum Role {
     Values {
         phases: Vec<(Health, Words)>,
         flags: Vec<(Health, bool)>,
+        /// Whether a phase that is not listed, such as `CreateFailed`, is read by its parts.
+        reads_parts: bool,
     },
     /// Something is wrong when the check holds.
     Error(Check),
@@ -35,17 +38,12 @@ impl Role {
     /// `sums_up` is for a field that a printer column shows as the object's state.
     pub fn infer(name: &str, shape: &Shape, sums_up: bool) -> Option<Self> {
         match shape.of {
-            of if matches!(name, "observedGeneration" | "lastGeneration") => {
-                Some(Self::Generation(Check::Stale { quoted: of != Type::Number }))
-            }
-            Type::Bool => {
-                let (when_true, when_false) = words::flag_meaning(name);
-                Some(Self::flag(when_true?, when_false))
-            }
-            Type::Number if words::is_error_field(name) => Some(Self::Error(Check::Positive)),
-            Type::Text | Type::List | Type::Map if words::is_error_field(name) => Some(Self::Error(Check::Filled)),
+            of if Row::GenerationField.has(name) => Some(Self::Generation(Check::Stale { quoted: of != Type::Number })),
+            Type::Bool => words::flag_meaning(name).map(|(when_true, when_false)| Self::flag(when_true, when_false)),
+            Type::Number if Row::ErrorField.has(name) => Some(Self::Error(Check::Positive)),
+            Type::Text | Type::List | Type::Map if Row::ErrorField.has(name) => Some(Self::Error(Check::Filled)),
             Type::List | Type::Map if name.starts_with("failed") => Some(Self::Error(Check::Filled)),
-            Type::Text if words::is_phase_field(name) => Some(Self::phase(&shape.values, true)),
+            Type::Text if Row::PhaseField.has(name) => Some(Self::phase(&shape.values, true)),
             Type::Text if words::is_partial_phase_field(name) => Some(Self::phase(&shape.values, sums_up)),
             _ => None,
         }
@@ -53,7 +51,7 @@ impl Role {
 
     pub fn flag(when_true: Health, when_false: Option<Health>) -> Self {
         let flags = [(when_true, true)].into_iter().chain(when_false.map(|health| (health, false))).collect();
-        Self::Values { phases: Vec::new(), flags }
+        Self::Values { phases: Vec::new(), flags, reads_parts: false }
     }
 
     /// The phase of a part can say that the object has failed, but not that it works.
@@ -69,7 +67,7 @@ impl Role {
                 };
                 let spellings = |word: &&str| [(*word).to_owned(), word.to_lowercase(), word.to_uppercase()];
                 let words = match values {
-                    [] => Words::named(name, conventional.iter().flat_map(spellings)),
+                    [] => Words::named(name, conventional.words().iter().flat_map(spellings)),
                     _ => Words::named(name, values.iter().filter(|value| meaning(value) == Some(*health))),
                 };
                 (*health, words)
@@ -77,7 +75,7 @@ impl Role {
             .collect();
         // Several phases of which none is good describe something other than health; one is just what was seen.
         phases.retain(|(_, set)| !set.words.is_empty() || values.len() == 1);
-        Self::Values { phases, flags: Vec::new() }
+        Self::Values { phases, flags: Vec::new(), reads_parts: true }
     }
 
     /// A phase within a part of the object. One whose health is unknown may be the one that has failed.
@@ -119,7 +117,7 @@ impl Role {
         {
             flags.push((Health::Progressing, !good));
         }
-        Self::Values { phases, flags }
+        Self::Values { phases, flags, reads_parts: false }
     }
 }
 
@@ -147,7 +145,7 @@ impl Field {
                     Message::Text { path: self.path.clone(), otherwise: format!("the status reports {label}") };
                 vec![self.rule(Health::Degraded, test(check), message)]
             }
-            Role::Values { phases, flags } => {
+            Role::Values { phases, flags, reads_parts } => {
                 let state =
                     Message::State { label: label.clone(), path: self.path.clone(), detail: self.detail.clone() };
                 let among = |set| Test::among(&self.path, &[set]);
@@ -159,6 +157,10 @@ impl Field {
                 }
                 // A phase that is not known to be good is never taken for it.
                 if let Some((_, good)) = phases.iter().find(|(health, _)| *health == Health::Healthy) {
+                    if *reads_parts {
+                        let tests = vec![among(good).negate(), Test::new(&self.path, Check::Fails)];
+                        rules.push(self.rule(Health::Degraded, tests, state.clone()));
+                    }
                     let tests = vec![Test::new(&self.path, Check::Filled), among(good).negate()];
                     rules.push(self.rule(Health::Progressing, tests, state));
                 }

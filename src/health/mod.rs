@@ -1,9 +1,10 @@
 //! Status contracts, as a verdict, Lua or CEL. No I/O.
 //!
 //! `shape → signals → rules`: a CRD's schema, or failing that an object itself, gives the shape of a status;
-//! the conventions in `words` pick the signals out of it; `kptfile` amends them; and they become an ordered list
+//! the conventions in `vocabulary` pick the signals out of it; `kptfile` amends them; and they become an ordered list
 //! of rules. `rule` evaluates that list, and `lua` and `cel` translate it, so the three cannot drift apart.
 
+pub mod argocd;
 mod builtin;
 pub mod cel;
 mod conditions;
@@ -11,11 +12,13 @@ pub mod config;
 mod contract;
 pub mod dependencies;
 mod fields;
+mod guess;
 mod judge;
 pub mod lua;
 mod rule;
 mod shape;
 mod signals;
+mod vocabulary;
 mod words;
 
 use std::fmt;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::guess::{self, Guess};
 use super::{Health, Verdict};
 use crate::kube::Lookup;
 
@@ -18,7 +19,7 @@ pub fn path(keys: &[&str]) -> Path {
 /// What a rule looks at: the object, or each item of a list, which may be within another list's items.
 pub type Scope = Vec<Path>;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Rule {
     pub health: Health,
     pub scope: Scope,
@@ -27,9 +28,11 @@ pub struct Rule {
     pub message: Message,
     /// Whether it is weak evidence, which counts only when no other rule matches.
     pub is_fallback: bool,
+    /// For conditions: tests of `type` see what this reads it as.
+    pub guess: Option<Arc<Guess>>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Test {
     pub path: Path,
     pub check: Check,
@@ -47,6 +50,8 @@ pub enum Check {
     Present,
     /// A string, list or map that is not empty.
     Filled,
+    /// A string whose parts say that something has failed.
+    Fails,
     /// A number above zero.
     Positive,
     /// A number below the one at this path.
@@ -74,9 +79,13 @@ impl Words {
     pub fn of<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> Self {
         Self { name: None, words: words.into_iter().map(|word| word.as_ref().to_owned()).collect() }
     }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.words.iter().any(|known| known == word)
+    }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Message {
     Fixed(String),
     /// The item is a condition: its message, or else its type, status and reason.
@@ -111,10 +120,18 @@ impl Test {
         Self { negated: !self.negated, ..self }
     }
 
-    fn holds(&self, item: &Value, generation: Option<i64>) -> bool {
+    pub fn is_of_type(&self) -> bool {
+        self.path == ["type"]
+    }
+
+    fn holds(&self, item: &Value, guessed_type: Option<&str>, generation: Option<i64>) -> bool {
         let value = get(item, &self.path);
         let holds = match &self.check {
-            Check::In(sets) => sets.iter().flat_map(|set| set.words.iter()).any(|word| value == word),
+            Check::In(sets) => {
+                let word = guessed_type.filter(|_| self.is_of_type()).or(value.as_str());
+                word.is_some_and(|word| sets.iter().any(|set| set.has(word)))
+            }
+            Check::Fails => guess::fails(value.text()),
             Check::Is(wanted) => value == wanted,
             Check::Present => !value.is_null(),
             Check::Filled => !value.text().is_empty() || !value.items().is_empty() || value.entries().next().is_some(),
@@ -134,7 +151,7 @@ impl Test {
 
 impl Rule {
     pub fn new(health: Health, scope: Scope, tests: Vec<Test>, message: Message) -> Self {
-        Self { health, scope, tests, message, is_fallback: false }
+        Self { health, scope, tests, message, is_fallback: false, guess: None }
     }
 
     pub fn into_fallback(self) -> Self {
@@ -154,7 +171,12 @@ impl Rule {
         let items = self.scope.iter().fold(vec![object], |items, list| {
             items.into_iter().flat_map(|item| get(item, list).items()).filter(|item| item.is_object()).collect()
         });
-        let matching = items.into_iter().filter(|item| self.tests.iter().all(|test| test.holds(item, generation)));
+        let matching = items.into_iter().filter(|item| {
+            let guess = self.guess.as_ref().zip(self.scope.first());
+            let guessed =
+                guess.and_then(|(guess, list)| guess.read(item, get(object, list).items(), object["kind"].text()));
+            self.tests.iter().all(|test| test.holds(item, guessed, generation))
+        });
         let messages: BTreeSet<String> = matching.map(|item| self.message.about(item)).collect();
         (!messages.is_empty()).then(|| self.health.because(Vec::from_iter(messages).join("; ")))
     }

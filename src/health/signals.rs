@@ -7,13 +7,11 @@ use super::conditions::Conditions;
 use super::fields::{Field, Role};
 use super::rule::{Path, Scope, Words, path};
 use super::shape::{Column, Shape, Type};
+use super::vocabulary::Row;
 use super::words;
 use crate::crd::Crd;
 use crate::health::config::KindOverride;
 use crate::kube::Lookup;
-
-/// Lists in which each of several controllers or parents gives its own account of the object.
-const ACCOUNTS: &[&str] = &["byPod", "parents", "ancestors", "listeners", "bindings", "ingress"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Signals {
@@ -68,11 +66,15 @@ impl Signals {
         for (name, inner) in &status.fields {
             let place = path(&["status", name]);
             let is_shown = columns.iter().any(|column| column.path.len() > 1 && column.path[0] == name);
-            let is_summary = name == "conditionStatus" || words::is_phase_field(name);
+            let is_summary = name == "conditionStatus" || Row::PhaseField.has(name);
             match inner.of {
-                Type::List if ACCOUNTS.contains(&name.as_str()) => signals.search(inner, &vec![place], &[], &[]),
+                Type::List if Row::Accounts.has(name) => signals.search(inner, &vec![place], &[], &[]),
                 Type::List if name == "validationMessages" => {
-                    let role = Role::Values { phases: vec![(Health::Degraded, Words::of(["ERROR"]))], flags: vec![] };
+                    let role = Role::Values {
+                        phases: vec![(Health::Degraded, Words::of(["ERROR"]))],
+                        flags: vec![],
+                        reads_parts: false,
+                    };
                     signals.fields.push(Field { scope: vec![place], path: path(&["level"]), role, detail: None });
                 }
                 Type::Map if is_shown || is_summary => signals.search(inner, &Scope::new(), &place, columns),
@@ -82,17 +84,19 @@ impl Signals {
                 _ => {}
             }
         }
-        if status.fields.keys().any(|name| words::is_run_time_field(name)) {
+        if status.fields.keys().any(|name| Row::FinishTime.has(name)) {
             signals.fields.iter_mut().for_each(|field| field.role.await_completion());
         }
-        for (count, wanted) in words::COUNTS {
+        let counts = [(Row::ReplicaCount, "replicas"), (Row::NodeCount, "expectedNodes")];
+        for (count, wanted) in counts.iter().flat_map(|(row, wanted)| row.words().iter().map(|count| (*count, *wanted)))
+        {
             if [count, wanted].iter().all(|name| status.field(name).is_some_and(|field| field.of == Type::Number)) {
                 let role = Role::Count(path(&["status", wanted]));
                 signals.fields.push(Field { scope: Scope::new(), path: path(&["status", count]), role, detail: None });
             }
         }
 
-        for name in words::SUSPEND_FIELDS.iter().filter(|name| is_switch(name)) {
+        for name in Row::SuspendSwitch.words().iter().filter(|name| is_switch(name)) {
             let role = Role::flag(Health::Suspended, None);
             signals.fields.push(Field { scope: Scope::new(), path: path(&["spec", name]), role, detail: None });
         }
@@ -103,7 +107,7 @@ impl Signals {
     fn search(&mut self, map: &Shape, scope: &Scope, place: &[String], columns: &[Column<'_>]) {
         let beside = |name: &str| -> Path { place.iter().cloned().chain([name.to_owned()]).collect() };
         let detail =
-            words::DETAIL_FIELDS.iter().find(|name| map.field(name).is_some_and(|field| field.of == Type::Text));
+            Row::DetailField.words().iter().find(|name| map.field(name).is_some_and(|field| field.of == Type::Text));
         for (name, shape) in &map.fields {
             let path = beside(name);
             let showing = || columns.iter().filter(|column| path[1..] == column.path[..]);
@@ -115,7 +119,7 @@ impl Signals {
             if shape.of == Type::List && (name == "conditions" || !shown.is_empty()) {
                 self.conditions.push(Conditions::infer([scope.clone(), vec![path]].concat(), shape, &shown));
             } else if let Some(role) =
-                Role::infer(name, shape, showing().any(|column| words::is_summary_title(column.title)))
+                Role::infer(name, shape, showing().any(|column| Row::SummaryTitle.has_in_any_case(column.title)))
             {
                 self.fields.push(Field { scope: scope.clone(), path, role, detail: detail.map(|name| beside(name)) });
             }

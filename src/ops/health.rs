@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::context::{Context, Outcome};
 use crate::crd::{self, Crd};
 use crate::error::problem;
-use crate::health::{Contract, cel, lua};
+use crate::health::{Contract, argocd, cel};
 use crate::kube::{Object, names, yaml};
 use crate::package::definitions::Definitions;
 use crate::package::target::RenderFlags;
@@ -32,6 +32,9 @@ pub struct Options {
     /// Only the kinds whose name, or CRD's name, matches this pattern
     #[arg(long, value_name = "PATTERN")]
     kind: Vec<String>,
+    /// Leave out the kinds for which Argo CD has a script of its own
+    #[arg(long)]
+    keep_bundled: bool,
     #[command(flatten)]
     render: RenderFlags,
 }
@@ -56,6 +59,9 @@ pub fn run(context: &Context, options: &Options) -> Result<Outcome> {
     if options.tool == Tool::Flux && options.form.is_some() {
         bail!(problem("Flux's checks have only one form", "leave out --as, or use --for argocd"));
     }
+    if options.tool == Tool::Flux && options.keep_bundled {
+        bail!(problem("Flux bundles no checks for custom resources", "leave out --keep-bundled, or use --for argocd"));
+    }
     context.require_format(&[Format::Text, Format::Json])?;
     let Definitions { objects, config } = Definitions::load(context, options.chart.as_deref(), &options.render)?;
     let crds = chosen(&objects, &options.kind)?;
@@ -70,13 +76,17 @@ pub fn run(context: &Context, options: &Options) -> Result<Outcome> {
         }
     }
 
-    let (mut checked, mut comments) = (Vec::new(), String::new());
+    let (mut checked, mut comments, mut bundled) = (Vec::new(), String::new(), Vec::new());
     for crd in crds {
         let (group, kind) = (crd.resource_group(), crd.resource_kind());
         let wanted = config.kind(group, kind);
         let contract = Contract::of_crd(crd, wanted);
+        let is_bundled = options.tool == Tool::Argocd && argocd::bundles(group, kind);
         match contract.signal.shortfall() {
-            None => checked.push((crd, contract)),
+            None => {
+                bundled.extend(is_bundled.then(|| format!("{kind}.{group}")));
+                checked.extend((!is_bundled || !options.keep_bundled).then_some((crd, contract)));
+            }
             Some(why) => {
                 let why = if wanted.is_some_and(|wanted| wanted.is_silent()) { "kptfile says so" } else { why };
                 let remark = format!("{kind}.{group} has no signal of health, and gets no check: {why}");
@@ -86,13 +96,28 @@ pub fn run(context: &Context, options: &Options) -> Result<Outcome> {
         }
     }
 
-    let document = match options.tool {
+    if !bundled.is_empty() {
+        let fate = if options.keep_bundled { "stay in use" } else { "these replace, unless you pass --keep-bundled" };
+        let remark = format!(
+            "Argo CD {} has its own scripts for {}, which {fate}",
+            argocd::RELEASE,
+            text::count(bundled.len(), "kind")
+        );
+        comments += &format!("# {remark}:\n{}", bundled.iter().map(|kind| format!("#   {kind}\n")).collect::<String>());
+        context.note(format!("{remark}: {}", text::some_of(&bundled, if context.verbose() { usize::MAX } else { 20 })));
+    }
+
+    let (document, scripts_at) = match options.tool {
         Tool::Argocd => for_argocd(context, &checked, options.form.unwrap_or(Form::Configmap)),
-        Tool::Flux => for_flux(&checked)?,
+        Tool::Flux => (for_flux(&checked)?, None),
     };
     context.print(&match context.format {
         Format::Json => format!("{document:#}\n"),
-        _ => comments + &yaml::to_string(&document),
+        _ => {
+            comments
+                + &scripts_at
+                    .map_or_else(|| yaml::to_string(&document), |path| yaml::with_shared_texts(&document, path))
+        }
     })?;
     context.status("Wrote", format!("checks for {}", text::count(checked.len(), "kind")));
     Ok(Outcome::Passed)
@@ -126,22 +151,28 @@ fn chosen<'a>(objects: &'a [Object], patterns: &[String]) -> Result<Vec<Crd<'a>>
     Ok(crds.into_values().collect())
 }
 
-fn for_argocd(context: &Context, checked: &[(Crd<'_>, Contract)], form: Form) -> Value {
-    let entry = |(crd, contract): &(Crd<'_>, Contract)| {
-        let key = format!("resource.customizations.health.{}_{}", crd.resource_group(), crd.resource_kind());
-        (key, Value::from(lua::script(contract)))
-    };
-    let entries: Map<String, Value> = checked.iter().map(entry).collect();
+/// The document, and the path of the scripts in it.
+fn for_argocd(
+    context: &Context,
+    checked: &[(Crd<'_>, Contract)],
+    form: Form,
+) -> (Value, Option<&'static [&'static str]>) {
+    let key =
+        |crd: &Crd<'_>| format!("resource.customizations.health.{}_{}", crd.resource_group(), crd.resource_kind());
+    let kinds: Vec<_> = checked.iter().map(|(crd, contract)| (crd.resource_kind(), contract)).collect();
+    let scripts = argocd::scripts(&kinds).into_iter().map(Value::from);
+    let entries: Map<String, Value> = checked.iter().map(|(crd, _)| key(crd)).zip(scripts).collect();
     let size: usize = entries.iter().map(|(key, script)| key.len() + script.as_str().map_or(0, str::len)).sum();
     if size > crd::CLIENT_SIDE_APPLY_BYTES {
         let limit = if size > CONFIG_MAP_BYTES { "a ConfigMap can hold" } else { "client-side apply can take" };
         context.warn(format!("the scripts come to {} kB, more than {limit}; choose kinds with --kind", size / 1000));
     }
     match form {
-        Form::Configmap => {
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": entries})
-        }
-        Form::Values => json!({"configs": {"cm": entries}}),
+        Form::Configmap => (
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": entries}),
+            Some(&["data"][..]),
+        ),
+        Form::Values => (json!({"configs": {"cm": entries}}), Some(&["configs", "cm"][..])),
     }
 }
 

@@ -5,6 +5,8 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use super::scalar::{Plain, resolve};
+use crate::kube::Lookup;
+use crate::kube::value::set_at;
 
 /// A block-style document that ends in a newline. Keys keep their order.
 pub fn to_string(value: &Value) -> String {
@@ -13,6 +15,30 @@ pub fn to_string(value: &Value) -> String {
         block(&mut out, value, 0, false);
     } else {
         out = inline(value) + "\n";
+    }
+    out
+}
+
+/// A document that ends in a map of texts, at `path`. A text that several keys have is written once, with an anchor.
+pub fn with_shared_texts(document: &Value, path: &[&str]) -> String {
+    let texts: Vec<(&str, &Value)> = document.at(path).entries().collect();
+    if texts.is_empty() {
+        return to_string(document);
+    }
+    let mut outline = document.clone();
+    set_at(&mut outline, path, Value::Null);
+    let outline = to_string(&outline);
+    let (mut out, indent) = (outline.trim_end_matches(" null\n").to_owned() + "\n", 2 * path.len());
+    for (place, (key, text)) in texts.iter().enumerate() {
+        let _ = write!(out, "{:indent$}{}: ", "", inline(&(*key).into()));
+        let mut same = texts.iter().enumerate().filter(|(_, (_, other))| other == text).map(|(place, _)| place);
+        match (same.next().unwrap_or(place), same.next()) {
+            (first, _) if first < place => drop(writeln!(out, "*text{}", first + 1)),
+            (_, again) => {
+                out.extend(again.map(|_| format!("&text{} ", place + 1)));
+                leaf(&mut out, text, indent + 2);
+            }
+        }
     }
     out
 }

@@ -49,11 +49,14 @@ impl Dice {
             }
             _ => self.word(match name {
                 "type" => {
-                    "Ready Ready Ready Available Healthy Synced Reconciled Degraded Paused Progressing Active Other"
+                    "Ready Ready Ready Available Healthy Synced Reconciled Degraded Paused Progressing Active Other \
+                     TLSReady PodsNotReady BackupFailed"
                 }
                 "status" if depth > 1 => "True True True False Unknown Healthy",
-                "reason" => "Done Creating ReconcileError ReconcilePaused NewReplicaSetAvailable -",
-                _ => "Ready green Running Failed red Paused Pending - -",
+                "reason" => {
+                    "Done Creating ReconcileError ReconcilePaused NewReplicaSetAvailable ApplyFailed WaitingForPods -"
+                }
+                _ => "Ready green Running Failed red Paused Pending CreateFailed - -",
             }),
         }
     }

@@ -115,3 +115,54 @@ fn a_schema_s_own_words_are_read() {
     ];
     assert_everywhere(&project, "crd.json", &cases);
 }
+
+#[test]
+fn a_name_that_no_crd_lists_is_read_by_its_parts() {
+    let written = |written| widget(conditions(written));
+    let phase = |phase: &str| widget(json!({"phase": phase}));
+    let mut cases = vec![
+        (written("WidgetSynchronized=True/ApplySuccessful"), "Healthy"),
+        (written("WidgetSynchronized=False/ApplyFailed"), "Degraded: WidgetSynchronized"),
+        (written("WidgetReady=True/WidgetReady"), "Healthy"),
+        (written("WidgetReady=True Drifted=False"), "Healthy"),
+        (written("WidgetReady=False/BadCredentials"), "Degraded"),
+        (written("WidgetReady=False/Provisioning"), "Progressing"),
+        (written("example.com/TLSReady=True BackupFailed=False"), "Healthy"),
+        (written("ConfigValid=True DatabaseReady=Unknown"), "Progressing"),
+        (written("ConfigValid=True PodsNotReady=True"), "Degraded: PodsNotReady"),
+        (written("ConfigValid=True PartiallyFailed=True"), "Degraded: PartiallyFailed"),
+        (written("NotebookReady=True"), "Healthy"),
+        (
+            widget(json!({"conditions": [{"type": "ConfigValid", "status": "True", "observedGeneration": 1}]})),
+            "Progressing",
+        ),
+        (phase("CreateFailed"), "Degraded: phase is CreateFailed"),
+        (phase("CREATE_FAILED"), "Degraded"),
+        (phase("Creation failed"), "Degraded"),
+        (phase("Error: no quota"), "Degraded"),
+        (phase("Online"), "Healthy"),
+        (phase("Redeploying"), "Progressing"),
+        (phase("Failover"), "Progressing"),
+        (phase("NoErrors"), "Progressing"),
+    ];
+    assert_verdicts(&verdicts(&Project::new(), &[], &objects_of(&cases)), &cases);
+    cases.extend([
+        (written("Apply=False/ApplyFailed"), "Degraded: Apply"),
+        (written("Apply=False/NoErrors"), "Progressing"),
+        (written("ConfigValid=True DatabaseReady=False/NotAllPodsReady"), "Progressing: DatabaseReady"),
+        (written("ConfigValid=True DatabaseReady=False/SecretNotFound"), "Degraded: DatabaseReady"),
+        (written("Ready=True BackupReady=False/Disabled"), "Healthy"),
+        (written("WidgetReady=True BackupReady=False/Disabled"), "Healthy"),
+        (written("Ready=False/Pending BackupReady=False/Disabled"), "Progressing"),
+        (written("Already=True"), "Progressing"),
+        (written("PartiallyReady=True"), "Degraded"),
+        (written("CaféReady=True"), "Progressing"),
+        (phase("Failedé"), "Progressing"),
+    ]);
+    assert_everywhere(&project(), "crd.json", &cases);
+
+    // A script outlives the release of the CRD that it was written for.
+    let listed = json!({"phase": {"type": "string", "enum": ["Pending", "Ready"]}});
+    let project = Project::new().file("crd.json", crd("Widget", listed).to_string());
+    assert_everywhere(&project, "crd.json", &[(phase("CreateFailed"), "Degraded"), (phase("Pending"), "Progressing")]);
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::engines::{assert_everywhere, run_lua};
-use super::{conditions_schema, crd, widget};
+use super::{conditions, conditions_schema, crd, list, object, widget, with};
 use crate::support::{Project, yaml_documents};
 
 const KEY: &str = "resource.customizations.health.example.com_Widget";
@@ -67,4 +67,48 @@ fn text_from_a_crd_stays_text() {
 fn refuses_a_kind_that_could_not_be_a_key() {
     let project = Project::new().file("crd.json", crd("Wid_get\n", json!({})).to_string());
     project.run(&["health", "crd.json", "--for=argocd"]).exits(2).says("crd.json lacks a valid group, kind");
+}
+
+#[test]
+fn kinds_that_are_alike_share_one_script_and_keep_their_own_verdicts() {
+    let text = json!({"type": "string"});
+    let status = |field: &str| json!({"conditions": conditions_schema(), field: text});
+    let crds = [crd("Widget", status("lastError")), crd("Gadget", status("syncError")), crd("Gizmo", status("note"))];
+    let project = Project::new().file("crds.json", list(&crds));
+    for form in ["--as=configmap", "--as=values"] {
+        let written = project.run(&["health", "crds.json", "--for=argocd", form]).ok().stdout;
+        assert_eq!(written.matches("-- Generated").count(), 1, "{written}");
+        let spelt_out = project.run(&["health", "crds.json", "--for=argocd", form, "--format=json"]).ok().json();
+        assert_eq!(yaml_documents(&written), [spelt_out]);
+    }
+    let failing =
+        |kind| object("example.com/v1", kind, "x", with(conditions("Ready=True"), "lastError", "full".into()));
+    let cases = [(failing("Widget"), "Degraded: full"), (failing("Gadget"), "Healthy"), (failing("Gizmo"), "Healthy")];
+    assert_everywhere(&project, "crds.json", &cases);
+}
+
+#[test]
+fn scripts_that_argo_cd_bundles_are_named_and_can_be_kept() {
+    let in_group = |group: &str, kind| {
+        let mut crd = crd(kind, json!({"conditions": conditions_schema()}));
+        crd["spec"]["group"] = group.into();
+        crd
+    };
+    let crds = [
+        in_group("cert-manager.io", "Certificate"),
+        in_group("s3.aws.upbound.io", "Bucket"),
+        in_group("cert-manager.io", "CertificateRequest"),
+        in_group("example.com", "Certificate"),
+    ];
+    let project = Project::new().file("crds.json", list(&crds));
+    let health = |flags: &[&str]| project.run(&[&["health", "crds.json"], flags].concat());
+    let kinds = "Certificate.cert-manager.io, Bucket.s3.aws.upbound.io\n";
+    let all = health(&["--for=argocd"]).ok().says("for 2 kinds, which these replace").says(kinds);
+    assert_eq!(yaml_documents(&all.stdout)[0]["data"].as_object().unwrap().len(), 4);
+    let rest = health(&["--for=argocd", "--keep-bundled", "--format=json"]).ok().says("stay in use").says(kinds).json();
+    let keys =
+        rest["data"].as_object().unwrap().keys().map(|key| key.trim_start_matches("resource.customizations.health."));
+    assert_eq!(keys.collect::<Vec<_>>(), ["cert-manager.io_CertificateRequest", "example.com_Certificate"]);
+    health(&["--for=flux"]).ok().never_says("Argo CD");
+    health(&["--for=flux", "--keep-bundled"]).exits(2);
 }

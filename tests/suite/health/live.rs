@@ -51,8 +51,19 @@ fn on_a_real_api_server() {
     need!(tools::program("helm"));
     let plane = need!(ControlPlane::start());
     plane.kubectl(&["create", "namespace", "shop"]).ok();
+    a_patch_with_shared_scripts_applies(&plane);
     a_dependency_holds_a_deployment_until_it_recovers(&plane);
     a_missing_secret_or_namespace_is_named(&plane, &need!(Corpus::with(&["crds/secretsmanager"])));
+}
+
+fn a_patch_with_shared_scripts_applies(plane: &ControlPlane) {
+    let crds = ["Widget", "Gadget"].map(|kind| crd(kind, json!({"conditions": conditions_schema()})));
+    let project = plane.project().file("crds.json", list(&crds));
+    project.write("patch.yaml", project.run(&["health", "crds.json", "--for=argocd"]).ok().says(": *text1").stdout);
+    plane.kubectl(&["create", "configmap", "argocd-cm", "-n=shop"]).ok();
+    let patch = format!("--patch-file={}", project.path("patch.yaml").display());
+    let patched = plane.kubectl(&["patch", "configmap", "argocd-cm", "-n=shop", &patch, "-o=json"]).ok().json();
+    assert_eq!(patched["data"], project.run(&["health", "crds.json", "--for=argocd", "--format=json"]).json()["data"]);
 }
 
 fn a_dependency_holds_a_deployment_until_it_recovers(plane: &ControlPlane) {

@@ -10,6 +10,7 @@ mod live;
 mod operators;
 mod overrides;
 mod saved;
+mod vocabulary;
 
 use serde_json::{Value, json};
 

@@ -112,3 +112,11 @@ fn nothing_waits_for_a_status_that_istio_does_not_write() {
     );
     assert_eq!((&judged[0]["signal"], &judged[1]["health"]), (&false.into(), &"Degraded".into()));
 }
+
+#[test]
+fn an_operator_s_scripts_are_short_enough_to_review() {
+    for (release, most) in [("kyverno-3.7.0", 25_000), ("eck-operator-3.3.1", 30_000)] {
+        let written = Project::new().run(&["health", &need!(chart(release)), "--for=argocd"]).ok().stdout;
+        assert!(written.len() < most, "{release}: {}", written.len());
+    }
+}
