@@ -56,6 +56,7 @@ checks! {
     }
     Resources {
         CrInvalid "cr-invalid" "A custom resource does not fit its CRD"
+        CrUnchecked "cr-unchecked" "A custom resource's CRD is not at hand"
         RefMissing "ref-missing" "A Secret, key or namespace is referred to and not provided"
         NameTooLong "name-too-long" "A name or a label is too long"
         DuplicateKey "duplicate-key" "A key is written twice"

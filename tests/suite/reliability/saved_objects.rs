@@ -127,3 +127,17 @@ fn a_folder_of_crds_may_hold_other_yaml() {
     project.run(&["health", "crds", "--for=flux"]).ok().says("Kas.example.com").says("Kbs.example.com");
     project.run(&["health", "crds/empty.yaml", "--for=flux"]).exits(2).says("it is empty");
 }
+
+#[test]
+fn a_resource_without_its_crd_is_said_to_be_unchecked() {
+    let release = format!("{}---\n{}", resource("a", "True"), resource("b", "True"));
+    let project =
+        Project::new().file("release.yaml", release).file("own.yaml", crd("as")).file("other.yaml", crd("bs"));
+    let notes = |existing: &str| {
+        let run = project.run(&["verify", "--manifests=release.yaml", "--existing", existing, "--format=json"]);
+        run.ok().findings("cr-unchecked")
+    };
+    let [note] = &notes("other.yaml")[..] else { panic!("one note serves for the release") };
+    assert_eq!(note["message"], "2 custom resources went unchecked, for lack of the CRD of Kas");
+    assert!(notes("own.yaml").is_empty());
+}
