@@ -182,7 +182,7 @@ impl Lock {
     /// The file holds no repository's token, and fetching a pin may need it.
     pub fn with_tokens_of(mut self, kptfile: &Kptfile) -> Self {
         for pin in self.upstream.iter_mut().chain(&mut self.sources) {
-            pin.restore_token([&kptfile.upstream].into_iter().chain(&kptfile.crds.sources));
+            pin.restore_token(kptfile.upstream.iter().chain(&kptfile.crds.sources));
         }
         self
     }
