@@ -31,5 +31,7 @@ pub const YAML_DEPTH: usize = 200;
 pub const YAML_ALIAS_BYTES: usize = 32 * MIB as usize;
 /// What one run of Helm may print, and so also a file of rendered objects.
 pub const RENDER_BYTES: u64 = 200 * MIB;
+/// About how many values the CEL rules of one object may copy.
+pub const CEL_WORK: usize = 5_000_000;
 /// One run of Helm, unless `CRDPACK_HELM_TIMEOUT` gives other seconds.
 pub const HELM_TIME: Duration = Duration::from_secs(300);

@@ -73,6 +73,41 @@ fn a_rule_that_cannot_be_evaluated_is_a_note() {
 }
 
 #[test]
+fn a_rule_past_the_budget_is_a_note_and_the_next_is_evaluated() {
+    let ten = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]";
+    let nested = format!("{}self.size > 0{}", "lists.range(900).all(a, ".repeat(4), ")".repeat(4));
+    let doubled = format!("[{ten}]{}.size() > 0", ".map(a, a + a + a + a)".repeat(20));
+    let replaced = format!("'aaaa'{}.size() > 0", format!(".replace('a', '{}')", "a".repeat(900)).repeat(9));
+    for rule in [&nested, &doubled, &replaced, "lists.range(9000000000).size() > 0"] {
+        let crd = with_rule(&format!("{{rule: \"{rule}\"}}, {{rule: self.size > 1}}"));
+        verify(&[&crd, &widget("{size: 2}")], &[]).finds_one(CHECK, "note", "rule");
+        verify(&[&crd, &widget("{size: 1}")], &[]).exits(1).says("breaks a rule: `self.size > 1`");
+    }
+    let within = with_rule("{rule: 'lists.range(64).all(a, lists.range(64).exists_one(b, a == b * self.size))'}");
+    verify(&[&within, &widget("{size: 1}")], &[]).finds_no(CHECK);
+}
+
+#[test]
+fn a_list_whose_order_may_not_matter_gives_no_error() {
+    let set = "{type: array, x-kubernetes-list-type: set, items: {type: integer}}";
+    let crd = with_rule("{rule: 'self.groups.all(it, it == [1, 2])'}")
+        .replace("size: {type: integer}", &format!("groups: {{type: array, items: {set}}}"));
+    verify(&[&crd, &widget("{groups: [[2, 1]]}")], &[]).finds_one(CHECK, "note", "rule");
+    verify(&[&crd, &widget("{groups: [[3, 1]]}")], &[]).finds_one(CHECK, "error", "breaks a rule");
+}
+
+#[test]
+fn a_named_time_zone_is_followed_or_not_evaluated() {
+    let crd = with_rule(r#"{rule: "timestamp('2024-07-01T12:00:00Z').getHours('Europe/Paris') == self.size"}"#);
+    let severities = |size| {
+        let findings = verify(&[&crd, &widget(size)], &[]).findings(CHECK);
+        findings.iter().map(|it| it["severity"].as_str().unwrap().to_owned()).collect::<String>()
+    };
+    let has_zones = jiff::tz::TimeZone::get("Europe/Paris").is_ok();
+    assert_eq!(["{size: 14}", "{size: 12}"].map(severities), if has_zones { ["", "error"] } else { ["note"; 2] });
+}
+
+#[test]
 fn a_long_rule_is_evaluated() {
     let crd = with_rule(&format!("{{rule: '{}self.size < 0'}}", "1 + ".repeat(490)));
     verify(&[&crd, &widget("{size: 1}")], &[]).finds_one(CHECK, "error", "breaks a rule");

@@ -6,6 +6,7 @@ use kube_cel::KubeCelExt;
 use kube_cel::cel::extractors::This;
 use kube_cel::cel::{self, Context, ExecutionError, FunctionContext};
 
+use super::{budget, times, unordered, urls};
 use crate::crd::schema::pattern;
 
 pub static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| {
@@ -13,6 +14,9 @@ pub static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| {
     functions.add_function("size", size);
     functions.add_function("matches", matches);
     functions.add_function("type", type_of);
+    for add_to in [budget::add_to, times::add_to, unordered::add_to, urls::add_to] {
+        add_to(&mut functions);
+    }
     for name in ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type"] {
         functions.add_variable_from_value(name, name);
     }

@@ -3,8 +3,13 @@
 //! kube-cel's own validator is not used: it has no optional syntax (`self.?a`), and hides a field with a reserved
 //! name, so that `has(self.namespace)` would be false and a sound resource refused.
 
+mod budget;
 mod functions;
+mod rewrite;
 mod syntax;
+mod times;
+mod unordered;
+mod urls;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,31 +19,40 @@ use kube_cel::cel::objects::OptionalValue;
 use kube_cel::cel::{self, Context, ExecutionError};
 use serde_json::Value;
 
-use super::node::Node;
+use super::node::{LIST_TYPE, Node};
 pub use syntax::{syntax_error, without_literals};
 
 use super::{Cause, Violations, format};
 use crate::kube::Lookup;
 use crate::kube::trail::Trail;
 use functions::FUNCTIONS;
+use unordered::Lists;
 
 const RESERVED: &str = "true false null in as break const continue else for function if import let loop package \
                         namespace return var void while";
+
 pub fn check(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
+    budget::renew();
+    check_below(schema, value, at, found);
+}
+
+fn check_below(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
     let node = Node::read(schema);
     if !node.rules.is_empty() && !value.is_null() {
         let mut scope = FUNCTIONS.new_inner_scope();
-        scope.add_variable_from_value("self", bind(schema, value));
+        let mut lists = Lists::default();
+        scope.add_variable_from_value("self", bind(schema, value, &mut lists));
+        lists.enter();
         scope.add_variable_from_value("oldSelf", cel::Value::Opaque(Arc::new(OptionalValue::none())));
         node.rules.iter().for_each(|rule| check_rule(rule, &scope, at, found));
     }
     for (key, value) in value.entries() {
         if let Some(schema) = node.field(key) {
-            check(schema, value, &at.key(key), found);
+            check_below(schema, value, &at.key(key), found);
         }
     }
     if let Some(schema) = node.items {
-        value.items().iter().enumerate().for_each(|(index, item)| check(schema, item, &at.index(index), found));
+        value.items().iter().enumerate().for_each(|(index, item)| check_below(schema, item, &at.index(index), found));
     }
 }
 
@@ -72,11 +86,11 @@ fn can_absorb_errors(source: &str) -> bool {
 
 /// None if the evaluator does not know the syntax.
 fn evaluate(source: &str, scope: &Context<'_>) -> Option<Result<cel::Value, ExecutionError>> {
-    Some(cel::Value::resolve(&*syntax::parse(source).ok()?, scope))
+    Some(cel::Value::resolve(&rewrite::rewritten(&*syntax::parse(source).ok()?), scope))
 }
 
 /// The value with the CEL types that its schema gives it.
-fn bind(schema: &Value, value: &Value) -> cel::Value {
+fn bind(schema: &Value, value: &Value, lists: &mut Lists) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(set) => cel::Value::Bool(*set),
@@ -85,12 +99,16 @@ fn bind(schema: &Value, value: &Value) -> cel::Value {
             None => cel::Value::Float(number.as_f64().unwrap_or_default()),
         },
         Value::String(text) => bind_formatted(schema["format"].text(), text).unwrap_or_else(|| text.as_str().into()),
-        Value::Array(items) => items.iter().map(|item| bind(&schema["items"], item)).collect::<Vec<_>>().into(),
+        Value::Array(items) => {
+            let list = Arc::new(items.iter().map(|item| bind(&schema["items"], item, lists)).collect());
+            lists.add(schema[LIST_TYPE].text(), &list);
+            cel::Value::List(list)
+        }
         Value::Object(map) => {
             let node = Node::read(schema);
             let mut fields = HashMap::new();
             for (key, value) in map {
-                let value = bind(node.field(key).unwrap_or(&Value::Null), value);
+                let value = bind(node.field(key).unwrap_or(&Value::Null), value, lists);
                 if node.property(key).is_some() {
                     // To `has`, a null property is absent.
                     if matches!(value, cel::Value::Null) {

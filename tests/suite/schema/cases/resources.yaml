@@ -131,3 +131,57 @@
     x-kubernetes-validations: [{rule: "!self.?a.?b.hasValue() || self.?a.b.orValue(1) > 0"}]
   accepted: [{}, {a: {}}, {a: {b: 1}}]
   refused: [{a: {b: 0}}]
+- schema: {type: array, maxItems: 5, items: {type: integer}, x-kubernetes-list-type: set, x-kubernetes-validations: [{rule: "self == [1, 2]"}]}
+  accepted: [[1, 2], [2, 1]]
+  refused: [[1, 3], [1]]
+- schema: {type: array, maxItems: 5, items: {type: integer}, x-kubernetes-list-type: set, x-kubernetes-validations: [{rule: "self != [1, 2]"}]}
+  accepted: [[1, 3]]
+  refused: [[2, 1]]
+- schema: {type: array, maxItems: 5, items: {type: integer}, x-kubernetes-validations: [{rule: "self == [1, 2]"}]}
+  accepted: [[1, 2]]
+  refused: [[2, 1]]
+- schema: {type: array, maxItems: 5, items: {type: integer}, x-kubernetes-list-type: set, x-kubernetes-validations: [{rule: "size(self + [1]) == 2"}]}
+  accepted: [[1, 2], [2]]
+  refused: [[2, 3], [1]]
+- schema: {type: object, properties: {a: {type: array, maxItems: 5, items: {type: integer}}, b: {type: array, maxItems: 5, items: {type: integer}, x-kubernetes-list-type: set}}, x-kubernetes-validations: [{rule: "self.a == self.b"}]}
+  accepted: [{a: [1, 2], b: [1, 2]}]
+  refused: [{a: [2, 1], b: [1, 2]}]
+- schema: {type: object, properties: {a: &keyed {type: array, maxItems: 5, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k], items: {type: object, required: [k], properties: {k: {type: integer}, v: {type: integer}}}}, b: *keyed}, x-kubernetes-validations: [{rule: "self.a.map(it, it.k) == self.b.map(it, it.k)"}]}
+  accepted: [{a: [{k: 1}, {k: 2}], b: [{k: 1}, {k: 2}]}]
+  refused: [{a: [{k: 1}], b: [{k: 2}]}]
+- schema: {type: string, maxLength: 60, x-kubernetes-validations: [{rule: "url(self).getPort() == '443'"}]}
+  accepted: ['https://a.example:443', 'https://[::1]:443/']
+  refused: ['https://a.example', 'https://a.example:8443']
+- schema: {type: string, maxLength: 60, x-kubernetes-validations: [{rule: "url(self).getHost() == 'A.example:80'"}]}
+  accepted: ['http://A.example:80/b', 'http://me:pw@A.example:80?c']
+  refused: ['http://a.example:80']
+- schema: {type: string, maxLength: 60, x-kubernetes-validations: [{rule: "url(self).getScheme() == 'http' && url(self).getHostname() == 'localhost'"}]}
+  accepted: ['http://localhost', 'HTTP://localhost:1/']
+  refused: ['/localhost']
+- schema: {type: string, maxLength: 60, x-kubernetes-validations: [{rule: "url(self).getEscapedPath() in ['', '/a/../b', '/a%20b', '/a%2Fb']"}]}
+  accepted: ['https://a.example', 'https://a.example/a/../b#c', '/a b', '/a%2Fb', 'mailto:me@a.example']
+  refused: ['https://a.example/', '/a/b']
+- schema: {type: string, maxLength: 60, x-kubernetes-validations: [{rule: "url(self).getQuery() == {'a': ['b c', '']}"}]}
+  accepted: ['/?a=b+c&a', '/?a=b%20c&a=&d=%zz&e=1;2']
+  refused: ['/?a=b']
+- schema: {type: string, maxLength: 60, x-kubernetes-validations: [{rule: "isURL(self)"}]}
+  accepted: ['https://', 'https://a.example:99999', 'http://1.2.3.4.5', 'a.example:80', '//a b']
+  refused: ['', a.example, ' https://a.example', 'https://a b', 'https://a.example/%zz', 'https://a.example:b', 'https://a.example#b']
+- schema: {type: string, format: date-time, x-kubernetes-validations: [{rule: "self.getHours() == 8 && self.getDayOfWeek() == 1"}]}
+  accepted: ['2024-01-01T10:00:00+02:00', '2024-01-01T08:00:00Z']
+  refused: ['2024-01-01T08:00:00+02:00']
+- schema: {type: string, format: date-time, x-kubernetes-validations: [{rule: "self.getFullYear('-08:30') == 2023 && self.getMinutes('-08:30') == 30 && self.getDayOfYear('-08:30') == 364"}]}
+  accepted: ['2024-01-01T00:00:00Z']
+  refused: ['2024-01-01T09:00:00Z']
+- schema: {type: string, format: date-time, x-kubernetes-validations: [{rule: "self.getHours('UTC') == 23 && self.getMonth('+01:00') == 1 && self.getDate('+01:00') == 1"}]}
+  accepted: ['2024-02-01T01:00:00+02:00']
+  refused: ['2024-02-01T23:00:00Z']
+- schema: {type: string, format: date-time, x-kubernetes-validations: [{rule: "string(self) == '2024-01-01T08:00:00.5Z'"}]}
+  accepted: ['2024-01-01T08:00:00.500Z']
+  refused: ['2024-01-01T08:00:00Z']
+- schema: {type: string, format: duration, x-kubernetes-validations: [{rule: "string(self) == '5400s' && self.getHours() == 1"}]}
+  accepted: [90m]
+  refused: [1h]
+- schema: {type: string, maxLength: 60, x-kubernetes-validations: [{rule: "self.replace('a', 'bb').split('c').join('-') == 'bb-d' && sets.contains([1, 2], [size(self) - 1])"}]}
+  accepted: [acd]
+  refused: [bcd]
