@@ -28,6 +28,9 @@ pub struct Bump {
     /// Report what would change, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Also run the upgrade on a throwaway control plane; an error there counts as a breaking change
+    #[arg(long)]
+    rehearse: bool,
     /// Go ahead in spite of breaking changes to CRDs
     #[arg(long)]
     allow_breaking: bool,
@@ -54,9 +57,10 @@ impl Command {
                 Some((old, new)) => diff::run(context, &old, &new, &command.render),
                 None => diff::run_on_fork(context),
             },
-            Self::Bump(Bump { request, check_images, dry_run, allow_breaking, accept_digest }) => {
-                bump::run(context, &BumpOptions { request, check_images, dry_run, allow_breaking, accept_digest })
-            }
+            Self::Bump(Bump { request, check_images, dry_run, rehearse, allow_breaking, accept_digest }) => bump::run(
+                context,
+                &BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest },
+            ),
         }
     }
 }

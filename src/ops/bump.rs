@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::context::{Context, Outcome};
 use crate::error::problem;
+use crate::live::rehearsal;
 use crate::package::bump::summary::{self, Ending, Summary};
 use crate::package::bump::{Previous, Request, examine, fork, pin, plan_release, readme, registry};
 use crate::package::tree::Tree;
@@ -16,6 +17,7 @@ pub struct BumpOptions {
     pub request: Request,
     pub check_images: bool,
     pub dry_run: bool,
+    pub rehearse: bool,
     pub allow_breaking: bool,
     pub accept_digest: bool,
 }
@@ -55,11 +57,16 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
         return summary::unchanged(context, &previous.lock);
     }
     let conflicts = fork::conflicts(&tree, &moved.merged);
-    let (changes, mut checks) = examine(context, &previous, &moved, conflicts.is_empty())?;
+    let (mut changes, mut checks) = examine(context, &previous, &moved, conflicts.is_empty())?;
     if let Some(checks) = checks.as_mut().filter(|_| options.check_images) {
         checks.findings.extend(registry::check(context, &fetcher, &previous, &moved)?);
     }
     readme::update(context, &mut tree, &previous, &mut moved)?;
+    if options.rehearse && conflicts.is_empty() {
+        changes.append(rehearsal::rehearse_bump(context, &previous.chart, &moved.target(context)?)?);
+    } else if options.rehearse {
+        context.warn("not rehearsed, because of the conflicts: resolve them, then run `crdpack rehearse --from OLD`");
+    }
 
     let ending = match changes.count(Severity::Error) {
         1.. if !options.allow_breaking => Ending::Stopped,

@@ -55,6 +55,12 @@ pub struct OldRelease<'a> {
     pub must_install: bool,
 }
 
+/// The upgrade from a package's chart as it was, to the one that is planned in the same folder.
+pub fn rehearse_bump(context: &Context, previous: &Chart, planned: &Target) -> Result<Report> {
+    let old = OldRelease { chart: previous, path: &planned.path, values: None, must_install: false };
+    rehearse(context, planned, &RehearsalOptions { old: Some(old), ..RehearsalOptions::default() })
+}
+
 /// Rehearses each profile on a control plane of its own.
 pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'_>) -> Result<Report> {
     let allowed = AllowList::of(target.package.as_ref())?;

@@ -38,6 +38,10 @@ pub struct Moved {
 }
 
 impl Moved {
+    pub fn target(&self, context: &Context) -> Result<Target> {
+        Target::planned(context, self.chart.clone(), &self.plan.kptfile, &RenderFlags::default())
+    }
+
     /// Whether anything but upstream moved.
     pub fn has_followed(&self) -> bool {
         !self.followed.is_empty()
@@ -52,7 +56,7 @@ pub fn examine(
     verifies: bool,
 ) -> Result<(Report, Option<Report>)> {
     let kptfile = &moved.plan.kptfile;
-    let target = Target::planned(context, moved.chart.clone(), kptfile, &RenderFlags::default())?;
+    let target = moved.target(context)?;
     let render_new = || -> Result<(Vec<Object>, Option<Report>)> {
         if !verifies {
             return Ok((target.render(context)?, None));

@@ -77,7 +77,11 @@ impl Summary<'_> {
             ("Removed CRDs", objects(&|it| it.check == CheckId::CrdRemoved)),
             (
                 "Breaking changes to CRDs",
-                objects(&|it| it.severity == Severity::Error && it.check != CheckId::CrdRemoved),
+                objects(&|it| {
+                    it.severity == Severity::Error
+                        && it.check != CheckId::CrdRemoved
+                        && it.object.kind == crate::crd::KIND
+                }),
             ),
         ];
         items.extend(

@@ -20,3 +20,19 @@ fn a_failed_rehearsal_of_any_profile_stops_the_archive() {
     project.run(&["package", "--rehearse", "--strict", "--format=markdown"]).ok().says("install of kiln");
     assert!(project.path("dist/kiln-1.0.0.tgz").exists());
 }
+
+#[test]
+fn a_failed_rehearsal_stops_a_bump() {
+    let (project, repository) = (need!(project("helm3")), tools::repository().join("tests/repository"));
+    project.run(&["init", "widget-operator", "--repo", repository.to_str().unwrap(), "--version", "0.1.0"]).ok();
+    project.write("chart/templates/stop.yaml", r#"{{ if .Release.IsUpgrade }}{{ fail "migrate first" }}{{ end }}"#);
+    let before = project.snapshot("");
+    let run = project.run(&["bump", "0.2.0", "--rehearse", "--format=json"]).exits(1);
+    assert!(run.findings(FAILED)[0].to_string().contains("migrate first"), "{run}");
+    assert!(project.snapshot("") == before, "the bump was written");
+
+    std::fs::remove_file(project.path("chart/templates/stop.yaml")).unwrap();
+    let run = project.run(&["bump", "0.2.0", "--rehearse", "--format=json"]).ok();
+    assert_eq!(run.json()["rehearsal"]["result"], "passed");
+    assert_eq!(run.json()["bump"]["written"], true);
+}
