@@ -7,12 +7,12 @@ use anyhow::{Context as _, Result, bail};
 
 use super::{Moved, Previous};
 use crate::chart::{CHART_DIR, Chart};
+use crate::cleanup::PrivateFolder;
 use crate::context::Context;
 use crate::merge::{Text, readme};
 use crate::package::Upstream;
 use crate::package::tree::{Tree, in_chart};
 use crate::render::{find_program, run};
-use crate::scratch::private_folder;
 
 const PROGRAM: &str = "helm-docs";
 const README: &str = "README.md";
@@ -80,7 +80,7 @@ fn regenerate(text: &str, templates: &[PathBuf], [old, new]: [&Chart; 2]) -> Res
 }
 
 fn helm_docs(program: &Path, chart: &Chart, templates: &[PathBuf], order: &str) -> Result<String> {
-    let folder = private_folder()?;
+    let folder = PrivateFolder::new()?;
     for (path, bytes) in chart.files().iter().filter(|(path, _)| !path.starts_with("charts/")) {
         let path = folder.path().join(CHART_DIR).join(path);
         path.parent().map(fs_err::create_dir_all).transpose()?;
