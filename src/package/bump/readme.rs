@@ -87,7 +87,7 @@ fn helm_docs(program: &Path, chart: &Chart, templates: &[PathBuf], order: &str) 
         fs_err::write(path, bytes)?;
     }
     let mut command = Command::new(program);
-    command.current_dir(&folder).args(["--dry-run", "--log-level=warning", "--chart-to-generate", CHART_DIR]);
+    command.current_dir(folder.path()).args(["--dry-run", "--log-level=warning", "--chart-to-generate", CHART_DIR]);
     command.args(["--sort-values-order", order]);
     // Copies, since the flag splits a path at a comma. A name that is not there gives the default template.
     for name in templates.iter().filter_map(|path| path.file_name()).map(|name| name.to_string_lossy()) {
