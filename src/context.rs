@@ -2,12 +2,13 @@
 
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
 use crate::error::problem;
-use crate::report::{Format, Report, Severity};
+use crate::report::{Format, Hiding, Report, Severity};
 use crate::text::printable;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +31,9 @@ pub struct Context {
     pub verbosity: Verbosity,
     /// The Helm that was asked for, if not the one on PATH.
     pub helm: Option<PathBuf>,
+    /// A file of settings that many packages share.
+    pub settings: Option<PathBuf>,
+    pub hiding: Arc<Hiding>,
 }
 
 /// How a command that did its work ends. One that could not returns an error, which is exit code 2.
@@ -46,10 +50,16 @@ impl Report {
         if fails { Outcome::Failed } else { Outcome::Passed }
     }
 
+    /// Without what `--baseline` and `--min-severity` hide.
+    pub fn less_hidden(mut self, context: &Context) -> Self {
+        context.hiding.apply(&mut self, &context.dir);
+        self
+    }
+
     /// Writes the report to stdout in the format asked for, in a stable order.
     pub fn print(mut self, context: &Context) -> Result<Outcome> {
         self.findings.sort();
-        context.print(&self.render(context.format, context.strict))?;
+        context.print(&self.render(context.format, context.strict, context.verbose()))?;
         Ok(self.outcome(context))
     }
 }

@@ -18,7 +18,7 @@ use rayon::prelude::*;
 
 pub use cert::unstable::renders_certificates;
 pub use package::{RELEASE_LIMIT, crd_no_upgrade_path, has_crd_upgrade_hook, ignored_values, release_size};
-pub use release::{Installer, Release};
+pub use release::{DeployedBy, Installer, Release};
 
 use crate::kube::{Object, ObjectRef};
 use crate::report::{Finding, Report, Severity};

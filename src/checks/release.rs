@@ -20,9 +20,19 @@ pub struct Release<'a> {
     /// What was given on top of the chart's own values.
     pub values: &'a Value,
     pub installer: Installer<'a>,
+    /// What the package says will install it.
+    pub deployed_by: Option<DeployedBy>,
     /// Whether the chart is that of a folder with a `kptfile`.
     pub has_kptfile: bool,
     pub scopes: Scopes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DeployedBy {
+    Helm,
+    Flux,
+    Argocd,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -69,9 +79,15 @@ impl<'a> Release<'a> {
             chart: None,
             values: &Value::Null,
             installer,
+            deployed_by: None,
             has_kptfile: false,
             scopes,
         }
+    }
+
+    /// Whether Helm itself is known to install it, as under Flux: `lookup` works, and nothing is applied client-side.
+    pub fn is_installed_by_helm(&self) -> bool {
+        self.installer.is_flux() || matches!(self.deployed_by, Some(DeployedBy::Helm | DeployedBy::Flux))
     }
 
     /// The object's identity once it is installed.

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod compare;
+mod findings;
 mod health;
 mod help;
 mod manuals;
@@ -130,6 +131,7 @@ impl GlobalFlags {
                 _ => Verbosity::Normal,
             },
             helm: self.helm.filter(|program| !program.is_empty()).map(PathBuf::from),
+            ..Context::default()
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::findings::FindingFlags;
 use crate::context::{Context, Outcome};
 use crate::ops::extract;
 use crate::ops::fleet::{self, Scope};
@@ -32,6 +33,8 @@ pub struct Package {
     scope: Scope,
     #[command(flatten)]
     options: PackageOptions,
+    #[command(flatten)]
+    findings: FindingFlags,
 }
 
 #[derive(Debug, clap::Args)]
@@ -57,7 +60,9 @@ impl Command {
         match self {
             Self::Init(options) => init::run(context, &options),
             Self::Sync(command) => command.run(context),
-            Self::Package(command) => command.scope.run(context, |context| package::run(context, &command.options)),
+            Self::Package(command) => {
+                command.scope.run(&command.findings.add_to(context)?, |context| package::run(context, &command.options))
+            }
             Self::List => fleet::list(context),
             Self::Extract(options) => extract::run(context, &options),
         }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::findings::FindingFlags;
 use super::umbrella::UmbrellaFlags;
 use crate::context::{Context, Outcome};
 use crate::ops::explain;
@@ -40,6 +41,8 @@ pub struct Verify {
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
+    findings: FindingFlags,
+    #[command(flatten)]
     render: RenderFlags,
     #[command(flatten)]
     umbrella: UmbrellaFlags,
@@ -56,6 +59,7 @@ impl Command {
 
 impl Verify {
     fn run(self, context: &Context) -> Result<Outcome> {
+        let context = &self.findings.add_to(context)?;
         if let Some(options) = self.umbrella.options(&self.existing) {
             return verify::run_on_umbrella(context, self.chart.as_deref(), &self.render, &options);
         }

@@ -67,6 +67,7 @@ fn run_all(
         });
         let counts = [Severity::Error, Severity::Warning].map(|severity| one.count(severity).to_string());
         rows.push([name.clone(), verdict.to_owned()].into_iter().chain(counts).collect());
+        report.hidden += one.hidden;
         let mut summary = one.data;
         summary.extend([("path".to_owned(), json!(name)), ("result".to_owned(), json!(verdict))]);
         summaries.push(Value::Object(summary));

@@ -14,6 +14,7 @@ use crate::kube::images;
 use crate::live::rehearsal::{self, RehearsalOptions};
 use crate::memo::{Memo, has_outside_schema};
 use crate::package::plan::{self, Inputs, SyncOptions};
+use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
 use crate::package::verify::{self, VerifyOptions};
@@ -94,6 +95,7 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     if options.rehearse {
         report.append(rehearsal::rehearse(context, &target, &RehearsalOptions::default())?);
     }
+    let mut report = report.less_hidden(context);
     if report.outcome(context) == Outcome::Passed {
         // The index may refuse these bytes, which must then not replace the archive that it lists.
         let index = options
@@ -131,7 +133,8 @@ fn memo(context: &Context, tree: &Tree, target: &Target) -> Result<Option<Memo>>
     let profiles = target.kptfile().into_iter().flat_map(|kptfile| kptfile.profiles.values());
     let files = profiles.flat_map(|profile| profile.values_files.iter().chain(&profile.existing));
     // One that cannot be read is for `verify` to report.
-    let files: Vec<Option<Digest>> = files.map(|file| std::fs::read(context.path(file)).ok().map(Digest::of)).collect();
+    let files = files.map(|file| context.path(file)).chain(Settings::shared_files(context, target.package.as_ref()));
+    let files: Vec<Option<Digest>> = files.map(|file| std::fs::read(file).ok().map(Digest::of)).collect();
     // Certificates expire, so a verdict holds for its day.
     let today = jiff::Timestamp::now().strftime("%F").to_string();
     let inputs = (content_digest(tree.files()), files, &target.options, &context.dir, context.verbose(), today);

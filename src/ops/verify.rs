@@ -8,6 +8,7 @@ use crate::checks::Release;
 use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::flux::HelmRelease;
+use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::{Verified, VerifyOptions, verify};
 use crate::release::{check_release, manifests, merge_profiles};
@@ -25,10 +26,14 @@ pub fn run_on_manifests(
     let objects = manifests::read_rendered(context, files)?;
     let name = flags.name.as_deref().unwrap_or_else(|| manifests::release_name(&objects));
     let namespace = flags.namespace.as_deref().unwrap_or_else(|| manifests::release_namespace(&objects));
-    let existing = manifests::read_objects(context, &options.existing)?;
-    let release = Release::new(name, namespace, &objects, &existing);
+    let settings = Settings::of(context, None)?;
+    let mut existing = manifests::read_objects(context, &options.existing)?;
+    settings.add_secrets(&mut existing, &objects, namespace);
+    let release = Release { deployed_by: settings.deployed_by, ..Release::new(name, namespace, &objects, &existing) };
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
-    merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]).print(context)
+    let mut report = merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]);
+    settings.allowed.apply(context, &mut report, |_| false);
+    report.less_hidden(context).print(context)
 }
 
 pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Report> {
@@ -40,7 +45,7 @@ pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Re
             count(releases, "HelmRelease")
         ));
     }
-    Ok(report)
+    Ok(report.less_hidden(context))
 }
 
 pub fn run_on_umbrella(
@@ -54,7 +59,7 @@ pub fn run_on_umbrella(
     if HelmRelease::among(&objects).next().is_none() {
         return without_releases(context, &target, options);
     }
-    umbrella::verify(context, &target, &objects, options)?.print(context)
+    umbrella::verify(context, &target, &objects, options)?.less_hidden(context).print(context)
 }
 
 /// An umbrella whose packages are subcharts is one release, which plain `verify` checks.

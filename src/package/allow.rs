@@ -1,9 +1,13 @@
-//! `allow` in `kptfile`: findings that are accepted, each for a reason.
+//! `allow`: findings that are accepted, each for a reason.
 
-use anyhow::{Context as _, Result};
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use super::{Allow, KPTFILE, Package};
+use anyhow::{Context as _, Result, bail};
+
+use super::Allow;
 use crate::context::Context;
+use crate::error::problem;
 use crate::kube::{ObjectRef, yaml};
 use crate::release::paths;
 use crate::report::{CheckId, Finding, Location, Report, Section};
@@ -16,35 +20,49 @@ struct Entry {
     check: CheckId,
     written: Allow,
     location: Location,
+    owner: Owner,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Package,
+    /// The entry is in a shared file, so another package may need it.
+    Team,
 }
 
 impl AllowList {
     /// Refuses an entry for a check that does not exist, which would allow nothing in silence.
-    pub fn of(package: Option<&Package>) -> Result<Self> {
-        let Some(package) = package.filter(|package| !package.kptfile.allow.is_empty()) else {
-            return Ok(Self::default());
-        };
-        let path = package.dir.join(KPTFILE);
-        let text = text::read(&path)?;
-        let entry = |(index, written): (usize, &Allow)| {
+    pub fn add(&mut self, entries: &[Allow], path: &Path, owner: Owner) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let text = text::read(path)?;
+        for (index, written) in entries.iter().enumerate() {
             let line = yaml::line_of(&text, &["allow", &index.to_string()]);
-            let location = Location { line, ..Location::file(paths::shown(&path)) };
+            let location = Location { line, ..Location::file(paths::shown(path)) };
             let check = CheckId::parse(&written.check).with_context(|| format!("the `allow` entry at {location}"))?;
-            Ok(Entry { check, written: written.clone(), location })
-        };
-        package.kptfile.allow.iter().enumerate().map(entry).collect::<Result<_>>().map(Self)
+            if written.reason.trim().is_empty() {
+                let message = format!("the `allow` entry at {location} has no reason");
+                bail!(problem(message, "say why the finding is acceptable"));
+            }
+            self.0.push(Entry { check, written: written.clone(), location, owner });
+        }
+        Ok(())
     }
 
     /// Takes the allowed findings out of the report. An entry that allowed nothing gets a finding, if its check `ran`.
     pub fn apply(&self, context: &Context, report: &mut Report, ran: impl Fn(CheckId) -> bool) {
         let allowed: Vec<Finding> = report.findings.extract_if(.., |it| self.covering(it).is_some()).collect();
-        for entry in self.0.iter().filter(|entry| ran(entry.check) && !allowed.iter().any(|it| entry.covers(it))) {
+        let own = self.0.iter().filter(|entry| entry.owner == Owner::Package);
+        for entry in own.filter(|entry| ran(entry.check) && !allowed.iter().any(|it| entry.covers(it))) {
             report.findings.push(entry.unused(&report.findings));
         }
         if allowed.is_empty() {
             return;
         }
-        context.status("Allowed", format!("{}, by {KPTFILE}", text::count(allowed.len(), "finding")));
+        let entries = allowed.iter().filter_map(|finding| self.covering(finding));
+        let files: BTreeSet<&str> = entries.filter_map(|entry| entry.location.file.rsplit('/').next()).collect();
+        context.status("Allowed", format!("{}, by {}", text::count(allowed.len(), "finding"), text::some_of(files, 3)));
         if context.verbose() {
             let row = |finding: &Finding| {
                 let reason = self.covering(finding).map(|entry| entry.written.reason.clone());

@@ -13,6 +13,7 @@ use super::upstream::ALIAS;
 use super::{PackageFile, Upstream};
 use crate::chart::values;
 use crate::crd::Crd;
+use crate::checks::DeployedBy;
 use crate::error::{Help, problem};
 use crate::health::config::HealthConfig;
 use crate::kube::yaml;
@@ -57,6 +58,13 @@ pub struct Kptfile {
     /// Findings that are accepted.
     #[serde(default)]
     pub allow: Vec<Allow>,
+    /// What installs the package. Findings and advice that are only for other tools are left out.
+    pub deployed_by: Option<DeployedBy>,
+    /// Secrets that every cluster has: NAME if every namespace has it, or NAMESPACE/NAME.
+    #[serde(default)]
+    pub existing_secrets: Vec<String>,
+    /// A file that many packages share, with `deployedBy`, `existingSecrets` and `allow`.
+    pub settings: Option<PathBuf>,
     #[serde(default)]
     pub merge: MergeConfig,
     #[serde(default)]

@@ -14,6 +14,7 @@ mod lock;
 pub mod plan;
 pub mod sbom;
 pub mod stale_archive;
+pub mod settings;
 pub mod target;
 pub mod tree;
 pub mod upstream;

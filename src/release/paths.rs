@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::chart::Chart;
 use crate::kube::Object;
-use crate::report::{IN_ARCHIVE, Report};
+use crate::report::{Finding, IN_ARCHIVE, Report};
 
 /// A chart, and where it was loaded from.
 pub struct Root<'a>(&'a Chart, String);
@@ -33,6 +33,7 @@ pub fn resolve<'a>(report: &mut Report, chart: &Chart, path: &Path, outside: imp
             location.file = root.join(&location.file);
         }
     }
+    report.findings.iter_mut().for_each(Finding::fit_help_to_files);
 }
 
 /// With forward slashes, and with no `./` in front.

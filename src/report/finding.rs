@@ -14,7 +14,7 @@ pub(super) const RENDERED: &str = "rendered";
 /// Stands between an archive's path and that of a file in it.
 pub const IN_ARCHIVE: &str = "!/";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// The release will fail, or lose data.
@@ -50,10 +50,22 @@ pub struct Finding {
     pub locations: Vec<Location>,
     /// The profiles that have it.
     pub profiles: Vec<String>,
+    /// The message for several objects that have this fault, each with evidence of its own.
+    pub cause: Option<String>,
+    /// Set if `help` says to edit a file of the chart.
+    pub edit: Option<Edit>,
+}
+
+/// Nobody can edit a file in an archive, so help that says to has a stand-in.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Edit {
+    /// The index of the file's location.
+    location: usize,
+    otherwise: String,
 }
 
 /// A line of evidence, such as `needs  widget.widgets.svc`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Detail {
     pub label: String,
     pub text: String,
@@ -106,6 +118,8 @@ impl Finding {
             help: String::new(),
             locations: Vec::new(),
             profiles: Vec::new(),
+            cause: None,
+            edit: None,
         }
     }
 
@@ -127,8 +141,41 @@ impl Finding {
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.help = help.into();
+        (self.help, self.edit) = (help.into(), None);
         self
+    }
+
+    /// Help that is an edit to the file of the location that was added last, or else of the next to be added.
+    pub fn edit(self, edit: impl Into<String>) -> Self {
+        let edit = edit.into();
+        let otherwise = format!("set a value that corrects this; if the chart has none, ask upstream to {edit}");
+        self.edit_or(edit, otherwise)
+    }
+
+    /// The same, with what to do `otherwise`, where that file is in an archive.
+    pub fn edit_or(mut self, edit: impl Into<String>, otherwise: impl Into<String>) -> Self {
+        self.help = edit.into();
+        self.edit = Some(Edit { location: self.locations.len().saturating_sub(1), otherwise: otherwise.into() });
+        self
+    }
+
+    /// Once the locations say where the files are stored.
+    pub fn fit_help_to_files(&mut self) {
+        let is_in_archive =
+            |edit: &Edit| self.locations.get(edit.location).is_some_and(|it| it.file.contains(IN_ARCHIVE));
+        if let Some(edit) = self.edit.take_if(|edit| is_in_archive(edit)) {
+            self.help = edit.otherwise;
+        }
+    }
+
+    pub fn cause(mut self, cause: impl Into<String>) -> Self {
+        self.cause = Some(cause.into());
+        self
+    }
+
+    /// The details, less the rendered lines.
+    pub(super) fn evidence(&self) -> impl Iterator<Item = &Detail> {
+        self.details.iter().filter(|detail| detail.label != RENDERED)
     }
 
     /// Adds a location. Of the first, the rendered lines are kept too.
@@ -149,9 +196,8 @@ impl Finding {
 
     /// The message, the evidence and the remedy as plain lines, for formats that have one field for all.
     pub(super) fn full_text(&self) -> String {
-        let evidence = self.details.iter().filter(|detail| detail.label != RENDERED);
         let mut lines = vec![format!("{}: {}", self.object.in_full(), self.message)];
-        lines.extend(evidence.map(|detail| format!("{}: {}", detail.label, detail.text)));
+        lines.extend(self.evidence().map(|detail| format!("{}: {}", detail.label, detail.text)));
         lines.extend(self.shown_profiles().map(|profiles| format!("profiles: {profiles}")));
         lines.extend((!self.help.is_empty()).then(|| format!("help: {}", self.help)));
         lines.join("\n")

@@ -14,6 +14,9 @@ pub fn render(report: &Report) -> String {
     if !report.sections.is_empty() {
         document.insert("sections".into(), report.sections.iter().map(section).collect());
     }
+    if report.hidden > 0 {
+        document.insert("hidden".into(), report.hidden.into());
+    }
     document.extend(report.data.clone());
     to_text(&Value::Object(document))
 }

@@ -1,18 +1,21 @@
 //! `--format markdown`: for a merge request or a job summary.
 
 use super::finding::RENDERED;
+use super::fold::fold;
 use super::{Finding, Report, Section};
 use crate::text::printable;
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &Report, verbose: bool) -> String {
+    let folded = fold(&report.findings, verbose);
     let (mut out, mut package) = (format!("**{}**\n", report.tally()), None);
-    for each in &report.findings {
+    for each in &folded.findings {
         if let Some(name) = each.package.as_ref().filter(|name| package != Some(*name)) {
             out += &format!("\n## {}\n", escape(name));
             package = Some(name);
         }
         out += &finding(each);
     }
+    out.extend(folded.upstream_design.map(|line| format!("\n{}\n", escape(&line))));
     out.extend(report.sections.iter().map(section));
     out
 }

@@ -1,8 +1,11 @@
 //! Findings, and one file a format.
 
 mod check_id;
+mod codequality;
 mod explanation;
 mod finding;
+mod fold;
+mod hiding;
 mod json;
 mod junit;
 mod markdown;
@@ -13,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use check_id::{Area, CheckId};
 pub use finding::{DEFAULT_PROFILE, Finding, IN_ARCHIVE, Location, Severity, Site};
+pub use hiding::{Baseline, Hiding};
 
 use crate::text::count;
 
@@ -24,6 +28,7 @@ pub enum Format {
     Sarif,
     Junit,
     Markdown,
+    Codequality,
 }
 
 /// What a command found.
@@ -36,6 +41,8 @@ pub struct Report {
     pub data: serde_json::Map<String, serde_json::Value>,
     /// The command checks nothing, so "0 errors" would be no news.
     pub is_listing: bool,
+    /// How many findings the user asked not to see.
+    pub hidden: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -84,19 +91,21 @@ impl Report {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
-    pub fn render(&self, format: Format, strict: bool) -> String {
+    pub fn render(&self, format: Format, strict: bool, verbose: bool) -> String {
         match format {
-            Format::Text => text::render(self),
+            Format::Text => text::render(self, verbose),
             Format::Json => json::render(self),
             Format::Sarif => sarif::render(self),
             Format::Junit => junit::render(self, strict),
-            Format::Markdown => markdown::render(self),
+            Format::Markdown => markdown::render(self, verbose),
+            Format::Codequality => codequality::render(self),
         }
     }
 
     /// "1 error, 0 warnings, 2 notes".
     fn tally(&self) -> String {
         let counts = [Severity::Error, Severity::Warning, Severity::Note].map(|it| count(self.count(it), it.name()));
-        counts.join(", ")
+        let hidden = if self.hidden == 0 { String::new() } else { format!("; {} hidden", self.hidden) };
+        counts.join(", ") + &hidden
     }
 }

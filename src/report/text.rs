@@ -1,27 +1,38 @@
 //! `--format text`: findings as a compiler prints them.
 
+use std::cmp::Reverse;
+
 use anstyle::{AnsiColor, Style};
 
 use super::finding::RENDERED;
-use super::{Finding, Report, Section, Severity};
+use super::fold::{Folded, fold};
+use super::{Finding, Location, Report, Section, Severity};
 use crate::text::printable;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const HELP: Style = AnsiColor::Cyan.on_default().bold();
 
-pub fn render(report: &Report) -> String {
-    let (mut out, mut package) = (String::new(), None);
-    for each in &report.findings {
-        if let Some(name) = each.package.as_ref().filter(|name| package != Some(*name)) {
-            out += &format!("{}\n\n", paint(BOLD.underline(), &format!("Package {}", one_line(name))));
-            package = Some(name);
+/// A terminal shows the end, so the errors stand there, followed only by tables that sum up.
+pub fn render(report: &Report, verbose: bool) -> String {
+    let Folded { mut findings, upstream_design } = fold(&report.findings, verbose);
+    findings.sort_by_key(|finding| Reverse(finding.severity));
+    let has_errors = report.count(Severity::Error) > 0;
+    let (before, after): (Vec<_>, Vec<_>) =
+        report.sections.iter().partition(|section| has_errors && !matches!(section, Section::Table { .. }));
+    let section = |each: &Section| format!("{}\n{}\n", paint(BOLD, &one_line(each.title())), body(each));
+
+    let (mut out, mut package) = (before.into_iter().map(section).collect::<String>(), None);
+    out.extend(upstream_design.map(|line| format!("{}\n\n", paint(style(Severity::Note), &line))));
+    for each in &findings {
+        if package != each.package.as_ref() {
+            package = each.package.as_ref();
+            let title = package.map_or("Outside the packages".to_owned(), |name| format!("Package {}", one_line(name)));
+            out += &format!("{}\n\n", paint(BOLD.underline(), &title));
         }
         out += &finding(each);
     }
-    out.extend(
-        report.sections.iter().map(|each| format!("{}\n{}\n", paint(BOLD, &one_line(each.title())), body(each))),
-    );
+    out.extend(after.into_iter().map(section));
     if report.is_listing && report.findings.is_empty() {
         return out.strip_suffix("\n\n").map_or(out.clone(), |last| format!("{last}\n"));
     }
@@ -55,7 +66,7 @@ fn finding(finding: &Finding) -> String {
     out.extend(lines.map(|line| format!("    {} {}\n", paint(DIM, "|"), printable(line))));
 
     let mut rows: Vec<(&str, String)> = evidence.iter().map(|it| (it.label.as_str(), it.text.clone())).collect();
-    rows.extend(finding.locations.iter().skip(1).map(|location| ("see", location.to_string())));
+    rows.extend(further_places(&finding.locations).map(|places| ("see", places)));
     rows.extend(finding.shown_profiles().map(|profiles| ("profiles", profiles)));
     let width = rows.iter().map(|(label, _)| label.chars().count()).max().unwrap_or_default();
     out.extend(
@@ -67,6 +78,15 @@ fn finding(finding: &Finding) -> String {
         out += &format!("  {} {}\n", paint(HELP, "help:"), hang(&finding.help, 8));
     }
     out + "\n"
+}
+
+/// The locations after the first, with the lines of one file together: `values.yaml:12, 40`.
+fn further_places(locations: &[Location]) -> impl Iterator<Item = String> {
+    let is_in_same_file = |one: &Location, next: &Location| one.file == next.file && one.line.and(next.line).is_some();
+    locations.get(1..).unwrap_or_default().chunk_by(is_in_same_file).map(|places| {
+        let lines = places[1..].iter().filter_map(|place| place.line);
+        lines.fold(places[0].to_string(), |text, line| format!("{text}, {line}"))
+    })
 }
 
 /// A section's lines, indented and with no colour.

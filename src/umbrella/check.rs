@@ -57,6 +57,9 @@ impl Run<'_> {
         if deployment.remote_cluster.is_none() {
             existing.extend_from_slice(self.cluster);
         }
+        for settings in [self.settings, &rendered.settings] {
+            settings.add_secrets(&mut existing, &objects, deployment.namespace);
+        }
         let values = entry.release.values(self.cluster)?;
         let flux = |crd_setting| Installer::Flux { deployment, layers: &values.layers, crd_setting };
         let mut release = Release {
@@ -83,7 +86,7 @@ impl Run<'_> {
         findings.extend(values_ignored::unread_documents(&entry.package(None), &values));
         findings.extend(rendered.findings.iter().cloned());
         findings.iter_mut().for_each(|finding| finding.package = Some(entry.name.clone()));
-        rendered.allowed.apply(self.context, &mut report, |_| false);
+        rendered.settings.allowed.apply(self.context, &mut report, |_| false);
         Ok(report)
     }
 
@@ -98,14 +101,17 @@ impl Run<'_> {
     /// The umbrella is a release too.
     pub(super) fn check_umbrella(&self, objects: &[Object], existing: &[Object]) -> Result<Vec<Finding>> {
         let Target { chart, path, options, .. } = self.umbrella;
+        let existing = &mut existing.to_vec();
+        self.settings.add_secrets(existing, objects, &options.namespace);
         let release = Release {
+            deployed_by: self.settings.deployed_by,
             chart: Some(chart),
             values: &options.supplied_values()?,
             has_kptfile: self.umbrella.package.is_some(),
             ..Release::new(&options.name, &options.namespace, objects, existing)
         };
         let mut report = check_release(self.context, &release, None);
-        paths::resolve(&mut report, chart, path, existing);
+        paths::resolve(&mut report, chart, path, &*existing);
         Ok(report.findings)
     }
 }

@@ -25,7 +25,7 @@ use crate::checks::umbrella::{self, Inventory, Package, Umbrella, package_unveri
 use crate::context::Context;
 use crate::flux::HelmRelease;
 use crate::kube::Object;
-use crate::package::allow::AllowList;
+use crate::package::settings::Settings;
 use crate::package::target::Target;
 use crate::release::manifests::read_objects;
 use crate::render::Helm;
@@ -47,6 +47,7 @@ pub struct UmbrellaOptions {
 struct Run<'a> {
     context: &'a Context,
     umbrella: &'a Target,
+    settings: &'a Settings,
     /// The umbrella's objects, then those that the cluster already has.
     cluster: &'a [Object],
     entries: &'a [Entry<'a>],
@@ -59,7 +60,7 @@ struct Run<'a> {
 
 /// `objects` are what the umbrella renders.
 pub fn verify(context: &Context, umbrella: &Target, objects: &[Object], options: &UmbrellaOptions) -> Result<Report> {
-    let allowed = AllowList::of(umbrella.package.as_ref())?;
+    let settings = Settings::of(context, umbrella.package.as_ref())?;
     let helm = Helm::locate(context)?;
     let existing = read_objects(context, &options.existing)?;
     let mut cluster = surroundings::as_installed(objects, umbrella);
@@ -70,6 +71,7 @@ pub fn verify(context: &Context, umbrella: &Target, objects: &[Object], options:
     let run = Run {
         context,
         umbrella,
+        settings: &settings,
         cluster: &cluster,
         entries: &entries,
         helm: &helm,
@@ -79,19 +81,19 @@ pub fn verify(context: &Context, umbrella: &Target, objects: &[Object], options:
     };
 
     let (report, of_umbrella) = threads::both(
-        || run.verify_packages(own, &allowed),
+        || run.verify_packages(own),
         || options.only.is_empty().then(|| run.check_umbrella(objects, &existing)).transpose(),
     );
     let mut report = report?;
     if let Some(findings) = of_umbrella? {
         report.findings.extend(findings.into_iter().chain(package_unverified::kustomizations(own)));
-        allowed.apply(context, &mut report, |_| false);
+        settings.allowed.apply(context, &mut report, |_| false);
     }
     Ok(report)
 }
 
 impl Run<'_> {
-    fn verify_packages(&self, own: &[Object], allowed: &AllowList) -> Result<Report> {
+    fn verify_packages(&self, own: &[Object]) -> Result<Report> {
         let renders = self.render_all();
         let rendered_packages: Vec<_> = renders.iter().map(|render| render.as_ref()?.as_ref().ok()).collect();
         let packages: Vec<Package<'_>> =
@@ -107,7 +109,8 @@ impl Run<'_> {
         let releases = HelmRelease::among(self.cluster).map(HelmRelease::key).collect();
         let whole = Umbrella { own: &own, packages, cluster: self.cluster, releases };
         report.findings.extend(umbrella::across_packages(&whole));
-        allowed.apply(self.context, &mut report, |_| false);
+        self.settings.allowed.apply(self.context, &mut report, |_| false);
+        let mut report = report.less_hidden(self.context);
         summary::add(&mut report, &whole.packages, self.context.strict);
         Ok(report)
     }

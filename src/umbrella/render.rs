@@ -18,8 +18,8 @@ use crate::deployment::{Dependencies, Obstacle, Values};
 use crate::error::{help_of, problem};
 use crate::flux::HelmRelease;
 use crate::kube::{Object, is_builtin};
-use crate::package::allow::AllowList;
 use crate::package::drift;
+use crate::package::settings::Settings;
 use crate::package::target::Target;
 use crate::release::paths;
 use crate::render::{RenderOptions, Secrets, Staged};
@@ -55,7 +55,7 @@ impl Pass<'_> {
     fn render_and_store(&self, index: usize) -> Result<RenderedPackage, Obstacle> {
         let (run, entry) = (self.run, &self.run.entries[index]);
         let mut target = run.target(entry)?;
-        let allowed = AllowList::of(target.package.as_ref()).map_err(Obstacle::Unknown)?;
+        let settings = Settings::of(run.context, target.package.as_ref()).map_err(Obstacle::Unknown)?;
         target.chart = run.as_packaged(entry, &target.chart).map_err(Obstacle::Unknown)?;
         target.options.api_versions.extend(self.apis_asked_for(index, &target.chart));
         let Values { merged, layers } = entry.release.values(run.cluster)?;
@@ -78,7 +78,7 @@ impl Pass<'_> {
         });
         let rendered =
             RenderedPackage::new(&run.store, target, &objects, again.as_deref()).map_err(Obstacle::Unknown)?;
-        Ok(RenderedPackage { findings, allowed, ..rendered })
+        Ok(RenderedPackage { findings, settings, ..rendered })
     }
 
     fn drift(&self, target: &mut Target, with_values: RenderOptions) -> Result<Vec<Finding>> {

@@ -9,7 +9,7 @@ use super::store::{DiskStore, StoredChart, StoredObject};
 use super::surroundings::{self, Reach};
 use crate::checks::umbrella::Inventory;
 use crate::kube::Object;
-use crate::package::allow::AllowList;
+use crate::package::settings::Settings;
 use crate::package::target::Target;
 use crate::report::Finding;
 
@@ -19,7 +19,7 @@ pub struct RenderedPackage {
     /// Where the chart came from, as findings show it.
     pub path: PathBuf,
     pub has_kptfile: bool,
-    pub allowed: AllowList,
+    pub settings: Settings,
     pub objects: Vec<StoredObject>,
     /// The objects that other packages may need.
     pub shared: Vec<SharedObject>,
@@ -59,7 +59,7 @@ impl RenderedPackage {
             findings: Vec::new(),
             path: target.path,
             has_kptfile: target.package.is_some(),
-            allowed: AllowList::default(),
+            settings: Settings::default(),
         })
     }
 }

@@ -22,6 +22,7 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>) -> Option<Finding> {
     let path = ["spec", "versions", &index, "schema", "openAPIV3Schema", "properties", "status"];
     let mut finding =
         Finding::note(ID, crd.id(), format!("a failed {} will look healthy: {shortfall}", crd.resource_kind()))
+            .cause(format!("failed resources of these kinds will look healthy, since for each {shortfall}"))
             .help("take a release whose controller reports conditions, or check what the resource produces instead")
             .at(release.site(&crd, &path));
     let fields: Vec<&str> = version.at(&path[3..])["properties"].entries().map(|(name, _)| name).collect();

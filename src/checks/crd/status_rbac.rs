@@ -51,7 +51,10 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, workloads: &[(String, Grants<'
     )
     .detail(role, format!("{workload}, through {}", rule.role.id()))
     .detail("needs", format!("update or patch on {subresource}"))
-    .help(format!("add `{subresource}` to a rule of {} that has `update` or `patch`", rule.role.id()))
+    .edit_or(
+        format!("add `{subresource}` to a rule of {} that has `update` or `patch`", rule.role.id()),
+        format!("if the controller writes that status, give its account `{subresource}` with a role of your own"),
+    )
     .at(release.site(rule.role, &["rules"]))
     .at(release.locate(&crd, &["metadata", "name"]));
     Some(finding)

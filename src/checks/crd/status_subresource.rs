@@ -34,7 +34,8 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, grants: &Grants<'_>) -> Option
     let finding = Finding::new(severity, ID, crd.id(), message)
         .detail("versions", versions.join(", "))
         .detail("evidence", evidence)
-        .help("add `subresources: {status: {}}` if the controller writes to /status; otherwise allow this finding")
+        .cause("these CRDs have a status but no status subresource")
+        .help("if the controller writes to /status, take a release whose CRD has it; otherwise allow this finding")
         .at(release.site(&crd, &["spec", "versions", &first.to_string(), "name"]));
     Some(finding)
 }

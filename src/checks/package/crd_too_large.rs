@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::kilobytes;
-use crate::checks::{Installer, Release};
+use crate::checks::Release;
 use crate::crd::{ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd};
 use crate::report::{CheckId, Finding};
 
@@ -14,25 +14,27 @@ const ETCD_BYTES: usize = 1_572_864;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let crds: Vec<Crd<'_>> = release.crds().collect();
-    let located = |crd| Some(judge(crd, release.installer)?.at(release.locate(&crd, &["metadata", "name"])));
+    let located = |crd| Some(judge(crd, release)?.at(release.locate(&crd, &["metadata", "name"])));
     crds.into_par_iter().filter_map(located).collect()
 }
 
-fn judge(crd: Crd<'_>, installer: Installer<'_>) -> Option<Finding> {
+fn judge(crd: Crd<'_>, release: &Release<'_>) -> Option<Finding> {
     let size = crd.json_size();
     let sized = |finding: Finding, limit| {
         finding.detail("size", format!("{} as JSON", kilobytes(size))).detail("limit", kilobytes(limit))
     };
     if size > ETCD_BYTES {
         let finding = Finding::error(ID, crd.id(), "this CRD is larger than etcd stores by default")
-            .help("drop versions that are no longer served, or generate the CRD without descriptions");
+            .edit("drop versions that are no longer served, or generate the CRD without descriptions");
         Some(sized(finding, ETCD_BYTES))
-    } else if size > CLIENT_SIDE_APPLY_BYTES && !installer.is_flux() && !avoids_client_side_apply(crd) {
-        let message = "this CRD is too large for client-side apply, which kubectl and Argo CD use by default";
-        let finding = Finding::warning(ID, crd.id(), message).help(format!(
-            "annotate it `{ARGO_SYNC_OPTIONS}: ServerSideApply=true`, as crdpack does for the CRDs that it extracts, \
-             or set that option on the Application; with kubectl, pass --server-side"
-        ));
+    } else if size > CLIENT_SIDE_APPLY_BYTES && !release.is_installed_by_helm() && !avoids_client_side_apply(crd) {
+        let fault = "too large for client-side apply, which kubectl and Argo CD use by default";
+        let outside = "set `ServerSideApply=true` on the Application, or pass --server-side to kubectl; \
+            if only Flux or Helm installs it, say so with `deployedBy`";
+        let edit = format!("annotate it `{ARGO_SYNC_OPTIONS}: ServerSideApply=true`, or {outside}");
+        let finding = Finding::warning(ID, crd.id(), format!("this CRD is {fault}"))
+            .cause(format!("these CRDs are {fault}"))
+            .edit_or(edit, outside);
         Some(sized(finding, CLIENT_SIDE_APPLY_BYTES))
     } else {
         None

@@ -51,6 +51,7 @@ fn missing(want: Crd<'_>, source: &str, group_is_copied: bool) -> Finding {
     // A CRD of a group that was not copied at all may have been left out on purpose.
     let severity = if group_is_copied { Severity::Error } else { Severity::Warning };
     Finding::new(severity, ID, want.id(), format!("this CRD of {source} is missing from crds/"))
+        .cause(format!("these CRDs of {source} are missing from crds/"))
         .at(Location::file("crds"))
         .help(HELP)
 }
@@ -58,8 +59,10 @@ fn missing(want: Crd<'_>, source: &str, group_is_copied: bool) -> Finding {
 fn differing(have: Crd<'_>, want: Crd<'_>, source: &str) -> Option<Finding> {
     let summary = diff::summarise(have, want)?;
     let finding = match summary.only_prose {
-        true => Finding::warning(ID, have.id(), format!("this CRD differs from that of {source} only in descriptions")),
-        false => Finding::error(ID, have.id(), format!("this CRD differs from that of {source} in its API")),
+        true => Finding::warning(ID, have.id(), format!("this CRD differs from that of {source} only in descriptions"))
+            .cause(format!("these CRDs differ from those of {source} only in descriptions")),
+        false => Finding::error(ID, have.id(), format!("this CRD differs from that of {source} in its API"))
+            .cause(format!("these CRDs differ from those of {source} in their API")),
     };
     let finding = finding.at(Location { line: have.origin.line, ..Location::file(&have.origin.file) }).help(HELP);
     Some(

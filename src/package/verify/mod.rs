@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::allow::AllowList;
 use super::drift;
+use super::settings::Settings;
 use super::target::Target;
 use crate::checks::{self, Release};
 use crate::context::Context;
@@ -43,12 +43,12 @@ pub struct Render {
 }
 
 pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Verified> {
-    let allowed = AllowList::of(target.package.as_ref())?;
+    let settings = Settings::of(context, target.package.as_ref())?;
     let plans = profiles::plan(target, &options.profiles, &read_objects(context, &options.existing)?)?;
     let helm = Helm::locate(context)?;
     let staged = helm.stage(&target.chart)?;
     let (checked, drift) = both(
-        || on_each_core(&plans, |plan| check_profile(context, target, &staged, plan)),
+        || on_each_core(&plans, |plan| check_profile(context, target, &settings, &staged, plan)),
         || if options.skip_drift { Ok(Report::default()) } else { drift::check(context, target) },
     );
     let drift = drift?;
@@ -62,24 +62,33 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
     report.sections.extend(drift.sections);
     let ran = |check: CheckId| check.is_raised_by_verify() && !(options.skip_drift && check.area() == Area::Pins);
     // Another profile may need an entry.
-    allowed.apply(context, &mut report, |check| options.profiles.is_empty() && ran(check));
+    settings.allowed.apply(context, &mut report, |check| options.profiles.is_empty() && ran(check));
     report.findings.sort();
     Ok(Verified { report, renders })
 }
 
-fn check_profile(context: &Context, target: &Target, staged: &Staged<'_>, plan: &Plan) -> Result<(Report, Render)> {
+fn check_profile(
+    context: &Context,
+    target: &Target,
+    settings: &Settings,
+    staged: &Staged<'_>,
+    plan: &Plan,
+) -> Result<(Report, Render)> {
     let render = || staged.render_leniently(&plan.options).map_err(|error| plan.blame(error));
     let Rendered { objects, unreadable } = render()?;
     let rendered_again = checks::renders_certificates(&objects).then(render).transpose()?.map(|again| again.objects);
+    let mut existing = plan.existing.clone();
+    settings.add_secrets(&mut existing, &objects, &plan.options.namespace);
     let release = Release {
+        deployed_by: settings.deployed_by,
         chart: Some(&target.chart),
         values: &plan.options.supplied_values()?,
         has_kptfile: target.package.is_some(),
-        ..Release::new(&plan.options.name, &plan.options.namespace, &objects, &plan.existing)
+        ..Release::new(&plan.options.name, &plan.options.namespace, &objects, &existing)
     };
     let mut report = check_release(context, &release, rendered_again.as_deref());
     report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));
-    paths::resolve(&mut report, &target.chart, &target.path, &plan.existing);
+    paths::resolve(&mut report, &target.chart, &target.path, &existing);
     report.findings.extend(unshipped::check(target, staged, plan, &objects)?);
     Ok((report, Render { profile: plan.name.clone(), objects }))
 }

@@ -163,7 +163,7 @@ impl Release {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        self.verify(&[]).says(text);
+        self.verify(&["-v"]).says(text);
         self
     }
 }

@@ -8,6 +8,7 @@ mod fixture;
 mod formats;
 mod mesh;
 mod mutations;
+mod noise;
 mod pki;
 mod reach;
 mod unprotected;
