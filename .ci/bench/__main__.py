@@ -8,6 +8,7 @@ from pathlib import Path
 import keeper
 import main_job
 import rehearsal
+import releases
 import scale
 import umbrella
 from harness import CORPUS, Bench
@@ -16,6 +17,7 @@ PARTS: list[Callable[[Bench], None]] = [
     main_job.main_job,
     main_job.beyond_helm,
     scale.crds,
+    releases.releases,
     scale.indexes,
     scale.download,
     umbrella.umbrella,

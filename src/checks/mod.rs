@@ -3,12 +3,15 @@
 mod cert;
 mod chain;
 mod crd;
+mod install_order;
+mod lookup;
 mod package;
 pub mod pins;
 mod release;
 mod resource;
 pub mod site;
 pub mod umbrella;
+mod unstable;
 mod webhook;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,9 +19,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-pub use cert::unstable::renders_certificates;
 pub use package::{RELEASE_LIMIT, crd_no_upgrade_path, has_crd_upgrade_hook, ignored_values, release_size};
 pub use release::{DeployedBy, Installer, Release};
+pub use unstable::{may_change_by_itself, needs_second_render};
 
 use crate::kube::{Object, ObjectRef};
 use crate::report::{Finding, Report, Severity};
@@ -58,7 +61,7 @@ pub fn run(release: &Release<'_>, options: &RunOptions<'_>) -> Report {
         || checks.par_iter().flat_map_iter(|check| check(release)).collect::<Vec<_>>(),
     );
     report.findings.extend(findings);
-    report.findings.extend(options.rendered_again.iter().flat_map(|again| cert::unstable::check(release, again)));
+    report.findings.extend(options.rendered_again.iter().flat_map(|again| unstable::check(release, again)));
     for finding in &mut report.findings {
         finding.object = release.scopes.place(finding.object.clone(), release.namespace);
     }
@@ -68,6 +71,9 @@ pub fn run(release: &Release<'_>, options: &RunOptions<'_>) -> Report {
 }
 
 fn follow_chains(release: &Release<'_>, options: &RunOptions<'_>) -> Report {
+    if release.objects.iter().all(|object| object.webhook_clients().is_empty()) {
+        return Report::default();
+    }
     let cluster = Cluster::after(release);
     let chains = Chain::all(&cluster, options.now);
     let checks = [webhook::CHECKS, cert::CHECKS].concat();

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::package::ValueProof;
 use crate::chart::Chart;
 use crate::crd::Crd;
 use crate::deployment::{Deployment, Layer};
@@ -19,6 +20,7 @@ pub struct Release<'a> {
     pub chart: Option<&'a Chart>,
     /// What was given on top of the chart's own values.
     pub values: &'a Value,
+    pub value_proof: ValueProof<'a>,
     pub installer: Installer<'a>,
     /// What the package says will install it.
     pub deployed_by: Option<DeployedBy>,
@@ -78,6 +80,7 @@ impl<'a> Release<'a> {
             existing,
             chart: None,
             values: &Value::Null,
+            value_proof: &|_| Vec::new(),
             installer,
             deployed_by: None,
             has_kptfile: false,
@@ -85,9 +88,13 @@ impl<'a> Release<'a> {
         }
     }
 
+    pub fn is_installed_by_flux(&self) -> bool {
+        self.installer.is_flux() || self.deployed_by == Some(DeployedBy::Flux)
+    }
+
     /// Whether Helm itself is known to install it, as under Flux: `lookup` works, and nothing is applied client-side.
     pub fn is_installed_by_helm(&self) -> bool {
-        self.installer.is_flux() || matches!(self.deployed_by, Some(DeployedBy::Helm | DeployedBy::Flux))
+        self.is_installed_by_flux() || self.deployed_by == Some(DeployedBy::Helm)
     }
 
     /// The object's identity once it is installed.

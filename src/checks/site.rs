@@ -11,8 +11,13 @@ const SENSITIVE: [&str; 10] =
     ["passw", "token", "credential", "apikey", "api_key", "api-key", "private", "secret=", "value:", "://"];
 
 pub fn find(chart: Option<&Chart>, object: &Object, path: &[&str]) -> Site {
+    at_line(chart, object, object.text.as_deref().and_then(|text| line_of(text, path)))
+}
+
+/// `line` counts in the object's own text.
+pub fn at_line(chart: Option<&Chart>, object: &Object, line: Option<usize>) -> Site {
     let at = |line| Location { line, ..Location::file(&object.origin.file) };
-    let Some((text, within)) = object.text.as_deref().and_then(|text| Some((text, line_of(text, path)?))) else {
+    let Some((text, within)) = object.text.as_deref().zip(line) else {
         return at(None).into();
     };
     if let Some(start) = object.origin.line {
@@ -56,9 +61,9 @@ fn certain_line(template: &str, rendered: &str, number: usize) -> Option<usize> 
     let may_render_it = |at: &usize| template.lines().nth(at - 1).is_some_and(|source| source.contains("{{"));
     let has_key = |other: &str| key.is_some_and(|key| other.starts_with(key));
     // In a file of several objects, the same key may be another object's.
-    let is_one_object = yaml::split(template).len() == 1;
+    let is_one_object = || yaml::split(template).len() == 1;
     let written_out =
-        in_both(&|other| other.trim_end() == line).filter(|_| is_one_object || only(template, &has_key).is_some());
+        in_both(&|other| other.trim_end() == line).filter(|_| is_one_object() || only(template, &has_key).is_some());
     written_out.or_else(|| in_both(&has_key).filter(may_render_it))
 }
 

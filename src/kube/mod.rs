@@ -2,9 +2,11 @@
 
 pub mod builtin;
 pub mod images;
+mod index;
 pub mod names;
 mod object;
 mod object_ref;
+pub mod pod;
 pub mod rbac;
 pub mod references;
 pub mod saved;
@@ -14,6 +16,7 @@ pub mod value;
 pub mod yaml;
 
 pub use builtin::is_builtin;
+pub use index::Index;
 pub use object::{Object, Origin, Place};
 pub use object_ref::{ObjectRef, Scopes};
 pub use value::Lookup;

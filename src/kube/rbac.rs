@@ -1,8 +1,10 @@
 //! What the roles and bindings among some objects allow.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use super::{Lookup, Object, selector};
+use super::{Index, Lookup, Object, pod, selector};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 /// The verbs, either of which lets one change an object.
@@ -11,6 +13,9 @@ pub const CHANGE: &[&str] = &["update", "patch"];
 /// The roles and bindings of a release, and perhaps of its cluster.
 pub struct Rbac<'a> {
     objects: Vec<&'a Object>,
+    /// The places of the bindings in `objects`, by the names of their subjects.
+    by_subject: Index<&'a str, usize>,
+    by_name: Index<&'a str, &'a Object>,
     default_namespace: &'a str,
 }
 
@@ -95,49 +100,60 @@ impl<'a> Request<'a> {
 impl<'a> Rbac<'a> {
     /// `default_namespace` is that of objects which name none.
     pub fn new(objects: impl IntoIterator<Item = &'a Object>, default_namespace: &'a str) -> Self {
-        Self { objects: objects.into_iter().filter(|object| object.group() == GROUP).collect(), default_namespace }
+        let objects: Vec<&Object> = objects.into_iter().filter(|object| object.group() == GROUP).collect();
+        let subjects = |(place, binding): (usize, &&'a Object)| {
+            binding.value["subjects"].items().iter().map(move |subject| (subject["name"].text(), place))
+        };
+        let by_subject = objects.iter().enumerate().flat_map(subjects).collect();
+        let by_name = objects.iter().map(|object| (object.name(), *object)).collect();
+        Self { objects, by_subject, by_name, default_namespace }
     }
 
     /// What the ServiceAccount of a workload's pods may do.
     pub fn of_workload(&self, workload: &Object) -> Grants<'a> {
-        let pod = workload.pod_template().map_or(&Value::Null, |template| &template["spec"]);
-        let names = [pod["serviceAccountName"].text(), pod["serviceAccount"].text()];
-        let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or("default");
-        self.of_service_account(workload.namespace().unwrap_or(self.default_namespace), name)
+        self.of_service_account(workload.namespace().unwrap_or(self.default_namespace), pod::service_account(workload))
     }
 
     pub fn of_service_account(&self, namespace: &str, name: &str) -> Grants<'a> {
-        self.granted(|subject, binding_namespace| {
+        let (user, group) =
+            (format!("system:serviceaccount:{namespace}:{name}"), format!("system:serviceaccounts:{namespace}"));
+        let groups = ["system:authenticated", "system:serviceaccounts", &group];
+        let names = [name, &user].into_iter().chain(groups);
+        let places: BTreeSet<usize> = names.flat_map(|name| self.by_subject.get(name)).copied().collect();
+        self.granted(places, |subject, binding_namespace| {
             let named = subject["name"].text();
             match subject["kind"].text() {
                 "ServiceAccount" => {
                     let stated = subject["namespace"].as_str().filter(|stated| !stated.is_empty());
                     named == name && stated.or(binding_namespace) == Some(namespace)
                 }
-                "User" => named == format!("system:serviceaccount:{namespace}:{name}"),
-                _ => {
-                    matches!(named, "system:authenticated" | "system:serviceaccounts")
-                        || named.strip_prefix("system:serviceaccounts:") == Some(namespace)
-                }
+                "User" => named == user,
+                _ => groups.contains(&named),
             }
         })
     }
 
     /// What any binding grants to anyone.
     pub fn of_anyone(&self) -> Grants<'a> {
-        self.granted(|_, _| true)
+        self.granted(0..self.objects.len(), |_, _| true)
     }
 
-    fn granted(&self, is_wanted: impl Fn(&Value, Option<&str>) -> bool) -> Grants<'a> {
+    fn granted(
+        &self,
+        places: impl IntoIterator<Item = usize>,
+        is_wanted: impl Fn(&Value, Option<&str>) -> bool,
+    ) -> Grants<'a> {
         let mut grants = Grants::default();
-        for binding in self.objects.iter().filter(|object| object.kind().ends_with("RoleBinding")) {
+        for binding in
+            places.into_iter().map(|place| self.objects[place]).filter(|object| object.kind().ends_with("RoleBinding"))
+        {
             let namespace = (binding.kind() == "RoleBinding").then(|| self.namespace_of(binding));
             if !binding.value["subjects"].items().iter().any(|subject| is_wanted(subject, namespace)) {
                 continue;
             }
             let (kind, name) = (binding.at(&["roleRef", "kind"]).text(), binding.at(&["roleRef", "name"]).text());
             let in_reach = |role: &Object| kind == "ClusterRole" || Some(self.namespace_of(role)) == namespace;
-            let bound = self.objects.iter().filter(|role| role.kind() == kind && role.name() == name && in_reach(role));
+            let bound = self.by_name.get(name).iter().filter(|role| role.kind() == kind && in_reach(role));
             let roles = self.with_aggregated(bound.copied().collect());
             match name {
                 _ if !roles.is_empty() => {}
@@ -163,7 +179,8 @@ impl<'a> Rbac<'a> {
         let mut next = 0;
         while let Some(role) = roles.get(next).copied() {
             let selectors = role.at(&["aggregationRule", "clusterRoleSelectors"]).items();
-            for other in &self.objects {
+            let others = if selectors.is_empty() { &[] } else { &self.objects[..] };
+            for other in others {
                 let is_part = selectors.iter().any(|wanted| selector::selects(wanted, other.labels()));
                 if is_part && other.kind() == "ClusterRole" && !roles.iter().any(|seen| std::ptr::eq(*seen, *other)) {
                     roles.push(other);
@@ -183,6 +200,11 @@ impl<'a> Rbac<'a> {
 }
 
 impl Grants<'_> {
+    /// Whether nothing is known to be allowed.
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty() && !self.is_cluster_admin && self.edits_in.is_empty()
+    }
+
     pub fn allows(&self, request: Request<'_>) -> bool {
         self.grant(request).is_some()
     }

@@ -28,7 +28,7 @@ pub fn run(context: &Context, old: &Path, new: &Path, flags: &RenderFlags) -> Re
     }
     let mut report = compare(&before?, &after?, &history);
     if let ([old], [new]) = (&old.charts[..], &new.charts[..]) {
-        report.findings.extend(removed_values(old, new, here.as_ref())?);
+        report.findings.extend(removed_values(context, old, new, here.as_ref())?);
     }
     context.status("Compared", tally(&report));
     abridge(context, &mut report);
@@ -36,16 +36,22 @@ pub fn run(context: &Context, old: &Path, new: &Path, flags: &RenderFlags) -> Re
 }
 
 /// For the values on the command line, those of a wrapper, and those of the package that wraps these two charts.
-fn removed_values(old: &Target, new: &Target, package: Option<&Target>) -> Result<Vec<Finding>> {
-    let mut findings = removed(&new.options.supplied_values()?, &old.chart, &new.chart, None)?;
+fn removed_values(context: &Context, old: &Target, new: &Target, package: Option<&Target>) -> Result<Vec<Finding>> {
+    let mut findings = removed(context, &new.options.supplied_values()?, &old.chart, &new.chart, None)?;
     for is in new.chart.subcharts()? {
         if let Some(was) = old.chart.subcharts()?.iter().find(|was| was.key() == is.key()) {
-            findings.extend(removed(&new.chart.values()?[is.key()], &was.chart, &is.chart, Some(is.key()))?);
+            findings.extend(removed(context, &new.chart.values()?[is.key()], &was.chart, &is.chart, Some(is.key()))?);
         }
     }
     if let Some(Target { chart, .. }) = package.filter(|_| new.package.is_none()) {
         for wrapped in chart.subcharts()?.iter().filter(|subchart| subchart.chart.name() == new.chart.name()) {
-            findings.extend(removed(&chart.values()?[wrapped.key()], &old.chart, &new.chart, Some(wrapped.key()))?);
+            findings.extend(removed(
+                context,
+                &chart.values()?[wrapped.key()],
+                &old.chart,
+                &new.chart,
+                Some(wrapped.key()),
+            )?);
         }
     }
     findings.sort();

@@ -62,7 +62,9 @@ pub fn run(context: &Context, chart: Option<&Path>, source: &SourceFlags, flags:
         entry["flux"] = json!({"upgrade": {"crds": "CreateReplace"}});
     }
     if values != json!({}) {
-        for finding in ignored_values(&target.chart, &values, Installer::Unknown) {
+        let proof =
+            |paths: &[_]| crate::release::value_proof::read_among(context, &target.chart, &target.options, paths);
+        for finding in ignored_values(&target.chart, &values, Installer::Unknown, &proof) {
             context.warn(format!("{}: {}", finding.message, finding.help));
         }
         entry["values"] = values;

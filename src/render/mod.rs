@@ -46,6 +46,21 @@ pub struct RenderOptions {
 }
 
 impl RenderOptions {
+    /// For a chart that is no release of the user's.
+    pub fn plain(chart_name: &str, values: Value) -> Self {
+        let name = chart_name.to_lowercase().replace('_', "-");
+        let kube_version = DEFAULT_KUBE_VERSION.to_owned();
+        Self {
+            namespace: name.clone(),
+            name,
+            kube_version,
+            api_versions: Vec::new(),
+            values: vec![values],
+            set: Vec::new(),
+            render_only: Default::default(),
+        }
+    }
+
     pub fn with_values(&self, values: Value) -> Self {
         let mut options = self.clone();
         options.values.push(values);
@@ -124,6 +139,11 @@ impl Helm {
 const ARCHIVE: &str = "chart.tgz";
 
 impl Staged<'_> {
+    /// For values that are made up to see what the templates do with them.
+    pub fn without_schema(self) -> Self {
+        Self { skip_schema: true, ..self }
+    }
+
     pub fn render(&self, options: &RenderOptions) -> Result<Vec<Object>> {
         self.render_leniently(options)?.all_readable()
     }

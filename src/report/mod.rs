@@ -85,6 +85,7 @@ impl Report {
         self.findings.extend(other.findings);
         self.sections.extend(other.sections);
         self.data.extend(other.data);
+        self.hidden += other.hidden;
     }
 
     pub fn count(&self, severity: Severity) -> usize {

@@ -15,7 +15,8 @@ use crate::checks::{Installer, Release, crd_no_upgrade_path};
 use crate::kube::Object;
 use crate::package::target::Target;
 use crate::release::check_release;
-use crate::release::paths;
+use crate::release::{paths, value_proof};
+use crate::render::RenderOptions;
 use crate::report::{CheckId, Finding, Report};
 use crate::threads::on_each_core;
 
@@ -61,10 +62,13 @@ impl Run<'_> {
             settings.add_secrets(&mut existing, &objects, deployment.namespace);
         }
         let values = entry.release.values(self.cluster)?;
+        let (name, namespace) = (deployment.release_name.to_string(), deployment.namespace.to_owned());
+        let options = RenderOptions { name, namespace, ..self.umbrella.options.with_only(values.merged.clone()) };
         let flux = |crd_setting| Installer::Flux { deployment, layers: &values.layers, crd_setting };
         let mut release = Release {
             chart: Some(&chart),
             values: &values.merged,
+            value_proof: &|paths| value_proof::read_among(self.context, &chart, &options, paths),
             installer: flux(None),
             has_kptfile: rendered.has_kptfile,
             ..Release::new(&deployment.release_name, deployment.namespace, &objects, &existing)
@@ -107,6 +111,7 @@ impl Run<'_> {
             deployed_by: self.settings.deployed_by,
             chart: Some(chart),
             values: &options.supplied_values()?,
+            value_proof: &|paths| value_proof::read_among(self.context, chart, options, paths),
             has_kptfile: self.umbrella.package.is_some(),
             ..Release::new(&options.name, &options.namespace, objects, existing)
         };

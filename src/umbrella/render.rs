@@ -10,8 +10,8 @@ use super::Run;
 use super::post_render;
 use super::rendered::RenderedPackage;
 use crate::chart::Chart;
-use crate::checks::renders_certificates;
 use crate::checks::umbrella::package_unverified;
+use crate::checks::{may_change_by_itself, needs_second_render};
 use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
 use crate::deployment::{Dependencies, Obstacle, Values};
@@ -71,8 +71,8 @@ impl Pass<'_> {
         let deployed =
             || deploy(entry.release, &chart, &staged, &options).map_err(|obstacle| obstacle.map(without_secrets));
         let objects = deployed()?;
-        let mut again = renders_certificates(&objects).then(deployed).transpose()?;
-        again.iter_mut().for_each(|again| again.retain(|object| renders_certificates(std::slice::from_ref(object))));
+        let mut again = needs_second_render(&chart, &objects).then(deployed).transpose()?;
+        again.iter_mut().for_each(|again| again.retain(may_change_by_itself));
         let findings = self.drift(&mut target, options).unwrap_or_else(|error| {
             vec![package_unverified::not_compared(&entry.package(None), &without_secrets(error))]
         });

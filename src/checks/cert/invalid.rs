@@ -24,7 +24,7 @@ fn stored(chain: &Chain<'_>, secret: &Object, identity: &Identity<'_>) -> Option
     const REISSUE: &str = "issue a new certificate, or let cert-manager issue and renew it";
     let finding = |severity, fault: &str, help: &str| {
         let at = chain.cluster.locate(secret, &["data", identity.entry]);
-        Some(chain.finding_at(severity, CHECK, format!("this webhook's certificate {fault}"), at).help(help))
+        Some(chain.finding_at(severity, CHECK, format!("this webhook's certificate {fault}"), at).edit(help))
     };
     let broken = |fault: &str, help: &str| finding(chain.severity_unless_managed(), fault, help);
     let Some(leaf) = identity.leaf() else {
@@ -51,7 +51,7 @@ fn stored(chain: &Chain<'_>, secret: &Object, identity: &Identity<'_>) -> Option
 
 fn issued<'a>(chain: &Chain<'a>, certificate: &'a Object) -> Option<Finding> {
     let finding = |object: &Object, key: &str, message: String, help: &str| {
-        Some(chain.finding_at(Severity::Error, CHECK, message, chain.cluster.locate(object, &["spec", key])).help(help))
+        Some(chain.finding_at(Severity::Error, CHECK, message, chain.cluster.locate(object, &["spec", key])).edit(help))
     };
     let lists = |wanted: &[&str]| certificate.spec()["usages"].texts().any(|usage| wanted.contains(&usage));
     // With no extended usage at all, a certificate is good for any.
@@ -63,7 +63,7 @@ fn issued<'a>(chain: &Chain<'a>, certificate: &'a Object) -> Option<Finding> {
     if let Some(issuer) = steps.first()?.issuer.filter(|issuer| issuer.spec()["acme"].is_object()) {
         let message = format!("{} uses ACME, and no public CA signs a Service's name", issuer.id());
         let at = chain.cluster.locate(certificate, &["spec", "issuerRef"]);
-        return Some(chain.finding_at(Severity::Warning, CHECK, message, at).help("use a selfSigned or a ca issuer"));
+        return Some(chain.finding_at(Severity::Warning, CHECK, message, at).edit("use a selfSigned or a ca issuer"));
     }
     let signer = steps.iter().skip(1).map(|step| step.certificate).find(|signer| signer.spec()["isCA"] != true)?;
     finding(

@@ -4,7 +4,6 @@ mod invalid;
 mod mounted;
 mod names;
 mod reference;
-pub(super) mod unstable;
 pub(super) mod unverified;
 
 pub(super) const CHECKS: &[super::ChainCheck] = &[names::check, reference::check, mounted::check, invalid::check];

@@ -2,7 +2,7 @@
 
 use crate::checks::chain::secret::{self, CA_CERT, TLS_CERT, TLS_KEY};
 use crate::checks::chain::{Chain, Serving, Source, Workload, issuance};
-use crate::kube::Lookup;
+use crate::kube::{Lookup, pod};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
@@ -27,7 +27,8 @@ fn unmounted<'a>(chain: &Chain<'a>, serving: &Serving<'a>, workload: &Workload<'
         return None;
     }
     let writes_it = matches!(serving.source, Source::Written(writer) if std::ptr::eq(writer, workload));
-    let may_have_another_way = writes_it || workload.mounted_volumes().any(|volume| volume["csi"].is_object());
+    let may_have_another_way =
+        writes_it || pod::mounted_volumes(workload.object).any(|volume| volume["csi"].is_object());
     let severity = if serving.is_certain && !may_have_another_way { Severity::Error } else { Severity::Warning };
     let volumes = workload.pod["spec"]["volumes"].items();
     let idle_volume = volumes.iter().find(|volume| volume["secret"]["secretName"] == serving.secret);
@@ -46,7 +47,7 @@ fn unmounted<'a>(chain: &Chain<'a>, serving: &Serving<'a>, workload: &Workload<'
         .finding_at(severity, CHECK, message, workload.locate(cluster, &["spec", "volumes"]))
         .detail("needs", chain.describe_serving())
         .detail("mounts", if mounted.is_empty() { "no Secret".to_owned() } else { some_of(mounted, 4) });
-    Some(finding.help(help))
+    Some(finding.edit(help))
 }
 
 /// A volume that picks keys may pick one that the Secret lacks, or leave out the certificate.
@@ -58,7 +59,7 @@ fn wrong_keys(chain: &Chain<'_>, serving: &Serving<'_>, workload: &Workload<'_>)
         }
         _ => return None,
     };
-    let mounts: Vec<_> = workload.mounts().into_iter().filter(|mount| mount.secret == serving.secret).collect();
+    let mounts: Vec<_> = workload.mounts().iter().filter(|mount| mount.secret == serving.secret).collect();
     let absent = mounts.iter().filter(|it| !it.optional).flat_map(|it| &it.keys).find(|key| !held.contains(key));
     let is_left_out =
         |key: &&str| held.contains(key) && mounts.iter().all(|it| !it.keys.is_empty() && !it.keys.contains(key));
@@ -72,6 +73,6 @@ fn wrong_keys(chain: &Chain<'_>, serving: &Serving<'_>, workload: &Workload<'_>)
     let finding =
         chain.finding_at(Severity::Error, CHECK, message, workload.locate(chain.cluster, &["spec", "volumes"]));
     Some(
-        finding.detail("has", some_of(held, 6)).help("correct the volume's `items`, or remove them to mount every key"),
+        finding.detail("has", some_of(held, 6)).edit("correct the volume's `items`, or remove them to mount every key"),
     )
 }

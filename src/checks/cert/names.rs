@@ -51,18 +51,17 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     };
     let finding = chain.finding(severity, CHECK, "the API server will reject this webhook's certificate", &["service"]);
     let finding = finding.detail("serves", chain.describe_serving()).detail("needs", host).detail("has", has);
-    vec![finding.at(names.at).help(names.help)]
+    vec![finding.at(names.at).edit(names.help)]
 }
 
 /// A certificate that is made at run time has the names that its maker is given.
 fn ordered_wrongly(chain: &Chain<'_>, called: ServiceRef<'_>) -> Option<Names> {
     let secret = chain.serving.as_ref().map(|serving| serving.secret);
-    let is_involved = |workload: &&Workload<'_>| {
-        let servers = chain.servers().into_iter().map(|server| server.workload);
-        servers.chain(chain.trust.manager()).any(|other| std::ptr::eq(other, *workload))
-            || (secret.is_some() && workload.namespace == called.namespace && workload.certificate_secret() == secret)
-    };
-    chain.cluster.workloads.iter().filter(is_involved).find_map(|workload| {
+    let mut involved = chain.cluster.workloads.knowing(secret);
+    involved.retain(|workload| workload.namespace == called.namespace && workload.certificate_secret() == secret);
+    involved.extend(chain.servers().into_iter().map(|server| server.workload).chain(chain.trust.manager()));
+    involved.sort_by_key(|workload| std::ptr::from_ref(*workload));
+    involved.into_iter().find_map(|workload| {
         let dns = hosts(workload).or_else(|| services(workload))?;
         (!dns.iter().any(|name| name_covers(name, &called.host()))).then(|| Names {
             dns,

@@ -1,12 +1,15 @@
 //! `cert-ref`: a Certificate, an Issuer or a Secret on the way to the serving certificate does not exist.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::checks::Range;
 use crate::checks::chain::issuance::{GROUP, Step, secret_name};
 use crate::checks::chain::{Bundle, Chain, INJECT_FROM, INJECT_FROM_SECRET, Injection, Source, secret};
 use crate::checks::webhook::is_injection_frozen;
-use crate::kube::{Lookup, Object};
+use crate::kube::Object;
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
@@ -47,11 +50,11 @@ fn missing_certificate(chain: &Chain<'_>, reference: &str) -> Finding {
         let message = format!("cert-manager will inject no CA: `{reference}` is not namespace/name");
         return chain
             .finding_at(Severity::Error, CHECK, message, at)
-            .help("write the Certificate's namespace, a slash and its name");
+            .edit("write the Certificate's namespace, a slash and its name");
     };
     let rendered: Vec<String> = ours(chain, &["Certificate"]).map(|it| chain.cluster.qualified(it)).collect();
     let is_own = ours(chain, &["Certificate", "Issuer"]).next().is_some()
-        || (!is_a_value(chain, name) && (chain.caller.fails_closed() || is_named_like_ours(chain, name)));
+        || (!chain.cluster.is_a_value(name) && (chain.caller.fails_closed() || is_named_like_ours(chain, name)));
     let has_fallback = matches!(chain.trust.bundle, Bundle::Certificates(_));
     let severity = if is_own && !has_fallback { Severity::Error } else { Severity::Warning };
     chain
@@ -62,7 +65,10 @@ fn missing_certificate(chain: &Chain<'_>, reference: &str) -> Finding {
             at,
         )
         .detail("renders", if rendered.is_empty() { "no Certificate".to_owned() } else { some_of(rendered, 4) })
-        .help(format!("name the Certificate, not its Secret, as namespace/name; {OR_EXISTING}"))
+        .edit_or(
+            format!("name the Certificate, not its Secret, as namespace/name; {OR_EXISTING}"),
+            format!("create that Certificate, {OR_EXISTING}"),
+        )
 }
 
 fn injected_secret(
@@ -81,7 +87,7 @@ fn injected_secret(
     let (severity, fault, help) = match (found, issued_by) {
         (_, None) if is_written => return None,
         (None, None) => {
-            let severity = if is_a_value(chain, name) { Severity::Warning } else { Severity::Error };
+            let severity = if chain.cluster.is_a_value(name) { Severity::Warning } else { Severity::Error };
             (
                 severity,
                 "which nothing creates".to_owned(),
@@ -104,7 +110,10 @@ fn injected_secret(
     Some(
         chain
             .finding_at(severity, CHECK, format!("the CA is to be injected from Secret {reference}, {fault}"), at)
-            .help(help),
+            .edit_or(
+                help,
+                format!("create that Secret with a `ca.crt` and `{ALLOW_INJECTION}: \"true\"`, {OR_EXISTING}"),
+            ),
     )
 }
 
@@ -117,10 +126,13 @@ fn missing_secret(chain: &Chain<'_>) -> Option<Finding> {
         let message = format!("{} writes Secret {} in another namespace than its pods'", astray.id(), serving.secret);
         let finding = chain.finding_at(Severity::Error, CHECK, message, at);
         let finding = finding.detail("renders", format!("Certificate {}", chain.cluster.qualified(astray)));
-        return Some(finding.help("put the Certificate in the namespace of the pods that mount its Secret"));
+        return Some(finding.edit("put the Certificate in the namespace of the pods that mount its Secret"));
     }
-    let severity =
-        if serving.is_certain && !is_a_value(chain, serving.secret) { Severity::Error } else { Severity::Warning };
+    let severity = if serving.is_certain && !chain.cluster.is_a_value(serving.secret) {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
     let message = format!("this webhook's certificate is to be in Secret {}, which nothing fills", serving.secret);
     let help = format!("render the Secret or a Certificate for it, let its maker write Secrets, {OR_EXISTING}");
     Some(chain.finding_at(severity, CHECK, message, at).help(help))
@@ -138,26 +150,27 @@ fn broken_issuer<'a>(chain: &Chain<'a>, top: &Step<'a>) -> Option<Finding> {
         return None;
     } else {
         let has_own_ca = ours(chain, &["Certificate"]).any(|it| it.spec()["isCA"] == true);
-        let is_own = has_own_ca || (is_named_like_ours(chain, ca) && !is_a_value(chain, ca));
+        let is_own = has_own_ca || (is_named_like_ours(chain, ca) && !chain.cluster.is_a_value(ca));
         (if is_own { Severity::Error } else { Severity::Warning }, "which nothing creates")
     };
     let message = format!("{} signs with the CA in Secret {ca}, {fault}", issuer.id());
     let finding =
         Finding::new(severity, CHECK, issuer.id(), message).at(cluster.locate(issuer, &["spec", "ca", "secretName"]));
-    Some(
-        finding.help(format!(
-            "name the secretName of a Certificate that has `isCA: true` and another issuer, {OR_EXISTING}"
-        )),
-    )
+    Some(finding.edit_or(
+        format!("name the secretName of a Certificate that has `isCA: true` and another issuer, {OR_EXISTING}"),
+        format!("create that Secret, {OR_EXISTING}"),
+    ))
 }
 
 fn missing_issuer(chain: &Chain<'_>, certificate: &Object, kind: &str, name: &str) -> Finding {
     let cluster = chain.cluster;
     let issuers: Vec<&Object> = ours(chain, &["Issuer", "ClusterIssuer"]).collect();
-    let steps: Vec<Step<'_>> = ours(chain, &["Certificate"]).flat_map(|it| cluster.issuance(it)).collect();
-    let is_unused =
-        |issuer: &&Object| !steps.iter().filter_map(|step| step.issuer).any(|used| std::ptr::eq(used, *issuer));
-    let is_chosen_by_user = is_a_value(chain, name);
+    let used: LazyCell<HashSet<_>, _> = LazyCell::new(|| {
+        let steps = ours(chain, &["Certificate"]).flat_map(|it| cluster.issuance(it));
+        steps.filter_map(|step| step.issuer).map(std::ptr::from_ref).collect()
+    });
+    let is_unused = |issuer: &&Object| !used.contains(&std::ptr::from_ref(*issuer));
+    let is_chosen_by_user = chain.cluster.is_a_value(name);
     // In a chart, a name that no value gives is written in a template. Nobody shares an Issuer that has no CA.
     let is_meant_as_ours = cluster.release.chart.is_some()
         || is_named_like_ours(chain, name)
@@ -177,24 +190,17 @@ fn missing_issuer(chain: &Chain<'_>, certificate: &Object, kind: &str, name: &st
     match meant {
         Some(meant) => finding
             .detail("renders", format!("{} {}", meant.kind(), cluster.qualified(meant)))
-            .help("correct issuerRef's name and kind; an Issuer must be in the Certificate's namespace"),
+            .edit("correct issuerRef's name and kind; an Issuer must be in the Certificate's namespace"),
         None => finding.help(format!("create that issuer before the release, {OR_EXISTING}")),
     }
 }
 
-fn ours<'a>(chain: &Chain<'a>, kinds: &[&str]) -> impl Iterator<Item = &'a Object> {
-    chain.cluster.ours().filter(|object| object.group() == GROUP && kinds.contains(&object.kind()))
+fn ours<'a>(chain: &Chain<'a>, kinds: &'static [&'static str]) -> impl Iterator<Item = &'a Object> {
+    kinds.iter().flat_map(|kind| chain.cluster.all(GROUP, kind)).filter(|object| chain.cluster.is_ours(object))
 }
 
 /// Whether the name starts as the release's own names do, so that no user is expected to bring the object.
 fn is_named_like_ours(chain: &Chain<'_>, name: &str) -> bool {
     let service = chain.route.as_ref().map_or("", |route| route.called.name);
     [chain.cluster.release.name, service].iter().any(|own| own.split('-').next() == name.split('-').next())
-}
-
-/// Whether the name is one of the chart's values, as that of an object which the user brings would be.
-fn is_a_value(chain: &Chain<'_>, name: &str) -> bool {
-    let release = chain.cluster.release;
-    let defaults = release.chart.and_then(|chart| chart.default_values().ok()).unwrap_or_default();
-    [release.values, &defaults].iter().any(|values| values.leaves().iter().any(|(_, value)| *value == name))
 }

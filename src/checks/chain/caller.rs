@@ -1,9 +1,11 @@
 //! What makes the API server call out: admission webhooks, conversion webhooks and APIServices.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::{Cluster, Workload};
-use crate::crd::{self, Crd};
+use crate::crd::Crd;
 use crate::kube::rbac::{self, Grant, Request};
 use crate::kube::{Lookup, Object};
 use crate::report::Site;
@@ -17,7 +19,7 @@ pub enum Role {
     Aggregation,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Target<'a> {
     Service(ServiceRef<'a>),
     /// A Service that scaffolding left in a CRD for someone to fill in.
@@ -26,7 +28,7 @@ pub enum Target<'a> {
     Nothing,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ServiceRef<'a> {
     pub namespace: &'a str,
     pub name: &'a str,
@@ -87,11 +89,11 @@ impl<'a> Caller<'a> {
     }
 
     fn admission(object: &'a Object) -> Vec<Self> {
-        let mut callers: Vec<Self> = Vec::new();
+        let (mut callers, mut places) = (Vec::<Self>::new(), HashMap::new());
         for (index, webhook) in object.value["webhooks"].items().iter().enumerate() {
             let new = Self::new(object, Role::Admission, &webhook["clientConfig"]);
-            let is_alike = |known: &&mut Self| known.target == new.target && known.ca_bundle() == new.ca_bundle();
-            match callers.iter_mut().find(is_alike) {
+            let place = *places.entry((new.target, new.ca_bundle())).or_insert(callers.len());
+            match callers.get_mut(place) {
                 Some(known) => known.webhooks.push((index, webhook)),
                 None => callers.push(Self { webhooks: vec![(index, webhook)], ..new }),
             }
@@ -108,8 +110,8 @@ impl<'a> Caller<'a> {
         {
             caller.target = Target::Placeholder(service);
         }
-        let live = cluster.release.existing.iter().filter(|it| it.is(crd::GROUP, crd::KIND) && it.name() == crd.name());
-        let stored = live.flat_map(|live| live.at(&["status", "storedVersions"]).texts());
+        let stored =
+            cluster.live(crd.object()).into_iter().flat_map(|live| live.at(&["status", "storedVersions"]).texts());
         caller.is_called = crd.served_versions().chain(stored).any(|version| Some(version) != crd.storage_version());
         Some(caller)
     }

@@ -45,7 +45,7 @@ impl<'a> Step<'a> {
 
 impl<'a> Cluster<'a> {
     pub fn certificate_for(&self, namespace: &str, secret: &str) -> Option<&'a Object> {
-        self.within(namespace, GROUP, "Certificate").find(|certificate| secret_name(certificate) == secret)
+        self.by_secret.get(secret).iter().copied().find(|certificate| self.namespace_of(certificate) == namespace)
     }
 
     /// The steps from `certificate` up, as far as they can be followed.
@@ -55,12 +55,12 @@ impl<'a> Cluster<'a> {
         while let Some(certificate) = next.filter(|it| !steps.iter().any(|step| std::ptr::eq(step.certificate, *it))) {
             let mut step = Step { certificate, issuer: None };
             step.issuer = step.issuer_ref().and_then(|(kind, name)| match kind {
-                "ClusterIssuer" => self.all(GROUP, kind).find(|issuer| issuer.name() == name),
+                "ClusterIssuer" => self.named(GROUP, kind, name).next(),
                 _ => self.find(self.namespace_of(certificate), GROUP, kind, name),
             });
             next = step.issuer.zip(step.ca_secret()).and_then(|(issuer, secret)| match issuer.kind() {
                 // Its Secret is in cert-manager's own namespace, whichever that is.
-                "ClusterIssuer" => self.all(GROUP, "Certificate").find(|it| secret_name(it) == secret),
+                "ClusterIssuer" => self.by_secret.get(secret).first().copied(),
                 _ => self.certificate_for(self.namespace_of(issuer), secret),
             });
             steps.push(step);

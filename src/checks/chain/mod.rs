@@ -2,6 +2,7 @@
 //!
 //! This module only works out what the objects say. The checks in `webhook` and `cert` judge it.
 
+pub mod admission;
 mod caller;
 mod cluster;
 mod describe;
@@ -11,9 +12,11 @@ pub mod secret;
 mod serving;
 mod trust;
 mod workload;
+mod workloads;
 pub mod x509;
 
 use jiff::Timestamp;
+use rayon::prelude::*;
 
 pub use caller::{Caller, Role, ServiceRef, Target};
 pub use cluster::Cluster;
@@ -21,6 +24,7 @@ pub use route::{Backend, Route};
 pub use serving::{Serving, Source};
 pub use trust::{Bundle, INJECT_FROM, INJECT_FROM_SECRET, Injection, Trust};
 pub use workload::Workload;
+use workloads::Workloads;
 
 use crate::report::{CheckId, Finding, Severity, Site};
 use x509::{Distrust, Handshake};
@@ -44,7 +48,7 @@ impl<'a> Chain<'a> {
             let serving = route.as_ref().and_then(|route| Serving::find(cluster, route, &trust));
             Self { cluster, caller, route, trust, serving, now }
         };
-        Caller::all(cluster).into_iter().map(follow).collect()
+        Caller::all(cluster).into_par_iter().map(follow).collect()
     }
 
     /// The pods that answer calls.

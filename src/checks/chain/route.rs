@@ -2,11 +2,9 @@
 
 use serde_json::Value;
 
+use super::workloads::ADDED_LABELS;
 use super::{Caller, Cluster, ServiceRef, Target, Workload};
 use crate::kube::{Lookup, Object};
-
-/// Labels that Kubernetes puts on pods itself, so no template shows them.
-const ADDED_LABELS: [&str; 2] = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
 
 pub struct Route<'a> {
     pub called: ServiceRef<'a>,
@@ -35,13 +33,14 @@ impl<'a> Route<'a> {
                 && matches!(port["protocol"].text(), "" | "TCP")
         });
         let mut route = Self { called, service, port, backends: Vec::new() };
-        let mut selected: Vec<&Workload<'_>> = cluster.workloads.iter().filter(|it| route.selects(it)).collect();
+        let mut selected: Vec<&Workload<'_>> = cluster.workloads.labelled(called.namespace, route.selector());
+        selected.retain(|workload| route.selects(workload));
         // The live ReplicaSets and Pods of a workload say nothing that it does not.
         let is_owned = |workload: &Workload<'_>| workload.object.at(&["metadata", "ownerReferences"]).is_array();
         if !selected.iter().all(|workload| is_owned(workload)) {
             selected.retain(|workload| !is_owned(workload));
         }
-        route.backends = selected.into_iter().map(|workload| route.backend(cluster, workload)).collect();
+        route.backends = selected.into_iter().map(|workload| route.backend(workload)).collect();
         Some(route)
     }
 
@@ -83,10 +82,10 @@ impl<'a> Route<'a> {
             && self.unmatched(workload).is_empty()
     }
 
-    fn backend(&self, cluster: &Cluster<'a>, workload: &'a Workload<'a>) -> Backend<'a> {
+    fn backend(&self, workload: &'a Workload<'a>) -> Backend<'a> {
         let port = self.target_port().and_then(|target| target.as_u64().or_else(|| workload.port_named(target.text())));
         let listens = port.is_some_and(|port| {
-            workload.ports().any(|(_, number)| number == port) || workload.mentions(cluster, &port.to_string())
+            workload.ports().any(|(_, number)| number == port) || workload.mentions(&port.to_string())
         });
         Backend { workload, port, listens }
     }

@@ -56,17 +56,33 @@ impl<'a> Cluster<'a> {
         let exists = self.find(namespace, "", "Secret", name).is_some();
         let access =
             Request::to_secret(if exists { &["update", "patch", "delete"] } else { &["create"] }, namespace, name);
-        let allowed = self.workloads.iter().filter_map(|workload| Some((workload, workload.rights.grant(access)?)));
+        let allowed = self
+            .workloads
+            .knowing([name])
+            .into_iter()
+            .filter_map(|workload| Some((workload, workload.rights.grant(access)?)));
         let ranked =
-            allowed.map(|(it, grant)| (it, [it.mentions(self, name), grant == Grant::ByName, it.mounts_secret(name)]));
+            allowed.map(|(it, grant)| (it, [it.mentions(name), grant == Grant::ByName, it.mounts_secret(name)]));
         ranked.filter(|(_, signs)| signs.contains(&true)).rev().max_by_key(|(_, signs)| *signs).map(|(it, _)| it)
     }
 
     /// Whether a workload is set up to fetch a Secret from the API, and so needs no mount.
     pub fn fetches(&self, workload: &Workload<'a>, namespace: &str, name: &str) -> bool {
         let grant = workload.rights.grant(Request::to_secret(&["get", "list", "watch"], namespace, name));
-        grant.is_some_and(|grant| grant == Grant::ByName || workload.mentions(self, name))
+        grant.is_some_and(|grant| grant == Grant::ByName || workload.mentions(name))
     }
+}
+
+/// The signs that a certificate is the one that answers, from the strongest. A pod may mount some for other ends.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    MountedNamedTrusted,
+    MountedNamed,
+    NamedTrusted,
+    MountedTrusted,
+    Trusted,
+    Mounted,
+    Named,
 }
 
 struct Search<'s, 'a> {
@@ -92,31 +108,61 @@ impl<'a> Search<'_, 'a> {
     /// Of the certificates that the objects describe, the one that is meant to answer.
     fn known(&self) -> Option<Serving<'a>> {
         let (cluster, namespace) = (self.cluster, self.route.called.namespace);
-        let issued = cluster.within(namespace, issuance::GROUP, "Certificate");
-        let mut known: Vec<_> =
-            issued.map(|it| Serving::certain(issuance::secret_name(it), Source::Issued(it))).collect();
-        // What is in a live Secret now does not bind whatever renews it.
-        let is_renewed = self.trust.manager().is_some() || self.trust.certificate().is_some();
-        for object in cluster.within(namespace, "", "Secret").filter(|it| cluster.is_ours(it) || !is_renewed) {
-            if cluster.certificate_for(namespace, object.name()).is_none() {
-                let identity = Identity::of(object, &self.host);
-                known.extend(identity.map(|it| Serving::certain(object.name(), Source::Stored(object, it))));
-            }
+        // The search widens only while a candidate outside it could still rank higher.
+        let mut holders: Vec<_> =
+            cluster.naming_host(&self.host).filter(|it| cluster.namespace_of(it) == namespace).collect();
+        if let Some((_, serving)) = self.best(&mut holders, false).filter(|(rank, _)| *rank <= Rank::NamedTrusted) {
+            return Some(serving);
         }
         let mounted = self.mounted();
-        let is_opaque = |name: &&str| {
-            !known.iter().any(|it| it.secret == *name)
-                && self.secret(name).is_none_or(|it| secret::entries(it).is_empty())
-        };
-        let may_be_another = mounted.iter().any(is_opaque);
-        let ranked = known
-            .into_iter()
-            .filter_map(|it| Some((self.rank(&it, mounted.contains(&it.secret), may_be_another)?, it)));
-        ranked.min_by_key(|(rank, _)| *rank).map(|(_, serving)| serving)
+        let may_be_another = mounted.iter().any(|name| self.is_opaque(name));
+        for name in mounted {
+            let issued = cluster.by_secret.get(name).iter().copied().filter(|it| cluster.namespace_of(it) == namespace);
+            holders.extend(issued.chain(self.secret(name)));
+        }
+        let best = self.best(&mut holders, may_be_another);
+        let trusts_any = self.trust.certificate().is_some() || self.trust.roots().is_some();
+        if !trusts_any || best.as_ref().is_some_and(|(rank, _)| *rank <= Rank::MountedTrusted) {
+            return best.map(|(_, serving)| serving);
+        }
+        let issued = cluster.within(namespace, issuance::GROUP, "Certificate");
+        let mut all = issued.chain(cluster.within(namespace, "", "Secret")).collect();
+        self.best(&mut all, may_be_another).map(|(_, serving)| serving)
     }
 
-    /// Lower is likelier. A pod may mount certificates for other ends, so a mount alone is the weakest sign.
-    fn rank(&self, candidate: &Serving<'a>, is_mounted: bool, may_be_another: bool) -> Option<u8> {
+    /// Whether the Secret may hold a certificate that the objects do not show.
+    fn is_opaque(&self, name: &str) -> bool {
+        self.cluster.certificate_for(self.route.called.namespace, name).is_none()
+            && self.secret(name).is_none_or(|it| secret::entries(it).is_empty())
+    }
+
+    /// `holders` are Certificates and Secrets. Among equals, a Certificate wins, then the release's, then the first.
+    fn best(&self, holders: &mut Vec<&'a Object>, may_be_another: bool) -> Option<(Rank, Serving<'a>)> {
+        holders.sort_by_key(|it| (it.kind() == "Secret", !self.cluster.is_ours(it), std::ptr::from_ref(*it)));
+        holders.dedup_by(|one, other| std::ptr::eq(*one, *other));
+        let servers = self.route.servers();
+        let ranked = holders.iter().filter_map(|holder| self.candidate(holder)).filter_map(|candidate| {
+            let is_mounted = servers.iter().any(|server| server.workload.mounts_secret(candidate.secret));
+            Some((self.rank(&candidate, is_mounted, may_be_another)?, candidate))
+        });
+        ranked.min_by_key(|(rank, _)| *rank)
+    }
+
+    fn candidate(&self, holder: &'a Object) -> Option<Serving<'a>> {
+        if holder.kind() != "Secret" {
+            return Some(Serving::certain(issuance::secret_name(holder), Source::Issued(holder)));
+        }
+        // What is in a live Secret now does not bind whatever renews it.
+        let is_renewed = self.trust.manager().is_some() || self.trust.certificate().is_some();
+        let is_issued = self.cluster.certificate_for(self.route.called.namespace, holder.name()).is_some();
+        if is_issued || (is_renewed && !self.cluster.is_ours(holder)) {
+            return None;
+        }
+        Identity::of(holder, &self.host)
+            .map(|identity| Serving::certain(holder.name(), Source::Stored(holder, identity)))
+    }
+
+    fn rank(&self, candidate: &Serving<'a>, is_mounted: bool, may_be_another: bool) -> Option<Rank> {
         let (covers, is_trusted, is_ca) = match &candidate.source {
             Source::Issued(certificate) => (
                 issuance::covers(certificate, &self.host),
@@ -133,14 +179,14 @@ impl<'a> Search<'_, 'a> {
         let is_left_to_run_time = self.trust.manager().is_some()
             || matches!(self.trust.injection, Some(Injection::Platform { .. } | Injection::Secret { found: None, .. }));
         match (is_mounted, covers, is_trusted) {
-            (true, true, true) => Some(0),
-            (true, true, false) => Some(1),
-            (false, true, true) => Some(2),
-            (true, false, true) if !(is_ca && may_be_another) => Some(3),
-            (false, false, true) if !is_ca => Some(4),
+            (true, true, true) => Some(Rank::MountedNamedTrusted),
+            (true, true, false) => Some(Rank::MountedNamed),
+            (false, true, true) => Some(Rank::NamedTrusted),
+            (true, false, true) if !(is_ca && may_be_another) => Some(Rank::MountedTrusted),
+            (false, false, true) if !is_ca => Some(Rank::Trusted),
             _ if is_left_to_run_time || may_be_another => None,
-            (true, false, false) => Some(5),
-            (false, true, false) => Some(6),
+            (true, false, false) => Some(Rank::Mounted),
+            (false, true, false) => Some(Rank::Named),
             _ => None,
         }
     }
@@ -155,17 +201,17 @@ impl<'a> Search<'_, 'a> {
         let secret = told.or_else(mounted).or_else(|| self.left_empty(manager?))?;
         let access = Request::to_secret(&["create", "update", "patch"], namespace, secret);
         let (likeliest, able) = (cluster.writer_of(namespace, secret), manager.filter(|it| it.rights.allows(access)));
-        let writer = likeliest.filter(|it| it.mentions(cluster, secret)).or(able).or(likeliest);
+        let writer = likeliest.filter(|it| it.mentions(secret)).or(able).or(likeliest);
         let is_there = self.secret(secret).is_some_and(|it| !cluster.is_ours(it) || !secret::entries(it).is_empty());
         let source = match (cluster.certificate_for(namespace, secret), writer) {
             (Some(certificate), _) if told.is_some() => Source::Issued(certificate),
             (Some(_), _) => return None,
             (_, Some(writer))
-                if self.trust.bundle == Bundle::Absent || manager.is_some() || writer.mentions(cluster, secret) =>
+                if self.trust.bundle == Bundle::Absent || manager.is_some() || writer.mentions(secret) =>
             {
                 Source::Written(writer)
             }
-            _ if is_there || self.is_synced(secret) => Source::Provided,
+            _ if is_there || cluster.synced_secrets.contains(secret) => Source::Provided,
             _ => Source::Missing,
         };
         Some(Serving { secret, source, is_certain: told.is_some() })
@@ -179,15 +225,6 @@ impl<'a> Search<'_, 'a> {
         let is_writable = |name: &&str| manager.rights.allows(Request::to_secret(rbac::CHANGE, namespace, name));
         let names = empty.map(Object::name).filter(|name| sounds_like_tls(name)).filter(is_writable);
         names.min_by_key(|name| cluster.workloads.iter().any(|workload| workload.mounts_secret(name)))
-    }
-
-    /// Whether a custom resource, such as an ExternalSecret or a SealedSecret, is named for the Secret or targets it.
-    fn is_synced(&self, name: &str) -> bool {
-        let targets = |it: &Object| ["target", "destination"].iter().any(|key| it.spec()[key]["name"] == name);
-        self.cluster
-            .release
-            .all()
-            .any(|it| it.kind() != "Secret" && it.kind().ends_with("Secret") && (it.name() == name || targets(it)))
     }
 }
 

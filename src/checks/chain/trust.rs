@@ -60,10 +60,9 @@ impl<'a> Trust<'a> {
     pub fn find(cluster: &'a Cluster<'a>, caller: &Caller<'a>, route: Option<&Route<'a>>) -> Self {
         let bundle = Bundle::parse(caller.ca_bundle());
         let injection = Injection::find(cluster, caller.object);
-        let patchers = cluster.workloads.iter().filter_map(|workload| Patcher::new(cluster, caller, route, workload));
         Self {
             is_skipped: caller.role == Role::Aggregation && caller.client["insecureSkipTLSVerify"] == true,
-            patcher: patchers.rev().max_by_key(|patcher| patcher.evidence.len()).filter(|_| injection.is_none()),
+            patcher: if injection.is_some() { None } else { Patcher::likeliest(cluster, caller, route) },
             bundle,
             injection,
         }
@@ -123,6 +122,18 @@ impl<'a> Injection<'a> {
 }
 
 impl<'a> Patcher<'a> {
+    fn likeliest(cluster: &'a Cluster<'a>, caller: &Caller<'a>, route: Option<&Route<'a>>) -> Option<Self> {
+        let servers = route.map(Route::servers).unwrap_or_default();
+        let secrets = servers.iter().flat_map(|server| server.workload.mounts()).map(|mount| mount.secret);
+        let names = secrets.chain([caller.object.name()]).chain(route.map(|route| route.called.name));
+        let mut involved = cluster.workloads.knowing(names);
+        involved.extend(servers.iter().map(|server| server.workload));
+        involved.sort_by_key(|workload| std::ptr::from_ref(*workload));
+        let patcher = |workload| Self::new(cluster, caller, route, workload);
+        let shown = involved.into_iter().filter_map(patcher).filter(|it| !it.evidence.is_empty());
+        shown.rev().max_by_key(|it| it.evidence.len()).or_else(|| cluster.workloads.patchers().find_map(patcher))
+    }
+
     fn new(
         cluster: &Cluster<'a>,
         caller: &Caller<'a>,
@@ -130,8 +141,7 @@ impl<'a> Patcher<'a> {
         workload: &'a Workload<'a>,
     ) -> Option<Self> {
         let (object, grant) = (caller.object, caller.right_to_change(workload)?);
-        if runs_before(workload, object) || has_rotation_off(cluster, workload) || is_aimed_elsewhere(workload, caller)
-        {
+        if runs_before(workload, object) || has_rotation_off(workload) || is_aimed_elsewhere(workload, caller) {
             return None;
         }
         let servers = route.map(Route::servers).unwrap_or_default();
@@ -139,9 +149,9 @@ impl<'a> Patcher<'a> {
         let evidence = [
             (servers.iter().any(|server| std::ptr::eq(server.workload, workload)), "is the server"),
             (grant == Grant::ByName, "RBAC by name"),
-            (workload.mentions(cluster, object.name()), "names the object"),
-            (route.is_some_and(|route| workload.mentions(cluster, route.called.name)), "names the Service"),
-            (mounted().any(|mount| workload.mentions(cluster, mount.secret)), "names the Secret"),
+            (workload.mentions(object.name()), "names the object"),
+            (route.is_some_and(|route| workload.mentions(route.called.name)), "names the Service"),
+            (mounted().any(|mount| workload.mentions(mount.secret)), "names the Secret"),
         ];
         let evidence: Vec<_> = evidence.into_iter().filter(|(holds, _)| *holds).map(|(_, what)| what).collect();
         // Many a cluster has controllers that may patch anything, and many a chart a Job that applies its CRDs.
@@ -157,8 +167,8 @@ fn runs_before(workload: &Workload<'_>, object: &Object) -> bool {
 }
 
 /// As with `--disable-cert-rotation`, `--enable-cert-rotation=false` or `manage-certs: false`.
-fn has_rotation_off<'a>(cluster: &Cluster<'a>, workload: &Workload<'a>) -> bool {
-    workload.settings.iter().chain(&workload.configured_settings(cluster)).any(|setting| {
+fn has_rotation_off(workload: &Workload<'_>) -> bool {
+    workload.settings.iter().chain(&workload.configured_settings()).any(|setting| {
         let name = setting.name.as_str();
         let is_about = ["cert-rotation", "cert-generation", "cert-management"].iter().any(|end| name.ends_with(end))
             || (name.starts_with("manage-") && name.ends_with("-certs"));

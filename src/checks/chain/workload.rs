@@ -1,10 +1,12 @@
 //! Anything that runs pods: its ports, its settings and the Secrets that it is given.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::Cluster;
 use crate::kube::rbac::{Grants, Rbac};
-use crate::kube::{Lookup, Object};
+use crate::kube::{Lookup, Object, pod};
 use crate::report::Site;
 
 pub struct Workload<'a> {
@@ -18,6 +20,11 @@ pub struct Workload<'a> {
     pub settings: Vec<Setting>,
     /// Its containers' arguments and the values of their variables, with `$(NAME)` filled in.
     texts: Vec<String>,
+    /// The entries of the ConfigMaps that it reads.
+    configuration: Vec<&'a str>,
+    mounts: Vec<Mount<'a>>,
+    /// The NetworkPolicies and Istio policies of its namespace that select it.
+    pub policies: Vec<&'a Object>,
 }
 
 /// `--secret-name=tls`, `--secret-name tls` and `SECRET_NAME=tls` are all `secret-name`, `tls`.
@@ -35,7 +42,13 @@ pub struct Mount<'a> {
 }
 
 impl<'a> Workload<'a> {
-    pub fn new(object: &'a Object, namespace: &'a str, rbac: &Rbac<'a>) -> Option<Self> {
+    /// `maps` are the ConfigMaps, by namespace and name.
+    pub fn new(
+        object: &'a Object,
+        namespace: &'a str,
+        rbac: &Rbac<'a>,
+        maps: &HashMap<(&str, &str), &'a Object>,
+    ) -> Option<Self> {
         let pod = object.pod_template()?;
         let (mut settings, mut texts) = (Vec::new(), Vec::new());
         for container in object.containers() {
@@ -46,7 +59,12 @@ impl<'a> Workload<'a> {
             settings.extend(variables.iter().map(|(name, value)| Setting::new(name, value)));
             texts.extend(arguments.into_iter().chain(variables.into_iter().map(|(_, value)| value)));
         }
-        Some(Self { object, namespace, pod, rights: rbac.of_workload(object), settings, texts })
+        let (rights, mounts) = (rbac.of_workload(object), Mount::all(object));
+        let names = pod::sources(object, "configMap").filter_map(|source| source["name"].as_str());
+        let entries =
+            names.filter_map(|name| maps.get(&(namespace, name)).copied()).flat_map(|map| map.value["data"].entries());
+        let configuration = entries.map(|(_, text)| text.text()).collect();
+        Some(Self { object, namespace, pod, rights, settings, texts, configuration, mounts, policies: Vec::new() })
     }
 
     pub fn id(&self) -> crate::kube::ObjectRef {
@@ -62,8 +80,7 @@ impl<'a> Workload<'a> {
     }
 
     pub fn service_account(&self) -> &'a str {
-        let names = ["serviceAccountName", "serviceAccount"].map(|key| self.pod["spec"][key].text());
-        names.into_iter().find(|name| !name.is_empty()).unwrap_or("default")
+        pod::service_account(self.object)
     }
 
     pub fn is_on_host_network(&self) -> bool {
@@ -86,54 +103,28 @@ impl<'a> Workload<'a> {
         self.ports().find(|(name, _)| *name == wanted).map(|(_, number)| number)
     }
 
-    pub fn mounts(&self) -> Vec<Mount<'a>> {
-        let mount = |source: &'a Value, name_key: &str| {
-            let keys = source["items"].items().iter().map(|item| item["key"].text()).collect();
-            Some(Mount { secret: source[name_key].as_str()?, optional: source["optional"] == true, keys })
-        };
-        let volumes = self.mounted_volumes().filter_map(|volume| mount(&volume["secret"], "secretName"));
-        volumes.chain(self.references("secret").filter_map(|source| mount(source, "name"))).collect()
+    pub fn mounts(&self) -> &[Mount<'a>] {
+        &self.mounts
     }
 
     pub fn mounts_secret(&self, name: &str) -> bool {
-        self.mounts().iter().any(|mount| mount.secret == name)
+        self.mounts.iter().any(|mount| mount.secret == name)
     }
 
-    /// A volume counts only if some container mounts it.
-    pub fn mounted_volumes(&self) -> impl Iterator<Item = &'a Value> {
-        self.pod["spec"]["volumes"].items().iter().filter(|volume| {
-            let mut mounts = self.object.containers().flat_map(|container| container["volumeMounts"].items());
-            mounts.any(|mount| mount["name"] == volume["name"])
-        })
+    /// Its arguments, its variables and the ConfigMaps that it reads.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.texts.iter().map(String::as_str).chain(self.configuration.iter().copied())
     }
 
-    /// What projected volumes and variables take from objects of a kind: `secret` or `configMap`.
-    fn references(&self, kind: &'static str) -> impl Iterator<Item = &'a Value> {
-        let projected = self.mounted_volumes().flat_map(|volume| volume["projected"]["sources"].items());
-        let listed = |key: &'static str| self.object.containers().flat_map(move |container| container[key].items());
-        projected
-            .map(move |source| &source[kind])
-            .chain(listed("env").map(move |variable| &variable["valueFrom"][format!("{kind}KeyRef")]))
-            .chain(listed("envFrom").map(move |source| &source[format!("{kind}Ref")]))
-    }
-
-    /// Whether `word` stands whole in its arguments, its variables or a ConfigMap that it reads.
-    pub fn mentions(&self, cluster: &Cluster<'a>, word: &str) -> bool {
-        self.texts.iter().any(|text| has_word(text, word))
-            || self.configuration(cluster).iter().any(|text| has_word(text, word))
+    /// Whether `word` stands whole in its texts.
+    pub fn mentions(&self, word: &str) -> bool {
+        self.texts().any(|text| has_word(text, word))
     }
 
     /// The `key: value` lines of the ConfigMaps that it reads.
-    pub fn configured_settings(&self, cluster: &Cluster<'a>) -> Vec<Setting> {
-        let pairs = self.configuration(cluster).into_iter().flat_map(str::lines).filter_map(|it| it.split_once(':'));
+    pub fn configured_settings(&self) -> Vec<Setting> {
+        let pairs = self.configuration.iter().flat_map(|text| text.lines()).filter_map(|it| it.split_once(':'));
         pairs.map(|(name, value)| Setting::new(name.trim(), value.trim())).collect()
-    }
-
-    fn configuration(&self, cluster: &Cluster<'a>) -> Vec<&'a str> {
-        let volumes = self.mounted_volumes().map(|volume| &volume["configMap"]);
-        let names = volumes.chain(self.references("configMap")).filter_map(|source| source["name"].as_str());
-        let maps = names.filter_map(|name| cluster.find(self.namespace, "", "ConfigMap", name));
-        maps.flat_map(|map| map.value["data"].entries()).map(|(_, text)| text.text()).collect()
     }
 
     /// The values of the settings whose names pass `wanted`, with lists split. None if any is set at run time.
@@ -159,12 +150,17 @@ impl<'a> Workload<'a> {
 
     /// Where `path`, within the pod's template, is written.
     pub fn locate(&self, cluster: &Cluster<'_>, path: &[&str]) -> Site {
-        let template: &[&str] = match self.object.kind() {
-            "Pod" => &[],
-            "CronJob" => &["spec", "jobTemplate", "spec", "template"],
-            _ => &["spec", "template"],
+        cluster.locate(self.object, &[pod::template_path(self.object), path].concat())
+    }
+}
+
+impl<'a> Mount<'a> {
+    fn all(workload: &'a Object) -> Vec<Self> {
+        let mount = |source: &'a Value| {
+            let keys = source["items"].items().iter().map(|item| item["key"].text()).collect();
+            Some(Self { secret: pod::name_in(source)?, optional: source["optional"] == true, keys })
         };
-        cluster.locate(self.object, &[template, path].concat())
+        pod::sources(workload, "secret").filter_map(mount).collect()
     }
 }
 

@@ -32,7 +32,7 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>) -> Vec<Finding> {
     });
     let ignored = unknown.first().map(|first| {
         let finding = Finding::warning(ID, crd.id(), abridged(first))
-            .help("correct or remove the field: Helm 3 drops it, and Helm 4's server-side apply refuses it");
+            .edit("correct or remove the field: Helm 3 drops it, and Helm 4's server-side apply refuses it");
         with_violations(finding, release, &crd, &unknown)
     });
     refused.into_iter().chain(ignored).collect()
@@ -59,7 +59,7 @@ fn name_conflicts(release: &Release<'_>) -> Vec<Finding> {
         findings.extend(taken.map(|(name, holder)| {
             Finding::error(ID, crd.id(), format!("this CRD will not be served, because the name `{name}` is taken"))
                 .detail("taken by", holder.id().to_string())
-                .help("give each CRD of a group its own kind, plural, singular and short names")
+                .edit("give each CRD of a group its own kind, plural, singular and short names")
                 .at(release.site(&crd, &["spec", "names"]))
                 .at(release.locate(&holder, &["spec", "names"]))
         }));

@@ -2,6 +2,7 @@
 
 mod files;
 mod invalid;
+mod misread;
 mod no_conditions;
 mod status_rbac;
 mod status_subresource;
@@ -15,8 +16,14 @@ use crate::kube::trail::steps;
 use crate::kube::{Lookup, Object};
 use crate::report::Finding;
 
-pub(super) const CHECKS: &[super::Check] =
-    &[invalid::check, files::check, status_subresource::check, no_conditions::check, status_rbac::check];
+pub(super) const CHECKS: &[super::Check] = &[
+    invalid::check,
+    files::check,
+    misread::check,
+    status_subresource::check,
+    no_conditions::check,
+    status_rbac::check,
+];
 
 /// Adds the violations as evidence, and the place of the first.
 pub(super) fn with_violations(

@@ -10,6 +10,9 @@ use crate::report::{CheckId, Finding, Severity};
 const ID: CheckId = CheckId::StatusRbac;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    if release.crds().next().is_none() {
+        return Vec::new();
+    }
     let rbac = Rbac::new(release.all(), release.namespace);
     let stays = |object: &&Object| object.pod_template().is_some() && !object.is_hook() && object.kind() != "Job";
     let mut workloads: Vec<_> =
@@ -20,6 +23,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     if workloads.iter().any(|(_, grants)| !grants.unknown_roles.is_empty()) {
         return Vec::new();
     }
+    workloads.retain(|(_, grants)| !grants.is_empty());
     release.crds().filter_map(|crd| check_crd(release, crd, &workloads)).collect()
 }
 

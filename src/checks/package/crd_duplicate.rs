@@ -25,11 +25,11 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 }
 
 fn judge(first: Crd<'_>, copies: &[Crd<'_>]) -> Finding {
-    const KEEP_ONE: &str = "remove all but one copy, or turn off the subchart or value that brings the others";
+    const TURN_OFF: &str = "turn off the subchart or value that brings the others";
     let in_folder = copies.iter().filter(|copy| copy.origin.place == Place::CrdsFolder).count();
     if in_folder == 0 {
         return Finding::error(ID, first.id(), format!("the release has this CRD {} times", copies.len()))
-            .help(KEEP_ONE);
+            .edit_or(format!("remove all but one copy, or {TURN_OFF}"), TURN_OFF);
     }
     if in_folder < copies.len() {
         return Finding::error(ID, first.id(), "this CRD is both in crds/ and in a template, so the install fails")
@@ -48,5 +48,5 @@ fn judge(first: Crd<'_>, copies: &[Crd<'_>]) -> Finding {
             "crds/ has differing copies of this CRD: Helm 3 installs the first, Helm 4 the last",
         )
     }
-    .help(KEEP_ONE)
+    .edit_or(format!("remove all but one copy, or {TURN_OFF}"), TURN_OFF)
 }

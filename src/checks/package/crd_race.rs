@@ -1,23 +1,26 @@
 //! `crd-race`: a custom resource that Helm needs before its CRD exists.
 
 use crate::checks::Release;
+use crate::checks::install_order::Step;
 use crate::crd::Crd;
-use crate::kube::{Object, Place};
+use crate::kube::{Index, Object, Place};
 use crate::report::{CheckId, Finding};
 use crate::text;
 
 const ID: CheckId = CheckId::CrdRace;
 
-pub fn check(release: &Release<'_>) -> Vec<Finding> {
+pub fn check<'a>(release: &Release<'a>) -> Vec<Finding> {
+    let kind = |crd: Crd<'a>| ((crd.resource_group(), crd.resource_kind()), crd);
+    let in_folder: Index<_, _> = release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder).map(kind).collect();
+    let existing: Index<_, _> = Crd::among(release.existing).map(kind).collect();
     let is_there_first = |resource: &Object| {
-        let mut in_folder = release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder);
-        let mut existing = Crd::among(release.existing).filter(|crd| crd.defines(resource));
-        in_folder.any(|crd| crd.defines(resource))
-            || existing.any(|crd| crd.served_versions().any(|version| version == resource.version()))
+        let kind = (resource.group(), resource.kind());
+        let mut served = existing.get(&kind).iter().flat_map(|crd| crd.served_versions());
+        !in_folder.get(&kind).is_empty() || served.any(|version| version == resource.version())
     };
-    let others: Vec<&Object> = release.objects.iter().filter(|object| Crd::new(object).is_none()).collect();
-    let race = |crd: Crd<'_>| {
-        let resources = others.iter().copied().filter(|resource| crd.defines(resource));
+    let by_kind: Index<_, _> = release.objects.iter().map(|object| ((object.group(), object.kind()), object)).collect();
+    let race = |crd: Crd<'a>| {
+        let resources = by_kind.get(&kind(crd).0).iter().copied().filter(|it| Crd::new(it).is_none());
         let early: Vec<&Object> =
             resources.filter(|resource| comes_too_early(resource, &crd) && !is_there_first(resource)).collect();
         early.first().map(|first| finding(release, crd, first, &early))
@@ -44,33 +47,11 @@ fn finding(release: &Release<'_>, crd: Crd<'_>, first: &Object, early: &[&Object
     finding
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Step<'a> {
-    PreInstall { weight: i64, name: &'a str },
-    Manifest,
-    PostInstall { weight: i64, name: &'a str },
-    NotAtInstall,
-}
-
-fn step(object: &Object) -> Step<'_> {
-    let weight = object.annotation("helm.sh/hook-weight").and_then(|weight| weight.parse().ok()).unwrap_or(0);
-    let runs_at = |event| object.hooks().any(|hook| hook == event);
-    if runs_at("pre-install") {
-        Step::PreInstall { weight, name: object.name() }
-    } else if runs_at("post-install") {
-        Step::PostInstall { weight, name: object.name() }
-    } else if object.is_hook() {
-        Step::NotAtInstall
-    } else {
-        Step::Manifest
-    }
-}
-
 fn comes_too_early(resource: &Object, crd: &Object) -> bool {
-    match step(resource) {
+    match Step::of(resource) {
         // Helm resolves every kind of the manifest before it runs any hook.
         Step::Manifest => true,
         Step::NotAtInstall => false,
-        hook => hook <= step(crd),
+        hook => hook <= Step::of(crd),
     }
 }

@@ -14,6 +14,7 @@ use crate::report::{CheckId, Finding, Severity};
 use crate::text::{self, pattern};
 
 const ID: CheckId = CheckId::CrdUnprotected;
+const PACKAGE_IT: &str = "package the chart with `crdpack init`, which moves them to crds/";
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Remedy {
@@ -74,6 +75,11 @@ fn finding(release: &Release<'_>, is_package: bool, remedy: &Remedy, crds: &[Crd
         .detail("CRDs", text::some_of(crds.iter().map(|crd| crd.name()), 4))
         .detail("cause", cause)
         .help(help(release, is_package, remedy));
+    let finding = match remedy {
+        Remedy::NoValue if !is_package && !release.installer.is_flux() => finding
+            .edit_or(format!("annotate them `{RESOURCE_POLICY}: keep` in their template, or {PACKAGE_IT}"), PACKAGE_IT),
+        _ => finding,
+    };
     Some(finding.at(release.locate(first, &["metadata", "name"])))
 }
 
@@ -89,9 +95,7 @@ fn help(release: &Release<'_>, is_package: bool, remedy: &Remedy) -> String {
             "add `strip: true` under `crds:` in kptfile and run `crdpack sync`, which moves them to crds/ or gives them \
              {keep}. A CRD of a shared API must also be in `crds.include`"
         ),
-        Remedy::NoValue => format!(
-            "annotate them {keep} in their template, or package the chart with `crdpack init`, which moves them to crds/"
-        ),
+        Remedy::NoValue => PACKAGE_IT.to_owned(),
         Remedy::Restore => format!("leave {keep} as `crdpack sync` wrote it: no edit or post-renderer may change it"),
     }
 }

@@ -12,7 +12,7 @@ mod values_ignored;
 
 pub use crd_no_upgrade_path::has_crd_upgrade_hook;
 pub use release_secret::{RELEASE_LIMIT, release_size};
-pub use values_ignored::ignored_values;
+pub use values_ignored::{ValueProof, ignored_values};
 
 pub(super) const CHECKS: &[super::Check] = &[
     crd_race::check,

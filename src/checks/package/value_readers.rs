@@ -62,7 +62,8 @@ impl<'a> Readers<'a> {
         for reference in REFERENCE.find_iter(action).map(|found| found.as_str().trim_matches(['"', '`'])) {
             self.named.insert(reference);
             self.named.extend(reference.split('.'));
-            self.taken_whole.extend(reference.rsplit('.').next());
+            // A quoted key may itself hold dots, as `grafana.ini` does.
+            self.taken_whole.extend(reference.rsplit('.').next().into_iter().chain([reference]));
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::value_readers::Readers;
+use crate::chart::templates::ValuePath;
 use crate::chart::{Chart, Subchart};
 use crate::checks::{Installer, Release};
 use crate::crd::keeper::{self, Keepers};
@@ -20,18 +21,36 @@ const VALUES_FILE: &str = "values.yaml";
 const RESERVED: [&str; 3] = ["global", "tags", "exports"];
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
-    let both = |chart| [ignored_values(chart, release.values, release.installer), in_wrapper(chart)].concat();
-    release.chart.map(both).unwrap_or_default()
+    let (Some(chart), proof) = (release.chart, release.value_proof) else { return Vec::new() };
+    [ignored_values(chart, release.values, release.installer, proof), in_wrapper(chart, proof)].concat()
+}
+
+/// Of the values at some paths, gives those that a render shows to be read.
+pub type ValueProof<'a> = &'a (dyn Fn(&[ValuePath]) -> Vec<ValuePath> + Sync);
+
+/// A template can read a key that its text never names, so the text alone condemns no value.
+fn unproven<'v>(mut ignored: Vec<Ignored<'v>>, proof: ValueProof<'_>) -> Vec<Ignored<'v>> {
+    let paths: Vec<ValuePath> =
+        ignored.iter().map(|it| it.path.iter().map(|key| (*key).to_owned()).collect()).collect();
+    let read = proof(&paths);
+    ignored.retain(|it| !read.iter().any(|path| *path == it.path));
+    ignored
 }
 
 /// Those among `supplied`.
-pub fn ignored_values(chart: &Chart, supplied: &Value, installer: Installer<'_>) -> Vec<Finding> {
+pub fn ignored_values(
+    chart: &Chart,
+    supplied: &Value,
+    installer: Installer<'_>,
+    proof: ValueProof<'_>,
+) -> Vec<Finding> {
     if supplied.entries().next().is_none() {
         return Vec::new();
     }
     let keepers = Keepers::of(chart, supplied);
     let is_refused = |ignored: &Ignored<'_>| matches!(ignored.path[..], [key] if keepers.refuse_value(key, supplied));
     let (refused, ignored) = Scope::new(chart, None).ignored(supplied).into_iter().partition(is_refused);
+    let ignored = unproven(ignored, proof);
     let trace = |finding: Finding, paths: &[Vec<&str>]| {
         let Installer::Flux { deployment, layers, .. } = installer else { return finding };
         let sources = layers.iter().filter(|layer| paths.iter().any(|path| layer.values.lookup(path).is_some()));
@@ -45,7 +64,7 @@ pub fn ignored_values(chart: &Chart, supplied: &Value, installer: Installer<'_>)
 }
 
 /// Those in a wrapper's own values.
-fn in_wrapper(chart: &Chart) -> Vec<Finding> {
+fn in_wrapper(chart: &Chart, proof: ValueProof<'_>) -> Vec<Finding> {
     if wrapped(chart).is_none() {
         return Vec::new();
     }
@@ -54,7 +73,12 @@ fn in_wrapper(chart: &Chart) -> Vec<Finding> {
     // A key may exist only to hold an anchor.
     ignored.retain(|ignored| !text.contains(&format!("{}: &", ignored.key())));
     let locate = |path: &Vec<&str>| Location { line: yaml::line_of(text, path), ..Location::file(VALUES_FILE) };
-    report(chart, ignored, |finding, paths| paths.iter().take(SHOWN).map(locate).fold(finding, Finding::at))
+    let locate_all = |finding: Finding, paths: &[Vec<&str>]| {
+        let otherwise = "the value is in the archive's own values.yaml: tell whoever maintains that chart";
+        let help = finding.help.clone();
+        paths.iter().take(SHOWN).map(locate).fold(finding.edit_or(help, otherwise), Finding::at)
+    };
+    report(chart, unproven(ignored, proof), locate_all)
 }
 
 /// The upstream chart, if `chart` is a wrapper around one.

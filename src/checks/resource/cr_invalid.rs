@@ -7,7 +7,7 @@ use crate::checks::Release;
 use crate::checks::crd::with_violations;
 use crate::crd::Crd;
 use crate::crd::schema::{self, Cause, Violation};
-use crate::kube::{Lookup, Object};
+use crate::kube::{Index, Lookup, Object, is_builtin};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text;
 
@@ -15,14 +15,17 @@ const ID: CheckId = CheckId::CrInvalid;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let ours: Vec<Crd<'_>> = release.crds().collect();
-    let known: Vec<Crd<'_>> = ours.iter().copied().chain(Crd::among(release.existing)).collect();
-    let rendered =
-        release.objects.par_iter().filter(|object| Crd::new(object).is_none()).map(|object| (object, &known));
-    let existing = release.existing.par_iter().map(|object| (object, &ours));
-    let check = |(resource, crds): (&Object, &Vec<Crd<'_>>)| match crds.iter().find(|crd| crd.defines(resource)) {
+    let by_kind: Index<_, _> =
+        ours.iter().copied().chain(Crd::among(release.existing)).map(|crd| (crd.resource_kind(), crd)).collect();
+    let is_ours = |crd: &&Crd<'_>| release.objects.as_ptr_range().contains(&std::ptr::from_ref(crd.object()));
+    let defining = |resource: &Object| by_kind.get(resource.kind()).iter().find(|crd| crd.defines(resource));
+    let rendered = release.objects.par_iter().filter(|object| Crd::new(object).is_none()).map(|it| (it, defining(it)));
+    let existing = release.existing.par_iter().map(|it| (it, defining(it).filter(is_ours)));
+    let check = |(resource, crd): (&Object, Option<&Crd<'_>>)| match crd {
         // `crd-invalid` says all that there is to say.
         Some(crd) if crd.is_v1beta1() => Vec::new(),
         Some(crd) => Case { release, crd: *crd, resource }.findings(),
+        None if is_builtin(resource.group()) => Vec::new(),
         None => misspelt_kind(release, resource, &ours).into_iter().collect(),
     };
     rendered.chain(existing).flat_map_iter(check).collect()
@@ -60,7 +63,7 @@ impl Case<'_> {
         let served: Vec<&str> = self.crd.served_versions().collect();
         Finding::new(severity, ID, self.resource.id(), message)
             .detail("serves", if served.is_empty() { "no version".to_owned() } else { served.join(", ") })
-            .help("write the resource in a version that is served")
+            .edit("write the resource in a version that is served")
             .at(self.release.site(self.resource, &["apiVersion"]))
             .at(self.release.locate(&self.crd, &["spec", "versions"]))
     }
@@ -95,7 +98,12 @@ impl Case<'_> {
 
     fn finding(&self, severity: Severity, lead: &str, violations: &[Violation], help: &str) -> Option<Finding> {
         let finding = Finding::new(severity, ID, self.resource.id(), format!("{lead}: {}", violations.first()?));
-        Some(with_violations(finding.help(help), self.release, self.resource, violations))
+        let finding = if severity == Severity::Note || is_stored(self.resource) {
+            finding.help(help)
+        } else {
+            finding.edit(help)
+        };
+        Some(with_violations(finding, self.release, self.resource, violations))
     }
 
     /// A webhook that sees the resource before it is validated, and was written for its group.

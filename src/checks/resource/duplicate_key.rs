@@ -24,7 +24,7 @@ fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
         site.location.line = Some(start + worst.line - 1);
     }
     let mut finding = Finding::warning(ID, object.id(), format!("{} is written twice, {outcome}", dotted(&worst.path)))
-        .help("write the key once; Helm keeps the last value and merges nothing")
+        .edit("write the key once; Helm keeps the last value and merges nothing")
         .at(site);
     let others: Vec<&DuplicateKey> = object.duplicate_keys.iter().filter(|other| other.path != worst.path).collect();
     if !others.is_empty() {

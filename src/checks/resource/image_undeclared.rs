@@ -51,16 +51,19 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 fn unreadable(member: &Member<'_>) -> Finding {
     Finding::warning(ID, ObjectRef::other("Chart", member.chart.name()), format!("{ANNOTATION} is not a YAML list"))
-        .help("write it as a list of entries with `name` and `image`")
+        .edit("write it as a list of entries with `name` and `image`")
         .at(Location::file(member.rendered_path("Chart.yaml")))
 }
 
 fn undeclared(release: &Release<'_>, list: &str, users: &[(&Object, Image)], declared: &[String]) -> Option<Finding> {
     let (object, image) = users.first()?;
     let mut finding = Finding::warning(ID, object.id(), format!("{ANNOTATION} does not list {}", image.reference))
-        .help(format!("list the image in {list}, so that it is mirrored and scanned"))
         .at(release.site(object, &steps(&image.path)))
-        .at(Location::file(list));
+        .at(Location::file(list))
+        .edit_or(
+            format!("list the image in {list}, so that it is mirrored and scanned"),
+            "mirror and scan it too, and list it in the annotation of a chart that wraps this one",
+        );
     let repository = Name::parse(&image.reference).full_repository();
     if let Some(other) = declared.iter().find(|listed| Name::parse(listed).full_repository() == repository) {
         finding = finding.detail("lists", other);

@@ -3,9 +3,13 @@
 mod cr_invalid;
 mod cr_unchecked;
 mod duplicate_key;
+mod hook_order;
 mod image_undeclared;
 mod name_too_long;
+mod object_duplicate;
+mod object_invalid;
 mod ref_missing;
+mod role_missing;
 mod secrets;
 
 pub(super) const CHECKS: &[super::Check] = &[
@@ -14,6 +18,10 @@ pub(super) const CHECKS: &[super::Check] = &[
     ref_missing::check,
     name_too_long::check,
     duplicate_key::check,
+    object_invalid::check,
+    object_duplicate::check,
+    hook_order::check,
+    role_missing::check,
     image_undeclared::check,
 ];
 pub(super) const NEEDS: &[super::Needs] = &[ref_missing::needs];

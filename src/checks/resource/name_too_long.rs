@@ -13,8 +13,8 @@ const ID: CheckId = CheckId::NameTooLong;
 const BEFORE_SUFFIX: usize = 52;
 const PORT_NAME: usize = 15;
 const COMMON_NAME: usize = 64;
-const HELP: &str = "use a shorter `fullnameOverride`, or have the template cut the name with `trunc`; \
-    shorten the release's name only if it is not deployed yet";
+const SHORTEN: &str = "use a shorter `fullnameOverride`";
+const KEEP_NAME: &str = "shorten the release's name only if it is not deployed yet";
 
 struct Excess {
     path: Vec<String>,
@@ -35,7 +35,7 @@ fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
     let describe =
         |it: &Excess| format!("{} has {} characters, and the limit is {}", dotted(&it.path), it.length, it.limit);
     let finding =
-        Finding::error(ID, object.id(), describe(first)).help(HELP).at(release.site(object, &steps(&first.path)));
+        advise(Finding::error(ID, object.id(), describe(first))).at(release.site(object, &steps(&first.path)));
     Some(others.iter().fold(finding, |finding, other| finding.detail("also", describe(other))))
 }
 
@@ -45,8 +45,13 @@ fn stateful_set(release: &Release<'_>, object: &Object) -> Option<Finding> {
         let message = format!(
             "its pods will be refused: the name has {length} characters, and their labels have room for {BEFORE_SUFFIX}"
         );
-        Finding::warning(ID, object.id(), message).help(HELP).at(release.site(object, &["metadata", "name"]))
+        advise(Finding::warning(ID, object.id(), message)).at(release.site(object, &["metadata", "name"]))
     })
+}
+
+fn advise(finding: Finding) -> Finding {
+    let edit = format!("{SHORTEN}, or have the template cut the name with `trunc`; {KEEP_NAME}");
+    finding.edit_or(edit, format!("{SHORTEN}; {KEEP_NAME}"))
 }
 
 fn name_limit(object: &Object) -> usize {

@@ -1,8 +1,8 @@
 //! `ref-missing`: a Secret, key or namespace that is referred to and that nothing provides.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::secrets::{self, Provided, Secret};
+use super::secrets::{self, Provided, SLIPS, Secret};
 use crate::checks::Range;
 use crate::checks::Release;
 use crate::kube::Object;
@@ -14,7 +14,7 @@ use crate::text;
 const ID: CheckId = CheckId::RefMissing;
 
 /// What is missing, and what may have been meant.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Gap {
     missing: String,
     near: Option<String>,
@@ -31,12 +31,16 @@ pub fn needs(object: &Object) -> Option<Range> {
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let provided = Provided::by(release);
-    let of_our_kinds = release.existing.iter().filter(|object| release.crds().any(|crd| crd.defines(object)));
+    let kinds: HashSet<_> = release.crds().map(|crd| (crd.resource_group(), crd.resource_kind())).collect();
+    let of_our_kinds = release.existing.iter().filter(|object| kinds.contains(&(object.group(), object.kind())));
+    let mut gaps = HashMap::new();
     let mut users: BTreeMap<Gap, Vec<(&Object, Reference<'_>)>> = BTreeMap::new();
     for object in release.objects.iter().chain(of_our_kinds) {
         for reference in references::of(object).into_iter().filter(|reference| !reference.optional) {
-            if let Some(gap) = gap(&provided, &reference, secrets::namespace_of(release, object, &reference)) {
-                users.entry(gap).or_default().push((object, reference));
+            let namespace = secrets::namespace_of(release, object, &reference);
+            let wanted = (reference.name, reference.key, namespace, reference.access == Access::Written);
+            if let Some(gap) = gaps.entry(wanted).or_insert_with(|| gap(&provided, &reference, namespace)) {
+                users.entry(gap.clone()).or_default().push((object, reference));
             }
         }
     }
@@ -53,15 +57,15 @@ fn gap(provided: &Provided<'_>, reference: &Reference<'_>, namespace: Option<&st
         return unknown_namespace;
     }
     let name = reference.name;
-    let (here, elsewhere): (Vec<&Secret<'_>>, Vec<&Secret<'_>>) =
-        provided.secrets.iter().partition(|secret| secret.may_be_in(namespace));
-    let named: Vec<&Secret<'_>> = here.iter().copied().filter(|secret| secret.name == name).collect();
+    let named: Vec<&Secret<'_>> = provided.named(name).filter(|secret| secret.may_be_in(namespace)).collect();
     if !named.is_empty() {
         return missing_key(&named, reference);
     }
     if provided.is_made_at_run_time(name) {
         return None;
     }
+    let (here, elsewhere): (Vec<&Secret<'_>>, Vec<&Secret<'_>>) =
+        provided.resembling(name).partition(|secret| secret.may_be_in(namespace));
     let near = nearest_secret(name, &here).or_else(|| nearest_secret(name, &elsewhere));
     let near = near.map(|secret| match secret.namespace.filter(|_| !secret.may_be_in(namespace)) {
         Some(other) => format!("`{}` in the namespace `{other}`", secret.name),
@@ -78,8 +82,6 @@ fn gap(provided: &Provided<'_>, reference: &Reference<'_>, namespace: Option<&st
 }
 
 fn nearest_secret<'s, 'a>(name: &str, secrets: &[&'s Secret<'a>]) -> Option<&'s Secret<'a>> {
-    // A release's Secrets share a prefix, and three edits turn `-ca` into `-tls`.
-    const SLIPS: usize = 2;
     let near = text::nearest(name, secrets.iter().map(|secret| secret.name))
         .filter(|near| strsim::damerau_levenshtein(name, near) <= SLIPS)?;
     secrets.iter().copied().find(|secret| secret.name == near)
@@ -103,14 +105,16 @@ fn finding(release: &Release<'_>, gap: &Gap, users: &[(&Object, Reference<'_>)])
             message = format!("{message}, but there is {near}");
             (Severity::Warning, format!("did you mean {near}?"))
         }
-        None => {
-            (Severity::Note, "create it before the install; if the cluster has it, pass it with --existing".to_owned())
-        }
+        None => (
+            Severity::Note,
+            "create it before the install; if the cluster has it, say so with --existing or `existingSecrets`"
+                .to_owned(),
+        ),
     };
     let mut finding = Finding::new(severity, ID, object.id(), message)
         .detail("field", dotted(&reference.path))
         .help(help)
-        .at(release.site(object, &steps(&reference.path)));
+        .at(release.locate(object, &steps(&reference.path)));
     let mut others: Vec<_> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
     others.dedup();
     if !others.is_empty() {

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use crate::checks::Release;
 use crate::kube::rbac::{Rbac, Request};
 use crate::kube::references::{self, Access, Reference};
-use crate::kube::{Lookup, Object};
+use crate::kube::{Index, Lookup, Object};
 
+/// A release's Secrets share a prefix, and three edits turn `-ca` into `-tls`.
+pub const SLIPS: usize = 2;
 const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
 pub struct Secret<'a> {
@@ -26,7 +28,9 @@ impl Secret<'_> {
 }
 
 pub struct Provided<'a> {
-    pub secrets: Vec<Secret<'a>>,
+    secrets: Vec<Secret<'a>>,
+    /// Places in `secrets`.
+    by_name: Index<&'a str, usize>,
     pub namespaces: BTreeSet<&'a str>,
     made_at_run_time: BTreeSet<&'a str>,
 }
@@ -46,7 +50,22 @@ impl<'a> Provided<'a> {
                 secrets.push(Secret { namespace, name: written.name, keys: None, source });
             }
         }
-        Self { secrets, namespaces, made_at_run_time: named_by_makers(release) }
+        let by_name = secrets.iter().enumerate().map(|(place, secret)| (secret.name, place)).collect();
+        Self { secrets, by_name, namespaces, made_at_run_time: named_by_makers(release) }
+    }
+
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Secret<'a>> {
+        self.by_name.get(name).iter().map(|place| &self.secrets[*place])
+    }
+
+    /// Those that a count of their letters does not rule out as a misspelling, which is far quicker to tell.
+    pub fn resembling(&self, name: &str) -> impl Iterator<Item = &Secret<'a>> {
+        let letters = |name: &str| name.bytes().fold(0_u64, |set, byte| set | 1 << (byte % 64));
+        let wanted = letters(name);
+        self.secrets.iter().filter(move |secret| {
+            secret.name.len().abs_diff(name.len()) <= SLIPS
+                && (letters(secret.name) ^ wanted).count_ones() as usize <= 2 * SLIPS
+        })
     }
 
     pub fn is_made_at_run_time(&self, secret: &str) -> bool {

@@ -35,7 +35,7 @@ fn without_selector(chain: &Chain<'_>, route: &Route<'_>) -> Option<Finding> {
     (!has_endpoints).then(|| {
         let message = "this webhook's Service has no selector and no endpoints";
         let finding = chain.finding_at(Severity::Error, CHECK, message, cluster.locate(route.service, &["spec"]));
-        finding.help("give the Service a selector that matches the webhook's pods")
+        finding.edit("give the Service a selector that matches the webhook's pods")
     })
 }
 
@@ -57,12 +57,12 @@ fn unselected(chain: &Chain<'_>, route: &Route<'_>) -> Finding {
     };
     if unmatched.is_empty() {
         let finding = finding.detail("closest", format!("{}, in the namespace {}", workload.id(), workload.namespace));
-        return finding.help("put the Service and its pods in one namespace");
+        return finding.edit("put the Service and its pods in one namespace");
     }
     finding
         .detail("closest", format!("{}, whose pods lack {}", workload.id(), pairs(unmatched)))
         .at(workload.locate(cluster, &["metadata", "labels"]))
-        .help("build the selector and the pod template's labels from one template")
+        .edit("build the selector and the pod template's labels from one template")
 }
 
 fn scaled_to_zero(chain: &Chain<'_>) -> Option<Finding> {

@@ -33,10 +33,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
 
 fn judge<'a>(chain: &Chain<'a>, server: &Backend<'a>) -> Option<Finding> {
     let (cluster, workload, port) = (chain.cluster, server.workload, server.port?);
-    let policies: Vec<&Object> = cluster
-        .within(workload.namespace, "networking.k8s.io", "NetworkPolicy")
-        .filter(|it| isolates(it, workload))
-        .collect();
+    let policies: Vec<&Object> = workload.policies.iter().copied().filter(|it| isolates(it)).collect();
     if workload.is_on_host_network() || is_admitted_by_cilium(cluster, workload) {
         return None;
     }
@@ -74,10 +71,9 @@ impl Admits<'_> {
     }
 }
 
-fn isolates(policy: &Object, workload: &Workload<'_>) -> bool {
+fn isolates(policy: &Object) -> bool {
     let types = policy.spec()["policyTypes"].items();
-    (types.is_empty() || types.iter().any(|kind| kind == "Ingress"))
-        && selector::selects(&policy.spec()["podSelector"], workload.labels())
+    policy.kind() == "NetworkPolicy" && (types.is_empty() || types.iter().any(|kind| kind == "Ingress"))
 }
 
 fn opens(rule: &Value, workload: &Workload<'_>, port: u64) -> bool {

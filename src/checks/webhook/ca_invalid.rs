@@ -41,7 +41,7 @@ fn unreadable(chain: &Chain<'_>) -> Option<Finding> {
     // A bundle that cannot be read stops the object itself, whether or not the webhook is ever called.
     finding.severity = severity;
     finding.details.retain(|detail| detail.label != "effect");
-    Some(finding.help(help))
+    Some(finding.edit(help))
 }
 
 fn mismatched(chain: &Chain<'_>) -> Option<Finding> {
@@ -63,20 +63,20 @@ fn mismatched(chain: &Chain<'_>) -> Option<Finding> {
                 }
             };
             differs.then(|| {
-                finding(UNKNOWN).help(format!("annotate it with `{INJECT_FROM}: {}`", cluster.qualified(certificate)))
+                finding(UNKNOWN).edit(format!("annotate it with `{INJECT_FROM}: {}`", cluster.qualified(certificate)))
             })
         }
         Source::Stored(secret, identity) => {
             let finding = match chain.handshake()?.err()? {
                 Distrust::Undecided => return None,
-                Distrust::UnknownAuthority => finding(UNKNOWN).detail("signer", &identity.leaf()?.issuer).help(
+                Distrust::UnknownAuthority => finding(UNKNOWN).detail("signer", &identity.leaf()?.issuer).edit(
                     "take caBundle from the CA that signed the certificate, and put any intermediate after the \
                      certificate; each call of genCA makes another CA, even under the same name",
                 ),
                 Distrust::Signer { subject, fault } => {
                     finding(&format!("the API server will reject this webhook's certificate: its signer {fault}"))
                         .detail("signer", subject)
-                        .help("issue the certificate from a valid CA, and put that CA in caBundle")
+                        .edit("issue the certificate from a valid CA, and put that CA in caBundle")
                 }
             };
             Some(finding.at(cluster.locate(secret, &["data", identity.entry])))
@@ -95,5 +95,5 @@ fn lapsed(chain: &Chain<'_>) -> Option<Finding> {
     }
     let lapse = roots.iter().map(|root| root.lapse(chain.now)).collect::<Option<Vec<_>>>()?.pop()?;
     let finding = chain.finding(chain.severity_unless_managed(), CHECK, format!("this webhook's CA {lapse}"), AT);
-    Some(finding.detail("trusts", chain.describe_trust()).help("issue a new CA and a new certificate"))
+    Some(finding.detail("trusts", chain.describe_trust()).edit("issue a new CA and a new certificate"))
 }

@@ -61,7 +61,7 @@ fn judge(chain: &Chain<'_>) -> Option<Finding> {
             chain.caller.resource()
         ),
     };
-    Some(chain.finding(severity, CHECK, message, &[]).detail("serves", chain.describe_serving()).help(help))
+    Some(chain.finding(severity, CHECK, message, &[]).detail("serves", chain.describe_serving()).edit(help))
 }
 
 /// A server that runs as an account from outside the release may have rights that we cannot see.
@@ -73,7 +73,7 @@ fn unknown_rights(chain: &Chain<'_>) -> Option<Finding> {
     };
     let server = chain.servers().into_iter().map(|server| server.workload).find(is_unseen)?;
     let (namespace, account) = (server.namespace, server.service_account());
-    let help = match cluster.all("", "ServiceAccount").find(|other| other.name() == account) {
+    let help = match cluster.named("", "ServiceAccount", account).next() {
         Some(other) => {
             let home = cluster.namespace_of(other);
             format!("that account is rendered in {home}: {}", cluster.release.installer.help_with_namespace(home))

@@ -14,7 +14,7 @@ const DATAPLANE: &str = "istio.io/dataplane-mode";
 const EXCLUDE_PORTS: &str = "traffic.sidecar.istio.io/excludeInboundPorts";
 const NEVER_INJECTED: [&str; 4] = ["kube-system", "kube-public", "kube-node-lease", "local-path-storage"];
 
-enum Proxy {
+pub(super) enum Proxy {
     /// With what shows that the pod gets one.
     Sidecar(String),
     Ambient,
@@ -25,7 +25,7 @@ enum Proxy {
 /// What injects sidecars, the mesh's policies, and its settings.
 pub fn needs(object: &Object) -> Option<Range> {
     let is_settings = object.kind() == "ConfigMap" && object.value["data"].get("mesh").is_some();
-    let kinds = ["Namespace", "PeerAuthentication", "MutatingWebhookConfiguration"];
+    let kinds = ["Namespace", "PeerAuthentication", "AuthorizationPolicy", "MutatingWebhookConfiguration"];
     (is_settings || kinds.contains(&object.kind())).then_some(Range::Cluster)
 }
 
@@ -36,13 +36,13 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
 fn judge<'a>(chain: &Chain<'a>, server: &Backend<'a>) -> Option<Finding> {
     let (cluster, workload, port) = (chain.cluster, server.workload, server.port?);
     let (policy, scope) = strict_policy(cluster, workload, port)?;
-    let proxy = proxy(cluster, workload)?;
-    if !matches!(proxy, Proxy::Ambient) && !is_intercepted(workload, port) {
-        return None;
-    }
-    let permissive = format!(
+    let proxy = proxy_before(cluster, workload, port)?;
+    let mut permissive = format!(
         "add a PeerAuthentication that selects the pod, with `portLevelMtls: {{\"{port}\": {{mode: PERMISSIVE}}}}`"
     );
+    if super::authorization::obstacle(cluster, workload, port).is_some() {
+        permissive += ", and open that port in the AuthorizationPolicies too";
+    }
     let rejection = format!(
         "x509: certificate is not valid for any names, but wanted to match {}",
         chain.route.as_ref()?.called.host()
@@ -85,15 +85,19 @@ fn judge<'a>(chain: &Chain<'a>, server: &Backend<'a>) -> Option<Finding> {
     )
 }
 
+/// The proxy that a call to the pod's port passes through, if one may.
+pub(super) fn proxy_before(cluster: &Cluster<'_>, workload: &Workload<'_>, port: u64) -> Option<Proxy> {
+    proxy(cluster, workload).filter(|proxy| matches!(proxy, Proxy::Ambient) || is_intercepted(workload, port))
+}
+
 fn proxy(cluster: &Cluster<'_>, workload: &Workload<'_>) -> Option<Proxy> {
     if workload.is_on_host_network() {
         return None;
     }
     let (namespace, pod) = (cluster.namespace_labels(workload.namespace), workload.labels());
-    // The label wins over the older annotation, which can only opt out.
-    let choice = pod[INJECT].as_str().or(workload.annotation(INJECT)).map(str::to_lowercase);
-    let opts_out =
-        pod[INJECT] == false || choice.is_some_and(|it| !["", "true", "y", "yes", "on"].contains(&it.as_str()));
+    // The label wins over the older annotation, which can only opt out. Istio takes no other spelling for "no".
+    let choice = pod.get(INJECT).unwrap_or(workload.pod.at(&["metadata", "annotations", INJECT]));
+    let opts_out = choice == "false" || choice == false;
     let may_be_injected = !opts_out && !NEVER_INJECTED.contains(&workload.namespace);
     if workload.annotation("sidecar.istio.io/status").is_some() {
         return Some(Proxy::Sidecar("the pod has a sidecar already".to_owned()));
@@ -134,21 +138,24 @@ fn is_intercepted(workload: &Workload<'_>, port: u64) -> bool {
 }
 
 /// The narrowest PeerAuthentication that sets a mode for the port, and its scope, if that mode is STRICT.
-fn strict_policy<'a>(cluster: &Cluster<'a>, workload: &Workload<'_>, port: u64) -> Option<(&'a Object, &'static str)> {
-    let oldest = |namespace: &str, by_selector: bool| {
-        let policies = cluster.within(namespace, "security.istio.io", "PeerAuthentication").filter(|policy| {
-            let wanted = &policy.spec()["selector"]["matchLabels"];
-            wanted.entries().next().is_some() == by_selector && selector::has_labels(wanted, workload.labels())
-        });
+fn strict_policy<'a>(cluster: &Cluster<'a>, workload: &Workload<'a>, port: u64) -> Option<(&'a Object, &'static str)> {
+    let in_root = cluster.within(root_namespace(cluster), "security.istio.io", "PeerAuthentication");
+    let (in_root, local): (Vec<_>, _) = (in_root.collect(), &workload.policies);
+    let oldest = |policies: &[&'a Object], by_selector: bool| {
+        let policies =
+            policies.iter().copied().filter(|policy| policy.kind() == "PeerAuthentication").filter(|policy| {
+                let wanted = &policy.spec()["selector"]["matchLabels"];
+                wanted.entries().next().is_some() == by_selector && selector::has_labels(wanted, workload.labels())
+            });
         // Of several in one scope, Istio obeys the oldest.
         policies.min_by_key(|policy| (cluster.is_ours(policy), policy.at(&["metadata", "creationTimestamp"]).text()))
     };
-    let (own, port) = (oldest(workload.namespace, true), port.to_string());
+    let (own, port) = (oldest(local, true), port.to_string());
     let scopes: [(_, &[&str], _); 4] = [
         (own, &["portLevelMtls", &port, "mode"], "port"),
         (own, &["mtls", "mode"], "workload"),
-        (oldest(workload.namespace, false), &["mtls", "mode"], "namespace"),
-        (oldest(&root_namespace(cluster), false), &["mtls", "mode"], "mesh"),
+        (oldest(local, false), &["mtls", "mode"], "namespace"),
+        (oldest(&in_root, false), &["mtls", "mode"], "mesh"),
     ];
     let mut modes = scopes
         .into_iter()
@@ -159,10 +166,12 @@ fn strict_policy<'a>(cluster: &Cluster<'a>, workload: &Workload<'_>, port: u64) 
         .map(|(policy, _, scope)| (policy, scope))
 }
 
-fn root_namespace(cluster: &Cluster<'_>) -> String {
-    let configs = cluster.all("", "ConfigMap").filter(|map| map.name() == "istio" || map.name().starts_with("istio-"));
-    let mut meshes = configs.filter_map(|map| yaml::parse(map.value["data"]["mesh"].as_str()?).ok());
-    meshes
-        .find_map(|mesh| mesh["rootNamespace"].as_str().map(str::to_owned))
-        .unwrap_or_else(|| "istio-system".to_owned())
+/// Where the policies for the whole mesh are.
+pub(super) fn root_namespace<'c>(cluster: &'c Cluster<'_>) -> &'c str {
+    cluster.mesh_root.get_or_init(|| {
+        let configs =
+            cluster.all("", "ConfigMap").filter(|map| map.name() == "istio" || map.name().starts_with("istio-"));
+        let mut meshes = configs.filter_map(|map| yaml::parse(map.value["data"]["mesh"].as_str()?).ok());
+        meshes.find_map(|mesh| mesh["rootNamespace"].as_str().map(str::to_owned)).unwrap_or("istio-system".into())
+    })
 }

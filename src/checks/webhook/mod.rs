@@ -1,13 +1,16 @@
 //! Whether the API server can reach each webhook.
 
+mod authorization;
 mod backend;
 mod blocked;
+mod ca_conflict;
 mod ca_invalid;
 mod ca_missing;
 mod deadlock;
 mod mesh;
 mod placeholder;
 mod port;
+mod race;
 mod rules;
 mod service;
 
@@ -19,9 +22,12 @@ pub(super) const CHECKS: &[super::ChainCheck] = &[
     backend::check,
     ca_missing::check,
     ca_invalid::check,
+    ca_conflict::check,
     blocked::check,
+    authorization::check,
     mesh::check,
     deadlock::check,
+    race::check,
     rules::check,
     placeholder::check,
 ];

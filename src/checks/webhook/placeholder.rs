@@ -23,23 +23,25 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
         }
         (None, None) => finding(Severity::Error, "this CRD converts through a placeholder, and nothing rewrites it"),
     };
-    vec![
-        finding
-            .help("point it at the webhook's Service, as `crds.conversion` in kptfile does, or set `strategy: None`"),
-    ]
+    vec![finding.edit_or(
+        "point it at the webhook's Service, as `crds.conversion` in kptfile does, or set `strategy: None`",
+        "let a crdpack package extract the CRD, and name the webhook's Service in its `crds.conversion`",
+    )]
 }
 
 /// A workload that may patch the CRD, and the Service that its settings name, or that it serves under a like name.
 fn rewriter<'a>(chain: &Chain<'a>, called: ServiceRef<'_>) -> Option<(&'a Workload<'a>, &'a str)> {
     let cluster = chain.cluster;
-    cluster.workloads.iter().filter(|workload| chain.caller.right_to_change(workload).is_some()).find_map(|workload| {
-        let told = workload.values_of(|name| name.contains("service") || name.contains("svc")).unwrap_or_default();
-        let is_meant = |service: &&Object| {
-            told.contains(&service.name())
-                || (cluster.is_ours(service)
-                    && service.name().ends_with(called.name)
-                    && selector::has_labels(&service.spec()["selector"], workload.labels()))
-        };
-        cluster.within(workload.namespace, "", "Service").find(is_meant).map(|service| (workload, service.name()))
-    })
+    cluster.workloads.patchers().filter(|workload| chain.caller.right_to_change(workload).is_some()).find_map(
+        |workload| {
+            let told = workload.values_of(|name| name.contains("service") || name.contains("svc")).unwrap_or_default();
+            let is_meant = |service: &&Object| {
+                told.contains(&service.name())
+                    || (cluster.is_ours(service)
+                        && service.name().ends_with(called.name)
+                        && selector::has_labels(&service.spec()["selector"], workload.labels()))
+            };
+            cluster.within(workload.namespace, "", "Service").find(is_meant).map(|service| (workload, service.name()))
+        },
+    )
 }

@@ -18,7 +18,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
         let (severity, message, help) = fault(chain, route, backend)?;
         let at = chain.cluster.locate(route.service, &["spec", "ports", &index.to_string(), "targetPort"]);
         let finding = chain.finding_at(severity, CHECK, message, at).detail("pod has", declared(backend.workload));
-        Some(finding.at(backend.workload.locate(chain.cluster, &["spec", "containers"]).location).help(help))
+        Some(finding.at(backend.workload.locate(chain.cluster, &["spec", "containers"]).location).edit(help))
     };
     route.backends.iter().filter_map(finding).chain(headless(chain, route)).collect()
 }
@@ -39,7 +39,7 @@ fn no_service_port(chain: &Chain<'_>, route: &Route<'_>) -> Finding {
         )
         .detail("has", if ports.is_empty() { "no ports".to_owned() } else { ports })
         .at(chain.cluster.locate(route.service, &["spec", "ports"]))
-        .help(help)
+        .edit(help)
 }
 
 fn headless(chain: &Chain<'_>, route: &Route<'_>) -> Option<Finding> {
@@ -47,7 +47,7 @@ fn headless(chain: &Chain<'_>, route: &Route<'_>) -> Option<Finding> {
         let message = "this webhook calls a headless Service, which most API servers cannot route to";
         chain
             .finding_at(Severity::Warning, CHECK, message, chain.cluster.locate(route.service, &["spec", "clusterIP"]))
-            .help("give the Service a cluster IP; without one, only an API server with --enable-aggregator-routing reaches it")
+            .edit("give the Service a cluster IP; without one, only an API server with --enable-aggregator-routing reaches it")
     })
 }
 

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use crate::checks::chain::Chain;
-use crate::crd::{self, Crd};
+use crate::checks::chain::admission::{converts, lists};
+use crate::checks::chain::{Chain, Cluster};
+use crate::crd::Crd;
 use crate::kube::Lookup;
 use crate::report::{CheckId, Finding};
 use crate::text::{nearest, some_of};
@@ -18,26 +19,28 @@ struct Gap {
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let (cluster, object) = (chain.cluster, chain.caller.object);
-    let crds: Vec<Crd<'_>> = Crd::among(cluster.all(crd::GROUP, crd::KIND)).collect();
-    let is_ours = |group: &str| crds.iter().any(|crd| crd.resource_group() == group && cluster.is_ours(crd.object()));
+    let is_ours = |group: &str| cluster.crds.by_group.get(group).iter().any(|crd| cluster.is_ours(crd.object()));
     let mut findings = Vec::new();
     for (index, webhook) in &chain.caller.webhooks {
         for (rule_index, rule) in webhook["rules"].items().iter().enumerate() {
-            let in_groups = |crd: &Crd<'_>| rule["apiGroups"].texts().any(|group| group == crd.resource_group());
-            let defined: Vec<Crd<'_>> = crds.iter().copied().filter(in_groups).collect();
+            let is_defined = rule["apiGroups"].texts().any(|group| !cluster.crds.by_group.get(group).is_empty());
             let mut plurals: Vec<&str> = rule["resources"].texts().filter_map(|it| it.split('/').next()).collect();
             plurals.dedup();
             // Of a group that the release does not define, we do not know what is served.
-            let gaps: Vec<Gap> = match (defined.is_empty(), rule["apiGroups"].texts().all(is_ours)) {
-                (true, _) => misspelt_group(rule, &plurals, &crds).into_iter().collect(),
-                (false, true) => plurals.into_iter().filter_map(|plural| gap(rule, plural, &defined)).collect(),
-                (false, false) => Vec::new(),
+            let gaps: Vec<Gap> = match (is_defined, rule["apiGroups"].texts().all(is_ours)) {
+                (false, _) => misspelt_group(rule, &plurals, cluster).into_iter().collect(),
+                (true, true) => plurals.into_iter().filter_map(|plural| gap(chain, webhook, rule, plural)).collect(),
+                (true, false) => Vec::new(),
             };
             for gap in gaps {
                 let at = cluster
                     .locate(object, &["webhooks", &index.to_string(), "rules", &rule_index.to_string(), gap.key]);
                 let finding = Finding::warning(CHECK, object.id(), gap.message).at(at);
-                findings.push(finding.detail("webhook", webhook["name"].text()).help(gap.help));
+                findings.push(
+                    finding
+                        .detail("webhook", webhook["name"].text())
+                        .edit_or(gap.help, "tell upstream, and allow this finding until a release corrects the rule"),
+                );
             }
         }
     }
@@ -45,9 +48,10 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
 }
 
 /// A group that is a slip away from that of a CRD which the rule names.
-fn misspelt_group(rule: &Value, plurals: &[&str], crds: &[Crd<'_>]) -> Option<Gap> {
+fn misspelt_group(rule: &Value, plurals: &[&str], cluster: &Cluster<'_>) -> Option<Gap> {
     const SLIPS: usize = 2;
-    let mut groups = crds.iter().filter(|crd| plurals.contains(&crd.plural())).map(|crd| crd.resource_group());
+    let mut groups =
+        plurals.iter().flat_map(|plural| cluster.crds.by_plural.get(*plural)).map(|crd| crd.resource_group());
     groups.find_map(|meant| {
         // `x-k8s.io` is no misspelling of `k8s.io`: an API moves from one to the other.
         let is_near = |group: &&str| strsim::damerau_levenshtein(group, meant) <= SLIPS && !group.ends_with("k8s.io");
@@ -57,13 +61,23 @@ fn misspelt_group(rule: &Value, plurals: &[&str], crds: &[Crd<'_>]) -> Option<Ga
     })
 }
 
-fn gap(rule: &Value, plural: &str, defined: &[Crd<'_>]) -> Option<Gap> {
-    let named: Vec<Crd<'_>> = defined.iter().copied().filter(|crd| plural == "*" || crd.plural() == plural).collect();
+fn gap(chain: &Chain<'_>, webhook: &Value, rule: &Value, plural: &str) -> Option<Gap> {
+    let crds = &chain.cluster.crds;
+    let defined = || rule["apiGroups"].texts().flat_map(|group| crds.by_group.get(group)).copied();
+    let named: Vec<Crd<'_>> = match plural {
+        "*" => defined().collect(),
+        _ => crds
+            .by_plural
+            .get(plural)
+            .iter()
+            .copied()
+            .filter(|crd| lists(rule, "apiGroups", crd.resource_group()))
+            .collect(),
+    };
     let groups = some_of(rule["apiGroups"].texts(), 3);
     if named.is_empty() {
-        let by_kind =
-            defined.iter().find(|crd| crd.resource_kind().eq_ignore_ascii_case(plural)).map(|crd| crd.plural());
-        let help = match by_kind.or_else(|| nearest(plural, defined.iter().map(|crd| crd.plural()))) {
+        let by_kind = defined().find(|crd| crd.resource_kind().eq_ignore_ascii_case(plural)).map(|crd| crd.plural());
+        let help = match by_kind.or_else(|| nearest(plural, defined().map(|crd| crd.plural()))) {
             Some(near) => format!("did you mean `{near}`?"),
             None => "remove it from the rule, or install its CRD".to_owned(),
         };
@@ -74,7 +88,12 @@ fn gap(rule: &Value, plural: &str, defined: &[Crd<'_>]) -> Option<Gap> {
     served.sort_unstable();
     served.dedup();
     // A rule may list more versions than are served, as long as it lists one that is.
-    if rule["apiVersions"].texts().any(|version| version == "*" || served.contains(&version)) {
+    if served.iter().any(|version| lists(rule, "apiVersions", version)) {
+        return named.iter().filter(|_| !converts(webhook)).find_map(|crd| bypass(chain, *crd));
+    }
+    // The API server converts a request even to a version that the CRD lists and no longer serves.
+    let mut listed = named.iter().flat_map(|crd| crd.versions()).map(|version| version["name"].text());
+    if converts(webhook) && listed.any(|version| lists(rule, "apiVersions", version)) {
         return None;
     }
     let versions = some_of(rule["apiVersions"].texts(), 3);
@@ -82,5 +101,31 @@ fn gap(rule: &Value, plural: &str, defined: &[Crd<'_>]) -> Option<Gap> {
         key: "apiVersions",
         message: format!("this rule names `{plural}` of {groups} in {versions}, which is not served"),
         help: format!("name a version that is served: {}", some_of(served, 5)),
+    })
+}
+
+/// With `matchPolicy: Exact`, a served version that no rule of the configuration names gets past the webhook.
+fn bypass(chain: &Chain<'_>, crd: Crd<'_>) -> Option<Gap> {
+    let is_covered = |version: &&str| {
+        chain.caller.object.value["webhooks"].items().iter().any(|webhook| {
+            webhook["rules"].items().iter().any(|rule| {
+                lists(rule, "apiGroups", crd.resource_group())
+                    && rule["resources"]
+                        .texts()
+                        .filter_map(|it| it.split('/').next())
+                        .any(|it| it == "*" || it == crd.plural())
+                    && (converts(webhook) || lists(rule, "apiVersions", version))
+            })
+        })
+    };
+    let unchecked: Vec<&str> = crd.served_versions().filter(|version| !is_covered(version)).collect();
+    (!unchecked.is_empty()).then(|| Gap {
+        key: "apiVersions",
+        message: format!(
+            "with `matchPolicy: Exact`, `{}` in {} get past this webhook",
+            crd.plural(),
+            some_of(unchecked, 3)
+        ),
+        help: "set `matchPolicy: Equivalent`, or name every version that is served".to_owned(),
     })
 }

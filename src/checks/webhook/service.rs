@@ -9,13 +9,13 @@ use crate::text;
 
 const CHECK: CheckId = CheckId::WebhookServiceMissing;
 const REFREEZE: &str = "Helm does not template crds/: set `release` in kptfile to this release's name and namespace \
-    and run `crdpack sync`; without a kptfile, correct the file";
+    and run `crdpack sync`";
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let refused = |why: &str| {
         let finding =
             chain.finding(Severity::Error, CHECK, format!("the API server will refuse this webhook: {why}"), &[]);
-        Some(finding.help("give it a `service` with a name and a namespace, or an https `url`"))
+        Some(finding.edit("give it a `service` with a name and a namespace, or an https `url`"))
     };
     let clients = || chain.caller.webhooks.iter().map(|(_, webhook)| &webhook["clientConfig"]);
     let finding = match chain.caller.target {
@@ -28,7 +28,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
             refused("it names both a Service and a URL")
         }
         Target::Service(_) if clients().any(has_relative_path) => {
-            refused("its Service's path does not start with a slash").map(|it| it.help("write the path as `/validate`"))
+            refused("its Service's path does not start with a slash").map(|it| it.edit("write the path as `/validate`"))
         }
         Target::Service(called) if chain.route.is_none() => Some(missing(chain, called)),
         _ => frozen_injection(chain),
@@ -54,7 +54,8 @@ fn missing(chain: &Chain<'_>, called: ServiceRef<'_>) -> Finding {
     if is_frozen(chain) {
         let message =
             format!("this CRD's conversion webhook is frozen for {}", other_release(called.namespace, namespace));
-        let mut finding = finding(Severity::Error, message).help(REFREEZE);
+        let mut finding = finding(Severity::Error, message)
+            .edit_or(format!("{REFREEZE}; without a kptfile, correct the file"), REFREEZE);
         // A package that is stamped for another release is wrong for this one, whether or not it converts yet.
         if caller.object.annotation(crate::crd::DIGEST).is_some() {
             finding.severity = Severity::Error;
@@ -70,9 +71,9 @@ fn missing(chain: &Chain<'_>, called: ServiceRef<'_>) -> Finding {
         return finding(Severity::Warning, message)
             .help(cluster.release.installer.help_with_namespace(called.namespace));
     }
-    finding(Severity::Error, "this webhook calls a Service that does not exist".to_owned()).help(match key {
+    finding(Severity::Error, "this webhook calls a Service that does not exist".to_owned()).edit(match key {
         "namespace" => "build the namespace from .Release.Namespace, here and in the Service".to_owned(),
-        _ => format!("did you mean `{}`? Build both names from one template", meant.name()),
+        _ => format!("build both names from one template: did you mean `{}`?", meant.name()),
     })
 }
 
@@ -93,7 +94,8 @@ fn unexplained(chain: &Chain<'_>, called: ServiceRef<'_>) -> Finding {
         Severity::Error => "this webhook calls a Service that does not exist",
         _ => "this webhook calls a Service that another release must provide",
     };
-    let mut services = cluster.ours().filter(|it| it.is("", "Service")).map(|it| cluster.qualified(it)).peekable();
+    let mut services =
+        cluster.all("", "Service").filter(|it| cluster.is_ours(it)).map(|it| cluster.qualified(it)).peekable();
     let rendered = if services.peek().is_none() { "no Service".to_owned() } else { text::some_of(services, 4) };
     chain
         .finding(severity, CHECK, message, &["service"])
@@ -116,7 +118,11 @@ fn frozen_injection(chain: &Chain<'_>) -> Option<Finding> {
     let finding = Finding::error(CHECK, object.id(), message)
         .at(cluster.locate(object, &["metadata", "annotations", INJECT_FROM]));
     let finding = finding.detail("trusts", chain.describe_trust());
-    Some(finding.detail("renders", format!("Certificate {}", cluster.qualified(meant))).help(REFREEZE))
+    Some(
+        finding
+            .detail("renders", format!("Certificate {}", cluster.qualified(meant)))
+            .edit_or(format!("{REFREEZE}; without a kptfile, correct the file"), REFREEZE),
+    )
 }
 
 fn is_frozen(chain: &Chain<'_>) -> bool {
@@ -132,7 +138,7 @@ fn other_release(frozen_namespace: &str, namespace: &str) -> String {
 
 /// The release's object that `name` was meant for: the same name, a misspelling, or another release's prefix.
 fn likeliest<'a>(chain: &Chain<'a>, group: &str, kind: &str, name: &str) -> Option<&'a Object> {
-    let ours: Vec<&Object> = chain.cluster.ours().filter(|it| it.is(group, kind)).collect();
+    let ours: Vec<&Object> = chain.cluster.all(group, kind).filter(|it| chain.cluster.is_ours(it)).collect();
     let shared_words = |it: &Object| it.name().rsplit('-').zip(name.rsplit('-')).take_while(|(a, b)| a == b).count();
     match text::nearest(name, ours.iter().map(|it| it.name())) {
         Some(near) => ours.into_iter().find(|it| it.name() == near),

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use emit::{inline, to_string, with_shared_texts};
-pub use outline::{line_of, raw_scalar};
+pub use outline::{Lines, line_of, raw_scalar};
 pub use parse::{Copied, DuplicateKey, Parsed, parse_document, parse_in_stream};
 
 use crate::error::problem;

@@ -55,7 +55,10 @@ pub(super) struct Child {
 
 impl Node {
     pub fn child(&self, step: &str) -> Option<&Child> {
-        self.children.iter().rfind(|child| child.step == step)
+        let is_it = |child: &&Child| child.step == step;
+        let item =
+            step.parse().ok().filter(|_| self.shape == Shape::BlockList).and_then(|at: usize| self.children.get(at));
+        item.filter(is_it).or_else(|| self.children.iter().rfind(is_it))
     }
 
     /// The children along `path`, as far as they exist.
@@ -67,9 +70,24 @@ impl Node {
 
 /// The line, from 1, of the key or list item at `path`, or of the nearest one above it that exists.
 pub fn line_of(text: &str, path: &[&str]) -> Option<usize> {
-    let root = outline(text).ok()??;
-    let start = root.trail(path).last().map_or(root.bytes.start, |child| child.start);
-    Some(text[..start].matches('\n').count() + 1)
+    Some(Lines::of(text)?.at(path))
+}
+
+/// [`line_of`] for many paths of one document, which is parsed once.
+pub struct Lines {
+    root: Node,
+    newlines: Vec<usize>,
+}
+
+impl Lines {
+    pub fn of(text: &str) -> Option<Self> {
+        Some(Self { root: outline(text).ok()??, newlines: memchr::memchr_iter(b'\n', text.as_bytes()).collect() })
+    }
+
+    pub fn at(&self, path: &[&str]) -> usize {
+        let start = self.root.trail(path).last().map_or(self.root.bytes.start, |child| child.start);
+        self.newlines.partition_point(|newline| *newline < start) + 1
+    }
 }
 
 /// The scalar at `path` as it is written, before `1.10` becomes a number.

@@ -74,16 +74,22 @@ pub fn examine(
     previous.lock.add_storage_versions_to(&mut history);
     let before = anyhow::Context::context(before, "cannot render the package as it is now, to compare with it")?;
     let mut changes = compare::compare(&before, &after, &history);
-    changes.findings.extend(removed_values(&target, kptfile, previous, &moved.plan.upstream)?);
+    changes.findings.extend(removed_values(context, &target, kptfile, previous, &moved.plan.upstream)?);
     Ok((changes, checks))
 }
 
 /// Among the values of the profiles and of a wrapper. In a fork's own values, such a key is a conflict.
-fn removed_values(target: &Target, kptfile: &Kptfile, previous: &Previous, upstream: &Chart) -> Result<Vec<Finding>> {
+fn removed_values(
+    context: &Context,
+    target: &Target,
+    kptfile: &Kptfile,
+    previous: &Previous,
+    upstream: &Chart,
+) -> Result<Vec<Finding>> {
     let key = previous.held_as.key();
     let mut layers = Vec::from_iter(key.map(|_| target.chart.values()).transpose()?);
     for profile in kptfile.profiles.values() {
         layers.push(target.profile_options(profile)?.supplied_values()?);
     }
-    compare::removed_values(values::merged(&layers).at(key.as_slice()), &previous.upstream, upstream, key)
+    compare::removed_values(context, values::merged(&layers).at(key.as_slice()), &previous.upstream, upstream, key)
 }

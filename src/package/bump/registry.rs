@@ -9,7 +9,7 @@ use crate::chart::Chart;
 use crate::context::Context;
 use crate::error::help_of;
 use crate::kube::{ObjectRef, images};
-use crate::package::allow::AllowList;
+use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::render::Helm;
 use crate::report::{CheckId, Finding, Report};
@@ -24,7 +24,7 @@ pub fn check(context: &Context, fetcher: &Fetcher, previous: &Previous, moved: &
     context.status("Checking", count(added.len(), "new image"));
     let findings = side_by_side(&added, |image| Ok(judge(image, fetcher.has_image(image))))?;
     let mut report = Report::from(findings.into_iter().flatten().collect::<Vec<_>>());
-    AllowList::of(target.package.as_ref())?.apply(context, &mut report, |_| false);
+    Settings::of(context, target.package.as_ref())?.allowed.apply(context, &mut report, |_| false);
     Ok(report.findings)
 }
 

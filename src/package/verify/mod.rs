@@ -15,7 +15,7 @@ use crate::context::Context;
 use crate::error::help_of;
 use crate::kube::{Object, ObjectRef};
 use crate::release::manifests::read_objects;
-use crate::release::{check_release, merge_profiles, paths};
+use crate::release::{check_release, merge_profiles, paths, value_proof};
 use crate::render::{Helm, Rendered, Staged};
 use crate::report::{Area, CheckId, Finding, Location, Report};
 use crate::threads::{both, on_each_core};
@@ -76,13 +76,15 @@ fn check_profile(
 ) -> Result<(Report, Render)> {
     let render = || staged.render_leniently(&plan.options).map_err(|error| plan.blame(error));
     let Rendered { objects, unreadable } = render()?;
-    let rendered_again = checks::renders_certificates(&objects).then(render).transpose()?.map(|again| again.objects);
+    let rendered_again =
+        checks::needs_second_render(&target.chart, &objects).then(render).transpose()?.map(|again| again.objects);
     let mut existing = plan.existing.clone();
     settings.add_secrets(&mut existing, &objects, &plan.options.namespace);
     let release = Release {
         deployed_by: settings.deployed_by,
         chart: Some(&target.chart),
         values: &plan.options.supplied_values()?,
+        value_proof: &|paths| value_proof::read_among(context, &target.chart, &plan.options, paths),
         has_kptfile: target.package.is_some(),
         ..Release::new(&plan.options.name, &plan.options.namespace, &objects, &existing)
     };

@@ -5,12 +5,16 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::chart::templates::{ValuePath, values_named};
 use crate::chart::{Chart, values};
+use crate::context::Context;
 use crate::kube::{Lookup, ObjectRef};
+use crate::release::value_proof;
+use crate::render::RenderOptions;
 use crate::report::{CheckId, Finding};
 
 /// `ours` is for the two charts themselves; `under` is the key that a wrapper has it under.
-pub fn removed(ours: &Value, old: &Chart, new: &Chart, under: Option<&str>) -> Result<Vec<Finding>> {
+pub fn removed(context: &Context, ours: &Value, old: &Chart, new: &Chart, under: Option<&str>) -> Result<Vec<Finding>> {
     let leaves = ours.leaves();
     if leaves.is_empty() {
         return Ok(Vec::new());
@@ -28,6 +32,9 @@ pub fn removed(ours: &Value, old: &Chart, new: &Chart, under: Option<&str>) -> R
             gone.insert(key);
         }
     }
+    let doubtful: Vec<ValuePath> = gone.iter().map(|key| key.iter().map(|step| (*step).to_owned()).collect()).collect();
+    let read = value_proof::read_among(context, new, &RenderOptions::plain(new.name(), ours.clone()), &doubtful);
+    gone.retain(|key| !read.iter().any(|path| path == key));
     let finding = |key: &[&str]| {
         let named = |path: &[&str]| [under.as_slice(), path].concat().join(".");
         let is_new_home = |path: &&[&str]| path.last() == key.last() && was.lookup(path).is_none();
@@ -43,7 +50,7 @@ pub fn removed(ours: &Value, old: &Chart, new: &Chart, under: Option<&str>) -> R
     Ok(gone.into_iter().map(finding).collect())
 }
 
-/// Whether a template still names the key, or copies out a map above it, though it has no default any more.
+/// Whether a template still names the key, or copies out or ranges over a map above it, though it has no default any more.
 fn is_read(chart: &Chart, key: &[&str]) -> Result<bool> {
     let reads = |template: &str, path: &[&str], is_whole_key: bool| {
         let written = format!(".Values.{}", path.join("."));
@@ -53,13 +60,21 @@ fn is_read(chart: &Chart, key: &[&str]) -> Result<bool> {
             // `with` is followed by its `toYaml` within a line or two.
             let is_copied =
                 || !after.starts_with('.') && template[line_start..].lines().take(3).any(|it| it.contains("toYaml"));
-            !after.starts_with(|c: char| c.is_alphanumeric() || c == '_') && (is_whole_key || is_copied())
+            let is_ranged = || !after.starts_with('.') && template[line_start..at].contains("range ");
+            !after.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+                && (is_whole_key || is_copied() || is_ranged())
         })
     };
     Ok(chart.family()?.iter().any(|member| {
         let Some(key) = key.strip_prefix(&member.keys[..]) else { return false };
         let files = member.chart.files().keys().filter(|file| file.starts_with("templates/"));
         let mut templates = files.filter_map(|file| member.chart.text(file));
-        templates.any(|template| (1..=key.len()).any(|depth| reads(template, &key[..depth], depth == key.len())))
+        let indexes = |template: &str| {
+            values_named(template).iter().any(|path| path.get(..key.len()).is_some_and(|it| it == key))
+        };
+        templates.any(|template| {
+            (!key.is_empty() && indexes(template))
+                || (1..=key.len()).any(|depth| reads(template, &key[..depth], depth == key.len()))
+        })
     }))
 }

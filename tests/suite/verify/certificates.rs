@@ -93,7 +93,8 @@ fn the_injected_ca_must_be_the_root_of_the_served_certificate() {
     chained().set("Issuer/widget-ca", "/spec/ca/secretName", "other").says("error[cert-ref]");
     chained().set("Certificate/ca", "/spec/issuerRef/name", "widget-ca").says("must itself issue first");
     let old = base64(&Pair::self_signed(authority("old")).cert);
-    let replaced = Release::sound().set(WEBHOOKS, &format!("{CLIENT}/caBundle"), &old).passes();
+    let replaced =
+        Release::sound().set(WEBHOOKS, &format!("{CLIENT}/caBundle"), &old).gives("warning webhook-ca-conflict");
     replaced.set(WEBHOOKS, INJECT, "null").gives("error webhook-ca-invalid");
 }
 
@@ -118,8 +119,11 @@ fn each_kind_of_injection_is_known() {
 }
 
 #[test]
-fn a_placeholder_bundle_is_fine_only_where_it_is_replaced() {
-    let placeholder = Release::sound().set(WEBHOOKS, &format!("{CLIENT}/caBundle"), "Cg==").passes();
+fn a_placeholder_bundle_conflicts_where_it_is_replaced_and_fails_elsewhere() {
+    let placeholder =
+        Release::sound().set(WEBHOOKS, &format!("{CLIENT}/caBundle"), "Cg==").gives("warning webhook-ca-conflict");
+    placeholder.clone().set(WEBHOOKS, &format!("{CLIENT}/caBundle"), "''").gives("warning webhook-ca-conflict");
+    placeholder.clone().set(WEBHOOKS, "/metadata/annotations/helm.sh~1hook", "post-install").passes();
     placeholder.set(WEBHOOKS, INJECT, "null").gives("error webhook-ca-invalid");
     Release::sound()
         .with(WIDGET_CRD)

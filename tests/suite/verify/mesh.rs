@@ -33,6 +33,11 @@ fn injection_follows_the_labels_of_namespace_and_pod() {
     in_namespace("istio-injection: disabled").set("Deployment", &inject, "'true'").passes();
     let injected = || in_namespace("istio-injection: enabled");
     injected().set("Deployment", ANNOTATIONS, "{sidecar.istio.io/inject: 'false'}").passes();
+    injected().set("Deployment", &inject, "'false'").passes();
+    for other in ["'False'", "'no'", "disabled"] {
+        injected().set("Deployment", &inject, other).gives(BROKEN);
+    }
+    injected().set("Deployment", ANNOTATIONS, "{sidecar.istio.io/inject: 'FALSE'}").gives(BROKEN);
     injected().set("Deployment", ANNOTATIONS, "{traffic.sidecar.istio.io/includeInboundPorts: '8080'}").passes();
     injected().set("Deployment", ANNOTATIONS, "{traffic.sidecar.istio.io/excludeInboundPorts: '443'}").gives(BROKEN);
     injected().set("Deployment", &format!("{POD}/hostNetwork"), "true").passes();
@@ -66,6 +71,50 @@ fn the_narrowest_policy_that_sets_a_mode_decides() {
     let elsewhere = Release::sound().beside(&namespace("widgets", "istio-injection: enabled"));
     let root = "{apiVersion: v1, kind: ConfigMap, metadata: {name: istio, namespace: mesh}, data: {mesh: 'rootNamespace: mesh'}}";
     elsewhere.beside(&policy("mesh", "default", "mtls: {mode: STRICT}")).passes().beside(root).gives(BROKEN);
+}
+
+#[test]
+fn a_permissive_port_still_needs_an_authorization_policy_that_admits_anyone() {
+    const BLOCKED: &str = "error webhook-blocked";
+    let authorization =
+        |namespace, spec| policy(namespace, "who", spec).replace("PeerAuthentication", "AuthorizationPolicy");
+    let under = |spec| {
+        Release::sound().beside(&namespace("widgets", "istio-injection: enabled")).with(&authorization("widgets", spec))
+    };
+    let open = "rules: [{to: [{operation: {ports: ['9443']}}]}]";
+    for (spec, expected) in [
+        ("", BLOCKED),
+        ("rules: [{}]", ""),
+        (open, ""),
+        ("rules: [{to: [{operation: {ports: ['443']}}]}]", BLOCKED),
+        ("rules: [{to: [{operation: {ports: ['9443']}}, {operation: {paths: [/validate]}}]}]", BLOCKED),
+        ("rules: [{from: [{source: {principals: ['*']}}]}]", BLOCKED),
+        ("rules: [{from: [{source: {namespaces: [kube-system]}}]}]", BLOCKED),
+        ("rules: [{from: [{source: {ipBlocks: [0.0.0.0/0]}}]}]", ""),
+        ("rules: [{from: [{source: {ipBlocks: [10.0.0.0/8]}}]}]", "note webhook-blocked"),
+        ("rules: [{when: [{key: destination.port, values: ['9443']}]}]", ""),
+        ("selector: {matchLabels: {app: other}}", ""),
+        ("targetRefs: [{kind: Gateway, name: a}]", ""),
+        ("action: AUDIT, rules: [{}]", ""),
+        ("action: DENY, rules: [{from: [{source: {notPrincipals: ['*']}}]}]", BLOCKED),
+        (
+            "action: DENY, rules: [{from: [{source: {notPrincipals: ['*']}}], to: [{operation: {notPorts: ['9443']}}]}]",
+            "",
+        ),
+        ("action: DENY, rules: [{from: [{source: {namespaces: [other]}}]}]", ""),
+        ("action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]", BLOCKED),
+    ] {
+        under(spec).gives(expected);
+    }
+    under("").with(&authorization("widgets", open).replace("who", "open")).passes();
+    under("").set("Deployment", ANNOTATIONS, "{traffic.sidecar.istio.io/excludeInboundPorts: '9443'}").passes();
+    under("")
+        .beside(&strict_mesh())
+        .gives("error webhook-blocked, error webhook-mesh-tls")
+        .says("in the AuthorizationPolicies too");
+    let in_root = Release::sound().beside(&authorization("istio-system", "")).gives("note webhook-blocked");
+    in_root.clone().beside(&namespace("widgets", "")).passes();
+    in_root.beside(&namespace("widgets", "istio.io/dataplane-mode: ambient")).gives(BLOCKED);
 }
 
 #[test]

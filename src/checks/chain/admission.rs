@@ -1,0 +1,66 @@
+//! Which requests an admission webhook is called for, by the API server's rules.
+
+use serde_json::Value;
+
+use super::Cluster;
+use crate::kube::{Lookup, Object, selector};
+
+#[derive(Clone)]
+pub struct Request<'a> {
+    pub operation: &'static str,
+    pub group: &'a str,
+    pub version: &'a str,
+    /// A plural, or `plural/subresource`.
+    pub resource: String,
+    pub namespace: Option<&'a str>,
+    pub labels: &'a Value,
+}
+
+impl<'a> Cluster<'a> {
+    pub fn request_to_create(&self, object: &'a Object) -> Request<'a> {
+        Request {
+            operation: "CREATE",
+            group: object.group(),
+            version: object.version(),
+            resource: self.crds.plural_of(object),
+            namespace: self.release.scopes.is_namespaced(&object.id()).then(|| self.namespace_of(object)),
+            labels: object.labels(),
+        }
+    }
+
+    /// Whether the request fails while the webhook is down, unless its `matchConditions` leave the request out.
+    pub fn waits_for(&self, webhook: &Value, request: &Request<'_>) -> bool {
+        let is_in_namespace = |name| selector::selects(&webhook["namespaceSelector"], &self.namespace_labels(name));
+        webhook["failurePolicy"] != "Ignore"
+            && webhook["rules"].items().iter().any(|rule| self.covers(webhook, rule, request))
+            && selector::selects(&webhook["objectSelector"], request.labels)
+            && request.namespace.is_none_or(is_in_namespace)
+    }
+
+    fn covers(&self, webhook: &Value, rule: &Value, request: &Request<'_>) -> bool {
+        let (plural, subresource) = split(&request.resource);
+        let takes_resource =
+            |(listed, part): (&str, &str)| (listed == "*" || listed == plural) && (part == "*" || part == subresource);
+        let crds = self.crds.by_plural.get(plural).iter().filter(|crd| crd.resource_group() == request.group);
+        let mut other_versions = crds.flat_map(|crd| crd.versions()).map(|version| version["name"].text());
+        lists(rule, "operations", request.operation)
+            && lists(rule, "apiGroups", request.group)
+            && rule["resources"].texts().map(split).any(takes_resource)
+            && rule["scope"] != if request.namespace.is_some() { "Cluster" } else { "Namespaced" }
+            && (lists(rule, "apiVersions", request.version)
+                || (converts(webhook) && other_versions.any(|version| lists(rule, "apiVersions", version))))
+    }
+}
+
+/// With `matchPolicy: Equivalent`, the default, a rule for one version of a resource takes all its versions.
+pub fn converts(webhook: &Value) -> bool {
+    webhook["matchPolicy"] != "Exact"
+}
+
+pub fn lists(rule: &Value, key: &str, wanted: &str) -> bool {
+    rule[key].texts().any(|listed| listed == "*" || listed == wanted)
+}
+
+fn split(resource: &str) -> (&str, &str) {
+    resource.split_once('/').unwrap_or((resource, ""))
+}

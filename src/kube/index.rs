@@ -1,0 +1,32 @@
+//! Things by a key that several may share, so that a check need not search the whole release for each object.
+
+use std::borrow::Borrow;
+use std::collections::HashMap;
+use std::hash::Hash;
+
+/// Each key's values stand in the order in which they were given.
+pub struct Index<K, V>(HashMap<K, Vec<V>>);
+
+impl<K: Eq + Hash, V> Index<K, V> {
+    pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> &[V]
+    where
+        K: Borrow<Q>,
+    {
+        self.0.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    /// In no particular order.
+    pub fn groups(&self) -> impl Iterator<Item = &[V]> {
+        self.0.values().map(Vec::as_slice)
+    }
+}
+
+impl<K: Eq + Hash, V> FromIterator<(K, V)> for Index<K, V> {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut map: HashMap<K, Vec<V>> = HashMap::new();
+        for (key, value) in pairs {
+            map.entry(key).or_default().push(value);
+        }
+        Self(map)
+    }
+}
