@@ -83,6 +83,21 @@ spec:
       clientConfig: {service: {name: widget-webhook, namespace: widgets}}
 ";
 
+/// Writes the CRDs of the sound release's custom resources, and gives the flag that shows them.
+pub fn with_cert_manager(project: &Project) -> &'static str {
+    let crd = |kind: &str| {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": schema}]);
+        let names = json!({"kind": kind, "plural": plural});
+        let spec = json!({"group": "cert-manager.io", "scope": "Namespaced", "names": names, "versions": versions});
+        let metadata = json!({"name": format!("{plural}.cert-manager.io")});
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": CRD, "metadata": metadata, "spec": spec})
+    };
+    project.write("cert-manager.yaml", format!("{}\n---\n{}\n", crd("Certificate"), crd("Issuer")));
+    "--existing=cert-manager.yaml"
+}
+
 /// Objects are picked by `Kind` or `Kind/name`, and their parts by JSON pointer.
 #[derive(Clone)]
 pub struct Release {

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::fixture::{CLIENT, Release, SOUND, WEBHOOKS};
+use super::fixture::{CLIENT, Release, SOUND, WEBHOOKS, with_cert_manager};
 use crate::support::{Project, Run};
 
 fn broken(flags: &[&str]) -> Run {
     let project = Project::new().file("my release.yaml", SOUND.replace(".widgets.svc", ".default.svc"));
-    project.run(&[&["verify", "--manifests=my release.yaml"], flags].concat()).exits(1)
+    project.run(&[&["verify", "--manifests=my release.yaml", with_cert_manager(&project)], flags].concat()).exits(1)
 }
 
 fn hostile(format: &str) -> Run {
@@ -71,7 +71,13 @@ fn junit_fails_the_cases_that_fail_the_run() {
     let warned = Release::sound().set("Service", "/spec/clusterIP", "None");
     warned.verify(&["--format=junit"]).ok().says("<skipped").never_says("<failure");
     warned.verify(&["--format=junit", "--strict"]).exits(1).says(r#"<failure type="warning""#);
-    Release::sound().verify(&["--format=junit"]).ok().says(r#"name="no findings""#);
+    Release::sound()
+        .remove(WEBHOOKS)
+        .remove("Certificate")
+        .remove("Issuer")
+        .verify(&["--format=junit"])
+        .ok()
+        .says(r#"name="no findings""#);
     hostile("junit").says("&lt;/a&gt;&amp;&quot;").never_says("</a>");
 }
 

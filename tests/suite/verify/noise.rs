@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::fixture::{SOUND, chart};
+use super::fixture::{SOUND, chart, with_cert_manager};
 use crate::packaging::sample_repository;
 use crate::support::{Project, tools};
 
@@ -42,7 +42,7 @@ fn mixed() -> Project {
 }
 
 fn verify(project: &Project, flags: &[&str]) -> crate::support::Run {
-    project.run(&[&["verify", "--manifests=release.yaml", "-n=widgets"], flags].concat())
+    project.run(&[&["verify", "--manifests=release.yaml", "-n=widgets", with_cert_manager(project)], flags].concat())
 }
 
 fn headlines(text: &str) -> Vec<&str> {
