@@ -114,6 +114,11 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
     Ok(time.ok_or("write a time such as 90s, 10m or 1h30m")?.min(Duration::from_secs(u32::MAX.into())))
 }
 
+/// One word of a shell command. Only a NUL cannot be quoted, and no argument holds one.
+pub fn word(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into_owned()
+}
+
 /// "1 CRD", "3 CRDs".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import comparing
 import keeper
 import main_job
 import rehearsal
@@ -16,6 +17,7 @@ from harness import CORPUS, Bench
 PARTS: list[Callable[[Bench], None]] = [
     main_job.main_job,
     main_job.beyond_helm,
+    comparing.comparisons,
     scale.crds,
     releases.releases,
     scale.indexes,

@@ -21,6 +21,12 @@ impl Chart {
         paths.filter_map(|path| Some((path.as_str(), self.text(path)?)))
     }
 
+    /// Whether `holds` is true of the text of any template, a subchart's included.
+    pub fn any_template(&self, holds: impl Fn(&str) -> bool) -> bool {
+        let family = self.family().unwrap_or_default();
+        family.iter().flat_map(|member| member.chart.templates()).any(|(_, text)| holds(text))
+    }
+
     pub fn is_library(&self) -> bool {
         self.metadata.document["type"] == "library"
     }

@@ -27,6 +27,10 @@ pub struct Release<'a> {
     /// Whether the chart is that of a folder with a `kptfile`.
     pub has_kptfile: bool,
     pub scopes: Scopes,
+    /// The cluster's Kubernetes version; empty if it is not known.
+    pub kube_version: &'a str,
+    /// The APIs that the user says the cluster has.
+    pub api_versions: &'a [String],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
@@ -85,6 +89,8 @@ impl<'a> Release<'a> {
             deployed_by: None,
             has_kptfile: false,
             scopes,
+            kube_version: "",
+            api_versions: &[],
         }
     }
 
@@ -115,6 +121,11 @@ impl<'a> Release<'a> {
     /// The namespace that a namespaced object ends up in.
     pub fn namespace_of(&self, object: &'a Object) -> &'a str {
         object.namespace().unwrap_or(self.namespace)
+    }
+
+    /// The text of the template that `object` came from.
+    pub fn template_of(&self, object: &Object) -> Option<&'a str> {
+        super::site::source_of(self.chart?, &object.origin.file)
     }
 
     /// Where the key at `path` of `object` is written.

@@ -15,7 +15,7 @@ use crate::package::target::RenderFlags;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Say what installing or upgrading to a package would do to a cluster's CRDs; changes nothing
+    /// Say what installing or upgrading to a package would do to a cluster; changes nothing
     Preflight(Box<SubjectFlags>),
     /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
     Apply(Box<Apply>),
@@ -27,6 +27,9 @@ pub enum Command {
 pub struct SubjectFlags {
     /// A chart's folder or archive [default: the package's chart]
     chart: Option<PathBuf>,
+    /// Take the values of this profile of kptfile
+    #[arg(long)]
+    profile: Option<String>,
     #[command(flatten)]
     cluster: ClusterFlags,
     #[command(flatten)]
@@ -53,7 +56,7 @@ pub struct Apply {
 
 impl SubjectFlags {
     fn load(&self, context: &Context) -> Result<Subject> {
-        Subject::load(context, self.chart.as_deref(), &self.render, &self.cluster)
+        Subject::load(context, self.chart.as_deref(), self.profile.as_deref(), &self.render, &self.cluster)
     }
 }
 

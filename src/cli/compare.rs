@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
+use crate::error::problem;
 use crate::ops::bump::{self, BumpOptions};
 use crate::ops::diff;
 use crate::package::bump::Request;
+use crate::package::diff::DiffOptions;
+use crate::package::remote::SourceFlags;
 use crate::package::target::RenderFlags;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Class the CRD changes between two releases as breaking, to review or safe; or show a fork's edits
+    /// Say what an upgrade between two releases breaks, deletes or changes; or show a fork's edits
     Diff(Box<Diff>),
     /// Move upstream, a dependency or an image to a new version, with all that follows
     Bump(Bump),
@@ -31,7 +34,7 @@ pub struct Bump {
     /// Also run the upgrade on a throwaway control plane; an error there counts as a breaking change
     #[arg(long)]
     rehearse: bool,
-    /// Go ahead in spite of breaking changes to CRDs
+    /// Go ahead in spite of every breaking change; `allow` in kptfile accepts just one
     #[arg(long)]
     allow_breaking: bool,
     /// Take an archive whose digest differs from the lock's or the index's
@@ -41,22 +44,47 @@ pub struct Bump {
 
 #[derive(Debug, clap::Args)]
 pub struct Diff {
-    /// A chart, a package, a file of CRDs, or a folder of those [default: this fork's locked upstream]
-    #[arg(requires = "new")]
+    /// A chart's folder, archive, URL or name, a package, a file of CRDs, or a folder of those [default: this fork's
+    /// locked upstream]
     old: Option<PathBuf>,
-    /// The same, for the release to upgrade to
+    /// The same, for the release to upgrade to [default: OLD, if --version is given twice]
     new: Option<PathBuf>,
+    /// Compare the package, or the one chart named, with what it was at this git revision
+    #[arg(long, value_name = "REF", conflicts_with_all = ["new", "repo", "versions"])]
+    base: Option<String>,
+    /// Objects that the cluster has; each schema change names those that it hits
+    #[arg(long, value_name = "FILE")]
+    existing: Vec<PathBuf>,
+    /// Compare only this profile of kptfile [default: the chart's defaults, and every profile]
+    #[arg(long = "profile", value_name = "PROFILE")]
+    profiles: Vec<String>,
+    #[command(flatten)]
+    source: SourceFlags,
     #[command(flatten)]
     render: RenderFlags,
+}
+
+impl Diff {
+    fn run(self, context: &Context) -> Result<Outcome> {
+        let options = DiffOptions { existing: self.existing, profiles: self.profiles };
+        if let Some(revision) = &self.base {
+            return diff::run_on_base(context, self.old.as_deref(), revision, &self.render, &options);
+        }
+        let new = self.new.as_deref().or(self.old.as_deref().filter(|_| self.source.versions.len() == 2));
+        let needs_sides = self.old.is_some() || self.source.is_given() || options != DiffOptions::default();
+        let Some((old, new)) = self.old.as_deref().zip(new) else {
+            let missing = problem("there are no two releases to compare", "name OLD and NEW, or pass --base REF");
+            return if needs_sides { Err(missing) } else { diff::run_on_fork(context) };
+        };
+        let sides = self.source.resolve(context, &[old, new])?;
+        diff::run(context, &sides[0], &sides[1], &self.render, &options)
+    }
 }
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
-            Self::Diff(command) => match command.old.zip(command.new) {
-                Some((old, new)) => diff::run(context, &old, &new, &command.render),
-                None => diff::run_on_fork(context),
-            },
+            Self::Diff(command) => command.run(context),
             Self::Bump(Bump { request, check_images, dry_run, rehearse, allow_breaking, accept_digest }) => bump::run(
                 context,
                 &BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest },

@@ -10,6 +10,7 @@ use crate::context::{Context, Outcome};
 use crate::ops::explain;
 use crate::ops::fleet::Scope;
 use crate::ops::verify;
+use crate::package::remote::SourceFlags;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::VerifyOptions;
 
@@ -26,7 +27,7 @@ pub enum Command {
 
 #[derive(Debug, clap::Args)]
 pub struct Verify {
-    /// A chart's folder or archive [default: the package's chart]
+    /// A chart's folder, archive, URL or name [default: the package's chart]
     #[arg(conflicts_with = "all")]
     chart: Option<PathBuf>,
     /// Check rendered YAML instead of a chart; - is standard input
@@ -42,6 +43,8 @@ pub struct Verify {
     scope: Scope,
     #[command(flatten)]
     findings: FindingFlags,
+    #[command(flatten)]
+    source: SourceFlags,
     #[command(flatten)]
     render: RenderFlags,
     #[command(flatten)]
@@ -60,6 +63,7 @@ impl Command {
 impl Verify {
     fn run(self, context: &Context) -> Result<Outcome> {
         let context = &self.findings.add_to(context)?;
+        let named = self.source.resolve(context, self.chart.as_deref().as_slice())?;
         if let Some(options) = self.umbrella.options(&self.existing) {
             return verify::run_on_umbrella(context, self.chart.as_deref(), &self.render, &options);
         }
@@ -67,9 +71,10 @@ impl Verify {
         if !self.manifests.is_empty() {
             return verify::run_on_manifests(context, &self.manifests, &self.render, &options);
         }
-        let chart = self.chart.as_deref();
-        let report =
-            |context: &Context| verify::report(context, &Target::load(context, chart, &self.render)?, &options);
-        if chart.is_some() { report(context)?.print(context) } else { self.scope.run(context, report) }
+        if let Some(named) = named.first() {
+            return verify::report(context, &named.load(context, &self.render)?, &options)?.print(context);
+        }
+        self.scope
+            .run(context, |context| verify::report(context, &Target::load(context, None, &self.render)?, &options))
     }
 }

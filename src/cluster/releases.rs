@@ -25,6 +25,10 @@ pub struct Revision {
     pub storage_namespace: String,
     /// `name-version`.
     pub chart: String,
+    /// As Helm rendered it, Secrets included.
+    pub manifest: String,
+    /// What was given on top of the chart's own values.
+    pub values: serde_json::Value,
     crds: Vec<Object>,
 }
 
@@ -55,6 +59,13 @@ impl Cluster {
             found => Ok(found),
         };
         read().or_else(|error| refusal(&error).map(|it| History::Unknown(it.to_string())).ok_or(error))
+    }
+
+    /// The version of Kubernetes that the server behaves as, such as `1.34`; none if it will not say.
+    pub fn kube_version(&self) -> Option<String> {
+        let about = self.read("/version", super::JSON).ok()?;
+        let minor = [&about["emulationMinor"], &about["minor"]].into_iter().find(|minor| !minor.text().is_empty())?;
+        Some(format!("1.{}", minor.text().trim_end_matches('+')))
     }
 
     fn history_in(&self, name: &str, namespace: &str) -> Result<History> {
@@ -92,6 +103,8 @@ fn decode(record: &Object, namespace: &str) -> Option<Revision> {
     struct Release {
         #[serde(default)]
         manifest: String,
+        #[serde(default)]
+        config: serde_json::Value,
         chart: Chart,
     }
     #[derive(Deserialize)]
@@ -104,11 +117,11 @@ fn decode(record: &Object, namespace: &str) -> Option<Revision> {
         zipped = STANDARD.decode(zipped).ok()?;
     }
     let json = std::io::BufReader::new(flate2::read::GzDecoder::new(&zipped[..]).take(limits::RENDER_BYTES));
-    let Release { manifest, chart } = serde_json::from_reader(json).ok()?;
+    let Release { manifest, config, chart } = serde_json::from_reader(json).ok()?;
     let mut crds = Vec::new();
     for document in yaml::split(&manifest).into_iter().filter(|document| document.text.contains(crd::KIND)) {
         crds.extend(Object::parse_all(document.text, &record.id().to_string(), Place::Template).ok()?);
     }
     let chart = format!("{}-{}", chart.metadata["name"].text(), chart.metadata["version"].text());
-    Some(Revision { storage_namespace: namespace.to_owned(), chart, crds })
+    Some(Revision { storage_namespace: namespace.to_owned(), chart, manifest, values: config, crds })
 }

@@ -2,6 +2,7 @@
 
 pub mod builtin;
 pub mod images;
+pub mod immutable;
 mod index;
 pub mod names;
 mod object;
@@ -11,6 +12,7 @@ pub mod rbac;
 pub mod references;
 pub mod saved;
 pub mod selector;
+pub mod served_apis;
 pub mod trail;
 pub mod value;
 pub mod yaml;

@@ -37,12 +37,22 @@ pub struct Object {
     /// The document that it was parsed from; none for an item of a List or a live object.
     pub text: Option<Arc<str>>,
     pub duplicate_keys: Vec<DuplicateKey>,
+    pub in_list: Option<ListItem>,
+}
+
+/// Where an item of a saved List is written.
+#[derive(Debug, Clone)]
+pub struct ListItem {
+    list: Arc<str>,
+    /// The line on which the List starts.
+    line: usize,
+    index: usize,
 }
 
 impl Object {
     /// An object that has no text, such as one from an API server.
     pub fn new(value: Value, origin: Origin) -> Self {
-        Self { value: Arc::new(value), origin, text: None, duplicate_keys: Vec::new() }
+        Self { value: Arc::new(value), origin, text: None, duplicate_keys: Vec::new(), in_list: None }
     }
 
     /// The objects of a YAML or JSON file, with Lists unwrapped.
@@ -96,6 +106,31 @@ impl Object {
                 ..Self::new(value, origin.clone())
             }],
         }
+    }
+
+    /// Lets those of a document's objects that have no text of their own find their lines in it.
+    pub fn place_in_list(objects: &mut [Self], document: Document<'_>) {
+        let mut list = None;
+        for (index, object) in objects.iter_mut().enumerate().filter(|(_, object)| object.text.is_none()) {
+            let list = Arc::clone(list.get_or_insert_with(|| Arc::<str>::from(document.text)));
+            object.in_list = Some(ListItem { list, line: document.line, index });
+        }
+    }
+
+    /// The line of its file that has the key at `path`, or else the nearest key above. None for a template.
+    pub fn line_near(&self, path: &[&str]) -> Option<usize> {
+        let index = self.in_list.as_ref().map(|item| item.index.to_string());
+        let (text, start, within) = match (&self.in_list, &index) {
+            (Some(item), Some(index)) => (&*item.list, item.line, vec!["items", index]),
+            _ => (self.text.as_deref()?, self.origin.line?, Vec::new()),
+        };
+        // A List may hold other Lists, or follow one, and then the index is not that of the text.
+        let name = || yaml::raw_scalar(text, &[&within[..], &["metadata", "name"][..]].concat());
+        if self.in_list.is_some() && name()? != self.name() {
+            return None;
+        }
+        let written = (1..=path.len()).rev().map(|depth| &path[..depth]).find(|it| self.value.lookup(it).is_some());
+        Some(start + yaml::line_of(text, &[&within[..], written.unwrap_or(&["kind"])].concat())? - 1)
     }
 
     pub fn at(&self, path: &[&str]) -> &Value {

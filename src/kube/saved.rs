@@ -40,7 +40,8 @@ fn split_appended(document: Document<'_>) -> Vec<Document<'_>> {
 
 /// The objects of one document, each with a kind, an API version and a name.
 pub fn whole_objects(document: Document<'_>, origin: &Origin, copied: &Copied) -> Result<Vec<Object>> {
-    let objects = objects(document, origin, copied)?;
+    let mut objects = objects(document, origin, copied)?;
+    Object::place_in_list(&mut objects, document);
     for (object, place) in objects.iter().zip(1..) {
         if let Some(key) = object.duplicate_keys.iter().find(|key| key.path.len() == 1 && key.differs) {
             return Err(written_twice(document, &key.path[0], key.line)).context(cannot_read(origin));

@@ -6,57 +6,42 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
-use crate::package::PackageFile;
+use crate::package::base::Base;
+use crate::package::diff::{self, DiffOptions};
+use crate::package::edits;
 use crate::package::input::Input;
+use crate::package::remote::Named;
 use crate::package::target::{RenderFlags, Target};
-use crate::package::{Kptfile, Lock, edits};
-use crate::release::compare::{StorageHistory, abridge, compare, removed_values as removed, tally};
-use crate::report::{Finding, Format, Report, Section};
+use crate::release::compare::{abridge, tally, verdict};
+use crate::report::{Format, Report, Section};
 use crate::text::printable;
+use crate::threads::both;
 
-pub fn run(context: &Context, old: &Path, new: &Path, flags: &RenderFlags) -> Result<Outcome> {
-    let (old, new) = rayon::join(|| Input::load(context, old, flags), || Input::load(context, new, flags));
-    let (old, mut new) = (old?, new?);
-    new.render_as(&old);
-    let (before, after) = rayon::join(|| old.objects(context), || new.objects(context));
-
-    // Two bare releases of a package's upstream are compared as they bear on that package.
-    let here = Kptfile::find(&context.dir)?.and_then(|_| Target::load(context, None, &RenderFlags::default()).ok());
-    let mut history = StorageHistory::new();
-    for package in old.charts.iter().chain(&new.charts).chain(&here).filter_map(|target| target.package.as_ref()) {
-        Lock::find(&package.dir)?.iter().for_each(|lock| lock.add_storage_versions_to(&mut history));
-    }
-    let mut report = compare(&before?, &after?, &history);
-    if let ([old], [new]) = (&old.charts[..], &new.charts[..]) {
-        report.findings.extend(removed_values(context, old, new, here.as_ref())?);
-    }
-    context.status("Compared", tally(&report));
-    abridge(context, &mut report);
-    report.print(context)
+pub fn run(context: &Context, old: &Named, new: &Named, flags: &RenderFlags, options: &DiffOptions) -> Result<Outcome> {
+    let (old, new) = both(|| Input::named(context, old, flags), || Input::named(context, new, flags));
+    print(context, diff::compare(context, old?, new?, options)?)
 }
 
-/// For the values on the command line, those of a wrapper, and those of the package that wraps these two charts.
-fn removed_values(context: &Context, old: &Target, new: &Target, package: Option<&Target>) -> Result<Vec<Finding>> {
-    let mut findings = removed(context, &new.options.supplied_values()?, &old.chart, &new.chart, None)?;
-    for is in new.chart.subcharts()? {
-        if let Some(was) = old.chart.subcharts()?.iter().find(|was| was.key() == is.key()) {
-            findings.extend(removed(context, &new.chart.values()?[is.key()], &was.chart, &is.chart, Some(is.key()))?);
-        }
-    }
-    if let Some(Target { chart, .. }) = package.filter(|_| new.package.is_none()) {
-        for wrapped in chart.subcharts()?.iter().filter(|subchart| subchart.chart.name() == new.chart.name()) {
-            findings.extend(removed(
-                context,
-                &chart.values()?[wrapped.key()],
-                &old.chart,
-                &new.chart,
-                Some(wrapped.key()),
-            )?);
-        }
-    }
-    findings.sort();
-    findings.dedup();
-    Ok(findings)
+/// Compares a package or a chart with what it was at a git revision.
+pub fn run_on_base(
+    context: &Context,
+    chart: Option<&Path>,
+    revision: &str,
+    flags: &RenderFlags,
+    options: &DiffOptions,
+) -> Result<Outcome> {
+    let base = Base::load(context, chart, revision, flags)?;
+    let (old, new) = (Input::of(base.target), Input::of(Target::load(context, chart, flags)?));
+    print(context, diff::compare(context, old, new, options)?)
+}
+
+fn print(context: &Context, mut report: Report) -> Result<Outcome> {
+    let (tally, mut verdict) = (tally(&report), verdict(&report));
+    context.status("Compared", &tally);
+    verdict.headline += &format!(": {tally}");
+    report.verdict = Some(verdict);
+    abridge(context, &mut report);
+    report.print(context)
 }
 
 /// A fork's edits, as a patch.

@@ -29,7 +29,12 @@ pub fn run_on_manifests(
     let settings = Settings::of(context, None)?;
     let mut existing = manifests::read_objects(context, &options.existing)?;
     settings.add_secrets(&mut existing, &objects, namespace);
-    let release = Release { deployed_by: settings.deployed_by, ..Release::new(name, namespace, &objects, &existing) };
+    let release = Release {
+        deployed_by: settings.deployed_by,
+        kube_version: flags.kube_version.as_deref().unwrap_or(crate::render::DEFAULT_KUBE_VERSION),
+        api_versions: &flags.api_versions,
+        ..Release::new(name, namespace, &objects, &existing)
+    };
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
     let mut report = merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]);
     settings.allowed.apply(context, &mut report, |_| false);

@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, bail};
 
 use super::Allow;
 use crate::context::Context;
+use crate::crd::diff::fields;
 use crate::error::problem;
 use crate::kube::{ObjectRef, yaml};
 use crate::release::paths;
@@ -55,6 +56,10 @@ impl AllowList {
         let allowed: Vec<Finding> = report.findings.extract_if(.., |it| self.covering(it).is_some()).collect();
         let own = self.0.iter().filter(|entry| entry.owner == Owner::Package);
         for entry in own.filter(|entry| ran(entry.check) && !allowed.iter().any(|it| entry.covers(it))) {
+            // It allows a part of a finding whose other fields still need an entry.
+            if report.findings.iter().any(|it| entry.covers(it)) {
+                continue;
+            }
             report.findings.push(entry.unused(&report.findings));
         }
         if allowed.is_empty() {
@@ -75,13 +80,23 @@ impl AllowList {
     }
 
     fn covering(&self, finding: &Finding) -> Option<&Entry> {
-        self.0.iter().find(|entry| entry.covers(finding))
+        let entries = || self.0.iter().filter(|entry| entry.covers(finding));
+        // A change at several fields is one finding, and each of them has to be allowed.
+        let is_whole = fields(finding).all(|field| entries().any(|entry| entry.covers_field(field)));
+        entries().next().filter(|_| is_whole)
     }
 }
 
 impl Entry {
     fn covers(&self, finding: &Finding) -> bool {
-        self.check == finding.check && text::glob_matches(self.pattern(), &finding.object.to_string())
+        self.check == finding.check
+            && text::glob_matches(self.pattern(), &finding.object.to_string())
+            && (self.written.field.is_none() || fields(finding).any(|field| self.covers_field(field)))
+    }
+
+    /// The `[]` of a list is no pattern.
+    fn covers_field(&self, field: &str) -> bool {
+        self.written.field.as_ref().is_none_or(|pattern| text::glob_matches(&pattern.replace("[]", "[[][]]"), field))
     }
 
     fn pattern(&self) -> &str {
@@ -98,4 +113,26 @@ impl Entry {
         let object = ObjectRef::other("Allow", self.check.name());
         Finding::warning(CheckId::AllowUnused, object, message).help(help).at(self.location.clone())
     }
+}
+
+/// The entries that would accept a report's breaking changes, for a person to review and give reasons.
+pub fn entries_for(report: &Report) -> Section {
+    const SHOWN: usize = 12;
+    let mut lines = Vec::new();
+    for finding in report.findings.iter().filter(|finding| finding.severity == crate::report::Severity::Error) {
+        let mut each: Vec<Option<&str>> = fields(finding).map(Some).collect();
+        each.extend(each.is_empty().then_some(None));
+        for field in each {
+            let field = field.map(|field| format!(", field: {}", serde_json::json!(field))).unwrap_or_default();
+            let object = serde_json::json!(finding.object.to_string());
+            lines.push(format!("  - {{check: {}, object: {object}{field}, reason: \"\"}}", finding.check));
+        }
+    }
+    lines.dedup();
+    if lines.len() > SHOWN {
+        let more = format!("  # and {} more; `object` and `field` take * as a wildcard", lines.len() - SHOWN);
+        lines.splice(SHOWN.., [more]);
+    }
+    let title = "To accept a change that you have reviewed, add its entry to kptfile with a reason".to_owned();
+    Section::Drawing { title, text: format!("allow:\n{}", lines.join("\n")) }
 }

@@ -13,17 +13,35 @@ use crate::error::{Help, problem};
 use crate::kube::yaml::edit;
 use crate::kube::{Object, Place};
 use crate::package::definitions::holds_chart;
+use crate::package::remote::Named;
 use crate::package::target::{RenderFlags, Target};
 use crate::release::manifests::read_objects;
-use crate::release::probe::all_objects;
-use crate::render::Helm;
+use crate::release::probe::Probe;
+use crate::release::upgraded;
+use crate::render::{Helm, RenderOptions, Staged};
 use crate::text;
 
-#[derive(Default)]
 pub struct Input {
     pub charts: Vec<Target>,
     /// The objects that are in no chart.
     loose: Vec<Object>,
+    /// The release that they are for, unless there is just one chart.
+    options: RenderOptions,
+}
+
+#[derive(Clone, Copy)]
+pub struct How<'a> {
+    /// For an input that is one chart.
+    pub options: &'a RenderOptions,
+    pub is_upgrade: bool,
+    pub finds_optional_crds: bool,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    pub rendered: Vec<Object>,
+    /// Those that only a switch of the chart turns on.
+    pub optional_crds: Vec<Object>,
 }
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
@@ -37,7 +55,7 @@ impl Input {
         } else if is_archive(&path) {
             Self::archive(context, &path, flags).with_context(|| format!("cannot read {}", path.display()))?
         } else {
-            Self { charts: Vec::new(), loose: read_objects(context, &[given]).help(HELP)? }
+            Self { loose: read_objects(context, &[given]).help(HELP)?, ..Self::empty(context, flags)? }
         };
         if input.charts.is_empty() && input.loose.iter().all(|object| object.kind().is_empty()) {
             bail!(problem(format!("there is no chart and no CRD in {}", path.display()), HELP));
@@ -45,8 +63,23 @@ impl Input {
         Ok(input)
     }
 
+    pub fn of(target: Target) -> Self {
+        Self { options: target.options.clone(), charts: vec![target], loose: Vec::new() }
+    }
+
+    pub fn named(context: &Context, named: &Named, flags: &RenderFlags) -> Result<Self> {
+        match named {
+            Named::Local(path) => Self::load(context, path, flags),
+            Named::Remote(_) => named.load(context, flags).map(Self::of),
+        }
+    }
+
+    fn empty(context: &Context, flags: &RenderFlags) -> Result<Self> {
+        Ok(Self { charts: Vec::new(), loose: Vec::new(), options: flags.options(context, "default", None)? })
+    }
+
     fn folder(context: &Context, given: &Path, flags: &RenderFlags) -> Result<Self> {
-        let (mut input, mut files) = (Self::default(), Vec::new());
+        let (mut input, mut files) = (Self::empty(context, flags)?, Vec::new());
         let (mut pending, mut seen) = (BTreeSet::from([given.to_owned()]), BTreeSet::new());
         while let Some(next) = pending.pop_first() {
             let path = context.path(&next);
@@ -79,24 +112,39 @@ impl Input {
             files.retain(|file, _| !file.starts_with(&folder));
         }
         let crds = files.par_iter().filter(|(file, _)| is_manifest(file)).map(|(file, bytes)| crds_in(file, bytes));
-        Ok(Self { charts, loose: crds.collect::<Result<Vec<_>>>()?.concat() })
+        Ok(Self { charts, loose: crds.collect::<Result<Vec<_>>>()?.concat(), ..Self::empty(context, flags)? })
+    }
+
+    pub fn only_chart(&self) -> Option<&Target> {
+        if let [only] = &self.charts[..] { Some(only) } else { None }
+    }
+
+    pub fn options(&self) -> &RenderOptions {
+        self.only_chart().map_or(&self.options, |target| &target.options)
     }
 
     /// Takes the other's release name and namespace, or every object that is named after them would differ.
     pub fn render_as(&mut self, other: &Self) {
-        if let ([ours @ Target { package: None, .. }], [theirs]) = (&mut self.charts[..], &other.charts[..]) {
-            ours.options.name.clone_from(&theirs.options.name);
-            ours.options.namespace.clone_from(&theirs.options.namespace);
-        }
+        let ours = match &mut self.charts[..] {
+            [Target { package: Some(_), .. }] => return,
+            [_] if other.only_chart().is_none() => return,
+            [ours] => &mut ours.options,
+            _ => &mut self.options,
+        };
+        ours.name.clone_from(&other.options().name);
+        ours.namespace.clone_from(&other.options().namespace);
     }
 
     /// A CRD that a chart installs stands for any loose copy of it.
-    pub fn objects(&self, context: &Context) -> Result<Vec<Object>> {
-        let mut objects = Vec::new();
+    pub fn objects(&self, context: &Context, how: How<'_>) -> Result<Objects> {
+        let mut all = Objects::default();
         for target in &self.charts {
-            let render = || all_objects(&Helm::locate(context)?, &renderable(context, target)?, &target.options);
-            match render() {
-                Ok(rendered) => objects.extend(rendered),
+            let options = if self.charts.len() == 1 { how.options } else { &target.options };
+            match render(context, target, How { options, ..how }) {
+                Ok(objects) => {
+                    all.rendered.extend(objects.rendered);
+                    all.optional_crds.extend(objects.optional_crds);
+                }
                 // A chart in a source tree may need a build step first.
                 Err(error) if !self.loose.is_empty() => {
                     context.warn(format!("left out the chart {}: {error:#}", target.path.display()));
@@ -104,11 +152,26 @@ impl Input {
                 Err(error) => return Err(error),
             }
         }
-        let mut known: BTreeSet<String> = Crd::among(&objects).map(|crd| crd.name().to_owned()).collect();
+        let known = Crd::among(all.rendered.iter().chain(&all.optional_crds)).map(|crd| crd.name().to_owned());
+        let mut known: BTreeSet<String> = known.collect();
         let is_new = |object: &&Object| Crd::new(object).is_none_or(|crd| known.insert(crd.name().to_owned()));
-        objects.extend(self.loose.iter().filter(is_new).cloned());
-        Ok(objects)
+        all.rendered.extend(self.loose.iter().filter(is_new).cloned());
+        Ok(all)
     }
+}
+
+fn render(context: &Context, target: &Target, how: How<'_>) -> Result<Objects> {
+    let (helm, chart) = (Helm::locate(context)?, renderable(context, target)?);
+    let read = |staged: Staged<'_>| -> Result<Objects> {
+        if !how.finds_optional_crds {
+            return Ok(Objects { rendered: staged.render(how.options)?, optional_crds: Vec::new() });
+        }
+        let probe = Probe::on(staged, &chart, how.options, &|_| true)?;
+        let optional = Crd::among(&probe.objects).filter(|crd| !probe.by_default.contains(crd.name()));
+        let optional_crds = optional.map(|crd| crd.object().clone()).collect();
+        Ok(Objects { rendered: probe.as_given, optional_crds })
+    };
+    if how.is_upgrade { upgraded::or_installed(&helm, &chart, read) } else { read(helm.stage(&chart)?) }
 }
 
 fn is_archive(path: &Path) -> bool {

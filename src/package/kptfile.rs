@@ -229,6 +229,8 @@ pub struct Allow {
     pub check: String,
     /// A pattern for `Kind/name`; by default, every object.
     pub object: Option<String>,
+    /// For a change to a CRD's schema, a pattern for the field, such as `spec.size`; by default, every field.
+    pub field: Option<String>,
     pub reason: String,
 }
 

@@ -1,9 +1,12 @@
 //! A package: its files, and the engines that make, check and change them.
 
 pub mod allow;
+pub mod base;
 pub mod bump;
 pub mod bundle;
+pub mod changes;
 pub mod definitions;
+pub mod diff;
 pub mod drift;
 pub mod edits;
 pub mod fresh;
@@ -12,6 +15,7 @@ pub mod input;
 mod kptfile;
 mod lock;
 pub mod plan;
+pub mod remote;
 pub mod sbom;
 pub mod settings;
 pub mod stale_archive;

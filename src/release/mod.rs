@@ -4,6 +4,7 @@ pub mod compare;
 pub mod manifests;
 pub mod paths;
 pub mod probe;
+pub mod upgraded;
 pub mod value_proof;
 
 use std::collections::BTreeMap;

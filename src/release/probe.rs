@@ -27,6 +27,8 @@ pub struct Probe<'a> {
     pub enabled: Value,
     /// The CRDs that the release has without them.
     pub by_default: BTreeSet<String>,
+    /// The release without them.
+    pub as_given: Vec<Object>,
     /// The release with all its CRDs.
     pub objects: Vec<Object>,
     /// A second render of it, which shows what is random.
@@ -51,7 +53,10 @@ impl<'a> Probe<'a> {
 
     /// The same, but a switch goes on only if one of the CRDs that it adds is wanted.
     pub fn adding(helm: &'a Helm, chart: &Chart, options: &RenderOptions, is_wanted: Wanted<'_>) -> Result<Self> {
-        let staged = helm.stage(chart)?;
+        Self::on(helm.stage(chart)?, chart, options, is_wanted)
+    }
+
+    pub fn on(staged: Staged<'a>, chart: &Chart, options: &RenderOptions, is_wanted: Wanted<'_>) -> Result<Self> {
         let supplied = options.supplied_values()?;
         let (objects, found) = both(
             || staged.render(options),
@@ -63,7 +68,8 @@ impl<'a> Probe<'a> {
         let (objects, (switches, definitions)) = (objects?, found?);
         let by_default = names(&objects).into_iter().map(str::to_owned).collect();
         let (options, enabled, again) = (options.clone(), json!({}), OnceCell::new());
-        let mut probe = Self { staged, options, switches, enabled, by_default, objects, again };
+        let mut probe =
+            Self { staged, options, switches, enabled, by_default, as_given: objects.clone(), objects, again };
 
         let is_given =
             |switch: &Switch| supplied.lookup(&switch.path.iter().map(String::as_str).collect::<Vec<_>>()).is_some();

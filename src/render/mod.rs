@@ -101,6 +101,7 @@ pub struct Staged<'a> {
     chart: Chart,
     folder: PrivateFolder,
     skip_schema: bool,
+    is_upgrade: bool,
 }
 
 impl Helm {
@@ -127,7 +128,7 @@ impl Helm {
         if skip_schema {
             self.context.note(format!("the values schema of {} needs the network, so it is not applied", chart.name()));
         }
-        Ok(Staged { helm: self, chart: chart.clone(), folder, skip_schema })
+        Ok(Staged { helm: self, chart: chart.clone(), folder, skip_schema, is_upgrade: false })
     }
 
     /// Every object of the release, `crds/` and hooks included.
@@ -144,6 +145,11 @@ impl Staged<'_> {
         Self { skip_schema: true, ..self }
     }
 
+    /// Renders with `.Release.IsUpgrade` from now on.
+    pub fn for_upgrade(self) -> Self {
+        Self { is_upgrade: true, ..self }
+    }
+
     pub fn render(&self, options: &RenderOptions) -> Result<Vec<Object>> {
         self.render_leniently(options)?.all_readable()
     }
@@ -155,6 +161,7 @@ impl Staged<'_> {
         let mut command = Command::new(&self.helm.program);
         command.args(["template", "--include-crds"]).arg(format!("--kube-version={}", options.kube_version));
         command.args(options.api_versions.iter().map(|version| format!("--api-versions={version}")));
+        command.args(self.is_upgrade.then_some("--is-upgrade"));
 
         let output = self.run(command, options)?;
         if !output.status.success() {

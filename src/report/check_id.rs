@@ -57,6 +57,7 @@ checks! {
         StatusRbac "status-rbac" "No workload may write a status"
     }
     Resources {
+        ApiRemoved "api-removed" "The Kubernetes version does not serve a built-in API"
         CrInvalid "cr-invalid" "A custom resource does not fit its CRD"
         CrUnchecked "cr-unchecked" "A custom resource's CRD is not at hand"
         RefMissing "ref-missing" "A Secret, key, role or namespace is referred to and not provided"
@@ -93,6 +94,10 @@ checks! {
         CrdRejected "crd-rejected" "The API server refuses a CRD in a dry run"
     }
     Changes {
+        UpgradeImmutable "upgrade-immutable" "An upgrade changes a field that cannot change"
+        UpgradeDeletes "upgrade-deletes" "An upgrade deletes something that holds data"
+        UpgradeOwnership "upgrade-ownership" "An upgrade needs an object that the release does not own"
+        UpgradeStaleCrd "upgrade-stale-crd" "An object needs a CRD that the upgrade does not deliver in time"
         CrdAdded "crd-added" "A CRD is new"
         CrdRemoved "crd-removed" "A CRD is gone"
         CrdMoved "crd-moved" "A CRD moves between templates/, crds/ and hooks"

@@ -10,6 +10,7 @@ const PAGES: &[&str] = &[
     include_str!("../../docs/checks/resources.md"),
     include_str!("../../docs/checks/release.md"),
     include_str!("../../docs/checks/umbrellas.md"),
+    include_str!("../../docs/checks/upgrades.md"),
     include_str!("../../docs/checks/changes.md"),
     include_str!("../../docs/checks/pins.md"),
     include_str!("../../docs/checks/status.md"),

@@ -2,7 +2,7 @@
 
 use super::finding::RENDERED;
 use super::fold::fold;
-use super::{Finding, Report, Section};
+use super::{Finding, Report, Section, Verdict};
 use crate::text::printable;
 
 pub fn render(report: &Report, verbose: bool) -> String {
@@ -17,7 +17,19 @@ pub fn render(report: &Report, verbose: bool) -> String {
     }
     out.extend(folded.upstream_design.map(|line| format!("\n{}\n", escape(&line))));
     out.extend(report.sections.iter().map(section));
-    out
+    match &report.verdict {
+        Some(verdict) => under_verdict(verdict, &out),
+        None => out,
+    }
+}
+
+fn under_verdict(verdict: &Verdict, rest: &str) -> String {
+    let lines: String = verdict.lines.iter().map(|line| format!("- {}\n", prose(line))).collect();
+    let gap = if lines.is_empty() { "" } else { "\n" };
+    format!(
+        "**{}**\n\n{lines}{gap}<details>\n<summary>Details</summary>\n\n{rest}\n</details>\n",
+        escape(&verdict.headline)
+    )
 }
 
 fn finding(finding: &Finding) -> String {

@@ -43,6 +43,14 @@ pub struct Report {
     pub is_listing: bool,
     /// How many findings the user asked not to see.
     pub hidden: usize,
+    /// Markdown opens with it, and folds the rest.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Verdict {
+    pub headline: String,
+    pub lines: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

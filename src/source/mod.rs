@@ -31,6 +31,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use address::{holds_token, without_token};
 use anyhow::{Context as _, Result, bail};
 pub use argument::as_helm_resolves;
+pub use git::Revision;
 pub use oci::Pushed;
 pub use pin::Pin;
 pub use placeholder::with_placeholder;

@@ -71,6 +71,8 @@ impl Run<'_> {
             value_proof: &|paths| value_proof::read_among(self.context, &chart, &options, paths),
             installer: flux(None),
             has_kptfile: rendered.has_kptfile,
+            kube_version: &self.umbrella.options.kube_version,
+            api_versions: &self.umbrella.options.api_versions,
             ..Release::new(&deployment.release_name, deployment.namespace, &objects, &existing)
         };
         if crd_no_upgrade_path::advises_create_replace(&release) {
@@ -113,6 +115,8 @@ impl Run<'_> {
             values: &options.supplied_values()?,
             value_proof: &|paths| value_proof::read_among(self.context, chart, options, paths),
             has_kptfile: self.umbrella.package.is_some(),
+            kube_version: &options.kube_version,
+            api_versions: &options.api_versions,
             ..Release::new(&options.name, &options.namespace, objects, existing)
         };
         let mut report = check_release(self.context, &release, None);

@@ -80,6 +80,7 @@ impl DiskStore {
             origin: Origin { file: record.file.into_owned(), line: record.line, place: stored.place },
             text: stored.text.map(|span| self.text(span)).transpose()?.map(Into::into),
             duplicate_keys: record.duplicate_keys.into_iter().map(duplicate_key).collect(),
+            in_list: None,
         })
     }
 

@@ -1,5 +1,6 @@
 //! Whether the release's other objects are accepted and complete.
 
+pub mod api_removed;
 mod cr_invalid;
 mod cr_unchecked;
 mod duplicate_key;
@@ -13,6 +14,7 @@ mod role_missing;
 mod secrets;
 
 pub(super) const CHECKS: &[super::Check] = &[
+    api_removed::check,
     cr_invalid::check,
     cr_unchecked::check,
     ref_missing::check,

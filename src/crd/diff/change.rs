@@ -20,6 +20,25 @@ pub struct Change<'a> {
     pub version: Option<&'a str>,
     /// The field of a custom resource, such as `spec.rules[].name`.
     pub path: Option<String>,
+    pub hits: Hits,
+}
+
+/// Which custom resources a change hits.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Hits {
+    /// Objects cannot tell: it is about clients, or about what a field means.
+    Unknown,
+    Every,
+    WrittenIn(String),
+    /// Those that have the field.
+    Setting,
+    /// Those that have the field's parent, and not the field.
+    Lacking,
+    /// Those with something at or below the field that the new schema drops.
+    Pruned,
+    Null,
+    /// Those whose field fails these keywords.
+    Failing(Value),
 }
 
 pub const REVERSIBLE: &str = "restores the old behaviour, and loses nothing";
@@ -27,7 +46,17 @@ pub const REVERSIBLE: &str = "restores the old behaviour, and loses nothing";
 impl<'a> Change<'a> {
     fn new(severity: Severity, check: CheckId, what: String) -> Self {
         let help = "nothing to do";
-        Self { severity, check, what, effect: None, downgrade: REVERSIBLE, help, version: None, path: None }
+        Self {
+            severity,
+            check,
+            what,
+            effect: None,
+            downgrade: REVERSIBLE,
+            help,
+            version: None,
+            path: None,
+            hits: Hits::Unknown,
+        }
     }
 
     pub fn breaking(check: CheckId, what: impl Into<String>, help: &'static str) -> Self {
@@ -65,6 +94,10 @@ impl<'a> Change<'a> {
 
     pub fn downgrade(self, downgrade: &'static str) -> Self {
         Self { downgrade, ..self }
+    }
+
+    pub fn hits(self, hits: Hits) -> Self {
+        Self { hits, ..self }
     }
 
     pub fn in_version(self, version: &'a str) -> Self {

@@ -4,16 +4,67 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
-use super::change::{Change, brief, listed, transition};
+use super::change::{Change, Hits, listed, transition};
 use super::keywords::{Keywords, PROSE, missing_from, same};
+use super::rules;
+use crate::crd::schema;
 use crate::kube::Lookup;
-use crate::report::CheckId;
+use crate::report::{CheckId, Severity};
 
 type Changes = Vec<Change<'static>>;
+type Rule = fn(&mut Keywords) -> Changes;
+
+/// Each rule, and the keywords that a value must meet once they have changed.
+const RULES: [(Rule, &[&str]); 12] = [
+    (enumeration, &["enum"]),
+    (default, &[]),
+    (union, &["minProperties", "maxProperties"]),
+    (sizes, &[]),
+    (range, &[]),
+    (multiple, &["multipleOf"]),
+    (pattern, &["pattern"]),
+    (format, &["format"]),
+    (nullable, &[]),
+    (rules::compare, &[]),
+    (logic, &[]),
+    (merging, &["x-kubernetes-list-type", "x-kubernetes-list-map-keys"]),
+];
 
 pub fn compare(node: &mut Keywords) -> Changes {
-    let rules = [enumeration, default, union, sizes, range, multiple, pattern, format, nullable, cel, logic, merging];
-    rules.into_iter().flat_map(|rule| rule(node)).collect()
+    let mut changes = Vec::new();
+    for (rule, keywords) in RULES {
+        for mut change in rule(node) {
+            if !keywords.is_empty() {
+                change = change.hits(failing(node.new, keywords));
+            }
+            changes.push(if spares_old_enum(node, &change) {
+                harmless(change, "the old enum's values meet it")
+            } else {
+                change
+            });
+        }
+    }
+    changes
+}
+
+pub fn failing(schema: &Value, keywords: &[&str]) -> Hits {
+    Hits::Failing(keywords.iter().filter_map(|key| Some((*key, schema.get(key)?.clone()))).collect())
+}
+
+/// An enum lists all that could be stored, so each of its values can be tried against a new limit.
+fn spares_old_enum(node: &Keywords, change: &Change) -> bool {
+    let (Hits::Failing(keywords), stored) = (&change.hits, node.old["enum"].items()) else { return false };
+    let is_sure = |value: &Value| value.is_string() && schema::meets(keywords, node.new, value) == Some(true);
+    let is_limit = [CheckId::FieldBounds, CheckId::FieldPattern, CheckId::FieldRule].contains(&change.check);
+    change.severity != Severity::Note
+        && is_limit
+        && !keywords.to_string().contains("oldSelf")
+        && !stored.is_empty()
+        && stored.iter().all(is_sure)
+}
+
+pub fn harmless(change: Change<'static>, why: &str) -> Change<'static> {
+    Change::safe(change.check, change.what).effect(why).downgrade(change.downgrade)
 }
 
 fn enumeration(node: &mut Keywords) -> Changes {
@@ -64,7 +115,11 @@ fn sizes(node: &mut Keywords) -> Changes {
         for (key, absent, tighter) in [(least, 0.0, Ordering::Greater), (most, f64::INFINITY, Ordering::Less)] {
             let Some((old, new)) = node.take(key) else { continue };
             let order = new.as_f64().unwrap_or(absent).total_cmp(&old.as_f64().unwrap_or(absent));
-            changes.extend(order.is_ne().then(|| bound(order == tighter, transition(key, old, new))));
+            changes.extend(
+                order
+                    .is_ne()
+                    .then(|| bound(order == tighter, transition(key, old, new)).hits(failing(node.new, &[key]))),
+            );
         }
     }
     changes.extend(node.take_switch("uniqueItems").map(|on| bound(on, format!("`uniqueItems` is now `{on}`"))));
@@ -74,16 +129,16 @@ fn sizes(node: &mut Keywords) -> Changes {
 fn range(node: &mut Keywords) -> Changes {
     let ends = [("minimum", "exclusiveMinimum", Ordering::Greater), ("maximum", "exclusiveMaximum", Ordering::Less)];
     let compare_end = |(key, switch, tighter): (&str, &str, Ordering)| {
-        let exclusive = node.take_switch(switch);
+        let (exclusive, hits) = (node.take_switch(switch), failing(node.new, &[key, switch]));
         let Some((old, new)) = node.take(key) else {
             let exclusive = exclusive.filter(|_| node.new[key].is_number())?;
-            return Some(bound(exclusive, format!("`{switch}` is now `{exclusive}`")));
+            return Some(bound(exclusive, format!("`{switch}` is now `{exclusive}`")).hits(hits));
         };
         let order = match (new.as_i64(), old.as_i64()) {
             (Some(new), Some(old)) => Some(new.cmp(&old)),
             _ => new.as_f64().zip(old.as_f64()).map(|(new, old)| new.total_cmp(&old)),
         };
-        Some(bound(order.map_or(!new.is_null(), |order| order == tighter), transition(key, old, new)))
+        Some(bound(order.map_or(!new.is_null(), |order| order == tighter), transition(key, old, new)).hits(hits))
     };
     ends.into_iter().filter_map(compare_end).collect()
 }
@@ -136,6 +191,7 @@ fn nullable(node: &mut Keywords) -> Changes {
     let null_matters = ["default", "enum"].iter().any(|key| !node.new[key].is_null());
     let change = node.take_switch("nullable").map(|nullable| match nullable {
         false => Change::narrows(CHECK, "null is no longer allowed")
+            .hits(Hits::Null)
             .effect("a null is dropped or defaulted in a map, and rejected in a list")
             .downgrade("nulls that were dropped do not come back"),
         true if null_matters => Change::may_narrow(CHECK, "null is now kept, where it was dropped or defaulted"),
@@ -144,48 +200,12 @@ fn nullable(node: &mut Keywords) -> Changes {
     change.into_iter().collect()
 }
 
-fn cel(node: &mut Keywords) -> Changes {
-    const CHECK: CheckId = CheckId::FieldRule;
-    let Some((old, new)) = node.take("x-kubernetes-validations") else { return Vec::new() };
-    // A rule's other keys only word its failure.
-    let meaning = |rule: &Value| (without_layout(rule["rule"].text()), rule["optionalOldSelf"] == true);
-    let only_in = |rules: &Value, others: &Value| -> Vec<String> {
-        let others: Vec<_> = others.items().iter().map(meaning).collect();
-        rules.items().iter().filter(|rule| !others.contains(&meaning(rule))).map(|rule| brief(&rule["rule"])).collect()
-    };
-    let (lost, gained) = (only_in(old, new), only_in(new, old));
-    if let ([lost], [gained]) = (&lost[..], &gained[..]) {
-        return vec![
-            Change::may_narrow(CHECK, format!("a CEL rule becomes {gained}")).effect(format!("it was {lost}")),
-        ];
-    }
-    let lost = lost.iter().map(|rule| Change::widens(CHECK, format!("the CEL rule {rule} is removed")));
-    gained.iter().map(|rule| Change::may_narrow(CHECK, format!("the CEL rule {rule} is added"))).chain(lost).collect()
-}
-
-/// A CEL expression less the white space outside its strings.
-fn without_layout(rule: &str) -> String {
-    // Where escapes, long strings or comments make the strings hard to find, all of it counts.
-    if ["\\", "'''", "\"\"\"", "//"].iter().any(|hard| rule.contains(hard)) {
-        return rule.trim().to_owned();
-    }
-    let mut quote = None;
-    let significant = |c: &char| {
-        match quote {
-            None if matches!(c, '"' | '\'') => quote = Some(*c),
-            Some(open) if open == *c => quote = None,
-            _ => {}
-        }
-        quote.is_some() || !c.is_whitespace()
-    };
-    rule.chars().filter(significant).collect()
-}
-
 pub const JUNCTORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];
 
 fn logic(node: &mut Keywords) -> Changes {
     const CHECK: CheckId = CheckId::FieldLogic;
-    let compare_junctor = |key: &str| {
+    let schema = node.new;
+    let mut compare_junctor = |key: &str| {
         let (old, new) = node.take(key).map(|(old, new)| (without_prose(old), without_prose(new)))?;
         let (lost, gained) = (missing_from(&new, &old), missing_from(&old, &new));
         let reordered =
@@ -203,7 +223,7 @@ fn logic(node: &mut Keywords) -> Changes {
             _ => Change::may_narrow(CHECK, transition(key, &old, &new)),
         })
     };
-    JUNCTORS.into_iter().filter_map(compare_junctor).collect()
+    JUNCTORS.into_iter().filter_map(|key| Some(compare_junctor(key)?.hits(failing(schema, &[key])))).collect()
 }
 
 /// A schema, or a list of them.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::change::{Change, listed, transition};
+use super::change::{Change, Hits, listed, transition};
 use super::keywords::Keywords;
 use super::schema::{DATA_STAYS_LOST, SAVE_FIRST};
 use super::versions::{self, is_unpruned};
@@ -24,6 +24,7 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<C
         let help = "export the objects, delete the CRD, upgrade, and create them again";
         changes.push(
             Change::breaking(CheckId::ScopeChanged, what, help)
+                .hits(Hits::Every)
                 .effect("the API server rejects the new CRD, as a scope cannot change")
                 .downgrade("is rejected in the same way"),
         );
@@ -42,6 +43,7 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<C
                 "fields that the schema does not list are no longer kept",
                 SAVE_FIRST,
             )
+            .hits(Hits::Pruned)
             .downgrade(DATA_STAYS_LOST),
         ),
         (false, true) => {
@@ -72,6 +74,7 @@ fn names(old: &Value, new: &Value) -> Vec<Change<'static>> {
         let help = "export the objects, delete the CRD, upgrade, and create them again under the new kind";
         changes.push(
             Change::breaking(CHECK, transition("kind", old, new), help)
+                .hits(Hits::Every)
                 .effect("the API server rejects the new CRD, as the kind of an established one cannot change")
                 .downgrade("is rejected in the same way"),
         );

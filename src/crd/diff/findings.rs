@@ -2,21 +2,81 @@
 
 use std::collections::BTreeMap;
 
-use super::change::Change;
+use super::affected::{Hit, Resource};
+use super::change::{Change, Hits};
 use crate::crd::Crd;
+use crate::kube::trail::{dotted, steps};
 use crate::report::{Finding, Location, Severity};
-use crate::text::some_of;
+use crate::text::{count, some_of};
 
 /// The label of the details that list fields.
 const FIELD: &str = "field";
+/// The label of the details that name an object which a change hits.
+pub const HITS: &str = "hits";
+/// The label of the detail which says that it hits none.
+pub const SPARES: &str = "spares";
+/// A dump of a cluster can hold thousands of objects, and each line takes a search.
+const MOST_HITS: usize = 20;
 
-pub fn group(crd: Crd, changes: Vec<Change>) -> Vec<Finding> {
+/// `are_all` says that `resources` stand for a whole cluster, so that a change can be said to hit none.
+pub fn group(crd: Crd, changes: Vec<Change>, resources: &[Resource], are_all: bool) -> Vec<Finding> {
     let mut groups: BTreeMap<_, Vec<&Change>> = BTreeMap::new();
     for change in &changes {
         groups.entry((change.severity, change.check, &change.what, &change.effect)).or_default().push(change);
     }
     let location = Location { file: crd.origin.file.clone(), line: crd.origin.line };
-    groups.values().filter_map(|alike| Some(finding(crd, alike.first()?, alike).at(location.clone()))).collect()
+    let one = |alike: &Vec<&Change>| {
+        let first = alike.first()?;
+        let finding = finding(crd, first, alike).at(location.clone());
+        if first.severity == Severity::Note || first.hits == Hits::Unknown {
+            return Some(finding);
+        }
+        let hits: Vec<Hit> = resources.iter().flat_map(|it| alike.iter().flat_map(|change| it.hits(change))).collect();
+        Some(match hits.is_empty() {
+            true if are_all => finding.detail(SPARES, spared(crd, resources, alike)),
+            _ => with_hits(finding, first, &hits),
+        })
+    };
+    groups.values().filter_map(one).collect()
+}
+
+fn spared(crd: Crd, resources: &[Resource], alike: &[&Change]) -> String {
+    let is_tried = |it: &&Resource| alike.iter().any(|change| change.version.is_none_or(|v| v == it.object.version()));
+    let (kind, tried) = (crd.resource_kind(), resources.iter().filter(is_tried).count());
+    match resources.len() {
+        0 => format!("no object is hit: those given hold no {kind}"),
+        given if tried == given => format!("no object is hit, of {} given", count(given, &format!("{kind} object"))),
+        given => format!(
+            "no object is hit, of {} given; {} written in another version",
+            count(given, &format!("{kind} object")),
+            given - tried
+        ),
+    }
+}
+
+fn with_hits(mut finding: Finding, change: &Change, hits: &[Hit]) -> Finding {
+    // What needed review now has its answer.
+    let is_failed = matches!(change.hits, Hits::Failing(_)) && hits.iter().any(|hit| hit.is_sure);
+    if is_failed && finding.severity == Severity::Warning {
+        finding.severity = Severity::Error;
+        finding.help = "correct these objects before upgrading".to_owned();
+    }
+    for Hit { object, path, is_sure } in hits.iter().take(MOST_HITS) {
+        let location = Location { file: object.origin.file.clone(), line: object.line_near(&steps(path)) };
+        let field = if path.is_empty() { String::new() } else { format!(": {}", dotted(path)) };
+        let doubt = if *is_sure { "" } else { ", if it fails; only an API server can tell" };
+        finding = finding.detail(HITS, format!("{}{field} ({location}){doubt}", object.id().in_full()));
+    }
+    match hits.len().saturating_sub(MOST_HITS) {
+        0 => finding,
+        more => finding.detail(HITS, format!("{more} more")),
+    }
+}
+
+/// The fields that a finding of this module is about.
+pub fn fields(finding: &Finding) -> impl Iterator<Item = &str> {
+    let listed = finding.details.iter().filter(|detail| detail.label == FIELD);
+    listed.map(|detail| detail.text.rsplit_once(" (").map_or(detail.text.as_str(), |(path, _)| path))
 }
 
 fn finding(crd: Crd, change: &Change, alike: &[&Change]) -> Finding {

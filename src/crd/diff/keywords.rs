@@ -14,6 +14,8 @@ pub const PROSE: &[&str] = &["description", "title", "example", "externalDocs"];
 pub struct Keywords<'a> {
     pub old: &'a Value,
     pub new: &'a Value,
+    /// Whether the old schema dropped every field here that it did not list.
+    pub prunes: bool,
     /// The keys whose values differ, and that no rule has taken yet.
     pending: BTreeSet<&'a str>,
 }
@@ -23,7 +25,7 @@ impl<'a> Keywords<'a> {
         let keys = old.entries().chain(new.entries()).map(|(key, _)| key);
         let mut pending: BTreeSet<&str> = keys.collect();
         pending.retain(|key| !same(&old[key], &new[key]));
-        Self { old, new, pending }
+        Self { old, new, prunes: false, pending }
     }
 
     /// The old and the new value, if they differ. An absent one is null.

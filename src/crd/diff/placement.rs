@@ -1,9 +1,11 @@
 //! What Helm does to a CRD that comes, goes, or is installed from another place.
 
-use super::change::Change;
+use super::change::{Change, Hits};
 use crate::crd::{Crd, DIGEST, RESOURCE_POLICY, Route};
 use crate::kube::Place;
 use crate::report::CheckId;
+
+const ANNOTATE: &str = "annotate the live CRD `helm.sh/resource-policy: keep` before upgrading";
 
 /// Whether Helm deletes it once a release no longer renders it.
 fn goes_with_release(crd: Crd) -> bool {
@@ -26,7 +28,8 @@ pub fn removed(crd: Crd) -> Change<'static> {
         CheckId::CrdRemoved,
         format!("the CRD is removed, and the kind {} with it", crd.resource_kind()),
         help,
-    );
+    )
+    .hits(Hits::Every);
     match crd.origin.place {
         _ if goes_with_release(crd) => change
             .effect("`helm upgrade` deletes it, with all its objects")
@@ -40,12 +43,32 @@ pub fn removed(crd: Crd) -> Change<'static> {
     }
 }
 
+/// The chart no longer renders it, and a hook's pod installs it. `is_seen` says whether its new text is known.
+pub fn moved_to_job(old: Crd, is_seen: bool) -> Change<'static> {
+    const WHAT: &str = "the CRD is now installed by a hook Job";
+    if goes_with_release(old) {
+        return Change::breaking(CheckId::CrdMoved, WHAT, ANNOTATE)
+            .hits(Hits::Every)
+            .effect("it leaves the release's manifest, so `helm upgrade` deletes it with all its objects")
+            .downgrade("brings the CRD back, but not its objects");
+    }
+    let (effect, help) = match is_seen {
+        true => {
+            ("only the Job changes it from now on", "check that the Job runs at each upgrade, and that it succeeds")
+        }
+        false => (
+            "the chart does not show what the Job applies, so its schema was not compared",
+            "compare the CRD files of upstream's two releases with `crdpack diff`",
+        ),
+    };
+    Change::review(CheckId::CrdMoved, WHAT, help).effect(effect).downgrade("leaves the CRD as the Job made it")
+}
+
 pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
     const CHECK: CheckId = CheckId::CrdMoved;
     const TO_FOLDER: &str = "the CRD moves from templates/ to crds/";
     const TO_TEMPLATES: &str = "the CRD moves from crds/ to templates/";
     const TO_HOOK: &str = "the CRD becomes a hook";
-    const ANNOTATE: &str = "annotate the live CRD `helm.sh/resource-policy: keep` before upgrading";
     const TAKE_OWNERSHIP: &str =
         "upgrade with --take-ownership, or give the live CRD the release's ownership metadata first";
     const NOT_OWNED: &str = "`helm upgrade` fails, as the live CRD does not belong to the release";
@@ -58,6 +81,7 @@ pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
             .effect("the package's keeper template goes on upgrading it")
             .downgrade("gives it the old annotations again; without `keep`, an uninstall then deletes it"),
         (Place::Template, Place::CrdsFolder) if goes_with_release(old) => Change::breaking(CHECK, TO_FOLDER, ANNOTATE)
+            .hits(Hits::Every)
             .effect("`helm upgrade` reports success, and deletes it with all its objects")
             .downgrade("brings the CRD back, but not its objects"),
         (Place::Template, Place::CrdsFolder) => {
@@ -76,6 +100,7 @@ pub fn compare(old: Crd, new: Crd) -> Option<Change<'static>> {
         }
         (Place::Template, Place::Template) if new.is_hook() && goes_with_release(old) => {
             Change::breaking(CHECK, TO_HOOK, ANNOTATE)
+                .hits(Hits::Every)
                 .effect("it leaves the release's manifest, so `helm upgrade` deletes it with all its objects")
                 .downgrade("brings the CRD back, but not its objects")
         }

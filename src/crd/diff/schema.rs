@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::change::Change;
-use super::constraints::{self, JUNCTORS};
+use super::change::{Change, Hits};
+use super::constraints::{self, JUNCTORS, failing};
 use super::keywords::{Keywords, PROSE};
 use crate::kube::Lookup;
 use crate::report::CheckId;
@@ -15,6 +15,8 @@ const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const EMBEDDED: &str = "x-kubernetes-embedded-resource";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 
+/// The path of a change to the root of a schema.
+pub const WHOLE_OBJECT: &str = "the whole object";
 pub const DATA_STAYS_LOST: &str = "what was dropped from objects written in between does not come back";
 pub const SAVE_FIRST: &str = "back up the objects that hold such data, and move it before upgrading";
 
@@ -48,23 +50,24 @@ struct Walk {
 
 impl Walk {
     fn report(&mut self, path: &str, change: Change<'static>) {
-        let path = if path.is_empty() { "the whole object" } else { path };
+        let path = if path.is_empty() { WHOLE_OBJECT } else { path };
         self.changes.push(Change { path: Some(path.to_owned()), ..change });
     }
 
     fn node(&mut self, old: &Value, new: &Value, at: &Position) {
         let mut node = Keywords::new(old, new);
         node.ignore(PROSE);
+        let was_open = self.was_unpruned || at.in_open_list || old[PRESERVE] == true;
+        node.prunes = !was_open && !takes_any_key(old);
         if let Some(change) = retyped(&mut node) {
             // The other keywords of two types have nothing to do with each other.
-            return self.report(&at.path, change);
+            return self.report(&at.path, change.hits(failing(new, &["type", INT_OR_STRING, "nullable"])));
         }
         for change in constraints::compare(&mut node).into_iter().chain(pruning(&mut node)) {
             self.report(&at.path, change);
         }
         self.required(&mut node, at);
 
-        let was_open = self.was_unpruned || at.in_open_list || old[PRESERVE] == true;
         let judges_whole = JUNCTORS.iter().chain(&["enum"]).any(|key| !new[key].is_null());
         let judged_whole = at.judged_whole || judges_whole || new["x-kubernetes-list-type"] == "set";
         let here = Position { path: at.path.clone(), in_open_list: false, judged_whole };
@@ -92,7 +95,7 @@ impl Walk {
                 (false, false) if has_default(was, name) => Change::narrows(CHECK, "required, and no longer defaulted"),
                 _ => continue,
             };
-            self.report(&at.field(name), change);
+            self.report(&at.field(name), change.hits(Hits::Lacking));
         }
     }
 
@@ -108,7 +111,7 @@ impl Walk {
             match new.get(name) {
                 Some(is) => self.node(was, is, &below(name)),
                 None if is_resource(node.new) && is_implied(name) => self.node(was, &implied(name), &below(name)),
-                None => self.report(&at.field(name), removed_field(node.new)),
+                None => self.report(&at.field(name), removed_field(node.new).hits(Hits::Setting)),
             }
         }
         for (name, is) in new.entries().filter(|(name, _)| old.get(name).is_none()) {
@@ -119,6 +122,7 @@ impl Walk {
             let is_counted = at.judged_whole || !node.new["maxProperties"].is_null();
             let change = if was_open || takes_any_key(node.old) {
                 Change::may_narrow(FIELD_ADDED, "new field, where any value could be stored before")
+                    .hits(Hits::Failing(is.clone()))
             } else if is_counted && !is["default"].is_null() {
                 Change::may_narrow(FIELD_ADDED, "new field with a default, in an object that is validated as a whole")
             } else {
@@ -136,13 +140,17 @@ impl Walk {
             (true, true) if old.is_object() && new.is_object() => {
                 return self.node(old, new, &Position { path, in_open_list: false, judged_whole: at.judged_whole });
             }
-            (true, true) => Change::may_narrow(CHECK, "the schema of the map's values is replaced"),
+            (true, true) => {
+                Change::may_narrow(CHECK, "the schema of the map's values is replaced").hits(Hits::Failing(new.clone()))
+            }
             (true, false) if new.is_null() && node.new[PRESERVE] == true => {
                 Change::may_narrow(CHECK, "the map's values are kept, but no longer validated or defaulted")
             }
             (true, false) => Change::breaking(CHECK, "keys of the user's choice are no longer kept", SAVE_FIRST)
+                .hits(Hits::Pruned)
                 .downgrade(DATA_STAYS_LOST),
-            (false, true) if was_open => Change::may_narrow(CHECK, "values that could be anything now have a schema"),
+            (false, true) if was_open => Change::may_narrow(CHECK, "values that could be anything now have a schema")
+                .hits(Hits::Failing(new.clone())),
             (false, true) => Change::widens(CHECK, "keys of the user's choice are now kept"),
             (false, false) if new.is_null() => Change::widens(CHECK, "unknown keys are no longer rejected"),
             (false, false) => Change::may_narrow(CHECK, "unknown keys are now rejected"),
@@ -193,12 +201,16 @@ fn pruning(node: &mut Keywords) -> Vec<Change<'static>> {
     const CHECK: CheckId = CheckId::FieldPruning;
     let preserved = node.take_switch(PRESERVE).map(|on| match on {
         true => Change::safe(CHECK, "unknown fields are now kept").downgrade("they are dropped at the next write"),
-        false => Change::breaking(CHECK, "unknown fields are no longer kept", SAVE_FIRST).downgrade(DATA_STAYS_LOST),
+        false => Change::breaking(CHECK, "unknown fields are no longer kept", SAVE_FIRST)
+            .hits(Hits::Pruned)
+            .downgrade(DATA_STAYS_LOST),
     });
     let embedded = node.take_switch(EMBEDDED).map(|on| match on {
-        true => Change::narrows(CHECK, "it must now be a whole resource, with `apiVersion` and `kind`"),
+        true => Change::narrows(CHECK, "it must now be a whole resource, with `apiVersion` and `kind`")
+            .hits(failing(node.new, &[EMBEDDED])),
         false if node.new[PRESERVE] == true => Change::widens(CHECK, "it need no longer be a whole resource"),
         false => Change::breaking(CHECK, "it is no longer a resource, whose `metadata` is kept", SAVE_FIRST)
+            .hits(Hits::Pruned)
             .downgrade(DATA_STAYS_LOST),
     });
     preserved.into_iter().chain(embedded).collect()

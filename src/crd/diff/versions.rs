@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::change::{Change, listed, transition};
+use super::change::{Change, Hits, listed, transition};
 use super::keywords::{Keywords, missing_from, same};
 use super::schema;
 use crate::crd::Crd;
@@ -36,7 +36,7 @@ impl<'a> Version<'a> {
         self.entry.get(key).unwrap_or(&self.spec[key])
     }
 
-    fn schema(&self) -> &'a Value {
+    pub fn schema(&self) -> &'a Value {
         &self.entry.get("schema").unwrap_or(&self.spec["validation"])["openAPIV3Schema"]
     }
 }
@@ -77,10 +77,12 @@ fn removed(version: &Version, stored: &BTreeSet<&str>) -> Change<'static> {
     let name = version.name;
     if stored.contains(name) {
         Change::breaking(CHECK, format!("version {name} is removed, and has been a storage version"), MIGRATE)
+            .hits(Hits::Every)
             .effect("the API server rejects the new CRD while status.storedVersions lists it")
             .downgrade("is rejected in the same way, unless the old CRD has the new storage version")
     } else if version.served {
         Change::breaking(CHECK, format!("version {name} is removed, and so no longer served"), MOVE_CLIENTS)
+            .hits(Hits::WrittenIn(name.to_owned()))
             .effect("requests for it fail, as do upgrades of Helm releases that hold such objects")
             .downgrade("serves it again, and loses nothing")
     } else {
@@ -95,6 +97,7 @@ fn serving(was: &Version, is: &Version) -> Option<Change<'static>> {
     match (was.served, is.served) {
         (true, false) => Some(
             Change::breaking(CheckId::VersionUnserved, format!("version {name} is no longer served"), MOVE_CLIENTS)
+                .hits(Hits::WrittenIn(name.to_owned()))
                 .effect("requests for it fail, as do upgrades of Helm releases that hold such objects")
                 .downgrade("serves it again, and loses nothing"),
         ),

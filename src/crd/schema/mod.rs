@@ -97,6 +97,27 @@ pub fn validate(schema: &Value, object: &Value) -> Vec<Violation> {
     found.0
 }
 
+/// The rules that an update from `old` to `new` breaks, of those that compare the two.
+pub fn validate_update(schema: &Value, old: &Value, new: &Value) -> Vec<Violation> {
+    let mut found = Violations::default();
+    cel::transition::check(schema, &with_defaults(schema, old), &with_defaults(schema, new), &mut found);
+    found.0
+}
+
+pub fn with_defaults(schema: &Value, value: &Value) -> Value {
+    let mut value = value.clone();
+    decode::fill_defaults(schema, &mut value);
+    value
+}
+
+/// Whether a value of `schema` meets just these keywords; none if only an API server can tell.
+pub fn meets(keywords: &Value, schema: &Value, value: &Value) -> Option<bool> {
+    let mut found = Violations::default();
+    values::check(keywords, value, &Trail::Root, &mut found);
+    cel::check_only(keywords[node::RULES].items(), schema, value, &mut found);
+    (found.0.is_empty() || found.refusals() > 0).then_some(found.0.is_empty())
+}
+
 fn check_value(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
     let refusals = found.refusals();
     values::check(schema, value, at, found);

@@ -6,6 +6,7 @@ use crate::cluster::ClusterFlags;
 use crate::context::Context;
 use crate::package::target::{RenderFlags, Target};
 use crate::render::Secrets;
+use crate::text::word;
 
 pub struct Commands {
     pub apply: String,
@@ -43,9 +44,4 @@ impl Commands {
         let labels = format!("owner=helm,name={name}");
         format!("{} delete secret,configmap -n {} -l {}", self.kubectl, word(storage_namespace), word(&labels))
     }
-}
-
-/// One word of a shell command. Only a NUL cannot be quoted, and no argument holds one.
-fn word(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or_default().into_owned()
 }

@@ -8,6 +8,7 @@ mod losses;
 pub mod managers;
 mod subject;
 mod survey;
+mod upgrade;
 
 use serde_json::json;
 
@@ -16,6 +17,7 @@ pub use dry_run::{REJECTED, dry_run};
 pub use findings::{Purpose, findings};
 pub use subject::Subject;
 pub use survey::{Claim, Shipped, Survey};
+pub use upgrade::findings as upgrade_findings;
 
 use crate::report::{Finding, Report, Section};
 

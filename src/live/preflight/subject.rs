@@ -12,13 +12,16 @@ use crate::context::Context;
 use crate::crd::{self, Crd};
 use crate::kube::Object;
 use crate::package::target::{RenderFlags, Target};
-use crate::render::Secrets;
+use crate::package::verify::profiles;
+use crate::render::{RenderOptions, Secrets};
+use crate::text::word;
 
 pub struct Subject {
     pub cluster: Cluster,
     pub name: String,
     pub namespace: String,
     pub chart: Chart,
+    pub options: RenderOptions,
     /// What was given on top of the chart's own values.
     pub values: Value,
     pub objects: Vec<Object>,
@@ -26,8 +29,17 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn load(context: &Context, chart: Option<&Path>, flags: &RenderFlags, at: &ClusterFlags) -> Result<Self> {
+    pub fn load(
+        context: &Context,
+        chart: Option<&Path>,
+        profile: Option<&str>,
+        flags: &RenderFlags,
+        at: &ClusterFlags,
+    ) -> Result<Self> {
         let mut target = Target::load(context, chart, flags)?;
+        if let Some(profile) = profile {
+            target.options = profiles::plan(&target, &[profile.to_owned()], &[])?.remove(0).options;
+        }
         let cluster = Cluster::connect(context, at)?;
         let mut objects = target.render(context)?;
         // An archive has no kptfile, but its CRDs name the release that it was built for.
@@ -39,9 +51,11 @@ impl Subject {
             }
         }
         let values = target.options.supplied_values()?;
-        let commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
+        let mut commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
+        commands.apply.extend(profile.map(|name| format!(" --profile {}", word(name))));
         let Target { chart, options, .. } = target;
-        Ok(Self { cluster, name: options.name, namespace: options.namespace, chart, values, objects, commands })
+        let (name, namespace) = (options.name.clone(), options.namespace.clone());
+        Ok(Self { cluster, name, namespace, chart, options, values, objects, commands })
     }
 
     /// The release's name and namespace, as [`Crd::owner`] gives them.

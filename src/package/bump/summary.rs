@@ -7,8 +7,8 @@ use super::previous::Previous;
 use super::{Moved, pin};
 use crate::context::{Context, Outcome};
 use crate::merge::{EventKind, Followed, Move, changelog};
-use crate::package::Lock;
 use crate::package::tree::{CHANGELOG, Change, Tree};
+use crate::package::{Lock, allow};
 use crate::release::compare;
 use crate::report::{CheckId, Finding, Format, Report, Section, Severity};
 use crate::text::{count, some_of};
@@ -72,17 +72,15 @@ impl Summary<'_> {
             let names = findings.map(|finding| &finding.object.name);
             some_of(names.collect::<std::collections::BTreeSet<_>>(), 6)
         };
+        let is_crd = |finding: &Finding| finding.object.kind == crate::crd::KIND;
         let lists = [
             ("Added CRDs", objects(&|it| it.check == CheckId::CrdAdded)),
             ("Removed CRDs", objects(&|it| it.check == CheckId::CrdRemoved)),
             (
                 "Breaking changes to CRDs",
-                objects(&|it| {
-                    it.severity == Severity::Error
-                        && it.check != CheckId::CrdRemoved
-                        && it.object.kind == crate::crd::KIND
-                }),
+                objects(&|it| it.severity == Severity::Error && it.check != CheckId::CrdRemoved && is_crd(it)),
             ),
+            ("Other breaking changes", objects(&|it| it.severity == Severity::Error && !is_crd(it))),
         ];
         items.extend(
             lists.iter().filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {names}")),
@@ -109,20 +107,24 @@ impl Summary<'_> {
         }
 
         let mut report = self.changes;
-        compare::abridge(context, &mut report);
+        let entries = (self.ending == Ending::Stopped).then(|| allow::entries_for(&report));
         report.sections.splice(..0, sections);
+        report.sections.extend(entries);
         report.data.insert("bump".into(), data);
         if self.ending != Ending::Stopped {
             report.findings.extend(self.checks.into_iter().flat_map(|checks| checks.findings));
             self.moved.plan.remarks.say(context);
         }
         report.findings.extend(self.conflicts);
+        report.verdict = Some(compare::verdict(&report));
+        compare::abridge(context, &mut report);
         // Breaking changes that were allowed are still errors in the report, but they do not decide the outcome.
         let _ = report.print(context)?;
         match self.ending {
-            Ending::Stopped => {
-                context.error(&crate::error::problem(verdict, "pass --allow-breaking once clusters are ready for them"))
-            }
+            Ending::Stopped => context.error(&crate::error::problem(
+                verdict,
+                "accept each one with `allow` in kptfile, or all with --allow-breaking",
+            )),
             Ending::DryRun => context.status("Planned", verdict),
             Ending::Written => context.status("Bumped", verdict),
         }
@@ -148,7 +150,7 @@ impl Summary<'_> {
             Ending::Stopped => {
                 format!(
                     "{step} has {}, so nothing was written",
-                    count(self.changes.count(Severity::Error), "breaking change")
+                    count(compare::count_changes(&self.changes, Severity::Error), "breaking change")
                 )
             }
             _ => format!("{step}. {}", self.standing().join(". ")),
@@ -160,7 +162,15 @@ impl Summary<'_> {
         let checks = match &self.checks {
             Some(checks) => {
                 let (errors, warnings) = (checks.count(Severity::Error), checks.count(Severity::Warning));
-                format!("Verified: {}, {}", count(errors, "error"), count(warnings, "warning"))
+                match checks.hidden {
+                    0 => format!("Verified: {}, {}", count(errors, "error"), count(warnings, "warning")),
+                    earlier => format!(
+                        "Verified: {}, {}, and {} from before, which `crdpack verify` shows",
+                        count(errors, "new error"),
+                        count(warnings, "new warning"),
+                        count(earlier, "finding")
+                    ),
+                }
             }
             None => format!("Not verified: {} with conflicts to resolve", count(self.conflicts.len(), "file")),
         };
@@ -224,6 +234,7 @@ impl Summary<'_> {
             "to": self.to,
             "written": self.ending == Ending::Written,
             "versions": Value::from_iter(self.versions().iter().map(|[what, old, new]| json!({"what": what, "old": old, "new": new}))),
+            "earlierFindings": self.checks.as_ref().map(|checks| checks.hidden),
             "left": self.left(),
             "merged": Value::from_iter(merged),
             "files": Value::from_iter(files.iter().map(|(file, change)| json!({"file": file, "change": change}))),

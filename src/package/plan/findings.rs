@@ -106,7 +106,8 @@ pub fn breaking_changes(tree: &Tree, plan: &Plan) -> Option<String> {
     let (before, after) = (crds_of(&old, Tree::original), crds_of(&plan.lock, Tree::get));
     let mut history = compare::StorageHistory::new();
     old.add_storage_versions_to(&mut history);
-    let changes = compare::compare(&before, &after, &history).findings;
+    let crds = |objects| Crd::among(objects).collect::<Vec<_>>();
+    let changes = crate::crd::diff::compare(&crds(&before), &crds(&after), &history);
     let breaking: Vec<_> = changes.iter().filter(|change| change.severity == Severity::Error).collect();
     let first = breaking.first()?;
     Some(format!(

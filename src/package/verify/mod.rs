@@ -86,6 +86,8 @@ fn check_profile(
         values: &plan.options.supplied_values()?,
         value_proof: &|paths| value_proof::read_among(context, &target.chart, &plan.options, paths),
         has_kptfile: target.package.is_some(),
+        kube_version: &plan.options.kube_version,
+        api_versions: &plan.options.api_versions,
         ..Release::new(&plan.options.name, &plan.options.namespace, &objects, &existing)
     };
     let mut report = check_release(context, &release, rendered_again.as_deref());

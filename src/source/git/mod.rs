@@ -1,6 +1,7 @@
 //! A directory of a git repository, at a ref.
 
 mod remote;
+mod revision;
 mod search;
 mod tree;
 
@@ -10,6 +11,7 @@ use anyhow::{Context, Result};
 use regex::Regex;
 
 use self::remote::Remote;
+pub use self::revision::Revision;
 use self::tree::Tree;
 use super::judge::TagMoved;
 use super::memo::Memo;

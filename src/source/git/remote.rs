@@ -15,7 +15,7 @@ use crate::source::address::{local_path, redacted, scheme_of};
 use crate::source::{http, locked};
 
 /// What a git hook inherits, which would point git at the user's own repository.
-const REPOSITORY_VARIABLES: [&str; 11] = [
+pub(super) const REPOSITORY_VARIABLES: [&str; 11] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -183,7 +183,7 @@ fn local_repository(context: &Context, path: &str) -> Result<OsString> {
     Ok(std::path::absolute(found.unwrap_or_else(|| local_path(context, path)))?.into())
 }
 
-fn output(mut git: Command) -> Result<Vec<u8>> {
+pub(super) fn output(mut git: Command) -> Result<Vec<u8>> {
     let output = git.output().context("cannot run git").help("install git: git sources are read with it")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     // `grep` and `rev-parse` say "not found" with a silent 1.

@@ -1,5 +1,7 @@
 //! Comparing releases, and moving between them.
 
+mod affected;
+mod base;
 mod big_bang;
 mod bump;
 mod bump_images;
@@ -7,6 +9,11 @@ mod bump_others;
 mod bump_readme;
 mod compare;
 mod corpus;
+mod fields;
 mod fork;
+mod live;
+mod predictions;
+mod remote;
 pub mod repository;
+mod upgrades;
 pub mod upstream;

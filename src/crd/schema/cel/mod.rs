@@ -8,6 +8,7 @@ mod functions;
 mod rewrite;
 mod syntax;
 mod times;
+pub mod transition;
 mod unordered;
 mod urls;
 
@@ -38,14 +39,7 @@ pub fn check(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violatio
 
 fn check_below(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
     let node = Node::read(schema);
-    if !node.rules.is_empty() && !value.is_null() {
-        let mut scope = FUNCTIONS.new_inner_scope();
-        let mut lists = Lists::default();
-        scope.add_variable_from_value("self", bind(schema, value, &mut lists));
-        lists.enter();
-        scope.add_variable_from_value("oldSelf", cel::Value::Opaque(Arc::new(OptionalValue::none())));
-        node.rules.iter().for_each(|rule| check_rule(rule, &scope, at, found));
-    }
+    check_rules(node.rules, schema, value, at, found);
     for (key, value) in value.entries() {
         if let Some(schema) = node.field(key) {
             check_below(schema, value, &at.key(key), found);
@@ -53,6 +47,23 @@ fn check_below(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violat
     }
     if let Some(schema) = node.items {
         value.items().iter().enumerate().for_each(|(index, item)| check_below(schema, item, &at.index(index), found));
+    }
+}
+
+/// Just these rules, and none of those below.
+pub fn check_only(rules: &[Value], schema: &Value, value: &Value, found: &mut Violations) {
+    budget::renew();
+    check_rules(rules, schema, value, &Trail::Root, found);
+}
+
+fn check_rules(rules: &[Value], schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
+    if !rules.is_empty() && !value.is_null() {
+        let mut scope = FUNCTIONS.new_inner_scope();
+        let mut lists = Lists::default();
+        scope.add_variable_from_value("self", bind(schema, value, &mut lists));
+        lists.enter();
+        scope.add_variable_from_value("oldSelf", cel::Value::Opaque(Arc::new(OptionalValue::none())));
+        rules.iter().for_each(|rule| check_rule(rule, &scope, at, found));
     }
 }
 

@@ -1,0 +1,66 @@
+//! `api-removed`: a built-in API that the release's Kubernetes version does not serve.
+
+use crate::checks::Release;
+use crate::crd::Crd;
+use crate::kube::Object;
+use crate::kube::served_apis::{Unserved, minor_of, why_unserved};
+use crate::report::{CheckId, Finding, Severity};
+
+const ASKS_CLUSTER: &str = "Capabilities.APIVersions";
+
+/// An old CRD is left to `crd-invalid`.
+pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    release.objects.iter().filter(|object| Crd::new(object).is_none()).filter_map(|it| finding(release, it)).collect()
+}
+
+pub fn finding(release: &Release<'_>, object: &Object) -> Option<Finding> {
+    let minor = minor_of(release.kube_version)?;
+    let why = why_unserved(object, minor)?;
+    let (api, kind) = (object.api_version(), object.kind());
+    if release.api_versions.iter().any(|given| given == api || *given == format!("{api}/{kind}")) {
+        return None;
+    }
+    let other_version = "or name the version that your clusters run, with --kube-version or `kubeVersion` in kptfile";
+    let (evidence, help) = match why {
+        Unserved::Removed { since, replacement: Some(replacement) } => (
+            format!("1.{since} removed it"),
+            format!("use {replacement}, through a value or a newer release of the chart; {other_version}"),
+        ),
+        Unserved::Removed { since, replacement: None } => (
+            format!("1.{since} removed it, and no API replaces it"),
+            format!("set the value that turns this object off; {other_version}"),
+        ),
+        Unserved::NotYet { first } => {
+            (format!("1.{first} added it"), format!("set the value that turns this object off; {other_version}"))
+        }
+        Unserved::OffByDefault => (
+            "alpha and newer beta APIs are off unless a cluster turns them on".to_owned(),
+            format!("if your clusters serve it, say so with `--api-versions {api}` or `apiVersions` in kptfile"),
+        ),
+    };
+    let message = format!("Kubernetes 1.{minor} does not serve {api} {kind}");
+    let mut finding =
+        Finding::error(CheckId::ApiRemoved, release.id(object), message).detail("because", evidence).help(help);
+    let is_installed = |hook: &str| hook.ends_with("-install") || hook.ends_with("-upgrade");
+    if why == Unserved::OffByDefault {
+        finding.severity = Severity::Note;
+    } else if chooses_by_asking(release, object) {
+        finding.severity = Severity::Note;
+        finding =
+            finding.detail("unless", "the template chooses otherwise once it can ask a real cluster for its APIs");
+        finding = finding.help("`crdpack rehearse` installs it on a real API server");
+    } else if object.is_hook() && !object.hooks().any(is_installed) {
+        finding.severity = Severity::Warning;
+    }
+    Some(finding.at(release.locate(object, &["apiVersion"])))
+}
+
+/// Without a cluster, Helm tells a template that removed API versions exist, and that no kind does.
+fn chooses_by_asking(release: &Release<'_>, object: &Object) -> bool {
+    let Some(template) = release.template_of(object) else { return false };
+    let asks_about_it = |text: &str| {
+        text.lines().any(|line| line.contains(ASKS_CLUSTER) && line.contains(&format!("\"{}/", object.group())))
+    };
+    let is_written_out = template.contains(object.api_version());
+    asks_about_it(template) || (!is_written_out && release.chart.is_some_and(|chart| chart.any_template(asks_about_it)))
+}

@@ -1,0 +1,95 @@
+//! Which Kubernetes versions serve each built-in API. A version is its minor number: 25 is 1.25.
+
+use super::Object;
+
+/// An API version, its kinds (none means all), the first version without it, and what replaces it.
+const REMOVED: &[(&str, &str, u32, &str)] = &[
+    ("extensions/v1beta1", "DaemonSet Deployment ReplicaSet", 16, "apps/v1"),
+    ("extensions/v1beta1", "NetworkPolicy", 16, "networking.k8s.io/v1"),
+    ("extensions/v1beta1", "PodSecurityPolicy", 16, ""),
+    ("extensions/v1beta1", "Ingress", 22, "networking.k8s.io/v1"),
+    ("apps/v1beta1", "", 16, "apps/v1"),
+    ("apps/v1beta2", "", 16, "apps/v1"),
+    (ADMISSION_BETA, "MutatingWebhookConfiguration ValidatingWebhookConfiguration", 22, ADMISSION),
+    (ADMISSION_BETA, "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding", 34, ADMISSION),
+    ("apiextensions.k8s.io/v1beta1", "", 22, "apiextensions.k8s.io/v1"),
+    ("apiregistration.k8s.io/v1beta1", "", 22, "apiregistration.k8s.io/v1"),
+    ("certificates.k8s.io/v1beta1", "CertificateSigningRequest", 22, "certificates.k8s.io/v1"),
+    ("coordination.k8s.io/v1beta1", "Lease", 22, "coordination.k8s.io/v1"),
+    ("networking.k8s.io/v1beta1", "Ingress IngressClass", 22, "networking.k8s.io/v1"),
+    ("networking.k8s.io/v1beta1", "IPAddress ServiceCIDR", 37, "networking.k8s.io/v1"),
+    ("rbac.authorization.k8s.io/v1beta1", "", 22, "rbac.authorization.k8s.io/v1"),
+    ("scheduling.k8s.io/v1beta1", "PriorityClass", 22, "scheduling.k8s.io/v1"),
+    ("storage.k8s.io/v1beta1", "CSIDriver CSINode StorageClass VolumeAttachment", 22, "storage.k8s.io/v1"),
+    ("storage.k8s.io/v1beta1", "CSIStorageCapacity", 27, "storage.k8s.io/v1"),
+    ("storage.k8s.io/v1beta1", "VolumeAttributesClass", 37, "storage.k8s.io/v1"),
+    ("batch/v1beta1", "", 25, "batch/v1"),
+    ("discovery.k8s.io/v1beta1", "", 25, "discovery.k8s.io/v1"),
+    ("events.k8s.io/v1beta1", "", 25, "events.k8s.io/v1"),
+    ("node.k8s.io/v1beta1", "", 25, "node.k8s.io/v1"),
+    ("policy/v1beta1", "PodDisruptionBudget", 25, "policy/v1"),
+    ("policy/v1beta1", "PodSecurityPolicy", 25, ""),
+    ("autoscaling/v2beta1", "", 25, "autoscaling/v2"),
+    ("autoscaling/v2beta2", "", 26, "autoscaling/v2"),
+    ("flowcontrol.apiserver.k8s.io/v1beta1", "", 26, FLOW_CONTROL),
+    ("flowcontrol.apiserver.k8s.io/v1beta2", "", 29, FLOW_CONTROL),
+    ("flowcontrol.apiserver.k8s.io/v1beta3", "", 32, FLOW_CONTROL),
+];
+
+/// An API version, its kinds, and the first version with it.
+const ADDED: &[(&str, &str, u32)] = &[
+    ("networking.k8s.io/v1", "Ingress IngressClass", 19),
+    ("certificates.k8s.io/v1", "CertificateSigningRequest", 19),
+    ("node.k8s.io/v1", "", 20),
+    ("batch/v1", "CronJob", 21),
+    ("policy/v1", "", 21),
+    ("discovery.k8s.io/v1", "", 21),
+    ("autoscaling/v2", "", 23),
+    ("flowcontrol.apiserver.k8s.io/v1beta2", "", 23),
+    ("storage.k8s.io/v1", "CSIStorageCapacity", 24),
+    ("flowcontrol.apiserver.k8s.io/v1beta3", "", 26),
+    (FLOW_CONTROL, "", 29),
+    (ADMISSION, "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding", 30),
+    ("networking.k8s.io/v1", "IPAddress ServiceCIDR", 33),
+    ("resource.k8s.io/v1", "", 34),
+    ("storage.k8s.io/v1", "VolumeAttributesClass", 34),
+    (ADMISSION, "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding", 36),
+];
+
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+const ADMISSION_BETA: &str = "admissionregistration.k8s.io/v1beta1";
+const FLOW_CONTROL: &str = "flowcontrol.apiserver.k8s.io/v1";
+/// A beta API that went later than this was off unless a cluster turned it on.
+const LAST_DEFAULT_BETA: u32 = 32;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unserved {
+    Removed { since: u32, replacement: Option<&'static str> },
+    NotYet { first: u32 },
+    OffByDefault,
+}
+
+/// Why a version of Kubernetes does not serve the object's API. None also for any custom resource.
+pub fn why_unserved(object: &Object, minor: u32) -> Option<Unserved> {
+    if !super::is_builtin(object.group()) {
+        return None;
+    }
+    let is_it = |api: &str, kinds: &str| {
+        api == object.api_version() && (kinds.is_empty() || kinds.split(' ').any(|kind| kind == object.kind()))
+    };
+    if let Some(&(.., first)) = ADDED.iter().find(|(api, kinds, first)| is_it(api, kinds) && minor < *first) {
+        return Some(Unserved::NotYet { first });
+    }
+    match REMOVED.iter().find(|(api, kinds, ..)| is_it(api, kinds)) {
+        Some(&(.., since, by)) if minor >= since => {
+            Some(Unserved::Removed { since, replacement: Some(by).filter(|by| !by.is_empty()) })
+        }
+        Some(&(.., since, _)) if since <= LAST_DEFAULT_BETA => None,
+        _ => ["alpha", "beta"].iter().any(|stage| object.version().contains(stage)).then_some(Unserved::OffByDefault),
+    }
+}
+
+/// The 34 of `1.34`, `v1.34.2` or `1.34.2-eks-1`.
+pub fn minor_of(version: &str) -> Option<u32> {
+    version.trim_start_matches('v').strip_prefix("1.")?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}

@@ -1,0 +1,125 @@
+//! What a bump changes for a cluster, and what `verify` finds in the new package that it did not in the old one.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result};
+
+use super::{Moved, Previous};
+use crate::chart::{Chart, values};
+use crate::context::{Context, Verbosity};
+use crate::kube::{Lookup, ObjectRef};
+use crate::package::Kptfile;
+use crate::package::changes::{self, Pair, Side};
+use crate::package::settings::Settings;
+use crate::package::target::{RenderFlags, Target};
+use crate::package::verify::profiles::{self, Plan};
+use crate::package::verify::{Verified, VerifyOptions, verify};
+use crate::release::compare::{self, Options, StorageHistory};
+use crate::release::upgraded;
+use crate::render::Helm;
+use crate::report::{Area, CheckId, DEFAULT_PROFILE, Finding, Report, Severity};
+use crate::threads::{both, on_each_core};
+
+/// The changes, and what `verify` says unless the chart has conflicts. What it said before is only counted, as hidden.
+pub fn examine(
+    context: &Context,
+    previous: &Previous,
+    moved: &Moved,
+    verifies: bool,
+) -> Result<(Report, Option<Report>)> {
+    let kptfile = &moved.plan.kptfile;
+    let planned = |chart: &Chart| Target::planned(context, chart.clone(), kptfile, &RenderFlags::default());
+    let (old, new) = (planned(&previous.chart)?, planned(&moved.chart)?);
+    let only_default = [DEFAULT_PROFILE.to_owned()];
+    let plans = profiles::plan(&new, if verifies { &[][..] } else { &only_default[..] }, &[])?;
+    let options = VerifyOptions { skip_drift: true, ..VerifyOptions::default() };
+    let (before, after) = both(
+        || on_each_core(&plans, |plan| verify_before(context, &old, plan, &options)),
+        || verifies.then(|| verify(context, &new, &options)).transpose(),
+    );
+    let (mut checks, renders) = after?.map_or((None, Vec::new()), |it| (Some(it.report), it.renders));
+
+    let (helm, mut pairs, mut earlier) = (Helm::locate(context)?, Vec::new(), Vec::new());
+    for (plan, before) in plans.iter().zip(before) {
+        let before = match before {
+            Err(error) if plan.name != DEFAULT_PROFILE => {
+                context.warn(format!("the profile `{}` is not compared, as the old chart fails: {error:#}", plan.name));
+                continue;
+            }
+            before => before.context("cannot render the package as it is now, to compare with it")?,
+        };
+        let after = match renders.iter().find(|render| render.profile == plan.name) {
+            Some(render) if !upgraded::tells_upgrades_apart(&new.chart) => render.objects.clone(),
+            _ => upgraded::or_installed(&helm, &new.chart, |staged| staged.render(&plan.options))?,
+        };
+        earlier.extend(before.report.findings);
+        let objects = before.renders.into_iter().flat_map(|render| render.objects).collect();
+        pairs.push(Pair {
+            profile: plan.name.clone(),
+            existing: plan.existing.clone(),
+            old: Side { chart: Some(&old.chart), options: plan.options.clone(), objects },
+            new: Side { chart: Some(&new.chart), options: plan.options.clone(), objects: after },
+        });
+    }
+
+    let mut history = StorageHistory::new();
+    previous.lock.add_storage_versions_to(&mut history);
+    let mut changes = changes::in_profiles(&pairs, Options { history, ..Options::default() })?;
+    changes.findings.extend(removed_values(context, &new, kptfile, previous, &moved.plan.upstream)?);
+    let has_every_profile = verifies && pairs.len() == plans.len();
+    let ran = |check: CheckId| has_every_profile && check.area() == Area::Changes && check != CheckId::MergeConflict;
+    Settings::of(context, new.package.as_ref())?.allowed.apply(context, &mut changes, ran);
+
+    // An unserved API is a change only if it is new, and then it is not reported twice.
+    changes.findings.retain(|it| it.check != CheckId::ApiRemoved || earlier.iter().all(|old| key(old) != key(it)));
+    if let Some(checks) = &mut checks {
+        hide_earlier(checks, &earlier);
+        checks.findings.retain(|it| changes.findings.iter().all(|change| key(change) != key(it)));
+    }
+    Ok((changes, checks))
+}
+
+/// One profile at a time, as a profile may already have values that only the new release takes.
+fn verify_before(context: &Context, old: &Target, plan: &Plan, options: &VerifyOptions) -> Result<Verified> {
+    let quiet = Context { verbosity: Verbosity::Quiet, ..context.clone() };
+    verify(&quiet, old, &VerifyOptions { profiles: vec![plan.name.clone()], ..options.clone() })
+}
+
+/// Versions, counts and sizes in a message move with every release, and the finding is still the same.
+fn key(finding: &Finding) -> (CheckId, Severity, &ObjectRef, String) {
+    (finding.check, finding.severity, &finding.object, finding.message.replace(|c: char| c.is_ascii_digit(), ""))
+}
+
+fn hide_earlier(checks: &mut Report, earlier: &[Finding]) {
+    let all = std::mem::take(&mut checks.findings);
+    let mut left: BTreeMap<_, usize> = BTreeMap::new();
+    for finding in earlier {
+        finding.profiles.iter().for_each(|profile| *left.entry((key(finding), profile)).or_default() += 1);
+    }
+    for finding in &all {
+        let mut is_new = finding.profiles.is_empty();
+        for profile in &finding.profiles {
+            let number = left.entry((key(finding), profile)).or_default();
+            is_new |= *number == 0;
+            *number = number.saturating_sub(1);
+        }
+        checks.findings.extend(is_new.then(|| finding.clone()));
+    }
+    checks.hidden += all.len() - checks.findings.len();
+}
+
+/// Among the values of the profiles and of a wrapper. In a fork's own values, such a key is a conflict.
+fn removed_values(
+    context: &Context,
+    target: &Target,
+    kptfile: &Kptfile,
+    previous: &Previous,
+    upstream: &Chart,
+) -> Result<Vec<Finding>> {
+    let key = previous.held_as.key();
+    let mut layers = Vec::from_iter(key.map(|_| target.chart.values()).transpose()?);
+    for profile in kptfile.profiles.values() {
+        layers.push(target.profile_options(profile)?.supplied_values()?);
+    }
+    compare::removed_values(context, values::merged(&layers).at(key.as_slice()), &previous.upstream, upstream, key)
+}

@@ -1,0 +1,143 @@
+//! Compares two inputs: renders each profile of both, and applies what their packages say.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::changes::{self, Pair, Side};
+use super::input::{How, Input, Objects};
+use super::settings::Settings;
+use super::target::{RenderFlags, Target};
+use super::verify::profiles::{self, Plan};
+use super::{Kptfile, Lock, PackageFile};
+use crate::context::Context;
+use crate::error::problem;
+use crate::kube::Lookup;
+use crate::release::compare::{Options, StorageHistory, removed_values as removed};
+use crate::release::manifests::read_objects;
+use crate::render::RenderOptions;
+use crate::report::{DEFAULT_PROFILE, Finding, Report};
+use crate::threads::{both, on_each_core};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct DiffOptions {
+    /// Files of objects that the cluster already has.
+    pub existing: Vec<PathBuf>,
+    /// The new package's profiles to compare; none means the defaults and every profile.
+    pub profiles: Vec<String>,
+}
+
+pub fn compare(context: &Context, mut old: Input, mut new: Input, options: &DiffOptions) -> Result<Report> {
+    new.render_as(&old);
+    old.render_as(&new);
+    let allowed = Settings::of(context, new.only_chart().and_then(|target| target.package.as_ref()))?.allowed;
+    let plans = plan(context, &new, options)?;
+    let rendered = on_each_core(&Vec::from_iter(plans.iter().enumerate()), |(index, plan)| {
+        render(context, &old, &new, plan, *index == 0).map_err(|error| plan.blame(error))
+    });
+    let (mut pairs, mut optional) = (Vec::new(), None);
+    for rendered in rendered {
+        let Some((pair, crds)) = rendered? else { continue };
+        pairs.push(pair);
+        optional.get_or_insert(crds);
+    }
+    let [old_optional, new_optional] = optional.unwrap_or_default();
+
+    // Two bare releases of a package's upstream are compared as they bear on that package.
+    let here = Kptfile::find(&context.dir)?.and_then(|_| Target::load(context, None, &RenderFlags::default()).ok());
+    let mut history = StorageHistory::new();
+    for package in old.charts.iter().chain(&new.charts).chain(&here).filter_map(|target| target.package.as_ref()) {
+        Lock::find(&package.dir)?.iter().for_each(|lock| lock.add_storage_versions_to(&mut history));
+    }
+    let known =
+        Options { history, old_optional_crds: &old_optional, new_optional_crds: &new_optional, ..Options::default() };
+    let mut report = changes::in_profiles(&pairs, known)?;
+    if let Some((old, new)) = old.only_chart().zip(new.only_chart()) {
+        report.findings.extend(removed_values(context, old, new, here.as_ref())?);
+    }
+    // An entry may be there for a comparison with another release, so none is reported as unused.
+    allowed.apply(context, &mut report, |_| false);
+    Ok(report)
+}
+
+fn plan(context: &Context, new: &Input, options: &DiffOptions) -> Result<Vec<Plan>> {
+    let existing = read_objects(context, &options.existing)?;
+    match new.only_chart() {
+        Some(target) => profiles::plan(target, &options.profiles, &existing),
+        None if options.profiles.is_empty() => {
+            Ok(vec![Plan { name: DEFAULT_PROFILE.to_owned(), options: new.options().clone(), existing }])
+        }
+        None => Err(problem("the new side is not one package, so it has no profiles", "leave out --profile")),
+    }
+}
+
+type Rendered<'a> = (Pair<'a>, [Vec<crate::kube::Object>; 2]);
+
+/// The pair, and each side's CRDs that are switched off. None for a later profile whose values suit only the new chart.
+fn render<'a>(
+    context: &Context,
+    old: &'a Input,
+    new: &'a Input,
+    plan: &Plan,
+    is_first: bool,
+) -> Result<Option<Rendered<'a>>> {
+    let old_options = old_options(old, new, plan)?;
+    let how = |options, is_upgrade| How { options, is_upgrade, finds_optional_crds: is_first };
+    let (was, is) = (how(&old_options, false), how(&plan.options, true));
+    let (before, after) = both(|| old.objects(context, was), || new.objects(context, is));
+    let before = match before {
+        Err(error) if !is_first && after.is_ok() => {
+            context.warn(format!(
+                "the profile `{}` is not compared, as the old chart fails with it: {error:#}",
+                plan.name
+            ));
+            return Ok(None);
+        }
+        before => before?,
+    };
+    let side = |input: &'a Input, options: &RenderOptions, Objects { rendered, optional_crds }: Objects| {
+        let chart = input.only_chart().map(|target| &target.chart);
+        (Side { chart, options: options.clone(), objects: rendered }, optional_crds)
+    };
+    let ((old, old_crds), (new, new_crds)) = (side(old, &old_options, before), side(new, &plan.options, after?));
+    Ok(Some((Pair { profile: plan.name.clone(), existing: plan.existing.clone(), old, new }, [old_crds, new_crds])))
+}
+
+/// The old package's own profile of that name, or else the new one's values.
+fn old_options(old: &Input, new: &Input, plan: &Plan) -> Result<RenderOptions> {
+    let Some((old, new)) = old.only_chart().zip(new.only_chart()) else { return Ok(old.options().clone()) };
+    if let Some(profile) = old.kptfile().and_then(|kptfile| kptfile.profiles.get(&plan.name)) {
+        return old.profile_options(profile);
+    }
+    let of_profile = &plan.options.values[..plan.options.values.len() - new.options.values.len()];
+    // Upstream's bare chart takes what a wrapper has under upstream's key.
+    let key = new.package.as_ref().and_then(|package| package.upstream.as_ref()?.key());
+    let subcharts = old.chart.subcharts()?;
+    let key = key.filter(|key| subcharts.iter().all(|subchart| subchart.key() != *key));
+    let layers = of_profile.iter().filter_map(|layer| layer.lookup(key.as_slice()));
+    Ok(RenderOptions { values: layers.chain(&old.options.values).cloned().collect(), ..old.options.clone() })
+}
+
+/// For the values on the command line, those of a wrapper, and those of the package that wraps these two charts.
+fn removed_values(context: &Context, old: &Target, new: &Target, package: Option<&Target>) -> Result<Vec<Finding>> {
+    let mut findings = removed(context, &new.options.supplied_values()?, &old.chart, &new.chart, None)?;
+    for is in new.chart.subcharts()? {
+        if let Some(was) = old.chart.subcharts()?.iter().find(|was| was.key() == is.key()) {
+            findings.extend(removed(context, &new.chart.values()?[is.key()], &was.chart, &is.chart, Some(is.key()))?);
+        }
+    }
+    if let Some(Target { chart, .. }) = package.filter(|_| new.package.is_none()) {
+        for wrapped in chart.subcharts()?.iter().filter(|subchart| subchart.chart.name() == new.chart.name()) {
+            findings.extend(removed(
+                context,
+                &chart.values()?[wrapped.key()],
+                &old.chart,
+                &new.chart,
+                Some(wrapped.key()),
+            )?);
+        }
+    }
+    findings.sort();
+    findings.dedup();
+    Ok(findings)
+}

@@ -1,0 +1,122 @@
+//! A folder of the user's own repository, as it was at a revision. The work tree and the index are left alone.
+
+use std::io::{Seek, Write};
+use std::path::{Component, Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context as _, Result, bail};
+use walkdir::WalkDir;
+
+use super::remote::{REPOSITORY_VARIABLES, output};
+use crate::cleanup::PrivateFolder;
+use crate::error::{Help, problem};
+
+/// The repository's files at one commit, copied into a temporary folder as they are asked for.
+pub struct Revision {
+    scratch: PrivateFolder,
+    /// The top of the user's work tree.
+    top: PathBuf,
+    /// The folder, from that top.
+    folder: PathBuf,
+}
+
+impl Revision {
+    /// `name` is anything that git takes for a commit, such as `origin/main` or `HEAD~1`.
+    pub fn open(folder: &Path, name: &str) -> Result<Self> {
+        let ask = |arguments: &[&str]| -> Result<String> {
+            let mut command = git(folder);
+            command.arg("rev-parse").args(arguments);
+            Ok(String::from_utf8(output(command)?)?.trim_end_matches('\n').to_owned())
+        };
+        let top = ask(&["--show-toplevel"])
+            .with_context(|| format!("cannot find the git repository of {}", folder.display()))
+            .help("a revision needs a git work tree; without one, name the two releases to compare")?;
+        let commit =
+            ask(&["--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]).map_err(|_| {
+                let help =
+                    "name a branch, a tag or a commit that this clone has; a shallow clone needs `git fetch` first";
+                problem(format!("the repository {top} has no revision `{name}`"), help)
+            })?;
+        let scratch = PrivateFolder::new()?;
+        let revision = Self { scratch, top: top.into(), folder: ask(&["--show-prefix"])?.into() };
+        revision.run(&["read-tree", &commit], &[])?;
+        revision.copy(&revision.folder)?;
+        if !revision.dir().is_dir() {
+            let message = format!("there is no folder {} at `{name}`", revision.folder.display());
+            bail!(problem(message, "name a revision that has it; for a new package, run `crdpack verify`"));
+        }
+        Ok(revision)
+    }
+
+    /// The copy of the folder, which lasts as long as `self`.
+    pub fn dir(&self) -> PathBuf {
+        self.root().join(&self.folder)
+    }
+
+    /// Also copies a path that is relative to the folder, such as `../common/values.yaml`, if the commit has it.
+    pub fn include(&self, path: &Path) -> Result<()> {
+        within_top(&self.folder.join(path)).map_or(Ok(()), |path| self.copy(&path))
+    }
+
+    fn root(&self) -> PathBuf {
+        self.scratch.path().join("files")
+    }
+
+    /// Copies a path from the top, and whatever its links lead to.
+    fn copy(&self, path: &Path) -> Result<()> {
+        let root = self.root();
+        let listed = self.run(&["ls-files", "-z", "--", &Path::new(".").join(path).to_string_lossy()], &[])?;
+        let is_new =
+            |file: &&[u8]| root.join(&*String::from_utf8_lossy(&file[..file.len() - 1])).symlink_metadata().is_err();
+        let files: Vec<&[u8]> = listed.split_inclusive(|byte| *byte == 0).filter(is_new).collect();
+        if files.is_empty() {
+            return Ok(());
+        }
+        self.run(&["checkout-index", "-z", "--stdin", &format!("--prefix={}/", root.display())], &files.concat())?;
+        for entry in WalkDir::new(root.join(path)).follow_root_links(false) {
+            let link = entry?.into_path();
+            let Ok(target) = std::fs::read_link(&link) else { continue };
+            if let Some(target) = within_top(&link.strip_prefix(&root)?.with_file_name(target)) {
+                self.copy(&target)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs git with an index of our own.
+    fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let mut stdin = tempfile::tempfile_in(self.scratch.path())?;
+        stdin.write_all(input)?;
+        stdin.rewind()?;
+        let mut command = git(&self.top);
+        for setting in ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"] {
+            command.args(["-c", setting]);
+        }
+        command.arg("--literal-pathspecs").args(arguments).stdin(stdin);
+        command.env("GIT_INDEX_FILE", self.scratch.path().join("index"));
+        output(command)
+    }
+}
+
+fn git(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    for name in REPOSITORY_VARIABLES {
+        command.env_remove(name);
+    }
+    command.arg("-C").arg(folder);
+    command
+}
+
+/// The path without its `..`; none if it leaves the repository.
+fn within_top(path: &Path) -> Option<PathBuf> {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::Normal(name) => plain.push(name),
+            Component::CurDir => {}
+            Component::ParentDir if plain.pop() => {}
+            _ => return None,
+        }
+    }
+    Some(plain)
+}
