@@ -28,6 +28,7 @@
 //! `kube`, `crd`, `checks` and `health` do no I/O. The product's interface is the command line and its files,
 //! so the library shows only what the binary and the fuzz targets need.
 
+mod argocd;
 mod chart;
 mod checks;
 mod cleanup;

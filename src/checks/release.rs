@@ -52,6 +52,10 @@ pub enum Installer<'a> {
         /// The path of the umbrella's value that becomes the HelmRelease's `upgrade.crds`, if it is known.
         crd_setting: Option<&'a [String]>,
     },
+    ArgoCd {
+        deployment: &'a Deployment<'a>,
+        layers: &'a [Layer],
+    },
 }
 
 impl Installer<'_> {
@@ -66,7 +70,7 @@ impl Installer<'_> {
                 format!("install the release in {expected} (-n {expected}), or set the value that names that namespace")
             }
             // Flux uninstalls a release to move it, so the chart has to follow the release.
-            Self::Flux { deployment, .. } => {
+            Self::Flux { deployment, .. } | Self::ArgoCd { deployment, .. } => {
                 format!("set the chart's value that names {expected} to {}", deployment.namespace)
             }
         }

@@ -38,13 +38,13 @@ impl Command {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Umbrellas")]
 pub struct UmbrellaFlags {
-    /// Verify each Flux HelmRelease that the chart renders, as Flux will deploy it
+    /// Verify each Flux HelmRelease and Argo CD Application of a chart, a file or a folder, as it will be deployed
     #[arg(long, conflicts_with_all = ["all", "manifests", "profiles"])]
     umbrella: bool,
-    /// Verify only this HelmRelease (NAME, or NAMESPACE/NAME)
+    /// Take only this HelmRelease or Application (NAME, or NAMESPACE/NAME)
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "umbrella")]
     only: Vec<String>,
-    /// Take this HelmRelease's chart from a local package, chart or archive
+    /// Take this package's chart from a local package, chart or archive
     #[arg(long = "package", value_name = "NAME=DIR", value_parser = substitution, requires = "umbrella")]
     packages: Vec<(String, PathBuf)>,
 }
@@ -59,5 +59,5 @@ impl UmbrellaFlags {
 
 fn substitution(argument: &str) -> Result<(String, PathBuf), &'static str> {
     let parts = argument.split_once('=').filter(|(name, dir)| !name.is_empty() && !dir.is_empty());
-    parts.map(|(name, dir)| (name.to_owned(), dir.into())).ok_or("write the HelmRelease's name, `=`, and a folder")
+    parts.map(|(name, dir)| (name.to_owned(), dir.into())).ok_or("write the package's name, `=`, and a folder")
 }

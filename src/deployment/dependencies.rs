@@ -9,12 +9,21 @@ pub struct Dependencies(Vec<Vec<usize>>);
 impl Dependencies {
     /// Dependencies on releases that are not listed are left out.
     pub fn new<'a>(releases: impl Iterator<Item = &'a Deployment<'a>> + Clone) -> Self {
-        let places: BTreeMap<_, usize> = releases.clone().map(Deployment::key).zip(0..).collect();
-        Self(
-            releases
-                .map(|release| release.depends_on.iter().filter_map(|key| places.get(key).copied()).collect())
-                .collect(),
-        )
+        let waits_for = |release: &Deployment<'_>| {
+            let is_awaited = |key| release.depends_on.contains(&key) || release.comes_after.contains(&key);
+            releases.clone().zip(0..).filter(|(other, _)| is_awaited(other.key())).map(|(_, place)| place).collect()
+        };
+        Self(releases.clone().map(waits_for).collect())
+    }
+
+    /// From the places that each place waits for.
+    pub fn from_edges(edges: Vec<Vec<usize>>) -> Self {
+        Self(edges)
+    }
+
+    /// What a release waits for, less what waits for it in turn: waiting for that would never end.
+    pub fn earlier_than(&self, release: usize) -> Vec<usize> {
+        self.all_of(release).into_iter().filter(|other| !self.all_of(*other).contains(&release)).collect()
     }
 
     /// What a release waits for, directly or through others.

@@ -1,12 +1,15 @@
-//! One package of an umbrella, as a controller deploys it. `flux` fills these types, and the checks read only them.
+//! One package of an umbrella, as a controller deploys it. `flux` and `argocd` fill these types, and the checks read
+//! only them.
 
 mod dependencies;
+mod source;
 
 use std::fmt;
 
 use serde_json::Value;
 
 pub use dependencies::Dependencies;
+pub use source::{ANY_VERSION, ChartSource, GitPath, TagRange, plain_path};
 
 use crate::kube::Object;
 use crate::report::Location;
@@ -15,13 +18,16 @@ use crate::report::Location;
 pub struct Deployment<'a> {
     /// The object that asks for it, such as a HelmRelease.
     pub object: &'a Object,
+    pub controller: Controller,
     pub release_name: String,
     pub namespace: &'a str,
     /// Where Helm keeps the release's history.
     pub storage_namespace: &'a str,
-    /// What holds the kubeconfig of the cluster that it installs into; none for the controller's own.
+    /// What names the cluster that it installs into; none for the controller's own.
     pub remote_cluster: Option<Key<'a>>,
     pub depends_on: Vec<Key<'a>>,
+    /// What else is ready before it, through the order of Kustomizations or through sync waves.
+    pub comes_after: Vec<Key<'a>>,
     /// Whether a first install applies `crds/`.
     pub installs_crds: bool,
     pub crd_upgrade: CrdUpgrade,
@@ -35,8 +41,28 @@ impl<'a> Deployment<'a> {
         Key::of(self.object)
     }
 
+    /// Whether both are sources of one Application, which are applied together.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        std::ptr::eq(self.object, other.object)
+    }
+
     pub fn location(&self) -> Location {
         Location::file(&self.object.origin.file)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Controller {
+    Flux,
+    /// It applies what `helm template` prints, so there is no Helm release.
+    ArgoCd {
+        is_client_side: bool,
+    },
+}
+
+impl fmt::Display for Controller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Flux { "Flux" } else { "Argo CD" })
     }
 }
 
@@ -57,7 +83,7 @@ pub struct Values {
     pub layers: Vec<Layer>,
 }
 
-/// What one entry of `valuesFrom`, or `values`, gave.
+/// What one source of values gave, such as an entry of `valuesFrom` or of `valueFiles`.
 #[derive(Debug)]
 pub struct Layer {
     pub source: String,
@@ -108,4 +134,9 @@ impl From<Obstacle> for anyhow::Error {
     fn from((Obstacle::Unknown(error) | Obstacle::Fatal(error)): Obstacle) -> Self {
         error
     }
+}
+
+/// Go's controllers cannot tell an empty string from an absent one.
+pub fn stated(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
 }

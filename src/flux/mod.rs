@@ -1,21 +1,23 @@
-//! What Flux makes of a HelmRelease, by the rules of helm-controller and source-controller. No I/O.
+//! What Flux makes of a HelmRelease or a Kustomization, by the rules of its controllers. No I/O.
 
+mod kustomization;
 mod post_render;
 mod release;
 mod source;
+mod substitute;
 #[cfg(test)]
 mod tests;
 mod values;
 
-pub use post_render::{HookStrategy, Kustomization};
+pub use kustomization::{CopyRule, Kustomization, Origin};
+pub use post_render::{HookStrategy, PostRenderer};
 pub use release::HelmRelease;
-pub use source::{ChartSource, TagRange};
 
-use crate::deployment::{Key, Obstacle};
-use crate::kube::Object;
+use crate::deployment::{Key, Obstacle, stated};
+use crate::kube::{Lookup, Object};
 
 /// The ending of the API group of each of Flux's kinds.
-pub const GROUP_ENDING: &str = ".toolkit.fluxcd.io";
+pub const GROUP_ENDING: &str = ".fluxcd.io";
 
 impl<'a> Key<'a> {
     /// What a `{name, namespace}` reference in an object of `namespace` points to.
@@ -28,12 +30,13 @@ impl<'a> Key<'a> {
 
     /// A file of the cluster's objects may leave their namespace to `kubectl -n`.
     fn find<'o>(self, cluster: &'o [Object], group: &str, kind: &str) -> Option<&'o Object> {
-        let exactly = |key| cluster.iter().find(|object| object.is(group, kind) && Key::of(object) == key);
-        exactly(self).or_else(|| exactly(Self { namespace: "", ..self }))
+        let exactly = |key| cluster.iter().filter(move |object| object.is(group, kind) && Key::of(object) == key);
+        exactly(self).chain(exactly(Self { namespace: "", ..self })).min_by_key(|object| is_encrypted(object))
     }
 }
 
-/// Go's controllers cannot tell an empty string from an absent one.
-fn stated(value: &serde_json::Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
+/// Whether SOPS has encrypted it. A decrypted copy takes its place.
+pub fn is_encrypted(object: &Object) -> bool {
+    let mut data = ["data", "stringData"].into_iter().flat_map(|field| object.value[field].entries());
+    data.any(|(_, text)| text.text().starts_with("ENC[AES256_GCM,"))
 }

@@ -18,12 +18,12 @@ pub enum HookStrategy {
 }
 
 /// One post-renderer. It holds only the fields that Flux passes on, none of which can name a file.
-pub struct Kustomization {
+pub struct PostRenderer {
     pub patches: Vec<Value>,
     pub images: Vec<Value>,
 }
 
-impl Kustomization {
+impl PostRenderer {
     /// Whether it fails if a CRD is not there, as a patch with no `target` does.
     pub fn needs_a_crd(&self) -> bool {
         self.patches.iter().any(|patch| patch["target"].is_null() && patch["patch"].text().contains(crd::KIND))
@@ -44,7 +44,7 @@ impl Kustomization {
 
 impl HelmRelease<'_> {
     /// In the order in which they run.
-    pub fn post_renderers(self) -> Vec<Kustomization> {
+    pub fn post_renderers(self) -> Vec<PostRenderer> {
         let read = |renderer: &Value| {
             let given = |key: &str| renderer["kustomize"][key].items().iter();
             let patch = |text: String, target: &Value| json!({"patch": text, "target": target});
@@ -54,7 +54,7 @@ impl HelmRelease<'_> {
                 patches.extend(given("patchesStrategicMerge").map(|entry| patch(entry.to_string(), &Value::Null)));
                 patches.extend(given("patchesJson6902").map(|it| patch(it["patch"].to_string(), &it["target"])));
             }
-            Kustomization { patches, images: given("images").cloned().collect() }
+            PostRenderer { patches, images: given("images").cloned().collect() }
         };
         let renderers = self.spec()["postRenderers"].items().iter().map(read);
         renderers.filter(|renderer| !renderer.patches.is_empty() || !renderer.images.is_empty()).collect()

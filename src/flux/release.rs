@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use super::{Key, stated};
-use crate::deployment::{CrdUpgrade, Deployment};
+use crate::deployment::{Controller, CrdUpgrade, Deployment};
 use crate::digest::Digest;
 use crate::kube::{Lookup, Object, Place};
 
@@ -26,7 +26,11 @@ impl Deref for HelmRelease<'_> {
 
 impl<'a> HelmRelease<'a> {
     pub fn among(objects: &'a [Object]) -> impl Iterator<Item = Self> {
-        objects.iter().filter(|object| object.is(GROUP, "HelmRelease")).map(Self)
+        objects.iter().filter_map(Self::new)
+    }
+
+    pub fn new(object: &'a Object) -> Option<Self> {
+        object.is(GROUP, "HelmRelease").then_some(Self(object))
     }
 
     pub fn key(self) -> Key<'a> {
@@ -37,11 +41,13 @@ impl<'a> HelmRelease<'a> {
         let (spec, home) = (self.0.spec(), self.key().namespace);
         Deployment {
             object: self.0,
+            controller: Controller::Flux,
             release_name: self.release_name(),
             namespace: self.release_namespace(),
             storage_namespace: self.setting(&["storageNamespace"]).unwrap_or(home),
             remote_cluster: spec["kubeConfig"].entries().next().map(|(_, reference)| Key::referred(reference, home)),
             depends_on: spec["dependsOn"].items().iter().map(|entry| Key::referred(entry, home)).collect(),
+            comes_after: Vec::new(),
             installs_crds: self.installs_crds(),
             crd_upgrade: self.crd_upgrade(),
             takes_ownership_at_install: spec["install"]["disableTakeOwnership"] != true,

@@ -3,33 +3,25 @@
 use serde_json::Value;
 
 use super::{HelmRelease, Key, Obstacle, stated};
+use crate::deployment::{ANY_VERSION, ChartSource, GitPath, TagRange, plain_path};
 use crate::error::problem;
 use crate::kube::{Lookup, Object};
 use crate::source::SourceSpec;
 
-const GROUP: &str = "source.toolkit.fluxcd.io";
-/// Flux takes whatever chart it finds at a git ref, whichever version the ref's name promises.
-const ANY_VERSION: &str = ">=0.0.0-0";
-
-#[derive(Debug, Default, PartialEq)]
-pub struct ChartSource {
-    pub spec: SourceSpec,
-    /// Set where the tag has yet to be chosen.
-    pub tags: Option<TagRange>,
-    /// Files that take the place of values.yaml, by their paths from the top of the source.
-    pub values_files: Vec<String>,
-    pub ignores_missing_values_files: bool,
-}
-
-/// The highest tag in a range.
-#[derive(Debug, PartialEq)]
-pub struct TagRange {
-    pub range: String,
-    /// A regular expression that the tag must match.
-    pub filter: Option<String>,
-}
+pub(super) const GROUP: &str = "source.toolkit.fluxcd.io";
 
 impl HelmRelease<'_> {
+    /// Its chart's folder, if that is at the head of a git branch.
+    pub fn git_path(self, cluster: &[Object]) -> Option<GitPath> {
+        let chart = &self.spec()["chart"]["spec"];
+        git_path(&chart["sourceRef"], self.key().namespace, chart["chart"].text(), cluster)
+    }
+
+    /// `valuesFiles`, which need no source object.
+    pub fn values_files(self) -> ChartSource {
+        with_values_files(&self.spec()["chart"]["spec"], ChartSource::default())
+    }
+
     /// `cluster` holds the source objects that it may refer to.
     pub fn source(self, cluster: &[Object]) -> Result<ChartSource, Obstacle> {
         let (namespace, reference) = (self.key().namespace, &self.spec()["chartRef"]);
@@ -56,11 +48,15 @@ fn of_chart(chart: &Value, namespace: &str, cluster: &[Object]) -> Result<ChartS
         "HelmRepository" => in_repository(repository.spec(), chart),
         _ => return Err(unsupported(repository)),
     };
-    Ok(ChartSource {
+    Ok(with_values_files(chart, source))
+}
+
+fn with_values_files(chart: &Value, source: ChartSource) -> ChartSource {
+    ChartSource {
         values_files: chart["valuesFiles"].texts().map(|path| plain_path(path).to_owned()).collect(),
         ignores_missing_values_files: chart["ignoreMissingValuesFiles"] == true,
         ..source
-    })
+    }
 }
 
 fn find<'a>(reference: &Value, namespace: &str, cluster: &'a [Object]) -> Result<&'a Object, Obstacle> {
@@ -123,6 +119,12 @@ fn owned(value: &Value) -> Option<String> {
     stated(value).map(str::to_owned)
 }
 
-fn plain_path(path: &str) -> &str {
-    Some(path.trim_start_matches("./").trim_matches('/')).filter(|path| *path != ".").unwrap_or_default()
+/// The path in a GitRepository that follows a branch. One that `cluster` lacks is taken to do so.
+pub(super) fn git_path(reference: &Value, namespace: &str, path: &str, cluster: &[Object]) -> Option<GitPath> {
+    let repository = Key::referred(reference, namespace).find(cluster, GROUP, "GitRepository").map(Object::spec);
+    let pin = |key: &str| repository.and_then(|repository| stated(&repository["ref"][key]));
+    let is_pinned = ["commit", "semver", "tag"].into_iter().any(|key| pin(key).is_some())
+        || pin("name").is_some_and(|name| !name.starts_with("refs/heads/"));
+    let url = repository.map(|repository| repository["url"].text().to_owned());
+    (reference["kind"] == "GitRepository" && !is_pinned).then(|| GitPath { url, path: plain_path(path).to_owned() })
 }

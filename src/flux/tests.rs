@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::deployment::ChartSource;
 use crate::kube::{Origin, Place};
 
 fn object(api_version: &str, kind: &str, name: &str, mut body: Value) -> Object {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow};
 use base64::Engine;
 use serde_json::{Value, json};
 
-use super::{HelmRelease, Key, Obstacle, stated};
+use super::{HelmRelease, Key, Obstacle, is_encrypted, stated};
 use crate::chart::values::{self, Typing};
 use crate::deployment::{Layer, Values};
 use crate::error::{Help, problem};
@@ -54,6 +54,12 @@ impl HelmRelease<'_> {
         Ok(Values { merged, layers })
     }
 
+    /// Those of the ConfigMaps and Secrets in `valuesFrom` that `cluster` has.
+    pub fn value_holders(self, cluster: &[Object]) -> Vec<&Object> {
+        let find = |it: &Value| Key { name: it["name"].text(), ..self.key() }.find(cluster, "", it["kind"].text());
+        self.spec()["valuesFrom"].items().iter().filter_map(find).collect()
+    }
+
     /// None for an optional reference to something that is not there.
     fn read(self, reference: &Value, key: &str, cluster: &[Object]) -> Result<Option<Vec<u8>>, Obstacle> {
         let (kind, optional) = (reference["kind"].text(), reference["optional"] == true);
@@ -63,7 +69,7 @@ impl HelmRelease<'_> {
         }
         let wanted = Key { name: reference["name"].text(), ..self.key() };
         let holder = wanted.find(cluster, "", kind);
-        if holder.is_some_and(|holder| is_encrypted(holder, key)) {
+        if holder.is_some_and(|holder| is_encrypted(holder)) {
             return Err(Obstacle::Unknown(problem(
                 format!("its values come from the {kind} {wanted}, which is encrypted with SOPS"),
                 "pass a decrypted copy, as with `sops decrypt FILE | crdpack verify … --existing -`",
@@ -110,11 +116,7 @@ fn write_through(inline: &mut Value, before: &Value, after: &Value) {
     }
 }
 
-fn is_encrypted(holder: &Object, key: &str) -> bool {
-    ["data", "stringData"].iter().any(|field| holder.value[field][key].text().starts_with("ENC[AES256_GCM,"))
-}
-
-fn data_of(holder: &Object, key: &str) -> Result<Option<Vec<u8>>> {
+pub(super) fn data_of(holder: &Object, key: &str) -> Result<Option<Vec<u8>>> {
     // The API server stores a null as the empty string.
     let entry = |field: &str| holder.value[field].get(key).map(Lookup::text);
     match (holder.kind(), entry("stringData"), entry("data")) {

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use crate::checks::Release;
+use crate::checks::umbrella::package_unverified;
 use crate::context::{Context, Outcome};
 use crate::error::problem;
-use crate::flux::HelmRelease;
+use crate::kube::Object;
 use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::{Verified, VerifyOptions, verify};
 use crate::release::{check_release, manifests, merge_profiles};
 use crate::report::{DEFAULT_PROFILE, Report};
-use crate::text::{self, count};
-use crate::umbrella::{self, UmbrellaOptions};
+use crate::text;
+use crate::umbrella::{self, UmbrellaOptions, Verdict};
 
 /// Verifies YAML that is already rendered.
 pub fn run_on_manifests(
@@ -35,6 +36,7 @@ pub fn run_on_manifests(
         api_versions: &flags.api_versions,
         ..Release::new(name, namespace, &objects, &existing)
     };
+    note_nested(context, "the manifests hold", &umbrella::nested(&objects));
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
     let mut report = merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]);
     settings.allowed.apply(context, &mut report, |_| false);
@@ -43,14 +45,17 @@ pub fn run_on_manifests(
 
 pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Report> {
     let Verified { report, renders } = verify(context, target, options)?;
-    let releases = renders.iter().map(|render| HelmRelease::among(&render.objects).count()).max().unwrap_or(0);
-    if releases > 0 {
-        context.note(format!(
-            "the chart renders {}; --umbrella verifies what each deploys",
-            count(releases, "HelmRelease")
-        ));
-    }
+    let fullest = renders.iter().map(|render| umbrella::nested(&render.objects)).max_by_key(Vec::len);
+    note_nested(context, "the chart renders", &fullest.unwrap_or_default());
     Ok(report.less_hidden(context))
+}
+
+fn note_nested(context: &Context, start: &str, objects: &[&Object]) {
+    if !objects.is_empty() {
+        let kinds = package_unverified::kinds(objects);
+        context
+            .note(format!("{start} {kinds}, whose charts were not looked at; --umbrella verifies what each deploys"));
+    }
 }
 
 pub fn run_on_umbrella(
@@ -59,12 +64,10 @@ pub fn run_on_umbrella(
     flags: &RenderFlags,
     options: &UmbrellaOptions,
 ) -> Result<Outcome> {
-    let target = Target::load(context, chart, flags)?;
-    let objects = target.render(context)?;
-    if HelmRelease::among(&objects).next().is_none() {
-        return without_releases(context, &target, options);
+    match umbrella::verify(context, chart, flags, options)? {
+        Verdict::Report(report) => report.less_hidden(context).print(context),
+        Verdict::PlainChart(target) => without_releases(context, &target, options),
     }
-    umbrella::verify(context, &target, &objects, options)?.less_hidden(context).print(context)
 }
 
 /// An umbrella whose packages are subcharts is one release, which plain `verify` checks.
@@ -72,7 +75,7 @@ fn without_releases(context: &Context, umbrella: &Target, options: &UmbrellaOpti
     let (name, subcharts) = (umbrella.chart.name(), umbrella.chart.subcharts()?.len());
     if subcharts == 0 || !options.only.is_empty() || !options.packages.is_empty() {
         bail!(problem(
-            format!("{name} renders no Flux HelmRelease"),
+            format!("{name} renders no Flux HelmRelease and no Argo CD Application"),
             "enable a package with --set or -f; for any other chart, leave out --umbrella"
         ));
     }

@@ -1,18 +1,20 @@
-//! Post-rendering, with the real kustomize.
+//! Post-rendering and building folders, with the real kustomize.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{find_program, run};
 use crate::chart::Files;
 use crate::cleanup::PrivateFolder;
 use crate::error::problem;
-use crate::flux::Kustomization;
-use crate::kube::{Object, Origin, Place, yaml};
+use crate::flux::PostRenderer;
+use crate::kube::value::remove_at;
+use crate::kube::{Lookup, Object, Origin, Place, yaml};
 
 const INPUT: &str = "helm-output.yaml";
 
@@ -30,7 +32,7 @@ impl Kustomize {
     }
 
     /// The objects as the kustomization leaves them, each still with the template that it came from.
-    pub fn apply(&self, kustomization: &Kustomization, objects: Vec<Object>) -> Result<Vec<Object>> {
+    pub fn apply(&self, kustomization: &PostRenderer, objects: Vec<Object>) -> Result<Vec<Object>> {
         let (given, mut spared): (Vec<_>, Vec<_>) = objects.into_iter().partition(|it| kustomization.may_change(it));
         if !given.is_empty() {
             let built = self.build(kustomization, &given)?;
@@ -69,7 +71,52 @@ impl Kustomize {
         Object::parse_all(&String::from_utf8_lossy(&output.stdout), "kustomization.yaml", Place::Plain)
     }
 
-    fn build(&self, kustomization: &Kustomization, objects: &[Object]) -> Result<Vec<Object>> {
+    /// Builds files and folders, given as canonical paths, under further `settings`. Each object's origin is the
+    /// canonical path of the file that it came from.
+    pub fn build_paths(
+        &self,
+        resources: &[PathBuf],
+        components: &[PathBuf],
+        mut settings: Value,
+    ) -> Result<Vec<Object>> {
+        const ORIGIN: [&str; 3] = ["metadata", "annotations", "config.kubernetes.io/origin"];
+        let scratch = PrivateFolder::new()?;
+        let folder = fs_err::canonicalize(scratch.path())?;
+        // Kustomize takes no absolute path for a folder.
+        let up = "../".repeat(folder.components().count() - 1);
+        let relative = |path: &PathBuf| format!("{up}{}", path.to_string_lossy().trim_start_matches('/'));
+        settings["resources"] = resources.iter().map(relative).collect();
+        settings["components"] = components.iter().map(relative).collect();
+        settings["buildMetadata"] = json!(["originAnnotations"]);
+        fs_err::write(folder.join("kustomization.yaml"), yaml::to_string(&settings))?;
+
+        let mut command = Command::new(&self.program);
+        command.args([self.subcommand, "--load-restrictor=LoadRestrictionsNone"]).arg(&folder);
+        let output = run(command, "kustomize")?;
+        if !output.status.success() {
+            let said = first_line_of_error(&String::from_utf8_lossy(&output.stderr)).replace(&up, "/");
+            // Each folder on the way adds a clause, and the cause comes last.
+            let cause = said.rsplit("of path '").next().and_then(|it| it.split_once("': ")).map_or(&*said, |it| it.1);
+            bail!(problem(
+                format!("kustomize fails: {}", without_quoted_yaml(cause)),
+                "run `kustomize build` on the folder, and correct what it names"
+            ));
+        }
+        let mut objects =
+            Object::parse_all(&String::from_utf8_lossy(&output.stdout), "kustomize's output", Place::Plain)?;
+        for object in &mut objects {
+            let value = Arc::make_mut(&mut object.value);
+            let origin = yaml::parse(remove_at(value, &ORIGIN).unwrap_or_default().text()).unwrap_or_default();
+            let file = folder.join(origin["path"].as_str().unwrap_or(origin["configuredIn"].text()));
+            let file = file.canonicalize().ok().filter(|file| file.is_file()).or(resources.first().cloned());
+            object.origin =
+                Origin { file: file.unwrap_or_default().display().to_string(), line: None, place: Place::Plain };
+            object.text = None;
+        }
+        Ok(objects)
+    }
+
+    fn build(&self, kustomization: &PostRenderer, objects: &[Object]) -> Result<Vec<Object>> {
         let folder = PrivateFolder::new()?;
         let documents: Vec<String> = objects.iter().map(|object| yaml::to_string(&object.value)).collect();
         fs_err::write(folder.path().join(INPUT), documents.join("---\n"))?;

@@ -10,8 +10,10 @@ use super::rendered::RenderedPackage;
 use super::store::StoredObject;
 use super::surroundings::Needs;
 use super::{Run, crd_setting};
-use crate::checks::umbrella::{Package, values_ignored};
+use crate::checks::umbrella::{Package, argo_cd, values_ignored};
 use crate::checks::{Installer, Release, crd_no_upgrade_path};
+use crate::deployment::Controller;
+use crate::flux;
 use crate::kube::Object;
 use crate::package::target::Target;
 use crate::release::check_release;
@@ -56,23 +58,26 @@ impl Run<'_> {
         let mut existing = Needs::of(&objects, deployment.namespace).gather(&self.store, others)?;
         let of_others = existing.len();
         if deployment.remote_cluster.is_none() {
-            existing.extend_from_slice(self.cluster);
+            existing.extend_from_slice(self.contents.cluster());
         }
         for settings in [self.settings, &rendered.settings] {
             settings.add_secrets(&mut existing, &objects, deployment.namespace);
         }
-        let values = entry.release.values(self.cluster)?;
+        let values = &rendered.values;
         let (name, namespace) = (deployment.release_name.to_string(), deployment.namespace.to_owned());
-        let options = RenderOptions { name, namespace, ..self.umbrella.options.with_only(values.merged.clone()) };
+        let options = RenderOptions { name, namespace, ..self.contents.options.with_only(values.merged.clone()) };
         let flux = |crd_setting| Installer::Flux { deployment, layers: &values.layers, crd_setting };
         let mut release = Release {
             chart: Some(&chart),
             values: &values.merged,
             value_proof: &|paths| value_proof::read_among(self.context, &chart, &options, paths),
-            installer: flux(None),
+            installer: match deployment.controller {
+                Controller::Flux => flux(None),
+                Controller::ArgoCd { .. } => Installer::ArgoCd { deployment, layers: &values.layers },
+            },
             has_kptfile: rendered.has_kptfile,
-            kube_version: &self.umbrella.options.kube_version,
-            api_versions: &self.umbrella.options.api_versions,
+            kube_version: &self.contents.options.kube_version,
+            api_versions: &self.contents.options.api_versions,
             ..Release::new(&deployment.release_name, deployment.namespace, &objects, &existing)
         };
         if crd_no_upgrade_path::advises_create_replace(&release) {
@@ -82,14 +87,12 @@ impl Run<'_> {
         let mut report = check_release(self.context, &release, again.as_deref());
         paths::resolve(&mut report, &chart, &rendered.path, existing.iter().chain([deployment.object]));
 
-        // These also judge the cluster's resources of a release's kinds, which here have a turn of their own.
-        let ids = |objects: &[Object]| objects.iter().map(|it| release.id(it)).collect::<BTreeSet<_>>();
-        let foreign = &ids(&existing[..of_others]) - &ids(&objects);
         let findings = &mut report.findings;
-        findings.retain(|it| {
-            !(matches!(it.check, CheckId::CrInvalid | CheckId::RefMissing) && foreign.contains(&it.object))
-        });
-        findings.extend(values_ignored::unread_documents(&entry.package(None), &values));
+        // A repository's own objects have a turn of their own too.
+        let own = if self.contents.chart.is_none() { self.contents.own().len() } else { 0 };
+        leave_to_their_owners(findings, &release, &existing[..existing.len().min(of_others + own)]);
+        argo_cd::adjust(findings, deployment);
+        findings.extend(values_ignored::unread_documents(&entry.package(None), values));
         findings.extend(rendered.findings.iter().cloned());
         findings.iter_mut().for_each(|finding| finding.package = Some(entry.name.clone()));
         rendered.settings.allowed.apply(self.context, &mut report, |_| false);
@@ -98,23 +101,24 @@ impl Run<'_> {
 
     fn crd_setting(&self, entry: &Entry<'_>) -> Option<&[String]> {
         let settings = self.crd_settings.get_or_init(|| {
-            let names: Vec<&str> = self.entries.iter().map(|entry| entry.release.name()).collect();
-            crd_setting::find(self.helm, self.umbrella, &names)
+            let names: Vec<&str> = self.entries.iter().map(|entry| entry.deployment.key().name).collect();
+            let find = |(umbrella, _): &(Target, _)| crd_setting::find(&self.renderer.helm, umbrella, &names);
+            self.contents.chart.as_ref().map(find).unwrap_or_default()
         });
         settings.get(&entry.deployment.key().to_string()).map(Vec::as_slice)
     }
 
-    /// The umbrella is a release too.
-    pub(super) fn check_umbrella(&self, objects: &[Object], existing: &[Object]) -> Result<Vec<Finding>> {
-        let Target { chart, path, options, .. } = self.umbrella;
-        let existing = &mut existing.to_vec();
+    /// An umbrella chart is a release too.
+    pub(super) fn check_chart(&self, umbrella: &Target, objects: &[Object]) -> Result<Vec<Finding>> {
+        let Target { chart, path, options, .. } = umbrella;
+        let existing = &mut self.contents.existing().to_vec();
         self.settings.add_secrets(existing, objects, &options.namespace);
         let release = Release {
             deployed_by: self.settings.deployed_by,
             chart: Some(chart),
             values: &options.supplied_values()?,
             value_proof: &|paths| value_proof::read_among(self.context, chart, options, paths),
-            has_kptfile: self.umbrella.package.is_some(),
+            has_kptfile: umbrella.package.is_some(),
             kube_version: &options.kube_version,
             api_versions: &options.api_versions,
             ..Release::new(&options.name, &options.namespace, objects, existing)
@@ -123,4 +127,40 @@ impl Run<'_> {
         paths::resolve(&mut report, chart, path, &*existing);
         Ok(report.findings)
     }
+
+    /// Checks the objects that are in no chart, with the packages' around them.
+    pub(super) fn check_loose_objects<'s>(
+        &self,
+        packages: impl Iterator<Item = &'s RenderedPackage>,
+    ) -> Result<Vec<Finding>> {
+        let contents = self.contents;
+        let in_chart = contents.chart.as_ref().map_or(0, |(_, objects)| objects.len());
+        let is_readable = |it: &Object| !flux::is_encrypted(it) && !contents.unfinished.contains_key(&it.id());
+        let (objects, mut others): (Vec<_>, Vec<_>) = contents.own()[in_chart..].iter().cloned().partition(is_readable);
+        if objects.is_empty() {
+            return Ok(Vec::new());
+        }
+        others.extend_from_slice(&contents.own()[..in_chart]);
+        others.extend(Needs::of(&objects, &contents.options.namespace).gather(&self.store, packages)?);
+        let (options, mut existing) = (&contents.options, [&others, contents.existing()].concat());
+        self.settings.add_secrets(&mut existing, &objects, &options.namespace);
+        let release = Release {
+            kube_version: &options.kube_version,
+            api_versions: &options.api_versions,
+            ..Release::new(&options.name, &options.namespace, &objects, &existing)
+        };
+        let mut findings = check_release(self.context, &release, None).findings;
+        leave_to_their_owners(&mut findings, &release, &others);
+        // Both controllers apply CRDs before the rest, and how they apply them is not known here.
+        findings.retain(|it| !matches!(it.check, CheckId::CrdRace | CheckId::CrdTooLarge));
+        Ok(findings)
+    }
+}
+
+/// Two checks also judge the cluster's resources of a release's kinds, which here have a turn of their own.
+fn leave_to_their_owners(findings: &mut Vec<Finding>, release: &Release<'_>, others: &[Object]) {
+    let ids = |objects: &[Object]| objects.iter().map(|it| release.id(it)).collect::<BTreeSet<_>>();
+    let foreign = &ids(others) - &ids(release.objects);
+    findings
+        .retain(|it| !(matches!(it.check, CheckId::CrInvalid | CheckId::RefMissing) && foreign.contains(&it.object)));
 }

@@ -5,12 +5,13 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail};
 use regex::Regex;
 
-use super::Run;
+use super::contents::{Contents, checkout};
 use super::plan::Entry;
+use super::render::Renderer;
 use crate::chart::{Chart, values};
-use crate::deployment::Obstacle;
+use crate::deployment::{ChartSource, Obstacle, TagRange};
 use crate::error::{help_of, problem};
-use crate::flux::{ChartSource, TagRange};
+use crate::flux::HelmRelease;
 use crate::kube::yaml;
 use crate::package::plan::with_dependencies;
 use crate::package::target::{RenderFlags, Target};
@@ -18,19 +19,23 @@ use crate::render::RenderOptions;
 use crate::source::version::satisfies;
 use crate::source::{Origin, Policy, SourceSpec};
 
-impl Run<'_> {
+impl Renderer<'_> {
     /// The chart, with the release's name and namespace and as yet no values.
-    pub(super) fn target(&self, entry: &Entry<'_>) -> Result<Target, Obstacle> {
+    pub(super) fn target(&self, contents: &Contents, entry: &Entry<'_>) -> Result<Target, Obstacle> {
         let options = RenderOptions {
-            name: entry.release.release_name(),
-            namespace: entry.release.release_namespace().to_owned(),
-            ..self.umbrella.options.with_only(serde_json::Value::Null)
+            name: entry.deployment.release_name.clone(),
+            namespace: entry.deployment.namespace.to_owned(),
+            ..contents.options.with_only(serde_json::Value::Null)
         };
         if let Some(path) = entry.local {
             return Ok(Target { options, ..self.load(path)? });
         }
-        let fetch = |source: ChartSource| self.fetch(source).map_err(Obstacle::Unknown);
-        match entry.release.source(self.cluster).and_then(fetch) {
+        if let Some(folder) = entry.in_checkout.as_ref().and_then(|path| contents.checkout.find(path)) {
+            let target = self.load(&folder.map_err(Obstacle::Fatal)?)?;
+            return Ok(Target { options, path: checkout::from_here(&target.path), ..target });
+        }
+        let fetch = |source| self.resolve(source).and_then(|spec| self.whole_chart(&spec)).map_err(Obstacle::Unknown);
+        match entry.source(contents).and_then(fetch) {
             Ok(chart) => Ok(Target { path: chart.archive_name().into(), chart, package: None, options }),
             Err(Obstacle::Unknown(error)) => {
                 let first =
@@ -56,14 +61,15 @@ impl Run<'_> {
         Ok(target)
     }
 
-    fn fetch(&self, mut source: ChartSource) -> Result<Chart> {
-        if let Some(tags) = &source.tags {
-            source.spec = source.spec.at_tag(&self.highest_tag(&source.spec, tags)?);
+    /// The source, with its tag chosen.
+    pub(super) fn resolve(&self, ChartSource { spec, tags, .. }: ChartSource) -> Result<SourceSpec> {
+        match tags {
+            Some(tags) => Ok(spec.at_tag(&self.highest_tag(&spec, &tags)?)),
+            None => Ok(spec),
         }
-        self.whole_chart(&source.spec)
     }
 
-    /// Flux fetches the dependencies that a chart does not vendor.
+    /// The controllers fetch the dependencies that a chart does not vendor.
     fn whole_chart(&self, spec: &SourceSpec) -> Result<Chart> {
         let fetched = self.fetcher.chart(spec, None, Policy::default())?;
         Ok(with_dependencies(&self.fetcher, &fetched, &[], Policy::default())?.0.chart)
@@ -78,23 +84,29 @@ impl Run<'_> {
         let highest = tags.into_iter().find(|tag| satisfies(tag, range) && filter.is_match(tag));
         highest.ok_or_else(|| problem(format!("{spec} has no tag in the range `{range}`"), "correct `ref.semver`"))
     }
+}
 
-    /// The chart as Flux hands it to Helm.
-    pub(super) fn as_packaged(&self, entry: &Entry<'_>, chart: &Chart) -> Result<Chart> {
-        // A local chart needs no source object.
-        let source = entry.release.source(self.cluster).unwrap_or_default();
-        if source.values_files.is_empty() && entry.release.validates_values() {
-            return Ok(chart.clone());
-        }
+/// The chart as Flux hands it to Helm.
+pub fn as_flux_packages_it(contents: &Contents, release: HelmRelease<'_>, chart: &Chart) -> Result<Chart> {
+    // A local chart needs no source object.
+    let source = release.source(contents.cluster()).unwrap_or_else(|_| {
+        let directory = release.git_path(contents.cluster()).map(|it| it.path).filter(|path| !path.is_empty());
+        let files = directory.as_ref().map(|_| release.values_files()).unwrap_or_default();
+        ChartSource { spec: SourceSpec { directory, ..SourceSpec::default() }, ..files }
+    });
+    let mut chart = chart.clone();
+    if !source.values_files.is_empty() {
         let mut files = chart.files().clone();
-        if !source.values_files.is_empty() {
-            files.insert("values.yaml".to_owned(), yaml::to_string(&merged_files(&source, chart)?).into_bytes().into());
-        }
-        if !entry.release.validates_values() {
-            files.retain(|path, _| path.rsplit('/').next() != Some("values.schema.json"));
-        }
-        Chart::new(files)
+        files.insert("values.yaml".to_owned(), yaml::to_string(&merged_files(&source, &chart)?).into_bytes().into());
+        chart = Chart::new(files)?;
     }
+    if release.validates_values() { Ok(chart) } else { without_schemas(&chart) }
+}
+
+pub fn without_schemas(chart: &Chart) -> Result<Chart> {
+    let mut files = chart.files().clone();
+    files.retain(|path, _| path.rsplit('/').next() != Some("values.schema.json"));
+    Chart::new(files)
 }
 
 fn merged_files(source: &ChartSource, chart: &Chart) -> Result<serde_json::Value> {

@@ -1,11 +1,14 @@
-//! `verify --umbrella`: every HelmRelease of an umbrella, checked as Flux will deploy it.
+//! Many releases: every Flux HelmRelease and Argo CD Application of an umbrella, as its controller will deploy it.
 //!
-//! A package's checks need the others' objects, so there are two passes. The first renders each package and puts the
+//! A package's checks need the others' objects, so `verify` has two passes. The first renders each package and puts the
 //! render aside on disk; the second takes one render up at a time, with the few objects of the others that bear on it.
 
 mod check;
+mod contents;
 mod crd_setting;
 mod fetch;
+mod first_pass;
+mod order;
 mod plan;
 mod post_render;
 mod render;
@@ -13,105 +16,140 @@ mod rendered;
 mod store;
 mod summary;
 mod surroundings;
+mod value_files;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
+use self::contents::{Contents, Reading};
+use self::order::Order;
 use self::plan::Entry;
+use self::render::Renderer;
 use self::store::DiskStore;
 use crate::checks::umbrella::{self, Inventory, Package, Umbrella, package_unverified};
 use crate::context::Context;
+use crate::error::problem;
 use crate::flux::HelmRelease;
 use crate::kube::Object;
 use crate::package::settings::Settings;
-use crate::package::target::Target;
+use crate::package::target::{RenderFlags, Target};
 use crate::release::manifests::read_objects;
-use crate::render::Helm;
 use crate::report::Report;
-use crate::source::Fetcher;
 use crate::threads;
 
 #[derive(Debug, Default)]
 pub struct UmbrellaOptions {
-    /// The HelmReleases to verify; none means all.
+    /// The packages that the run is about; none means all.
     pub only: Vec<String>,
-    /// Local charts, by the HelmRelease whose source they replace.
+    /// Local charts, by the package whose source they replace.
     pub packages: Vec<(String, PathBuf)>,
     /// Files of objects that the cluster already has.
     pub existing: Vec<PathBuf>,
 }
 
+pub enum Verdict {
+    Report(Report),
+    /// The chart asks no controller for anything.
+    PlainChart(Box<Target>),
+}
+
 /// What both passes share.
 struct Run<'a> {
     context: &'a Context,
-    umbrella: &'a Target,
+    renderer: &'a Renderer<'a>,
+    contents: &'a Contents,
     settings: &'a Settings,
-    /// The umbrella's objects, then those that the cluster already has.
-    cluster: &'a [Object],
     entries: &'a [Entry<'a>],
-    helm: &'a Helm,
-    fetcher: Fetcher,
     store: DiskStore,
     /// Found when a finding first needs one, since that takes a render.
     crd_settings: OnceLock<crd_setting::Settings>,
 }
 
-/// `objects` are what the umbrella renders.
-pub fn verify(context: &Context, umbrella: &Target, objects: &[Object], options: &UmbrellaOptions) -> Result<Report> {
-    let settings = Settings::of(context, umbrella.package.as_ref())?;
-    let helm = Helm::locate(context)?;
-    let existing = read_objects(context, &options.existing)?;
-    let mut cluster = surroundings::as_installed(objects, umbrella);
-    cluster.extend(existing.iter().cloned());
-    let own = &cluster[..objects.len()];
-    let entries = plan::entries(context, own, options)?;
-    let (fetcher, store) = (Fetcher::new(context)?, DiskStore::new()?);
-    let run = Run {
-        context,
-        umbrella,
-        settings: &settings,
-        cluster: &cluster,
-        entries: &entries,
-        helm: &helm,
-        fetcher,
-        store,
-        crd_settings: OnceLock::new(),
-    };
+/// The objects for which a controller installs more.
+pub fn nested(objects: &[Object]) -> Vec<&Object> {
+    objects.iter().filter(|object| HelmRelease::new(object).is_some() || contents::leads_further(object)).collect()
+}
 
-    let (report, of_umbrella) = threads::both(
-        || run.verify_packages(own),
-        || options.only.is_empty().then(|| run.check_umbrella(objects, &existing)).transpose(),
-    );
-    let mut report = report?;
-    if let Some(findings) = of_umbrella? {
-        report.findings.extend(findings.into_iter().chain(package_unverified::kustomizations(own)));
-        settings.allowed.apply(context, &mut report, |_| false);
+pub fn verify(
+    context: &Context,
+    path: Option<&Path>,
+    flags: &RenderFlags,
+    options: &UmbrellaOptions,
+) -> Result<Verdict> {
+    let (renderer, existing) = (Renderer::new(context)?, read_objects(context, &options.existing)?);
+    let mut clusters = Contents::read(&renderer, &Reading { path, original: None, flags, existing: &existing })?;
+    if clusters.iter().all(|contents| nested(contents.own()).is_empty()) {
+        let contents = clusters.swap_remove(0);
+        let Some((target, _)) = contents.chart else { bail!(holds_no_package(&contents.name)) };
+        return Ok(Verdict::PlainChart(target.into()));
     }
-    Ok(report)
+    let entries: Vec<Vec<Entry<'_>>> = clusters.iter().map(|contents| plan::entries(contents, options)).collect();
+    plan::check_flags(context, &entries.iter().flatten().collect::<Vec<_>>(), options)?;
+    let mut reports = Vec::new();
+    for (contents, entries) in clusters.iter().zip(&entries) {
+        let (store, crd_settings) = (DiskStore::new()?, OnceLock::new());
+        let settings = Settings::of(context, contents.chart.as_ref().and_then(|(target, _)| target.package.as_ref()))?;
+        let run = Run { context, renderer: &renderer, contents, settings: &settings, entries, store, crd_settings };
+        reports.push((contents.cluster_folder.clone(), run.verify(options.only.is_empty())?));
+    }
+    Ok(Verdict::Report(summary::of_clusters(reports)))
+}
+
+fn holds_no_package(name: &str) -> anyhow::Error {
+    problem(
+        format!("{name} holds no Flux HelmRelease and no Argo CD Application"),
+        "name an umbrella chart, or the file or folder that your controller starts from",
+    )
 }
 
 impl Run<'_> {
-    fn verify_packages(&self, own: &[Object]) -> Result<Report> {
-        let renders = self.render_all();
-        let rendered_packages: Vec<_> = renders.iter().map(|render| render.as_ref()?.as_ref().ok()).collect();
-        let packages: Vec<Package<'_>> =
-            self.entries.iter().zip(&rendered_packages).map(|(entry, rendered)| entry.package(*rendered)).collect();
+    fn verify(&self, is_whole: bool) -> Result<Report> {
+        let chart = self.contents.chart.as_ref();
+        let (report, of_chart) = threads::both(
+            || self.verify_packages(is_whole),
+            || chart.filter(|_| is_whole).map(|(target, objects)| self.check_chart(target, objects)).transpose(),
+        );
+        let mut report = report?;
+        if let Some(findings) = of_chart? {
+            report.findings.extend(findings);
+            self.settings.allowed.apply(self.context, &mut report, |_| false);
+        }
+        Ok(report)
+    }
 
-        let mut report = self.check_all(&packages, &rendered_packages)?;
+    fn verify_packages(&self, is_whole: bool) -> Result<Report> {
+        let (contents, order, renders) = (self.contents, Order::of(self.contents), self.render_all());
+        let rendered: Vec<_> = renders.iter().map(|render| render.as_ref()?.as_ref().ok()).collect();
+        let packages: Vec<Package<'_>> =
+            self.entries.iter().zip(&rendered).map(|(entry, rendered)| entry.package(*rendered)).collect();
+
+        let mut report = self.check_all(&packages, &rendered)?;
         for (package, render) in packages.iter().zip(&renders) {
             if let Some(Err(obstacle)) = render {
                 report.findings.push(package_unverified::stopped(package, obstacle));
             }
         }
-        let own = Inventory::new(&self.umbrella.chart, own);
-        let releases = HelmRelease::among(self.cluster).map(HelmRelease::key).collect();
-        let whole = Umbrella { own: &own, packages, cluster: self.cluster, releases };
+        if is_whole {
+            let here = packages.iter().zip(&rendered).filter(|(it, _)| it.deployment.remote_cluster.is_none());
+            report.findings.extend(self.check_loose_objects(here.filter_map(|(_, rendered)| *rendered))?);
+            report.findings.extend(contents.not_followed.iter().cloned().chain(order.findings()));
+        }
+        let whole = Umbrella {
+            own: &Inventory::of_objects(contents.own()),
+            own_resources: order.own_resources(),
+            packages,
+            cluster: contents.cluster(),
+            releases: HelmRelease::among(contents.cluster()).map(HelmRelease::key).collect(),
+            is_whole_cluster: contents.chart.is_some()
+                || (contents.batches.len() > 1 && contents.not_followed.is_empty()),
+        };
         report.findings.extend(umbrella::across_packages(&whole));
         self.settings.allowed.apply(self.context, &mut report, |_| false);
         let mut report = report.less_hidden(self.context);
-        summary::add(&mut report, &whole.packages, self.context.strict);
+        let own = if is_whole { contents.own() } else { &[] };
+        summary::add(&mut report, &whole.packages, &rendered, own, self.context.strict);
         Ok(report)
     }
 }

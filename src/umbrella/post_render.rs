@@ -6,7 +6,7 @@ use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
 use crate::deployment::Obstacle;
 use crate::error::problem;
-use crate::flux::{HelmRelease, HookStrategy, Kustomization};
+use crate::flux::{HelmRelease, HookStrategy, PostRenderer};
 use crate::kube::{Object, Place};
 use crate::render::Kustomize;
 
@@ -22,7 +22,7 @@ pub fn as_flux_does(
     let at_install = files_of(&objects, |crd| is_owned(crd) && release.installs_crds());
     let at_upgrade = files_of(&objects, |crd| is_owned(crd) || keepers.adopts(crd));
 
-    if at_install != at_upgrade && release.post_renderers().iter().any(Kustomization::needs_a_crd) {
+    if at_install != at_upgrade && release.post_renderers().iter().any(PostRenderer::needs_a_crd) {
         let mut installed = objects.clone();
         place(&mut installed, &at_install, Place::Template);
         if let Err(obstacle) = run_post_renderers(release, installed) {

@@ -1,120 +1,150 @@
-//! The first pass: each package rendered as Flux will render it, and put aside.
+//! One package, rendered as its controller will render it.
 
 use std::collections::BTreeSet;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
+use serde_json::json;
 
-use super::Run;
-use super::post_render;
-use super::rendered::RenderedPackage;
+use super::contents::Contents;
+use super::plan::{Declaration, Entry};
+use super::{fetch, post_render, surroundings};
+use crate::argocd::{self, Source};
 use crate::chart::Chart;
-use crate::checks::umbrella::package_unverified;
-use crate::checks::{may_change_by_itself, needs_second_render};
+use crate::checks::umbrella::InstalledCrd;
+use crate::context::Context;
 use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
-use crate::deployment::{Dependencies, Obstacle, Values};
+use crate::deployment::{Obstacle, Values, stated};
 use crate::error::{help_of, problem};
-use crate::flux::HelmRelease;
-use crate::kube::{Object, is_builtin};
-use crate::package::drift;
-use crate::package::settings::Settings;
+use crate::kube::{Lookup, Object, Place, is_builtin};
 use crate::package::target::Target;
-use crate::release::paths;
-use crate::render::{RenderOptions, Secrets, Staged};
-use crate::report::Finding;
+use crate::render::{Helm, RenderOptions, Secrets};
+use crate::source::Fetcher;
 use crate::text::pattern;
-use crate::threads::{cores, on_threads};
 
-/// None for a package that the run is not about.
-pub type Render = Option<Result<RenderedPackage, Obstacle>>;
-
-/// The renders, each made by the first thread that wants it.
-struct Pass<'a> {
-    run: &'a Run<'a>,
-    graph: Dependencies,
-    renders: Vec<OnceLock<Render>>,
+/// What it takes to fetch and render, shared by all the packages of a run.
+pub struct Renderer<'a> {
+    pub context: &'a Context,
+    pub helm: Helm,
+    pub fetcher: Fetcher,
 }
 
-impl Run<'_> {
-    pub(super) fn render_all(&self) -> Vec<Render> {
-        let graph = Dependencies::new(self.entries.iter().map(|entry| &entry.deployment));
-        let pass = Pass { run: self, graph, renders: self.entries.iter().map(|_| OnceLock::new()).collect() };
-        // One more than the cores, since each also waits for the network or for a dependency.
-        on_threads(cores() + 1, &pass.graph.install_order(), |index| pass.render(*index).is_some());
-        pass.renders.into_iter().map(|render| render.into_inner().flatten()).collect()
-    }
+pub struct Deployed {
+    /// Its options lack the values.
+    pub target: Target,
+    pub values: Values,
+    /// The objects that reach the cluster.
+    pub objects: Vec<Object>,
+    secrets: Secrets,
+    skips_crds_folder: bool,
 }
 
-impl Pass<'_> {
-    fn render(&self, index: usize) -> &Render {
-        self.renders[index].get_or_init(|| self.run.entries[index].is_selected.then(|| self.render_and_store(index)))
+impl<'a> Renderer<'a> {
+    pub fn new(context: &'a Context) -> Result<Self> {
+        Ok(Self { context, helm: Helm::locate(context)?, fetcher: Fetcher::new(context)? })
     }
 
-    fn render_and_store(&self, index: usize) -> Result<RenderedPackage, Obstacle> {
-        let (run, entry) = (self.run, &self.run.entries[index]);
-        let mut target = run.target(entry)?;
-        let settings = Settings::of(run.context, target.package.as_ref()).map_err(Obstacle::Unknown)?;
-        target.chart = run.as_packaged(entry, &target.chart).map_err(Obstacle::Unknown)?;
-        target.options.api_versions.extend(self.apis_asked_for(index, &target.chart));
-        let Values { merged, layers } = entry.release.values(run.cluster)?;
-        let options = target.options.with_values(merged);
-        run.context.status("Verifying", format!("{} ({} {})", entry.name, target.chart.name(), target.chart.version()));
-
-        let chart = target.chart.clone();
-        let staged = run.helm.stage(&chart).map_err(Obstacle::Unknown)?;
-        let without_secrets = |error: anyhow::Error| {
-            let secrets = Secrets::all_of(layers.iter().filter(|layer| layer.is_secret).map(|layer| &layer.values));
-            problem(secrets.mask(&format!("{error:#}"), &chart), help_of(&error).unwrap_or("correct the cause"))
-        };
-        let deployed =
-            || deploy(entry.release, &chart, &staged, &options).map_err(|obstacle| obstacle.map(without_secrets));
-        let objects = deployed()?;
-        let mut again = needs_second_render(&chart, &objects).then(deployed).transpose()?;
-        again.iter_mut().for_each(|again| again.retain(may_change_by_itself));
-        let findings = self.drift(&mut target, options).unwrap_or_else(|error| {
-            vec![package_unverified::not_compared(&entry.package(None), &without_secrets(error))]
-        });
-        let rendered =
-            RenderedPackage::new(&run.store, target, &objects, again.as_deref()).map_err(Obstacle::Unknown)?;
-        Ok(RenderedPackage { findings, settings, ..rendered })
-    }
-
-    fn drift(&self, target: &mut Target, with_values: RenderOptions) -> Result<Vec<Finding>> {
-        // The umbrella's values may turn upstream's CRDs off, so they are given only to a chart that needs them.
-        let mut report = drift::compare(self.run.context, target).flatten().or_else(|error| {
-            target.options = with_values;
-            if target.package.is_some() { Err(error) } else { drift::compare(self.run.context, target).flatten() }
-        })?;
-        if !target.path.is_dir() {
-            paths::resolve(&mut report, &target.chart, &target.path, &[]);
-        }
-        Ok(report.findings)
-    }
-
-    /// Of the APIs that the chart looks for, those whose CRDs are there by the time that Flux renders it.
-    fn apis_asked_for(&self, index: usize, chart: &Chart) -> BTreeSet<String> {
-        let (groups, mut apis) = (custom_groups_asked_for(chart), BTreeSet::new());
-        if groups.is_empty() {
-            return apis;
-        }
-        let mut add = |group: &str, version: &str, kind: &str| {
-            if groups.contains(group) {
-                apis.extend([format!("{group}/{version}"), format!("{group}/{version}/{kind}")]);
+    /// `earlier_crds` gives the CRDs of the packages that it waits for, and is asked only if a template looks for some.
+    pub fn render(
+        &self,
+        contents: &Contents,
+        entry: &Entry<'_>,
+        earlier_crds: impl FnOnce() -> Vec<InstalledCrd>,
+    ) -> Result<Deployed, Obstacle> {
+        require_variables(contents, entry)?;
+        let mut target = self.target(contents, entry)?;
+        let (values, skips_crds_folder) = match entry.declaration {
+            Declaration::Flux(release) => {
+                target.chart =
+                    fetch::as_flux_packages_it(contents, release, &target.chart).map_err(Obstacle::Unknown)?;
+                (release.values(contents.cluster())?, false)
             }
+            Declaration::ArgoCd(source) => self.as_argo_cd_does(contents, source, &mut target)?,
         };
-        for crd in Crd::among(self.run.cluster) {
-            crd.served_versions().for_each(|version| add(crd.resource_group(), version, crd.resource_kind()));
+        let groups = custom_groups_asked_for(&target.chart);
+        if !groups.is_empty() {
+            let crds = Crd::among(contents.cluster()).map(InstalledCrd::new).chain(earlier_crds());
+            let apis = crds.filter(|crd| groups.contains(&crd.group)).flat_map(|crd| crd.apis());
+            target.options.api_versions.extend(apis.collect::<BTreeSet<_>>());
         }
-        // Waiting for a package that waits for this one would never end.
-        let earlier = self.graph.all_of(index).into_iter().filter(|other| !self.graph.all_of(*other).contains(&index));
-        for crd in earlier.flat_map(|other| self.render(other)).flatten().flat_map(|rendered| &rendered.inventory.crds)
-        {
-            crd.served.iter().for_each(|version| add(&crd.group, version, &crd.kind));
-        }
-        apis
+        let variables = json!(contents.secrets);
+        let secret_layers = values.layers.iter().filter(|layer| layer.is_secret).map(|layer| &layer.values);
+        let secrets = Secrets::all_of(secret_layers.chain([&variables]));
+        let mut deployed = Deployed { target, values, objects: Vec::new(), secrets, skips_crds_folder };
+        let chart = &deployed.target.chart;
+        self.context.status("Rendering", format!("{} ({} {})", entry.name, chart.name(), chart.version()));
+        deployed.objects = self.objects(entry, &deployed)?;
+        Ok(deployed)
     }
+
+    /// Gives the values, and whether `crds/` is left out.
+    fn as_argo_cd_does(
+        &self,
+        contents: &Contents,
+        source: Source<'_>,
+        target: &mut Target,
+    ) -> Result<(Values, bool), Obstacle> {
+        let helm = source.helm_settings(&target.chart)?;
+        let values = source.values(&helm, &|file| self.value_files(contents, (source, &target.chart), file))?;
+        if helm["skipSchemaValidation"] == true {
+            target.chart = fetch::without_schemas(&target.chart).map_err(Obstacle::Unknown)?;
+        }
+        let options = &mut target.options;
+        for (key, option) in [("namespace", &mut options.namespace), ("kubeVersion", &mut options.kube_version)] {
+            if let Some(given) = stated(&helm[key]) {
+                given.clone_into(option);
+            }
+        }
+        options.api_versions.extend(helm["apiVersions"].texts().map(str::to_owned));
+        Ok((values, helm["skipCrds"] == true))
+    }
+
+    /// Runs Helm, and does to its output what the controller does.
+    pub fn objects(&self, entry: &Entry<'_>, deployed: &Deployed) -> Result<Vec<Object>, Obstacle> {
+        let chart = &deployed.target.chart;
+        let staged = self.helm.stage(chart).map_err(Obstacle::Unknown)?;
+        let mut objects = staged.render(&deployed.options()).map_err(|error| {
+            let help = "correct the values that the umbrella gives this package, or the template that Helm names";
+            Obstacle::Fatal(deployed.without_secrets(problem(format!("{error:#}"), help)))
+        })?;
+        match entry.declaration {
+            Declaration::Flux(release) => {
+                post_render::as_flux_does(release, &Keepers::of(chart, &deployed.values.merged), objects)
+                    .map_err(|obstacle| obstacle.map(|error| deployed.without_secrets(error)))
+            }
+            Declaration::ArgoCd(_) => {
+                objects.retain(|it| {
+                    argocd::applies(it) && !(deployed.skips_crds_folder && it.origin.place == Place::CrdsFolder)
+                });
+                let namespace = entry.deployment.namespace;
+                let is_apart = deployed.target.options.namespace != namespace;
+                Ok(if is_apart { surroundings::in_namespace(&objects, namespace) } else { objects })
+            }
+        }
+    }
+}
+
+impl Deployed {
+    pub fn options(&self) -> RenderOptions {
+        self.target.options.with_only(self.values.merged.clone())
+    }
+
+    pub fn without_secrets(&self, error: anyhow::Error) -> anyhow::Error {
+        let help = help_of(&error).unwrap_or("correct the cause");
+        problem(self.secrets.mask(&format!("{error:#}"), &self.target.chart), help)
+    }
+}
+
+/// A render with `${name}` in its values would not be the one that is deployed.
+fn require_variables(contents: &Contents, entry: &Entry<'_>) -> Result<(), Obstacle> {
+    let mut inputs = vec![entry.deployment.object];
+    if let Declaration::Flux(release) = entry.declaration {
+        inputs.extend(release.value_holders(contents.cluster()));
+    }
+    let Some(why) = inputs.iter().find_map(|object| contents.unfinished.get(&object.id())) else { return Ok(()) };
+    Err(Obstacle::Unknown(problem(why, "pass the variables in plain text with --existing, or write the value out")))
 }
 
 /// The API groups that the templates test `.Capabilities` for, less Kubernetes' own.
@@ -125,19 +155,4 @@ fn custom_groups_asked_for(chart: &Chart) -> BTreeSet<String> {
     let templates = family.iter().flat_map(|member| member.chart.templates());
     let groups = templates.flat_map(|(_, text)| TEST.captures_iter(text)).filter_map(|found| found.get(1));
     groups.map(|group| group.as_str()).filter(|group| !is_builtin(group)).map(str::to_owned).collect()
-}
-
-/// The objects that reach the cluster.
-fn deploy(
-    release: HelmRelease<'_>,
-    chart: &Chart,
-    staged: &Staged<'_>,
-    options: &RenderOptions,
-) -> Result<Vec<Object>, Obstacle> {
-    let objects = staged.render(options).map_err(|error| {
-        let help = "correct the values that the umbrella gives this package, or the template that Helm names";
-        Obstacle::Fatal(problem(format!("{error:#}"), help))
-    })?;
-    let keepers = Keepers::of(chart, &options.supplied_values().map_err(Obstacle::Unknown)?);
-    post_render::as_flux_does(release, &keepers, objects)
 }

@@ -1,16 +1,18 @@
 //! What stays in memory of a rendered package: its names, and where in the store the rest lies.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::render::Deployed;
 use super::store::{DiskStore, StoredChart, StoredObject};
 use super::surroundings::{self, Reach};
 use crate::checks::umbrella::Inventory;
-use crate::kube::Object;
+use crate::deployment::Values;
+use crate::kube::{Object, images};
 use crate::package::settings::Settings;
-use crate::package::target::Target;
 use crate::report::Finding;
 
 pub struct RenderedPackage {
@@ -20,6 +22,8 @@ pub struct RenderedPackage {
     pub path: PathBuf,
     pub has_kptfile: bool,
     pub settings: Settings,
+    pub values: Values,
+    pub images: BTreeSet<String>,
     pub objects: Vec<StoredObject>,
     /// The objects that other packages may need.
     pub shared: Vec<SharedObject>,
@@ -38,10 +42,11 @@ pub struct SharedObject {
 }
 
 impl RenderedPackage {
-    pub fn new(store: &DiskStore, target: Target, objects: &[Object], again: Option<&[Object]>) -> Result<Self> {
+    pub fn new(store: &DiskStore, deployed: Deployed, again: Option<&[Object]>) -> Result<Self> {
+        let Deployed { target, values, objects, .. } = deployed;
         let put = |objects: &[Object]| objects.par_iter().map(|it| store.put_object(it)).collect::<Result<Vec<_>>>();
-        let stored = put(objects)?;
-        let installed = surroundings::as_installed(objects, &target);
+        let stored = put(&objects)?;
+        let installed = surroundings::as_installed(&objects, &target);
         let shared = |(object, stored): (&Object, &StoredObject)| {
             Some(SharedObject {
                 reach: Reach::of(object)?,
@@ -55,6 +60,8 @@ impl RenderedPackage {
             chart: store.put_chart(&target.chart)?,
             shared: installed.iter().zip(&stored).filter_map(shared).collect(),
             objects: stored,
+            values,
+            images: images_of(&objects),
             rendered_again: again.map(put).transpose()?,
             findings: Vec::new(),
             path: target.path,
@@ -62,4 +69,8 @@ impl RenderedPackage {
             settings: Settings::default(),
         })
     }
+}
+
+pub fn images_of(objects: &[Object]) -> BTreeSet<String> {
+    objects.iter().flat_map(images::of).map(|image| image.reference).collect()
 }

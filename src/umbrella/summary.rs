@@ -1,8 +1,12 @@
 //! A row for each package: a table for people, and `packages` in JSON.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
+use super::rendered::{RenderedPackage, images_of};
 use crate::checks::umbrella::Package;
+use crate::kube::Object;
 use crate::report::{CheckId, Finding, Report, Section, Severity};
 
 #[derive(Serialize)]
@@ -16,14 +20,15 @@ struct Row<'a> {
     errors: usize,
     warnings: usize,
     result: &'static str,
+    images: Option<&'a BTreeSet<String>>,
 }
 
 impl<'a> Row<'a> {
-    fn new(package: &Package<'a>, findings: &[Finding], strict: bool) -> Self {
+    fn new(package: &Package<'a>, rendered: Option<&'a RenderedPackage>, findings: &[Finding], strict: bool) -> Self {
         let own = || findings.iter().filter(|finding| finding.package.as_deref() == Some(package.name));
         let count = |severity| own().filter(|finding| finding.severity == severity).count();
         let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-        let is_partial = own().any(|finding| finding.check == CheckId::PackageUnverified);
+        let is_partial = own().any(|it| it.check == CheckId::PackageUnverified && it.severity != Severity::Note);
         Self {
             name: package.name,
             release: &package.deployment.release_name,
@@ -31,6 +36,7 @@ impl<'a> Row<'a> {
             chart: package.inventory.map(|inventory| inventory.chart.as_str()),
             version: package.inventory.map(|inventory| inventory.version.as_str()),
             crds: package.inventory.map(|inventory| inventory.crds.len()),
+            images: rendered.map(|rendered| &rendered.images),
             errors,
             warnings,
             result: match package.inventory {
@@ -57,9 +63,16 @@ impl<'a> Row<'a> {
     }
 }
 
-pub fn add(report: &mut Report, packages: &[Package<'_>], strict: bool) {
-    let selected = packages.iter().filter(|package| package.is_selected);
-    let mut rows: Vec<Row<'_>> = selected.map(|package| Row::new(package, &report.findings, strict)).collect();
+pub fn add(
+    report: &mut Report,
+    packages: &[Package<'_>],
+    renders: &[Option<&RenderedPackage>],
+    own: &[Object],
+    strict: bool,
+) {
+    let selected = packages.iter().zip(renders).filter(|(package, _)| package.is_selected);
+    let mut rows: Vec<Row<'_>> =
+        selected.map(|(package, rendered)| Row::new(package, *rendered, &report.findings, strict)).collect();
     rows.sort_by_key(|row| row.name);
     let header = ["Package", "Release", "Namespace", "Version", "CRDs", "Errors", "Warnings", "Result"];
     report.sections.push(Section::Table {
@@ -67,5 +80,34 @@ pub fn add(report: &mut Report, packages: &[Package<'_>], strict: bool) {
         header: header.map(str::to_owned).to_vec(),
         rows: rows.iter().map(Row::cells).collect(),
     });
+    let mut images = images_of(own);
+    images.extend(rows.iter().filter_map(|row| row.images).flatten().cloned());
+    report.data.insert("images".to_owned(), serde_json::json!(images));
     report.data.insert("packages".to_owned(), serde_json::json!(rows));
+}
+
+/// One report for the clusters of a repository, each with its folder. Their lists in JSON are joined.
+pub fn of_clusters(reports: Vec<(Option<String>, Report)>) -> Report {
+    let mut all = Report::default();
+    for (folder, mut report) in reports {
+        let Some(folder) = folder else { return report };
+        for finding in &mut report.findings {
+            finding.package = Some(finding.package.as_ref().map_or(folder.clone(), |name| format!("{folder}: {name}")));
+        }
+        for section in &mut report.sections {
+            let (Section::List { title, .. } | Section::Table { title, .. } | Section::Drawing { title, .. }) = section;
+            *title = format!("{folder}: {title}");
+        }
+        all.hidden += report.hidden;
+        all.findings.extend(report.findings);
+        all.sections.extend(report.sections);
+        for (key, list) in report.data {
+            let Some(joined) = all.data.entry(key).or_insert(serde_json::json!([])).as_array_mut() else { continue };
+            for mut item in list.as_array().cloned().unwrap_or_default() {
+                item.as_object_mut().map(|row| row.insert("cluster".to_owned(), folder.clone().into()));
+                joined.extend((!joined.contains(&item)).then_some(item));
+            }
+        }
+    }
+    all
 }

@@ -123,6 +123,15 @@ pub fn as_installed(objects: &[Object], target: &Target) -> Vec<Object> {
     objects.iter().map(installed).collect()
 }
 
+/// The objects, each of which is given the namespace if it needs one and names none.
+pub fn in_namespace(objects: &[Object], namespace: &str) -> Vec<Object> {
+    let scopes = Scopes::of(objects);
+    let place = |object: &Object| {
+        placed(object.clone(), scopes.place(object.id(), namespace).namespace.as_deref(), object.origin.file.clone())
+    };
+    objects.iter().map(place).collect()
+}
+
 fn placed(mut object: Object, namespace: Option<&str>, file: String) -> Object {
     if let (None, Some(namespace)) = (object.namespace(), namespace) {
         set_at(Arc::make_mut(&mut object.value), &["metadata", "namespace"], namespace.into());

@@ -46,6 +46,8 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
             (deployment.crd_upgrade == CrdUpgrade::Overwrites, deployment.takes_ownership_at_upgrade)
         }
         Installer::Unknown => (false, false),
+        // Each sync applies crds/ like any template.
+        Installer::ArgoCd { .. } => (true, true),
     };
     let has_hook = has_crd_upgrade_hook(release.objects);
     let templated: BTreeSet<&str> =
@@ -90,7 +92,7 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
     let names: Vec<&str> = crds.iter().map(|crd| crd.name()).filter(|name| seen.insert(*name)).collect();
     let what = format!("{} in crds/", text::count(names.len(), "CRD"));
     let (severity, message, help) = match release.installer {
-        Installer::Unknown => under_helm(release, cause, &what),
+        Installer::Unknown | Installer::ArgoCd { .. } => under_helm(release, cause, &what),
         Installer::Flux { deployment: flux, crd_setting, .. } => under_flux(release, flux, crd_setting, cause, &what),
     };
     let mut finding = Finding::new(severity, ID, first.id(), message).detail("CRDs", text::some_of(names, 4));
@@ -107,7 +109,7 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
             let unless = "the release was installed with server-side apply, the default from Flux 2.8";
             finding = finding.detail("unless", unless);
         }
-        (Installer::Flux { .. }, _) => {}
+        (Installer::Flux { .. } | Installer::ArgoCd { .. }, _) => {}
     }
     finding = finding.help(help).at(release.locate(first, &["metadata", "name"]));
     if let Installer::Flux { deployment, .. } = release.installer {

@@ -52,7 +52,9 @@ pub fn ignored_values(
     let (refused, ignored) = Scope::new(chart, None).ignored(supplied).into_iter().partition(is_refused);
     let ignored = unproven(ignored, proof);
     let trace = |finding: Finding, paths: &[Vec<&str>]| {
-        let Installer::Flux { deployment, layers, .. } = installer else { return finding };
+        let (Installer::Flux { deployment, layers, .. } | Installer::ArgoCd { deployment, layers }) = installer else {
+            return finding;
+        };
         let sources = layers.iter().filter(|layer| paths.iter().any(|path| layer.values.lookup(path).is_some()));
         sources.fold(finding, |finding, layer| finding.detail("passed by", &layer.source)).at(deployment.location())
     };

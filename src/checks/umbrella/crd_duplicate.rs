@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Umbrella;
 use super::inventory::InstalledCrd;
 use crate::crd;
+use crate::deployment::Controller;
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::text;
 
@@ -18,6 +19,8 @@ enum Clash {
     Templated,
     Differing,
     Agreeing,
+    /// Argo CD applies its copy at every sync, wherever the chart has it.
+    Synced,
 }
 
 pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
@@ -26,6 +29,9 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
         let crds = package.inventory.iter().flat_map(|inventory| &inventory.crds);
         crds.map(|crd| (package.deployment.remote_cluster, (Some(package.name), crd)))
     });
+    let has_argo_cd = |name: &Option<&str>| {
+        umbrella.packages.iter().any(|it| Some(it.name) == *name && it.deployment.controller != Controller::Flux)
+    };
     let mut by_name: BTreeMap<_, Vec<Copy<'_>>> = BTreeMap::new();
     for (cluster, copy) in own.chain(packaged) {
         let copies = by_name.entry((cluster, &copy.1.name)).or_default();
@@ -38,7 +44,8 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let mut by_cause: BTreeMap<_, Vec<Vec<Copy<'_>>>> = BTreeMap::new();
     for copies in by_name.into_values().filter(|copies| copies.len() > 1) {
         let installers: Vec<_> = copies.iter().map(|(installer, _)| *installer).collect();
-        by_cause.entry((installers, clash(&copies))).or_default().push(copies);
+        let clash = if installers.iter().any(has_argo_cd) { Clash::Synced } else { clash(&copies) };
+        by_cause.entry((installers, clash)).or_default().push(copies);
     }
     by_cause.iter().filter_map(|((_, clash), crds)| finding(clash, crds)).collect()
 }
@@ -59,6 +66,7 @@ fn finding(clash: &Clash, crds: &[Vec<Copy<'_>>]) -> Option<Finding> {
     let (severity, outcome) = match clash {
         Clash::Templated => (Severity::Error, "and a release that templates a CRD must be its only owner"),
         Clash::Differing => (Severity::Error, "in differing copies, so the order of their installs picks the schema"),
+        Clash::Synced => (Severity::Warning, "and each sync puts its own copy in place of the other's"),
         Clash::Agreeing => (Severity::Warning, "in copies that agree only until one package is updated"),
     };
     let installers = text::some_of(copies.iter().map(|(installer, _)| installer.unwrap_or("the umbrella")), 4);
@@ -66,13 +74,16 @@ fn finding(clash: &Clash, crds: &[Vec<Copy<'_>>]) -> Option<Finding> {
     // Helm deletes a templated CRD that a value turns off.
     let first = match clash {
         Clash::Templated => "annotate the live CRDs `helm.sh/resource-policy: keep`, then ",
-        Clash::Differing | Clash::Agreeing => "",
+        Clash::Differing | Clash::Agreeing | Clash::Synced => "",
+    };
+    let skip = match clash {
+        Clash::Synced => "for crds/, with `skipCrds: true`",
+        _ => "for a crds/ that no keeper upgrades, with both `install.crds: Skip` and `upgrade.crds: Skip`",
     };
     let mut finding = Finding::new(severity, ID, crd::id(&crd.name), format!("{installers} install {what}, {outcome}"))
         .help(format!(
             "leave the CRDs to one package, and let the others depend on it: {first}turn theirs off with the chart's \
-             own value, with `crds.exclude` in a package's kptfile, or, for a crds/ that no keeper upgrades, with both \
-             `install.crds: Skip` and `upgrade.crds: Skip`"
+             own value, with `crds.exclude` in a package's kptfile, or, {skip}"
         ));
     if crds.len() > 1 {
         let names = crds.iter().filter_map(|copies| Some(&copies.first()?.1.name));

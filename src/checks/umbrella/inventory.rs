@@ -22,13 +22,14 @@ pub struct Inventory {
     pub scopes: Scopes,
 }
 
+#[derive(Clone)]
 pub struct InstalledCrd {
     pub name: String,
     pub group: String,
     pub kind: String,
     pub served: Vec<String>,
     pub file: String,
-    /// The API's digest, for a file in `crds/`. A templated CRD clashes with any other copy, whatever it holds.
+    /// The API's digest, for a file in `crds/` or a plain one. A templated CRD clashes with any other copy, whatever it holds.
     pub file_digest: Option<Digest>,
 }
 
@@ -37,27 +38,47 @@ pub struct Resource {
     pub file: String,
 }
 
-impl Inventory {
-    pub fn new(chart: &Chart, objects: &[Object]) -> Self {
-        let mut first_of_kind = BTreeMap::new();
-        for object in objects.iter().filter(|object| !is_builtin(object.group())) {
-            first_of_kind.entry((object.group(), object.kind())).or_insert(object);
-        }
-        let resource = |object: &Object| Resource { id: object.id(), file: object.origin.file.clone() };
-        let crd = |crd: Crd<'_>| InstalledCrd {
+impl InstalledCrd {
+    pub fn new(crd: Crd<'_>) -> Self {
+        Self {
             name: crd.name().to_owned(),
             group: crd.resource_group().to_owned(),
             kind: crd.resource_kind().to_owned(),
             served: crd.served_versions().map(str::to_owned).collect(),
             file: crd.origin.file.clone(),
-            file_digest: (crd.origin.place == Place::CrdsFolder).then(|| crd.api_digest()),
-        };
+            file_digest: (crd.origin.place != Place::Template).then(|| crd.api_digest()),
+        }
+    }
+
+    /// As `.Capabilities.APIVersions` lists them.
+    pub fn apis(&self) -> Vec<String> {
+        let Self { group, kind, served, .. } = self;
+        served.iter().flat_map(|version| [format!("{group}/{version}"), format!("{group}/{version}/{kind}")]).collect()
+    }
+}
+
+impl Inventory {
+    pub fn new(chart: &Chart, objects: &[Object]) -> Self {
         let written = chart.family().into_iter().flatten().flat_map(|member| kinds_written_in(member.chart));
         Self {
             written: written.map(|(group, kind)| (group.to_owned(), kind.to_owned())).collect(),
             chart: chart.name().to_owned(),
             version: chart.version().to_owned(),
-            crds: objects.par_iter().filter_map(Crd::new).map(crd).collect(),
+            ..Self::of_objects(objects)
+        }
+    }
+
+    pub fn of_objects(objects: &[Object]) -> Self {
+        let mut first_of_kind = BTreeMap::new();
+        for object in objects.iter().filter(|object| !is_builtin(object.group())) {
+            first_of_kind.entry((object.group(), object.kind())).or_insert(object);
+        }
+        let resource = |object: &Object| Resource { id: object.id(), file: object.origin.file.clone() };
+        Self {
+            written: BTreeSet::new(),
+            chart: String::new(),
+            version: String::new(),
+            crds: objects.par_iter().filter_map(Crd::new).map(InstalledCrd::new).collect(),
             resources: first_of_kind.into_values().map(resource).collect(),
             owned: objects.iter().filter(|object| is_owned(object)).map(Object::id).collect(),
             scopes: Scopes::of(objects),

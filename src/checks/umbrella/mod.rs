@@ -1,14 +1,17 @@
-//! Whether the packages of an umbrella fit together, be they Flux HelmReleases or subcharts.
+//! Whether the packages of an umbrella fit together, be they Flux HelmReleases, Argo CD Applications or subcharts.
 
+pub mod argo_cd;
 mod crd_duplicate;
 mod inventory;
+mod own_order;
 mod package_duplicate;
-mod package_order;
+pub mod package_order;
 pub mod package_unverified;
 mod subcharts;
 pub mod values_ignored;
 
-pub use inventory::Inventory;
+pub use inventory::{InstalledCrd, Inventory, Resource};
+pub use own_order::{AppliedBy, OwnResource};
 
 use crate::deployment::{Deployment, Key};
 use crate::kube::Object;
@@ -17,15 +20,18 @@ use crate::report::Finding;
 /// A chart whose packages are subcharts is one release, so `crd-duplicate` and `crd-race` already span them.
 pub(super) const CHECKS: &[super::Check] = &[subcharts::enabled_twice, subcharts::crd_turned_off];
 
-/// An umbrella of HelmReleases, with what is left of their renders.
+/// An umbrella of HelmReleases or Applications, with what is left of their renders.
 pub struct Umbrella<'a> {
     /// What the umbrella's own release installs.
     pub own: &'a Inventory,
+    pub own_resources: Vec<OwnResource<'a>>,
     pub packages: Vec<Package<'a>>,
     /// The umbrella's objects, and those that the cluster already has.
     pub cluster: &'a [Object],
     /// Every release that one may wait for: the packages, and those that the cluster already has.
     pub releases: Vec<Key<'a>>,
+    /// False for a part of a repository, or where something was not followed.
+    pub is_whole_cluster: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +57,6 @@ impl Package<'_> {
 }
 
 pub fn across_packages(umbrella: &Umbrella<'_>) -> Vec<Finding> {
-    let checks = [package_duplicate::check, package_order::check, crd_duplicate::check];
+    let checks = [package_duplicate::check, package_order::check, own_order::check, crd_duplicate::check];
     checks.iter().flat_map(|check| check(umbrella)).collect()
 }

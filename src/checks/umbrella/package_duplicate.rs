@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Package, Umbrella};
+use crate::deployment::Controller;
 use crate::kube::{ObjectRef, Scopes};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text;
@@ -42,10 +43,15 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
 fn clash(earlier: &Package<'_>, later: &Package<'_>, shared: BTreeSet<ObjectRef>) -> Option<Clash> {
     let (one, other) = (earlier.deployment, later.deployment);
     let is_beside = one.namespace == other.namespace;
-    if one.key() == other.key() {
+    if one.is_beside(other) {
+        // Of an Application's sources the last wins, on purpose.
+        None
+    } else if one.object.id() == other.object.id() {
         Some(Clash::HelmRelease)
     } else if !earlier.shares_cluster_with(later) {
         None
+    } else if one.controller != Controller::Flux || other.controller != Controller::Flux {
+        (!shared.is_empty()).then(|| Clash::Objects(text::some_of(shared, 3)))
     } else if one.release_name == other.release_name && (is_beside || one.storage_namespace == other.storage_namespace)
     {
         Some(Clash::ReleaseName)
@@ -60,12 +66,14 @@ fn finding(earlier: &Package<'_>, later: &Package<'_>, clash: Clash) -> Finding 
     let (subject, twin) = if later.is_selected { (later, earlier) } else { (earlier, later) };
     let are_two_charts = earlier.inventory.zip(later.inventory).is_some_and(|(one, other)| one.chart != other.chart);
     let id = subject.deployment.object.id();
+    let controller = subject.deployment.controller;
     let twice = |severity, evidence: &str| {
-        Finding::new(severity, ID, id.clone(), format!("this package is enabled twice: {evidence}"))
-            .help("turn off the one that is not deployed yet: Flux uninstalls a deployed one, shared objects too")
+        Finding::new(severity, ID, id.clone(), format!("this package is enabled twice: {evidence}")).help(format!(
+            "turn off the one that is not deployed yet: {controller} uninstalls a deployed one, shared objects too"
+        ))
     };
     let finding = match clash {
-        Clash::HelmRelease => twice(Severity::Error, "the umbrella renders its HelmRelease twice"),
+        Clash::HelmRelease => twice(Severity::Error, &format!("the umbrella renders its {} twice", id.kind)),
         Clash::ReleaseName if are_two_charts => {
             Finding::error(ID, id.clone(), format!("this package and {} claim one release name", twin.name)).help(
                 "give the one that is not deployed yet another `releaseName`; Flux uninstalls a release to rename it",
@@ -78,6 +86,9 @@ fn finding(earlier: &Package<'_>, later: &Package<'_>, clash: Clash) -> Finding 
                 .all(|it| it.deployment.takes_ownership_at_install && it.deployment.takes_ownership_at_upgrade)
             {
                 true => (Severity::Warning, "each upgrade takes it from the other, and an uninstall can delete it"),
+                false if controller != Controller::Flux => {
+                    (Severity::Error, "the one with `FailOnSharedResource` fails once the other has it")
+                }
                 false => (Severity::Error, "the one with `disableTakeOwnership` fails once the other has it"),
             };
             Finding::new(severity, ID, id.clone(), format!("this package and {} would both own {shared}", twin.name))
@@ -93,5 +104,11 @@ fn finding(earlier: &Package<'_>, later: &Package<'_>, clash: Clash) -> Finding 
 }
 
 fn describe(Package { deployment: release, .. }: &Package<'_>) -> String {
-    format!("HelmRelease {}, the release {} in {}", release.key(), release.release_name, release.namespace)
+    format!(
+        "{} {}, the release {} in {}",
+        release.object.kind(),
+        release.key(),
+        release.release_name,
+        release.namespace
+    )
 }

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use super::inventory::Resource;
 use super::{Package, Umbrella};
 use crate::crd::Crd;
-use crate::deployment::{Dependencies, Key};
-use crate::flux;
+use crate::deployment::{Controller, Dependencies, Key};
+use crate::kube::Object;
 use crate::report::{CheckId, Finding, Location};
-use crate::text;
+use crate::{argocd, flux, text};
 
 const ID: CheckId = CheckId::PackageOrder;
 
 pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let graph = Dependencies::new(umbrella.packages.iter().map(|package| package.deployment));
-    let mut findings = needed_by_umbrella(umbrella);
+    let mut findings = Vec::new();
     for (index, package) in umbrella.packages.iter().enumerate().filter(|(_, package)| package.is_selected) {
         let found = (package
             .deployment
@@ -40,6 +40,10 @@ fn missing_target(umbrella: &Umbrella<'_>, package: &Package<'_>, target: Key<'_
         Some(Key { name, namespace }) => format!("did you mean `{{name: {name}, namespace: {namespace}}}`?"),
         None => "enable that package, or remove the entry; if the cluster has it, pass it with --existing".to_owned(),
     };
+    if !umbrella.is_whole_cluster {
+        let message = format!("this release waits for {target}, which is not in what was read of the repository");
+        return Some(Finding::warning(ID, package.deployment.object.id(), message).help(help));
+    }
     let message = format!("this release waits forever for {target}, which the umbrella does not render");
     Some(Finding::error(ID, package.deployment.object.id(), message).help(help))
 }
@@ -64,7 +68,9 @@ fn cycle(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> Option<
 fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> Vec<Finding> {
     let package = &umbrella.packages[index];
     let mut earlier = graph.all_of(index);
-    earlier.insert(index);
+    earlier.extend(
+        (0..umbrella.packages.len()).filter(|it| umbrella.packages[*it].deployment.is_beside(package.deployment)),
+    );
     let mut needs: Vec<(usize, &Resource)> = Vec::new();
     for resource in package.inventory.iter().flat_map(|inventory| &inventory.resources) {
         let providers = || providers(umbrella, resource).filter(|(_, other)| other.shares_cluster_with(package));
@@ -90,7 +96,16 @@ fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> V
                 id.clone(),
                 format!("the {kind} CRD comes from {provider}, which this package does not wait for"),
             )
-            .help(format!("add `{{name: {name}, namespace: {namespace}}}` to the `dependsOn` of {}", package.name))
+            .help(match (package.deployment.controller, umbrella.packages[at].deployment.controller) {
+                (Controller::Flux, Controller::Flux) => {
+                    format!("add `{{name: {name}, namespace: {namespace}}}` to the `dependsOn` of {}", package.name)
+                }
+                _ => format!(
+                    "give {} a higher `{}` than {provider}, under one parent Application",
+                    package.name,
+                    argocd::SYNC_WAVE
+                ),
+            })
         };
         let kinds = text::some_of(needs.iter().map(|(_, resource)| &resource.id.kind), 6);
         Some(finding.detail("needs", kinds).at(Location::file(file)))
@@ -106,7 +121,7 @@ fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
         return Vec::new();
     };
     let is_absent = |resource: &&Resource| {
-        !resource.id.group.ends_with(flux::GROUP_ENDING)
+        !belongs_to_a_controller(resource)
             && !is_there_first(umbrella, resource)
             && !beside.iter().any(|(other, _)| installs_crd_of(other, resource))
     };
@@ -120,12 +135,14 @@ fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
         let Resource { id, file } = needs.first()?;
         let kind = &id.kind;
         let finding = match holder {
-            Some(holder) => {
-                Finding::warning(ID, id.clone(), format!("the {kind} CRD is in {holder}, which does not install it"))
-                    .help(format!(
-                        "turn on the CRDs in the values of {holder}, or remove its `crds: Skip`; {OR_EXISTING}"
-                    ))
-            }
+            Some(holder) => Finding::warning(
+                ID,
+                id.clone(),
+                format!("the {kind} CRD is in {holder}, which does not install it"),
+            )
+            .help(format!(
+                "turn on the CRDs in the values of {holder}, or remove its `crds: Skip` or `skipCrds`; {OR_EXISTING}"
+            )),
             // An operator or a Job may create it.
             None => Finding::note(ID, id.clone(), format!("no package installs the {kind} CRD"))
                 .help(format!("enable the package that has it; {OR_EXISTING}")),
@@ -135,22 +152,33 @@ fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
     by_holder.into_iter().filter_map(finding).collect()
 }
 
-/// The umbrella's own objects go in before any package does.
-fn needed_by_umbrella(umbrella: &Umbrella<'_>) -> Vec<Finding> {
-    // Flux is there already, even where a package keeps it up to date.
-    let resources = umbrella.own.resources.iter().filter(|resource| !resource.id.group.ends_with(flux::GROUP_ENDING));
-    let finding = |resource: &Resource| {
-        let (_, provider) = providers(umbrella, resource).find(|(_, it)| it.deployment.remote_cluster.is_none())?;
-        let message =
-            format!("the umbrella's first install fails: the {} CRD comes from {}", resource.id.kind, provider.name);
-        let help = format!("move the resource into a package that depends on {}", provider.name);
-        Some(Finding::error(ID, resource.id.clone(), message).help(help).at(Location::file(&resource.file)))
-    };
-    resources.filter_map(finding).collect()
+/// The controller is there already, even where a package keeps it up to date.
+pub(super) fn belongs_to_a_controller(Resource { id, .. }: &Resource) -> bool {
+    id.group.ends_with(flux::GROUP_ENDING)
+        || id.group == "fluxcd.controlplane.io"
+        || (id.group == argocd::GROUP && matches!(id.kind.as_str(), "Application" | "ApplicationSet" | "AppProject"))
+}
+
+pub fn missing_kustomization(waiting: &Object, target: Key<'_>) -> Finding {
+    Finding::warning(ID, waiting.id(), format!("this Kustomization waits for {target}, which is not in the umbrella"))
+        .help("correct the entry of `dependsOn`; if the cluster has it, pass it with --existing")
+        .at(Location::file(&waiting.origin.file))
+}
+
+pub fn kustomization_cycle(first: &Object, others: &[&str]) -> Finding {
+    let mut names = [&[first.name()], others, &[first.name()]].concat();
+    names.dedup();
+    Finding::error(ID, first.id(), "this Kustomization waits for itself, so it is never applied")
+        .detail("cycle", names.join(" -> "))
+        .help("remove one of these dependencies")
+        .at(Location::file(&first.origin.file))
 }
 
 /// The packages that install the resource's CRD, unless it is there before all of them.
-fn providers<'u>(umbrella: &'u Umbrella<'_>, resource: &'u Resource) -> impl Iterator<Item = (usize, &'u Package<'u>)> {
+pub(super) fn providers<'u>(
+    umbrella: &'u Umbrella<'_>,
+    resource: &'u Resource,
+) -> impl Iterator<Item = (usize, &'u Package<'u>)> {
     let is_there = is_there_first(umbrella, resource);
     umbrella.packages.iter().enumerate().filter(move |(_, package)| !is_there && installs_crd_of(package, resource))
 }

@@ -1,10 +1,13 @@
 //! `package-unverified`: a package that could not be checked, which must not pass for one that was.
 
+use std::collections::BTreeMap;
+
 use super::Package;
 use crate::deployment::Obstacle;
 use crate::error::help_of;
 use crate::kube::Object;
 use crate::report::{CheckId, Finding, Location};
+use crate::text;
 
 const ID: CheckId = CheckId::PackageUnverified;
 
@@ -13,7 +16,9 @@ pub fn stopped(package: &Package<'_>, obstacle: &Obstacle) -> Finding {
     package.owns(match obstacle {
         Obstacle::Unknown(error) => explain(Finding::warning(ID, id, "this package is not verified"), error),
         Obstacle::Fatal(error) => {
-            explain(Finding::error(ID, id, "this package is not verified, and Flux will fail to install it"), error)
+            let message =
+                format!("this package is not verified, and {} will fail to install it", package.deployment.controller);
+            explain(Finding::error(ID, id, message), error)
         }
     })
 }
@@ -23,13 +28,41 @@ pub fn not_compared(package: &Package<'_>, error: &anyhow::Error) -> Finding {
     package.owns(explain(Finding::warning(ID, package.deployment.object.id(), message), error))
 }
 
-/// For each Flux Kustomization, by which an umbrella installs a package that is no chart.
-pub fn kustomizations(objects: &[Object]) -> impl Iterator<Item = Finding> {
-    objects.iter().filter(|object| object.is("kustomize.toolkit.fluxcd.io", "Kustomization")).map(|object| {
-        Finding::note(ID, object.id(), "what this Kustomization installs is not verified")
-            .help("build it, and pipe the result to `crdpack verify --manifests -`")
-            .at(Location::file(&object.origin.file))
-    })
+/// For a Kustomization, an Application or the like, whose objects are out of reach.
+pub fn not_followed(object: &Object, why: &str) -> Finding {
+    Finding::note(ID, object.id(), format!("what this {} installs is not verified", object.kind()))
+        .detail("cause", why)
+        .help(match object.kind() {
+            "ApplicationSet" => "pipe the output of `argocd appset generate -o yaml` to `crdpack verify - --umbrella`",
+            _ => "build it, and pipe the result to `crdpack verify --manifests -`",
+        })
+        .at(Location::file(&object.origin.file))
+}
+
+/// For one whose files are in the repository, and could not be built.
+pub fn not_built(object: &Object, obstacle: &Obstacle) -> Finding {
+    let (id, kind) = (object.id(), object.kind());
+    let finding = match obstacle {
+        Obstacle::Unknown(error) => {
+            explain(Finding::warning(ID, id, format!("what this {kind} installs is not verified")), error)
+        }
+        Obstacle::Fatal(error) => explain(Finding::error(ID, id, format!("this {kind} cannot be built")), error),
+    };
+    finding.at(Location::file(&object.origin.file))
+}
+
+/// For a package that is an umbrella itself.
+pub fn nested(package: &Package<'_>, objects: &[&Object]) -> Option<Finding> {
+    let message = format!("this package renders {}, whose charts were not looked at", kinds(objects));
+    let finding = Finding::note(ID, objects.first()?.id(), message);
+    Some(package.owns(finding.help("run `crdpack verify --umbrella` on its chart, with its values")))
+}
+
+/// "2 Applications, 1 ApplicationSet".
+pub fn kinds(objects: &[&Object]) -> String {
+    let mut counts = BTreeMap::new();
+    objects.iter().for_each(|object| *counts.entry(object.kind()).or_default() += 1);
+    text::some_of(counts.into_iter().map(|(kind, number)| text::count(number, kind)), usize::MAX)
 }
 
 fn explain(finding: Finding, error: &anyhow::Error) -> Finding {

@@ -1,0 +1,26 @@
+//! The checks of a release speak of Helm. Argo CD runs only `helm template`, and applies the result itself.
+
+use crate::deployment::{Controller, Deployment};
+use crate::report::{CheckId, Finding, Severity};
+
+/// Leaves out or restates the findings that rest on what Helm does.
+pub fn adjust(findings: &mut Vec<Finding>, deployment: &Deployment<'_>) {
+    let Controller::ArgoCd { is_client_side } = deployment.controller else { return };
+    findings.retain(|finding| match finding.check {
+        // It stores no release, applies CRDs first, and deletes none with an Application.
+        CheckId::ReleaseTooLarge | CheckId::CrdRace | CheckId::CrdUnprotected => false,
+        // The error is etcd's limit.
+        CheckId::CrdTooLarge => is_client_side || finding.severity == Severity::Error,
+        _ => true,
+    });
+    for finding in findings {
+        if finding.check == CheckId::CrdTooLarge && finding.severity == Severity::Warning {
+            finding.severity = Severity::Error;
+            finding.message = "this CRD is too large for client-side apply, which this Application uses".to_owned();
+            finding.help = "add `ServerSideApply=true` to the Application's `syncPolicy.syncOptions`".to_owned();
+        } else if finding.check == CheckId::CrdDuplicate {
+            finding.severity = Severity::Warning;
+            finding.message = "the chart has this CRD more than once, and Argo CD applies only the last".to_owned();
+        }
+    }
+}
