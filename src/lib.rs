@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `fuzz`, `cli` | The fuzz targets' entry points; flags, to one call in `ops` |
 //! | `ops` | One file a command: load, call, print |
-//! | `umbrella` | Many releases, checked together |
+//! | `umbrella` | Many releases, from a chart or a GitOps repository: checked, compared and surveyed together |
 //! | `live` | A cluster: preflight, apply and status |
 //! | `package` | `kptfile`, its lock and its files; init, plan, verify and bump |
 //! | `release` | One rendered release: reading, probing and comparing it |
@@ -16,7 +16,7 @@
 //! | `health` | Status contracts, as a verdict, Lua or CEL |
 //! | `merge` | Carrying local edits across an upstream release |
 //! | `memo`, `render` | Results kept in the cache; the only code that runs Helm and kustomize |
-//! | `flux`, `deployment` | What Flux makes of a HelmRelease; a release as any deployer describes it |
+//! | `flux`, `argocd`, `deployment` | What Flux and Argo CD make of their objects; a release as any deployer describes it |
 //! | `crd` | Normalising, validating and comparing CRDs, and the keeper |
 //! | `source` | Fetching and pinning, one file a kind of source |
 //! | `chart` | A chart as files in memory, and its archive |

@@ -23,6 +23,7 @@ PARTS: list[Callable[[Bench], None]] = [
     scale.indexes,
     scale.download,
     umbrella.umbrella,
+    umbrella.umbrella_diff,
     scale.status,
     keeper.keeper,
     rehearsal.rehearsal,

@@ -16,7 +16,7 @@ use crate::package::target::RenderFlags;
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Say what installing or upgrading to a package would do to a cluster; changes nothing
-    Preflight(Box<SubjectFlags>),
+    Preflight(Box<Preflight>),
     /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
     Apply(Box<Apply>),
     /// Install or upgrade a chart with real Helm on a throwaway control plane; needs no cluster
@@ -34,6 +34,15 @@ pub struct SubjectFlags {
     cluster: ClusterFlags,
     #[command(flatten)]
     render: RenderFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with("profile")))]
+pub struct Preflight {
+    #[command(flatten)]
+    subject: SubjectFlags,
+    #[command(flatten)]
+    umbrella: super::umbrella::UmbrellaFlags,
 }
 
 #[derive(Debug, clap::Args)]
@@ -63,7 +72,12 @@ impl SubjectFlags {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
-            Self::Preflight(flags) => preflight::run(context, &flags.load(context)?),
+            Self::Preflight(command) => match (command.umbrella.options(&[]), command.subject) {
+                (Some(options), SubjectFlags { chart, cluster, render, .. }) => {
+                    crate::umbrella::preflight(context, chart.as_deref(), &render, &cluster, &options)?.print(context)
+                }
+                (None, flags) => preflight::run(context, &flags.load(context)?),
+            },
             Self::Rehearse(options) => rehearse::run(context, &options),
             Self::Apply(flags) => {
                 let options = ApplyOptions {

@@ -12,6 +12,7 @@ use crate::package::bump::Request;
 use crate::package::diff::DiffOptions;
 use crate::package::remote::SourceFlags;
 use crate::package::target::RenderFlags;
+use crate::umbrella::compare::{self as umbrellas, Old};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -43,6 +44,7 @@ pub struct Bump {
 }
 
 #[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profiles", "repo", "versions"])))]
 pub struct Diff {
     /// A chart's folder, archive, URL or name, a package, a file of CRDs, or a folder of those [default: this fork's
     /// locked upstream]
@@ -62,9 +64,27 @@ pub struct Diff {
     source: SourceFlags,
     #[command(flatten)]
     render: RenderFlags,
+    #[command(flatten)]
+    umbrella: super::umbrella::UmbrellaFlags,
+    /// The same as --package, for the old umbrella
+    #[arg(long = "old-package", value_name = "NAME=DIR", value_parser = super::umbrella::substitution, requires = "umbrella")]
+    old_packages: Vec<(String, PathBuf)>,
 }
 
 impl Diff {
+    fn run_on_umbrellas(self, context: &Context) -> Result<Outcome> {
+        let (old, new) = match (&self.base, &self.old, &self.new) {
+            (Some(revision), path, _) => (Old::Revision(revision), path.as_deref()),
+            (None, Some(old), Some(new)) => (Old::Path(old), Some(&**new)),
+            _ => return Err(problem("--umbrella compares two umbrellas", "name OLD and NEW, or give --base REF")),
+        };
+        let options = self.umbrella.options(&self.existing).unwrap_or_default();
+        diff::run_on_umbrellas(
+            context,
+            &umbrellas::Request { old, new, flags: &self.render, options: &options, old_packages: &self.old_packages },
+        )
+    }
+
     fn run(self, context: &Context) -> Result<Outcome> {
         let options = DiffOptions { existing: self.existing, profiles: self.profiles };
         if let Some(revision) = &self.base {
@@ -84,6 +104,7 @@ impl Diff {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
+            Self::Diff(command) if command.umbrella.umbrella => command.run_on_umbrellas(context),
             Self::Diff(command) => command.run(context),
             Self::Bump(Bump { request, check_images, dry_run, rehearse, allow_breaking, accept_digest }) => bump::run(
                 context,

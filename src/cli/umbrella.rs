@@ -34,13 +34,13 @@ impl Command {
     }
 }
 
-/// `verify`'s flags for an umbrella.
+/// The flags of `verify`, `diff` and `preflight` for an umbrella.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Umbrellas")]
 pub struct UmbrellaFlags {
-    /// Verify each Flux HelmRelease and Argo CD Application of a chart, a file or a folder, as it will be deployed
-    #[arg(long, conflicts_with_all = ["all", "manifests", "profiles"])]
-    umbrella: bool,
+    /// Take each Flux HelmRelease and Argo CD Application of a chart, a file or a folder, as it will be deployed
+    #[arg(long)]
+    pub(super) umbrella: bool,
     /// Take only this HelmRelease or Application (NAME, or NAMESPACE/NAME)
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "umbrella")]
     only: Vec<String>,
@@ -57,7 +57,7 @@ impl UmbrellaFlags {
     }
 }
 
-fn substitution(argument: &str) -> Result<(String, PathBuf), &'static str> {
+pub(super) fn substitution(argument: &str) -> Result<(String, PathBuf), &'static str> {
     let parts = argument.split_once('=').filter(|(name, dir)| !name.is_empty() && !dir.is_empty());
     parts.map(|(name, dir)| (name.to_owned(), dir.into())).ok_or("write the package's name, `=`, and a folder")
 }

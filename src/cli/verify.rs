@@ -26,6 +26,7 @@ pub enum Command {
 }
 
 #[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["all", "manifests", "profiles"])))]
 pub struct Verify {
     /// A chart's folder, archive, URL or name [default: the package's chart]
     #[arg(conflicts_with = "all")]

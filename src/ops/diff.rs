@@ -16,6 +16,7 @@ use crate::release::compare::{abridge, tally, verdict};
 use crate::report::{Format, Report, Section};
 use crate::text::printable;
 use crate::threads::both;
+use crate::umbrella;
 
 pub fn run(context: &Context, old: &Named, new: &Named, flags: &RenderFlags, options: &DiffOptions) -> Result<Outcome> {
     let (old, new) = both(|| Input::named(context, old, flags), || Input::named(context, new, flags));
@@ -40,6 +41,12 @@ fn print(context: &Context, mut report: Report) -> Result<Outcome> {
     context.status("Compared", &tally);
     verdict.headline += &format!(": {tally}");
     report.verdict = Some(verdict);
+    abridge(context, &mut report);
+    report.print(context)
+}
+
+pub fn run_on_umbrellas(context: &Context, request: &umbrella::compare::Request<'_>) -> Result<Outcome> {
+    let mut report = umbrella::compare::diff(context, request)?;
     abridge(context, &mut report);
     report.print(context)
 }

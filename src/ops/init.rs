@@ -5,10 +5,12 @@ use anyhow::{Result, bail};
 use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::package::init::{self, InitOptions};
+use crate::package::target::RenderFlags;
 use crate::package::tree::Tree;
 use crate::package::{KPTFILE, LOCK, plan};
 use crate::render::Helm;
-use crate::source::{Fetcher, holds_token};
+use crate::source::{Fetcher, Policy, SourceSpec, holds_token};
+use crate::umbrella;
 
 pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     let mut tree = Tree::open(context)?;
@@ -19,6 +21,7 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
         ));
     }
     let (helm, fetcher) = (Helm::locate(context)?, Fetcher::new(context)?);
+    let options = &with_release(context, &fetcher, &tree, options)?;
     let lock = match &options.source {
         Some(source) => init::create(context, &helm, &fetcher, &mut tree, source, options)?,
         None => init::adopt(context, &helm, &fetcher, &mut tree, options)?,
@@ -26,5 +29,44 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     if options.repo.as_deref().is_some_and(holds_token) {
         context.warn("kptfile holds the repository's query; if that is a secret, give the URL to `helm repo add`, and remove the query from kptfile");
     }
+    note_guess(context, &tree, options)?;
     plan::summary(&lock).print(context)
+}
+
+/// The options, with the name and namespace that the umbrella gives the release. Flags win.
+fn with_release(context: &Context, fetcher: &Fetcher, tree: &Tree, options: &InitOptions) -> Result<InitOptions> {
+    let mut options = options.clone();
+    let Some(umbrella) = &options.umbrella else { return Ok(options) };
+    let chart = match &options.source {
+        Some(source) => {
+            let version = options.version.as_deref();
+            let spec = SourceSpec::from_argument(source, options.repo.as_deref(), version)?;
+            let policy = Policy { refresh: false, accept_digest: options.accept_digest };
+            fetcher.chart(&spec.with_version(version.unwrap_or("{version}")), None, policy)?.chart
+        }
+        None => tree.chart()?,
+    };
+    let flags = RenderFlags { values_files: options.umbrella_values.clone(), ..RenderFlags::default() };
+    let (name, namespace) = umbrella::member::release_in(context, umbrella, &flags, chart.name())?;
+    context.status("Found", format!("the release {name} in {namespace}, in the umbrella"));
+    options.render.name.get_or_insert(name);
+    options.render.namespace.get_or_insert(namespace);
+    Ok(options)
+}
+
+fn note_guess(context: &Context, tree: &Tree, InitOptions { render, .. }: &InitOptions) -> Result<()> {
+    let release = tree.kptfile()?.release;
+    let guessed = match (&render.name, &render.namespace) {
+        (None, None) => "name and namespace are guesses",
+        (None, _) => "name is a guess",
+        (_, None) => "namespace is a guess",
+        _ => return Ok(()),
+    };
+    context.note(format!(
+        "the release's {guessed}: {} in {}. If it is deployed otherwise, correct `release` in {KPTFILE} and run \
+         `crdpack sync`; `init --umbrella CHART` reads both from an umbrella",
+        release.name.unwrap_or_default(),
+        release.namespace.unwrap_or_default()
+    ));
+    Ok(())
 }

@@ -117,7 +117,11 @@ fn drift(context: &Context, tree: &mut Tree, kptfile: &Kptfile, lock: &Lock) -> 
 }
 
 fn build(context: &Context, target: &Target) -> Result<(Verdict, Vec<u8>)> {
-    let options = VerifyOptions { skip_drift: true, ..VerifyOptions::default() };
+    let options = VerifyOptions {
+        skip_drift: true,
+        in_umbrella: Some(crate::umbrella::member::check_profile),
+        ..VerifyOptions::default()
+    };
     let (verified, archive) = both(|| verify::verify(context, target, &options), || archive::write(&target.chart));
     let (verified, archive) = (verified?, archive?);
     let objects = verified.renders.iter().flat_map(|render| &render.objects);
@@ -131,6 +135,10 @@ fn memo(context: &Context, tree: &Tree, target: &Target) -> Result<Option<Memo>>
         return Ok(None);
     }
     let profiles = target.kptfile().into_iter().flat_map(|kptfile| kptfile.profiles.values());
+    // Nor would it cover an umbrella.
+    if profiles.clone().any(|profile| profile.umbrella.is_some()) {
+        return Ok(None);
+    }
     let files = profiles.flat_map(|profile| profile.values_files.iter().chain(&profile.existing));
     // One that cannot be read is for `verify` to report.
     let files = files.map(|file| context.path(file)).chain(Settings::shared_files(context, target.package.as_ref()));

@@ -44,7 +44,11 @@ pub fn run_on_manifests(
 }
 
 pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Report> {
-    let Verified { report, renders } = verify(context, target, options)?;
+    let Verified { report, renders } = verify(
+        context,
+        target,
+        &VerifyOptions { in_umbrella: Some(umbrella::member::check_profile), ..options.clone() },
+    )?;
     let fullest = renders.iter().map(|render| umbrella::nested(&render.objects)).max_by_key(Vec::len);
     note_nested(context, "the chart renders", &fullest.unwrap_or_default());
     Ok(report.less_hidden(context))

@@ -10,6 +10,7 @@ use super::settings::Settings;
 use super::target::{RenderFlags, Target};
 use super::verify::profiles::{self, Plan};
 use super::{Kptfile, Lock, PackageFile};
+use crate::checks::umbrella::package_unverified::not_compared_without_umbrella;
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::Lookup;
@@ -52,6 +53,8 @@ pub fn compare(context: &Context, mut old: Input, mut new: Input, options: &Diff
     let known =
         Options { history, old_optional_crds: &old_optional, new_optional_crds: &new_optional, ..Options::default() };
     let mut report = changes::in_profiles(&pairs, known)?;
+    let unread = |pair: &Pair<'_>| not_compared_without_umbrella(&pair.old.objects, &pair.new.objects);
+    report.findings.extend(pairs.iter().find_map(unread));
     if let Some((old, new)) = old.only_chart().zip(new.only_chart()) {
         report.findings.extend(removed_values(context, old, new, here.as_ref())?);
     }
@@ -64,9 +67,12 @@ fn plan(context: &Context, new: &Input, options: &DiffOptions) -> Result<Vec<Pla
     let existing = read_objects(context, &options.existing)?;
     match new.only_chart() {
         Some(target) => profiles::plan(target, &options.profiles, &existing),
-        None if options.profiles.is_empty() => {
-            Ok(vec![Plan { name: DEFAULT_PROFILE.to_owned(), options: new.options().clone(), existing }])
-        }
+        None if options.profiles.is_empty() => Ok(vec![Plan {
+            name: DEFAULT_PROFILE.to_owned(),
+            options: new.options().clone(),
+            umbrella: None,
+            existing,
+        }]),
         None => Err(problem("the new side is not one package, so it has no profiles", "leave out --profile")),
     }
 }

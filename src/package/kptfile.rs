@@ -180,6 +180,28 @@ pub struct Profile {
     pub values_files: Vec<PathBuf>,
     /// Files of objects that the cluster already has.
     pub existing: Vec<PathBuf>,
+    /// Renders the chart as this umbrella deploys it.
+    pub umbrella: Option<UmbrellaProfile>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct UmbrellaProfile {
+    /// The umbrella's path, or an address as `init` takes it, such as `REPO.git/chart@TAG`.
+    pub chart: String,
+    /// The package's HelmRelease or Application; by default, the one that is named after the chart or fetches it.
+    pub package: Option<String>,
+    /// Values of the umbrella; they win over `valuesFiles`.
+    #[serde(default)]
+    pub values: Map<String, Value>,
+    #[serde(default)]
+    pub values_files: Vec<PathBuf>,
+}
+
+impl UmbrellaProfile {
+    pub fn layers(&self, dir: &Path) -> Result<Vec<Value>> {
+        layers(dir, &self.values_files, &self.values)
+    }
 }
 
 impl Profile {

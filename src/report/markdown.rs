@@ -8,6 +8,8 @@ use crate::text::printable;
 pub fn render(report: &Report, verbose: bool) -> String {
     let folded = fold(&report.findings, verbose);
     let (mut out, mut package) = (format!("**{}**\n", report.tally()), None);
+    let (details, summary) = report.sections.split_at(report.sections.len().saturating_sub(report.summary_sections));
+    out.extend(summary.iter().map(section));
     for each in &folded.findings {
         if let Some(name) = each.package.as_ref().filter(|name| package != Some(*name)) {
             out += &format!("\n## {}\n", escape(name));
@@ -16,7 +18,7 @@ pub fn render(report: &Report, verbose: bool) -> String {
         out += &finding(each);
     }
     out.extend(folded.upstream_design.map(|line| format!("\n{}\n", escape(&line))));
-    out.extend(report.sections.iter().map(section));
+    out.extend(details.iter().map(section));
     match &report.verdict {
         Some(verdict) => under_verdict(verdict, &out),
         None => out,

@@ -37,6 +37,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Printed after the findings.
     pub sections: Vec<Section>,
+    /// How many of the last sections sum the report up. Markdown starts with them.
+    pub summary_sections: usize,
     /// More top-level keys for `--format json`.
     pub data: serde_json::Map<String, serde_json::Value>,
     /// The command checks nothing, so "0 errors" would be no news.

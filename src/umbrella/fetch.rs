@@ -70,7 +70,7 @@ impl Renderer<'_> {
     }
 
     /// The controllers fetch the dependencies that a chart does not vendor.
-    fn whole_chart(&self, spec: &SourceSpec) -> Result<Chart> {
+    pub(super) fn whole_chart(&self, spec: &SourceSpec) -> Result<Chart> {
         let fetched = self.fetcher.chart(spec, None, Policy::default())?;
         Ok(with_dependencies(&self.fetcher, &fetched, &[], Policy::default())?.0.chart)
     }

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::Run;
 use super::rendered::RenderedPackage;
-use crate::checks::{may_change_by_itself, needs_second_render};
 use crate::checks::umbrella::{InstalledCrd, package_unverified};
+use crate::checks::{may_change_by_itself, needs_second_render};
 use crate::deployment::{Dependencies, Obstacle};
-use crate::package::settings::Settings;
 use crate::package::drift;
+use crate::package::settings::Settings;
 use crate::package::target::Target;
 use crate::release::paths;
 use crate::render::RenderOptions;
@@ -47,7 +47,8 @@ impl Pass<'_> {
         let mut deployed = run.renderer.render(run.contents, entry, || self.earlier_crds(index))?;
         let settings = Settings::of(run.context, deployed.target.package.as_ref()).map_err(Obstacle::Unknown)?;
         let render_again = || run.renderer.objects(entry, &deployed);
-        let mut again = needs_second_render(&deployed.target.chart, &deployed.objects).then(render_again).transpose()?;
+        let mut again =
+            needs_second_render(&deployed.target.chart, &deployed.objects).then(render_again).transpose()?;
         again.iter_mut().for_each(|again| again.retain(may_change_by_itself));
         let options = deployed.options();
         let mut findings = self.drift(&mut deployed.target, options).unwrap_or_else(|error| {

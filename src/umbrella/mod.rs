@@ -4,13 +4,16 @@
 //! render aside on disk; the second takes one render up at a time, with the few objects of the others that bear on it.
 
 mod check;
+pub mod compare;
 mod contents;
 mod crd_setting;
 mod fetch;
 mod first_pass;
+pub mod member;
 mod order;
 mod plan;
 mod post_render;
+mod preflight;
 mod render;
 mod rendered;
 mod store;
@@ -26,13 +29,14 @@ use anyhow::{Result, bail};
 use self::contents::{Contents, Reading};
 use self::order::Order;
 use self::plan::Entry;
+pub use self::preflight::preflight;
 use self::render::Renderer;
 use self::store::DiskStore;
+pub use crate::checks::umbrella::nested;
 use crate::checks::umbrella::{self, Inventory, Package, Umbrella, package_unverified};
 use crate::context::Context;
 use crate::error::problem;
 use crate::flux::HelmRelease;
-use crate::kube::Object;
 use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::release::manifests::read_objects;
@@ -65,11 +69,6 @@ struct Run<'a> {
     store: DiskStore,
     /// Found when a finding first needs one, since that takes a render.
     crd_settings: OnceLock<crd_setting::Settings>,
-}
-
-/// The objects for which a controller installs more.
-pub fn nested(objects: &[Object]) -> Vec<&Object> {
-    objects.iter().filter(|object| HelmRelease::new(object).is_some() || contents::leads_further(object)).collect()
 }
 
 pub fn verify(

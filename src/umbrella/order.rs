@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::contents::{Contents, leads_further};
+use super::contents::Contents;
 use crate::argocd::{self, Application};
-use crate::checks::umbrella::{AppliedBy, OwnResource, Resource, package_order};
+use crate::checks::umbrella::{AppliedBy, OwnResource, Resource, leads_further, package_order};
 use crate::deployment::{Dependencies, Key};
 use crate::flux::{HelmRelease, Kustomization};
 use crate::kube::{Object, is_builtin};

@@ -33,6 +33,8 @@ pub struct Entry<'a> {
     pub local: Option<&'a Path>,
     /// Its chart's folder, if that is in the umbrella's own repository.
     pub in_checkout: Option<GitPath>,
+    /// Values that win over the umbrella's.
+    pub further_values: Option<serde_json::Value>,
 }
 
 impl<'a> Entry<'a> {
@@ -52,6 +54,7 @@ impl<'a> Entry<'a> {
             is_selected: true,
             local,
             in_checkout,
+            further_values: None,
         }
     }
 

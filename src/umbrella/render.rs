@@ -11,12 +11,13 @@ use super::contents::Contents;
 use super::plan::{Declaration, Entry};
 use super::{fetch, post_render, surroundings};
 use crate::argocd::{self, Source};
-use crate::chart::Chart;
+use crate::chart::{Chart, values};
 use crate::checks::umbrella::InstalledCrd;
+use crate::checks::{Installer, Release};
 use crate::context::Context;
 use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
-use crate::deployment::{Obstacle, Values, stated};
+use crate::deployment::{Controller, Obstacle, Values, stated};
 use crate::error::{help_of, problem};
 use crate::kube::{Lookup, Object, Place, is_builtin};
 use crate::package::target::Target;
@@ -55,7 +56,7 @@ impl<'a> Renderer<'a> {
     ) -> Result<Deployed, Obstacle> {
         require_variables(contents, entry)?;
         let mut target = self.target(contents, entry)?;
-        let (values, skips_crds_folder) = match entry.declaration {
+        let (mut values, skips_crds_folder) = match entry.declaration {
             Declaration::Flux(release) => {
                 target.chart =
                     fetch::as_flux_packages_it(contents, release, &target.chart).map_err(Obstacle::Unknown)?;
@@ -63,9 +64,10 @@ impl<'a> Renderer<'a> {
             }
             Declaration::ArgoCd(source) => self.as_argo_cd_does(contents, source, &mut target)?,
         };
+        entry.further_values.iter().for_each(|further| values::merge(&mut values.merged, further));
         let groups = custom_groups_asked_for(&target.chart);
         if !groups.is_empty() {
-            let crds = Crd::among(contents.cluster()).map(InstalledCrd::new).chain(earlier_crds());
+            let crds = Crd::among(contents.cluster()).map(InstalledCrd::without_digest).chain(earlier_crds());
             let apis = crds.filter(|crd| groups.contains(&crd.group)).flat_map(|crd| crd.apis());
             target.options.api_versions.extend(apis.collect::<BTreeSet<_>>());
         }
@@ -127,6 +129,23 @@ impl<'a> Renderer<'a> {
 }
 
 impl Deployed {
+    /// As the checks and the comparison take it.
+    pub fn release<'a>(&'a self, entry: &'a Entry<'a>, existing: &'a [Object]) -> Release<'a> {
+        let (deployment, layers) = (&entry.deployment, &self.values.layers[..]);
+        Release {
+            chart: Some(&self.target.chart),
+            values: &self.values.merged,
+            installer: match deployment.controller {
+                Controller::Flux => Installer::Flux { deployment, layers, crd_setting: None },
+                Controller::ArgoCd { .. } => Installer::ArgoCd { deployment, layers },
+            },
+            has_kptfile: self.target.package.is_some(),
+            kube_version: &self.target.options.kube_version,
+            api_versions: &self.target.options.api_versions,
+            ..Release::new(&deployment.release_name, deployment.namespace, &self.objects, existing)
+        }
+    }
+
     pub fn options(&self) -> RenderOptions {
         self.target.options.with_only(self.values.merged.clone())
     }

@@ -94,13 +94,9 @@ pub fn of_clusters(reports: Vec<(Option<String>, Report)>) -> Report {
         for finding in &mut report.findings {
             finding.package = Some(finding.package.as_ref().map_or(folder.clone(), |name| format!("{folder}: {name}")));
         }
-        for section in &mut report.sections {
-            let (Section::List { title, .. } | Section::Table { title, .. } | Section::Drawing { title, .. }) = section;
-            *title = format!("{folder}: {title}");
-        }
         all.hidden += report.hidden;
         all.findings.extend(report.findings);
-        all.sections.extend(report.sections);
+        all.sections.extend(report.sections.into_iter().map(|section| retitle(section, &folder)));
         for (key, list) in report.data {
             let Some(joined) = all.data.entry(key).or_insert(serde_json::json!([])).as_array_mut() else { continue };
             for mut item in list.as_array().cloned().unwrap_or_default() {
@@ -110,4 +106,11 @@ pub fn of_clusters(reports: Vec<(Option<String>, Report)>) -> Report {
         }
     }
     all
+}
+
+/// The section, as one of a package or a cluster.
+pub fn retitle(mut section: Section, owner: &str) -> Section {
+    let (Section::List { title, .. } | Section::Table { title, .. } | Section::Drawing { title, .. }) = &mut section;
+    *title = format!("{owner}: {title}");
+    section
 }

@@ -6,6 +6,7 @@ use crate::report::{CheckId, Finding, Severity};
 /// Leaves out or restates the findings that rest on what Helm does.
 pub fn adjust(findings: &mut Vec<Finding>, deployment: &Deployment<'_>) {
     let Controller::ArgoCd { is_client_side } = deployment.controller else { return };
+    without_helm(findings);
     findings.retain(|finding| match finding.check {
         // It stores no release, applies CRDs first, and deletes none with an Application.
         CheckId::ReleaseTooLarge | CheckId::CrdRace | CheckId::CrdUnprotected => false,
@@ -22,5 +23,14 @@ pub fn adjust(findings: &mut Vec<Finding>, deployment: &Deployment<'_>) {
             finding.severity = Severity::Warning;
             finding.message = "the chart has this CRD more than once, and Argo CD applies only the last".to_owned();
         }
+    }
+}
+
+/// Restates the findings about an upgrade for objects that a controller applies and prunes itself.
+pub fn without_helm(findings: &mut Vec<Finding>) {
+    findings.retain(|finding| !matches!(finding.check, CheckId::UpgradeOwnership | CheckId::UpgradeStaleCrd));
+    for finding in findings.iter_mut().filter(|finding| finding.check == CheckId::UpgradeDeletes) {
+        finding.details.retain(|detail| detail.label != "run");
+        finding.help = "this happens if the controller prunes: keep the object, or back its data up first".to_owned();
     }
 }

@@ -41,12 +41,20 @@ pub struct Resource {
 impl InstalledCrd {
     pub fn new(crd: Crd<'_>) -> Self {
         Self {
+            file_digest: (crd.origin.place != Place::Template).then(|| crd.api_digest()),
+            ..Self::without_digest(crd)
+        }
+    }
+
+    /// Enough to know its APIs, and far quicker.
+    pub fn without_digest(crd: Crd<'_>) -> Self {
+        Self {
             name: crd.name().to_owned(),
             group: crd.resource_group().to_owned(),
             kind: crd.resource_kind().to_owned(),
             served: crd.served_versions().map(str::to_owned).collect(),
             file: crd.origin.file.clone(),
-            file_digest: (crd.origin.place != Place::Template).then(|| crd.api_digest()),
+            file_digest: None,
         }
     }
 

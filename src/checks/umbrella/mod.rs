@@ -4,6 +4,7 @@ pub mod argo_cd;
 mod crd_duplicate;
 mod inventory;
 mod own_order;
+pub mod package_changes;
 mod package_duplicate;
 pub mod package_order;
 pub mod package_unverified;
@@ -13,7 +14,9 @@ pub mod values_ignored;
 pub use inventory::{InstalledCrd, Inventory, Resource};
 pub use own_order::{AppliedBy, OwnResource};
 
+use crate::argocd::{self, Application};
 use crate::deployment::{Deployment, Key};
+use crate::flux::{HelmRelease, Kustomization};
 use crate::kube::Object;
 use crate::report::Finding;
 
@@ -59,4 +62,17 @@ impl Package<'_> {
 pub fn across_packages(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let checks = [package_duplicate::check, package_order::check, own_order::check, crd_duplicate::check];
     checks.iter().flat_map(|check| check(umbrella)).collect()
+}
+
+/// Whether a controller applies more objects for it, other than through a HelmRelease.
+pub fn leads_further(object: &Object) -> bool {
+    Kustomization::new(object).is_some()
+        || Application::new(object).is_some()
+        || object.is(argocd::GROUP, "ApplicationSet")
+        || object.is("fluxcd.controlplane.io", "ResourceSet")
+}
+
+/// The objects for which a controller installs more.
+pub fn nested(objects: &[Object]) -> Vec<&Object> {
+    objects.iter().filter(|object| HelmRelease::new(object).is_some() || leads_further(object)).collect()
 }

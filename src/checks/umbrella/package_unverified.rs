@@ -6,7 +6,7 @@ use super::Package;
 use crate::deployment::Obstacle;
 use crate::error::help_of;
 use crate::kube::Object;
-use crate::report::{CheckId, Finding, Location};
+use crate::report::{CheckId, Finding, Location, Severity};
 use crate::text;
 
 const ID: CheckId = CheckId::PackageUnverified;
@@ -68,4 +68,31 @@ pub fn kinds(objects: &[&Object]) -> String {
 fn explain(finding: Finding, error: &anyhow::Error) -> Finding {
     let help = help_of(error).unwrap_or("correct the cause, and run again");
     finding.detail("cause", format!("{error:#}")).help(help)
+}
+
+/// For a package of which only the release to upgrade to, if any, could be rendered.
+pub fn old_side(package: &Package<'_>, (Obstacle::Unknown(error) | Obstacle::Fatal(error)): &Obstacle) -> Finding {
+    let finding =
+        Finding::warning(ID, package.deployment.object.id(), "this package is not verified in the old umbrella");
+    let mut finding = package.owns(explain(finding, error));
+    finding.help = format!("give its old chart with `--old-package {}=DIR`, or correct the cause", package.name);
+    finding
+}
+
+/// What stopped the old umbrella does not stop the upgrade.
+pub fn in_old_umbrella(finding: &Finding) -> Finding {
+    let message = "this could not be built in the old umbrella, so what it installs is not compared".to_owned();
+    Finding { severity: Severity::Warning, message, ..finding.clone() }
+}
+
+/// For a plain `diff` of two umbrellas, which would otherwise find nothing wrong.
+pub fn not_compared_without_umbrella(old: &[Object], new: &[Object]) -> Option<Finding> {
+    let inputs = |objects: &[Object]| -> Vec<_> {
+        objects.iter().map(|it| (it.id(), ["spec", "data", "stringData"].map(|key| it.value[key].clone()))).collect()
+    };
+    let nested = super::nested(new);
+    let first = nested.first()?;
+    let severity = if inputs(old) == inputs(new) { Severity::Note } else { Severity::Warning };
+    let message = format!("this release has {}, whose charts were not looked at", kinds(&nested));
+    Some(Finding::new(severity, ID, first.id(), message).help("pass --umbrella to compare what each deploys"))
 }

@@ -26,6 +26,8 @@ pub struct Subject {
     pub values: Value,
     pub objects: Vec<Object>,
     pub commands: Commands,
+    /// Whether a controller applies every CRD over the live one, wherever the chart has it.
+    pub overwrites_crds: bool,
 }
 
 impl Subject {
@@ -50,12 +52,24 @@ impl Subject {
                 objects = target.render(context)?;
             }
         }
+        let mut subject = Self::new(context, cluster, (target, objects), flags, at)?;
+        subject.commands.apply.extend(profile.map(|name| format!(" --profile {}", word(name))));
+        Ok(subject)
+    }
+
+    /// For a chart that is rendered already. `flags` and `at` go into the commands that findings advise.
+    pub fn new(
+        context: &Context,
+        cluster: Cluster,
+        (target, objects): (Target, Vec<Object>),
+        flags: &RenderFlags,
+        at: &ClusterFlags,
+    ) -> Result<Self> {
         let values = target.options.supplied_values()?;
-        let mut commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
-        commands.apply.extend(profile.map(|name| format!(" --profile {}", word(name))));
+        let commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
         let Target { chart, options, .. } = target;
         let (name, namespace) = (options.name.clone(), options.namespace.clone());
-        Ok(Self { cluster, name, namespace, chart, options, values, objects, commands })
+        Ok(Self { cluster, name, namespace, chart, options, values, objects, commands, overwrites_crds: false })
     }
 
     /// The release's name and namespace, as [`Crd::owner`] gives them.

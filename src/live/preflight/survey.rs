@@ -158,7 +158,8 @@ impl<'a> Survey<'a> {
     /// Whether Helm will put the package's definition in place of the live one. A Helm 4 install does so from `crds/`.
     pub fn helm_replaces(&self, shipped: &Shipped<'_>) -> bool {
         let is_spared = shipped.newer.is_some() && self.keepers.adopts(shipped.crd) && !self.allows_downgrade(shipped);
-        shipped.differs && (!self.is_upgrade || (self.will_render(shipped) && !is_spared))
+        shipped.differs
+            && (!self.is_upgrade || self.subject.overwrites_crds || (self.will_render(shipped) && !is_spared))
     }
 
     pub fn allows_downgrade(&self, shipped: &Shipped<'_>) -> bool {

@@ -70,6 +70,12 @@ pub struct InitOptions {
     /// Take an archive whose digest is not the one in the repository's index, and record that in the lock
     #[arg(long)]
     pub accept_digest: bool,
+    /// Take the release's name and namespace from this umbrella: a chart, a GitOps folder, or an address like SOURCE
+    #[arg(long, value_name = "CHART")]
+    pub umbrella: Option<String>,
+    /// Values for that umbrella
+    #[arg(long, value_name = "FILE", requires = "umbrella")]
+    pub umbrella_values: Vec<PathBuf>,
     #[command(flatten)]
     pub render: RenderFlags,
 }

@@ -29,7 +29,18 @@ pub struct VerifyOptions {
     pub existing: Vec<PathBuf>,
     /// For a caller that has just compared the chart with its upstream.
     pub skip_drift: bool,
+    /// Without it, the profiles that are umbrellas are left out.
+    pub in_umbrella: Option<InUmbrella>,
 }
+
+/// Renders and checks a chart as an umbrella deploys it, which is the work of a higher layer.
+pub type InUmbrella = fn(
+    &Context,
+    &Target,
+    &super::UmbrellaProfile,
+    &crate::render::RenderOptions,
+    &[Object],
+) -> Result<(Report, Vec<Object>)>;
 
 /// A report, and the renders that it is about.
 pub struct Verified {
@@ -44,11 +55,19 @@ pub struct Render {
 
 pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Verified> {
     let settings = Settings::of(context, target.package.as_ref())?;
-    let plans = profiles::plan(target, &options.profiles, &read_objects(context, &options.existing)?)?;
+    let mut plans = profiles::plan(target, &options.profiles, &read_objects(context, &options.existing)?)?;
+    let left_out = plans.extract_if(.., |plan| plan.umbrella.is_some() && options.in_umbrella.is_none()).count();
     let helm = Helm::locate(context)?;
     let staged = helm.stage(&target.chart)?;
     let (checked, drift) = both(
-        || on_each_core(&plans, |plan| check_profile(context, target, &settings, &staged, plan)),
+        || {
+            on_each_core(&plans, |plan| match plan.umbrella.as_ref().zip(options.in_umbrella) {
+                Some((umbrella, check)) => check(context, target, umbrella, &plan.options, &plan.existing)
+                    .map(|(report, objects)| (report, Render { profile: plan.name.clone(), objects }))
+                    .map_err(|error| plan.blame(error)),
+                None => check_profile(context, target, &settings, &staged, plan),
+            })
+        },
         || if options.skip_drift { Ok(Report::default()) } else { drift::check(context, target) },
     );
     let drift = drift?;
@@ -62,7 +81,7 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
     report.sections.extend(drift.sections);
     let ran = |check: CheckId| check.is_raised_by_verify() && !(options.skip_drift && check.area() == Area::Pins);
     // Another profile may need an entry.
-    settings.allowed.apply(context, &mut report, |check| options.profiles.is_empty() && ran(check));
+    settings.allowed.apply(context, &mut report, |check| options.profiles.is_empty() && left_out == 0 && ran(check));
     report.findings.sort();
     Ok(Verified { report, renders })
 }

@@ -20,6 +20,7 @@ pub struct Plan {
     pub name: String,
     pub options: RenderOptions,
     pub existing: Vec<Object>,
+    pub umbrella: Option<crate::package::UmbrellaProfile>,
 }
 
 impl Plan {
@@ -55,5 +56,10 @@ fn plan_one(target: &Target, name: &str, profile: &Profile, existing: &[Object])
     let dir = target.package.as_ref().map_or(Path::new("."), |package| &package.dir);
     let files: Vec<String> = profile.existing.iter().map(|file| paths::shown(&dir.join(file))).collect();
     let existing = [existing, &read_objects(&Default::default(), &files)?].concat();
-    Ok(Plan { name: name.to_owned(), options: target.profile_options(profile)?, existing })
+    Ok(Plan {
+        name: name.to_owned(),
+        options: target.profile_options(profile)?,
+        umbrella: profile.umbrella.clone(),
+        existing,
+    })
 }

@@ -17,7 +17,7 @@ use super::render::Renderer;
 use super::surroundings;
 use crate::argocd::Application;
 use crate::chart::is_manifest;
-use crate::checks::umbrella::package_unverified;
+use crate::checks::umbrella::{leads_further, package_unverified};
 use crate::error::problem;
 use crate::flux::Kustomization;
 use crate::kube::{Object, ObjectRef};
@@ -60,6 +60,7 @@ pub struct Batch {
 }
 
 /// Where to read an umbrella, and with what.
+#[derive(Clone, Copy)]
 pub struct Reading<'a> {
     /// None for the chart or folder here.
     pub path: Option<&'a Path>,
@@ -74,8 +75,7 @@ impl Contents {
     pub fn read(renderer: &Renderer<'_>, reading: &Reading<'_>) -> Result<Vec<Self>> {
         let context = renderer.context;
         let path = reading.path.map_or(context.dir.clone(), |path| context.path(path));
-        let is_folder = path.is_dir() && !holds_chart(&path) && Kptfile::find(&path)?.is_none();
-        if !is_folder && reading.path != Some(Path::new("-")) && !is_manifest(&path.to_string_lossy()) {
+        if reading.path != Some(Path::new("-")) && is_chart(&path)? {
             return Ok(vec![Self::of_chart(renderer, Target::load(context, reading.path, reading.flags)?, reading)?]);
         }
         let flags = reading.flags;
@@ -83,7 +83,7 @@ impl Contents {
             let cause = format!("{} is not a chart, so it takes no values", path.display());
             bail!(problem(cause, "leave out -f and --set; pass a Secret or a ConfigMap of values with --existing"));
         }
-        if !is_folder {
+        if !path.is_dir() {
             let objects = read_objects(context, &[reading.path.unwrap_or(&path)])?;
             let contents = Self::empty(renderer, if path.is_file() { &path } else { &context.dir }, reading)?;
             return Ok(vec![Self { name: path.display().to_string(), ..contents }.starting_with(renderer, objects)]);
@@ -101,10 +101,11 @@ impl Contents {
         folders.iter().map(of_folder).collect()
     }
 
-    fn of_chart(renderer: &Renderer<'_>, target: Target, reading: &Reading<'_>) -> Result<Self> {
+    pub fn of_chart(renderer: &Renderer<'_>, target: Target, reading: &Reading<'_>) -> Result<Self> {
         let rendered = target.render(renderer.context)?;
         let objects = surroundings::as_installed(&rendered, &target);
-        let contents = Self::empty(renderer, &target.path, reading)?;
+        let contents =
+            Self::empty(renderer, if target.path.exists() { &target.path } else { &renderer.context.dir }, reading)?;
         let (name, options) = (target.chart.name().to_owned(), target.options.clone());
         Ok(Self { name, options, chart: Some((target, rendered)), ..contents }.starting_with(renderer, objects))
     }
@@ -140,7 +141,24 @@ impl Contents {
         &self.objects[self.own().len()..]
     }
 
-    pub fn add_existing(&mut self, objects: impl IntoIterator<Item = Object>) {
+    /// The Kustomization or Application that applies one of its objects, then the one that applies that, and so on.
+    pub fn appliers_of(&self, object: &Object) -> Vec<&Object> {
+        let applier = |place: &usize| self.batches.iter().find(|batch| batch.objects.contains(place))?.owner;
+        let first = self.own().iter().position(|own| std::ptr::eq(own, object));
+        std::iter::successors(first, applier).skip(1).map(|place| &self.objects[place]).collect()
+    }
+
+    /// Whether it could not build what applies this object in the other umbrella.
+    pub fn lacks(&self, other: &Self, object: &Object) -> bool {
+        let is_unbuilt = |applier: &&Object| {
+            let id = applier.id();
+            self.not_followed.iter().any(|finding| finding.object == id)
+                && !other.not_followed.iter().any(|finding| finding.object == id)
+        };
+        !self.not_followed.is_empty() && other.appliers_of(object).iter().any(is_unbuilt)
+    }
+
+    fn add_existing(&mut self, objects: impl IntoIterator<Item = Object>) {
         self.objects.extend(objects);
     }
 
@@ -207,10 +225,18 @@ impl Contents {
     }
 }
 
-/// Whether a controller applies more objects for it, other than through a HelmRelease.
-pub fn leads_further(object: &Object) -> bool {
-    Kustomization::new(object).is_some()
-        || Application::new(object).is_some()
-        || object.is(crate::argocd::GROUP, "ApplicationSet")
-        || object.is("fluxcd.controlplane.io", "ResourceSet")
+/// Whether the path is meant as a chart, and not as a file or a folder of objects.
+pub fn is_chart(path: &Path) -> Result<bool> {
+    Ok(if path.is_dir() {
+        holds_chart(path) || Kptfile::find(path)?.is_some()
+    } else {
+        !is_manifest(&path.to_string_lossy())
+    })
+}
+
+/// For a command that is about one cluster.
+pub fn only_one(mut clusters: Vec<Contents>) -> Result<Contents> {
+    let names = crate::text::some_of(clusters.iter().map(|contents| &contents.name), 8);
+    let only = clusters.pop().filter(|_| clusters.is_empty());
+    only.ok_or_else(|| problem("the repository has several clusters", format!("name the folder of one: {names}")))
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod flags;
+mod gitops;
 mod installing;
 mod layers;
 mod testing;

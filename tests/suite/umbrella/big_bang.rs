@@ -79,3 +79,43 @@ fn the_entry_for_a_helm_repository_verifies_too() {
     let run = verify(&project, &["--only=shop", "--values=site.yaml", "--values=entry.yaml", "--strict"]).ok();
     assert_eq!(row(&run, "shop")["result"], "passed");
 }
+
+#[test]
+fn two_releases_differ_by_kyvernos_changes_and_by_packages_that_are_not_verified() {
+    let corpus =
+        need!(Corpus::with(&["trees/bigbang-umbrella-3.1", "trees/bigbang-kyverno-3.6", "trees/bigbang-kyverno-3.7"]));
+    need!(tools::program("helm").and(tools::program("kubectl")));
+    let project = Project::new();
+    let mirror =
+        format!("https://repo1.dso.mil/big-bang/product/packages=file://{}", project.path("../mirror").display());
+    let project = project.env("CRDPACK_MIRRORS", mirror);
+    let kyverno = GitRepo::init(&project, "../mirror/kyverno.git");
+    for (umbrella, package) in [("3.17.0", "3.6.2-bb.1"), ("3.18.0", "3.7.0-bb.1")] {
+        corpus.unpack(&format!("trees/bigbang-umbrella-{umbrella}"), &project.path(umbrella));
+        kyverno.clear();
+        corpus.unpack(&format!("trees/bigbang-kyverno-{package}"), &kyverno.path);
+        kyverno.release(package);
+    }
+    let run = project.run(&["diff", "3.17.0", "3.18.0", "--umbrella", "--offline", "--format=json"]).exits(1);
+    let (report, kyverno) = (run.json(), row(&run, "kyverno"));
+    assert_eq!([&kyverno["old"], &kyverno["new"], &kyverno["result"]], ["3.6.2-bb.1", "3.7.0-bb.1", "breaking"]);
+    assert!(report["images_to_mirror"].to_string().contains("kyverno:v1.17"), "{}", report["images_to_mirror"]);
+    let moved =
+        report["packages"].as_array().unwrap().iter().filter(|it| it["change"] == "moved" && it["name"] != "kyverno");
+    let results: Vec<_> = moved.map(|it| &it["result"]).collect();
+    assert!(results.len() > 5 && results.iter().all(|it| *it == "not verified"), "{}", report["packages"]);
+}
+
+#[test]
+fn init_takes_the_release_from_it_and_a_profile_its_values() {
+    let project = need!(project());
+    let run = |command: &[&str]| project.run(&[&["-C", "package", "--offline"], command].concat());
+    run(&["init", "--umbrella=../umbrella"]).ok().never_says("guess");
+    let release = project.yaml("package/kptfile")["release"].take();
+    assert_eq!([&release["name"], &release["namespace"]], ["external-secrets-external-secrets", "external-secrets"]);
+    run(&["sync"]).ok();
+    let profile = "profiles: {big-bang: {umbrella: {chart: ../umbrella, valuesFiles: [tests/test-values.yaml]}}}\n";
+    project.write("package/kptfile", project.read("package/kptfile") + profile);
+    let verified = run(&["verify", "--profile=big-bang", "--verbose"]).says("Rendering external-secrets (");
+    assert_ne!(verified.code, Some(2), "{verified}");
+}

@@ -1,0 +1,8 @@
+apiVersion: example.com/v1
+kind: Widget
+metadata:
+  name: {{ .Release.Name }}
+  labels:
+    owner: {{ .Values.owner }}
+spec:
+  size: {{ .Values.size }}

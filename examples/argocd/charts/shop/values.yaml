@@ -1,0 +1,2 @@
+owner: nobody
+size: 3

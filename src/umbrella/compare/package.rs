@@ -1,0 +1,185 @@
+//! One package's two renders, compared.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use super::pairs::{self, Pair, Side};
+use crate::checks::umbrella::package_changes::{self, Before};
+use crate::checks::umbrella::{InstalledCrd, argo_cd, package_unverified};
+use crate::crd::Crd;
+use crate::deployment::{Dependencies, Obstacle};
+use crate::kube::Object;
+use crate::package::{Lock, PackageFile};
+use crate::release::compare::{Options, compare, removed_values};
+use crate::release::paths;
+use crate::report::Report;
+use crate::threads::{both, on_each_core};
+use crate::umbrella::plan::Entry;
+use crate::umbrella::render::{Deployed, Renderer};
+use crate::umbrella::rendered::images_of;
+
+/// What is left of a package's renders. Each pair of fields is the old umbrella's, then the new one's.
+#[derive(Default)]
+pub struct Compared {
+    pub report: Report,
+    pub versions: [Option<String>; 2],
+    pub images: [BTreeSet<String>; 2],
+    pub is_verified: bool,
+    crds: [Vec<InstalledCrd>; 2],
+}
+
+pub struct Comparison<'a> {
+    renderer: &'a Renderer<'a>,
+    sides: &'a [Side<'a>; 2],
+    existing: &'a [Object],
+    pub pairs: Vec<Pair>,
+    pub is_unchanged: Vec<bool>,
+    /// What a package waits for on either side.
+    graph: Dependencies,
+    /// Each is made by the first thread that wants it.
+    results: Vec<OnceLock<Compared>>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(renderer: &'a Renderer<'a>, sides: &'a [Side<'a>; 2], existing: &'a [Object]) -> Self {
+        let mut pairs = pairs::pairs(sides);
+        // Where a Kustomization could not be built, its packages have not come or gone.
+        pairs.retain(|pair| match *pair {
+            [Some(old), None] => !sides[1].contents.lacks(sides[0].contents, sides[0].entries[old].deployment.object),
+            [None, Some(new)] => !sides[0].contents.lacks(sides[1].contents, sides[1].entries[new].deployment.object),
+            _ => true,
+        });
+        let graphs = sides.each_ref().map(|side| Dependencies::new(side.entries.iter().map(|it| &it.deployment)));
+        let awaited = |pair: &Pair| {
+            let on = |side: usize| pair[side].map(|place| graphs[side].all_of(place)).unwrap_or_default();
+            let awaited = [on(0), on(1)];
+            let is_awaited =
+                |other: &usize| (0..2).any(|side| pairs[*other][side].is_some_and(|it| awaited[side].contains(&it)));
+            (0..pairs.len()).filter(is_awaited).collect()
+        };
+        let is_unchanged = |pair: &Pair| {
+            let inputs = |side: usize| pairs::inputs(sides[side].contents, &sides[side].entries[pair[side]?]);
+            inputs(0).is_some_and(|old| Some(old) == inputs(1))
+        };
+        Self {
+            renderer,
+            sides,
+            existing,
+            graph: Dependencies::from_edges(pairs.iter().map(awaited).collect()),
+            is_unchanged: on_each_core(&pairs, is_unchanged),
+            results: pairs.iter().map(|_| OnceLock::new()).collect(),
+            pairs,
+        }
+    }
+
+    pub fn entry(&self, pair: usize, side: usize) -> Option<&'a Entry<'a>> {
+        self.pairs[pair][side].map(|place| &self.sides[side].entries[place])
+    }
+
+    pub fn is_selected(&self, pair: usize) -> bool {
+        (0..2).any(|side| self.entry(pair, side).is_some_and(|entry| entry.is_selected))
+    }
+
+    /// Compares the packages that have changed. The others have no result.
+    pub fn run(&self) -> Vec<Option<&Compared>> {
+        let is_wanted = |pair: &usize| self.is_selected(*pair) && !self.is_unchanged[*pair];
+        let wanted: Vec<usize> = self.graph.install_order().into_iter().filter(is_wanted).collect();
+        on_each_core(&wanted, |pair| self.result(*pair).is_verified);
+        (0..self.pairs.len()).map(|pair| is_wanted(&pair).then(|| self.result(pair))).collect()
+    }
+
+    fn result(&self, pair: usize) -> &Compared {
+        self.results[pair].get_or_init(|| {
+            if !self.is_selected(pair) {
+                return Compared::default();
+            }
+            if !self.is_unchanged[pair] {
+                let (old, new) = both(|| self.render(pair, 0), || self.render(pair, 1));
+                return self.judge(pair, [old, new]);
+            }
+            // Another package's template looks for its CRDs, and one render serves both sides.
+            let crds = self.render(pair, 1).and_then(Result::ok).as_ref().map(crds_of).unwrap_or_default();
+            Compared { crds: [crds.clone(), crds], ..Compared::default() }
+        })
+    }
+
+    fn render(&self, pair: usize, side: usize) -> Option<Result<Deployed, Obstacle>> {
+        let earlier_crds = || {
+            let earlier = self.graph.earlier_than(pair).into_iter();
+            earlier.flat_map(|other| self.result(other).crds[side].clone()).collect()
+        };
+        Some(self.renderer.render(self.sides[side].contents, self.entry(pair, side)?, earlier_crds))
+    }
+
+    fn judge(&self, pair: usize, renders: [Option<Result<Deployed, Obstacle>>; 2]) -> Compared {
+        let entries = [0, 1].map(|side| self.entry(pair, side));
+        let deployed = renders.each_ref().map(|render| render.as_ref()?.as_ref().ok());
+        let mut report = match (entries, deployed) {
+            ([Some(old), Some(new)], [Some(before), Some(after)]) => self.compare((old, before), (new, after)),
+            _ => Report::default(),
+        };
+        let before = entries[0].map(|old| Before {
+            deployment: &old.deployment,
+            chart_name: deployed[0].map(|it| it.target.chart.name()),
+            at_stake: package_changes::at_stake(
+                old.deployment.controller,
+                deployed[0].iter().flat_map(|it| &it.objects),
+            ),
+        });
+        report.findings.extend(match (entries[0].zip(before), entries[1]) {
+            (Some((_, before)), Some(new)) => {
+                package_changes::renamed(&new.package(None), &before, deployed[1].map(|it| it.target.chart.name()))
+            }
+            (Some((old, before)), None) => {
+                let applier = self.sides[0].contents.appliers_of(old.deployment.object).first().copied();
+                Some(package_changes::removed(&old.name, &before, applier))
+            }
+            (None, new) => new.map(|new| package_changes::added(&new.package(None))),
+        });
+        let named = entries[1].or(entries[0]);
+        let stopped = named.and_then(|entry| match &renders {
+            [_, Some(Err(obstacle))] => Some(package_unverified::stopped(&entry.package(None), obstacle)),
+            [Some(Err(obstacle)), _] => Some(package_unverified::old_side(&entry.package(None), obstacle)),
+            _ => None,
+        });
+        let is_verified = stopped.is_none();
+        report.findings.extend(stopped);
+        if let Some((entry, after)) = entries[1].zip(deployed[1]) {
+            let nested = crate::umbrella::nested(&after.objects);
+            report.findings.extend(package_unverified::nested(&entry.package(None), &nested));
+        }
+        report.findings.iter_mut().for_each(|finding| finding.package = named.map(|entry| entry.name.clone()));
+        Compared {
+            report,
+            versions: deployed.map(|it| it.map(|it| it.target.chart.version().to_owned())),
+            images: deployed.map(|it| it.map(|it| images_of(&it.objects)).unwrap_or_default()),
+            crds: deployed.map(|it| it.map(crds_of).unwrap_or_default()),
+            is_verified,
+        }
+    }
+
+    fn compare(&self, (old, before): (&Entry<'_>, &Deployed), (new, after): (&Entry<'_>, &Deployed)) -> Report {
+        let mut options = Options::default();
+        for package in [before, after].iter().filter_map(|it| it.target.package.as_ref()) {
+            Lock::find(&package.dir)
+                .into_iter()
+                .flatten()
+                .for_each(|lock| lock.add_storage_versions_to(&mut options.history));
+        }
+        let mut report = compare(&before.release(old, self.existing), &after.release(new, self.existing), &options);
+        let (was, is) = (&before.target.chart, &after.target.chart);
+        // Helm has read both charts' values by now.
+        report
+            .findings
+            .extend(removed_values(self.renderer.context, &after.values.merged, was, is, None).unwrap_or_default());
+        argo_cd::adjust(&mut report.findings, &new.deployment);
+        report.findings.sort();
+        report.findings.dedup();
+        paths::resolve(&mut report, is, &after.target.path, self.existing.iter().chain([new.deployment.object]));
+        report
+    }
+}
+
+fn crds_of(deployed: &Deployed) -> Vec<InstalledCrd> {
+    Crd::among(&deployed.objects).map(InstalledCrd::without_digest).collect()
+}

@@ -1,0 +1,143 @@
+//! One package's place in an umbrella: for `init --umbrella`, and for a profile that is an umbrella.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail};
+use serde_json::Value;
+
+use super::UmbrellaOptions;
+use super::contents::{Contents, Reading, is_chart, only_one};
+use super::plan::{self, Entry};
+use super::render::Renderer;
+use crate::chart::values;
+use crate::checks::umbrella::argo_cd;
+use crate::checks::{Release, needs_second_render};
+use crate::context::Context;
+use crate::error::problem;
+use crate::kube::value::nested;
+use crate::kube::{Lookup, Object};
+use crate::package::UmbrellaProfile;
+use crate::package::settings::Settings;
+use crate::package::target::{RenderFlags, Target};
+use crate::release::{check_release, paths, value_proof};
+use crate::render::RenderOptions;
+use crate::report::Report;
+use crate::source::SourceSpec;
+use crate::text::some_of;
+
+/// The release's name and namespace, where the umbrella deploys the chart of this name.
+pub fn release_in(context: &Context, umbrella: &str, flags: &RenderFlags, chart: &str) -> Result<(String, String)> {
+    let renderer = Renderer::new(context)?;
+    let reading = Reading { path: Some(Path::new(umbrella)), original: None, flags, existing: &[] };
+    let (contents, options) = (open(&renderer, &reading, Vec::new(), chart)?, UmbrellaOptions::default());
+    let entry =
+        find(&contents, &options, chart, "give the release with --name and -n, or enable it with --umbrella-values")?;
+    Ok((entry.deployment.release_name.clone(), entry.deployment.namespace.to_owned()))
+}
+
+/// Renders and checks a package as the profile's umbrella deploys it. `own` has the values that win over the umbrella's.
+pub fn check_profile(
+    context: &Context,
+    target: &Target,
+    profile: &UmbrellaProfile,
+    own: &RenderOptions,
+    existing: &[Object],
+) -> Result<(Report, Vec<Object>)> {
+    let settings = Settings::of(context, target.package.as_ref())?;
+    let dir = target.package.as_ref().map_or(context.dir.clone(), |package| package.dir.clone());
+    let context = &Context { dir, ..context.clone() };
+    let (renderer, wanted) = (Renderer::new(context)?, profile.package.as_deref().unwrap_or(target.chart.name()));
+    let flags = RenderFlags {
+        kube_version: Some(own.kube_version.clone()),
+        api_versions: own.api_versions.clone(),
+        ..RenderFlags::default()
+    };
+    let reading = Reading { path: Some(Path::new(&profile.chart)), original: None, flags: &flags, existing };
+    let contents = open(&renderer, &reading, profile.layers(&context.dir)?, wanted)?;
+    let (options, chart) = (UmbrellaOptions::default(), std::path::absolute(&target.path)?);
+    let mut entry = find(&contents, &options, wanted, "name it with `package` under the profile's `umbrella`")?;
+    (entry.local, entry.further_values) = (Some(chart.as_path()), Some(own.supplied_values()?));
+
+    let deployed = renderer.render(&contents, &entry, Vec::new)?;
+    let again = needs_second_render(&deployed.target.chart, &deployed.objects)
+        .then(|| renderer.objects(&entry, &deployed))
+        .transpose()?;
+    let around = if entry.deployment.remote_cluster.is_none() { contents.cluster() } else { existing };
+    let (mut around, with_values) = (around.to_vec(), deployed.options());
+    settings.add_secrets(&mut around, &deployed.objects, entry.deployment.namespace);
+    let mut report = {
+        let release = Release {
+            value_proof: &|paths| value_proof::read_among(context, &deployed.target.chart, &with_values, paths),
+            ..deployed.release(&entry, &around)
+        };
+        check_release(context, &release, again.as_deref())
+    };
+    argo_cd::adjust(&mut report.findings, &entry.deployment);
+    paths::resolve(&mut report, &target.chart, &target.path, contents.cluster());
+    Ok((report, deployed.objects))
+}
+
+/// The umbrella at a path or an address. A chart that has the package turned off is rendered with it on.
+fn open(renderer: &Renderer<'_>, reading: &Reading<'_>, layers: Vec<Value>, package: &str) -> Result<Contents> {
+    let (context, given) = (renderer.context, reading.path.unwrap_or(Path::new(".")));
+    let mut target = if !context.path(given).exists() {
+        let chart = renderer.whole_chart(&SourceSpec::from_argument(&given.to_string_lossy(), None, None)?)?;
+        let options = reading.flags.options(context, chart.name(), None)?;
+        Target { path: chart.archive_name().into(), chart, package: None, options }
+    } else if is_chart(&context.path(given))? {
+        Target::load(context, Some(given), reading.flags)?
+    } else {
+        return only_one(Contents::read(renderer, reading)?);
+    };
+    target.options.values.extend(layers);
+    let all = values::merged([&target.chart.values()?, &target.options.supplied_values()?]);
+    let switches = switches(&all, &[], package);
+    if let Some((path, false)) = switches.iter().max_by_key(|(_, is_on)| *is_on) {
+        context.status("Enabling", format!("`{}` in the umbrella", path.join(".")));
+        target.options.values.push(nested(&[&path[..], &["enabled"]].concat(), true.into()));
+    }
+    Contents::of_chart(renderer, target, reading).context("in the umbrella")
+}
+
+/// The maps with an `enabled` that describe the package, each with whether it is on.
+fn switches<'v>(values: &'v Value, path: &[&'v str], package: &str) -> Vec<(Vec<&'v str>, bool)> {
+    let Some(is_on) = values["enabled"].as_bool().filter(|_| !path.is_empty()) else {
+        let maps = values.entries().filter(|_| path.len() < 2);
+        return maps.flat_map(|(key, value)| switches(value, &[path, &[key]].concat(), package)).collect();
+    };
+    let sources = values.entries().filter(|(key, _)| *key != "values").flat_map(|(_, source)| source.entries());
+    let names_chart = |(key, _): &(&str, &Value)| matches!(*key, "repo" | "chart" | "chartName");
+    let mut names = sources.filter(names_chart).map(|(_, name)| name.text()).chain(path.last().copied());
+    Vec::from_iter(names.any(|name| is_same_name(name, package)).then(|| (path.to_vec(), is_on)))
+}
+
+/// `externalSecrets`, `external-secrets` and a URL that ends in `external-secrets.git` are one name.
+fn is_same_name(one: &str, other: &str) -> bool {
+    let plain = |name: &str| {
+        let last = name.trim_end_matches(".git").rsplit('/').next().unwrap_or_default();
+        last.to_lowercase().replace(['-', '_'], "")
+    };
+    plain(one) == plain(other)
+}
+
+/// By the name of its HelmRelease or Application, or else by its source.
+fn find<'a>(contents: &'a Contents, options: &'a UmbrellaOptions, wanted: &str, help: &str) -> Result<Entry<'a>> {
+    let mut entries = plan::entries(contents, options);
+    let all = some_of(entries.iter().map(|entry| &entry.name), 60);
+    if entries.iter().any(|entry| entry.is_named(wanted)) {
+        entries.retain(|entry| entry.is_named(wanted));
+    } else {
+        entries.retain(|entry| {
+            let SourceSpec { chart, oci, git, directory, .. } = entry.source(contents).unwrap_or_default().spec;
+            let oci = oci.map(|reference| crate::kube::images::Name::parse(&reference).repository.to_owned());
+            [chart, oci, git, directory].iter().flatten().chain([&entry.name]).any(|name| is_same_name(name, wanted))
+        });
+    }
+    if entries.len() > 1 {
+        let names = some_of(entries.iter().map(|entry| &entry.name), 8);
+        bail!(problem(format!("{} deploys {wanted} more than once: as {names}", contents.name), help));
+    }
+    entries
+        .pop()
+        .ok_or_else(|| problem(format!("{} does not deploy {wanted}; its packages are: {all}", contents.name), help))
+}
