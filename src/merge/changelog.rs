@@ -34,7 +34,7 @@ pub fn add_entry(changelog: &[u8], version: &str, date: Date, items: &[String]) 
     let lines: Vec<&str> = text.lines.lines().collect();
     let releases: Vec<usize> = (0..lines.len()).filter(|at| is_release(&lines[*at..])).collect();
     let version = version.trim_start_matches('v');
-    if releases.iter().any(|at| HEADING.captures(lines[*at]).is_some_and(|heading| &heading[2] == version)) {
+    if has_entry(changelog, version) {
         return None;
     }
     let Some(&first) = releases.first() else {
@@ -49,6 +49,14 @@ pub fn add_entry(changelog: &[u8], version: &str, date: Date, items: &[String]) 
     }
     let at = text.lines.split_inclusive('\n').take(first).map(str::len).sum();
     Some(text.write(&[&text.lines[..at], &entry, &text.lines[at..]].concat()))
+}
+
+pub fn has_entry(changelog: &[u8], version: &str) -> bool {
+    let Some(text) = Text::read(changelog) else { return false };
+    let lines: Vec<&str> = text.lines.lines().collect();
+    let mut headings =
+        (0..lines.len()).filter(|at| is_release(&lines[*at..])).filter_map(|at| HEADING.captures(lines[at]));
+    headings.any(|heading| &heading[2] == version.trim_start_matches('v'))
 }
 
 /// Whether the first of `lines` heads a release.

@@ -129,6 +129,11 @@ pub struct Tag {
 }
 
 impl Tag {
+    /// Its images, or its key if it names none.
+    pub fn names(&self) -> Vec<String> {
+        if self.images.is_empty() { vec![self.path.join(".")] } else { self.images.clone() }
+    }
+
     pub fn is_in_list(&self) -> bool {
         self.path.iter().any(|step| step.parse::<usize>().is_ok())
     }

@@ -4,6 +4,7 @@
 //! conflicts on nearly every real release, so the files whose meaning is known have rules of their own.
 
 mod annotation;
+mod begun;
 mod by_value;
 pub mod changelog;
 mod entries;
@@ -21,6 +22,7 @@ mod version_line;
 
 use std::collections::{BTreeSet, HashSet};
 
+pub use begun::undo_moves;
 pub use follow::Follow;
 pub use lines::{Text, settled, with_edits};
 pub use moves::{Followed, Move};

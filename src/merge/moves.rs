@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::image::is_same_repository;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Followed {
     /// `appVersion`, and the applications that an annotation lists.
     pub versions: Vec<Move>,
@@ -22,7 +22,7 @@ pub struct Move {
     pub to: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Left {
     what: String,
     /// The version that it stays at.

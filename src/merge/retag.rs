@@ -99,8 +99,7 @@ impl Retag {
             (text, written) = (edit::set(&text, &[above, &[key]].concat(), &digest.into())?, bare);
         }
         let edited = edit::set(&text, &path, &format!("{}{written}", tag.prefix).into())?;
-        let key = [tag.path.join(".")];
-        for image in if tag.images.is_empty() { &key[..] } else { &tag.images } {
+        for image in &tag.names() {
             let is_named = followed.images.iter().any(|it| is_same_repository(&it.what, image));
             let from = if tag.text.is_empty() { "its default" } else { &tag.text };
             if !is_named {

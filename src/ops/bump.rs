@@ -47,7 +47,7 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     }
     let to = wanted.upstream.clone().unwrap_or_else(|| from.clone());
 
-    let previous = Previous::load(&fetcher, &tree, lock)?;
+    let previous = Previous::load(&fetcher, &tree, lock, &wanted)?;
     if wanted.upstream.is_some() {
         context.status("Bumping", format!("{} {from} -> {to}", previous.upstream.name()));
     }

@@ -18,7 +18,7 @@ use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
 use crate::package::verify::{self, VerifyOptions};
-use crate::package::{Kptfile, Lock, fresh};
+use crate::package::{Kptfile, Lock, fresh, raised};
 use crate::render::Helm;
 use crate::report::{Finding, Report, Section};
 use crate::scratch::write_atomically;
@@ -36,6 +36,9 @@ pub struct PackageOptions {
     /// The URL under which the index lists the archive [default: relative to the index]
     #[arg(long, value_name = "URL", requires = "index")]
     pub base_url: Option<String>,
+    /// Require a higher version and a changelog entry, if the chart has changed since this git revision
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
     /// Also install each profile on a throwaway control plane, as `rehearse` does
     #[arg(long)]
     pub rehearse: bool,
@@ -92,6 +95,9 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     };
     let Verdict { mut report, mut images, .. } = verdict;
     images.extend(target.chart.declared_images()?);
+    if let Some(revision) = &options.base {
+        report.findings.extend(raised::check(context, &target, revision)?);
+    }
     if options.rehearse {
         report.append(rehearsal::rehearse(context, &target, &RehearsalOptions::default())?);
     }

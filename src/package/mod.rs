@@ -15,6 +15,7 @@ pub mod input;
 mod kptfile;
 mod lock;
 pub mod plan;
+pub mod raised;
 pub mod remote;
 pub mod sbom;
 pub mod settings;

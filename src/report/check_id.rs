@@ -132,6 +132,8 @@ checks! {
         PackageRemoved "package-removed" "A package is gone from an umbrella, and is uninstalled"
         PackageRenamed "package-renamed" "A package's release name or namespace changes"
         ValueRemoved "value-removed" "An upstream value is gone"
+        VersionUnraised "version-unraised" "A changed chart has no higher version"
+        ChangelogMissing "changelog-missing" "A new version has no changelog entry"
         ImageMissing "image-missing" "A registry lacks an image that a bump brings in"
         MergeConflict "merge-conflict" "A local edit conflicts with upstream's"
     }

@@ -22,7 +22,7 @@ pub use control_plane::{ControlPlane, Settings};
 
 use crate::chart::Chart;
 use crate::context::Context;
-use crate::package::settings::Settings;
+use crate::package::settings;
 use crate::package::target::Target;
 use crate::package::verify::profiles::{self, Plan};
 use crate::release::manifests::read_objects;
@@ -63,7 +63,7 @@ pub fn rehearse_bump(context: &Context, previous: &Chart, planned: &Target) -> R
 
 /// Rehearses each profile on a control plane of its own.
 pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'_>) -> Result<Report> {
-    let allowed = Settings::of(context, target.package.as_ref())?.allowed;
+    let allowed = settings::Settings::of(context, target.package.as_ref())?.allowed;
     let plans = profiles::plan(target, options.profiles, &read_objects(context, options.existing)?)?;
     let (helm, programs) = (Helm::locate(context)?, Programs::locate()?);
     let (versions, helm_version) =

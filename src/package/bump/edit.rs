@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Moved, Previous, Wanted, dependencies, fork, pin};
-use crate::chart::{CHART_DIR, Files, files_under};
+use crate::chart::{CHART_DIR, Chart, Files, files_under};
 use crate::context::Context;
 use crate::kube::yaml;
 use crate::merge::{Follow, Followed, Move, Retag};
@@ -60,9 +60,11 @@ impl Editor<'_> {
         let mut plan = plan::plan(self.context, self.fetcher, tree, &self.options)?;
         let planned = tree.files().clone();
 
-        let mut followed = self.follow_dependencies(tree, &plan)?;
+        let mut followed = self.complete_begun(tree, &plan)?;
+        followed.extend(self.follow_dependencies(tree, &plan)?);
         if let Some(version) = &self.wanted.app_version {
-            followed.extend(self.follow_application(tree, &plan, version)?);
+            let from = tree.chart()?;
+            followed.extend(self.follow_application(tree, &plan, &from, version)?);
         }
         for image in &self.wanted.images {
             followed.extend(retag(tree, image)?);
@@ -77,6 +79,27 @@ impl Editor<'_> {
             add_remarks(&mut plan.remarks, first.remarks);
         }
         Ok((plan, followed))
+    }
+
+    /// An edit may have reached only some of the places that name a version.
+    fn complete_begun(&self, tree: &mut Tree, plan: &Plan) -> Result<Followed> {
+        let Some(begun) = &self.wanted.begun else { return Ok(Followed::default()) };
+        let mut followed = begun.moves.clone();
+        // A tag that is upstream's application's needs no writing out.
+        let application = plan.upstream.metadata.app_version.as_deref().map(without_v);
+        let is_upstreams = |it: &&Move| self.wanted.upstream.is_some() && Some(without_v(&it.to)) == application;
+        for Move { what, from, to } in begun.moves.images.iter().filter(|it| !is_upstreams(it)) {
+            match retag(tree, &Retag { name: what.clone(), tag: to.clone(), from: Some(from.clone()) }) {
+                Ok(rest) => followed.extend(rest),
+                Err(error) => followed.leave(what, from, format!("may still have the tag {from} elsewhere: {error:#}")),
+            }
+        }
+        if let Some(moved) = begun.moves.versions.iter().find(|it| !is_upstreams(it)) {
+            let mut rest = self.follow_application(tree, plan, &self.previous.chart, &moved.to)?;
+            rest.left.retain(|_| begun.moves.images.is_empty());
+            followed.extend(rest);
+        }
+        Ok(followed)
     }
 
     fn follow_dependencies(&self, tree: &mut Tree, plan: &Plan) -> Result<Followed> {
@@ -95,9 +118,9 @@ impl Editor<'_> {
         Ok(followed)
     }
 
-    fn follow_application(&self, tree: &mut Tree, plan: &Plan, version: &str) -> Result<Followed> {
+    fn follow_application(&self, tree: &mut Tree, plan: &Plan, from: &Chart, version: &str) -> Result<Followed> {
         let key = self.previous.held_as.key();
-        let follow = Follow::of_application(&plan.upstream, &tree.chart()?, key, version)?;
+        let follow = Follow::of_application(&plan.upstream, from, key, version)?;
         let mut followed = edit_chart(tree, |files| follow.apply(files))?;
         // A wrapped chart reads its own appVersion, so a tag that was left to that has to be written out.
         if key.is_some() {

@@ -1,5 +1,6 @@
 //! Moves the one pin, and all that follows from it.
 
+mod begun;
 mod dependencies;
 mod edit;
 mod examine;

@@ -2,12 +2,13 @@
 
 use anyhow::{Context as _, Result};
 
-use super::{dependencies, pin};
+use super::{Wanted, dependencies, pin};
 use crate::chart::{Chart, Dependency};
 use crate::context::Context;
 use crate::crd::strip;
 use crate::error::problem;
 use crate::kube::yaml;
+use crate::merge::undo_moves;
 use crate::package::plan::{self, Remarks, SyncOptions};
 use crate::package::tree::Tree;
 use crate::package::{Layout, Lock, Upstream};
@@ -23,7 +24,7 @@ pub struct Previous {
 }
 
 impl Previous {
-    pub fn load(fetcher: &Fetcher, tree: &Tree, lock: Lock) -> Result<Self> {
+    pub fn load(fetcher: &Fetcher, tree: &Tree, lock: Lock, wanted: &Wanted) -> Result<Self> {
         let listed = dependencies::listed(tree)?;
         let held_as = lock.find_upstream(&listed).ok_or_else(|| {
             let name = lock.upstream_name().unwrap_or_default();
@@ -58,6 +59,9 @@ impl Previous {
         };
         for (dependency, pin) in lock.moved_dependencies(&listed) {
             restore(dependency, pin)?;
+        }
+        if let Some(begun) = &wanted.begun {
+            undo_moves(&begun.base, &mut files)?;
         }
         Ok(Self { upstream, chart: Chart::new(files)?, held_as, lock })
     }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail};
 use regex::Regex;
 
+use super::begun::Begun;
 use super::{dependencies, pin};
 use crate::context::Context;
 use crate::error::problem;
@@ -27,6 +28,9 @@ pub struct Request {
     /// Move appVersion, and the images that are versioned with it
     #[arg(long, value_name = "VERSION", value_parser = parse_app_version)]
     pub app_version: Option<String>,
+    /// Follow the image tags that were edited since this git revision [default: HEAD]
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
 }
 
 /// A request with every version chosen.
@@ -37,6 +41,7 @@ pub struct Wanted {
     pub dependencies: Vec<(String, String)>,
     pub images: Vec<Retag>,
     pub app_version: Option<String>,
+    pub begun: Option<Begun>,
 }
 
 impl Request {
@@ -48,6 +53,7 @@ impl Request {
             dependencies: Vec::new(),
             images: self.images.clone(),
             app_version: self.app_version.clone(),
+            begun: Begun::find(context, tree, lock, self.base.as_deref())?,
         };
         let (mut named, mut wants_newest) = (self.version.clone(), false);
         for argument in &self.dependencies {
@@ -69,8 +75,7 @@ impl Request {
         }
         let named = named.or_else(|| pin::begun(context, &kptfile, &listed, lock));
         let named = named.or_else(|| dependencies::upstream_for_siblings(context, fetcher, &kptfile, &begun, lock));
-        let moves_others =
-            !begun.is_empty() || !self.dependencies.is_empty() || !self.images.is_empty() || self.app_version.is_some();
+        let moves_others = !begun.is_empty() || !wanted.is_nothing();
         if named.is_some() || wants_newest || (!moves_others && lock.upstream.is_some()) {
             let version = pin::choose(fetcher, &kptfile, lock, named.as_deref())?;
             wanted.upstream = (version != pin::locked_version(lock)).then_some(version);
@@ -86,7 +91,8 @@ impl Request {
 
 impl Wanted {
     pub fn is_nothing(&self) -> bool {
-        self.upstream.is_none() && self.dependencies.is_empty() && self.images.is_empty() && self.app_version.is_none()
+        let has_flags = !self.dependencies.is_empty() || !self.images.is_empty() || self.app_version.is_some();
+        self.upstream.is_none() && !has_flags && self.begun.is_none()
     }
 }
 

@@ -23,6 +23,20 @@ pub struct Revision {
 impl Revision {
     /// `name` is anything that git takes for a commit, such as `origin/main` or `HEAD~1`.
     pub fn open(folder: &Path, name: &str) -> Result<Self> {
+        let revision = Self::read(folder, name)?;
+        if !revision.dir().is_dir() {
+            let message = format!("there is no folder {} at `{name}`", revision.folder.display());
+            bail!(problem(message, "name a revision that has it; for a new package, run `crdpack verify`"));
+        }
+        Ok(revision)
+    }
+
+    /// The same, but none if the commit lacks the folder.
+    pub fn find(folder: &Path, name: &str) -> Result<Option<Self>> {
+        Ok(Some(Self::read(folder, name)?).filter(|revision| revision.dir().is_dir()))
+    }
+
+    fn read(folder: &Path, name: &str) -> Result<Self> {
         let ask = |arguments: &[&str]| -> Result<String> {
             let mut command = git(folder);
             command.arg("rev-parse").args(arguments);
@@ -41,10 +55,6 @@ impl Revision {
         let revision = Self { scratch, top: top.into(), folder: ask(&["--show-prefix"])?.into() };
         revision.run(&["read-tree", &commit], &[])?;
         revision.copy(&revision.folder)?;
-        if !revision.dir().is_dir() {
-            let message = format!("there is no folder {} at `{name}`", revision.folder.display());
-            bail!(problem(message, "name a revision that has it; for a new package, run `crdpack verify`"));
-        }
         Ok(revision)
     }
 

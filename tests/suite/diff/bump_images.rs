@@ -1,6 +1,7 @@
 //! What `bump` does to images, and the list of them that `package` writes.
 
 use super::repository::{Repository, latest_entry, pod};
+use crate::support::git::GitRepo;
 use crate::support::server::{Reply, Server};
 
 /// `server` follows the application. The others have versions of their own, and `shell` has the same one by chance.
@@ -122,4 +123,28 @@ fn an_image_that_is_only_declared_is_in_the_list_and_the_sbom() {
     let list = project.read("dist/ours-1.0.0-bb.1.images.txt");
     assert!(list.starts_with("r.example.com/hard/agent:0.5.0\n") && list.lines().count() == 5, "{list}");
     assert!(project.read("dist/ours-1.0.0-bb.1.cdx.json").contains("image:r.example.com/hard/agent:0.5.0"));
+}
+
+#[test]
+fn a_bare_bump_completes_what_renovate_did_to_a_tag() {
+    let Repository { project } = need!(package(&values(FIRST)));
+    let repo = GitRepo::init(&project, "");
+    repo.release("first");
+    project.replace("chart/values.yaml", "tag: 1.9.0", "tag: 1.9.1");
+    project.run(&["bump"]).ok().says("following the edit").never_says("core 1.0.0 -> 1.1.0");
+    assert!(project.read("chart/Chart.yaml").ends_with(&declared(["v5.0.0", "v2.0.0", "1.9.1", "5.0.0"])));
+    assert_eq!(latest_entry(&project), ["Updated r.example.com/hard/scanner from 1.9.0 to 1.9.1"]);
+    repo.release("second");
+
+    // On a branch, the edits are committed already.
+    project.replace("chart/Chart.yaml", "proxy:v2.0.0", "proxy:v2.0.1");
+    project.replace("chart/Chart.yaml", "appVersion: 5.0.0", "appVersion: 5.0.1");
+    repo.release("renovated");
+    project.run(&["package", "--base=second"]).exits(1).says("version-unraised");
+    project.run(&["bump", "--base=absent"]).exits(2).says("no revision `absent`");
+    project.run(&["bump", "--base=second"]).ok();
+    assert_eq!(project.read("chart/values.yaml"), values(["v5.0.1", "v2.0.1", "1.9.1", "5.0.0"]));
+    assert_eq!(project.yaml("chart/Chart.yaml")["version"], "1.0.0-bb.3");
+    assert_eq!(latest_entry(&project).len(), 3);
+    project.run(&["package", "--base=second"]).ok();
 }

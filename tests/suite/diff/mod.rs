@@ -13,6 +13,7 @@ mod fields;
 mod fork;
 mod live;
 mod predictions;
+mod raised;
 mod remote;
 pub mod repository;
 mod upgrades;

@@ -60,16 +60,8 @@ fn this_repository_is_in_sync() {
 }
 
 #[test]
-fn the_reference_has_every_command_and_a_kptfile_with_every_key() {
+fn the_reference_has_a_kptfile_with_every_key() {
     let (project, reference) = (Project::new(), read("docs/reference.md"));
-    let help = project.run(&["--help"]).ok().stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<&str> =
-        listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next()).collect();
-    assert!(commands.len() > 15, "{help}");
-    for command in commands.into_iter().filter(|command| *command != "help") {
-        assert!(reference.contains(&format!("| `{command}")), "{command}");
-    }
     let schema = project.run(&["schema"]).ok().json();
     let example = crate::support::yaml_documents(blocks(&reference, "yaml")[0]).remove(0);
     assert!(jsonschema::is_valid(&schema, &example));

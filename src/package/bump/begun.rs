@@ -1,0 +1,57 @@
+//! What Renovate or a person has moved that the lock does not show: only git knows an image's earlier tag.
+
+use anyhow::{Context as _, Result};
+
+use super::dependencies;
+use crate::chart::{CHART_DIR, Chart, files_under};
+use crate::context::Context;
+use crate::merge::{Followed, Move, undo_moves};
+use crate::package::tree::Tree;
+use crate::package::{Lock, PackageFile, Upstream};
+use crate::source::Revision;
+
+pub struct Begun {
+    /// The chart at the revision.
+    pub base: Chart,
+    pub moves: Followed,
+}
+
+impl Begun {
+    /// Since `revision`, or else the last commit if there is one. None once the package's version has moved too.
+    pub fn find(context: &Context, tree: &Tree, lock: &Lock, revision: Option<&str>) -> Result<Option<Self>> {
+        let found = match revision {
+            Some(revision) => Self::since(context, tree, lock, revision)
+                .with_context(|| format!("cannot compare the package with `{revision}`"))?,
+            None => Self::since(context, tree, lock, "HEAD").unwrap_or_default(),
+        };
+        let Some(begun) = found.filter(|it| !it.moves.is_empty()) else { return Ok(None) };
+        let Followed { versions, charts, images, .. } = &begun.moves;
+        for Move { what, from, to } in versions.iter().chain(charts).chain(images) {
+            context.note(format!("following the edit that moves {what} from {from} to {to}"));
+        }
+        Ok(Some(begun))
+    }
+
+    fn since(context: &Context, tree: &Tree, lock: &Lock, revision: &str) -> Result<Option<Self>> {
+        let Some(files) = Revision::find(&context.dir, revision)? else { return Ok(None) };
+        let Some(old_lock) = Lock::find(&files.dir())? else { return Ok(None) };
+        let base = Chart::load(&files.dir().join(CHART_DIR))?;
+        if base.version() != tree.chart()?.version() || old_lock.upstream_version() != lock.upstream_version() {
+            return Ok(None);
+        }
+        let mut moves = undo_moves(&base, &mut files_under(tree.files(), CHART_DIR))?;
+        // A dependency that was moved, and then synced.
+        let listed = dependencies::listed(tree)?;
+        let held_as = lock.find_upstream(&listed);
+        for entry in
+            listed.iter().filter(|it| it.is_published() && held_as.as_ref().and_then(Upstream::key) != Some(it.key()))
+        {
+            let old = base.metadata.dependencies.iter().find(|old| old.key() == entry.key());
+            let versions = [old.and_then(|old| old_lock.dependency(old)), lock.dependency(entry)];
+            if let [Some(from), Some(to)] = versions.map(|pin| pin?.version.as_deref()) {
+                Move::new(entry.key(), from, to).add_to(&mut moves.charts);
+            }
+        }
+        Ok(Some(Self { base, moves }))
+    }
+}
