@@ -67,7 +67,9 @@ pub fn examine(
     let mut changes = changes::in_profiles(&pairs, Options { history, ..Options::default() })?;
     changes.findings.extend(removed_values(context, &new, kptfile, previous, &moved.plan.upstream)?);
     let has_every_profile = verifies && pairs.len() == plans.len();
-    let ran = |check: CheckId| has_every_profile && check.area() == Area::Changes && check != CheckId::MergeConflict;
+    let not_compared =
+        [CheckId::MergeConflict, CheckId::ImageMissing, CheckId::VersionUnraised, CheckId::ChangelogMissing];
+    let ran = |check: CheckId| has_every_profile && check.area() == Area::Changes && !not_compared.contains(&check);
     Settings::of(context, new.package.as_ref())?.allowed.apply(context, &mut changes, ran);
 
     // An unserved API is a change only if it is new, and then it is not reported twice.
