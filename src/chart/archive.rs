@@ -127,7 +127,7 @@ fn expect_gzip(start: &[u8]) -> Result<()> {
         _ if start.starts_with(&[0x1f, 0x8b]) => Ok(()),
         Some('<') => Err(problem(
             "it is an HTML page, not a chart archive",
-            "check the URL: a repository's goes with --repo, and a login page or a proxy may answer in an archive's place",
+            "check the URL. Give a repository's URL with --repo; a login page or a proxy may also have answered instead",
         )),
         None => Err(problem("it is empty, not a chart archive", DAMAGED)),
         _ => Err(problem("it is not a gzip archive", "name a chart's folder or its .tgz archive")),

@@ -81,7 +81,7 @@ impl Metadata {
         let Some(document) = parse("Chart.yaml")? else {
             bail!(problem(
                 "it has no Chart.yaml",
-                "name the folder that holds Chart.yaml, and check that .helmignore spares it"
+                "name the folder that holds Chart.yaml, and check that .helmignore does not exclude it"
             ));
         };
         let required = |key: &str| {

@@ -69,7 +69,7 @@ impl HelmRelease<'_> {
         }
         let wanted = Key { name: reference["name"].text(), ..self.key() };
         let holder = wanted.find(cluster, "", kind);
-        if holder.is_some_and(|holder| is_encrypted(holder)) {
+        if holder.is_some_and(is_encrypted) {
             return Err(Obstacle::Unknown(problem(
                 format!("its values come from the {kind} {wanted}, which is encrypted with SOPS"),
                 "pass a decrypted copy, as with `sops decrypt FILE | crdpack verify … --existing -`",

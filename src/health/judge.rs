@@ -97,7 +97,7 @@ fn by_conventions(contract: &Contract, object: &Object) -> Verdict {
         } else if object.value["status"].entries().all(|(_, field)| field.is_null()) {
             Health::Progressing.because("it has no status: no signal yet, or a kind that gives none")
         } else {
-            Health::Unknown.because("its status has no signal that the conventions know")
+            Health::Unknown.because("its status has none of the usual signs of health")
         }
     })
 }

@@ -49,7 +49,10 @@ pub fn against_index(
         return Ok(Some(listed));
     }
     let verdict = earlier().map_or_else(
-        || "whether files changed or only the packing is unknown: the listed archive is not in the cache".to_owned(),
+        || {
+            "cannot tell whether the files changed or only the packing: the listed archive is not in the cache"
+                .to_owned()
+        },
         |earlier| what_changed(&earlier, found, files),
     );
     bail!(problem(

@@ -69,7 +69,7 @@ fn issued<'a>(chain: &Chain<'a>, certificate: &'a Object) -> Option<Finding> {
     finding(
         signer,
         "isCA",
-        format!("{} is to sign this webhook's certificate, but is not a CA", signer.id()),
+        format!("{} should sign this webhook's certificate, but is not a CA", signer.id()),
         "set `isCA: true` on it",
     )
 }

@@ -61,7 +61,7 @@ fn missing_certificate(chain: &Chain<'_>, reference: &str) -> Finding {
         .finding_at(
             severity,
             CHECK,
-            format!("the CA is to come from Certificate {reference}, which the release does not render"),
+            format!("the CA should come from Certificate {reference}, which the release does not render"),
             at,
         )
         .detail("renders", if rendered.is_empty() { "no Certificate".to_owned() } else { some_of(rendered, 4) })
@@ -133,8 +133,11 @@ fn missing_secret(chain: &Chain<'_>) -> Option<Finding> {
     } else {
         Severity::Warning
     };
-    let message = format!("this webhook's certificate is to be in Secret {}, which nothing fills", serving.secret);
-    let help = format!("render the Secret or a Certificate for it, let its maker write Secrets, {OR_EXISTING}");
+    let message =
+        format!("this webhook expects its certificate in Secret {}, but nothing puts it there", serving.secret);
+    let help = format!(
+        "render the Secret or a Certificate for it, allow the workload that makes the certificate to write Secrets, {OR_EXISTING}"
+    );
     Some(chain.finding_at(severity, CHECK, message, at).help(help))
 }
 
@@ -184,7 +187,7 @@ fn missing_issuer(chain: &Chain<'_>, certificate: &Object, kind: &str, name: &st
         _ => Severity::Warning,
     };
     let message =
-        format!("this webhook's certificate is to be issued by {kind}/{name}, which the release does not render");
+        format!("this webhook's certificate should be issued by {kind}/{name}, which the release does not render");
     let finding = Finding::new(severity, CHECK, certificate.id(), message)
         .at(cluster.locate(certificate, &["spec", "issuerRef"]));
     match meant {

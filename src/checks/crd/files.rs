@@ -135,7 +135,7 @@ fn bad_marker(text: &str) -> Option<Fault> {
 fn lost_last_line(text: &str) -> Option<Fault> {
     let last = text.rsplit('\n').next()?;
     (!last.is_empty() && last.len() % LINE_BUFFER == 0).then(|| {
-        let message = "Helm silently drops this line, which is the last and a multiple of 4096 bytes long";
+        let message = "Helm silently drops this last line, because its length is a multiple of 4096 bytes";
         Fault::error(Some(text.lines().count()), message, "end the file with a newline")
     })
 }

@@ -25,7 +25,7 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>) -> Vec<Finding> {
     let refused = refusals.first().map(|first| {
         let help = match crd.is_v1beta1() {
             true => "take a release whose CRDs are apiextensions.k8s.io/v1, or convert this one",
-            false => "correct the CRD or, if it is upstream's, take a release that does",
+            false => "correct the CRD or, if it is upstream's, take a release that fixes it",
         };
         let finding = Finding::error(ID, crd.id(), format!("the API server will refuse this CRD: {}", abridged(first)));
         with_violations(finding.help(help), release, &crd, &refusals)

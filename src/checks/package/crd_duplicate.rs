@@ -40,7 +40,11 @@ fn judge(first: Crd<'_>, copies: &[Crd<'_>]) -> Finding {
     }
     let spec = served_spec(first.spec());
     if copies.iter().all(|copy| served_spec(copy.spec()) == spec) {
-        Finding::warning(ID, first.id(), "crds/ has several copies of this CRD, which agree only until one is updated")
+        Finding::warning(
+            ID,
+            first.id(),
+            "crds/ has several copies of this CRD: they are equal now, but will differ once one is updated",
+        )
     } else {
         Finding::error(
             ID,

@@ -72,7 +72,7 @@ fn scaled_to_zero(chain: &Chain<'_>) -> Option<Finding> {
     let message = format!("{}, which serves this webhook, has no replicas", first.id());
     let finding =
         chain.finding_at(Severity::Error, CHECK, message, chain.cluster.locate(first.object, &["spec", "replicas"]));
-    Some(finding.help("run at least one replica, or leave the webhook out with it"))
+    Some(finding.help("run at least one replica, or turn the webhook off too"))
 }
 
 fn pairs<'a>(labels: impl IntoIterator<Item = (&'a str, &'a Value)>) -> String {

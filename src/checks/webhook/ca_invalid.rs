@@ -33,7 +33,7 @@ fn unreadable(chain: &Chain<'_>) -> Option<Finding> {
         Bundle::NoCertificate if chain.caller.role == Role::Conversion => (
             Severity::Warning,
             "this CRD will not be established until its placeholder caBundle is replaced",
-            "leave caBundle out: an absent one is accepted, and is injected all the same",
+            "leave caBundle out: the API server accepts that, and the CA is still injected",
         ),
         _ => return None,
     };

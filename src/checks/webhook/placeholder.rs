@@ -18,7 +18,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
         (None, Some(patcher)) => {
             finding(Severity::Warning, "this CRD converts through a placeholder, which may never be rewritten").detail(
                 "rewriter",
-                format!("perhaps {}, which may patch the CRD but is told of no Service", patcher.workload.id()),
+                format!("perhaps {}, which may patch the CRD but is not given a Service's name", patcher.workload.id()),
             )
         }
         (None, None) => finding(Severity::Error, "this CRD converts through a placeholder, and nothing rewrites it"),

@@ -267,7 +267,7 @@ fn merging(node: &mut Keywords) -> Changes {
                 .effect("duplicates are rejected, and server-side apply merges it by item"),
         ),
         None if !lost_keys.is_empty() => {
-            Some(Change::narrows(CHECK, keys).effect("items that differed only in a former key are duplicates"))
+            Some(Change::narrows(CHECK, keys).effect("items that differ only in the removed key are now duplicates"))
         }
         None => (!gained_keys.is_empty()).then(|| ownership(keys)),
     };

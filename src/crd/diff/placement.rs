@@ -38,7 +38,7 @@ pub fn removed(crd: Crd) -> Change<'static> {
             .effect("a tool that prunes deletes it, with all its objects")
             .downgrade("brings the CRD back, but not objects that were deleted with it"),
         _ => change
-            .effect("clusters that have it keep it, with nothing to act on its objects; new ones lack it")
+            .effect("existing clusters keep it, but no controller handles its objects; new clusters do not get it")
             .downgrade("finds the CRD and its objects where they were"),
     }
 }

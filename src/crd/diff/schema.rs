@@ -17,7 +17,7 @@ const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 
 /// The path of a change to the root of a schema.
 pub const WHOLE_OBJECT: &str = "the whole object";
-pub const DATA_STAYS_LOST: &str = "what was dropped from objects written in between does not come back";
+pub const DATA_STAYS_LOST: &str = "data that was dropped since the upgrade does not come back";
 pub const SAVE_FIRST: &str = "back up the objects that hold such data, and move it before upgrading";
 
 /// `was_unpruned` is for an old CRD that kept unknown fields at every depth.
@@ -186,9 +186,10 @@ fn retyped(node: &mut Keywords) -> Option<Change<'static>> {
         _ if old == new => None,
         // Only an object can stand at the root or have properties, so saying so changes nothing.
         ("any", "object") if node.old[PRESERVE] != true && node.old["properties"].is_object() => None,
-        ("integer", "number") | ("integer" | "string", "int-or-string") | (_, "any") => {
-            Some(Change::may_narrow(CHECK, what()).effect("it takes more, which clients of the old type cannot read"))
-        }
+        ("integer", "number") | ("integer" | "string", "int-or-string") | (_, "any") => Some(
+            Change::may_narrow(CHECK, what())
+                .effect("it accepts more values, which clients that expect the old type cannot read"),
+        ),
         _ => Some(
             Change::narrows(CHECK, what())
                 .effect("stored values of the old type can stop a controller from listing any object of this kind")

@@ -28,7 +28,7 @@ pub fn deletions(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
     let deleted = survey.deletions.iter().filter(|deleted| is_helm || survey.find(&deleted.name).is_none());
     let mut findings: Vec<Finding> = deleted.map(|deleted| deletion(survey, deleted)).collect();
     if let (History::Unknown(reason), true) = (&survey.history, is_helm) {
-        let message = "the release's last manifest cannot be read, so each CRD that it could hold counts as in it";
+        let message = "the release's last manifest cannot be read, so every CRD that could be in it is assumed to be";
         let finding = Finding::warning(DELETED, ObjectRef::other("Release", &survey.subject.name), message);
         findings.push(finding.detail("because", reason).help("run preflight as the user who will upgrade"));
     }

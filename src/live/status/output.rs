@@ -55,7 +55,7 @@ fn finding(object: &Judged) -> Option<Finding> {
 }
 
 fn doubted(doubt: &str) -> String {
-    format!("a part of its status that its contract does not cover looks like a failure: {doubt}")
+    format!("its status has a value that crdpack does not know, and that looks like a failure: {doubt}")
 }
 
 fn entry(object: &Judged, judged: &[Judged]) -> Value {

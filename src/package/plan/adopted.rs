@@ -60,7 +60,7 @@ impl Draft<'_> {
             if original.is_some() && !edited.is_empty() && !self.options.force {
                 bail!(has_edits(&shown, &format!("to {}", some_of(&edited, 3))));
             }
-            self.remarks.notes.push(format!("replaced the hand-copied {shown} with one generated file a CRD"));
+            self.remarks.notes.push(format!("replaced the hand-copied {shown} with one generated file per CRD"));
             if !edited.is_empty() {
                 let copy = format!("{KEPT_COPIES}/{}", path.trim_start_matches("crds/"));
                 self.tree.write(&copy, bytes);
@@ -71,7 +71,7 @@ impl Draft<'_> {
                 };
                 self.remarks
                     .warnings
-                    .push(format!("{shown} {why}; a copy is in {copy}, to delete when you are content"));
+                    .push(format!("{shown} {why}; a copy is in {copy}, which you can delete after you compare them"));
             }
             let dropped: Vec<&str> =
                 Crd::among(&objects).map(Crd::name).filter(|name| crds.iter().all(|crd| crd.name != *name)).collect();

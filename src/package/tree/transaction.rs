@@ -87,7 +87,9 @@ fn stage(dir: &Path, step: &Step<'_>) -> Result<()> {
     let staged = dir.join(NEW_FILES).join(step.path);
     let created =
         fs_err::create_dir_all(staged.parent().unwrap_or(dir)).and_then(|()| fs_err::File::create_new(&staged));
-    let unfit = |why: &str| problem(format!("{} {why}", step.path), "a chart with such names can only be wrapped");
+    let unfit = |why: &str| {
+        problem(format!("{} {why}", step.path), "a chart with such file names cannot be forked: use --layout wrap")
+    };
     let mut file = created.map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists | ErrorKind::NotADirectory => unfit("and another file collide on this disk"),
         ErrorKind::InvalidFilename => unfit("has a name that this disk cannot hold"),
@@ -113,7 +115,7 @@ fn was_undone(dir: &Path, journal: &[Entry]) -> bool {
 fn finish(context: &Context, dir: &Path, journal: &[Entry]) -> Result<()> {
     let apply = |entry: &Entry| if entry.remove { entry.remove(context, dir) } else { entry.swap(context, dir) };
     (journal.iter().try_for_each(apply).and_then(|()| close(dir)))
-        .context("cannot finish writing the package, which the next run will do")
+        .context("cannot finish writing the package; the next run will finish it")
         .help(NO_ROOM)
 }
 

@@ -96,6 +96,6 @@ fn not_a_chart(manifest: &Manifest) -> anyhow::Error {
     let kinds = text::some_of(manifest.layers().iter().map(|layer| &layer.media_type), 2);
     problem(
         format!("it is not a Helm chart: its layers are [{kinds}]"),
-        "check the path: it may name the chart's image",
+        "check the path: it may name a container image, not the chart",
     )
 }

@@ -147,7 +147,7 @@ fn expect_digest(wanted: Digest, blob: &Blob) -> Result<()> {
                 wanted.prefixed(),
                 blob.digest.prefixed()
             ),
-            "its storage, or a proxy before it, is at fault: tell its owner"
+            "the registry's storage or a proxy is faulty: tell the registry's owner"
         ));
     }
     Ok(())

@@ -78,5 +78,8 @@ fn outdated_lists_upstream_although_a_dependency_is_out_of_reach() {
 fn an_umbrella_that_is_verified_as_a_chart_is_pointed_out() {
     let release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: a}\nspec: {}\n";
     let project = need!(super::with_upstream(&[("templates/a.yaml", release)]));
-    project.run(&["verify", "../upstream"]).ok().says("renders 1 HelmRelease; --umbrella");
+    project
+        .run(&["verify", "../upstream"])
+        .ok()
+        .says("renders 1 HelmRelease, whose charts were not looked at; --umbrella");
 }
