@@ -124,6 +124,8 @@ impl Run<'_> {
             ..Release::new(&options.name, &options.namespace, objects, existing)
         };
         let mut report = check_release(self.context, &release, None);
+        // `package-order` speaks of an umbrella's resources whose CRD is not at hand.
+        report.findings.retain(|it| it.check != CheckId::CrUnchecked);
         paths::resolve(&mut report, chart, path, &*existing);
         Ok(report.findings)
     }
@@ -152,7 +154,7 @@ impl Run<'_> {
         let mut findings = check_release(self.context, &release, None).findings;
         leave_to_their_owners(&mut findings, &release, &others);
         // Both controllers apply CRDs before the rest, and how they apply them is not known here.
-        findings.retain(|it| !matches!(it.check, CheckId::CrdRace | CheckId::CrdTooLarge));
+        findings.retain(|it| !matches!(it.check, CheckId::CrdRace | CheckId::CrdTooLarge | CheckId::CrUnchecked));
         Ok(findings)
     }
 }

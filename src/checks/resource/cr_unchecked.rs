@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::checks::Release;
+use crate::checks::{Installer, Release};
 use crate::crd::Crd;
 use crate::kube::{Object, is_builtin};
 use crate::report::{CheckId, Finding};
@@ -10,7 +10,7 @@ use crate::text;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     // Under an umbrella, `package-order` reports a kind that nothing defines.
-    if release.installer.is_flux() {
+    if !matches!(release.installer, Installer::Unknown) {
         return Vec::new();
     }
     let crds = Crd::among(release.objects).chain(Crd::among(release.existing));

@@ -35,7 +35,7 @@ fn finds_the_files_that_fail_an_install_or_are_lost() {
     let sound = [
         ("crds/README.md", CRD.to_owned()),
         ("crds/deep/a.YML", format!("# a comment\n--- # another\n{}...\n---\nnull\n", named("a"))),
-        ("crds/config.json", r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}"#.to_owned()),
+        ("crds/a.json", crate::support::yaml_documents(&named("h"))[0].to_string()),
         ("crds/long.yaml", format!("{}{}", named("b"), "#".repeat(4095))),
     ];
     let broken = [

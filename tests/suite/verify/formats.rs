@@ -75,6 +75,9 @@ fn junit_fails_the_cases_that_fail_the_run() {
         .remove(WEBHOOKS)
         .remove("Certificate")
         .remove("Issuer")
+        .remove("Deployment")
+        .remove("Service")
+        .with("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")
         .verify(&["--format=junit"])
         .ok()
         .says(r#"name="no findings""#);

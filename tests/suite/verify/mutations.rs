@@ -156,7 +156,7 @@ const MUTATIONS: &[Mutation] = &[
     }),
     ("a mesh", "error webhook-mesh-tls", |it| {
         let namespace = json!({"name": it.release.namespace, "labels": {"istio-injection": "enabled"}});
-        let strict = json!({"apiVersion": "security.istio.io/v1", "kind": "PeerAuthentication", "spec": {"mtls": {"mode": "STRICT"}}});
+        let strict = json!({"apiVersion": "security.istio.io/v1", "kind": "PeerAuthentication", "metadata": {"name": "default"}, "spec": {"mtls": {"mode": "STRICT"}}});
         let opts_out = it.workload["spec"]["template"]["metadata"].to_string().contains("sidecar.istio.io/inject");
         it.beside(&[json!({"apiVersion": "v1", "kind": "Namespace", "metadata": namespace}), strict])
             .filter(|_| !opts_out)

@@ -182,6 +182,6 @@
 - schema: {type: string, format: duration, x-kubernetes-validations: [{rule: "string(self) == '5400s' && self.getHours() == 1"}]}
   accepted: [90m]
   refused: [1h]
-- schema: {type: string, maxLength: 60, x-kubernetes-validations: [{rule: "self.replace('a', 'bb').split('c').join('-') == 'bb-d' && sets.contains([1, 2], [size(self) - 1])"}]}
+- schema: {type: string, maxLength: 60, x-kubernetes-validations: [{rule: "self.replace('a', 'bb').split('c') == ['bb', 'd'] && sets.contains([1, 2], [size(self) - 1])"}]}
   accepted: [acd]
   refused: [bcd]
