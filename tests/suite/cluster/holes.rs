@@ -28,7 +28,7 @@ fn a_crd_that_stays_in_upstreams_own_folder_is_never_left_old_in_silence() {
     under_both_helms("in-folder", |it| {
         let same = it.upstream(InFolder, &[kind("Widget")]);
         it.install(&same, &[]).ok();
-        it.upgrade(&it.package(&same, &[]), &[]).ok();
+        it.upgrade(&it.package(&same, &["--no-strip"]), &[]).ok();
 
         for kinds in [vec![kind("Widget").field("colour")], vec![kind("Widget").field("colour"), kind("Gadget")]] {
             let newer = it.package(&it.upstream(InFolder, &kinds), &["--no-strip"]);
@@ -146,7 +146,10 @@ fn a_new_crd_with_its_resource_needs_apply_first() {
         assert_eq!(found(&predicted, "crd-race"), ["error Gadget/sample"]);
         it.upgrade(&chart, &[sample]).exits(1).says("no matches for kind");
         it.crdpack("apply", &chart, &[sample]).ok();
-        it.crdpack("preflight", &chart, &[sample, "--strict"]).ok();
+        // The Gadget replaces the sample Widget, which is all that is left to say.
+        let predicted = it.crdpack("preflight", &chart, &[sample]);
+        assert_eq!(predicted.json()["findings"].as_array().map(Vec::len), Some(1), "{predicted}");
+        assert_eq!(found(&predicted, "upgrade-deletes"), ["error Widget/sample"]);
         it.upgrade(&chart, &[sample]).ok();
         assert!(it.helm(&["get", "manifest", RELEASE]).ok().stdout.contains(&it.crd_name("gadgets")));
     });

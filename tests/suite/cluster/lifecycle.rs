@@ -183,7 +183,7 @@ fn verify_knows_which_release_a_package_is_for() {
         let (own, elsewhere) = (verify(&[]), verify(&["-n", "elsewhere"]));
         assert_eq!(found(&own, "crd-no-upgrade-path"), NOTHING);
         assert_eq!(found(&own, "webhook-service-missing"), NOTHING);
-        assert_eq!(found(&elsewhere, "crd-no-upgrade-path"), NOTHING, "the keeper adopts under any name");
+        assert_eq!(found(&elsewhere, "crd-no-upgrade-path"), ["note widgets"], "the keeper adopts, once Helm may");
         assert_eq!(found(&elsewhere, "webhook-service-missing"), ["error widgets"]);
         assert_eq!(found(&verify(&["--set=crdpack.keeper=false"]), "crd-no-upgrade-path"), ["warning widgets"]);
     });
