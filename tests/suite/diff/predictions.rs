@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::upgrades::{case, project};
-use crate::support::corpus::{Corpus, set_flags};
+use crate::support::corpus::{Corpus, sample, set_flags};
 use crate::support::{Project, Run, tools};
 
 fn errors(run: &Run) -> Vec<Value> {
@@ -40,8 +40,10 @@ fn diff_predicts_the_rehearsal_of_each_consecutive_pair_of_the_corpus() {
     need!(tools::program("etcd").and(tools::program("kube-apiserver")));
     let mut charts = corpus.charts();
     charts.sort_by_key(|it| (it.name.clone(), semver::Version::parse(it.version.trim_start_matches('v')).unwrap()));
-    let mut pairs = 0;
-    for pair in charts.windows(2).filter(|pair| pair[0].name == pair[1].name && pair[0].version != pair[1].version) {
+    let pairs: Vec<_> =
+        charts.windows(2).filter(|it| it[0].name == it[1].name && it[0].version != it[1].version).collect();
+    assert!(pairs.len() > 15, "{}", pairs.len());
+    for pair in sample(pairs, 5) {
         let [old, new] = [&pair[0], &pair[1]].map(|chart| chart.path.to_str().unwrap());
         // No server that can be rehearsed on takes a `v1beta1` CRD, so such a release cannot be the old one.
         if pair[0].version == "2.9.5" {
@@ -49,9 +51,7 @@ fn diff_predicts_the_rehearsal_of_each_consecutive_pair_of_the_corpus() {
             continue;
         }
         assert_agree(&project, old, new, &set_flags(pair[1].set_required.iter().chain(&pair[1].set_all_crds)));
-        pairs += 1;
     }
-    assert!(pairs >= 15, "{pairs}");
 }
 
 #[test]

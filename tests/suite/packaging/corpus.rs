@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{crd_files, crd_names, rendered};
-use crate::support::corpus::{Corpus, CorpusChart, set_flags};
+use crate::support::corpus::{Corpus, CorpusChart, sample, set_flags};
 use crate::support::{Project, tools};
 
 const RELEASE: [&str; 4] = ["--name", "demo", "-n", "demo"];
@@ -14,7 +14,7 @@ const RELEASE: [&str; 4] = ["--name", "demo", "-n", "demo"];
 #[test]
 fn extract_gives_each_crd_as_helm_renders_it() {
     let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
-    for chart in corpus.charts() {
+    for chart in sample(corpus.charts(), 2) {
         let (path, values) =
             (chart.path.to_str().unwrap(), set_flags(chart.set_required.iter().chain(&chart.set_all_crds)));
         let [three, four] = helms.each_ref().map(|helm| {
@@ -50,19 +50,13 @@ fn extract_gives_each_crd_as_helm_renders_it() {
 #[test]
 fn every_chart_is_wrapped_with_no_hand_edit() {
     let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
-    corpus.charts().iter().for_each(|chart| packages(chart, "wrap", &helms[0], &helms[1]));
+    sample(&corpus.charts(), 2).for_each(|chart| packages(chart, "wrap", &helms[0], &helms[1]));
 }
 
 #[test]
 fn the_newest_of_each_chart_is_forked_with_no_hand_edit() {
     let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
-    let mut seen = BTreeSet::new();
-    let charts = corpus.charts();
-    charts
-        .iter()
-        .rev()
-        .filter(|chart| seen.insert(&chart.name))
-        .for_each(|chart| packages(chart, "fork", &helms[1], &helms[0]));
+    sample(&corpus.one_release_of_each(), 2).for_each(|chart| packages(chart, "fork", &helms[1], &helms[0]));
 }
 
 /// Builds with one Helm and reads the result with the other.

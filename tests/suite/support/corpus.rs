@@ -65,11 +65,22 @@ impl Corpus {
         self.entries.iter().filter_map(chart).collect()
     }
 
+    /// The last listed release of each chart, for a test that is slow.
+    pub fn one_release_of_each(&self) -> Vec<CorpusChart> {
+        let mut seen = std::collections::BTreeSet::new();
+        self.charts().into_iter().rev().filter(|chart| seen.insert(chart.name.clone())).collect()
+    }
+
     /// Unpacks one of the corpus's `.tar.gz` files, named without that ending, such as `trees/bigbang-umbrella`.
     pub fn unpack(&self, name: &str, into: &Path) {
         let archive = std::fs::File::open(self.path(&format!("{name}.tar.gz"))).unwrap();
         tar::Archive::new(flate2::read::GzDecoder::new(archive)).unpack(into).unwrap();
     }
+}
+
+/// Every `step`th item, so that CI stays quick; all of them with `CRDPACK_WHOLE_CORPUS=1`.
+pub fn sample<T>(items: impl IntoIterator<Item = T>, step: usize) -> impl Iterator<Item = T> {
+    items.into_iter().step_by(if std::env::var_os("CRDPACK_WHOLE_CORPUS").is_some() { 1 } else { step })
 }
 
 fn folder() -> PathBuf {
