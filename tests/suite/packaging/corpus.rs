@@ -68,7 +68,10 @@ fn packages(chart: &CorpusChart, layout: &str, builder: &Path, reader: &Path) {
     for (name, crd) in lock["crds"].as_object().unwrap() {
         let is_moved = lock["files"].get(format!("chart/{}", crd["installedFrom"].as_str().unwrap())).is_some();
         let may_stay = name.ends_with("gateway.networking.k8s.io") || init.stderr.contains("generates their CA");
-        assert!(is_moved || may_stay, "{name} of {path} stays: {init}");
+        // A fork keeps upstream's crds/ where a template reads that folder.
+        let is_read = layout == "fork"
+            && project.snapshot("chart/templates").values().any(|it| String::from_utf8_lossy(it).contains("\"crds/"));
+        assert!(is_moved || may_stay || is_read, "{name} of {path} stays: {init}");
     }
     let run = project.run(&["package", "--format=json", "--offline"]);
     let run = match (chart.name.as_str(), chart.version.as_str()) {

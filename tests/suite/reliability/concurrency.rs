@@ -80,11 +80,12 @@ fn a_damaged_cache_is_filled_again() {
         cache.values_mut().for_each(damage);
         restore(&project, "../cache", &cache);
         restore(&project, "dist", &Files::new());
-        project.run(&["package", "--offline"]).exits(2).says("is damaged");
+        project.run(&["sync", "--check", "--offline"]).exits(2).says("is damaged");
         server.requests();
+        project.run(&["sync", "--check"]).ok();
         project.run(&["package"]).ok();
         assert!(server.requests().iter().any(|request| request.path.ends_with(".tgz")));
         assert_same(&project.snapshot(""), &wanted, "from a damaged cache");
-        project.run(&["package", "--offline"]).ok().never_says("damaged");
+        project.run(&["sync", "--check", "--offline"]).ok().never_says("damaged");
     }
 }
