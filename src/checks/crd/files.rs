@@ -67,8 +67,9 @@ fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
 /// Sound objects in `crds/` that are not CRDs, as one finding.
 fn other_objects(release: &Release<'_>) -> Option<Finding> {
     let in_folder = release.objects.iter().filter(|object| object.origin.place == Place::CrdsFolder);
-    let others: Vec<&Object> =
-        in_folder.filter(|it| Crd::new(it).is_none() && check_object(release, it).is_none()).collect();
+    let others: Vec<&Object> = in_folder
+        .filter(|it| Crd::new(it).is_none() && !it.name().is_empty() && check_object(release, it).is_none())
+        .collect();
     let first = others.first()?;
     let finding = Finding::warning(ID, first.id(), "crds/ holds an object that is not a CRD, which Helm never upgrades or deletes")
         .detail("objects", text::some_of(others.iter().map(|object| object.id()), 4))

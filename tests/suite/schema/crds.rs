@@ -47,7 +47,7 @@ fn finds_the_files_that_fail_an_install_or_are_lost() {
         ("crds/ended.yaml", format!("{}...\n{}", named("e"), named("f")), "drops what follows"),
         ("crds/inline.yaml", "--- {apiVersion: v1, kind: ConfigMap}\n".to_owned(), "more on its line"),
         ("crds/kustomization.yaml", "resources: [a.yaml]\n".to_owned(), "without a kind"),
-        ("crds/last.yaml", format!("{}{}", named("g"), "#".repeat(4096)), "drops this line"),
+        ("crds/last.yaml", format!("{}{}", named("g"), "#".repeat(4096)), "drops this last line"),
         ("crds/template.yaml", "{{- if .Values.on }}\nkind: [\n".to_owned(), "cannot be read"),
         (
             "crds/lists.yaml",
