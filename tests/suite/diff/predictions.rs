@@ -43,7 +43,7 @@ fn diff_predicts_the_rehearsal_of_each_consecutive_pair_of_the_corpus() {
     let pairs: Vec<_> =
         charts.windows(2).filter(|it| it[0].name == it[1].name && it[0].version != it[1].version).collect();
     assert!(pairs.len() > 15, "{}", pairs.len());
-    for pair in sample(pairs, 5) {
+    for pair in sample(pairs, 6) {
         let [old, new] = [&pair[0], &pair[1]].map(|chart| chart.path.to_str().unwrap());
         // No server that can be rehearsed on takes a `v1beta1` CRD, so such a release cannot be the old one.
         if pair[0].version == "2.9.5" {

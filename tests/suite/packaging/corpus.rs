@@ -14,7 +14,7 @@ const RELEASE: [&str; 4] = ["--name", "demo", "-n", "demo"];
 #[test]
 fn extract_gives_each_crd_as_helm_renders_it() {
     let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
-    for chart in sample(corpus.charts(), 2) {
+    for chart in sample(corpus.charts(), 4) {
         let (path, values) =
             (chart.path.to_str().unwrap(), set_flags(chart.set_required.iter().chain(&chart.set_all_crds)));
         let [three, four] = helms.each_ref().map(|helm| {
@@ -50,13 +50,13 @@ fn extract_gives_each_crd_as_helm_renders_it() {
 #[test]
 fn every_chart_is_wrapped_with_no_hand_edit() {
     let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
-    sample(&corpus.charts(), 2).for_each(|chart| packages(chart, "wrap", &helms[0], &helms[1]));
+    sample(&corpus.charts(), 4).for_each(|chart| packages(chart, "wrap", &helms[0], &helms[1]));
 }
 
 #[test]
 fn the_newest_of_each_chart_is_forked_with_no_hand_edit() {
     let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
-    sample(&corpus.one_release_of_each(), 2).for_each(|chart| packages(chart, "fork", &helms[1], &helms[0]));
+    sample(&corpus.one_release_of_each(), 3).for_each(|chart| packages(chart, "fork", &helms[1], &helms[0]));
 }
 
 /// Builds with one Helm and reads the result with the other.
