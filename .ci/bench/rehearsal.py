@@ -3,12 +3,11 @@
 import time
 
 from cluster import control_plane
-from harness import CRDPACK, Bench, Command, table
+from harness import CRDPACK, RUNS, Bench, Command, table
 from main_job import archive
 
 OLD, NEW = archive("external-secrets", "1.2.1"), archive("external-secrets", "1.3.1")
 HELMS = {"3": "helm3", "4": "helm4"}
-RUNS = 3
 # A rehearsal saves time with these, so the floor gets them too.
 SERVER_FLAGS = "--watch-cache=false --enable-priority-and-fairness=false"
 
@@ -34,5 +33,5 @@ def measure(bench: Bench, helm: str) -> list[str]:
 
 
 def rehearsal(bench: Bench) -> None:
-    header = ["Helm", "Start of the two servers", "Install and upgrade", "`rehearse --from`", "Ratio (goal: at most 1.25)"]
+    header = ["Helm", "Start of the two servers", "Install and upgrade", "`rehearse --from`", "Ratio"]
     table("A rehearsed upgrade", header, [[major, *measure(bench, helm)] for major, helm in HELMS.items()])
