@@ -23,7 +23,7 @@
 //! | `context`, `report` | A run's settings and output; findings, check ids, and one file a format |
 //! | `kube` | Objects, selectors, and YAML as Kubernetes reads it |
 //! | `cleanup` | Programs and temporary folders that do not outlive the process |
-//! | `scratch`, `threads`, `digest`, `text`, `limits`, `error`, `testing` | Plumbing |
+//! | `scratch`, `threads`, `digest`, `relative`, `text`, `limits`, `error`, `testing` | Plumbing |
 //!
 //! `kube`, `crd`, `checks` and `health` do no I/O. The product's interface is the command line and its files,
 //! so the library shows only what the binary and the fuzz targets need.
@@ -50,6 +50,7 @@ mod memo;
 mod merge;
 mod ops;
 mod package;
+mod relative;
 mod release;
 mod render;
 mod report;

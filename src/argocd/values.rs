@@ -127,16 +127,11 @@ impl<'a> Source<'a> {
             None if first.is_empty() => (self, self.expand(rest)),
             None => (self, format!("{}/{}", self.path(), self.expand(written))),
         };
-        let mut parts = Vec::new();
-        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            if part != ".." {
-                parts.push(part);
-            } else if parts.pop().is_none() {
-                let cause = format!("`{written}` leaves its repository");
-                return Err(Obstacle::Fatal(problem(cause, "take the file from another source, with `$name/path`")));
-            }
-        }
-        Ok(FileRef::In(source, parts.join("/")))
+        let Some(path) = crate::relative::join(&path, "") else {
+            let cause = format!("`{written}` leaves its repository");
+            return Err(Obstacle::Fatal(problem(cause, "take the file from another source, with `$name/path`")));
+        };
+        Ok(FileRef::In(source, path))
     }
 
     /// The source that `$name` stands for.

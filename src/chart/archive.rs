@@ -141,15 +141,7 @@ fn inner_path(name: &str) -> Result<String> {
     if top.is_empty() || top == ".." || rest.starts_with('/') || rest.get(1..3) == Some(":/") {
         return Err(refuse("leaves the chart's folder"));
     }
-    let mut parts = Vec::new();
-    for part in rest.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part != ".." {
-            parts.push(part);
-        } else if parts.pop().is_none() {
-            return Err(refuse("leaves the chart's folder"));
-        }
-    }
-    match parts.join("/") {
+    match crate::relative::join("", rest).ok_or_else(|| refuse("leaves the chart's folder"))? {
         path if path.is_empty() || path.starts_with("..") || path.contains('\0') => {
             Err(refuse("has a name that Helm refuses"))
         }

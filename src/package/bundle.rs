@@ -1,7 +1,7 @@
 //! Operators that have no chart: a YAML bundle, a folder of manifests, or a kustomization.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 
@@ -10,6 +10,7 @@ use crate::chart::{Files, is_manifest};
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::{Lookup, Object, yaml};
+use crate::relative::join;
 use crate::render::Kustomize;
 use crate::source::{FetchedFiles, Fetcher, Origin, Policy, SourceSpec};
 use crate::text;
@@ -111,18 +112,4 @@ fn is_self_contained(files: &Files, folder: &str) -> Result<bool> {
         }
     }
     Ok(true)
-}
-
-/// None if the path leaves the top folder.
-fn join(folder: &str, relative: &str) -> Option<String> {
-    let mut parts: Vec<&str> = folder.split('/').filter(|part| !part.is_empty()).collect();
-    for part in Path::new(relative).components() {
-        match part {
-            Component::Normal(name) => parts.push(name.to_str()?),
-            Component::CurDir => {}
-            Component::ParentDir => parts.truncate(parts.len().checked_sub(1)?),
-            Component::RootDir | Component::Prefix(_) => return None,
-        }
-    }
-    Some(parts.join("/"))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{find_program, run};
@@ -58,17 +58,14 @@ impl Kustomize {
         for (path, bytes) in files {
             crate::scratch::write_atomically(&top.path().join(path), bytes)?;
         }
-        let mut command = Command::new(&self.program);
-        command.arg(self.subcommand).arg(top.path().join(folder));
-        let output = run(command, "kustomize")?;
-        if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr).replace(&*top.path().to_string_lossy(), ".");
-            bail!(problem(
-                format!("kustomize cannot build it: {}", without_quoted_yaml(&first_line_of_error(&said))),
-                "name the kustomization that holds only the CRDs, such as config/crd"
-            ));
-        }
-        Object::parse_all(&String::from_utf8_lossy(&output.stdout), "kustomization.yaml", Place::Plain)
+        let built = self.run(&top.path().join(folder), &[], |said| {
+            let said = said.replace(&*top.path().to_string_lossy(), ".");
+            problem(
+                format!("kustomize cannot build it: {}", without_quoted_yaml(&said)),
+                "name the kustomization that holds only the CRDs, such as config/crd",
+            )
+        })?;
+        Object::parse_all(&built, "kustomization.yaml", Place::Plain)
     }
 
     /// Builds files and folders, given as canonical paths, under further `settings`. Each object's origin is the
@@ -90,20 +87,16 @@ impl Kustomize {
         settings["buildMetadata"] = json!(["originAnnotations"]);
         fs_err::write(folder.join("kustomization.yaml"), yaml::to_string(&settings))?;
 
-        let mut command = Command::new(&self.program);
-        command.args([self.subcommand, "--load-restrictor=LoadRestrictionsNone"]).arg(&folder);
-        let output = run(command, "kustomize")?;
-        if !output.status.success() {
-            let said = first_line_of_error(&String::from_utf8_lossy(&output.stderr)).replace(&up, "/");
+        let built = self.run(&folder, &["--load-restrictor=LoadRestrictionsNone"], |said| {
+            let said = said.replace(&up, "/");
             // Each folder on the way adds a clause, and the cause comes last.
             let cause = said.rsplit("of path '").next().and_then(|it| it.split_once("': ")).map_or(&*said, |it| it.1);
-            bail!(problem(
+            problem(
                 format!("kustomize fails: {}", without_quoted_yaml(cause)),
-                "run `kustomize build` on the folder, and correct what it names"
-            ));
-        }
-        let mut objects =
-            Object::parse_all(&String::from_utf8_lossy(&output.stdout), "kustomize's output", Place::Plain)?;
+                "run `kustomize build` on the folder, and correct what it names",
+            )
+        })?;
+        let mut objects = Object::parse_all(&built, "kustomize's output", Place::Plain)?;
         for object in &mut objects {
             let value = Arc::make_mut(&mut object.value);
             let origin = yaml::parse(remove_at(value, &ORIGIN).unwrap_or_default().text()).unwrap_or_default();
@@ -123,20 +116,27 @@ impl Kustomize {
         let settings = json!({"resources": [INPUT], "patches": kustomization.patches, "images": kustomization.images});
         fs_err::write(folder.path().join("kustomization.yaml"), yaml::to_string(&settings))?;
 
+        let built = self.run(folder.path(), &[], |said| {
+            let said = said.replace(&*folder.path().to_string_lossy(), ".");
+            problem(
+                format!("a post-renderer fails: {}", without_quoted_yaml(&said)),
+                "correct the patch under `postRenderers` to fit what this version of the chart renders",
+            )
+        })?;
+        let origin = Origin { file: "templates".to_owned(), line: None, place: Place::Template };
+        let parsed = yaml::split(&built).into_iter().map(|document| Object::parse(document, &origin));
+        Ok(parsed.collect::<Result<Vec<_>>>().context("cannot read what kustomize built")?.concat())
+    }
+
+    /// What kustomize prints for `folder`. `explain` is given the first line of its error.
+    fn run(&self, folder: &Path, flags: &[&str], explain: impl Fn(&str) -> anyhow::Error) -> Result<String> {
         let mut command = Command::new(&self.program);
-        command.arg(self.subcommand).arg(folder.path());
+        command.arg(self.subcommand).args(flags).arg(folder);
         let output = run(command, "kustomize")?;
         if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr).replace(&*folder.path().to_string_lossy(), ".");
-            bail!(problem(
-                format!("a post-renderer fails: {}", without_quoted_yaml(&first_line_of_error(&said))),
-                "correct the patch under `postRenderers` to fit what this version of the chart renders"
-            ));
+            return Err(explain(&first_line_of_error(&String::from_utf8_lossy(&output.stderr))));
         }
-        let origin = Origin { file: "templates".to_owned(), line: None, place: Place::Template };
-        let stream = String::from_utf8_lossy(&output.stdout);
-        let parsed = yaml::split(&stream).into_iter().map(|document| Object::parse(document, &origin));
-        Ok(parsed.collect::<Result<Vec<_>>>().context("cannot read what kustomize built")?.concat())
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 }
 

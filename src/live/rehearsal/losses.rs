@@ -11,6 +11,7 @@ use super::{Scene, fields, refusals};
 use crate::cluster::{Query, Resource};
 use crate::crd::{self, Crd};
 use crate::kube::{Object, ObjectRef, is_builtin};
+use crate::release::compare::holds_data;
 use crate::report::{CheckId, Finding};
 use crate::text::some_of;
 use crate::threads::on_threads;
@@ -62,12 +63,6 @@ impl Stored {
     }
 }
 
-/// Whether deleting it loses something that no chart can bring back.
-fn holds_data(id: &ObjectRef) -> bool {
-    let kinds = ["PersistentVolumeClaim", "PersistentVolume", "StatefulSet", "Secret", "Namespace", crd::KIND];
-    !is_builtin(&id.group) || kinds.contains(&id.kind.as_str())
-}
-
 /// The objects that were there before an upgrade, and are gone or have been made anew.
 pub struct Deletions {
     pub findings: Vec<Finding>,
@@ -104,7 +99,7 @@ pub fn deletions(
     };
     let mut deletions = Deletions { findings: Vec::new(), harmless: Vec::new() };
     for (id, object) in gone.iter().filter(|(_, object)| container_of(object).is_none()) {
-        if !holds_data(id) {
+        if !holds_data(object) {
             deletions.harmless.extend(after.get(id).is_none().then(|| id.clone()));
             continue;
         }

@@ -62,6 +62,11 @@ fn finding(upgrade: &Upgrade<'_>, id: &ObjectRef, old: &Object) -> Option<Findin
     })
 }
 
+/// Whether deleting it loses something that no chart can bring back.
+pub fn holds_data(object: &Object) -> bool {
+    at_stake(object).is_some()
+}
+
 /// What is lost with an object; none for one that holds no data.
 fn at_stake(object: &Object) -> Option<(Severity, &'static str)> {
     let has_claims = !object.spec()["volumeClaimTemplates"].items().is_empty();

@@ -1,7 +1,7 @@
 //! A folder of the user's own repository, as it was at a revision. The work tree and the index are left alone.
 
 use std::io::{Seek, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context as _, Result, bail};
@@ -119,14 +119,5 @@ fn git(folder: &Path) -> Command {
 
 /// The path without its `..`; none if it leaves the repository.
 fn within_top(path: &Path) -> Option<PathBuf> {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::Normal(name) => plain.push(name),
-            Component::CurDir => {}
-            Component::ParentDir if plain.pop() => {}
-            _ => return None,
-        }
-    }
-    Some(plain)
+    crate::relative::join("", &path.to_string_lossy()).map(PathBuf::from)
 }
