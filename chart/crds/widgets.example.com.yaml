@@ -13,6 +13,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false
     meta.helm.sh/release-name: widget-operator
     meta.helm.sh/release-namespace: widget-operator
+    crdpack.dev/keeper: v2
     crdpack.dev/digest: sha256:ffdf892f35cf7fb71bdf0a3bfc6761b40e47407d7bacb0697867ca85e06afd49
 spec:
   group: example.com

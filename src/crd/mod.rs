@@ -33,6 +33,8 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const ARGO_SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// Holds [`Crd::api_digest`], by which the keeper tells a stale live CRD from a current one.
 pub const DIGEST: &str = "crdpack.dev/digest";
+/// Which keeper a file was written for. The first keeper's files lack it, which is how its releases are recognised.
+pub const KEEPER_VERSION: &str = "crdpack.dev/keeper";
 /// `chart-version` of the release that last wrote a live CRD. It is not in the files, which a bump then leaves alone.
 pub const CHART_STAMP: &str = "crdpack.dev/chart";
 /// Client-side apply keeps the object's JSON in an annotation, and annotations may total this much.

@@ -6,8 +6,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::{
-    ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd, DIGEST, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE,
-    RESOURCE_POLICY,
+    ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd, DIGEST, KEEPER_VERSION, MANAGED_BY, RELEASE_NAME,
+    RELEASE_NAMESPACE, RESOURCE_POLICY,
 };
 use crate::crd::extract::with_header;
 use crate::digest::Digest;
@@ -28,7 +28,8 @@ pub struct Normaliser<'a> {
     pub owner: Option<(&'a str, &'a str)>,
     /// Keys of the `service` that replaces a placeholder conversion target.
     pub conversion_service: Option<&'a Value>,
-    /// Write as the first format of generated files did: no leading `---`, and `preserveUnknownFields: false` stays.
+    /// Write as the first format of generated files did: no leading `---` or keeper version, and
+    /// `preserveUnknownFields: false` stays.
     pub is_first_format: bool,
 }
 
@@ -108,6 +109,9 @@ impl Normaliser<'_> {
             labels[MANAGED_BY] = "Helm".into();
             annotations[RELEASE_NAME] = name.into();
             annotations[RELEASE_NAMESPACE] = namespace.into();
+            if !self.is_first_format {
+                annotations[KEEPER_VERSION] = "v2".into();
+            }
             annotations[DIGEST] = digest.unwrap_or_else(|| crd.api_digest()).prefixed().into();
         }
         let mut metadata = json!({"name": crd.name(), "labels": labels, "annotations": annotations});

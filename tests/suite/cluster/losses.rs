@@ -40,6 +40,31 @@ fn a_crd_that_was_replaced_relabelled_or_taken_survives_the_move() {
     });
 }
 
+/// Flux and `apply` mark the live CRDs as a package's while the last manifest is still upstream's.
+#[test]
+fn crds_that_are_written_before_the_move_do_not_hide_it() {
+    for writer in ["flux", "apply"] {
+        under_both_helms(&format!("written-by-{writer}"), |it| {
+            let upstream = it.upstream(Templated, &["Widget", "Relic"].map(kind));
+            it.install(&upstream, &[]).ok();
+            let data = it.create("Relic", "mine");
+            let chart = it.package_of(&[kind("Widget")], &[]);
+            if writer == "flux" {
+                let crds = it.project.path(&format!("{chart}/crds"));
+                let flags = ["apply", "--server-side", "--force-conflicts", "--field-manager=helm", "-f"];
+                it.plane.kubectl(&[&flags[..], &[crds.to_str().unwrap()]].concat()).ok();
+            } else {
+                it.crdpack("apply", &upstream, &["--name", RELEASE]).ok();
+            }
+            it.plane.kubectl_with(&["replace"], &kind("Relic").yaml(&it.group)).ok();
+
+            it.follow_advice(&it.flux_upgrade(RELEASE, &chart, &[]).exits(1).says("would delete").says("relics."));
+            it.flux_upgrade(RELEASE, &chart, &[]).ok();
+            data.survives("the move");
+        });
+    }
+}
+
 #[test]
 fn a_newer_copy_of_a_shared_crd_is_left_as_it_is() {
     for (name, place) in [("shared-held", Templated), ("shared-watched", InFolder)] {

@@ -152,6 +152,10 @@ fn a_release_with_the_first_keeper_upgrades_to_the_synced_package_with_no_flag()
             let uid = || plane.get(&["crd", "widgets.example.com"])["metadata"]["uid"].take();
             let installed = uid();
             project.run(&["-C", "package", "sync"]).ok();
+            // The move from upstream's chart would stop for this CRD.
+            if name == "widgets" {
+                plane.kubectl_with(&["apply"], &kind("Stranger").yaml("example.com")).ok();
+            }
             helm(&["upgrade", name, "package/chart"]);
             assert!(helm(&["get", "manifest", name]).stdout.contains(&format!("name: crdpack.{name}.")));
             helm(&["uninstall", name]);

@@ -234,7 +234,8 @@ without a cluster (helm template, Argo CD), or with --set crdpack.keeper=false.
     {{- $isPackaged := and (hasKey $marks "crdpack.dev/digest") (eq (get $marks "helm.sh/resource-policy") "keep") }}
     {{- if or (not $live) (eq $owner $release) }}
       {{- $_ := set $manifest $name $text }}
-      {{- $wasPackage = or $wasPackage $isPackaged }}
+      {{- /* Only the first keeper's marks show that the move is past: Flux and `crdpack apply` write today's before it. */}}
+      {{- if and $isPackaged (not (pick $marks "crdpack.dev/keeper" "crdpack.dev/chart")) }}{{ $wasPackage = true }}{{ end }}
     {{- else }}
       {{- $_ := set $unowned $name $text }}
       {{- if or (and $differs (lt $order 1)) (and $.Release.IsUpgrade (not $isPackaged)) }}{{ $adopt = true }}{{ end }}
