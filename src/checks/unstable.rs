@@ -18,7 +18,7 @@ const UNDER_ARGO: &str = "under Argo CD, which cannot `lookup`, it is never in s
 const UNDER_HELM: &str = "each upgrade replaces it, while running pods keep the old one";
 
 pub fn may_change_by_itself(object: &Object) -> bool {
-    holds_secrets(object) || !certificates(object).is_empty()
+    object.origin.place != Place::CrdsFolder && (holds_secrets(object) || !certificates(object).is_empty())
 }
 
 /// Whether a second render could differ in a way that matters.
@@ -35,7 +35,8 @@ pub fn needs_second_render(chart: &Chart, objects: &[Object]) -> bool {
         let templates = family.iter().flat_map(|member| member.chart.templates()).map(|(_, text)| text);
         templates.chain(defaults).any(|text| RANDOM.is_match(text))
     };
-    objects.iter().any(|object| !certificates(object).is_empty()) || (objects.iter().any(holds_secrets) && is_random())
+    let changeable: Vec<&Object> = objects.iter().filter(|object| may_change_by_itself(object)).collect();
+    changeable.iter().any(|object| !certificates(object).is_empty()) || (!changeable.is_empty() && is_random())
 }
 
 pub fn check(release: &Release<'_>, rendered_again: &[Object]) -> Vec<Finding> {
@@ -127,9 +128,6 @@ fn holds_secrets(object: &Object) -> bool {
 }
 
 fn certificates(object: &Object) -> Vec<Certificate> {
-    if object.origin.place == Place::CrdsFolder {
-        return Vec::new();
-    }
     if object.is("", "Secret") {
         return secret::certificates(object).into_iter().flat_map(|(_, certificates)| certificates).collect();
     }

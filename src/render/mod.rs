@@ -156,10 +156,19 @@ impl Staged<'_> {
 
     /// For a caller that reports a broken file in `crds/`, and goes on.
     pub fn render_leniently(&self, options: &RenderOptions) -> Result<Rendered> {
+        self.template(options, &["--include-crds"])
+    }
+
+    /// Without `crds/`, which is the same in every render and often most of it.
+    pub fn render_templates(&self, options: &RenderOptions) -> Result<Vec<Object>> {
+        self.template(options, &[])?.all_readable()
+    }
+
+    fn template(&self, options: &RenderOptions, flags: &[&str]) -> Result<Rendered> {
         let name = self.chart.name();
         self.helm.context.detail("Rendering", format!("{name} as {}/{}", options.namespace, options.name));
         let mut command = Command::new(&self.helm.program);
-        command.args(["template", "--include-crds"]).arg(format!("--kube-version={}", options.kube_version));
+        command.arg("template").args(flags).arg(format!("--kube-version={}", options.kube_version));
         command.args(options.api_versions.iter().map(|version| format!("--api-versions={version}")));
         command.args(self.is_upgrade.then_some("--is-upgrade"));
 

@@ -93,10 +93,9 @@ fn check_profile(
     staged: &Staged<'_>,
     plan: &Plan,
 ) -> Result<(Report, Render)> {
-    let render = || staged.render_leniently(&plan.options).map_err(|error| plan.blame(error));
-    let Rendered { objects, unreadable } = render()?;
-    let rendered_again =
-        checks::needs_second_render(&target.chart, &objects).then(render).transpose()?.map(|again| again.objects);
+    let Rendered { objects, unreadable } = staged.render_leniently(&plan.options).map_err(|error| plan.blame(error))?;
+    let render_again = || staged.render_templates(&plan.options).map_err(|error| plan.blame(error));
+    let rendered_again = checks::needs_second_render(&target.chart, &objects).then(render_again).transpose()?;
     let mut existing = plan.existing.clone();
     settings.add_secrets(&mut existing, &objects, &plan.options.namespace);
     let release = Release {

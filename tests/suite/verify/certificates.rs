@@ -252,4 +252,11 @@ fn a_generated_certificate_is_unstable_and_a_fixed_one_is_not() {
     let run = project.run(&["verify", "--format=json"]).ok();
     assert_eq!(verdict(&run), ["warning cert-unstable"]);
     assert_eq!(run.findings("cert-unstable")[0]["object"], "Secret/widget-tls");
+
+    // The second render leaves crds/ out, and what is missing from it has not changed.
+    let data = json!({"ca.crt": base64(&ca.cert), "password": base64("fixed")});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "fixed"}, "data": data});
+    project.write("chart/crds/secret.yaml", format!("{secret:#}"));
+    let run = project.run(&["verify", "--format=json"]);
+    assert_eq!((run.findings("cert-unstable").len(), run.findings("secret-unstable").len()), (1, 0));
 }
