@@ -72,6 +72,8 @@ pub fn failure(chart: &str, stderr: &str) -> anyhow::Error {
         "vendor the dependency: `crdpack sync` does so in a package, `helm dependency build` elsewhere"
     } else if cause.contains("Run `crdpack sync`") {
         "run that in the package's folder, and commit the archive that it writes"
+    } else if cause.starts_with("validation: ") {
+        "correct that in the chart's Chart.yaml"
     } else if cause.contains("kubeVersion") {
         "choose a version that the chart supports, with --kube-version or `kubeVersion` in kptfile"
     } else if ["api version", "apiversion", "capabilities"].iter().any(|words| cause.to_lowercase().contains(words)) {
