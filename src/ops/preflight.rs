@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
-use crate::live::preflight::{Purpose, Subject, Survey, dry_run, findings, report, upgrade_findings};
+use crate::live::preflight::{Purpose, Subject, Survey, dry_run, findings, report, stops, upgrade_findings};
 use crate::release::compare::abridge;
 
 pub fn run(context: &Context, subject: &Subject) -> Result<Outcome> {
@@ -11,6 +11,7 @@ pub fn run(context: &Context, subject: &Subject) -> Result<Outcome> {
     let mut findings = findings(&survey, Purpose::Helm);
     findings.extend(dry_run(&survey)?.into_findings());
     findings.extend(upgrade_findings(context, &survey, &findings)?);
+    findings.extend(stops(&survey));
     let states = survey.shipped.iter().map(|shipped| match shipped.live() {
         None => "absent",
         Some(_) if shipped.differs => "differs",

@@ -13,6 +13,8 @@ mod ref_missing;
 mod role_missing;
 mod secrets;
 
+pub use cr_unchecked::without_crd;
+
 pub(super) const CHECKS: &[super::Check] = &[
     api_removed::check,
     cr_invalid::check,

@@ -102,6 +102,14 @@ impl Keeper<'_> {
         (!self.facts.is_first_format()).then(|| Stamp { chart: &self.facts.name, version: &self.facts.version })
     }
 
+    /// The switches that these values move from where it requires them to be.
+    pub fn changed_switches(&self, supplied: &Value) -> Vec<&str> {
+        let is_changed = |(path, off): &(&String, &Value)| {
+            supplied.lookup(&path.split('.').collect::<Vec<_>>()).is_some_and(|value| value != *off)
+        };
+        self.facts.switches.iter().filter(is_changed).map(|(path, _)| path.as_str()).collect()
+    }
+
     /// Whether it is certain to stop an upgrade that would delete this CRD.
     pub fn stops_deletion_of(&self, name: &str, is_held: bool, names_this_release: bool) -> bool {
         match &self.facts.templated {

@@ -12,6 +12,8 @@ pub struct Commands {
     pub apply: String,
     /// To be followed by a verb.
     pub kubectl: String,
+    /// The same.
+    pub helm: String,
 }
 
 impl Commands {
@@ -36,7 +38,8 @@ impl Commands {
         apply.extend(sets.iter().map(|(typing, set)| option(typing.flag(), &secrets.mask(set, &target.chart))));
         apply.extend(flags.kube_version.iter().map(|version| option("--kube-version", version)));
         apply.extend(flags.api_versions.iter().map(|api| option("--api-versions", api)));
-        Self { apply, kubectl: format!("kubectl{kubeconfig}{}", kube_context("--context")) }
+        let kubectl = format!("kubectl{kubeconfig}{}", kube_context("--context"));
+        Self { apply, kubectl, helm: format!("helm{kubeconfig}{}", kube_context("--kube-context")) }
     }
 
     /// Deletes Helm's records of a release, and none of its objects.

@@ -167,7 +167,7 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     }
     let finding = if by_hook || (survey.will_render(shipped) && shipped.claim != Claim::OtherRelease) {
         Finding::note(DIFFERS, id.clone(), "the live CRD differs from the package's, and Helm will upgrade it")
-            .help("`crdpack diff` says whether the changes are safe for existing objects")
+            .help("`crdpack diff OLD NEW`, on the two charts, lists every change")
     } else {
         left_stale("the live CRD differs from the package's, and `helm upgrade` will not change it")
     };

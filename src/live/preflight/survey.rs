@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
+use serde_json::Value;
 
 use super::Subject;
 use crate::cluster::{History, Query, Resource, refusal};
@@ -120,6 +121,12 @@ impl<'a> Survey<'a> {
 
     pub fn find(&self, name: &str) -> Option<&Shipped<'a>> {
         self.shipped.iter().find(|shipped| shipped.crd.name() == name)
+    }
+
+    /// The last revision's values, which Helm reuses if it is given none.
+    pub fn reused_values(&self) -> Option<&Value> {
+        let last = self.history.revision().filter(|last| last.values.entries().next().is_some())?;
+        self.subject.values.entries().next().is_none().then_some(&last.values)
     }
 
     pub fn history_of(&self, (name, namespace): (&str, &str)) -> Option<&History> {

@@ -12,7 +12,7 @@ use crate::cluster::{Cluster, Resource};
 use crate::context::Context;
 use crate::crd::Crd;
 use crate::kube::served_apis::{minor_of, why_unserved};
-use crate::kube::{Lookup, Object, ObjectRef};
+use crate::kube::{Object, ObjectRef};
 use crate::release::compare::{self, Live, Options};
 use crate::release::upgraded;
 use crate::render::{self, Helm, Rendered};
@@ -34,7 +34,7 @@ pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Res
             return Ok(vec![finding.help("compare the two charts with `crdpack diff`")]);
         };
         before.extend(objects.into_iter().filter(|object| Crd::new(object).is_none()));
-        again = render_as_upgrade(context, survey, &before, &last.values, &kube_version)?;
+        again = render_as_upgrade(context, survey, &before, &kube_version)?;
     }
     let release = |objects, chart| Release {
         chart,
@@ -67,16 +67,14 @@ fn render_as_upgrade(
     context: &Context,
     survey: &Survey<'_>,
     before: &[Object],
-    last_values: &serde_json::Value,
     kube_version: &str,
 ) -> Result<Option<Vec<Object>>> {
     let (chart, mut options) = (&survey.subject.chart, survey.subject.options.clone());
-    let reuses_values = survey.subject.values.entries().next().is_none() && last_values.entries().next().is_some();
     let asks_cluster = chart.any_template(|text| text.contains(".Capabilities"));
-    if !(reuses_values || asks_cluster || upgraded::tells_upgrades_apart(chart)) {
+    if !(survey.reused_values().is_some() || asks_cluster || upgraded::tells_upgrades_apart(chart)) {
         return Ok(None);
     }
-    if reuses_values {
+    if let Some(last_values) = survey.reused_values() {
         context.note(
             "no values are given, so objects other than CRDs are compared with the release's own, as Helm reuses them",
         );

@@ -124,10 +124,21 @@ fn old_values_stop_the_move_until_they_are_under_upstream() {
         let data = it.create("Widget", "mine");
         let chart = it.package_of(&[kind("Widget")], &[]);
 
+        let run = it.crdpack("preflight", &chart, &[]).exits(1).says("move `greeting` to `upstream.greeting`");
+        let help = run.findings("values-ignored")[0]["help"].as_str().unwrap().to_owned();
+        let save = help.split('`').nth(1).unwrap().replacen("helm", it.helm.to_str().unwrap(), 1);
+        it.project.exec("sh", &["-c", &save]).ok();
+        assert_eq!(it.project.yaml("values.yaml")["greeting"], "hi");
         it.upgrade(&chart, &[]).exits(1).says("upstream.greeting");
         it.upgrade(&chart, &["--reuse-values"]).exits(1).says("--reset-values");
-        it.upgrade(&chart, &["--set=upstream.installCRDs=true"]).exits(1).says("installed twice");
+
+        let switched_on = ["--set=upstream.installCRDs=true"];
+        it.crdpack("preflight", &chart, &switched_on).exits(1).says("remove `upstream.installCRDs`");
+        it.upgrade(&chart, &switched_on).exits(1).says("installed twice");
+
+        it.crdpack("preflight", &chart, &["--set=upstream.greeting=hi"]).ok();
         it.upgrade(&chart, &["--set=upstream.greeting=hi"]).ok();
+        it.crdpack("preflight", &chart, &[]).ok();
         it.upgrade(&chart, &["--reuse-values"]).ok();
         assert_eq!(it.plane.get(&["configmap/widgets-settings", "-n", &it.namespace])["data"]["greeting"], "hi");
         data.survives("the move");

@@ -53,6 +53,19 @@ fn a_dropped_stored_version_is_an_error_whose_remedy_works() {
 }
 
 #[test]
+fn a_kind_that_the_cluster_does_not_serve_stops_the_install() {
+    under_helm4("unserved", |it| {
+        let (chart, sample) = (it.upstream(InFolder, &[kind("Widget")]), ["--set=sample=Gadget"]);
+        assert_eq!(found(&it.crdpack("preflight", &chart, &sample).exits(1), "crd-race"), ["error Gadget/sample"]);
+        it.install(&chart, &sample).exits(1).says("no matches for kind");
+
+        it.plane.kubectl_with(&["create"], &kind("Gadget").yaml(&it.group)).ok();
+        it.plane.kubectl(&["wait", "--for=condition=Established", &format!("crd/{}", it.crd_name("gadgets"))]).ok();
+        it.crdpack("preflight", &chart, &sample).ok();
+    });
+}
+
+#[test]
 fn reports_crds_of_another_release_or_of_none() {
     under_helm4("owners", |it| {
         let (theirs, nobodys) = (it.upstream(Templated, &[kind("Widget")]), it.upstream(InFolder, &[kind("Gadget")]));

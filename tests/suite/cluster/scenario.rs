@@ -19,7 +19,7 @@ pub struct Scenario {
     pub namespace: String,
     pub group: String,
     pub is_helm4: bool,
-    helm: PathBuf,
+    pub helm: PathBuf,
     charts: Cell<u32>,
 }
 
