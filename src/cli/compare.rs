@@ -26,6 +26,9 @@ pub enum Command {
 pub struct Bump {
     #[command(flatten)]
     request: Request,
+    /// As `init` takes it. Without this, clap would suggest --app-version.
+    #[arg(long = "version", hide = true, conflicts_with = "version")]
+    version_flag: Option<String>,
     /// Ask the registries whether they have the images that are new
     #[arg(long)]
     check_images: bool,
@@ -93,7 +96,11 @@ impl Diff {
         let new = self.new.as_deref().or(self.old.as_deref().filter(|_| self.source.versions.len() == 2));
         let needs_sides = self.old.is_some() || self.source.is_given() || options != DiffOptions::default();
         let Some((old, new)) = self.old.as_deref().zip(new) else {
-            let missing = problem("there are no two releases to compare", "name OLD and NEW, or pass --base REF");
+            let missing = problem(
+                "there are no two releases to compare",
+                "name OLD and NEW, give --version twice, or pass --base REF. To compare a package with another version of its \
+                 upstream, run `crdpack bump VERSION --dry-run`",
+            );
             return if needs_sides { Err(missing) } else { diff::run_on_fork(context) };
         };
         let sides = self.source.resolve(context, &[old, new])?;
@@ -106,10 +113,13 @@ impl Command {
         match self {
             Self::Diff(command) if command.umbrella.umbrella => command.run_on_umbrellas(context),
             Self::Diff(command) => command.run(context),
-            Self::Bump(Bump { request, check_images, dry_run, rehearse, allow_breaking, accept_digest }) => bump::run(
-                context,
-                &BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest },
-            ),
+            Self::Bump(command) => {
+                let Bump { mut request, version_flag, check_images, dry_run, rehearse, allow_breaking, accept_digest } =
+                    command;
+                request.version = request.version.or(version_flag);
+                let options = BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest };
+                bump::run(context, &options)
+            }
         }
     }
 }

@@ -42,7 +42,7 @@ pub(super) async fn client(context: &Context, flags: &ClusterFlags) -> Result<(C
         Config::incluster().ok().filter(|_| wanted.is_none()).ok_or_else(|| {
             problem(
                 "there is no cluster to talk to: no kubeconfig was found",
-                "name a kubeconfig file with --kubeconfig or KUBECONFIG",
+                "name a kubeconfig file that exists, with --kubeconfig or KUBECONFIG",
             )
         })?
     } else {

@@ -10,6 +10,7 @@ use crate::package::bump::{Previous, Request, examine, fork, pin, plan_release, 
 use crate::package::tree::Tree;
 use crate::package::{LOCK, plan};
 use crate::report::{Report, Severity};
+use crate::source::version::Version;
 use crate::source::{Fetcher, Policy};
 
 #[derive(Debug, Clone, Default)]
@@ -50,6 +51,9 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     let previous = Previous::load(&fetcher, &tree, lock, &wanted)?;
     if wanted.upstream.is_some() {
         context.status("Bumping", format!("{} {from} -> {to}", previous.upstream.name()));
+    }
+    if Version::parse(&to).zip(Version::parse(&from)).is_some_and(|(to, from)| to < from) {
+        context.warn(format!("{to} is older than {from}"));
     }
     let policy = Policy { refresh: options.accept_digest, accept_digest: options.accept_digest };
     let mut moved = plan_release(context, &fetcher, &mut tree, &previous, &wanted, policy)?;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::context::{Context, Outcome};
 use crate::report::{CheckId, Format};
+use crate::text::pattern;
 
 const BOLD: Style = Style::new().bold();
 
@@ -34,8 +35,9 @@ fn as_json(checks: &[CheckId]) -> String {
     format!("{:#}\n", json!({"version": 1, "checks": checks.iter().map(describe).collect::<Value>()}))
 }
 
-/// Indents code in place of its fences, and makes bold what is marked so.
+/// Indents code in place of its fences, keeps only the text of links, and makes bold what is marked so.
 fn for_terminal(markdown: &str) -> String {
+    let link = pattern(r"\[([^\[\]]+)\]\([^()\s]+\)");
     let (mut text, mut is_code) = (String::new(), false);
     for line in markdown.lines() {
         if line.starts_with("```") {
@@ -43,6 +45,7 @@ fn for_terminal(markdown: &str) -> String {
         } else if is_code {
             text += &format!("    {line}\n");
         } else {
+            let line = link.replace_all(line, "$1");
             let parts = line.split("**").enumerate();
             text.extend(
                 parts.map(

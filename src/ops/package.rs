@@ -1,6 +1,5 @@
 //! `crdpack package`: `sync --check`, `verify`, then the archive and what describes it.
 
-use crate::package::sbom;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::chart::{Chart, archive, content_digest};
 use crate::context::{Context, Outcome};
 use crate::digest::Digest;
-use crate::kube::images;
+use crate::kube::{Lookup, images};
 use crate::live::rehearsal::{self, RehearsalOptions};
 use crate::memo::{Memo, has_outside_schema};
 use crate::package::plan::{self, Inputs, SyncOptions};
@@ -18,7 +17,7 @@ use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
 use crate::package::verify::{self, VerifyOptions};
-use crate::package::{Kptfile, Lock, fresh, raised};
+use crate::package::{Kptfile, Lock, fresh, raised, sbom};
 use crate::render::Helm;
 use crate::report::{Finding, Report, Section};
 use crate::scratch::write_atomically;
@@ -67,6 +66,9 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
         }
     };
     plan::warn_of_old_keeper(context, &lock);
+    if target.options.supplied_values()?.entries().next().is_some() {
+        context.note("the values given apply to the checks and the image list; the archive keeps chart/values.yaml");
+    }
     let path = context.path(&options.out).join(target.chart.archive_name());
 
     let memo = memo(context, &tree, &target)?;

@@ -116,7 +116,7 @@ impl Entry {
 }
 
 /// The entries that would accept a report's breaking changes, for a person to review and give reasons.
-pub fn entries_for(report: &Report) -> Section {
+pub fn entries_for(context: &Context, report: &Report) -> Section {
     const SHOWN: usize = 12;
     let mut lines = Vec::new();
     for finding in report.findings.iter().filter(|finding| finding.severity == crate::report::Severity::Error) {
@@ -128,11 +128,13 @@ pub fn entries_for(report: &Report) -> Section {
             lines.push(format!("  - {{check: {}, object: {object}{field}, reason: \"\"}}", finding.check));
         }
     }
-    lines.dedup();
-    if lines.len() > SHOWN {
-        let more = format!("  # and {} more; `object` and `field` take * as a wildcard", lines.len() - SHOWN);
+    let mut seen = BTreeSet::new();
+    lines.retain(|line| seen.insert(line.clone()));
+    if lines.len() > SHOWN && !context.verbose() {
+        let more =
+            format!("  # and {} more, which -v shows; `object` and `field` take * as a wildcard", lines.len() - SHOWN);
         lines.splice(SHOWN.., [more]);
     }
-    let title = "To accept a change that you have reviewed, add its entry to kptfile with a reason".to_owned();
+    let title = "Entries for the `allow` list in kptfile: review each breaking change, and give a reason".to_owned();
     Section::Drawing { title, text: format!("allow:\n{}", lines.join("\n")) }
 }

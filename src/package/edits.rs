@@ -31,7 +31,10 @@ pub fn of_fork(context: &Context) -> Result<Vec<Edit>> {
     };
     let mut edits = Vec::new();
     if layout != Layout::Fork {
-        context.note("only a fork has edits to upstream's files; `crdpack diff OLD NEW` compares two releases");
+        context.note(
+            "only a fork has edits to upstream's files; to compare two releases, run `crdpack diff OLD NEW` or \
+             `crdpack bump VERSION --dry-run`",
+        );
     } else {
         let pin = lock.require_upstream()?;
         let upstream = Fetcher::new(context)?.chart(&pin.source, Some(pin), Policy::default())?;

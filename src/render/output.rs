@@ -74,6 +74,8 @@ pub fn failure(chart: &str, stderr: &str) -> anyhow::Error {
         "run that in the package's folder, and commit the archive that it writes"
     } else if cause.starts_with("validation: ") {
         "correct that in the chart's Chart.yaml"
+    } else if cause.to_lowercase().contains("additional propert") {
+        "the chart's schema has no such value: correct its spelling, or remove it"
     } else if cause.contains("kubeVersion") {
         "choose a version that the chart supports, with --kube-version or `kubeVersion` in kptfile"
     } else if ["api version", "apiversion", "capabilities"].iter().any(|words| cause.to_lowercase().contains(words)) {

@@ -14,7 +14,8 @@ pub fn fetch(path: &Path, shape: Shape) -> Result<Blob> {
     if !path.exists() {
         bail!(problem(
             format!("{} does not exist", path.display()),
-            "a path is relative to the package; for a chart in a repository, give its name and --repo URL"
+            "a path is relative to the package; for a chart in a repository, give its name and --repo URL, or --repo @NAME \
+             after `helm repo add NAME`"
         ));
     }
     if shape == Shape::Chart && path.join("index.yaml").is_file() && !path.join("Chart.yaml").exists() {

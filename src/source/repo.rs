@@ -22,6 +22,9 @@ impl Fetcher {
     }
 
     pub(super) fn index_entries(&self, repo: &str, chart: &str) -> Result<Entries> {
+        if repo.ends_with("/index.yaml") {
+            bail!(problem(format!("{} is an index, not a repository", redacted(repo)), "leave out /index.yaml"));
+        }
         let at = join(&self.reached_at(repo)?, "index.yaml")?;
         if is_local(&at) && !local_path(&self.context, &at).exists() {
             bail!(problem(

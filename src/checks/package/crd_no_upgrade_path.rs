@@ -17,8 +17,10 @@ const ID: CheckId = CheckId::CrdNoUpgradePath;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause<'a> {
     NoKeeper,
-    /// It is in upstream's own `crds/`, where the keeper can only notice that it is stale.
-    OnlyWatched,
+    /// It is in a `crds/` file that `sync` did not write, where the keeper can only notice that it is stale.
+    OnlyWatched {
+        in_subchart: bool,
+    },
     /// A package leaves it as upstream has it, because clusters share its API.
     Shared,
     /// A keeper of format 1 upgrades it only for the release that it is stamped for.
@@ -36,7 +38,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 /// Whether a finding's remedy is `upgrade.crds: CreateReplace`.
 pub fn advises_create_replace(release: &Release<'_>) -> bool {
-    by_cause(release).keys().any(|cause| matches!(cause, Cause::NoKeeper | Cause::OnlyWatched))
+    by_cause(release).keys().any(|cause| matches!(cause, Cause::NoKeeper | Cause::OnlyWatched { .. }))
         && other_in_crds_folder(release).is_none()
 }
 
@@ -59,7 +61,7 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
         let is_solved = match cause {
             Cause::NoKeeper | Cause::Shared => overwrites || has_hook,
             // A hook comes too late: the keeper has stopped the upgrade by then.
-            Cause::OnlyWatched | Cause::OldKeeper(_) => overwrites,
+            Cause::OnlyWatched { .. } | Cause::OldKeeper(_) => overwrites,
             Cause::NotOwned(_) => takes_ownership,
         };
         if !is_solved {
@@ -73,7 +75,8 @@ fn cause<'a>(release: &Release<'a>, keepers: Option<&Keepers<'_>>, crd: Crd<'a>)
     let Some(keepers) = keepers else { return Some(Cause::NoKeeper) };
     if !keepers.manage(crd) {
         let unwatched = if crd.is_shared_api() && keepers.own().is_some() { Cause::Shared } else { Cause::NoKeeper };
-        return Some(if keepers.watch(crd) { Cause::OnlyWatched } else { unwatched });
+        let in_subchart = !crd.origin.file.starts_with("crds/");
+        return Some(if keepers.watch(crd) { Cause::OnlyWatched { in_subchart } } else { unwatched });
     }
     let stamped = |key| crd.object().annotation(key).unwrap_or("none");
     let stamp = (stamped(crd::RELEASE_NAME), stamped(crd::RELEASE_NAMESPACE));
@@ -129,7 +132,7 @@ fn under_helm(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity,
         None => format!("{}; under Flux, set `upgrade.crds: CreateReplace`", without_flux(cause)),
     };
     match cause {
-        Cause::NoKeeper | Cause::OnlyWatched => (Severity::Warning, never, by_hand()),
+        Cause::NoKeeper | Cause::OnlyWatched { .. } => (Severity::Warning, never, by_hand()),
         Cause::Shared => (Severity::Note, never, SHARED.to_owned()),
         Cause::OldKeeper(_) => (Severity::Warning, never, SYNC.to_owned()),
         Cause::NotOwned(_) => (
@@ -159,7 +162,7 @@ fn under_flux(
     match cause {
         Cause::NoKeeper => (Severity::Warning, format!("Flux will never upgrade {what}"), replace()),
         Cause::Shared => (Severity::Note, format!("Flux will never upgrade {what}"), SHARED.to_owned()),
-        Cause::OnlyWatched => (Severity::Error, stops, replace()),
+        Cause::OnlyWatched { .. } => (Severity::Error, stops, replace()),
         Cause::OldKeeper(_) => (Severity::Error, stops, SYNC.to_owned()),
         Cause::NotOwned(_) => (
             Severity::Error,
@@ -170,11 +173,17 @@ fn under_flux(
 }
 
 fn without_flux(cause: Cause<'_>) -> &'static str {
-    if cause == Cause::OnlyWatched {
-        "add `strip: true` under `crds:` in kptfile and run `crdpack sync`, so that the keeper upgrades them. If sync \
-         says that it cannot, run `crdpack apply` before each upgrade"
-    } else {
-        "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them"
+    match cause {
+        Cause::OnlyWatched { in_subchart: true } => {
+            "add `strip: true` under `crds:` in kptfile and run `crdpack sync`, so that the keeper upgrades them. If sync \
+             says that it cannot, run `crdpack apply` before each upgrade"
+        }
+        Cause::OnlyWatched { in_subchart: false } => {
+            "if they are your own, move their files to a folder outside chart/, add `sources: [{path: FOLDER}]` under \
+             `crds:` in kptfile and run `crdpack sync`, so that the keeper upgrades them. Otherwise run `crdpack apply` \
+             before each upgrade"
+        }
+        _ => "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them",
     }
 }
 

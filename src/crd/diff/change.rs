@@ -109,7 +109,7 @@ impl<'a> Change<'a> {
 pub fn transition(subject: &str, old: &Value, new: &Value) -> String {
     match (old, new) {
         (Value::Null, _) => format!("`{subject}` is set to {}", brief(new)),
-        (_, Value::Null) => format!("`{subject}` is no longer {}", brief(old)),
+        (_, Value::Null) => format!("`{subject}` is removed; it was {}", brief(old)),
         _ if old.is_string() != new.is_string() => {
             format!("`{subject}` goes from `{}` to `{}`", yaml::inline(old), yaml::inline(new))
         }

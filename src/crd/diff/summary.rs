@@ -40,7 +40,7 @@ pub fn summarise(have: Crd, want: Crd) -> Option<Summary> {
     };
     let kinds = [
         ("lacks", "", paths(|check| check == FIELD_ADDED)),
-        ("has", " that it should not", paths(|check| check == FIELD_REMOVED)),
+        ("has", " too many", paths(|check| check == FIELD_REMOVED)),
         ("validates", " differently", paths(|check| check != FIELD_ADDED && check != FIELD_REMOVED)),
     ];
     for (verb, how, paths) in kinds.into_iter().filter(|(_, _, paths)| !paths.is_empty()) {

@@ -207,8 +207,7 @@ fn summarises_drift() {
     assert_eq!(summary(&with_field("type: string"), &with_field("type: string, nullable: false")), None);
     assert!(summary(&with_field("description: a"), &with_field("description: b")).unwrap().only_prose);
     let stale = summary(&with_field("properties: {a: {}, x: {}}"), &with_field("properties: {a: {minimum: 1}, b: {}}"));
-    let lines =
-        ["lacks 1 field: spec.b", "has 1 field that it should not: spec.x", "validates 1 field differently: spec.a"];
+    let lines = ["lacks 1 field: spec.b", "has 1 field too many: spec.x", "validates 1 field differently: spec.a"];
     assert_eq!(stale.map(|it| (it.only_prose, it.lines)), Some((false, lines.map(String::from).into())));
     let unserved = summary(&with_spec(""), &with_spec("versions: [{name: v1, storage: true}]")).unwrap();
     assert_eq!(unserved.lines, ["serves v1, and should serve no version"]);

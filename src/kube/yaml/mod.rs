@@ -117,6 +117,10 @@ fn is_filler(line: &str) -> bool {
 
 /// Turns serde's "unknown field `x`, expected one of …" into a suggestion.
 fn explain(message: &str) -> anyhow::Error {
+    if message.starts_with("duplicate mapping key") {
+        let message = message.replace(", set DuplicateKeyPolicy in Options if acceptable", "");
+        return problem(message, "write the key once, with all of its entries under it");
+    }
     let misspelt = ["unknown field `", "unknown variant `"].iter().find_map(|start| message.split_once(start));
     let Some((wrong, rest)) = misspelt.and_then(|(_, rest)| rest.split_once('`')) else {
         return anyhow::Error::msg(message.to_owned());

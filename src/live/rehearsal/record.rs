@@ -83,7 +83,7 @@ impl Record {
         report.data.insert("rehearsal".into(), data);
         let lists = [
             ("Deleted by the upgrade, holding no data", Vec::from_iter(self.deleted)),
-            ("Stood in for", Vec::from_iter(self.stand_ins)),
+            ("Replaced with stand-ins", Vec::from_iter(self.stand_ins)),
             ("Skipped", Vec::from_iter(self.skipped)),
             ("Rehearsal", vec![format!("{what}: {result}"), format!("{versions}; Helm {helm}")]),
         ];

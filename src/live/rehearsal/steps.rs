@@ -140,7 +140,10 @@ impl<'a> Steps<'a> {
     fn deploy(&mut self, step: Step, side: &Side<'_>) -> Result<Option<Done>> {
         let (scene, cluster) = (self.scene, &self.plane.cluster);
         let is_upgrade = step == Step::Upgrade;
-        self.context.status(if is_upgrade { "Upgrading" } else { "Installing" }, side.title());
+        match is_upgrade {
+            true => self.context.status("Upgrading", format!("to {}", side.title())),
+            false => self.context.status("Installing", side.title()),
+        }
         let flags = if step == Step::InstallOld { &[] } else { self.helm_flags };
         let deploy =
             Deploy { kubeconfig: &self.plane.admin_kubeconfig(), home: self.plane.folder(), is_upgrade, flags };

@@ -107,7 +107,7 @@ impl Summary<'_> {
         }
 
         let mut report = self.changes;
-        let entries = (self.ending == Ending::Stopped).then(|| allow::entries_for(&report));
+        let entries = (self.ending == Ending::Stopped).then(|| allow::entries_for(context, &report));
         report.sections.splice(..0, sections);
         report.sections.extend(entries);
         report.data.insert("bump".into(), data);
@@ -197,9 +197,8 @@ impl Summary<'_> {
 
     fn left(&self) -> Vec<String> {
         let version = self.moved.chart.version();
-        let stays = (version == self.previous.chart.version()).then(|| {
-            format!("the package's own version, {version}, does not follow upstream's: raise it before publishing")
-        });
+        let stays = (version == self.previous.chart.version())
+            .then(|| format!("the package's own version stays at {version}: raise it before publishing"));
         let sources = self
             .moved
             .plan

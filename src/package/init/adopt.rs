@@ -31,10 +31,11 @@ pub fn adopt(
     options: &InitOptions,
 ) -> Result<Lock> {
     if tree.get(&in_chart("Chart.yaml")).is_none() {
-        bail!(problem(
-            format!("there is no chart in {} to adopt", tree.shown("chart")),
-            "name a source, as in `crdpack init CHART --repo URL --version VERSION`"
-        ));
+        let help = match context.path("Chart.yaml").exists() {
+            true => "this folder is a chart itself: put it in a folder named chart, and run `crdpack init` beside that",
+            false => "name a source, as in `crdpack init CHART --repo URL --version VERSION`",
+        };
+        bail!(problem(format!("there is no {} to adopt", tree.shown("chart/Chart.yaml")), help));
     }
     let chart = tree.chart()?;
     if options.layout == Some(Layout::Crds) {

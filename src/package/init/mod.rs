@@ -155,7 +155,7 @@ pub fn create(
     let plan = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &sync_options, None)?;
     if plan.routes.values().any(|route| *route == Route::Keeper) && !silenced.is_empty() {
         context.note(format!(
-            "these upstream values no longer affect the CRDs at install time: {}",
+            "the CRDs are now plain files that an uninstall keeps, and these upstream values no longer affect them: {}",
             some_of(&silenced, 16)
         ));
     }

@@ -40,6 +40,7 @@ pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
     let finding = |(path, change): (&str, Change)| {
         let state = match change {
             Change::Added => "is missing",
+            Change::Modified if path == in_chart(keeper::TEMPLATE) => "no longer fits the chart's CRDs and values",
             Change::Modified => "differs from what kptfile gives",
             Change::Removed => "is no longer part of the package",
         };

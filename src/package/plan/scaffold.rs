@@ -54,21 +54,20 @@ impl Draft<'_> {
             .filter_map(leaks_of)
             .min_by_key(|(_, leaks)| leaks.len())
             .unwrap_or((2, BTreeSet::new()));
+        let (key, entry, kept) = candidates[choice];
+        self.remarks.notes.push(match choice {
+            0 => format!("upstream's chart is a dependency with the alias `{key}`, so its values go under `{key}:`"),
+            1 => format!(
+                "upstream's chart is a dependency with the alias `{key}`, so its values go under `{key}:`. In \
+                 chart/values.yaml, `nameOverride` keeps the alias out of names, selectors and labels"
+            ),
+            _ => format!("an alias would rename resources or change selectors, so upstream's values go under `{name}`"),
+        });
         if !leaks.is_empty() {
             let fields: BTreeSet<&String> = leaks.iter().map(|(_, field)| field).collect();
             self.remarks.notes.push(format!("the alias `{ALIAS}` replaces the chart's name in {}", some_of(fields, 4)));
         }
-        match choice {
-            1 => self.remarks.notes.push(format!(
-                "chart/values.yaml has {ALIAS}.nameOverride, because the alias would change names, selectors or labels"
-            )),
-            2 => self.remarks.notes.push(format!(
-                "an alias would rename resources or change selectors, so upstream's values go under `{name}`"
-            )),
-            _ => {}
-        }
 
-        let (key, entry, kept) = candidates[choice];
         self.tree.write(&in_chart("Chart.yaml"), chart_yaml(&upstream.chart, entry));
         let mut comment = format!("# Values for the upstream chart go under `{key}`.\n");
         if choice == 1 {

@@ -63,7 +63,7 @@ impl Draft<'_> {
                     let removed: BTreeSet<&String> = attempt.values().flat_map(|edit| &edit.removed).collect();
                     if !removed.is_empty() {
                         let crds = count(removed.len(), "CRD");
-                        remarks.notes.push(format!("stripped {crds} that no value turns off from upstream's files"));
+                        remarks.notes.push(format!("stripped {crds} from upstream's files, for lack of a switch"));
                     }
                     return Ok(Some((attempt, crds)));
                 }

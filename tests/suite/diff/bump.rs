@@ -69,6 +69,8 @@ fn a_dry_run_and_a_failed_bump_leave_every_byte() {
     assert_eq!(run.findings("field-enum")[0]["severity"], "error");
     assert_eq!(run.json()["bump"]["written"], true);
     assert!(project.read("CHANGELOG.md").contains("Breaking changes to CRDs: widgets.example.com"));
+    run.never_says("is older than");
+    project.run(&["bump", "--version=1.1.0", "--dry-run"]).ok().says("1.1.0 is older than 2.0.0");
 }
 
 #[test]

@@ -34,8 +34,11 @@ fn init_says_what_it_wanted() {
     let init = |flags: &[&str]| project.run(&[&["init", "widget-operator", "--repo", &repository], flags].concat());
     project.run(&["init", &repository]).exits(2).says("is a repository, not a chart");
     project.run(&["init", "widget-operator", "--repo=charts.example.com"]).exits(2).says("starts with https://");
+    let index = format!("--repo={repository}/index.yaml");
+    project.run(&["init", "widget-operator", &index]).exits(2).says("leave out /index.yaml");
     init(&["--suffix=bb.0"]).exits(2).says("only letters, digits and dashes");
-    init(&["--set=upstream.replicaCount=3"]).ok();
+    init(&["--set=upstream.replicaCount=3"]).ok().says("its values go under `upstream:`");
+    project.run(&["-C", "chart", "init"]).exits(2).says("this folder is a chart itself");
     assert_eq!(project.yaml("chart/values.yaml")["upstream"]["replicaCount"], 3);
 }
 
@@ -82,4 +85,34 @@ fn an_umbrella_that_is_verified_as_a_chart_is_pointed_out() {
         .run(&["verify", "../upstream"])
         .ok()
         .says("renders 1 HelmRelease, whose charts were not looked at; --umbrella");
+}
+
+#[test]
+fn a_crd_of_your_own_goes_to_the_keeper_as_a_source() {
+    let project = need!(sample("0.1.0", &[])).file("chart/crds/mine.yaml", crd("Mine"));
+    project.run(&["sync"]).ok();
+    project.run(&["verify"]).ok().says("`sources: [{path: FOLDER}]`").never_says("strip: true");
+
+    std::fs::remove_file(project.path("chart/crds/mine.yaml")).unwrap();
+    project.write("mine/mine.yaml", crd("Mine"));
+    project.replace("kptfile", "\ncrds:\n", "\ncrds:\n  sources: [{path: mine}]\n");
+    project.run(&["sync"]).ok();
+    project.run(&["verify"]).ok().never_says("crd-no-upgrade-path");
+}
+
+#[test]
+fn values_given_to_package_are_said_not_to_reach_the_archive() {
+    let project = need!(sample("0.1.0", &[]));
+    let plain = project.run(&["package", "--format=json"]).ok().never_says("the archive keeps");
+    let given = project.run(&["package", "--format=json", "--set=upstream.image.tag=9"]).ok().says("the archive keeps");
+    assert_eq!(given.json()["sha256"], plain.json()["sha256"]);
+}
+
+#[test]
+fn a_mistake_in_a_key_is_named_as_one() {
+    let project = need!(sample("0.1.0", &[]));
+    project.write("chart/values.schema.json", r#"{"properties": {"upstream": {}}, "additionalProperties": false}"#);
+    project.run(&["verify", "--set=upstram.a=1"]).exits(2).says("correct its spelling");
+    project.write("kptfile", project.read("kptfile") + "allow: []\nallow: []\n");
+    project.run(&["sync"]).exits(2).says("write the key once").never_says("DuplicateKeyPolicy");
 }

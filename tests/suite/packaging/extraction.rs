@@ -52,7 +52,7 @@ fn finds_a_switch_whatever_it_is_called() {
         ("templates/b.yaml", &behind("and .Values.bootstrap.apis .Values.withGadgets", &crd("Gadget"))),
         ("templates/c.yaml", &behind("not .Values.skipCRDs", &crd("Gizmo"))),
     ]));
-    project.run(&["init", "../upstream"]).ok().says("no longer affect the CRDs at install time: withGadgets");
+    project.run(&["init", "../upstream"]).ok().says("no longer affect them: withGadgets");
     assert_eq!(
         project.yaml("chart/values.yaml"),
         json!({"upstream": {"bootstrap": {"apis": false}, "skipCRDs": true}})
