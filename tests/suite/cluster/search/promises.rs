@@ -84,8 +84,9 @@ impl Upgrade {
     /// A template cannot read the manifest of upstream's revision, so there it may only suspect.
     fn may_be_deleted(&self, live: &Value) -> bool {
         let recipe = self.shape.recipe();
-        let is_rendered = namesake(&self.wanted(), live).is_some()
-            && (recipe.templates_crds() || recipe.moves_crds && !self.is_the_others(live) && !self.may_be_newer(live));
+        // A new label does not free a CRD from the release that it names.
+        let is_keepers = recipe.moves_crds && !self.may_be_the_others(live) && !self.may_be_newer(live);
+        let is_rendered = namesake(&self.wanted(), live).is_some() && (recipe.templates_crds() || is_keepers);
         !is_kept(live) && !is_rendered && self.own.may_hold(live)
     }
 
