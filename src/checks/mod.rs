@@ -36,10 +36,8 @@ type ChainCheck = fn(&Chain<'_>) -> Vec<Finding>;
 type Needs = fn(&Object) -> Option<Range>;
 
 /// What the checks need that is not part of the release.
-pub struct RunOptions<'a> {
+pub struct RunOptions {
     pub now: Timestamp,
-    /// A second render of the same release, which shows what changes by itself.
-    pub rendered_again: Option<&'a [Object]>,
     pub draws_chains: bool,
 }
 
@@ -55,23 +53,31 @@ pub fn needed_by_others(object: &Object) -> Option<Range> {
     [webhook::NEEDS, cert::NEEDS, resource::NEEDS].concat().iter().filter_map(|needs| needs(object)).max()
 }
 
-pub fn run(release: &Release<'_>, options: &RunOptions<'_>) -> Report {
+pub fn run(release: &Release<'_>, options: &RunOptions) -> Report {
     let checks = [crd::CHECKS, resource::CHECKS, package::CHECKS, umbrella::CHECKS].concat();
     let (mut report, findings) = rayon::join(
         || follow_chains(release, options),
         || checks.par_iter().flat_map_iter(|check| check(release)).collect::<Vec<_>>(),
     );
+    add(release, findings, &mut report);
+    report
+}
+
+/// Adds what changes by itself, as a second render of the same release shows.
+pub fn compare_renders(release: &Release<'_>, rendered_again: Option<&[Object]>, report: &mut Report) {
+    add(release, rendered_again.map(|again| unstable::check(release, again)).unwrap_or_default(), report);
+}
+
+fn add(release: &Release<'_>, findings: Vec<Finding>, report: &mut Report) {
     report.findings.extend(findings);
-    report.findings.extend(options.rendered_again.iter().flat_map(|again| unstable::check(release, again)));
     for finding in &mut report.findings {
         finding.object = release.scopes.place(finding.object.clone(), release.namespace);
     }
     report.findings.sort();
     report.findings.dedup();
-    report
 }
 
-fn follow_chains(release: &Release<'_>, options: &RunOptions<'_>) -> Report {
+fn follow_chains(release: &Release<'_>, options: &RunOptions) -> Report {
     if release.objects.iter().all(|object| object.webhook_clients().is_empty()) {
         return Report::default();
     }

@@ -17,7 +17,7 @@ use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
 use crate::package::verify::{self, VerifyOptions};
-use crate::package::{Kptfile, Lock, fresh, raised, sbom};
+use crate::package::{Lock, fresh, raised, sbom};
 use crate::render::Helm;
 use crate::report::{Finding, Report, Section};
 use crate::scratch::write_atomically;
@@ -71,11 +71,12 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     }
     let path = context.path(&options.out).join(target.chart.archive_name());
 
-    let memo = memo(context, &tree, &target)?;
+    let (memo, doubt) = both(|| memo(context, &tree, &target), || fresh::doubt(context, &tree, &kptfile, &lock));
+    let (memo, doubt) = (memo?, doubt?);
     let (verdict, archive) = match memo.as_ref().and_then(Memo::recall::<Verdict>) {
         Some(verdict) => {
             // Pins are checked on every use, and a local source may have changed.
-            if fresh::doubt(context, &tree, &kptfile, &lock)?.is_some() {
+            if doubt.is_some() {
                 Inputs::fetch(&Fetcher::new(context)?, &tree, &kptfile, Some(&lock), &SyncOptions::default())?;
             }
             context.detail("Reusing", "the checks of an earlier run on the same inputs");
@@ -83,7 +84,7 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
             (verdict, present.map_or_else(|| archive::write(&target.chart), Ok)?)
         }
         None => {
-            let (drift, built) = both(|| drift(context, &mut tree, &kptfile, &lock), || build(context, &target));
+            let (drift, built) = both(|| drift(context, &mut tree, doubt), || build(context, &target));
             let drift = drift?;
             if !drift.is_empty() {
                 return Ok(drift.into());
@@ -118,8 +119,8 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     Ok(report)
 }
 
-fn drift(context: &Context, tree: &mut Tree, kptfile: &Kptfile, lock: &Lock) -> Result<Vec<Finding>> {
-    let Some(doubt) = fresh::doubt(context, tree, kptfile, lock)? else { return Ok(Vec::new()) };
+fn drift(context: &Context, tree: &mut Tree, doubt: Option<String>) -> Result<Vec<Finding>> {
+    let Some(doubt) = doubt else { return Ok(Vec::new()) };
     context.detail("Checking", format!("against upstream, because {doubt}"));
     plan::check(context, tree)
 }

@@ -38,7 +38,7 @@ pub fn run_on_manifests(
     };
     note_nested(context, "the manifests hold", &umbrella::nested(&objects));
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
-    let mut report = merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release, None))]);
+    let mut report = merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release))]);
     settings.allowed.apply(context, &mut report, |_| false);
     report.less_hidden(context).print(context)
 }

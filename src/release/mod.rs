@@ -11,12 +11,11 @@ use std::collections::BTreeMap;
 
 use crate::checks::{self, Release, RunOptions};
 use crate::context::Context;
-use crate::kube::Object;
 use crate::report::{Finding, Report, Section};
 
-/// Checks objects as one release. `rendered_again` shows which certificates change with every render.
-pub fn check_release(context: &Context, release: &Release<'_>, rendered_again: Option<&[Object]>) -> Report {
-    checks::run(release, &RunOptions { now: jiff::Timestamp::now(), rendered_again, draws_chains: context.verbose() })
+/// Checks objects as one release.
+pub fn check_release(context: &Context, release: &Release<'_>) -> Report {
+    checks::run(release, &RunOptions { now: jiff::Timestamp::now(), draws_chains: context.verbose() })
 }
 
 /// Each finding and each drawing once, with the profiles that have it.

@@ -11,7 +11,7 @@ use super::store::StoredObject;
 use super::surroundings::Needs;
 use super::{Run, crd_setting};
 use crate::checks::umbrella::{Package, argo_cd, values_ignored};
-use crate::checks::{Installer, Release, crd_no_upgrade_path};
+use crate::checks::{Installer, Release, compare_renders, crd_no_upgrade_path};
 use crate::deployment::Controller;
 use crate::flux;
 use crate::kube::Object;
@@ -84,7 +84,8 @@ impl Run<'_> {
             release.installer = flux(self.crd_setting(entry));
         }
         let again = rendered.rendered_again.as_deref().map(load).transpose()?;
-        let mut report = check_release(self.context, &release, again.as_deref());
+        let mut report = check_release(self.context, &release);
+        compare_renders(&release, again.as_deref(), &mut report);
         paths::resolve(&mut report, &chart, &rendered.path, existing.iter().chain([deployment.object]));
 
         let findings = &mut report.findings;
@@ -123,7 +124,7 @@ impl Run<'_> {
             api_versions: &options.api_versions,
             ..Release::new(&options.name, &options.namespace, objects, existing)
         };
-        let mut report = check_release(self.context, &release, None);
+        let mut report = check_release(self.context, &release);
         // `package-order` speaks of an umbrella's resources whose CRD is not at hand.
         report.findings.retain(|it| it.check != CheckId::CrUnchecked);
         paths::resolve(&mut report, chart, path, &*existing);
@@ -151,7 +152,7 @@ impl Run<'_> {
             api_versions: &options.api_versions,
             ..Release::new(&options.name, &options.namespace, &objects, &existing)
         };
-        let mut findings = check_release(self.context, &release, None).findings;
+        let mut findings = check_release(self.context, &release).findings;
         leave_to_their_owners(&mut findings, &release, &others);
         // Both controllers apply CRDs before the rest, and how they apply them is not known here.
         findings.retain(|it| !matches!(it.check, CheckId::CrdRace | CheckId::CrdTooLarge | CheckId::CrUnchecked));

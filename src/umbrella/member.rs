@@ -11,7 +11,7 @@ use super::plan::{self, Entry};
 use super::render::Renderer;
 use crate::chart::values;
 use crate::checks::umbrella::argo_cd;
-use crate::checks::{Release, needs_second_render};
+use crate::checks::{Release, compare_renders, needs_second_render};
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::value::nested;
@@ -70,7 +70,9 @@ pub fn check_profile(
             value_proof: &|paths| value_proof::read_among(context, &deployed.target.chart, &with_values, paths),
             ..deployed.release(&entry, &around)
         };
-        check_release(context, &release, again.as_deref())
+        let mut report = check_release(context, &release);
+        compare_renders(&release, again.as_deref(), &mut report);
+        report
     };
     argo_cd::adjust(&mut report.findings, &entry.deployment);
     paths::resolve(&mut report, &target.chart, &target.path, contents.cluster());

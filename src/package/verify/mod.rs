@@ -94,8 +94,6 @@ fn check_profile(
     plan: &Plan,
 ) -> Result<(Report, Render)> {
     let Rendered { objects, unreadable } = staged.render_leniently(&plan.options).map_err(|error| plan.blame(error))?;
-    let render_again = || staged.render_templates(&plan.options).map_err(|error| plan.blame(error));
-    let rendered_again = checks::needs_second_render(&target.chart, &objects).then(render_again).transpose()?;
     let mut existing = plan.existing.clone();
     settings.add_secrets(&mut existing, &objects, &plan.options.namespace);
     let release = Release {
@@ -108,7 +106,12 @@ fn check_profile(
         api_versions: &plan.options.api_versions,
         ..Release::new(&plan.options.name, &plan.options.namespace, &objects, &existing)
     };
-    let mut report = check_release(context, &release, rendered_again.as_deref());
+    let render_again = || staged.render_templates(&plan.options).map_err(|error| plan.blame(error));
+    let (mut report, again) = both(
+        || check_release(context, &release),
+        || checks::needs_second_render(&target.chart, &objects).then(render_again).transpose(),
+    );
+    checks::compare_renders(&release, again?.as_deref(), &mut report);
     report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));
     paths::resolve(&mut report, &target.chart, &target.path, &existing);
     report.findings.extend(unshipped::check(target, staged, plan, &objects)?);
