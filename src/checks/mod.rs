@@ -65,7 +65,9 @@ pub fn run(release: &Release<'_>, options: &RunOptions) -> Report {
 
 /// Adds what changes by itself, as a second render of the same release shows.
 pub fn compare_renders(release: &Release<'_>, rendered_again: Option<&[Object]>, report: &mut Report) {
-    add(release, rendered_again.map(|again| unstable::check(release, again)).unwrap_or_default(), report);
+    if let Some(again) = rendered_again {
+        add(release, unstable::check(release, again), report);
+    }
 }
 
 fn add(release: &Release<'_>, findings: Vec<Finding>, report: &mut Report) {

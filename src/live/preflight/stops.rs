@@ -14,8 +14,8 @@ pub fn findings(survey: &Survey<'_>) -> Vec<Finding> {
 }
 
 fn refused_values(survey: &Survey<'_>) -> Option<Finding> {
-    let subject = survey.subject;
-    let values = survey.reused_values().unwrap_or(&subject.values);
+    let (subject, reused) = (survey.subject, survey.reused_values());
+    let values = reused.unwrap_or(&subject.values);
     let keepers = Keepers::of(&subject.chart, values);
     let keeper = keepers.own()?;
     let home = &keeper.facts.upstream;
@@ -23,21 +23,21 @@ fn refused_values(survey: &Survey<'_>) -> Option<Finding> {
     let misplaced = misplaced.map(|key| format!("move `{key}` to `{home}.{key}`"));
     let switched_on = keeper.changed_switches(values).into_iter().map(|path| format!("remove `{path}`"));
     let edits: Vec<String> = misplaced.chain(switched_on).collect();
+    if edits.is_empty() {
+        return None;
+    }
     let message = format!("the CRD keeper will stop this release over {}", count(edits.len(), "value"));
     let finding = Finding::error(CheckId::ValuesIgnored, ObjectRef::other("Release", &subject.name), message);
     let listed = some_of(&edits, 12);
-    (!edits.is_empty()).then(|| match survey.reused_values() {
-        None => finding.help(listed),
-        Some(_) => {
-            finding.detail("from", "the live release, whose values Helm reuses if it is given none").help(format!(
-                "save them with `{} get values {} -n {} -o yaml > values.yaml`, {listed}, and upgrade with \
-             `--reset-values -f values.yaml`",
-                subject.commands.helm,
-                word(&subject.name),
-                word(&subject.namespace)
-            ))
-        }
-    })
+    if reused.is_none() {
+        return Some(finding.help(listed));
+    }
+    let (helm, name, namespace) = (&subject.commands.helm, word(&subject.name), word(&subject.namespace));
+    let help = format!(
+        "save them with `{helm} get values {name} -n {namespace} -o yaml > values.yaml`, {listed}, and upgrade with \
+         `--reset-values -f values.yaml`"
+    );
+    Some(finding.detail("from", "the live release, whose values Helm reuses if it is given none").help(help))
 }
 
 /// A hook may get its CRD from an earlier hook, so hooks are left out.

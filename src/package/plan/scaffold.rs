@@ -55,11 +55,12 @@ impl Draft<'_> {
             .min_by_key(|(_, leaks)| leaks.len())
             .unwrap_or((2, BTreeSet::new()));
         let (key, entry, kept) = candidates[choice];
+        let where_values_go =
+            format!("upstream's chart is a dependency with the alias `{key}`, so its values go under `{key}:`");
         self.remarks.notes.push(match choice {
-            0 => format!("upstream's chart is a dependency with the alias `{key}`, so its values go under `{key}:`"),
+            0 => where_values_go,
             1 => format!(
-                "upstream's chart is a dependency with the alias `{key}`, so its values go under `{key}:`. In \
-                 chart/values.yaml, `nameOverride` keeps the alias out of names, selectors and labels"
+                "{where_values_go}. In chart/values.yaml, `nameOverride` keeps the alias out of names, selectors and labels"
             ),
             _ => format!("an alias would rename resources or change selectors, so upstream's values go under `{name}`"),
         });
