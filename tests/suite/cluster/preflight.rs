@@ -54,7 +54,7 @@ fn a_dropped_stored_version_is_an_error_whose_remedy_works() {
 
 #[test]
 fn a_kind_that_the_cluster_does_not_serve_stops_the_install() {
-    under_helm4("unserved", |it| {
+    under_helm4("unknown-kind", |it| {
         let (chart, sample) = (it.upstream(InFolder, &[kind("Widget")]), ["--set=sample=Gadget"]);
         assert_eq!(found(&it.crdpack("preflight", &chart, &sample).exits(1), "crd-race"), ["error Gadget/sample"]);
         it.install(&chart, &sample).exits(1).says("no matches for kind");

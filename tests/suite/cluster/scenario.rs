@@ -1,8 +1,9 @@
 //! One story on the shared API server, in a namespace and an API group of its own.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use serde_json::{Value, json};
@@ -25,6 +26,7 @@ pub struct Scenario {
 
 /// Plays `story` under Helm 3, then under Helm 4.
 pub fn under_both_helms(name: &str, story: impl Fn(&Scenario)) {
+    claim(name);
     let (helms, plane) = (need!(tools::helms()), need!(ControlPlane::shared()));
     for (helm, major) in helms.into_iter().zip([3, 4]) {
         println!("{name}, under Helm {major}");
@@ -34,8 +36,16 @@ pub fn under_both_helms(name: &str, story: impl Fn(&Scenario)) {
 
 /// For a story in which Helm's major plays no part.
 pub fn under_helm4(name: &str, story: impl Fn(&Scenario)) {
+    claim(name);
     let ([_, helm], plane) = (need!(tools::helms()), need!(ControlPlane::shared()));
     story(&Scenario::new(plane, helm, 4, name));
+}
+
+/// The shared server restarts whenever no test holds it, so two stories of one name would clash only on some runs.
+fn claim(name: &str) {
+    static NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let is_new = NAMES.lock().unwrap().insert(name.to_owned());
+    assert!(is_new, "another story is named {name}");
 }
 
 impl Scenario {
