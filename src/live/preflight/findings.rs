@@ -7,6 +7,7 @@ use crate::checks::has_crd_upgrade_hook;
 use crate::crd::Route;
 use crate::crd::{Crd, diff, served_spec};
 use crate::kube::{Lookup, Object};
+use crate::release::compare::needs_new_schema;
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::text;
 
@@ -35,7 +36,7 @@ pub fn findings(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
                 ownership(survey, shipped),
                 difference(survey, shipped),
                 conflict(survey, shipped),
-                race(survey, shipped),
+                race(survey, shipped).or_else(|| schema_race(survey, shipped)),
                 losses::lost_protection(survey, shipped),
             ]),
             Purpose::Apply { take_ownership, allow_data_loss } => {
@@ -222,5 +223,19 @@ fn race(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
             .detail("needs", format!("{}, serving {}", shipped.crd.id(), early.version()))
             .help(format!("run `{}` first", survey.subject.commands.apply))
             .at(Location::file(&early.origin.file)),
+    )
+}
+
+/// Helm does not wait after it upgrades a CRD, and the API server takes a moment to load the new schema.
+fn schema_race(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
+    let live = shipped.live().filter(|_| survey.helm_replaces(shipped))?;
+    let mut resources = survey.subject.objects.iter().filter(|object| shipped.crd.defines(object) && !object.is_hook());
+    let (resource, fields) = resources.find_map(|it| Some((it, needs_new_schema(live, shipped.crd, it)?)))?;
+    let message = format!("Helm may write this object before the API server has loaded the schema that takes {fields}");
+    Some(
+        Finding::note(RACE, resource.id(), message)
+            .detail("then", "the upgrade fails, or Helm 3 drops a new field and does not write it on a retry")
+            .help(format!("run `{}` first", survey.subject.commands.apply))
+            .at(Location::file(&resource.origin.file)),
     )
 }

@@ -13,6 +13,7 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use deletes::holds_data;
+pub use stale_crd::needs_new_schema;
 pub use summary::{abridge, count_changes, tally, verdict};
 pub use upgrade::{AskCluster, Live};
 pub use values::removed as removed_values;

@@ -46,8 +46,7 @@ fn finding(upgrade: &Upgrade<'_>, crd: Crd<'_>, resource: &Object) -> Option<Fin
             true => "the API server refuses the object",
             false => "Helm 4 fails, and Helm 3 lets the field be dropped",
         };
-        let needs: BTreeSet<String> = unfit.iter().map(|violation| without_indexes(&violation.path)).collect();
-        let message = format!("the cluster keeps the old CRD, which does not take {}", some_of(&needs, 3));
+        let message = format!("the cluster keeps the old CRD, which does not take {}", fields(&unfit));
         Finding::error(ID, id, message).detail("so", effect).at(upgrade.new.locate(resource, &steps(&first.path)))
     } else {
         // Helm resolves every kind of the manifest before it runs a hook or applies anything.
@@ -99,6 +98,16 @@ fn is_there_for_hook(upgrade: &Upgrade<'_>, crd: Crd<'_>, hook: &Object) -> bool
         true => runs_at(&crd, &["pre-upgrade"]) || has_job_before(upgrade),
         false => is_upgraded(upgrade, crd),
     }
+}
+
+/// The fields of a resource that only the new CRD takes, as text. None if there are none.
+pub fn needs_new_schema(old: Crd<'_>, new: Crd<'_>, resource: &Object) -> Option<String> {
+    let unfit = unfit(old.version_named(resource.version())?, new.version_named(resource.version())?, resource);
+    (!unfit.is_empty()).then(|| fields(&unfit))
+}
+
+fn fields(violations: &[Violation]) -> String {
+    some_of(violations.iter().map(|violation| without_indexes(&violation.path)).collect::<BTreeSet<_>>(), 3)
 }
 
 /// What the old version's schema has against a resource, and the new one's does not.

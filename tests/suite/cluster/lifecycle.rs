@@ -192,16 +192,16 @@ fn verify_knows_which_release_a_package_is_for() {
 #[test]
 fn a_release_may_use_a_field_that_is_new_in_upstreams_crds_folder() {
     under_both_helms("new-field", |it| {
-        let [old, new] =
-            [(kind("Widget"), "size"), (kind("Widget").field("colour"), "colour")].map(|(widget, field)| {
-                let folder = it.upstream(InFolder, &[widget]);
-                let own = format!(
-                    "apiVersion: {}/v1\nkind: Widget\nmetadata: {{name: own}}\nspec: {{{field}: large}}\n",
-                    it.group
-                );
-                it.project.write(&format!("{folder}/templates/objects.yaml"), own);
-                folder
-            });
+        let upstream = |widget, field: &str| {
+            let folder = it.upstream(InFolder, &[widget]);
+            let own = format!(
+                "apiVersion: {}/v1\nkind: Widget\nmetadata: {{name: own}}\nspec: {{{field}: large}}\n",
+                it.group
+            );
+            it.project.write(&format!("{folder}/templates/objects.yaml"), own);
+            folder
+        };
+        let (old, new) = (upstream(kind("Widget"), "size"), upstream(kind("Widget").field("colour"), "colour"));
         it.install(&old, &[]).ok();
         if it.is_helm4 {
             it.upgrade(&new, &[]).exits(1).says("colour");
@@ -210,7 +210,14 @@ fn a_release_may_use_a_field_that_is_new_in_upstreams_crds_folder() {
         it.plane.kubectl(&["delete", "crd", &it.crd_name("widgets")]).ok();
 
         it.install(&it.package(&old, &[]), &[]).ok();
-        it.upgrade(&it.package(&new, &[]), &[]).ok();
+        let package = it.package(&new, &[]);
+        let preflight = it.crdpack("preflight", &package, &[]).ok().says("spec.colour");
+        assert_eq!(found(&preflight, "crd-race"), ["note Widget/own"]);
+        let unused = it.package(&upstream(kind("Widget").field("colour"), "size"), &[]);
+        assert_eq!(found(&it.crdpack("preflight", &unused, &[]).ok(), "crd-race"), NOTHING);
+
+        // A second between Helm's requests settles the race that `preflight` has just named.
+        it.upgrade(&package, &["--qps=1", "--burst-limit=1"]).ok();
         assert_eq!(it.plane.get(&[&it.crd_name("widgets"), "own", "-n", &it.namespace])["spec"]["colour"], "large");
     });
 }
