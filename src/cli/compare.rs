@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::findings::SettingsFlag;
 use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::ops::bump::{self, BumpOptions};
@@ -64,6 +65,8 @@ pub struct Diff {
     #[arg(long = "profile", value_name = "PROFILE")]
     profiles: Vec<String>,
     #[command(flatten)]
+    settings: SettingsFlag,
+    #[command(flatten)]
     source: SourceFlags,
     #[command(flatten)]
     render: RenderFlags,
@@ -111,8 +114,10 @@ impl Diff {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
-            Self::Diff(command) if command.umbrella.umbrella => command.run_on_umbrellas(context),
-            Self::Diff(command) => command.run(context),
+            Self::Diff(command) => {
+                let context = &command.settings.add_to(context);
+                if command.umbrella.umbrella { command.run_on_umbrellas(context) } else { command.run(context) }
+            }
             Self::Bump(command) => {
                 let Bump { mut request, version_flag, check_images, dry_run, rehearse, allow_breaking, accept_digest } =
                     command;

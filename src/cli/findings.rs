@@ -1,4 +1,4 @@
-//! The flags by which `verify` and `package` say less.
+//! The flags by which a command says less.
 
 use std::path::PathBuf;
 
@@ -17,9 +17,21 @@ pub struct FindingFlags {
     /// Hide findings that are less severe than this
     #[arg(long, value_name = "SEVERITY", value_enum)]
     min_severity: Option<Severity>,
+    #[command(flatten)]
+    settings: SettingsFlag,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct SettingsFlag {
     /// Settings that many packages share: `deployedBy`, `existingSecrets` and `allow`
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
+}
+
+impl SettingsFlag {
+    pub fn add_to(&self, context: &Context) -> Context {
+        Context { settings: self.settings.as_ref().map(|file| context.path(file)), ..context.clone() }
+    }
 }
 
 impl FindingFlags {
@@ -30,7 +42,6 @@ impl FindingFlags {
         };
         let baseline = self.baseline.as_ref().map(read).transpose()?.unwrap_or_default();
         let hiding = Hiding { baseline, min_severity: self.min_severity, top: context.dir.clone() };
-        let settings = self.settings.as_ref().map(|file| context.path(file));
-        Ok(Context { hiding: hiding.into(), settings, ..context.clone() })
+        Ok(Context { hiding: hiding.into(), ..self.settings.add_to(context) })
     }
 }

@@ -132,6 +132,9 @@ impl Target {
         if path.is_dir() && !holds_chart(&path) {
             let help = match Kptfile::find(&path)? {
                 Some(_) => "run `crdpack sync` to write the package's chart",
+                None if named.is_some() => {
+                    "name a chart's folder or archive; for a GitOps folder, run `verify`, `diff` or `preflight` with --umbrella"
+                }
                 None => "name a chart's folder or archive, or start a package with `crdpack init`",
             };
             bail!(problem(format!("there is no Chart.yaml in {0} or in {0}/{CHART_DIR}", path.display()), help));

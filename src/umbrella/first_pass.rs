@@ -10,7 +10,6 @@ use crate::checks::umbrella::{InstalledCrd, package_unverified};
 use crate::checks::{may_change_by_itself, needs_second_render};
 use crate::deployment::{Dependencies, Obstacle};
 use crate::package::drift;
-use crate::package::settings::Settings;
 use crate::package::target::Target;
 use crate::release::paths;
 use crate::render::RenderOptions;
@@ -45,7 +44,6 @@ impl Pass<'_> {
     fn render_and_store(&self, index: usize) -> Result<RenderedPackage, Obstacle> {
         let (run, entry) = (self.run, &self.run.entries[index]);
         let mut deployed = run.renderer.render(run.contents, entry, || self.earlier_crds(index))?;
-        let settings = Settings::of(run.context, deployed.target.package.as_ref()).map_err(Obstacle::Unknown)?;
         let render_again = || run.renderer.objects(entry, &deployed);
         let mut again =
             needs_second_render(&deployed.target.chart, &deployed.objects).then(render_again).transpose()?;
@@ -56,7 +54,7 @@ impl Pass<'_> {
         });
         findings.extend(package_unverified::nested(&entry.package(None), &super::nested(&deployed.objects)));
         let rendered = RenderedPackage::new(&run.store, deployed, again.as_deref()).map_err(Obstacle::Unknown)?;
-        Ok(RenderedPackage { findings, settings, ..rendered })
+        Ok(RenderedPackage { findings, ..rendered })
     }
 
     fn drift(&self, target: &mut Target, with_values: RenderOptions) -> Result<Vec<Finding>> {

@@ -89,7 +89,7 @@ pub fn verify(
     let mut reports = Vec::new();
     for (contents, entries) in clusters.iter().zip(&entries) {
         let (store, crd_settings) = (DiskStore::new()?, OnceLock::new());
-        let settings = Settings::of(context, contents.chart.as_ref().and_then(|(target, _)| target.package.as_ref()))?;
+        let settings = contents.settings(context)?;
         let run = Run { context, renderer: &renderer, contents, settings: &settings, entries, store, crd_settings };
         reports.push((contents.cluster_folder.clone(), run.verify(options.only.is_empty())?));
     }

@@ -20,6 +20,7 @@ use crate::crd::keeper::Keepers;
 use crate::deployment::{Controller, Obstacle, Values, stated};
 use crate::error::{help_of, problem};
 use crate::kube::{Lookup, Object, Place, is_builtin};
+use crate::package::settings::Settings;
 use crate::package::target::Target;
 use crate::render::{Helm, RenderOptions, Secrets};
 use crate::source::Fetcher;
@@ -36,6 +37,7 @@ pub struct Deployed {
     /// Its options lack the values.
     pub target: Target,
     pub values: Values,
+    pub settings: Settings,
     /// The objects that reach the cluster.
     pub objects: Vec<Object>,
     secrets: Secrets,
@@ -74,7 +76,8 @@ impl<'a> Renderer<'a> {
         let variables = json!(contents.secrets);
         let secret_layers = values.layers.iter().filter(|layer| layer.is_secret).map(|layer| &layer.values);
         let secrets = Secrets::all_of(secret_layers.chain([&variables]));
-        let mut deployed = Deployed { target, values, objects: Vec::new(), secrets, skips_crds_folder };
+        let settings = Settings::of(self.context, target.package.as_ref()).map_err(Obstacle::Unknown)?;
+        let mut deployed = Deployed { target, values, settings, objects: Vec::new(), secrets, skips_crds_folder };
         let chart = &deployed.target.chart;
         self.context.status("Rendering", format!("{} ({} {})", entry.name, chart.name(), chart.version()));
         deployed.objects = self.objects(entry, &deployed)?;

@@ -43,7 +43,7 @@ pub struct SharedObject {
 
 impl RenderedPackage {
     pub fn new(store: &DiskStore, deployed: Deployed, again: Option<&[Object]>) -> Result<Self> {
-        let Deployed { target, values, objects, .. } = deployed;
+        let Deployed { target, values, settings, objects, .. } = deployed;
         let put = |objects: &[Object]| objects.par_iter().map(|it| store.put_object(it)).collect::<Result<Vec<_>>>();
         let stored = put(&objects)?;
         let installed = surroundings::as_installed(&objects, &target);
@@ -66,7 +66,7 @@ impl RenderedPackage {
             findings: Vec::new(),
             path: target.path,
             has_kptfile: target.package.is_some(),
-            settings: Settings::default(),
+            settings,
         })
     }
 }

@@ -120,7 +120,8 @@ fn compare_sides(
     existing: &[Object],
     is_whole: bool,
 ) -> Result<Report> {
-    let comparison = Comparison::new(renderer, sides, existing);
+    let allowed = sides[1].contents.settings(renderer.context)?.allowed;
+    let comparison = Comparison::new(renderer, sides, existing, &allowed);
     let own = || {
         if is_whole {
             compare_own(renderer.context, sides[0].contents, sides[1].contents, existing)
@@ -130,6 +131,7 @@ fn compare_sides(
     };
     let (results, report) = both(|| comparison.run(), own);
     let mut report = report?;
+    allowed.apply(renderer.context, &mut report, |_| false);
     notice::add(&mut report, sides, &comparison, &results);
     Ok(report)
 }

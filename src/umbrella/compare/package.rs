@@ -9,6 +9,7 @@ use crate::checks::umbrella::{InstalledCrd, argo_cd, package_unverified};
 use crate::crd::Crd;
 use crate::deployment::{Dependencies, Obstacle};
 use crate::kube::Object;
+use crate::package::allow::AllowList;
 use crate::package::{Lock, PackageFile};
 use crate::release::compare::{Options, compare, removed_values};
 use crate::release::paths;
@@ -32,6 +33,8 @@ pub struct Comparison<'a> {
     renderer: &'a Renderer<'a>,
     sides: &'a [Side<'a>; 2],
     existing: &'a [Object],
+    /// The new umbrella's.
+    allowed: &'a AllowList,
     pub pairs: Vec<Pair>,
     pub is_unchanged: Vec<bool>,
     /// What a package waits for on either side.
@@ -41,7 +44,12 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(renderer: &'a Renderer<'a>, sides: &'a [Side<'a>; 2], existing: &'a [Object]) -> Self {
+    pub fn new(
+        renderer: &'a Renderer<'a>,
+        sides: &'a [Side<'a>; 2],
+        existing: &'a [Object],
+        allowed: &'a AllowList,
+    ) -> Self {
         let mut pairs = pairs::pairs(sides);
         // Where a Kustomization could not be built, its packages have not come or gone.
         pairs.retain(|pair| match *pair {
@@ -65,6 +73,7 @@ impl<'a> Comparison<'a> {
             renderer,
             sides,
             existing,
+            allowed,
             graph: Dependencies::from_edges(pairs.iter().map(awaited).collect()),
             is_unchanged: on_each_core(&pairs, is_unchanged),
             results: pairs.iter().map(|_| OnceLock::new()).collect(),
@@ -149,6 +158,10 @@ impl<'a> Comparison<'a> {
             report.findings.extend(package_unverified::nested(&entry.package(None), &nested));
         }
         report.findings.iter_mut().for_each(|finding| finding.package = named.map(|entry| entry.name.clone()));
+        let own = deployed[1].map(|it| &it.settings.allowed);
+        for allowed in own.into_iter().chain([self.allowed]) {
+            allowed.apply(self.renderer.context, &mut report, |_| false);
+        }
         Compared {
             report,
             versions: deployed.map(|it| it.map(|it| it.target.chart.version().to_owned())),

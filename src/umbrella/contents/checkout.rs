@@ -46,7 +46,7 @@ impl Checkout {
             }
         }
         if let Some((url, _)) = votes.into_iter().max_by_key(|(_, votes)| *votes).filter(|_| !self.is_named) {
-            context.note(format!("taking this checkout for {url}, as it has the paths that are asked of that"));
+            context.note(format!("reading {url} from this checkout, which has the same paths"));
             self.addresses.insert(url);
             self.is_named = true;
         }

@@ -18,10 +18,12 @@ use super::surroundings;
 use crate::argocd::Application;
 use crate::chart::is_manifest;
 use crate::checks::umbrella::{leads_further, package_unverified};
+use crate::context::Context;
 use crate::error::problem;
 use crate::flux::Kustomization;
 use crate::kube::{Object, ObjectRef};
 use crate::package::definitions::holds_chart;
+use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::{Kptfile, PackageFile};
 use crate::release::manifests::read_objects;
@@ -127,6 +129,11 @@ impl Contents {
             secrets: Vec::new(),
             not_followed: Vec::new(),
         })
+    }
+
+    /// Those of the umbrella's own `kptfile`, and of `--settings`.
+    pub fn settings(&self, context: &Context) -> Result<Settings> {
+        Settings::of(context, self.chart.as_ref().and_then(|(target, _)| target.package.as_ref()))
     }
 
     pub fn cluster(&self) -> &[Object] {

@@ -172,3 +172,25 @@ fn two_umbrellas_never_get_an_all_clear_for_charts_that_were_not_read() {
     project.run(&local).ok().says("--old-package w=DIR");
     project.run(&[&local[..], &["--old-package=w=w1", "--strict"]].concat()).ok().says("a/w:2");
 }
+
+#[test]
+fn a_reviewed_change_can_be_allowed() {
+    let (project, [operator, shop, _]) = need!(committed());
+    project.write("charts/operator/templates/c.yaml", crd("Widget", json!({"type": "string"})));
+    releases(&project, &[operator, shop]);
+    let findings = diff(&project, &["--format=json"]).exits(1).json()["findings"].take();
+    let entries = findings.as_array().unwrap().iter().map(|it| json!({"check": it["check"], "reason": "reviewed"}));
+    let (removal, others): (Vec<Value>, _) = entries.partition(|it| it["check"] == "package-removed");
+
+    project.write("team.yaml", json!({"allow": others}).to_string());
+    let run = diff(&project, &["--settings=team.yaml", "--format=json", "--strict"]).exits(1).says("Allowed");
+    assert_eq!(row(&run, "operator")["result"], "safe");
+    assert_ne!(row(&run, "bystander")["result"], "safe");
+    project.write("team.yaml", json!({"allow": ([others, removal].concat())}).to_string());
+    diff(&project, &["--settings=team.yaml", "--strict"]).ok();
+
+    let plain = ["diff", "charts/operator", "--base=HEAD"];
+    project.run(&plain).exits(1);
+    project.run(&[&plain[..], &["--settings=team.yaml"]].concat()).ok();
+    project.run(&["verify", "cluster"]).exits(2).says("with --umbrella");
+}
