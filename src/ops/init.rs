@@ -1,16 +1,20 @@
 //! `init`: writes `kptfile` for an upstream chart, or for the package that is already in `chart/`.
 
 use anyhow::{Result, bail};
+use serde_json::Value;
 
 use crate::context::{Context, Outcome};
+use crate::crd::keeper::{HOW_TO_ACCEPT_A_VALUE, Keepers};
 use crate::error::problem;
+use crate::kube::Lookup;
 use crate::package::init::{self, InitOptions};
 use crate::package::target::RenderFlags;
 use crate::package::tree::Tree;
 use crate::package::{KPTFILE, LOCK, plan};
 use crate::render::Helm;
 use crate::source::{Fetcher, Policy, SourceSpec, holds_token};
-use crate::umbrella;
+use crate::text::some_of;
+use crate::umbrella::member::{Member, release_in};
 
 pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     let mut tree = Tree::open(context)?;
@@ -21,7 +25,7 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
         ));
     }
     let (helm, fetcher) = (Helm::locate(context)?, Fetcher::new(context)?);
-    let options = &with_release(context, &fetcher, &tree, options)?;
+    let (options, flux_values) = &with_release(context, &fetcher, &tree, options)?;
     let lock = match &options.source {
         Some(source) => init::create(context, &helm, &fetcher, &mut tree, source, options)?,
         None => init::adopt(context, &helm, &fetcher, &mut tree, options)?,
@@ -30,13 +34,19 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
         context.warn("kptfile holds the repository's query; if that is a secret, give the URL to `helm repo add`, and remove the query from kptfile");
     }
     note_guess(context, &tree, options)?;
+    warn_of_refused_values(context, &tree, flux_values)?;
     plan::summary(&lock).print(context)
 }
 
-/// The options, with the name and namespace that the umbrella gives the release. Flags win.
-fn with_release(context: &Context, fetcher: &Fetcher, tree: &Tree, options: &InitOptions) -> Result<InitOptions> {
+/// The options, with the name and namespace that the umbrella gives the release, and Flux's values. Flags win.
+fn with_release(
+    context: &Context,
+    fetcher: &Fetcher,
+    tree: &Tree,
+    options: &InitOptions,
+) -> Result<(InitOptions, Value)> {
     let mut options = options.clone();
-    let Some(umbrella) = &options.umbrella else { return Ok(options) };
+    let Some(umbrella) = &options.umbrella else { return Ok((options, Value::Null)) };
     let chart = match &options.source {
         Some(source) => {
             let version = options.version.as_deref();
@@ -47,11 +57,28 @@ fn with_release(context: &Context, fetcher: &Fetcher, tree: &Tree, options: &Ini
         None => tree.chart()?,
     };
     let flags = RenderFlags { values_files: options.umbrella_values.clone(), ..RenderFlags::default() };
-    let (name, namespace) = umbrella::member::release_in(context, umbrella, &flags, chart.name())?;
+    let Member { name, namespace, flux_values } = release_in(context, umbrella, &flags, chart.name())?;
     context.status("Found", format!("the release {name} in {namespace}, in the umbrella"));
     options.render.name.get_or_insert(name);
     options.render.namespace.get_or_insert(namespace);
-    Ok(options)
+    Ok((options, flux_values))
+}
+
+fn warn_of_refused_values(context: &Context, tree: &Tree, values: &Value) -> Result<()> {
+    if values.is_null() {
+        return Ok(());
+    }
+    let chart = tree.chart()?;
+    let keepers = Keepers::of(&chart, values);
+    let refused = values.entries().filter(|(key, _)| keepers.refuse_value(key, values));
+    let refused = some_of(refused.map(|(key, _)| format!("`{key}`")), 12);
+    if !refused.is_empty() {
+        context.warn(format!(
+            "the umbrella sets {refused} outside `upstream:`, where nothing reads it, so the CRD keeper will stop the \
+             release. Move it under `upstream:` in the umbrella. Or, to ignore it, {HOW_TO_ACCEPT_A_VALUE}"
+        ));
+    }
+    Ok(())
 }
 
 fn note_guess(context: &Context, tree: &Tree, InitOptions { render, .. }: &InitOptions) -> Result<()> {

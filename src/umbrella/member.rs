@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::UmbrellaOptions;
 use super::contents::{Contents, Reading, is_chart, only_one};
-use super::plan::{self, Entry};
+use super::plan::{self, Declaration, Entry};
 use super::render::Renderer;
 use crate::chart::values;
 use crate::checks::umbrella::argo_cd;
@@ -25,14 +25,27 @@ use crate::report::Report;
 use crate::source::SourceSpec;
 use crate::text::some_of;
 
-/// The release's name and namespace, where the umbrella deploys the chart of this name.
-pub fn release_in(context: &Context, umbrella: &str, flags: &RenderFlags, chart: &str) -> Result<(String, String)> {
+/// How an umbrella deploys one package.
+pub struct Member {
+    pub name: String,
+    pub namespace: String,
+    /// What Flux gives it. Null under Argo CD, or if they cannot be read.
+    pub flux_values: Value,
+}
+
+/// Finds the package by the name of its chart.
+pub fn release_in(context: &Context, umbrella: &str, flags: &RenderFlags, chart: &str) -> Result<Member> {
     let renderer = Renderer::new(context)?;
     let reading = Reading { path: Some(Path::new(umbrella)), original: None, flags, existing: &[] };
     let (contents, options) = (open(&renderer, &reading, Vec::new(), chart)?, UmbrellaOptions::default());
-    let entry =
-        find(&contents, &options, chart, "give the release with --name and -n, or enable it with --umbrella-values")?;
-    Ok((entry.deployment.release_name.clone(), entry.deployment.namespace.to_owned()))
+    let or_enable = if contents.chart.is_some() { ", or enable it with --umbrella-values" } else { "" };
+    let help = format!("leave out --umbrella and give the release with --name and -n{or_enable}");
+    let Entry { declaration, deployment, .. } = find(&contents, &options, chart, &help)?;
+    let flux_values = match declaration {
+        Declaration::Flux(release) => release.values(contents.cluster()).map(|it| it.merged).unwrap_or_default(),
+        Declaration::ArgoCd(_) => Value::Null,
+    };
+    Ok(Member { name: deployment.release_name.clone(), namespace: deployment.namespace.to_owned(), flux_values })
 }
 
 /// Renders and checks a package as the profile's umbrella deploys it. `own` has the values that win over the umbrella's.

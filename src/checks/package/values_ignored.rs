@@ -60,8 +60,14 @@ pub fn ignored_values(
     };
     // The keeper acts only where it can ask a cluster, which Flux always can and Argo CD never.
     let severity = if installer.is_flux() { Severity::Error } else { Severity::Warning };
-    let stopping =
-        |finding| Finding { severity, ..finding }.detail("effect", "the CRD keeper stops an install or upgrade");
+    let stopping = |finding: Finding| {
+        let finding = Finding { severity, ..finding }.detail("effect", "the CRD keeper stops an install or upgrade");
+        if !installer.is_flux() {
+            return finding;
+        }
+        let help = format!("{}; if you cannot change the umbrella, {}", finding.help, keeper::HOW_TO_ACCEPT_A_VALUE);
+        finding.help(help)
+    };
     report(chart, ignored, trace).into_iter().chain(report(chart, refused, trace).into_iter().map(stopping)).collect()
 }
 

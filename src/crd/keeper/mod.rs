@@ -17,6 +17,9 @@ pub const TEMPLATE: &str = "templates/crdpack-keeper.yaml";
 pub const SUBCHART: &str = "crdpack-crds";
 /// The key of the keeper's own values.
 pub const SETTINGS: &str = "crdpack";
+/// The keeper refuses only keys that the wrapper's own values lack.
+pub const HOW_TO_ACCEPT_A_VALUE: &str =
+    "add the key with the value `null` at the top level of the package's values.yaml, and run `crdpack sync`";
 
 /// The keepers of a chart and its subcharts that are turned on.
 pub struct Keepers<'a>(Vec<Keeper<'a>>);

@@ -221,3 +221,19 @@ fn a_release_may_use_a_field_that_is_new_in_upstreams_crds_folder() {
         assert_eq!(it.plane.get(&[&it.crd_name("widgets"), "own", "-n", &it.namespace])["spec"]["colour"], "large");
     });
 }
+
+#[test]
+fn a_null_in_the_packages_values_lets_a_misplaced_value_through() {
+    under_both_helms("accepted-value", |it| {
+        let (chart, misplaced) = (it.package_of(&[kind("Widget")], &[]), ["--set=greeting.text=hi"]);
+        it.install(&chart, &[]).ok();
+        let data = it.create("Widget", "mine");
+        it.upgrade(&chart, &misplaced).exits(1).says("would be ignored");
+
+        let values = format!("{chart}/values.yaml");
+        it.project.write(&values, it.project.read(&values) + "greeting: null\n");
+        it.project.run(&["-C", chart.trim_end_matches("/chart"), "sync"]).ok();
+        it.upgrade(&chart, &misplaced).ok();
+        data.survives("the upgrade");
+    });
+}

@@ -53,3 +53,24 @@ fn package_checks_what_the_umbrella_deploys() {
     assert_eq!(run.findings("name-too-long")[0]["profiles"], serde_json::json!(["site"]));
     project.run(&["verify", "--set=label=short"]).ok();
 }
+
+#[test]
+fn a_value_that_the_keeper_would_refuse_is_named_with_a_remedy_for_the_package() {
+    let project = need!(project());
+    project.write("../shop/crds/widgets.yaml", super::fleet::widget_crd());
+    project.run(&["init", "../shop", "--umbrella=../platform"]).ok().says("sets `label` outside").says("`null`");
+    let verify = || {
+        let flags = ["--umbrella", "--set=addons.webShop.enabled=true", "--package=web-shop=.", "--format=json"];
+        project.run(&[&["verify", "../platform"], &flags[..]].concat())
+    };
+    verify().exits(1).says("if you cannot change the umbrella");
+    project.write("chart/values.yaml", project.read("chart/values.yaml") + "label: null\n");
+    project.run(&["sync"]).ok();
+    assert!(verify().ok().findings("values-ignored").iter().all(|it| it["severity"] == "warning"));
+    project.run(&["package", "--strict"]).ok();
+
+    let moved = need!(self::project());
+    moved.write("../shop/crds/widgets.yaml", super::fleet::widget_crd());
+    moved.replace("../platform/templates/r.yaml", "{label: {{ .Values.label }} }", "{upstream: {label: a}}");
+    moved.run(&["init", "../shop", "--umbrella=../platform"]).ok().never_says("outside");
+}
