@@ -1,17 +1,18 @@
 //! `rehearse`: installs or upgrades a chart on a throwaway control plane.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::chart::values;
 use crate::context::{Context, Outcome};
 use crate::live::rehearsal::{self, OldRelease, RehearsalOptions};
+use crate::package::remote::SourceFlags;
 use crate::package::target::{RenderFlags, Target};
 
 #[derive(Debug, clap::Args)]
 pub struct RehearseOptions {
-    /// A chart's folder or archive [default: the package's chart]
+    /// A chart's folder, archive, URL or name [default: the package's chart]
     chart: Option<PathBuf>,
     /// Install this chart or package first, and upgrade from it
     #[arg(long, value_name = "OLD")]
@@ -29,13 +30,19 @@ pub struct RehearseOptions {
     #[arg(long)]
     take_ownership: bool,
     #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
     render: RenderFlags,
 }
 
 pub fn run(context: &Context, options: &RehearseOptions) -> Result<Outcome> {
-    let target = Target::load(context, options.chart.as_deref(), &options.render)?;
-    let old =
-        options.from.as_deref().map(|old| Target::load(context, Some(old), &RenderFlags::default())).transpose()?;
+    let given: Vec<&Path> = options.from.iter().chain(&options.chart).map(PathBuf::as_path).collect();
+    let mut named = options.source.resolve(context, &given)?;
+    let target = match named.pop_if(|_| options.chart.is_some()) {
+        Some(chart) => chart.load(context, &options.render)?,
+        None => Target::load(context, None, &options.render)?,
+    };
+    let old = named.pop().map(|old| old.load(context, &RenderFlags::default())).transpose()?;
     let values =
         options.from_values.iter().map(|file| values::read(&context.path(file))).collect::<Result<Vec<_>>>()?;
     let values = (!values.is_empty()).then_some(values);

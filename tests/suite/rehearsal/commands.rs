@@ -36,3 +36,13 @@ fn a_failed_rehearsal_stops_a_bump() {
     assert_eq!(run.json()["rehearsal"]["result"], "passed");
     assert_eq!(run.json()["bump"]["written"], true);
 }
+
+#[test]
+fn either_chart_can_come_from_a_repository() {
+    let (project, repository) = (need!(project("helm4")), tools::repository().join("tests/repository"));
+    let (name, repo) = ("widget-operator", format!("--repo={}", repository.display()));
+    let run = project.run(&["rehearse", name, "--from", name, &repo, "--version=0.1.0", "--version=0.2.0"]).ok();
+    run.says("Installing widget-operator 0.1.0").says("0.2.0");
+    project.run(&["init", name, &repo, "--version=0.2.0"]).ok();
+    project.run(&["rehearse", "--from", name, &repo, "--version=0.1.0"]).ok().says("Installing widget-operator 0.1.0");
+}
