@@ -135,6 +135,7 @@ pub fn entries_for(context: &Context, report: &Report) -> Section {
             format!("  # and {} more, which -v shows; `object` and `field` take * as a wildcard", lines.len() - SHOWN);
         lines.splice(SHOWN.., [more]);
     }
-    let title = "Entries for the `allow` list in kptfile: review each breaking change, and give a reason".to_owned();
+    let title =
+        "Entries for `allow`, at the top level of kptfile: review each breaking change, and give a reason".to_owned();
     Section::Drawing { title, text: format!("allow:\n{}", lines.join("\n")) }
 }

@@ -51,7 +51,7 @@ impl SourceFlags {
                     count(self.versions.len(), "version"),
                     count(specs.len(), "chart")
                 ),
-                "give --version once for each chart that comes from --repo, or from oci:// with no tag"
+                "give --version once for each chart that comes from --repo, or from oci:// with no tag; for git, write REPO.git/DIR@REF"
             ));
         }
         specs.into_iter().zip(&self.versions).for_each(|(spec, version)| spec.version = Some(version.clone()));

@@ -195,6 +195,9 @@ impl Fetcher {
         let Some(wanted) = promises.find(|wanted| !version::satisfies(chart.version(), wanted)) else { return Ok(()) };
         let (name, found) = (chart.name(), chart.version());
         let help = match request.origin {
+            Origin::Git(_) if request.locked.is_some() && request.policy.accept_digest => {
+                format!("to follow the ref to that version, run `crdpack bump {found}`")
+            }
             Origin::Git(_) => match self.tag_for_version(request.spec, wanted) {
                 Ok(Some(tag)) => format!("the tag {tag} holds chart {wanted}: use that ref"),
                 _ => format!("no tag was found with chart {wanted}; to package this one, ask for version {found}"),

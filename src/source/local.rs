@@ -7,15 +7,15 @@ use anyhow::{Result, bail};
 use super::cache::Blob;
 use super::shape::{ManifestBudget, Shape};
 use crate::chart::{Files, folder, is_manifest};
-use crate::error::problem;
+use crate::error::{Help, problem};
 use crate::{limits, text};
 
 pub fn fetch(path: &Path, shape: Shape) -> Result<Blob> {
     if !path.exists() {
         bail!(problem(
             format!("{} does not exist", path.display()),
-            "a path is relative to the package; for a chart in a repository, give its name and --repo URL, or --repo @NAME \
-             after `helm repo add NAME`"
+            "a path is relative to the package. For a chart in a repository, give its name and --repo URL, or --repo @NAME \
+             after `helm repo add NAME`. For a registry, start with oci://"
         ));
     }
     if shape == Shape::Chart && path.join("index.yaml").is_file() && !path.join("Chart.yaml").exists() {
@@ -38,7 +38,7 @@ pub fn fetch(path: &Path, shape: Shape) -> Result<Blob> {
 }
 
 pub fn read(path: &Path) -> Result<Blob> {
-    let metadata = fs_err::metadata(path)?;
+    let metadata = fs_err::metadata(path).help("check the path; for a git repository, write REPO.git/DIR@REF")?;
     if !metadata.is_file() || metadata.len() > limits::DOWNLOAD_BYTES {
         bail!(problem(
             format!("{} is not a file within the limit of {} MiB", path.display(), limits::DOWNLOAD_BYTES >> 20),

@@ -42,7 +42,7 @@ use self::shape::Shape;
 use crate::chart::{Bytes, Chart, Files, archive, content_digest};
 use crate::context::Context;
 use crate::digest::Digest;
-use crate::error::problem;
+use crate::error::{help_of, problem};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Policy {
@@ -217,7 +217,12 @@ impl Fetcher {
                 "name the version yourself, or take the chart from a `repo`, `oci` or `git` source"
             )),
         };
-        list().with_context(|| format!("cannot list the versions of {spec}"))
+        // The cache holds no lists, so the usual advice would not help.
+        let explain = |error: anyhow::Error| match help_of(&error) {
+            Some(http::HOW_TO_GO_OFFLINE) => problem("that needs the network", "leave out --offline"),
+            _ => error,
+        };
+        list().map_err(explain).with_context(|| format!("cannot list the versions of {spec}"))
     }
 }
 

@@ -128,7 +128,10 @@ fn explain(message: &str) -> anyhow::Error {
     let known = rest.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty());
     match crate::text::nearest(wrong, known) {
         Some(right) => problem(message, format!("did you mean `{right}`?")),
-        None => problem(message, format!("remove `{wrong}`, or use one of the names listed")),
+        None => problem(
+            message,
+            format!("check the indentation of `{wrong}`; else remove it, or use one of the names listed"),
+        ),
     }
 }
 

@@ -123,7 +123,7 @@ impl Summary<'_> {
         match self.ending {
             Ending::Stopped => context.error(&crate::error::problem(
                 verdict,
-                "accept each one with `allow` in kptfile, or all with --allow-breaking",
+                "accept each one with its `allow` entry from the report, or all with --allow-breaking",
             )),
             Ending::DryRun => context.status("Planned", verdict),
             Ending::Written => context.status("Bumped", verdict),

@@ -10,12 +10,14 @@ use super::placement::{PlacedCrd, Placement};
 use super::{Draft, fork};
 use crate::chart::templates::values_named;
 use crate::chart::{Chart, Dependency};
+use crate::checks::{Installer, ignored_values};
 use crate::crd::Route;
 use crate::crd::keeper::{self, SUBCHART};
 use crate::error::problem;
 use crate::kube::{Lookup, yaml};
 use crate::package::tree::in_chart;
 use crate::package::{CrdLocation, FilesFormat, Layout, Lock, LockedCrd, Stripped, Upstream};
+use crate::report::Finding;
 use crate::text::some_of;
 
 /// It never changes, so that a bump touches no more lines than it must.
@@ -29,6 +31,7 @@ impl Draft<'_> {
         held_as: &Upstream,
     ) -> Result<(Vec<PlacedCrd>, Stripped)> {
         let location = self.kptfile.crds.location;
+        self.warn_of_unknown_switches(upstream)?;
         let switches = self.write_switches(upstream, held_as)?;
         if self.kptfile.layout == Layout::Fork && location == CrdLocation::InPlace {
             fork::crd_files(upstream).iter().try_for_each(|(path, bytes)| self.generate(&in_chart(path), bytes))?;
@@ -98,6 +101,23 @@ impl Draft<'_> {
         let suffix = self.kptfile.suffix.as_ref().filter(|_| matches!(held_as, Upstream::Own));
         let split = suffix.and_then(|suffix| upstream.version().rsplit_once(&format!("-{suffix}.")));
         split.map_or(upstream.version(), |(release, _)| release)
+    }
+
+    fn warn_of_unknown_switches(&mut self, upstream: &Chart) -> Result<()> {
+        let (defaults, mut unknown) = (upstream.default_values()?, json!({}));
+        let is_dependency = |key: &str| upstream.metadata.dependencies.iter().any(|it| it.key() == key);
+        for (path, off) in Value::from(self.kptfile.crds.disable.clone()).leaves() {
+            // A dependency may not be in upstream's charts/ yet.
+            if defaults.lookup(&path).is_none() && !path.first().is_some_and(|key| is_dependency(key)) {
+                crate::kube::value::set_at(&mut unknown, &path, off.clone());
+            }
+        }
+        for Finding { message, help, .. } in ignored_values(upstream, &unknown, Installer::Unknown, &|_| Vec::new()) {
+            let warning =
+                format!("in `crds.disable`, {message}. Correct it in kptfile and in chart/values.yaml: {help}");
+            self.remarks.warnings.push(warning);
+        }
+        Ok(())
     }
 
     /// Sets the chart's values so that upstream installs its CRDs only if they are to stay in place.

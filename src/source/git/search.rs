@@ -23,7 +23,7 @@ impl Fetcher {
         let Some((before, after)) = around else {
             bail!(problem(
                 format!("the ref `{name}` does not say how tags are named"),
-                "write it with a placeholder, such as `ref: \"v{version}\"`"
+                "write it with a placeholder, such as `ref: \"v{version}\"`; to follow a branch, run `crdpack bump VERSION`"
             ));
         };
         let remote = self.remote(url)?;

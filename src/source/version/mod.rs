@@ -120,9 +120,18 @@ pub(super) fn choose<'a>(versions: &'a [String], wanted: Option<&str>, owner: &s
             Some(wanted) => format!("{owner} has no version {wanted}"),
             None => format!("{owner} has no stable version"),
         };
-        match versions {
-            [] => problem(cause, "check the name: it has no versions at all"),
-            _ => problem(cause, format!("the nearest are {}", nearest(versions, asked).join(", "))),
+        let is_prerelease_in_range = |text: &&String| {
+            let release = Version::parse(text).map(|version| Version { pre: Prerelease::EMPTY, ..version });
+            release.zip(range.as_ref().ok()).is_some_and(|(release, range)| range.matches(&release))
+        };
+        let nearest = format!("the nearest are {}", nearest(versions, asked).join(", "));
+        match versions.iter().find(is_prerelease_in_range) {
+            _ if versions.is_empty() => problem(cause, "check the name: it has no versions at all"),
+            Some(found) => problem(
+                cause,
+                format!("{nearest}. Helm takes {found} for a pre-release: name it exactly, or use a range such as `>=1.0.0-0`"),
+            ),
+            None => problem(cause, nearest),
         }
     })
 }
@@ -171,6 +180,15 @@ mod tests {
         ] {
             assert_eq!(choose(&versions, Some(wanted), "it").ok(), chosen, "{wanted}");
         }
+    }
+
+    #[test]
+    fn says_why_a_suffixed_version_is_in_no_range() {
+        let versions = ["2.18.0-bb.0".to_owned()];
+        let is_explained =
+            |wanted| help_of(&choose(&versions, wanted, "it").unwrap_err()).unwrap().contains("pre-release");
+        assert_eq!([None, Some("2.x"), Some("3.x")].map(is_explained), [true, true, false]);
+        assert!(choose(&versions, Some(">=1.0.0-0"), "it").is_ok());
     }
 
     #[test]

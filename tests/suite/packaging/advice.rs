@@ -116,3 +116,23 @@ fn a_mistake_in_a_key_is_named_as_one() {
     project.write("kptfile", project.read("kptfile") + "allow: []\nallow: []\n");
     project.run(&["sync"]).exits(2).says("write the key once").never_says("DuplicateKeyPolicy");
 }
+
+#[test]
+fn a_misspelt_switch_is_named_when_sync_writes_it() {
+    let project = need!(sample("0.1.0", &[]));
+    project.replace("kptfile", "itself\n", "itself\n    replicaCount: 1\n");
+    project.run(&["sync"]).ok().never_says("crds.disable");
+    project.replace("kptfile", "replicaCount", "replicaCont");
+    project
+        .run(&["sync"])
+        .ok()
+        .says("in `crds.disable`, nothing reads the value `replicaCont`")
+        .says("`replicaCount`?");
+}
+
+#[test]
+fn offline_there_is_no_list_of_versions_to_wait_for() {
+    let project = need!(sample("0.1.0", &[]));
+    project.replace("kptfile", &sample_repository(), "http://127.0.0.1:1");
+    project.run(&["bump", "--offline"]).exits(2).says("leave out --offline").never_says("export");
+}

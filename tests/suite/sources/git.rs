@@ -168,3 +168,19 @@ fn any_ref_can_be_named() {
     }
     refused(&project, || init_at(&project, "refs/pull/8/head")).says("no tag, branch or commit `refs/pull/8/head`");
 }
+
+#[test]
+fn a_branch_that_has_a_new_version_is_followed_with_bump() {
+    let project = need!(project());
+    let (repo, _) = upstream(&project, "v1.0.0", &demo("1.0.0"));
+    init_at(&project, "main").ok();
+    demo("1.0.1").write(&project, "../upstream.git/deploy/demo");
+    let second = repo.release("v1.0.1");
+    refused(&project, || project.run(&["sync", "--accept-digest"])).says("run `crdpack bump 1.0.1`");
+    refused(&project, || project.run(&["bump"])).says("run `crdpack bump VERSION`");
+    project.run(&["bump", "1.0.1"]).ok();
+    assert_eq!(
+        (&pin(&project)["commit"], &project.yaml("kptfile")["upstream"]["ref"]),
+        (&json!(second), &json!("main"))
+    );
+}
