@@ -3,14 +3,15 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
 use super::chain::x509::Certificate;
 use super::chain::{Bundle, secret};
 use super::install_order::Step;
 use super::lookup::Lookups;
 use super::{DeployedBy, Release};
-use crate::chart::Chart;
-use crate::kube::{Index, Object, Place};
+use crate::chart::{Chart, Subchart, values};
+use crate::kube::{Index, Lookup, Object, Place};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::{pattern, some_of};
 
@@ -21,13 +22,28 @@ pub fn may_change_by_itself(object: &Object) -> bool {
     object.origin.place != Place::CrdsFolder && (holds_secrets(object) || !certificates(object).is_empty())
 }
 
+static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(?:rand(?:Alpha|AlphaNum|Ascii|Numeric|Bytes|Int)|uuidv4|shuffle|genPrivateKey|htpasswd|bcrypt|encryptAES)\b",
+    )
+});
+
+/// A guess at [`needs_second_render`] before any render: a chart that no condition turns off makes random values.
+pub fn expects_second_render(chart: &Chart, supplied: &Value) -> bool {
+    fn is_random(chart: &Chart, values: &Value) -> bool {
+        let is_on = |subchart: &&Subchart| {
+            let mut conditions = subchart.dependency.iter().flat_map(|listed| &listed.conditions);
+            conditions.find_map(|path| values.at(&path.split('.').collect::<Vec<_>>()).as_bool()).unwrap_or(true)
+        };
+        let mut subcharts = chart.subcharts().unwrap_or_default().iter().filter(is_on);
+        chart.templates().any(|(_, text)| RANDOM.is_match(text))
+            || subcharts.any(|subchart| is_random(&subchart.chart, &values[subchart.key()]))
+    }
+    is_random(chart, &values::merged([&chart.default_values().unwrap_or_default(), supplied]))
+}
+
 /// Whether a second render could differ in a way that matters.
 pub fn needs_second_render(chart: &Chart, objects: &[Object]) -> bool {
-    static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"\b(?:rand(?:Alpha|AlphaNum|Ascii|Numeric|Bytes|Int)|uuidv4|shuffle|genPrivateKey|htpasswd|bcrypt|encryptAES)\b",
-        )
-    });
     let is_random = || {
         let family = chart.family().unwrap_or_default();
         // A default may pass through `tpl`.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::chart::{Chart, split_at_chart, values};
 use crate::crd::switches::{self, Switch, mentions_crds};
 use crate::crd::{Crd, normalise};
-use crate::kube::{Lookup, Object, yaml};
+use crate::kube::{Lookup, Object, Place, yaml};
 use crate::render::{Helm, RenderOptions, Staged};
 use crate::text::{count, some_of};
 use crate::threads::both;
@@ -31,7 +31,7 @@ pub struct Probe<'a> {
     pub as_given: Vec<Object>,
     /// The release with all its CRDs.
     pub objects: Vec<Object>,
-    /// A second render of it, which shows what is random.
+    /// A second render of its templates, which shows what is random.
     again: OnceCell<Vec<Object>>,
 }
 
@@ -187,7 +187,7 @@ impl<'a> Probe<'a> {
         if let Some(objects) = self.again.get() {
             return Ok(objects);
         }
-        let objects = self.staged.render(&self.options)?;
+        let objects = self.staged.render_templates(&self.options)?;
         Ok(self.again.get_or_init(|| objects))
     }
 
@@ -295,11 +295,12 @@ pub fn all_objects(helm: &Helm, chart: &Chart, options: &RenderOptions) -> Resul
     Ok(Probe::new(helm, chart, options)?.objects)
 }
 
-/// The CRDs whose `caBundle` differs between two like renders.
+/// The CRDs whose `caBundle` differs between two like renders. The second need not have `crds/`.
 pub fn generated_cas(first: &[Object], second: &[Object]) -> BTreeSet<String> {
     let bundle = |crd: Crd<'_>| Some((crd.name().to_owned(), normalise::ca_bundle(crd)?.to_owned()));
     let second: BTreeSet<_> = Crd::among(second).filter_map(bundle).collect();
-    Crd::among(first).filter_map(bundle).filter(|found| !second.contains(found)).map(|(name, _)| name).collect()
+    let templated = Crd::among(first).filter(|crd| crd.origin.place == Place::Template);
+    templated.filter_map(bundle).filter(|found| !second.contains(found)).map(|(name, _)| name).collect()
 }
 
 pub fn why_not_frozen(name: &str) -> String {

@@ -59,7 +59,7 @@ impl Draft<'_> {
         let staged = self.helm.stage(&upstream.chart)?;
         let objects = staged.render(&options)?;
         if Crd::among(&objects).any(|crd| normalise::ca_bundle(crd).is_some() && !config.excludes(crd.name())) {
-            let generated = generated_cas(&objects, &staged.render(&options)?);
+            let generated = generated_cas(&objects, &staged.render_templates(&options)?);
             if let Some(name) = generated.iter().find(|name| !config.excludes(name)) {
                 bail!(problem(
                     format!("cannot copy {}", why_not_frozen(name)),

@@ -309,7 +309,7 @@ fn refuse_generated_cas(moving: &CrdsByName<'_>, renders: &Renders<'_>) -> Resul
     if !moving.values().any(|crd| crd.origin.place == Place::Template && normalise::ca_bundle(*crd).is_some()) {
         return Ok(());
     }
-    let generated = generated_cas(renders.all, &renders.staged.render(renders.options)?);
+    let generated = generated_cas(renders.all, &renders.staged.render_templates(renders.options)?);
     match generated.iter().find(|name| moving.contains_key(name.as_str())) {
         Some(name) => Err(problem(
             format!("cannot move {}", why_not_frozen(name)),

@@ -80,7 +80,8 @@ impl Draft<'_> {
             Crd::among(renders.installed).filter(|crd| can_be_edited(*crd) && !config.leaves_shared(*crd)).collect();
         let mut with_generated_ca = BTreeSet::new();
         if crds.iter().any(|crd| crd.origin.place == Place::Template && normalise::ca_bundle(*crd).is_some()) {
-            with_generated_ca = generated_cas(renders.installed, &renders.staged.render(renders.own_options)?);
+            with_generated_ca =
+                generated_cas(renders.installed, &renders.staged.render_templates(renders.own_options)?);
         }
         let mut edits = Edits::new();
         for crd in crds {

@@ -18,7 +18,7 @@ use crate::release::manifests::read_objects;
 use crate::release::{check_release, merge_profiles, paths, value_proof};
 use crate::render::{Helm, Rendered, Staged};
 use crate::report::{Area, CheckId, Finding, Location, Report};
-use crate::threads::{both, on_each_core};
+use crate::threads::{both, cores, on_each_core};
 use profiles::Plan;
 
 #[derive(Debug, Clone, Default)]
@@ -65,7 +65,7 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
                 Some((umbrella, check)) => check(context, target, umbrella, &plan.options, &plan.existing)
                     .map(|(report, objects)| (report, Render { profile: plan.name.clone(), objects }))
                     .map_err(|error| plan.blame(error)),
-                None => check_profile(context, target, &settings, &staged, plan),
+                None => check_profile(context, target, &settings, &staged, plan, plans.len() < cores()),
             })
         },
         || if options.skip_drift { Ok(Report::default()) } else { drift::check(context, target) },
@@ -92,24 +92,30 @@ fn check_profile(
     settings: &Settings,
     staged: &Staged<'_>,
     plan: &Plan,
+    has_spare_core: bool,
 ) -> Result<(Report, Render)> {
-    let Rendered { objects, unreadable } = staged.render_leniently(&plan.options).map_err(|error| plan.blame(error))?;
+    let values = &plan.options.supplied_values()?;
+    let render_again = || staged.render_templates(&plan.options).map_err(|error| plan.blame(error));
+    let (first, early) = both(
+        || staged.render_leniently(&plan.options),
+        || (has_spare_core && checks::expects_second_render(&target.chart, values)).then(render_again),
+    );
+    let Rendered { objects, unreadable } = first.map_err(|error| plan.blame(error))?;
     let mut existing = plan.existing.clone();
     settings.add_secrets(&mut existing, &objects, &plan.options.namespace);
     let release = Release {
         deployed_by: settings.deployed_by,
         chart: Some(&target.chart),
-        values: &plan.options.supplied_values()?,
+        values,
         value_proof: &|paths| value_proof::read_among(context, &target.chart, &plan.options, paths),
         has_kptfile: target.package.is_some(),
         kube_version: &plan.options.kube_version,
         api_versions: &plan.options.api_versions,
         ..Release::new(&plan.options.name, &plan.options.namespace, &objects, &existing)
     };
-    let render_again = || staged.render_templates(&plan.options).map_err(|error| plan.blame(error));
     let (mut report, again) = both(
         || check_release(context, &release),
-        || checks::needs_second_render(&target.chart, &objects).then(render_again).transpose(),
+        || checks::needs_second_render(&target.chart, &objects).then(|| early.unwrap_or_else(render_again)).transpose(),
     );
     checks::compare_renders(&release, again?.as_deref(), &mut report);
     report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));

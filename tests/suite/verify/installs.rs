@@ -322,3 +322,21 @@ fn help_never_says_to_edit_an_archive() {
         .run(&["verify", "outer"])
         .says("help: set a value that corrects this; if the chart has none, ask upstream to add");
 }
+
+#[test]
+fn a_subchart_that_is_off_costs_no_second_render() {
+    need!(tools::program("helm"));
+    let listed = "dependencies: [{name: db, version: 1.0.0, condition: db.enabled}]";
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {password: x{{ randAlphaNum 20 }} }";
+    let project = Project::new()
+        .file("Chart.yaml", format!("apiVersion: v2\nname: shop\nversion: 1.0.0\n{listed}"))
+        .file("values.yaml", "db: {enabled: false}")
+        .file("charts/db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0")
+        .file("charts/db/templates/secret.yaml", secret);
+    let renders_and_findings = |flags: &[&str]| {
+        let run = project.run(&[&["verify", "-v", "--format=json"], flags].concat()).ok();
+        (run.stderr.matches("Rendering").count(), run.findings("secret-unstable").len())
+    };
+    assert_eq!(renders_and_findings(&[]), (1, 0));
+    assert_eq!(renders_and_findings(&["--set=db.enabled=true"]), (2, 1));
+}
