@@ -38,8 +38,11 @@ impl Fetcher {
         if let Some(blob) = cached {
             return Ok(Download { commit: Some(wanted.to_owned()), ..blob.into() });
         }
-        self.context.status("Fetching", spec.to_string());
-        let commit = commit_of(&remote, wanted)?;
+        let fetch = || {
+            self.context.status("Fetching", spec.to_string());
+            commit_of(&remote, wanted)
+        };
+        let commit = remote.fetched.get(wanted.to_owned(), fetch)?.to_string();
         let blob = Tree::of(&remote, &commit).and_then(|tree| shape.pack(tree.files(directory_of(spec), shape)?));
         let blob = match locked.filter(|locked| tagged.is_some() && *locked != commit) {
             Some(locked) => blob.context(TagMoved { locked: locked.to_owned(), found: commit.clone() })?,

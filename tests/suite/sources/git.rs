@@ -40,7 +40,7 @@ fn a_moved_tag_is_a_mismatch_even_with_a_warm_cache() {
 fn a_branch_stays_on_its_commit_and_a_commit_can_be_abbreviated() {
     let project = need!(project());
     let (repo, first) = upstream(&project, "first", &demo("1.0.0"));
-    init_at(&project, "main").ok();
+    assert_eq!(init_at(&project, "main").ok().stderr.matches("Fetching").count(), 1);
     project.write("../upstream.git/deploy/demo/values.yaml", "greeting: goodbye\n");
     repo.release("second");
     repo.git(&["tag", "--delete", "first"]);
