@@ -47,13 +47,8 @@ pub fn crds(stream: &str) {
     let Ok(objects) = Object::parse_all(stream, "input", Place::Plain) else { return };
     for crd in Crd::among(&objects) {
         let _ = schema::validate_crd(crd);
-        let normaliser = Normaliser {
-            versions: &[],
-            owner: Some(("name", "namespace")),
-            conversion_service: None,
-            is_first_format: false,
-        };
-        let written = yaml::parse(&normaliser.file(crd, None));
+        let normaliser = Normaliser { versions: &[], owner: Some(("name", "namespace")), conversion_service: None };
+        let written = yaml::parse(&normaliser.file(crd));
         assert!(written.is_ok_and(|written| written["spec"]["versions"] == crd.spec()["versions"]));
     }
 }

@@ -32,6 +32,18 @@ impl Chart {
     }
 }
 
+/// Whether Helm takes what this file of a chart renders for objects.
+pub fn is_rendered(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    path.starts_with("templates/") && !name.starts_with('_') && !name.ends_with("NOTES.txt")
+}
+
+/// What stands between `{{` and `}}`.
+pub fn actions(text: &str) -> impl Iterator<Item = &str> {
+    let starts = memchr::memmem::find_iter(text.as_bytes(), "{{");
+    starts.filter_map(|start| Some(text[start + 2..].split_once("}}")?.0))
+}
+
 /// The values that a template names outright, as `.Values.a.b` or `index .Values.a "b"`.
 pub fn values_named(template: &str) -> BTreeSet<ValuePath> {
     let path = |found: regex::Captures<'_>| {

@@ -1,6 +1,5 @@
 //! CustomResourceDefinitions: normalising, validating and comparing them. No I/O.
 
-pub mod age;
 pub mod diff;
 pub mod extract;
 pub mod json_schema;
@@ -10,6 +9,7 @@ pub mod schema;
 mod served;
 pub mod strip;
 pub mod switches;
+pub mod templates;
 mod written;
 
 use std::ops::Deref;
@@ -31,12 +31,19 @@ pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const ARGO_SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-/// Holds [`Crd::api_digest`], by which the keeper tells a stale live CRD from a current one.
+/// Holds [`keeper::digest`], in a package's copy of a CRD and in what the keeper renders.
 pub const DIGEST: &str = "crdpack.dev/digest";
-/// Which keeper a file was written for. The first keeper's files lack it, which is how its releases are recognised.
-pub const KEEPER_VERSION: &str = "crdpack.dev/keeper";
-/// `chart-version` of the release that last wrote a live CRD. It is not in the files, which a bump then leaves alone.
+/// The chart whose release has rendered a live CRD. The copies in `crds/` lack it.
 pub const CHART_STAMP: &str = "crdpack.dev/chart";
+/// The APIs that Kubernetes' own projects publish for a cluster to install once, and many charts to use.
+pub const SHARED_GROUPS: [&str; 6] = [
+    "gateway.networking.k8s.io",
+    "gateway.networking.x-k8s.io",
+    "policy.networking.k8s.io",
+    "multicluster.x-k8s.io",
+    "snapshot.storage.k8s.io",
+    "groupsnapshot.storage.k8s.io",
+];
 /// Client-side apply keeps the object's JSON in an annotation, and annotations may total this much.
 pub const CLIENT_SIDE_APPLY_BYTES: usize = 262_144;
 
@@ -47,7 +54,7 @@ pub fn id(name: &str) -> ObjectRef {
 /// How a CRD gets into a cluster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Route {
-    /// From a file that crdpack generated: Helm creates it first, and the keeper upgrades it.
+    /// From a `crds/` file: Helm creates it first, and the keeper upgrades it.
     Keeper,
     /// From another `crds/` file, which Helm never upgrades.
     CrdsFolder,
@@ -108,17 +115,8 @@ impl<'a> Crd<'a> {
         self.0.version() == "v1beta1"
     }
 
-    /// Whether Kubernetes' own projects publish its API for a cluster to install once, and many charts to use.
     pub fn is_shared_api(self) -> bool {
-        const GROUPS: [&str; 6] = [
-            "gateway.networking.k8s.io",
-            "gateway.networking.x-k8s.io",
-            "policy.networking.k8s.io",
-            "multicluster.x-k8s.io",
-            "snapshot.storage.k8s.io",
-            "groupsnapshot.storage.k8s.io",
-        ];
-        GROUPS.contains(&self.resource_group())
+        SHARED_GROUPS.contains(&self.resource_group())
     }
 
     pub fn defines(self, resource: &Object) -> bool {

@@ -6,11 +6,10 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::{
-    ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd, DIGEST, KEEPER_VERSION, MANAGED_BY, RELEASE_NAME,
-    RELEASE_NAMESPACE, RESOURCE_POLICY,
+    ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd, DIGEST, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE,
+    RESOURCE_POLICY, keeper,
 };
 use crate::crd::extract::with_header;
-use crate::digest::Digest;
 use crate::error::problem;
 use crate::kube::value::{remove_at, set_at};
 use crate::kube::{Lookup, yaml};
@@ -28,9 +27,6 @@ pub struct Normaliser<'a> {
     pub owner: Option<(&'a str, &'a str)>,
     /// Keys of the `service` that replaces a placeholder conversion target.
     pub conversion_service: Option<&'a Value>,
-    /// Write as the first format of generated files did: no leading `---` or keeper version, and
-    /// `preserveUnknownFields: false` stays.
-    pub is_first_format: bool,
 }
 
 /// `<plural>.<group>.yaml`.
@@ -65,12 +61,9 @@ pub fn sync_options(crd: Crd<'_>) -> String {
 }
 
 impl Normaliser<'_> {
-    /// The whole file. `digest` is for a caller that has the CRD's already.
-    pub fn file(&self, crd: Crd<'_>, digest: Option<Digest>) -> String {
-        let mut text = with_header(&self.text(crd, digest));
-        if self.is_first_format {
-            return text;
-        }
+    /// The whole file.
+    pub fn file(&self, crd: Crd<'_>) -> String {
+        let mut text = with_header(&self.text(crd));
         // The API server does not return this default, so Argo CD would never see the CRD in sync.
         if crd.spec()["preserveUnknownFields"] == false && !crd.is_v1beta1() {
             text = yaml::edit::remove(&text, &["spec", "preserveUnknownFields"]).unwrap_or(text);
@@ -79,9 +72,19 @@ impl Normaliser<'_> {
         format!("---\n{text}")
     }
 
-    fn text(&self, crd: Crd<'_>, digest: Option<Digest>) -> String {
-        let metadata = self.metadata(crd, digest);
+    /// What the keeper compares with its own render of the CRD.
+    pub fn digest(&self, crd: Crd<'_>) -> String {
+        keeper::digest(crd, &self.client(crd))
+    }
+
+    /// The file's `clientConfig`, or null.
+    pub fn client(&self, crd: Crd<'_>) -> Value {
+        self.conversion_client(crd).unwrap_or_else(|| crd.at(&CLIENT).clone())
+    }
+
+    fn text(&self, crd: Crd<'_>) -> String {
         let client = self.conversion_client(crd);
+        let metadata = self.metadata(crd);
         if let Some(text) = crd.text.as_deref().and_then(|text| splice(text, crd, &metadata, client.as_ref())) {
             return text;
         }
@@ -93,14 +96,14 @@ impl Normaliser<'_> {
         yaml::to_string(&whole)
     }
 
-    fn metadata(&self, crd: Crd<'_>, digest: Option<Digest>) -> Value {
+    fn metadata(&self, crd: Crd<'_>) -> Value {
         let mut labels: Value = (crd.labels().entries())
             .filter(|(key, value)| !VERSION_LABELS.contains(key) && !self.holds_version(value.text()))
             .map(|(key, value)| (key, value.clone()))
             .collect();
         // Rendered by the keeper as a hook, a CRD would be deleted before each run of that hook.
         let mut annotations: Value = (crd.at(&["metadata", "annotations"]).entries())
-            .filter(|(key, _)| !key.starts_with("helm.sh/hook"))
+            .filter(|(key, _)| !key.starts_with("helm.sh/hook") && !key.starts_with("crdpack.dev/"))
             .map(|(key, value)| (key, value.clone()))
             .collect();
         annotations[RESOURCE_POLICY] = "keep".into();
@@ -109,10 +112,7 @@ impl Normaliser<'_> {
             labels[MANAGED_BY] = "Helm".into();
             annotations[RELEASE_NAME] = name.into();
             annotations[RELEASE_NAMESPACE] = namespace.into();
-            if !self.is_first_format {
-                annotations[KEEPER_VERSION] = "v2".into();
-            }
-            annotations[DIGEST] = digest.unwrap_or_else(|| crd.api_digest()).prefixed().into();
+            annotations[DIGEST] = self.digest(crd).into();
         }
         let mut metadata = json!({"name": crd.name(), "labels": labels, "annotations": annotations});
         for (key, value) in crd.at(&["metadata"]).entries() {
@@ -188,7 +188,7 @@ mod tests {
 
     fn normalised(text: &str, normaliser: Normaliser<'_>) -> String {
         let objects = Object::parse_all(text, "crd.yaml", Place::Plain).unwrap();
-        normaliser.text(Crd::new(&objects[0]).unwrap(), None)
+        normaliser.text(Crd::new(&objects[0]).unwrap())
     }
 
     const HEAD: &str = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n";

@@ -67,14 +67,23 @@ pub fn served_spec(spec: &Value) -> Value {
     served
 }
 
-/// What a template gets from `pick .spec "names" "scope" "versions" | toRawJson | sha256sum`.
+/// Of the names, the scope and the versions. Locks hold it, so it must not change.
 pub(super) fn api_digest(spec: &Value) -> Digest {
     let mut api = served_spec(spec);
     remove_at(&mut api, &["group"]);
     remove_at(&mut api, &["conversion"]);
-    api.sort_all_objects();
+    digest_with(api, GoFormatter { rounds_integers: false })
+}
+
+/// What a template gets from `fromYaml | toRawJson | sha256sum`.
+pub(super) fn digest_as_helm_reads(value: Value) -> Digest {
+    digest_with(value, GoFormatter { rounds_integers: true })
+}
+
+fn digest_with(mut value: Value, formatter: GoFormatter) -> Digest {
+    value.sort_all_objects();
     let mut json = Vec::new();
-    api.serialize(&mut Serializer::with_formatter(&mut json, GoFormatter)).expect("a value can be written to memory");
+    value.serialize(&mut Serializer::with_formatter(&mut json, formatter)).expect("a value can be written to memory");
     Digest::of(json)
 }
 
@@ -143,9 +152,20 @@ fn number(float: f64) -> Value {
 }
 
 /// JSON as Go writes it, where that differs from serde's.
-struct GoFormatter;
+struct GoFormatter {
+    /// Helm's `fromYaml` reads every number as a float.
+    rounds_integers: bool,
+}
 
 impl Formatter for GoFormatter {
+    fn write_i64<W: Write + ?Sized>(&mut self, writer: &mut W, integer: i64) -> io::Result<()> {
+        if self.rounds_integers { self.write_f64(writer, integer as f64) } else { write!(writer, "{integer}") }
+    }
+
+    fn write_u64<W: Write + ?Sized>(&mut self, writer: &mut W, integer: u64) -> io::Result<()> {
+        if self.rounds_integers { self.write_f64(writer, integer as f64) } else { write!(writer, "{integer}") }
+    }
+
     fn write_f64<W: Write + ?Sized>(&mut self, writer: &mut W, float: f64) -> io::Result<()> {
         match float.abs() {
             ..1e-6 => write!(writer, "{float:e}"),

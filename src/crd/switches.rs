@@ -8,8 +8,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::written::defined_by;
-use super::{Crd, KIND};
-use crate::chart::templates::{ValuePath, values_named};
+use super::{Crd, KIND, templates};
+use crate::chart::templates::{ValuePath, actions, is_rendered, values_named};
 use crate::chart::values::TAGS;
 use crate::chart::{Chart, Member, is_manifest, split_at_chart};
 use crate::kube::value::nested;
@@ -37,6 +37,11 @@ impl Switch {
         self.set_to(!self.current)
     }
 
+    /// Whether Helm can take it for a dependency's condition, which is on now.
+    pub fn is_condition(&self) -> bool {
+        self.current && !self.is_text && !self.path.concat().contains(['.', ','])
+    }
+
     pub fn is_named_for_crds(&self) -> bool {
         self.path.iter().any(|key| mentions_crds(key))
     }
@@ -53,6 +58,30 @@ impl Switch {
 
     pub fn governs(&self, crd: Crd<'_>) -> bool {
         self.governs.iter().any(|prefix| crd.origin.file.starts_with(prefix))
+    }
+
+    /// Whether it can turn off nothing but CRDs, for any values, and nothing else can turn those on again.
+    pub fn is_only_for_crds(&self, chart: &Chart) -> Result<bool> {
+        for member in chart.family()? {
+            // The keeper cannot render the templates of a subchart that is off, so its copies must do for all values.
+            let is_off = self.subcharts().any(|folder| member.rendered_path("").starts_with(folder));
+            for (file, text) in member.chart.templates().filter(|(file, _)| !file.ends_with("NOTES.txt")) {
+                let reads: Vec<&str> = actions(text).filter(|it| is_read_by(&member, it, &self.path)).collect();
+                let is_fine = match (is_off, is_rendered(file)) {
+                    (true, true) => templates::renders_only_crds(text) && templates::has_fixed_specs(text),
+                    (true, false) => true,
+                    (false, _) if reads.is_empty() => true,
+                    (false, is_rendered) => {
+                        let has_alternative = reads.iter().any(|action| action.split([' ', '(']).any(|it| it == "or"));
+                        is_rendered && templates::renders_only_crds(text) && !has_alternative
+                    }
+                };
+                if !is_fine {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
     /// A switch that no template names outright may still work through a helper.
@@ -149,7 +178,7 @@ pub fn unrendered(chart: &Chart, objects: &[Object]) -> Result<Vec<String>> {
     Ok(files.into_keys().filter(|file| is_missing(file) && !is_copy(file)).collect())
 }
 
-fn definitions(text: &str) -> usize {
+pub(super) fn definitions(text: &str) -> usize {
     let is_kind = |at: &usize| text[..*at].trim_end_matches([' ', '"', '\'', ':']).ends_with("kind");
     memchr::memmem::find_iter(text.as_bytes(), KIND).filter(is_kind).count()
 }
@@ -158,20 +187,21 @@ fn may_render_crds(template: &str) -> bool {
     definitions(template) > 0 || (template.contains(".Files") && mentions_crds(template))
 }
 
-/// The values that only the templates in `silenced` read, and so stop having an effect with them.
-pub fn read_only_by(chart: &Chart, silenced: &BTreeSet<&str>) -> Result<BTreeSet<ValuePath>> {
-    let (mut inside, mut outside) = (BTreeSet::new(), BTreeSet::new());
-    for member in chart.family()? {
-        for (file, text) in member.chart.templates() {
-            let readers =
-                if silenced.contains(member.rendered_path(file).as_str()) { &mut inside } else { &mut outside };
-            readers.extend(values_named(text).into_iter().map(|path| from_root(&member, path)));
-        }
-    }
-    // A value named for CRDs has lost its purpose even if, say, a Role reads it too.
-    inside
-        .retain(|path| path.iter().any(|key| mentions_crds(key)) || !outside.iter().any(|read| path.starts_with(read)));
-    Ok(inside)
+/// Whether templates only ask `if` of this value, so that leaving it out does what `false` does.
+pub fn is_only_tested(chart: &Chart, path: &[String]) -> Result<bool> {
+    static TEST: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^-?\s*(?:else\s+)?if(?:[\s()]+(?:and|or|not|\$?[.\w]*\.\w+))+[\s)-]*$"));
+    let is_test = |member: &Member<'_>, action: &str| TEST.is_match(action) || !is_read_by(member, action, path);
+    let only_tests = |member: &Member<'_>| {
+        member.chart.templates().flat_map(|(_, text)| actions(text)).all(|it| is_test(member, it))
+    };
+    Ok(chart.family()?.iter().all(only_tests))
+}
+
+/// Whether the action names the value, or a map that holds it.
+fn is_read_by(member: &Member<'_>, action: &str, path: &[String]) -> bool {
+    action.contains(".Values")
+        && values_named(action).into_iter().any(|named| path.starts_with(&from_root(member, named)))
 }
 
 fn from_root(member: &Member<'_>, path: ValuePath) -> ValuePath {

@@ -25,6 +25,9 @@ pub enum Action {
 
 impl Action {
     pub fn of(shipped: &Shipped<'_>, desired: &Desired) -> Self {
+        if shipped.is_left_alone() {
+            return Self::Nothing;
+        }
         let Some(live) = shipped.live() else { return Self::Create };
         if shipped.claim != Claim::ThisRelease && shipped.is_rendered() {
             Self::Adopt
@@ -68,7 +71,7 @@ pub fn write(cluster: &Cluster, shipped: &Shipped<'_>, desired: &Desired) -> Res
 pub fn await_established(survey: &Survey<'_>, timeout: Duration) -> Result<Vec<Finding>> {
     let deadline = Instant::now() + timeout;
     let mut findings = Vec::new();
-    for name in survey.shipped.iter().map(|shipped| shipped.crd.name()) {
+    for name in survey.shipped.iter().filter(|shipped| !shipped.is_left_alone()).map(|shipped| shipped.crd.name()) {
         loop {
             let live = survey.subject.cluster.get(&Resource::crds(), None, name)?;
             match standing(&live.with_context(|| format!("something has deleted the CRD {name}"))?) {

@@ -49,6 +49,10 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     let to = wanted.upstream.clone().unwrap_or_else(|| from.clone());
 
     let previous = Previous::load(&fetcher, &tree, lock, &wanted)?;
+    let forbidden = plan::fork::forbidden_edits(&tree, &previous.lock, &previous.upstream)?;
+    if !forbidden.is_empty() {
+        return Report::from(forbidden).print(context);
+    }
     if wanted.upstream.is_some() {
         context.status("Bumping", format!("{} {from} -> {to}", previous.upstream.name()));
     }

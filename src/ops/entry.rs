@@ -148,11 +148,7 @@ fn needs_create_replace(context: &Context, target: &Target, values: &Value) -> R
         }
     }
     let keepers = Keepers::of(&target.chart, values);
-    let (kept, unkept): (Vec<_>, Vec<_>) = Crd::among(&objects).partition(|crd| keepers.manage(*crd));
-    let release = Some((target.options.name.as_str(), target.options.namespace.as_str()));
-    if kept.iter().any(|crd| !keepers.adopts(*crd) && crd.owner() != release) {
-        context.warn("the package's keeper is an old one, which stops upgrades of this release: run `crdpack sync`");
-    }
+    let unkept: Vec<_> = Crd::among(&objects).filter(|crd| !keepers.manage(*crd)).collect();
     match objects.iter().find(|object| Crd::new(object).is_none()) {
         Some(other) if !unkept.is_empty() => {
             context.warn(format!(

@@ -53,7 +53,7 @@ pub fn run(context: &Context, options: &ExtractOptions) -> Result<Outcome> {
     let service = extract::webhook_service(&objects);
     let normaliser = Normaliser { versions: &versions, conversion_service: service.as_ref(), ..Normaliser::default() };
     let out = context.path(&options.out);
-    let file = |(_, crd): (_, &Crd<'_>)| Ok((out.join(normalise::file_name(*crd)?), normaliser.file(*crd, None)));
+    let file = |(_, crd): (_, &Crd<'_>)| Ok((out.join(normalise::file_name(*crd)?), normaliser.file(*crd)));
     let files: Vec<_> = crds.par_iter().map(file).collect::<Result<_>>()?;
 
     if !options.force {

@@ -75,7 +75,7 @@ fn warn_of_refused_values(context: &Context, tree: &Tree, values: &Value) -> Res
     if !refused.is_empty() {
         context.warn(format!(
             "the umbrella sets {refused} outside `upstream:`, where nothing reads it, so the CRD keeper will stop the \
-             release. Move it under `upstream:` in the umbrella. Or, to ignore it, {HOW_TO_ACCEPT_A_VALUE}"
+             move from upstream's chart. Move it under `upstream:` in the umbrella. Or, to ignore it, {HOW_TO_ACCEPT_A_VALUE}"
         ));
     }
     Ok(())
@@ -90,8 +90,8 @@ fn note_guess(context: &Context, tree: &Tree, InitOptions { render, .. }: &InitO
         _ => return Ok(()),
     };
     context.note(format!(
-        "the release's {guessed}: {} in {}. If it is deployed otherwise, correct `release` in {KPTFILE} and run \
-         `crdpack sync`; `init --umbrella CHART` reads both from an umbrella",
+        "the release's {guessed}: {} in {}. Any other works too, but `helm install` then leaves the CRDs to no release, \
+         and asks once for --take-ownership when one must change. `release` in {KPTFILE} sets both",
         release.name.unwrap_or_default(),
         release.namespace.unwrap_or_default()
     ));

@@ -65,7 +65,9 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
             return if drift.is_empty() { target.map(|_| Report::default()) } else { Ok(drift.into()) };
         }
     };
-    plan::warn_of_old_keeper(context, &lock);
+    if let Some(finding) = plan::findings::old_keeper(&tree)? {
+        return Ok(vec![finding].into());
+    }
     if target.options.supplied_values()?.entries().next().is_some() {
         context.note("the values given apply to the checks and the image list; the archive keeps chart/values.yaml");
     }

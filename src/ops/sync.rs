@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use crate::context::Context;
 use crate::error::problem;
 use crate::package::LOCK;
-use crate::package::plan::{self, SyncOptions, commit, conflict_markers, findings, summary, warn_of_old_keeper};
+use crate::package::plan::{self, SyncOptions, commit, conflict_markers, findings, summary};
 use crate::package::tree::Tree;
 use crate::report::Report;
 use crate::source::Fetcher;
@@ -16,8 +16,14 @@ pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Rep
     if !conflicts.is_empty() {
         return Ok(conflicts.into());
     }
-    let options = SyncOptions { keep_format: locked, ..options.clone() };
+    if locked && let Some(finding) = findings::old_keeper(&tree)? {
+        return Ok(vec![finding].into());
+    }
+    let options = SyncOptions { keeps_lock: locked, ..options.clone() };
     let plan = plan::plan(context, &Fetcher::new(context)?, &mut tree, &options)?;
+    if !plan.forbidden_edits.is_empty() {
+        return Ok(plan.forbidden_edits.into());
+    }
     if locked && tree.changes().iter().any(|(path, _)| *path == LOCK) {
         let why = findings::lock_difference(&tree, &plan.lock);
         bail!(problem(
@@ -28,13 +34,10 @@ pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Rep
     let unexamined = findings::breaking_changes(&tree, &plan);
     commit(context, &mut tree, &plan)?;
     unexamined.into_iter().for_each(|warning| context.warn(warning));
-    warn_of_old_keeper(context, &plan.lock);
     Ok(summary(&plan.lock))
 }
 
 pub fn check(context: &Context) -> Result<Report> {
     let mut tree = Tree::open(context)?;
-    let findings = plan::check(context, &mut tree)?;
-    tree.lock().iter().flatten().for_each(|lock| warn_of_old_keeper(context, lock));
-    Ok(findings.into())
+    Ok(plan::check(context, &mut tree)?.into())
 }

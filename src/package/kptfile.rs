@@ -45,6 +45,9 @@ pub struct Kptfile {
     pub upstream: Option<SourceSpec>,
     #[serde(default)]
     pub layout: Layout,
+    /// In a fork, whether upstream's files may be edited. If not, an edit is a `pin-mismatch`.
+    #[serde(default = "by_default")]
+    pub editable: bool,
     /// With `bb`, the package's version is upstream's followed by `-bb.N`.
     pub suffix: Option<String>,
     #[serde(default)]
@@ -71,7 +74,11 @@ pub struct Kptfile {
     pub health: HealthConfig,
 }
 
-/// The Helm release that CRDs are stamped and conversion webhooks are frozen for.
+fn by_default() -> bool {
+    true
+}
+
+/// The Helm release that the files in chart/crds are made for.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReleaseName {
@@ -87,7 +94,7 @@ pub enum Layout {
     /// Upstream's archive in chart/charts, with its values under `upstream`
     #[default]
     Wrap,
-    /// Upstream's files in chart/, with local edits
+    /// Upstream's files at the top of chart/, so that its values and names stay as they are
     Fork,
     /// Upstream's CRDs, and nothing else of it
     Crds,
@@ -95,7 +102,7 @@ pub enum Layout {
     Own,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct CrdConfig {
     /// Upstream values that make it render all its CRDs.

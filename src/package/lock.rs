@@ -6,9 +6,10 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::kptfile::has_no_upstream;
+use super::tree::in_chart;
 use super::{Kptfile, Layout, PackageFile, Upstream};
 use crate::chart::Dependency;
-use crate::crd::strip;
+use crate::crd::{keeper, strip};
 use crate::digest::Digest;
 use crate::error::{Help, problem};
 use crate::kube::yaml;
@@ -18,15 +19,15 @@ use crate::source::version::satisfies;
 
 pub const LOCK: &str = "kptfile.lock";
 /// Raise it only with a migration from every earlier one.
-pub const LOCK_VERSION: u32 = 1;
+pub const LOCK_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Lock {
     pub version: u32,
-    #[serde(default, skip_serializing_if = "FilesFormat::is_first")]
-    pub files_format: FilesFormat,
     pub layout: Layout,
+    #[serde(default, skip_serializing_if = "Predecessor::is_upstream")]
+    pub replaces: Predecessor,
     /// Of the package as `sync` left it, with all that decides its generated files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub synced: Option<Digest>,
@@ -45,6 +46,9 @@ pub struct Lock {
     /// The files that crdpack wrote, and so may replace or remove, by their paths in the package.
     #[serde(default)]
     pub files: BTreeMap<String, Digest>,
+    /// With `editable: false`, upstream's files that crdpack itself has changed, as for `init --set`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub edited: BTreeMap<String, Digest>,
     /// Hand-copied CRD files that `init` adopted, which the first `sync` replaces unless they have changed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub adopted: BTreeMap<String, Digest>,
@@ -84,23 +88,21 @@ pub struct LockedCrd {
     pub storage_versions: BTreeSet<String>,
 }
 
-/// The format of the generated files. Checks compare a package with what its own format gives, and a plain `sync`
-/// writes the newest, so any change to what crdpack generates needs a new one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct FilesFormat(u32);
-
-impl FilesFormat {
-    pub const FIRST: Self = Self(1);
-    pub const NEWEST: Self = Self(2);
-
-    fn is_first(&self) -> bool {
-        *self == Self::FIRST
-    }
+/// What clusters ran before they moved to the package.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Predecessor {
+    #[default]
+    Upstream,
+    /// A chart that `init` adopted, whose values are where they were.
+    Adopted,
+    /// The same, with its CRDs copied to `crds/` by hand.
+    Copies,
 }
 
-impl Default for FilesFormat {
-    fn default() -> Self {
-        Self::FIRST
+impl Predecessor {
+    fn is_upstream(&self) -> bool {
+        *self == Self::Upstream
     }
 }
 
@@ -132,6 +134,10 @@ impl Lock {
         others.filter_map(|it| Some((it, self.dependency(it).filter(|pin| !is_asked_for(it, pin))?))).collect()
     }
 
+    pub fn has_keeper(&self) -> bool {
+        self.files.contains_key(&in_chart(keeper::TEMPLATE))
+    }
+
     pub fn require_upstream(&self) -> Result<&Pin> {
         self.upstream.as_ref().ok_or_else(has_no_upstream)
     }
@@ -145,16 +151,15 @@ impl Lock {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        if let Some(version) = yaml::raw_scalar(text, &["version"]).filter(|found| *found != LOCK_VERSION.to_string()) {
-            bail!(problem(
-                format!("its format is version {version}, and this crdpack reads {LOCK_VERSION}"),
+        let lock: Self = match yaml::raw_scalar(text, &["version"]).as_deref() {
+            // Version 1 could also name the format of the generated files.
+            Some("1") => yaml::from_str(&yaml::edit::remove(text, &["filesFormat"])?)?,
+            Some(version) if version != LOCK_VERSION.to_string() => bail!(problem(
+                format!("its format is version {version}, and this crdpack reads up to {LOCK_VERSION}"),
                 "upgrade crdpack"
-            ));
-        }
-        let lock: Self = yaml::from_str(text)?;
-        if lock.files_format > FilesFormat::NEWEST {
-            bail!(problem("a newer crdpack generated this package's files", "upgrade crdpack"));
-        }
+            )),
+            _ => yaml::from_str(text)?,
+        };
         if lock.upstream.is_none() && lock.layout != Layout::Own {
             bail!("it has no `upstream`");
         }

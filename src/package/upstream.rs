@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Layout;
+use crate::chart::Dependency;
 use crate::chart::values::{self, TAGS};
-use crate::chart::{Chart, Dependency};
 use crate::kube::Lookup;
 use crate::kube::value::nested;
 
@@ -49,12 +49,6 @@ impl Upstream {
     /// The key of upstream's values in a wrapper.
     pub fn key(&self) -> Option<&str> {
         if let Self::Wrapped(_, dependency) = self { Some(dependency.key()) } else { None }
-    }
-
-    /// Upstream within the package's chart, unless it is not vendored yet.
-    pub fn chart_in<'a>(&self, chart: &'a Chart) -> Option<&'a Chart> {
-        let Some(key) = self.key() else { return Some(chart) };
-        chart.subcharts().ok()?.iter().find(|subchart| subchart.key() == key).map(|subchart| &subchart.chart)
     }
 
     /// Upstream's values as the package's chart takes them.

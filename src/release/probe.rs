@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::chart::{Chart, split_at_chart, values};
 use crate::crd::switches::{self, Switch, mentions_crds};
 use crate::crd::{Crd, normalise};
-use crate::kube::{Lookup, Object, Place, yaml};
+use crate::kube::{Lookup, Object, Place};
 use crate::render::{Helm, RenderOptions, Staged};
 use crate::text::{count, some_of};
 use crate::threads::both;
@@ -41,8 +41,6 @@ pub struct Disabled {
     /// The same keys, set so that it does install them.
     pub reverse: Value,
     pub objects: Vec<Object>,
-    /// The other objects that they change.
-    pub side_effects: Vec<String>,
 }
 
 impl<'a> Probe<'a> {
@@ -57,36 +55,42 @@ impl<'a> Probe<'a> {
     }
 
     pub fn on(staged: Staged<'a>, chart: &Chart, options: &RenderOptions, is_wanted: Wanted<'_>) -> Result<Self> {
+        Self::as_given(staged, chart, options)?.enabling(chart, is_wanted)
+    }
+
+    /// Renders the chart, and tries no switch.
+    pub fn as_given(staged: Staged<'a>, chart: &Chart, options: &RenderOptions) -> Result<Self> {
         let supplied = options.supplied_values()?;
-        let (objects, found) = both(
+        let (objects, switches) = both(
             || staged.render(options),
-            || -> Result<_> {
-                let values = values::merged([&chart.default_values()?, &supplied]);
-                Ok((switches::candidates(chart, &values)?, switches::definitions_by_file(chart)?))
-            },
+            || switches::candidates(chart, &values::merged([&chart.default_values()?, &supplied])),
         );
-        let (objects, (switches, definitions)) = (objects?, found?);
+        let (objects, switches) = (objects?, switches?);
         let by_default = names(&objects).into_iter().map(str::to_owned).collect();
         let (options, enabled, again) = (options.clone(), json!({}), OnceCell::new());
-        let mut probe =
-            Self { staged, options, switches, enabled, by_default, as_given: objects.clone(), objects, again };
+        Ok(Self { staged, options, switches, enabled, by_default, as_given: objects.clone(), objects, again })
+    }
 
+    /// Turns on each switch that adds a wanted CRD, and no other object.
+    pub fn enabling(mut self, chart: &Chart, is_wanted: Wanted<'_>) -> Result<Self> {
+        let supplied = self.options.supplied_values()?;
+        let definitions = switches::definitions_by_file(chart)?;
         let is_given =
             |switch: &Switch| supplied.lookup(&switch.path.iter().map(String::as_str).collect::<Vec<_>>()).is_some();
-        let mut untried: Vec<usize> = (0..probe.switches.len()).collect();
+        let mut untried: Vec<usize> = (0..self.switches.len()).collect();
         untried.retain(|index| {
-            let switch = &probe.switches[*index];
+            let switch = &self.switches[*index];
             switch.is_named_for_crds() && !is_given(switch) && switch.current == says_skip(switch)
         });
         untried.sort_by_key(|index| {
-            (!says_install(&probe.switches[*index]), std::cmp::Reverse(probe.switches[*index].reach()))
+            (!says_install(&self.switches[*index]), std::cmp::Reverse(self.switches[*index].reach()))
         });
         for index in untried.into_iter().take(MOST_TRIES) {
-            if Crd::among(&probe.objects).count() < probe.within_reach(index, &definitions).max(1) {
-                probe.try_enabling(index, is_wanted)?;
+            if Crd::among(&self.objects).count() < self.within_reach(index, &definitions).max(1) {
+                self.try_enabling(index, is_wanted)?;
             }
         }
-        Ok(probe)
+        Ok(self)
     }
 
     /// The most CRDs that the release could have with a switch flipped: a subchart that stays off gives none.
@@ -108,7 +112,7 @@ impl<'a> Probe<'a> {
         if Crd::among(&objects).any(|crd| !before.contains(crd.name()) && is_wanted(crd))
             && after.is_superset(&before)
             && only_completes(&self.objects, &objects)
-            && self.side_effects(&self.switches[index], &objects)?.is_some()
+            && self.leaves_the_rest(&self.switches[index], &objects)?
         {
             values::merge(&mut self.enabled, &flipped);
             self.switches[index].current ^= true;
@@ -149,10 +153,14 @@ impl<'a> Probe<'a> {
         Ok(generated_cas(&self.objects, self.again()?))
     }
 
-    /// Turns off as many CRDs as can go alone, broadest switch first. Those in `spare` stay.
-    pub fn disable(&self, spare: &BTreeSet<String>) -> Result<Disabled> {
-        let mut disabled =
-            Disabled { values: json!({}), reverse: json!({}), objects: self.objects.clone(), side_effects: Vec::new() };
+    /// Whether the chart renders with these values, as a values schema may not let it.
+    pub fn renders_with(&self, values: Value) -> bool {
+        self.staged.render_templates(&self.options.with_values(values)).is_ok()
+    }
+
+    /// Turns off as many CRDs as can go alone for any values, broadest switch first. Those in `spare` stay.
+    pub fn disable(&self, chart: &Chart, spare: &BTreeSet<String>) -> Result<Disabled> {
+        let mut disabled = Disabled { values: json!({}), reverse: json!({}), objects: self.objects.clone() };
         let mut untried: Vec<&Switch> = self.switches.iter().collect();
         for _ in 0..MOST_TRIES {
             let left: Vec<Crd<'_>> = Crd::among(&disabled.objects).filter(|crd| !spare.contains(crd.name())).collect();
@@ -165,7 +173,9 @@ impl<'a> Probe<'a> {
             };
             untried.sort_by_key(promise);
             let Some(switch) = untried.pop() else { break };
-
+            if !switch.is_only_for_crds(chart)? {
+                continue;
+            }
             let trial = values::merged([&disabled.values, &switch.flipped()]);
             let Ok(objects) = self.staged.render(&self.options.with_values(trial.clone())) else { continue };
             let (before, after) = (names(&disabled.objects), names(&objects));
@@ -173,9 +183,8 @@ impl<'a> Probe<'a> {
             if after.len() < before.len()
                 && after.is_subset(&before)
                 && spared
-                && let Some(effects) = self.side_effects(switch, &objects)?
+                && self.leaves_the_rest(switch, &objects)?
             {
-                disabled.side_effects = effects;
                 values::merge(&mut disabled.reverse, &switch.set_to(switch.current));
                 (disabled.values, disabled.objects) = (trial, objects);
             }
@@ -191,23 +200,19 @@ impl<'a> Probe<'a> {
         Ok(self.again.get_or_init(|| objects))
     }
 
-    /// What a switch changes besides CRDs; none if that rules it out. One that is named for CRDs may change
-    /// an object, as by dropping a flag, but no switch may add or remove an object or a webhook.
-    fn side_effects(&self, switch: &Switch, other: &[Object]) -> Result<Option<Vec<String>>> {
+    /// Whether a switch changes nothing besides CRDs. One that is named for CRDs may change an object, as by adding
+    /// a flag, but no switch may add or remove an object or a webhook.
+    fn leaves_the_rest(&self, switch: &Switch, other: &[Object]) -> Result<bool> {
         let (ours, theirs) = (rest_by_file(&self.objects), rest_by_file(other));
-        if ours == theirs {
-            return Ok(Some(Vec::new()));
-        }
         if outline(&ours) != outline(&theirs) {
-            return Ok(None);
+            return Ok(false);
+        }
+        if ours == theirs || switch.is_named_for_crds() {
+            return Ok(true);
         }
         // What differs between two like renders is random, and says nothing about the switch.
         let again = rest_by_file(self.again()?);
-        let stable = ours.iter().filter(|(file, objects)| again.get(*file) == Some(objects));
-        let pairs = stable.flat_map(|(file, objects)| objects.iter().zip(theirs.get(file).into_iter().flatten()));
-        let changes: Vec<String> =
-            pairs.filter(|(old, new)| old != new).map(|(old, new)| describe_change(old, new)).collect();
-        Ok((changes.is_empty() || switch.is_named_for_crds()).then_some(changes))
+        Ok(ours.iter().all(|(file, objects)| again.get(file) != Some(objects) || theirs.get(file) == Some(objects)))
     }
 }
 
@@ -232,22 +237,6 @@ fn only_completes(before: &[Object], after: &[Object]) -> bool {
 fn outline<'a>(files: &Rest<'a>) -> Vec<(&'a str, String, usize)> {
     let objects = files.iter().flat_map(|(file, objects)| objects.iter().map(move |object| (*file, object)));
     objects.map(|(file, object)| (file, object["kind"].text().to_owned(), object["webhooks"].items().len())).collect()
-}
-
-fn describe_change(old: &Value, new: &Value) -> String {
-    let id = format!("{}/{}", old["kind"].text(), old["metadata"]["name"].text());
-    let lines = |value| {
-        yaml::to_string(value).lines().map(|line| line.trim_start().trim_start_matches("- ").to_owned()).collect()
-    };
-    let (before, after): (BTreeSet<String>, BTreeSet<String>) = (lines(old), lines(new));
-    // Only flags are quoted: other lines may hold a secret.
-    let flags = |verb: &str, lines: BTreeSet<String>| {
-        let flags = lines
-            .iter()
-            .filter_map(|line| line.trim_matches('"').split('=').next().filter(|flag| flag.starts_with("--")));
-        flags.map(|flag| format!(" ({verb} {flag})")).collect::<String>()
-    };
-    id + &flags("loses", &before - &after) + &flags("gains", &after - &before)
 }
 
 fn last_key_has(switch: &Switch, words: &[&str]) -> bool {

@@ -20,7 +20,7 @@ pub fn or_installed<'a, T>(helm: &'a Helm, chart: &Chart, render: impl Fn(Staged
 pub fn tells_upgrades_apart(chart: &Chart) -> bool {
     let family = chart.family().unwrap_or_default();
     family.iter().flat_map(|member| member.chart.templates()).any(|(path, text)| {
-        let renders_objects = path != keeper::TEMPLATE && !path.ends_with("NOTES.txt");
+        let renders_objects = !keeper::is_our_template(path) && !path.ends_with("NOTES.txt");
         renders_objects && (text.contains("Release.IsUpgrade") || text.contains("Release.IsInstall"))
     })
 }

@@ -25,6 +25,7 @@ use crate::chart::values::{self, Typing};
 use crate::chart::{Chart, archive};
 use crate::cleanup::PrivateFolder;
 use crate::context::Context;
+use crate::crd::keeper::{self, Keepers};
 use crate::error::problem;
 use crate::kube::Object;
 
@@ -167,12 +168,16 @@ impl Staged<'_> {
     fn template(&self, options: &RenderOptions, flags: &[&str]) -> Result<Rendered> {
         let name = self.chart.name();
         self.helm.context.detail("Rendering", format!("{name} as {}/{}", options.namespace, options.name));
-        let mut command = Command::new(&self.helm.program);
-        command.arg("template").args(flags).arg(format!("--kube-version={}", options.kube_version));
-        command.args(options.api_versions.iter().map(|version| format!("--api-versions={version}")));
-        command.args(self.is_upgrade.then_some("--is-upgrade"));
-
-        let output = self.run(command, options)?;
+        let mut output = self.run(self.template_command(options, flags), options)?;
+        // On a cluster the keeper goes on when values turn a CRD off, so find out which CRDs it would render there.
+        let mut rendering_all = None;
+        if String::from_utf8_lossy(&output.stderr).contains(keeper::STOPS_OVER_VALUES) {
+            let keepers = Keepers::of(&self.chart, &options.supplied_values()?);
+            let mut options = options.clone();
+            options.set.extend(keepers.rendering_all().map(|argument| (Typing::Inferred, argument)));
+            output = self.run(self.template_command(&options, flags), &options)?;
+            rendering_all = Some(keepers);
+        }
         if !output.status.success() {
             let supplied = options.supplied_values().unwrap_or_default();
             let secrets = Secrets::by_key(&values::merged([&options.values_file(), &supplied]));
@@ -180,7 +185,18 @@ impl Staged<'_> {
         }
         // The lossy conversion is several times slower, even where it has nothing to replace.
         let stream = str::from_utf8(&output.stdout).map_or_else(|_| String::from_utf8_lossy(&output.stdout), Cow::from);
-        read_stream(&stream, None).with_context(|| format!("cannot read what Helm rendered for {name}"))
+        let mut rendered =
+            read_stream(&stream, None).with_context(|| format!("cannot read what Helm rendered for {name}"))?;
+        keeper::merge_copies(&mut rendered.objects, rendering_all.as_ref());
+        Ok(rendered)
+    }
+
+    fn template_command(&self, options: &RenderOptions, flags: &[&str]) -> Command {
+        let mut command = Command::new(&self.helm.program);
+        command.arg("template").args(flags).arg(format!("--kube-version={}", options.kube_version));
+        command.args(options.api_versions.iter().map(|version| format!("--api-versions={version}")));
+        command.args(self.is_upgrade.then_some("--is-upgrade"));
+        command
     }
 
     /// Adds the release, its values and the chart to a Helm command, and runs it.

@@ -20,7 +20,7 @@ pub fn as_flux_does(
     let name = release.release_name();
     let is_owned = |crd: Crd<'_>| keepers.manage(crd) && crd.owner() == Some((&name, release.release_namespace()));
     let at_install = files_of(&objects, |crd| is_owned(crd) && release.installs_crds());
-    let at_upgrade = files_of(&objects, |crd| is_owned(crd) || keepers.adopts(crd));
+    let at_upgrade = files_of(&objects, |crd| keepers.manage(crd));
 
     if at_install != at_upgrade && release.post_renderers().iter().any(PostRenderer::needs_a_crd) {
         let mut installed = objects.clone();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checks::{Installer, Release};
-use crate::crd::keeper::Keepers;
+use crate::crd::keeper::{self, Keepers};
 use crate::crd::{self, Crd};
 use crate::deployment::{CrdUpgrade, Deployment};
 use crate::kube::rbac::{Rbac, Request};
@@ -17,16 +17,12 @@ const ID: CheckId = CheckId::CrdNoUpgradePath;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause<'a> {
     NoKeeper,
-    /// It is in a `crds/` file that `sync` did not write, where the keeper can only notice that it is stale.
-    OnlyWatched {
-        in_subchart: bool,
-    },
     /// A package leaves it as upstream has it, because clusters share its API.
     Shared,
-    /// A keeper of format 1 upgrades it only for the release that it is stamped for.
-    OldKeeper(Stamp<'a>),
     /// The keeper upgrades it, once Helm may take it from the release that it is stamped for.
     NotOwned(Stamp<'a>),
+    /// The same, and this release's CRD differs from the file, so the install itself has to take it.
+    Replaced(Stamp<'a>),
 }
 
 /// A release's name and namespace.
@@ -38,8 +34,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 /// Whether a finding's remedy is `upgrade.crds: CreateReplace`.
 pub fn advises_create_replace(release: &Release<'_>) -> bool {
-    by_cause(release).keys().any(|cause| matches!(cause, Cause::NoKeeper | Cause::OnlyWatched { .. }))
-        && other_in_crds_folder(release).is_none()
+    by_cause(release).keys().any(|cause| *cause == Cause::NoKeeper) && other_in_crds_folder(release).is_none()
 }
 
 fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
@@ -60,9 +55,7 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
         let Some(cause) = cause(release, keepers.as_ref(), crd) else { continue };
         let is_solved = match cause {
             Cause::NoKeeper | Cause::Shared => overwrites || has_hook,
-            // A hook comes too late: the keeper has stopped the upgrade by then.
-            Cause::OnlyWatched { .. } | Cause::OldKeeper(_) => overwrites,
-            Cause::NotOwned(_) => takes_ownership,
+            Cause::NotOwned(_) | Cause::Replaced(_) => takes_ownership,
         };
         if !is_solved {
             found.entry(cause).or_default().push(crd);
@@ -73,19 +66,19 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
 
 fn cause<'a>(release: &Release<'a>, keepers: Option<&Keepers<'_>>, crd: Crd<'a>) -> Option<Cause<'a>> {
     let Some(keepers) = keepers else { return Some(Cause::NoKeeper) };
-    if !keepers.manage(crd) {
-        let unwatched = if crd.is_shared_api() && keepers.own().is_some() { Cause::Shared } else { Cause::NoKeeper };
-        let in_subchart = !crd.origin.file.starts_with("crds/");
-        return Some(if keepers.watch(crd) { Cause::OnlyWatched { in_subchart } } else { unwatched });
+    if keeper::is_turned_off(crd) {
+        return None;
     }
-    let stamped = |key| crd.object().annotation(key).unwrap_or("none");
-    let stamp = (stamped(crd::RELEASE_NAME), stamped(crd::RELEASE_NAMESPACE));
+    if !keepers.manage(crd) {
+        return Some(if crd.is_shared_api() && keepers.own().is_some() { Cause::Shared } else { Cause::NoKeeper });
+    }
+    let stamp = crd.named_release().unwrap_or_default();
     if stamp == (release.name, release.namespace) {
         None
-    } else if keepers.adopts(crd) {
-        Some(Cause::NotOwned(stamp))
+    } else if keeper::is_rendered_offline(crd) {
+        Some(Cause::Replaced(stamp))
     } else {
-        Some(Cause::OldKeeper(stamp))
+        Some(Cause::NotOwned(stamp))
     }
 }
 
@@ -99,20 +92,16 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
         Installer::Flux { deployment: flux, crd_setting, .. } => under_flux(release, flux, crd_setting, cause, &what),
     };
     let mut finding = Finding::new(severity, ID, first.id(), message).detail("CRDs", text::some_of(names, 4));
-    if let Cause::OldKeeper((name, namespace)) | Cause::NotOwned((name, namespace)) = cause {
-        let owner = format!("release {name} in {namespace}, not {} in {}", release.name, release.namespace);
-        finding = finding.detail("owner", owner);
-    }
     match (release.installer, cause) {
-        (_, Cause::NotOwned(_) | Cause::Shared) | (Installer::Unknown, Cause::NoKeeper) => {}
-        (Installer::Unknown, _) => {
-            finding = finding.detail("keeper", "stops an upgrade that would leave one of them old")
+        (_, Cause::NotOwned((name, namespace)) | Cause::Replaced((name, namespace))) if !name.is_empty() => {
+            let owner = format!("release {name} in {namespace}, not {} in {}", release.name, release.namespace);
+            finding = finding.detail("owner", owner);
         }
-        (Installer::Flux { deployment, .. }, _) if deployment.crd_upgrade == CrdUpgrade::AsInstalled => {
+        (Installer::Flux { deployment, .. }, Cause::NoKeeper) if deployment.crd_upgrade == CrdUpgrade::AsInstalled => {
             let unless = "the release was installed with server-side apply, the default from Flux 2.8";
             finding = finding.detail("unless", unless);
         }
-        (Installer::Flux { .. } | Installer::ArgoCd { .. }, _) => {}
+        _ => {}
     }
     finding = finding.help(help).at(release.locate(first, &["metadata", "name"]));
     if let Installer::Flux { deployment, .. } = release.installer {
@@ -123,24 +112,26 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
 
 const SHARED: &str = "clusters share this API, so upgrade it where you install it; or, for this package to own it, \
     list its CRDs in kptfile's `crds.include` and run `crdpack sync`";
-const SYNC: &str = "run `crdpack sync` in the package: its new keeper upgrades them under any release name";
+const BY_HAND: &str = "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them";
 
 fn under_helm(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity, String, String) {
     let never = format!("`helm upgrade` will never upgrade {what}");
-    let by_hand = || match other_in_crds_folder(release) {
-        Some(_) => without_flux(cause).to_owned(),
-        None => format!("{}; under Flux, set `upgrade.crds: CreateReplace`", without_flux(cause)),
-    };
+    let once = "pass it once, on Helm 4 with --force-conflicts; Flux does so by itself";
+    let spare = "To spare new installs that step, set `release` in kptfile to this release's name and namespace, and \
+                 run `crdpack sync`";
+    let when_changed = format!("the first `helm upgrade` that changes one of {what} needs --take-ownership");
     match cause {
-        Cause::NoKeeper | Cause::OnlyWatched { .. } => (Severity::Warning, never, by_hand()),
+        Cause::NoKeeper if other_in_crds_folder(release).is_some() => (Severity::Warning, never, BY_HAND.to_owned()),
+        Cause::NoKeeper => {
+            (Severity::Warning, never, format!("{BY_HAND}; under Flux, set `upgrade.crds: CreateReplace`"))
+        }
         Cause::Shared => (Severity::Note, never, SHARED.to_owned()),
-        Cause::OldKeeper(_) => (Severity::Warning, never, SYNC.to_owned()),
-        Cause::NotOwned(_) => (
+        Cause::NotOwned(("", _)) => (Severity::Note, when_changed, once.to_owned()),
+        Cause::NotOwned(_) => (Severity::Note, when_changed, format!("{once}. {spare}")),
+        Cause::Replaced(_) => (
             Severity::Note,
-            format!("the first `helm upgrade` of this release needs --take-ownership, for {what}"),
-            "pass it once, on Helm 4 with --force-conflicts; Flux does so by itself. To spare new installs that step, \
-             set `release` in kptfile to this release's name and namespace, and run `crdpack sync`"
-                .to_owned(),
+            format!("`helm install` needs --take-ownership, to fit {what} to this release"),
+            format!("{once}. {spare}"),
         ),
     }
 }
@@ -152,38 +143,20 @@ fn under_flux(
     cause: Cause<'_>,
     what: &str,
 ) -> (Severity, String, String) {
-    let stops = format!("the keeper will stop a Flux upgrade that changes any of {what}");
     let replace = || match other_in_crds_folder(release) {
         Some(other) => {
-            format!("{}. Flux cannot safely replace crds/ while it holds {}", without_flux(cause), other.id())
+            format!("{BY_HAND}. Flux cannot safely replace crds/ while it holds {}", other.id())
         }
         None => create_replace(flux, setting),
     };
     match cause {
         Cause::NoKeeper => (Severity::Warning, format!("Flux will never upgrade {what}"), replace()),
         Cause::Shared => (Severity::Note, format!("Flux will never upgrade {what}"), SHARED.to_owned()),
-        Cause::OnlyWatched { .. } => (Severity::Error, stops, replace()),
-        Cause::OldKeeper(_) => (Severity::Error, stops, SYNC.to_owned()),
-        Cause::NotOwned(_) => (
+        Cause::NotOwned(_) | Cause::Replaced(_) => (
             Severity::Error,
             format!("a Flux upgrade will fail over the ownership of {what}"),
             format!("remove `spec.upgrade.disableTakeOwnership` from the HelmRelease {}", flux.key()),
         ),
-    }
-}
-
-fn without_flux(cause: Cause<'_>) -> &'static str {
-    match cause {
-        Cause::OnlyWatched { in_subchart: true } => {
-            "add `strip: true` under `crds:` in kptfile and run `crdpack sync`, so that the keeper upgrades them. If sync \
-             says that it cannot, run `crdpack apply` before each upgrade"
-        }
-        Cause::OnlyWatched { in_subchart: false } => {
-            "if they are your own, move their files to a folder outside chart/, add `sources: [{path: FOLDER}]` under \
-             `crds:` in kptfile and run `crdpack sync`, so that the keeper upgrades them. Otherwise run `crdpack apply` \
-             before each upgrade"
-        }
-        _ => "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them",
     }
 }
 

@@ -39,7 +39,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
             by_remedy.entry(Remedy::Restore).or_default().push(crd);
         }
     }
-    let is_package = release.has_kptfile || chart.files().contains_key(keeper::TEMPLATE);
+    let is_package = release.has_kptfile || keeper::is_in(chart);
     by_remedy.iter().filter_map(|(remedy, crds)| finding(release, is_package, remedy, crds)).collect()
 }
 

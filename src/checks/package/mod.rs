@@ -5,6 +5,7 @@ pub mod crd_no_upgrade_path;
 mod crd_race;
 mod crd_too_large;
 mod crd_unprotected;
+mod crds_turned_off;
 mod release_secret;
 mod release_too_large;
 mod value_readers;
@@ -20,6 +21,7 @@ pub(super) const CHECKS: &[super::Check] = &[
     crd_too_large::check,
     crd_no_upgrade_path::check,
     crd_unprotected::check,
+    crds_turned_off::check,
     release_too_large::check,
     values_ignored::check,
 ];

@@ -37,7 +37,7 @@ fn remedy(sizes: &Sizes) -> &'static str {
     if is_much(sizes.crd_files) {
         "move crds/ into a subchart, whose files Helm does not store: set `crds.location: subchart` in kptfile and sync"
     } else if is_much(sizes.chart) {
-        "Helm stores the chart's files and templates, but not a subchart's: wrap the chart with `crdpack init`, or \
+        "Helm stores the chart's files and templates, but not a subchart's: wrap the chart with `crdpack init --layout wrap`, or \
          list what no template needs in .helmignore"
     } else {
         "render less: leave unused CRDs out with `crds.exclude`, or set `crds.keeper: false` and upgrade them with \

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::chart::Chart;
+use crate::chart::templates::actions;
 use crate::crd::keeper;
 use crate::text::pattern;
 
@@ -38,7 +39,7 @@ impl<'a> Readers<'a> {
             !path.starts_with("charts/")
                 && !path.starts_with("crds/")
                 && !path.ends_with(".md")
-                && *path != keeper::TEMPLATE
+                && !keeper::is_our_template(path)
         };
         let own = chart.files().keys().filter(is_candidate).filter_map(|path| chart.text(path));
         own.flat_map(actions).for_each(|action| readers.add(action));
@@ -78,12 +79,6 @@ impl<'a> Readers<'a> {
     pub fn takes_all_values(&self) -> bool {
         self.takes_all_values
     }
-}
-
-/// What stands between `{{` and `}}`.
-fn actions(text: &str) -> impl Iterator<Item = &str> {
-    let starts = memchr::memmem::find_iter(text.as_bytes(), "{{");
-    starts.filter_map(|start| Some(text[start + 2..].split_once("}}")?.0))
 }
 
 fn definitions(text: &str) -> impl Iterator<Item = &str> {

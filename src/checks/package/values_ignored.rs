@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::value_readers::Readers;
 use crate::chart::templates::ValuePath;
+use crate::chart::values::TAGS;
 use crate::chart::{Chart, Subchart};
 use crate::checks::{Installer, Release};
 use crate::crd::keeper::{self, Keepers};
@@ -49,7 +50,12 @@ pub fn ignored_values(
     }
     let keepers = Keepers::of(chart, supplied);
     let is_refused = |ignored: &Ignored<'_>| matches!(ignored.path[..], [key] if keepers.refuse_value(key, supplied));
-    let (refused, ignored) = Scope::new(chart, None).ignored(supplied).into_iter().partition(is_refused);
+    let (mut refused, ignored): (Vec<_>, _) =
+        Scope::new(chart, None).ignored(supplied).into_iter().partition(is_refused);
+    if let Some(wrapper) = keepers.own().and_then(|keeper| keeper.data.wrapper.as_ref()) {
+        let misplaced = |tag| Ignored { path: vec![wrapper.key.as_str(), TAGS, tag], hint: Hint::TagsGoAtTop };
+        refused.extend(keepers.refused_tags(supplied).into_iter().map(misplaced));
+    }
     let ignored = unproven(ignored, proof);
     let trace = |finding: Finding, paths: &[Vec<&str>]| {
         let (Installer::Flux { deployment, layers, .. } | Installer::ArgoCd { deployment, layers }) = installer else {
@@ -61,7 +67,8 @@ pub fn ignored_values(
     // The keeper acts only where it can ask a cluster, which Flux always can and Argo CD never.
     let severity = if installer.is_flux() { Severity::Error } else { Severity::Warning };
     let stopping = |finding: Finding| {
-        let finding = Finding { severity, ..finding }.detail("effect", "the CRD keeper stops an install or upgrade");
+        let finding =
+            Finding { severity, ..finding }.detail("effect", "the CRD keeper stops the move from upstream's chart");
         if !installer.is_flux() {
             return finding;
         }
@@ -104,6 +111,7 @@ struct Ignored<'v> {
 enum Hint {
     /// The subchart with this key has such a value.
     BelongsUnder(String),
+    TagsGoAtTop,
     Resembles(String),
     None,
 }
@@ -144,7 +152,7 @@ impl<'a> Scope<'a> {
     }
 
     fn reads_top_key(&self, key: &str) -> bool {
-        let for_keeper = key == keeper::SETTINGS && self.chart.files().contains_key(keeper::TEMPLATE);
+        let for_keeper = key == keeper::SETTINGS && keeper::is_in(self.chart);
         // A wrapper's values.yaml is itself in question, so it is no evidence.
         for_keeper || self.names(key) || (wrapped(self.chart).is_none() && self.documents(key))
     }
@@ -222,6 +230,7 @@ fn report(chart: &Chart, ignored: Vec<Ignored<'_>>, locate: impl Fn(Finding, &[V
             (Hint::BelongsUnder(home), Some(key)) => {
                 format!("the wrapped chart sees only what is under `{home}:`, so write `{home}.{key}`")
             }
+            (Hint::TagsGoAtTop, _) => "Helm reads `tags` only at the top of the values, so write them there".to_owned(),
             (Hint::Resembles(known), _) => format!("did you mean `{known}`?"),
             _ => "remove what is not needed; the chart's values.yaml has the keys that it reads".to_owned(),
         };

@@ -10,13 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Crd;
+use super::keeper::{self, values_schema};
 use crate::chart::{Bytes, Chart, Files, archive, files_under, is_manifest, split_at_chart};
 use crate::error::problem;
 use crate::kube::{Object, Place, yaml};
 use crate::text;
 
 /// The package's template that notices an archive which is no longer stripped.
-pub const GUARD: &str = "templates/crdpack-guard.yaml";
+pub const GUARD: &str = "templates/crdpack-stripped.yaml";
 /// Every stripped archive has this file.
 const MARKER: &str = "crdpack-stripped.txt";
 /// Where the files of `crds/` go.
@@ -32,9 +33,10 @@ pub type Edits = BTreeMap<String, Edit>;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
+    /// The CRDs that have a copy in the package's `crds/`, or are excluded.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub removed: BTreeSet<String>,
-    /// The CRDs that stay and get `keep`, each with its options for Argo CD.
+    /// The CRDs that the keeper renders with no copy, each with its options for Argo CD.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub protected: BTreeMap<String, String>,
 }
@@ -46,18 +48,18 @@ pub fn compress(_path: &str, chart: &Chart) -> Result<Bytes> {
     Ok(archive::write(chart)?.into())
 }
 
-/// The chart's files with the edits made.
-pub fn apply(chart: &Chart, edits: &Edits, pack: Pack<'_>) -> Result<Files> {
+/// The chart's files with the edits made. With a keeper, a template gives up every CRD, and not only those named.
+pub fn apply(chart: &Chart, edits: &Edits, has_keeper: bool, pack: Pack<'_>) -> Result<Files> {
     let mut files = chart.files().clone();
     if edits.keys().any(|path| path.starts_with("crds/")) {
         strip_crds_folder(&mut files, edits)?;
     }
     for (path, edit) in edits.iter().filter(|(path, _)| path.starts_with("templates/")) {
-        let template = files.insert(path.clone(), filter(path, edit).into_bytes().into());
+        let template = files.insert(path.clone(), stand_in(path, edit, has_keeper).into_bytes().into());
         files.insert(hidden(path), template.with_context(|| format!("{} has no {path}", chart.name()))?);
     }
     for (path, (subchart, edits)) in by_subchart(chart, edits)? {
-        let mut inner = apply(subchart, &edits, &compress)?;
+        let mut inner = apply(subchart, &edits, has_keeper, &compress)?;
         if let Some(original) = files.remove(path) {
             let note = "crdpack has taken CRDs out of this chart. The package's kptfile.lock lists them.\n";
             inner.insert(MARKER.to_owned(), note.as_bytes().into());
@@ -85,7 +87,6 @@ fn by_subchart<'a>(chart: &'a Chart, edits: &Edits) -> Result<BTreeMap<&'a str, 
     Ok(found)
 }
 
-/// The whole folder moves, so that a template which reads it, as for a hook, still finds every file.
 fn strip_crds_folder(files: &mut Files, edits: &Edits) -> Result<()> {
     for (name, bytes) in files_under(files, "crds") {
         let path = format!("crds/{name}");
@@ -96,7 +97,6 @@ fn strip_crds_folder(files: &mut Files, edits: &Edits) -> Result<()> {
         }
         files.insert(hidden(&path), bytes);
     }
-    replace_in_templates(files, "\"crds/", &format!("\"{FOLDER}"));
     Ok(())
 }
 
@@ -112,22 +112,23 @@ fn remainder(path: &str, bytes: &[u8], edit: Option<&Edit>) -> Result<Option<Str
         .then(|| format!("---\n# {SIGNATURE} Its source is {}.\n{}", hidden(path), rest.join("---\n"))))
 }
 
-fn replace_in_templates(files: &mut Files, from: &str, to: &str) {
-    for (_, bytes) in files.iter_mut().filter(|(path, _)| split_at_chart(path).1.starts_with("templates/")) {
-        if let Some(text) = str::from_utf8(bytes).ok().filter(|text| text.contains(".Files") && text.contains(from)) {
-            *bytes = text.replace(from, to).into_bytes().into();
-        }
-    }
+/// The helpers that stand-ins call, with their path in the package's chart.
+pub fn helpers() -> (&'static str, String) {
+    ("templates/_crdpack-split.tpl", template(include_str!("split.tpl")))
 }
 
-fn filter(path: &str, edit: &Edit) -> String {
-    let source = hidden(path);
-    let edit = json!({"removed": edit.removed, "protected": edit.protected});
-    let name = source.rsplit('/').next().unwrap_or_default();
-    template(include_str!("filter.yaml"))
-        .replacen("@PATH@", &go_string(source.trim_start_matches("templates")), 1)
-        .replacen("@EDIT@", &go_string(&edit.to_string()), 1)
-        .replacen("@HIDDEN@", &text::printable(name), 1)
+fn stand_in(path: &str, edit: &Edit, has_keeper: bool) -> String {
+    let original = hidden(path);
+    let within = |path: &str| go_string(path.trim_start_matches("templates"));
+    let mut arguments = format!(r#""chart" . "name" {} "original" {}"#, within(path), within(&original));
+    if !has_keeper {
+        arguments += &format!(r#" "only" (fromJsonArray {})"#, go_string(&json!(edit.removed).to_string()));
+    }
+    let name = text::printable(original.rsplit('/').next().unwrap_or_default());
+    format!(
+        "{{{{- /* {SIGNATURE} It renders {name}, less its CRDs. */ -}}}}\n\
+         {{{{- include \"crdpack.standIn\" (dict {arguments}) -}}}}\n"
+    )
 }
 
 /// The text of [`GUARD`], for the subcharts with these keys.
@@ -155,6 +156,7 @@ pub fn hidden(path: &str) -> String {
     }
 }
 
+/// The file that a hidden one is the original of.
 fn original(path: &str) -> Option<String> {
     let (chart, own) = split_at_chart(path);
     if let Some(name) = own.strip_prefix(FOLDER) {
@@ -164,16 +166,22 @@ fn original(path: &str) -> Option<String> {
     Some(format!("{folder}/{}", name.strip_prefix(PREFIX)?))
 }
 
+/// A subchart that is a package keeps what its own `sync` did.
+fn is_of_other_package(files: &Files, path: &str) -> bool {
+    let mut folders = path.match_indices('/').map(|(at, _)| &path[..=at]);
+    folders.any(|folder| files.contains_key(&format!("{folder}{}", keeper::TEMPLATE)))
+}
+
 pub fn is_stripped_archive(bytes: &[u8]) -> bool {
     Chart::from_archive(bytes).is_ok_and(|chart| chart.files().contains_key(MARKER))
 }
 
-/// Undoes [`apply`]. It does not open an archive in `charts/` whose original was left out.
+/// Undoes [`apply`] and [`values_schema::opened`]. It does not open an archive in `charts/` whose original was left out.
 pub fn restore(stripped: &Files) -> Result<Files> {
     let mut files = stripped.clone();
     files.remove(MARKER);
     for (path, bytes) in stripped {
-        let Some(place) = original(path) else { continue };
+        let Some(place) = original(path).filter(|_| !is_of_other_package(stripped, path)) else { continue };
         files.remove(path);
         let is_stand_in = |present: &Bytes| {
             memchr::memmem::find(present, SIGNATURE.as_bytes()).is_some() || is_stripped_archive(present)
@@ -186,6 +194,14 @@ pub fn restore(stripped: &Files) -> Result<Files> {
             ));
         }
     }
-    replace_in_templates(&mut files, &format!("\"{FOLDER}"), "\"crds/");
+    for (path, bytes) in &mut files {
+        let Ok(text) = str::from_utf8(bytes) else { continue };
+        if path == values_schema::FILE {
+            *bytes = values_schema::restored(text).into_bytes().into();
+        } else if split_at_chart(path).1.starts_with("templates/") && text.contains(".Files") {
+            // Packages with a lock of version 1 pointed templates at the moved folder.
+            *bytes = text.replace(&format!("\"{FOLDER}"), "\"crds/").into_bytes().into();
+        }
+    }
     Ok(files)
 }

@@ -27,10 +27,9 @@ impl Desired {
         }));
         desired.annotate(crd::RESOURCE_POLICY, "keep");
         desired.annotate(crd::ARGO_SYNC_OPTIONS, &sync_options(crd, live));
-        desired.annotate(crd::DIGEST, &crd.api_digest().prefixed());
-        // A CRD that is the same in both releases keeps its stamp, so that `apply` has nothing to write.
-        let stamp = live.filter(|_| !shipped.differs).and_then(|live| live.object().annotation(crd::CHART_STAMP));
-        desired.annotate(crd::CHART_STAMP, &stamp.map_or_else(|| survey.stamp(crd).to_string(), str::to_owned));
+        if shipped.is_rendered() {
+            desired.annotate(crd::CHART_STAMP, survey.subject.chart.name());
+        }
         desired.give_to(match shipped.route {
             Route::CrdsFolder | Route::Hook => live.and_then(Crd::owner),
             Route::Template | Route::Keeper => Some(survey.subject.release()),

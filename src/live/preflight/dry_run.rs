@@ -21,7 +21,8 @@ pub fn dry_run(survey: &Survey<'_>) -> Result<DryRun> {
     let attempt = |shipped: &Shipped<'_>| {
         let desired = Desired::new(survey, shipped);
         // A dropped stored version has a finding of its own, which says more than the server would.
-        let is_worth_asking = desired.changes(shipped) && shipped.dropped_versions().is_empty();
+        let is_worth_asking =
+            !shipped.is_left_alone() && desired.changes(shipped) && shipped.dropped_versions().is_empty();
         is_worth_asking.then(|| desired.dry_run(&survey.subject.cluster, shipped.live()).err()).flatten()
     };
     let errors: Vec<Option<anyhow::Error>> = survey.shipped.par_iter().map(attempt).collect();

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use super::{Claim, Shipped, Survey, losses, managers};
 use crate::checks::has_crd_upgrade_hook;
 use crate::crd::Route;
-use crate::crd::{Crd, diff, served_spec};
-use crate::kube::{Lookup, Object};
+use crate::crd::{Crd, diff, keeper, served_spec};
+use crate::kube::{Lookup, Object, Place};
 use crate::release::compare::needs_new_schema;
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::text;
@@ -28,11 +28,15 @@ pub enum Purpose {
 
 pub fn findings(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
     let about = |shipped: &Shipped<'_>| {
+        if matches!(purpose, Purpose::Apply { .. }) && shipped.is_left_alone() {
+            return losses::downgrade(survey, shipped, purpose).into_iter().collect();
+        }
         let mut found =
             vec![losses::downgrade(survey, shipped, purpose), losses::stored_fields(survey, shipped, purpose)];
         match purpose {
             Purpose::Helm => found.extend([
-                stored_version(survey, shipped).filter(|_| shipped.newer.is_none() || survey.helm_replaces(shipped)),
+                stored_version(survey, shipped)
+                    .filter(|_| survey.helm_replaces(shipped) || survey.keepers.find(shipped.crd).is_none()),
                 ownership(survey, shipped),
                 difference(survey, shipped),
                 conflict(survey, shipped),
@@ -40,7 +44,9 @@ pub fn findings(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
                 losses::lost_protection(survey, shipped),
             ]),
             Purpose::Apply { take_ownership, allow_data_loss } => {
-                for accepted in found.iter_mut().flatten().filter(|_| allow_data_loss) {
+                for accepted in
+                    found.iter_mut().flatten().filter(|it| allow_data_loss && it.severity == Severity::Error)
+                {
                     (accepted.severity, accepted.help) = (Severity::Warning, String::new());
                 }
                 found.extend([
@@ -86,11 +92,12 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     if live.owner() == Some(survey.subject.release()) || (is_in_both && shipped.claim != Claim::OtherRelease) {
         return None;
     }
-    let is_adopted = survey.keepers.adopts(shipped.crd) && shipped.claim != Claim::OtherRelease;
+    let has_keeper = survey.keepers.find(shipped.crd).is_some();
     let remedy = match shipped.route {
-        Route::CrdsFolder | Route::Hook if shipped.newer.is_some() => "leave it to whoever installed it".to_owned(),
+        _ if keeper::is_turned_off(shipped.crd) => "install with --skip-crds".to_owned(),
+        Route::CrdsFolder | Route::Hook if shipped.has_more => "leave it to whoever installed it".to_owned(),
         Route::CrdsFolder | Route::Hook => format!("upgrade it with each release: {apply}"),
-        _ if is_adopted => {
+        _ if has_keeper => {
             "pass --take-ownership to Helm once, with --force-conflicts on Helm 4; Flux passes both by default"
                 .to_owned()
         }
@@ -103,26 +110,25 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
         }
         _ => ("no Helm release owns this CRD".to_owned(), remedy),
     };
-    let is_older = shipped.differs && shipped.newer.is_none();
-    let (severity, effect) = match (shipped.route, survey.is_upgrade, shipped.differs) {
-        (Route::Template, ..) if is_in_both => (Severity::Error, "Helm takes it back from that release"),
-        (Route::Template, ..) => (Severity::Error, "Helm stops with `invalid ownership metadata`"),
-        (Route::Keeper, false, true) if is_older => {
-            (Severity::Error, "a Helm 4 install overwrites it; under Helm 3 the keeper stops the install")
-        }
-        (Route::Keeper, false, true) => (Severity::Error, "a Helm 4 install overwrites it"),
-        (_, false, true) => (Severity::Warning, "a Helm 4 install overwrites it; a Helm 3 install leaves it old"),
-        (Route::Keeper, ..) if is_adopted => (
-            if is_older { Severity::Error } else { Severity::Warning },
-            "an upgrade that adopts it stops with `invalid ownership metadata`",
-        ),
-        (Route::Keeper, ..) if is_older && survey.keepers.watch(shipped.crd) => {
-            (Severity::Error, "the keeper stops the upgrade, rather than leave it old")
-        }
-        (Route::Keeper, ..) => (Severity::Warning, "this release cannot upgrade it"),
-        (Route::CrdsFolder | Route::Hook, ..) => {
-            (Severity::Note, "Helm does not upgrade what is in crds/, whoever owns it")
-        }
+    let is_overwritten = !survey.is_upgrade && shipped.differs && shipped.crd.origin.place == Place::CrdsFolder;
+    let (severity, effect) = if is_in_both {
+        (Severity::Error, "Helm takes it back from that release")
+    } else if is_overwritten && survey.will_render(shipped) {
+        (Severity::Error, "a Helm 4 install overwrites it; Helm 3 stops with `invalid ownership metadata`")
+    } else if is_overwritten && (has_keeper || keeper::is_turned_off(shipped.crd)) {
+        (Severity::Error, "a Helm 4 install overwrites it")
+    } else if is_overwritten {
+        (Severity::Warning, "a Helm 4 install overwrites it; a Helm 3 install leaves it old")
+    } else if survey.will_render(shipped) {
+        (Severity::Error, "Helm stops with `invalid ownership metadata`")
+    } else if keeper::is_turned_off(shipped.crd) {
+        return None;
+    } else if has_keeper && shipped.claim == Claim::OtherRelease {
+        (Severity::Warning, "this release leaves it as it is")
+    } else if has_keeper {
+        (Severity::Note, "the first upgrade that changes it stops with `invalid ownership metadata`")
+    } else {
+        (Severity::Note, "Helm does not upgrade what is in crds/, whoever owns it")
     };
     Some(Finding::new(severity, OWNERSHIP, live.id(), message).detail("so", effect).help(help))
 }
@@ -150,20 +156,18 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let id = shipped.crd.id();
     let by_hook = !shipped.is_rendered() && (shipped.crd.is_hook() || has_crd_upgrade_hook(&survey.subject.objects));
     let left_stale = |message: &str| {
-        // For a CRD that the keeper could render, the fault is its owner, and is reported as that.
-        let finding = match !shipped.is_rendered() && survey.keepers.watch(shipped.crd) {
-            true => Finding::error(DIFFERS, id.clone(), message)
-                .detail("keeper", "stops the release, rather than leave it so"),
-            false => Finding::warning(DIFFERS, id.clone(), message),
-        };
-        finding.help(format!("bring it up to date: {}", survey.subject.commands.apply))
+        Finding::warning(DIFFERS, id.clone(), message)
+            .help(format!("bring it up to date: {}", survey.subject.commands.apply))
     };
+    if keeper::is_turned_off(shipped.crd) {
+        return None;
+    }
     let Some(live) = shipped.live() else {
         let stays_absent = survey.is_upgrade && !shipped.is_rendered() && !by_hook;
         return stays_absent
             .then(|| left_stale("the cluster lacks this CRD, and `helm upgrade` creates nothing from crds/"));
     };
-    if !shipped.differs || (shipped.newer.is_some() && !survey.helm_replaces(shipped)) {
+    if !shipped.differs || (shipped.has_more && !survey.helm_replaces(shipped)) {
         return None;
     }
     let finding = if by_hook || (survey.will_render(shipped) && shipped.claim != Claim::OtherRelease) {

@@ -8,10 +8,11 @@ use super::survey::{Deletion, why_unlisted};
 use super::{Claim, Purpose, Shipped, Survey};
 use crate::cluster::{History, Query, Resource};
 use crate::crd::Route;
+use crate::crd::keeper::{self, Keeper};
 use crate::crd::schema::{self, Cause, Violation};
 use crate::crd::{self, Crd, diff};
 use crate::kube::trail::dotted;
-use crate::kube::{Object, ObjectRef};
+use crate::kube::{Lookup, Object, ObjectRef};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::{count, some_of};
 
@@ -42,6 +43,7 @@ fn deletion(survey: &Survey<'_>, deleted: &Deletion) -> Finding {
     let shipped = survey.find(&deleted.name);
     let now = match shipped {
         None => "the new chart lacks it",
+        Some(it) if keeper::is_turned_off(it.crd) => "these values turn it off",
         Some(it) if it.crd.is_hook() => "the new chart makes it a hook, which is not part of a manifest",
         Some(it) if it.route == Route::Keeper => "the keeper does not render it, because it names another release",
         Some(_) => "the new chart has it only in crds/",
@@ -52,8 +54,10 @@ fn deletion(survey: &Survey<'_>, deleted: &Deletion) -> Finding {
     if let Err(reason) = &deleted.objects {
         finding = finding.detail("uncounted", reason);
     }
-    let is_held = shipped.is_some_and(|it| it.route == Route::Keeper);
-    if survey.keepers.own().is_some_and(|it| it.stops_deletion_of(&deleted.name, is_held, deleted.names_this_release)) {
+    let is_noticed = |keeper: &Keeper<'_>| {
+        !survey.is_move() || deleted.names_this_release || keeper.data.excluded_templates.contains(&deleted.name)
+    };
+    if survey.keepers.own().is_some_and(is_noticed) {
         finding = finding.detail("keeper", "stops the upgrade until the CRD is protected or gone");
     }
     let kubectl = &survey.subject.commands.kubectl;
@@ -67,7 +71,7 @@ fn deletion(survey: &Survey<'_>, deleted: &Deletion) -> Finding {
 /// An uninstall spares only what has `keep` in the release's own manifest.
 pub fn lost_protection(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let live = shipped.live().filter(|_| shipped.route == Route::Template && !shipped.crd.is_kept())?;
-    let was_packaged = live.is_kept() && live.annotation(crd::DIGEST).is_some();
+    let was_packaged = live.is_kept() && live.annotation(crd::DIGEST).or(live.annotation(crd::CHART_STAMP)).is_some();
     let message =
         "the new chart renders this CRD without `keep`, so an uninstall will then delete it and all its objects";
     let help =
@@ -100,35 +104,29 @@ pub fn former_owners(survey: &Survey<'_>) -> Vec<Finding> {
     exposed.into_iter().map(warning).collect()
 }
 
+/// The live CRD has all that the package's has, and more fields.
 pub fn downgrade(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpose) -> Option<Finding> {
-    let why = shipped.newer.as_ref()?;
-    let (id, backward) = (shipped.crd.id(), "this CRD would go back to an older release");
+    if !shipped.has_more_fields() {
+        return None;
+    }
+    let id = shipped.crd.id();
+    let is_replaced = match purpose {
+        Purpose::Apply { .. } => !shipped.is_left_alone(),
+        Purpose::Helm => survey.helm_replaces(shipped),
+    };
+    if !is_replaced {
+        let finding =
+            Finding::note(DOWNGRADE, id, "the live CRD has more fields than the package's, and is left as it is");
+        return Some(finding.help("nothing is lost; do not apply the package's CRD over it"));
+    }
+    let finding = Finding::warning(DOWNGRADE, id, "this CRD would go back to fewer fields");
     let leave = "take a newer release of the chart, or leave this CRD to its owner with `crds.exclude`";
-    let finding =
-        match purpose {
-            Purpose::Apply { .. } => Finding::error(DOWNGRADE, id, backward)
-                .help(format!("{leave}; to go back anyway, pass --allow-data-loss")),
-            Purpose::Helm if !survey.helm_replaces(shipped) => {
-                let finding = Finding::warning(
-                    DOWNGRADE,
-                    id,
-                    "the live CRD is newer than the package's, and Helm will leave it as it is",
-                );
-                finding.help(match survey.keepers.adopts(shipped.crd) && survey.will_render(shipped) {
-                    true => "nothing is lost; to replace it with the package's, set crdpack.allowDowngrade=true",
-                    false => "nothing is lost; do not apply the package's CRD over it",
-                })
-            }
-            Purpose::Helm if survey.allows_downgrade(shipped) => Finding::warning(DOWNGRADE, id, backward)
-                .help("to keep the live CRD, do not set crdpack.allowDowngrade"),
-            Purpose::Helm if !survey.is_upgrade && shipped.route != Route::Template => {
-                Finding::error(DOWNGRADE, id, backward)
-                    .detail("so", "a Helm 4 install overwrites it from crds/, before any template runs")
-                    .help(format!("install with --skip-crds, {leave}"))
-            }
-            Purpose::Helm => Finding::error(DOWNGRADE, id, backward).help(leave),
-        };
-    Some(finding.detail("newer", why))
+    Some(match purpose {
+        Purpose::Helm if !survey.is_upgrade && shipped.route != Route::Template => finding
+            .detail("so", "a Helm 4 install overwrites it from crds/, before any template runs")
+            .help(format!("install with --skip-crds, {leave}")),
+        _ => finding.help(format!("if anything needs those fields, {leave}")),
+    })
 }
 
 /// Reads every stored object, a page at a time, and tries it against the package's schema.
@@ -153,12 +151,17 @@ pub fn stored_fields(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpos
             shown.push(format!("{name} {}", some_of(harm, 4)));
         }
     });
-    let accept = if is_apply { "; to accept the loss, pass --allow-data-loss" } else { "" };
+    let accept = match is_apply {
+        true => "; to accept the loss, pass --allow-data-loss",
+        false if survey.keepers.own().is_some() => "; to accept the loss, set crdpack.allowDataLoss=true",
+        false => "",
+    };
+    let severity = if !is_apply && survey.allows_data_loss(shipped) { Severity::Warning } else { Severity::Error };
     if let Err(error) = listed {
         let changes = diff::compare(&[live], &[shipped.crd], &BTreeMap::new());
         let breaking = changes.into_iter().find(|change| change.severity == Severity::Error)?;
         let message = "the package's CRD has a breaking change, and the stored objects cannot be read to check them";
-        let finding = Finding::error(DATA_LOSS, live.id(), message).detail("change", breaking.message);
+        let finding = Finding::new(severity, DATA_LOSS, live.id(), message).detail("change", breaking.message);
         return Some(
             finding
                 .detail("unread", why_unlisted(&error))
@@ -167,8 +170,9 @@ pub fn stored_fields(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpos
     }
     let message =
         format!("{} would lose a field or stop validating under the package's CRD", count(hit, "stored object"));
-    let finding =
-        shown.into_iter().fold(Finding::error(DATA_LOSS, live.id(), message), |it, line| it.detail("object", line));
+    let finding = shown
+        .into_iter()
+        .fold(Finding::new(severity, DATA_LOSS, live.id(), message), |it, line| it.detail("object", line));
     (hit > 0).then(|| {
         finding
             .help(format!("back up and change those objects first, or take a release whose CRD accepts them{accept}"))
@@ -179,10 +183,26 @@ fn schema_of<'a>(crd: Crd<'a>, version: &str) -> Option<&'a Value> {
     Some(&crd.version_named(version)?["schema"]["openAPIV3Schema"])
 }
 
+fn schema_below<'a>(schema: &'a Value, step: &str) -> &'a Value {
+    schema["properties"].get(step).or(schema.get("items")).unwrap_or(&schema["additionalProperties"])
+}
+
+/// Whether the API server could have made this value by itself.
+fn holds_only_defaults(schema: &Value, value: &Value) -> bool {
+    let is_filled_in = schema["default"] == serde_json::json!({})
+        && value.entries().all(|(key, value)| holds_only_defaults(schema_below(schema, key), value));
+    schema["default"] == *value || is_filled_in
+}
+
 /// What the new schemas have against an object that the live one does not. Only paths: a value could be a secret.
 fn harm_to(object: &Object, live: Option<&Value>, new: &[&Value]) -> Vec<String> {
     let mut found: Vec<Violation> = new.iter().flat_map(|schema| schema::validate(schema, &object.value)).collect();
-    found.retain(|violation| violation.cause != Cause::Unevaluated);
+    let is_no_loss = |path: &[String]| {
+        let steps: Vec<&str> = path.iter().map(String::as_str).collect();
+        let field = steps.iter().fold(live.unwrap_or(&Value::Null), |schema, step| schema_below(schema, step));
+        steps.first() == Some(&"status") || holds_only_defaults(field, object.value.at(&steps))
+    };
+    found.retain(|it| it.cause != Cause::Unevaluated && !(it.cause == Cause::Pruned && is_no_loss(&it.path)));
     let before = live.filter(|_| !found.is_empty()).map(|it| schema::validate(it, &object.value)).unwrap_or_default();
     found.retain(|new| !before.iter().any(|old| (&old.path, old.cause) == (&new.path, new.cause)));
     let describe = |violation: &Violation| match (violation.cause, dotted(&violation.path)) {

@@ -18,11 +18,11 @@ fn refused_values(survey: &Survey<'_>) -> Option<Finding> {
     let values = reused.unwrap_or(&subject.values);
     let keepers = Keepers::of(&subject.chart, values);
     let keeper = keepers.own()?;
-    let home = &keeper.facts.upstream;
+    let home = &keeper.data.wrapper.as_ref().filter(|_| survey.is_move())?.key;
     let misplaced = values.entries().map(|(key, _)| key).filter(|key| keepers.refuse_value(key, values));
     let misplaced = misplaced.map(|key| format!("move `{key}` to `{home}.{key}`"));
-    let switched_on = keeper.changed_switches(values).into_iter().map(|path| format!("remove `{path}`"));
-    let edits: Vec<String> = misplaced.chain(switched_on).collect();
+    let tags = keepers.refused_tags(values).into_iter().map(|tag| format!("move `{home}.tags.{tag}` to `tags.{tag}`"));
+    let edits: Vec<String> = misplaced.chain(tags).collect();
     if edits.is_empty() {
         return None;
     }

@@ -9,10 +9,9 @@ use serde_json::Value;
 use super::Subject;
 use crate::cluster::{History, Query, Resource, refusal};
 use crate::context::Context;
-use crate::crd::age::{self, Stamp};
-use crate::crd::keeper::{Keeper, Keepers};
-use crate::crd::{Crd, Route, served_spec};
-use crate::kube::{Lookup, Object};
+use crate::crd::keeper::{self, Keeper, Keepers};
+use crate::crd::{self, Crd, Route, served_spec};
+use crate::kube::{Lookup, Object, Place};
 use crate::text;
 
 /// A release's name and namespace.
@@ -26,6 +25,8 @@ pub struct Survey<'a> {
     pub others: BTreeMap<ReleaseId, History>,
     /// Whether the release exists, so that Helm would upgrade and not install.
     pub is_upgrade: bool,
+    /// The `data` of the record that the chart's keeper has left for this release, or null.
+    record: Value,
     /// By name.
     pub shipped: Vec<Shipped<'a>>,
     pub deletions: Vec<Deletion>,
@@ -39,8 +40,8 @@ pub struct Shipped<'a> {
     pub claim: Claim,
     /// Whether there is a live CRD, and it is served differently.
     pub differs: bool,
-    /// Why the live CRD counts as newer than the package's, if it does.
-    pub newer: Option<String>,
+    /// Whether it differs only in that the live CRD has more fields, or other descriptions.
+    pub has_more: bool,
 }
 
 /// Whose the live CRD is.
@@ -84,7 +85,14 @@ impl<'a> Survey<'a> {
             |(name, namespace): (&str, &str)| Ok(((name.into(), namespace.into()), cluster.history(name, namespace)?));
         let others = others.into_iter().map(read).collect::<Result<_>>()?;
         let keepers = Keepers::of(&subject.chart, &subject.values);
-        let mut survey = Self { subject, keepers, history, others, is_upgrade, shipped: vec![], deletions: vec![] };
+        // A user who may not read the record could not upgrade either.
+        let read_record = |keeper: &Keeper<'_>| {
+            let config_maps = Resource::new("v1", "ConfigMap", "configmaps", true);
+            cluster.get(&config_maps, Some(&subject.namespace), &keeper.record_name(&subject.name)).ok()?
+        };
+        let record = keepers.own().and_then(read_record).map_or(Value::Null, |record| record.value["data"].clone());
+        let (shipped, deletions) = (Vec::new(), Vec::new());
+        let mut survey = Self { subject, keepers, history, others, is_upgrade, record, shipped, deletions };
 
         let pair = |(name, crd): (&str, Crd<'a>)| {
             let is_live = listed.iter().any(|live| live.name() == name);
@@ -109,14 +117,13 @@ impl<'a> Survey<'a> {
             Some(_) => Claim::OtherRelease,
         };
         let changed = found.filter(|live| served_spec(live.spec()) != served_spec(crd.spec()));
-        let newer = changed.and_then(|live| {
-            // The keeper cannot read the last manifest, and its verdict is the one that counts.
-            let last = self.history.revision().filter(|_| self.keepers.find(crd).is_none());
-            let wrote_it =
-                last.filter(|last| last.crd(live.name()).is_some_and(|it| it.api_digest() == live.api_digest()));
-            age::why_newer(live, crd, self.stamp(crd), wrote_it.map(|last| last.chart.as_str()))
-        });
-        Shipped { crd, route: self.keepers.route(crd), claim, differs: changed.is_some(), newer, live }
+        let has_more = changed.is_some_and(|live| keeper::has_all_of(live, crd));
+        Shipped { crd, route: self.keepers.route(crd), claim, differs: changed.is_some(), has_more, live }
+    }
+
+    /// Whether this is the release's first upgrade to a package.
+    pub fn is_move(&self) -> bool {
+        self.is_upgrade && self.record.is_null()
     }
 
     pub fn find(&self, name: &str) -> Option<&Shipped<'a>> {
@@ -133,12 +140,6 @@ impl<'a> Survey<'a> {
         self.others.get(&(name.to_owned(), namespace.to_owned()))
     }
 
-    pub fn stamp(&self, crd: Crd<'_>) -> Stamp<'_> {
-        let chart = &self.subject.chart;
-        let own = Stamp { chart: chart.name(), version: chart.version() };
-        self.keepers.find(crd).or(self.keepers.own()).and_then(Keeper::stamp).unwrap_or(own)
-    }
-
     /// The CRD as the release's last manifest has it.
     pub fn last(&self, name: &str) -> Option<Crd<'_>> {
         self.history.revision()?.crd(name)
@@ -149,28 +150,42 @@ impl<'a> Survey<'a> {
         let History::Unknown(_) = self.history else { return self.last(live.name()).is_some() };
         live.named_release() == Some(self.subject.release())
             || self.find(live.name()).is_some()
-            || self.keepers.own().is_some_and(|keeper| keeper.facts.may_be_upstreams(live.name()))
+            || self.keepers.own().is_some_and(|keeper| keeper.may_be_upstreams(live.name()))
     }
 
     /// Whether it will be in the new manifest.
     pub fn will_render(&self, shipped: &Shipped<'_>) -> bool {
-        match shipped.route {
-            Route::Template => true,
-            Route::Keeper if self.keepers.adopts(shipped.crd) => shipped.claim != Claim::OtherRelease,
-            Route::Keeper => shipped.live().is_none_or(|live| live.owner() == Some(self.subject.release())),
-            Route::CrdsFolder | Route::Hook => false,
+        let Some(keeper) = self.keepers.find(shipped.crd) else { return shipped.route == Route::Template };
+        let Some(live) = shipped.live().filter(|_| shipped.claim != Claim::ThisRelease) else { return true };
+        let is_template = keeper.is_upstreams_template(shipped.crd);
+        let is_from_file = live.annotation(crd::DIGEST).is_some() && live.annotation(crd::CHART_STAMP).is_none();
+        if !is_template && !is_from_file && live.named_release().is_some() {
+            return false;
         }
+        let was_rendered = !self.is_move() && self.last(live.name()).is_some();
+        was_rendered || self.must_change(keeper, shipped, live) || (is_template && self.is_move() && !live.is_kept())
+    }
+
+    /// Whether the keeper would change a live CRD that the release does not own.
+    fn must_change(&self, keeper: &Keeper<'_>, shipped: &Shipped<'_>, live: Crd<'_>) -> bool {
+        let recorded: Value = serde_json::from_str(self.record["digests"].text()).unwrap_or_default();
+        let ours = [keeper.data.copies.get(live.name()).map(String::as_str), recorded[live.name()].as_str()];
+        let written = live.annotation(crd::DIGEST);
+        let is_our_older_copy =
+            written.is_some() && ours.contains(&written) && written != shipped.crd.annotation(crd::DIGEST);
+        is_our_older_copy || !keeper::has_all_of(live, shipped.crd)
     }
 
     /// Whether Helm will put the package's definition in place of the live one. A Helm 4 install does so from `crds/`.
     pub fn helm_replaces(&self, shipped: &Shipped<'_>) -> bool {
-        let is_spared = shipped.newer.is_some() && self.keepers.adopts(shipped.crd) && !self.allows_downgrade(shipped);
+        let is_in_folder = shipped.crd.origin.place == Place::CrdsFolder;
         shipped.differs
-            && (!self.is_upgrade || self.subject.overwrites_crds || (self.will_render(shipped) && !is_spared))
+            && ((!self.is_upgrade && is_in_folder) || self.subject.overwrites_crds || self.will_render(shipped))
     }
 
-    pub fn allows_downgrade(&self, shipped: &Shipped<'_>) -> bool {
-        self.keepers.find(shipped.crd).is_some_and(|keeper| keeper.allows_downgrade)
+    /// Whether a keeper would stop before a loss, and `crdpack.allowDataLoss` tells it not to.
+    pub fn allows_data_loss(&self, shipped: &Shipped<'_>) -> bool {
+        self.keepers.find(shipped.crd).or(self.keepers.own()).is_some_and(|keeper| keeper.allows_data_loss)
     }
 }
 
@@ -182,6 +197,16 @@ impl Shipped<'_> {
     /// Whether it is in the manifest of a release that owns it.
     pub fn is_rendered(&self) -> bool {
         matches!(self.route, Route::Keeper | Route::Template)
+    }
+
+    /// Whether `apply` leaves it as it is: the values turn it off, or someone else's has all that it has, and more.
+    pub fn is_left_alone(&self) -> bool {
+        let is_anothers = matches!(self.claim, Claim::Nobody | Claim::OtherRelease);
+        keeper::is_turned_off(self.crd) || (is_anothers && self.has_more_fields())
+    }
+
+    pub fn has_more_fields(&self) -> bool {
+        self.has_more && self.live().is_some_and(|live| !keeper::has_all_of(self.crd, live))
     }
 
     /// The versions in which the cluster may have stored objects, and that the package's CRD lacks.

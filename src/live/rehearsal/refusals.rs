@@ -195,7 +195,7 @@ fn other_version(scene: &Scene<'_>, side: &Side<'_>, cause: &str) -> Option<Stri
 fn unfilled_lookup(evidence: &Evidence<'_>, cause: &str, object: Option<&Object>) -> Option<String> {
     let family = evidence.side.chart.family().ok()?;
     let mut templates = family.iter().flat_map(|member| member.chart.templates());
-    let looks_up = templates.any(|(path, text)| path != crd::keeper::TEMPLATE && text.contains("lookup "));
+    let looks_up = templates.any(|(path, text)| !crd::keeper::is_our_template(path) && text.contains("lookup "));
     if !looks_up || evidence.side.render_error.is_some() || cause.contains(crd::keeper::TEMPLATE) {
         return None;
     }

@@ -22,7 +22,8 @@ pub fn plan_release(
     policy: Policy,
 ) -> Result<Moved> {
     let adoption = previous.finish_adoption(context, fetcher, tree)?;
-    let options = SyncOptions { policy, fork_is_merged: wanted.upstream.is_some(), ..SyncOptions::default() };
+    let options =
+        SyncOptions { policy, fork_is_merged: wanted.upstream.is_some(), has_edited: true, ..SyncOptions::default() };
     let mut editor = Editor { context, fetcher, previous, wanted, options, siblings: Vec::new() };
     let (mut followed, mut to_merge) = (Followed::default(), None);
     if let Some(version) = &wanted.upstream {

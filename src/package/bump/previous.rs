@@ -5,7 +5,7 @@ use anyhow::{Context as _, Result};
 use super::{Wanted, dependencies, pin};
 use crate::chart::{Chart, Dependency};
 use crate::context::Context;
-use crate::crd::strip;
+use crate::crd::{keeper, strip};
 use crate::error::problem;
 use crate::kube::yaml;
 use crate::merge::undo_moves;
@@ -48,7 +48,10 @@ impl Previous {
             if lacks_stripping {
                 let mut edits = lock.stripped.files.clone();
                 edits.retain(|file, _| file.starts_with(&format!("charts/{}/", dependency.key())));
-                files = strip::apply(&Chart::new(files.clone())?, &edits, &strip::compress)?;
+                let has_keeper = files.contains_key(keeper::DATA);
+                files = strip::apply(&Chart::new(files.clone())?, &edits, has_keeper, &strip::compress)?;
+                let (path, helpers) = strip::helpers();
+                files.insert(path.to_owned(), helpers.into_bytes().into());
             }
             Chart::new(strip::restore(vendored.files())?)
         };

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::kptfile_text::Settings;
 use super::origin::{self, ANY_VERSION, Found};
-use super::{InitOptions, find_switches, plan_where_it_fits, warn_of_secrets};
+use super::{InitOptions, find_switches, plan_where_it_fits, spare_crds_folder, warn_of_secrets};
 use crate::chart::values::{self, TAGS};
 use crate::chart::{Chart, Files, Subchart, is_manifest};
 use crate::context::Context;
@@ -16,7 +16,7 @@ use crate::error::problem;
 use crate::kube::value::nested;
 use crate::package::plan::{self, SyncOptions, digest_of, objects_of};
 use crate::package::tree::{Tree, in_chart};
-use crate::package::{CrdLocation, FilesFormat, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, Upstream};
+use crate::package::{CrdLocation, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, Predecessor, Upstream};
 use crate::release::probe::Probe;
 use crate::render::Helm;
 use crate::source::kpt;
@@ -76,8 +76,7 @@ pub fn adopt(
     if upstream.is_none() && settings.location == Some(CrdLocation::InPlace) {
         settings.strip = false;
     } else {
-        let found = find_switches(context, &whole, &probe, &mut settings)?;
-        values::merge(&mut settings.enable, &found.turned_on);
+        find_switches(context, &whole, held_as.key(), &probe, &mut settings)?;
     }
     if let Some(key) = held_as.key() {
         let of_upstream = |ours: &Value| {
@@ -120,6 +119,12 @@ pub fn adopt(
         lock.adopted.insert(kpt::OF_CRDS.to_owned(), digest_of(bytes));
     }
 
+    if lock.adopted.is_empty() {
+        spare_crds_folder(context, &chart, &mut settings);
+    } else {
+        lock.replaces = Predecessor::Copies;
+    }
+
     // A trial, only to choose the location. Whatever stops it is for `sync` to report.
     let trial = SyncOptions { force: true, only_checking: true, ..SyncOptions::default() };
     let _ = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &trial, Some(&lock));
@@ -137,7 +142,7 @@ pub fn adopt(
     if !lock.adopted.is_empty() {
         context.note(
             "live clusters got their CRDs from a plain crds/ folder, so no release owns them. Give each cluster's first \
-             `helm upgrade` to the synced package --take-ownership, and on Helm 4 --force-conflicts; Flux does both by itself",
+             `helm upgrade` that changes one --take-ownership, and on Helm 4 --force-conflicts; Flux does both by itself",
         );
     }
     Ok(lock)
@@ -212,11 +217,11 @@ fn new_lock(
             dependencies.push(pin);
         }
     }
-    let (sources, crds, stripped, adopted) = Default::default();
+    let (sources, crds, stripped, edited, adopted) = Default::default();
     Ok(Lock {
         version: LOCK_VERSION,
-        files_format: FilesFormat::NEWEST,
         layout: held_as.layout(),
+        replaces: Predecessor::Adopted,
         synced: None,
         upstream: upstream.map(|it| it.pin.clone()),
         dependencies,
@@ -224,6 +229,7 @@ fn new_lock(
         crds,
         stripped,
         files,
+        edited,
         adopted,
     })
 }

@@ -15,6 +15,7 @@ pub struct Settings {
     pub api_versions: Vec<String>,
     pub upstream: Option<SourceSpec>,
     pub layout: Layout,
+    pub editable: bool,
     pub suffix: Option<String>,
     pub enable: Value,
     pub disable: Value,
@@ -45,6 +46,7 @@ impl Settings {
             api_versions: render.api_versions.clone(),
             upstream: upstream.map(|it| SourceSpec { version: Some(version.to_owned()), ..it.following(version) }),
             layout,
+            editable: true,
             suffix: options.suffix.clone(),
             enable: json!({}),
             disable: json!({}),
@@ -67,6 +69,9 @@ impl Settings {
             head["upstream"] = json!(upstream);
         }
         head["layout"] = json!(self.layout);
+        if !self.editable {
+            head["editable"] = false.into();
+        }
         if let Some(suffix) = &self.suffix {
             head["suffix"] = suffix.as_str().into();
         }
@@ -80,7 +85,7 @@ impl Settings {
         for (key, value, comment) in [
             ("enable", self.enable.clone(), "upstream values that make it render all its CRDs"),
             ("disable", self.disable.clone(), "upstream values that stop it installing them itself"),
-            ("strip", self.strip.into(), "take the CRDs that no value turns off out of upstream's files"),
+            ("strip", self.strip.into(), "take the CRDs out of upstream's files, for the keeper to render"),
             ("exclude", json!(self.exclude), "CRDs to leave out"),
             ("sources", json!(self.sources), "CRDs that the chart release lacks"),
             ("location", json!(self.location.unwrap_or_default()), "chart, subchart or in-place"),

@@ -20,7 +20,8 @@ use super::target::RenderFlags;
 use crate::chart::{Chart, values};
 use crate::checks::{RELEASE_LIMIT, release_size};
 use crate::context::Context;
-use crate::crd::Route;
+use crate::crd::templates::{Reads, reads_crds_folder};
+use crate::crd::{Crd, Route, keeper};
 use crate::error::problem;
 use crate::kube::value::remove_at;
 use crate::package::plan::{self, Plan, SyncOptions};
@@ -43,9 +44,12 @@ pub struct InitOptions {
     /// The chart's version [default: the newest]
     #[arg(long)]
     pub version: Option<String>,
-    /// How chart/ holds upstream [default: wrap]
+    /// How chart/ holds upstream [default: fork, with no edits allowed; wrap with --suffix, --umbrella or --alias]
     #[arg(long, value_enum)]
     pub layout: Option<Layout>,
+    /// Wrap upstream under this alias, whatever that renames
+    #[arg(long, value_name = "NAME", requires = "source", conflicts_with = "crds_only", value_parser = parse_alias)]
+    pub alias: Option<String>,
     /// Make a chart of upstream's CRDs alone; the same as --layout crds
     #[arg(long, conflicts_with = "layout", requires = "source")]
     pub crds_only: bool,
@@ -78,6 +82,11 @@ pub struct InitOptions {
     pub umbrella_values: Vec<PathBuf>,
     #[command(flatten)]
     pub render: RenderFlags,
+}
+
+fn parse_alias(alias: &str) -> Result<String, &'static str> {
+    let is_valid = !alias.is_empty() && alias.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+    if is_valid { Ok(alias.to_owned()) } else { Err("Helm takes only letters, digits, dashes and underscores") }
 }
 
 impl InitOptions {
@@ -129,40 +138,81 @@ pub fn create(
         upstream.pin.source = source.with_version(upstream.chart.version());
     }
 
-    let mut silenced = Vec::new();
     let whole = plan::with_dependencies(fetcher, &upstream, &[], policy)?.0;
     if settings.layout == Layout::Crds {
         crds_only::configure(context, helm, &whole, &render, options, &mut settings)?;
         warn_of_secrets(context, &settings.enable, KPTFILE);
     } else {
-        if options.layout.is_none() && !upstream.chart.can_be_subchart() {
+        choose_layout(context, &whole.chart, options, &mut settings)?;
+        warn_of_secrets(context, &kept, "chart/values.yaml, and so to the archive");
+        let is_wanted = |crd: Crd<'_>| !(settings.strip && crd.is_shared_api());
+        let mut probe = Probe::as_given(helm.stage(&whole.chart)?, &whole.chart, &render)?;
+        // The keeper renders a feature's CRD with its feature, so a fork turns on only what it would otherwise lack.
+        let follows_upstream = settings.layout == Layout::Fork && settings.strip;
+        if !keeper::is_in(&whole.chart) && (!follows_upstream || probe.by_default.is_empty()) {
+            probe = probe.enabling(&whole.chart, &is_wanted)?;
+        }
+        if follows_upstream {
+            probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
+            settings.enable = probe.enabled.clone();
+            values::merge(&mut kept, &switches::left_unset(&whole.chart, &probe)?);
+        } else if !keeper::is_in(&whole.chart) {
+            find_switches(context, &whole.chart, None, &probe, &mut settings)?;
+        }
+        switches::explain_missing_crds(context, fetcher, &whole, &probe, &render, &settings)?;
+        let has_templated = Crd::among(&probe.objects).any(|crd| !crd.origin.file.starts_with("crds/"));
+        if settings.layout == Layout::Fork && (has_templated || !settings.sources.is_empty()) {
+            spare_crds_folder(context, &whole.chart, &mut settings);
+        }
+    }
+    warn_of_secrets(context, &json!(settings.render_only.values), KPTFILE);
+
+    let sync_options = SyncOptions {
+        policy,
+        initial_values: kept,
+        known_upstream: Some(upstream.pin),
+        alias: options.alias.clone(),
+        ..SyncOptions::default()
+    };
+    let plan = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &sync_options, None)?;
+    tree.ignore_dist()?;
+    plan::commit(context, tree, &plan)?;
+    context.status("Created", format!("{}: {}; next, run `crdpack package`", tree.shown(KPTFILE), what_moved(&plan)));
+    Ok(plan.lock)
+}
+
+/// By default, upstream's files stand at the top of `chart/`, where nothing about a release changes.
+fn choose_layout(context: &Context, upstream: &Chart, options: &InitOptions, settings: &mut Settings) -> Result<()> {
+    let is_package = keeper::is_in(upstream);
+    let wants_wrapper = options.suffix.is_some() || options.umbrella.is_some() || options.alias.is_some();
+    match options.layout {
+        Some(Layout::Fork) if options.alias.is_some() => {
+            bail!(problem("--alias names upstream in a wrapper, and a fork is none", "leave out one of the two"))
+        }
+        Some(Layout::Fork) if is_package => bail!(problem(
+            format!("{} is a crdpack package already, and a fork would replace its keeper", upstream.name()),
+            "wrap it with --layout wrap, or fork the chart that it packages"
+        )),
+        Some(_) => {}
+        None if is_package => context.note("upstream is a package with its own keeper, so the layout is wrap"),
+        None if !wants_wrapper => (settings.layout, settings.editable) = (Layout::Fork, false),
+        None if !upstream.can_be_subchart() => {
             context.note(
                 "upstream's values schema forbids `global`, which Helm gives every subchart, so the layout is fork",
             );
             settings.layout = Layout::Fork;
         }
-        warn_of_secrets(context, &kept, "chart/values.yaml, and so to the archive");
-        let probe = Probe::adding(helm, &whole.chart, &render, &|crd| !(settings.strip && crd.is_shared_api()))?;
-        let found = find_switches(context, &whole.chart, &probe, &mut settings)?;
-        switches::explain_missing_crds(context, fetcher, &whole, &probe, &render, &settings)?;
-        values::merge(&mut kept, &found.turned_on);
-        silenced = found.silenced;
+        None => {}
     }
-    warn_of_secrets(context, &json!(settings.render_only.values), KPTFILE);
+    Ok(())
+}
 
-    let sync_options =
-        SyncOptions { policy, initial_values: kept, known_upstream: Some(upstream.pin), ..SyncOptions::default() };
-    let plan = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &sync_options, None)?;
-    if plan.routes.values().any(|route| *route == Route::Keeper) && !silenced.is_empty() {
-        context.note(format!(
-            "the CRDs are now plain files that an uninstall keeps, and these upstream values no longer affect them: {}",
-            some_of(&silenced, 16)
-        ));
+/// Keeps our copies out of a `crds/` that the chart's own templates read.
+fn spare_crds_folder(context: &Context, chart: &Chart, settings: &mut Settings) {
+    if settings.location.is_none() && reads_crds_folder(chart) == Reads::Yes {
+        context.note("a template reads chart/crds, so the copies of the CRDs go in a subchart");
+        settings.location = Some(CrdLocation::Subchart);
     }
-    tree.ignore_dist()?;
-    plan::commit(context, tree, &plan)?;
-    context.status("Created", format!("{}: {}; next, run `crdpack package`", tree.shown(KPTFILE), what_moved(&plan)));
-    Ok(plan.lock)
 }
 
 fn what_moved(plan: &Plan) -> String {
@@ -214,16 +264,17 @@ fn plan_where_it_fits(
             tree.write(super::LOCK, lock.to_text()?);
         }
         let plan = plan::plan(context, fetcher, tree, options)?;
-        if chosen || !plan.routes.values().any(|route| *route == Route::Keeper) {
+        if chosen || !plan.lock.has_keeper() {
             return Ok(plan);
         }
         let Some(size) = overflow(context, helm, tree.chart()?, &plan)? else { return Ok(plan) };
+        let has_copies = plan.routes.values().any(|route| *route == Route::Keeper);
         let (next, why) = match settings.location.unwrap_or_default() {
-            CrdLocation::Chart => {
+            CrdLocation::Chart if has_copies => {
                 (CrdLocation::Subchart, "in chart/crds, so they go in a subchart, whose files Helm does not store")
             }
             // Giving up the keeper saves little, so it is worth it only for a release that is past the limit.
-            CrdLocation::Subchart
+            CrdLocation::Chart | CrdLocation::Subchart
                 if size > RELEASE_LIMIT
                     && settings.sources.is_empty()
                     && settings.layout != Layout::Crds

@@ -1,7 +1,5 @@
 //! The values that turn a new package's CRDs on and off, and what to say when a chart renders none.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -10,52 +8,63 @@ use crate::chart::{Chart, values};
 use crate::context::Context;
 use crate::crd::{self, Crd, switches};
 use crate::kube::rbac::{Rbac, Request};
-use crate::kube::{Lookup, Object, yaml};
-use crate::package::CrdLocation;
-use crate::release::probe::{Probe, describe_unrendered, why_not_frozen};
+use crate::kube::value::set_at;
+use crate::kube::{Lookup, Object, Place, yaml};
+use crate::package::plan;
+use crate::release::probe::{Probe, why_not_frozen};
 use crate::render::RenderOptions;
 use crate::source::{FetchedChart, Fetcher, SourceSpec};
 use crate::text::{count, some_of};
 
-pub struct Found {
-    /// Values that only the CRD templates which are now off read.
-    pub silenced: Vec<String>,
-    /// Values that the chart must keep, since they render CRDs which no switch then turns off.
-    pub turned_on: Value,
-}
-
-/// Fills in `enable` and `disable`, as values of `chart`.
-pub fn find_switches(context: &Context, chart: &Chart, probe: &Probe<'_>, settings: &mut Settings) -> Result<Found> {
+/// Fills in `enable` and `disable`, as values of `chart`. `upstream_key` is upstream's in a wrapper that is adopted.
+pub fn find_switches(
+    context: &Context,
+    chart: &Chart,
+    upstream_key: Option<&str>,
+    probe: &Probe<'_>,
+    settings: &mut Settings,
+) -> Result<()> {
     probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
-    let mut unmovable = probe.with_generated_ca()?;
-    if settings.strip {
-        unmovable.extend(Crd::among(&probe.objects).filter(|crd| crd.is_shared_api()).map(|crd| crd.name().to_owned()));
-    } else {
-        unmovable.iter().for_each(|name| context.note(format!("leaving with upstream {}", why_not_frozen(name))));
+    let mut spare = probe.with_generated_ca()?;
+    if !settings.strip {
+        spare.iter().for_each(|name| context.note(format!("leaving with upstream {}", why_not_frozen(name))));
     }
-    let disabled = probe.disable(&unmovable)?;
+    // Helm installs a `crds/` first as it is, and a copy would not go with its subchart.
+    let stays = |crd: &Crd<'_>| {
+        crd.origin.place == Place::CrdsFolder
+            || (settings.strip && crd.is_shared_api())
+            || plan::is_optional(chart, upstream_key, &probe.objects, *crd)
+    };
+    spare.extend(Crd::among(&probe.objects).filter(stays).map(|crd| crd.name().to_owned()));
+    let disabled = probe.disable(chart, &spare)?;
     settings.enable = values::merged([&probe.enabled, &disabled.reverse]);
     settings.disable = disabled.values;
-    let mut turned_on = json!({});
     if settings.disable != json!({}) {
-        let (switch, left) = (values::describe(&settings.disable), Crd::among(&disabled.objects).count());
-        let crds = count(Crd::among(&probe.objects).count() - left, "CRD");
+        let switch = values::describe(&settings.disable);
+        let crds = count(Crd::among(&probe.objects).count() - Crd::among(&disabled.objects).count(), "CRD");
         context.status("Found", format!("that {switch} turns off {crds} and removes nothing else"));
-        disabled.side_effects.iter().for_each(|effect| context.note(format!("that also changes {effect}")));
-    } else if settings.strip {
-        turned_on = std::mem::replace(&mut settings.enable, json!({}));
-    } else if probe.enabled != json!({}) && settings.location.is_none() && settings.sources.is_empty() {
-        // Only in place are the values that turn the CRDs on written to the chart.
-        settings.location = Some(CrdLocation::InPlace);
     }
+    let is_switched_off = |crd: Crd<'_>| !Crd::among(&disabled.objects).any(|it| it.name() == crd.name());
+    let needs_stripping =
+        |crd: Crd<'_>| crd.origin.place == Place::Template && !crd.is_shared_api() && !is_switched_off(crd);
+    if upstream_key.is_some() && !Crd::among(&probe.as_given).any(needs_stripping) {
+        // The archive that a maintainer has vendored and reviewed stays as it is.
+        settings.strip = false;
+    }
+    Ok(())
+}
 
-    let still_rendered: BTreeSet<&str> = disabled.objects.iter().map(|object| object.origin.file.as_str()).collect();
-    let files = Crd::among(&probe.objects)
-        .map(|crd| crd.object().origin.file.as_str())
-        .filter(|file| !still_rendered.contains(file));
-    let mut silenced = switches::read_only_by(chart, &files.collect())?;
-    silenced.retain(|path| settings.disable.lookup(&path.iter().map(String::as_str).collect::<Vec<_>>()).is_none());
-    Ok(Found { silenced: silenced.iter().map(|path| path.join(".")).collect(), turned_on })
+/// A null for each value of `enabled` that upstream has as `false`, and that it does as well without.
+/// A fork leaves those unset, so that the keeper can tell a user's `false` from upstream's default.
+pub fn left_unset(chart: &Chart, probe: &Probe<'_>) -> Result<Value> {
+    let (defaults, mut unset) = (chart.values()?, json!({}));
+    for (path, _) in probe.enabled.leaves() {
+        let keys: Vec<String> = path.iter().map(|key| (*key).to_owned()).collect();
+        if *defaults.at(&path) == false && switches::is_only_tested(chart, &keys)? {
+            set_at(&mut unset, &path, Value::Null);
+        }
+    }
+    Ok(if unset != json!({}) && probe.renders_with(unset.clone()) { unset } else { json!({}) })
 }
 
 pub fn explain_missing_crds(
@@ -69,8 +78,10 @@ pub fn explain_missing_crds(
     let (name, unrendered) = (upstream.chart.name(), switches::unrendered(&upstream.chart, &probe.objects)?);
     if Crd::among(&probe.objects).next().is_some() || !settings.sources.is_empty() {
         if !unrendered.is_empty() {
-            let unrendered = describe_unrendered(&unrendered);
-            context.note(format!("{unrendered}; to ship them, add the values that render them to `crds.enable`"));
+            context.note(format!(
+                "these values render no CRD from {}, so crds/ has none of those; a release gets them with their feature",
+                some_of(&unrendered, 3)
+            ));
         }
         return Ok(());
     }

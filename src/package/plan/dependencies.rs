@@ -10,7 +10,7 @@ use crate::digest::Digest;
 use crate::error::problem;
 use crate::kube::{Lookup, yaml};
 use crate::package::tree::in_chart;
-use crate::package::{FilesFormat, Layout, Upstream};
+use crate::package::{Layout, Upstream};
 use crate::source::version::satisfies;
 use crate::source::{
     FetchedChart, Fetcher, Origin, Pin, Policy, SourceSpec, as_helm_resolves, holds_token, without_token,
@@ -80,11 +80,7 @@ impl Draft<'_> {
         if self.tree.get(&path).is_none() {
             self.scaffold_wrapper(&upstream, &entry)?;
         }
-        let mut listed = self.tree.dependencies()?;
-        if self.format == FilesFormat::FIRST {
-            // Those packages took the first entry of the name, whatever its alias.
-            listed.truncate(listed.iter().position(|it| it.name == name).map_or(0, |first| first + 1));
-        }
+        let listed = self.tree.dependencies()?;
         let Some(Upstream::Wrapped(index, dependency)) = Upstream::find(Layout::Wrap, &listed, name) else {
             bail!(problem(
                 format!("{} does not list {name} among its dependencies", self.tree.shown(&path)),
@@ -102,7 +98,7 @@ impl Draft<'_> {
             .old_lock
             .and_then(|lock| lock.upstream.as_ref())
             .is_some_and(|pin| repository_for_helm(&pin.source) != repository)
-            || (holds_token(&dependency.repository) && self.format != FilesFormat::FIRST);
+            || holds_token(&dependency.repository);
         self.tree.edit(&path, |text| {
             let set =
                 |text: &str, key: &str| yaml::edit::set(text, &["dependencies", &index.to_string(), key], &entry[key]);
@@ -209,10 +205,7 @@ impl Draft<'_> {
             }
         });
         let present = self.tree.yaml(&path).unwrap_or_default();
-        let declared = match self.format {
-            FilesFormat::FIRST => declared.clone(),
-            _ => as_helm_resolves(declared, &Dependency::list(&present))?,
-        };
+        let declared = as_helm_resolves(declared, &Dependency::list(&present))?;
         let lock = helm_lock::build(&declared, &resolved.collect::<Result<Vec<_>>>()?);
         let in_order = |lock: &Value| {
             lock["dependencies"].items().iter().map(|entry| entry["version"].clone()).collect::<Vec<_>>()

@@ -1,11 +1,13 @@
 //! What `sync` reports of the difference between the package and its plan.
 
+use anyhow::Result;
+
 use super::Plan;
 use crate::chart::{Bytes, Dependency, Files, is_manifest};
 use crate::crd::{self, Crd, Route, keeper};
 use crate::kube::{Object, ObjectRef, yaml};
 use crate::package::tree::{Change, Tree, in_chart};
-use crate::package::{LOCK, Lock, Upstream};
+use crate::package::{LOCK, LOCK_VERSION, Lock, Upstream};
 use crate::release::compare;
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::source::version::satisfies;
@@ -32,6 +34,18 @@ pub fn conflict_markers(tree: &Tree) -> Vec<Finding> {
     tree.files().iter().filter_map(conflict).collect()
 }
 
+/// The keepers that came with a lock of version 1 can lose data, so no package is built with one.
+pub fn old_keeper(tree: &Tree) -> Result<Option<Finding>> {
+    if !tree.lock()?.is_some_and(|lock| lock.version < LOCK_VERSION && lock.has_keeper()) {
+        return Ok(None);
+    }
+    let path = in_chart(keeper::TEMPLATE);
+    let message = format!("{path} is an older keeper, with which some upgrades lose data");
+    let finding = Finding::error(CheckId::CrdDrift, ObjectRef::other("File", &path), message);
+    let help = "run `crdpack sync` and commit the result. It keeps the layout, the pins and your edits";
+    Ok(Some(finding.at(Location::file(tree.shown(&path))).help(help)))
+}
+
 pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
     let help = match begun_move(tree, plan) {
         Some(begun) => format!("{begun}: run `crdpack bump`, which also checks what that breaks"),
@@ -40,7 +54,7 @@ pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
     let finding = |(path, change): (&str, Change)| {
         let state = match change {
             Change::Added => "is missing",
-            Change::Modified if path == in_chart(keeper::TEMPLATE) => "no longer fits the chart's CRDs and values",
+            Change::Modified if path == in_chart(keeper::DATA) => "no longer fits the chart's CRDs and values",
             Change::Modified => "differs from what kptfile gives",
             Change::Removed => "is no longer part of the package",
         };
@@ -59,7 +73,8 @@ pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
                 Finding::error(CheckId::PinMismatch, ObjectRef::other("File", path), lock_difference(tree, &plan.lock))
             }
             None => {
-                let about_crds = (path.contains("/crds/") && is_manifest(path)) || path == in_chart(keeper::TEMPLATE);
+                let about_crds = (path.contains("/crds/") && is_manifest(path))
+                    || path.strip_prefix(&in_chart("")).is_some_and(keeper::is_our_template);
                 Finding::error(
                     if about_crds { CheckId::CrdDrift } else { CheckId::PinMismatch },
                     ObjectRef::other("File", path),

@@ -1,21 +1,28 @@
-//! The fork layout: upstream's files in `chart/`, the maintainer's to edit once they are there.
+//! The fork layout: upstream's files in `chart/`, which the maintainer may edit unless `editable` is false.
+
+use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use serde_json::Value;
 
 use super::Draft;
+use super::generated::digest_of;
 use super::inputs::{Inputs, objects_of};
-use crate::chart::{Chart, Files, is_manifest};
-use crate::crd::Crd;
+use crate::chart::{CHART_DIR, Chart, Files, content_digest, files_under, is_manifest};
+use crate::crd::templates::{Reads, reads_crds_folder};
+use crate::crd::{Crd, strip};
+use crate::digest::Digest;
 use crate::error::problem;
-use crate::kube::yaml;
-use crate::package::tree::in_chart;
+use crate::kube::{Lookup, ObjectRef, yaml};
+use crate::package::tree::{Tree, in_chart};
+use crate::package::{LOCK_VERSION, Layout, Lock};
+use crate::report::{CheckId, Finding, Location};
 use crate::source::{FetchedChart, kpt};
 
 /// The files in upstream's own `crds/` that are a source of CRDs and not part of the fork:
-/// those that hold nothing else, unless a template reads that folder.
+/// those that hold nothing else, unless a template may read that folder.
 pub fn crd_files(upstream: &Chart) -> Files {
-    let reads_folder = |text: &str| text.contains(".Files") && text.contains("\"crds/");
-    if upstream.templates().any(|(_, text)| reads_folder(text)) {
+    if reads_crds_folder(upstream) != Reads::No {
         return Files::new();
     }
     let mut files = upstream.files().clone();
@@ -36,6 +43,52 @@ pub fn carried_files(upstream: &Chart) -> Files {
     files
 }
 
+/// The digest of each of upstream's files that the fork has changed. One that is gone has the digest of nothing.
+pub fn edited_files(tree: &Tree, lock: &Lock, upstream: &Chart) -> Result<BTreeMap<String, Digest>> {
+    let ours = strip::restore(&files_under(tree.files(), CHART_DIR))?;
+    let mut edited = BTreeMap::new();
+    for (path, original) in carried_files(upstream) {
+        // `sync` writes these itself, and so finds any edit to them.
+        if path == "Chart.lock" || lock.files.contains_key(&in_chart(&path)) {
+            continue;
+        }
+        let digest = digest_of(ours.get(&path).map_or(&[], |bytes| bytes));
+        if digest != digest_of(&original) {
+            edited.insert(in_chart(&path), digest);
+        }
+    }
+    Ok(edited)
+}
+
+/// With `editable: false`, a finding for each of upstream's files that is not as crdpack left it.
+pub fn forbidden_edits(tree: &Tree, lock: &Lock, upstream: &Chart) -> Result<Vec<Finding>> {
+    let is_locked = lock.upstream.as_ref().is_some_and(|pin| pin.content == content_digest(upstream.files()));
+    if lock.layout != Layout::Fork || tree.kptfile()?.editable || !is_locked {
+        return Ok(Vec::new());
+    }
+    let mut edited = edited_files(tree, lock, upstream)?;
+    edited.retain(|path, digest| lock.edited.get(path) != Some(digest));
+    let finding = |path: String| {
+        let hidden = in_chart(&strip::hidden(&path[in_chart("").len()..]));
+        let path = if tree.get(&hidden).is_some() { hidden } else { path };
+        let state = if tree.get(&path).is_some() { "differs from upstream's file" } else { "is missing" };
+        Finding::error(CheckId::PinMismatch, ObjectRef::other("File", &path), format!("{path} {state}"))
+            .at(Location::file(tree.shown(&path)))
+            .help("restore it from version control; or, to allow edits, set `editable: true` in kptfile")
+    };
+    Ok(edited.into_keys().map(finding).collect())
+}
+
+/// Sets values as `--set` does: a null removes the chart's own default, which Helm 3 would otherwise keep as null.
+fn with_values(text: &str, values: &Value) -> Result<String> {
+    let defaults = yaml::parse(text)?;
+    let mut text = yaml::edit::merge(text, values)?;
+    for (path, _) in values.leaves().iter().filter(|(path, it)| it.is_null() && defaults.lookup(path).is_some()) {
+        text = yaml::edit::remove(&text, path)?;
+    }
+    Ok(text)
+}
+
 impl Draft<'_> {
     pub(super) fn fork(&mut self, upstream: &FetchedChart) -> Result<()> {
         if self.tree.get(&in_chart("Chart.yaml")).is_none() {
@@ -44,9 +97,15 @@ impl Draft<'_> {
                     self.tree.write(&in_chart(&path), bytes);
                 }
             }
-            return self
-                .tree
-                .edit(&in_chart("values.yaml"), |text| yaml::edit::merge(text, &self.options.initial_values));
+            return self.tree.edit(&in_chart("values.yaml"), |text| with_values(text, &self.options.initial_values));
+        }
+        // With a lock of version 1, fewer ways to read crds/ were known, so the fork may lack those files.
+        if self.old_lock.is_some_and(|lock| lock.version < LOCK_VERSION && lock.has_keeper())
+            && !self.tree.files().keys().any(|path| path.starts_with(&in_chart("crds/")) && is_manifest(path))
+        {
+            for (path, bytes) in files_under(&carried_files(&upstream.chart), "crds") {
+                self.tree.write(&in_chart(&format!("crds/{path}")), bytes);
+            }
         }
         let old =
             self.old_lock.and_then(|lock| lock.upstream.as_ref()).filter(|old| old.content != upstream.pin.content);

@@ -93,7 +93,7 @@ impl Generated {
 /// Without a lock, our files are known by what they say.
 fn is_marked(path: &str, bytes: &[u8]) -> bool {
     (path.starts_with(&in_chart("crds/")) && extract::is_of_package(bytes))
-        || [keeper::TEMPLATE, strip::GUARD].iter().any(|template| path == in_chart(template))
+        || path.strip_prefix(&in_chart("")).is_some_and(keeper::is_our_template)
         || (path.starts_with(&in_chart("charts/")) && path.ends_with(".tgz") && strip::is_stripped_archive(bytes))
         || path.starts_with(&in_chart(&format!("charts/{}/", keeper::SUBCHART)))
 }

@@ -3,6 +3,7 @@
 //! `plan` does all the work on the tree in memory. `sync` commits the result, and `sync --check` reports it.
 
 mod adopted;
+mod alias;
 mod crds;
 pub mod crds_only;
 mod dependencies;
@@ -10,9 +11,12 @@ pub mod findings;
 pub mod fork;
 mod generated;
 mod inputs;
+mod keeper_data;
 mod placement;
+mod proof;
 mod remarks;
 mod scaffold;
+mod selection;
 mod strip;
 
 use std::collections::BTreeMap;
@@ -26,15 +30,16 @@ pub use findings::{conflict_markers, moved_dependency};
 pub use generated::digest_of;
 pub use inputs::{Inputs, objects_of};
 pub use remarks::Remarks;
+pub use selection::is_optional;
 
 use self::generated::Generated;
 use crate::chart::Chart;
 use crate::context::Context;
-use crate::crd::{Route, keeper};
+use crate::crd::Route;
 use crate::digest::Digest;
 use crate::error::problem;
 use crate::package::tree::{Change, Tree, in_chart};
-use crate::package::{FilesFormat, KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock, Upstream};
+use crate::package::{KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock, Predecessor, Upstream};
 use crate::render::Helm;
 use crate::report::{Finding, Report};
 use crate::source::{Fetcher, Pin, Policy};
@@ -53,8 +58,12 @@ pub struct SyncOptions {
     pub known_upstream: Option<Pin>,
     /// Nothing will be committed, so no original is fetched to vouch for a file that would be replaced.
     pub only_checking: bool,
-    /// Generate files in the format that the lock names, and not in the newest.
-    pub keep_format: bool,
+    /// The lock must change only where the package has.
+    pub keeps_lock: bool,
+    /// The caller has edited upstream's files in a fork, which `editable: false` then accepts.
+    pub has_edited: bool,
+    /// The alias that a new wrapper must give upstream.
+    pub alias: Option<String>,
 }
 
 /// What `plan` made of the tree.
@@ -66,6 +75,8 @@ pub struct Plan {
     /// How each CRD is installed, by name.
     pub routes: BTreeMap<String, Route>,
     pub remarks: Remarks,
+    /// Edits to upstream's files that `editable: false` forbids. With any, the plan must not be committed.
+    pub forbidden_edits: Vec<Finding>,
 }
 
 /// The package while it is being planned.
@@ -77,7 +88,7 @@ struct Draft<'a> {
     tree: &'a mut Tree,
     kptfile: &'a Kptfile,
     old_lock: Option<&'a Lock>,
-    format: FilesFormat,
+    predecessor: Predecessor,
     generated: Generated,
     /// The pinned digest of each archive that this run has put in `charts/`.
     vendored: BTreeMap<String, Digest>,
@@ -106,9 +117,12 @@ pub fn check(context: &Context, tree: &mut Tree) -> Result<Vec<Finding>> {
     if !conflicts.is_empty() {
         return Ok(conflicts);
     }
-    let options = SyncOptions { force: true, only_checking: true, keep_format: true, ..SyncOptions::default() };
+    if let Some(finding) = findings::old_keeper(tree)? {
+        return Ok(vec![finding]);
+    }
+    let options = SyncOptions { force: true, only_checking: true, keeps_lock: true, ..SyncOptions::default() };
     let plan = plan(context, &Fetcher::new(context)?, tree, &options)?;
-    Ok(findings::of_changes(tree, &plan))
+    Ok(if plan.forbidden_edits.is_empty() { findings::of_changes(tree, &plan) } else { plan.forbidden_edits })
 }
 
 pub fn commit(context: &Context, tree: &mut Tree, plan: &Plan) -> Result<()> {
@@ -152,12 +166,15 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     let helm = Helm::locate(context)?;
     let mut inputs = Inputs::fetch(fetcher, tree, &kptfile, old_lock.as_ref(), options)?;
     let upstream = inputs.upstream.as_ref().map_or_else(|| tree.chart(), |fetched| Ok(fetched.chart.clone()))?;
-    let format =
-        old_lock.as_ref().filter(|_| options.keep_format).map_or(FilesFormat::NEWEST, |lock| lock.files_format);
+    let forbidden_edits = match (&old_lock, &inputs.upstream) {
+        (Some(lock), Some(fetched)) if !options.has_edited => fork::forbidden_edits(tree, lock, &fetched.chart)?,
+        _ => Vec::new(),
+    };
     let generated = Generated::take_back(tree, old_lock.as_ref(), options.force);
     tree.unstrip()?;
+    let predecessor = predecessor(tree, &kptfile, old_lock.as_ref());
     let mut draft = Draft {
-        format,
+        predecessor,
         generated,
         vendored: BTreeMap::new(),
         context,
@@ -192,8 +209,8 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     let Draft { tree, generated, mut remarks, .. } = draft;
     let mut lock = Lock {
         version: LOCK_VERSION,
-        files_format: format,
         layout: kptfile.layout,
+        replaces: predecessor,
         synced: old_lock.as_ref().and_then(|lock| lock.synced),
         upstream: inputs.upstream_pin().cloned(),
         dependencies,
@@ -201,26 +218,32 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         crds: crds::locked(&crds, old_lock.as_ref()),
         stripped,
         files: generated.finish(tree, &mut remarks)?,
-        adopted: Default::default(),
+        edited: BTreeMap::new(),
+        adopted: BTreeMap::new(),
     };
-    // The digest only spares `package` work, so one that is out of date is not drift.
-    if !options.keep_format {
-        lock.synced = Some(super::fresh::digest(context, tree, &kptfile, &lock)?);
+    if kptfile.layout == Layout::Fork && !kptfile.editable {
+        lock.edited = fork::edited_files(tree, &lock, &upstream)?;
+    }
+    match old_lock.as_ref().filter(|_| options.keeps_lock) {
+        // Neither an older version of the lock nor an outdated digest is drift.
+        Some(old) => (lock.version, lock.replaces) = (old.version, old.replaces),
+        None => lock.synced = Some(super::fresh::digest(context, tree, &kptfile, &lock)?),
     }
     // A lock that an editor only saved another way is not drift.
     if old_lock.as_ref() != Some(&lock) {
         tree.write(LOCK, lock.to_text()?);
     }
     let routes = crds.into_iter().map(|crd| (crd.name, crd.route)).collect();
-    Ok(Plan { upstream, kptfile, lock, routes, remarks })
+    Ok(Plan { upstream, kptfile, lock, routes, remarks, forbidden_edits })
 }
 
-/// Not a finding, so that a pipeline that builds an older package passes, even with `--strict`.
-pub fn warn_of_old_keeper(context: &Context, lock: &Lock) {
-    let path = in_chart(keeper::TEMPLATE);
-    if lock.files_format == FilesFormat::FIRST && lock.files.contains_key(&path) {
-        context.warn(format!(
-            "{path} is an older keeper, which is unsafe: some upgrades delete CRDs with it. Run `crdpack sync` to replace it"
-        ));
+/// Where the lock does not say, a wrapper with templates of its own was there before crdpack.
+fn predecessor(tree: &Tree, kptfile: &Kptfile, lock: Option<&Lock>) -> Predecessor {
+    let has_templates = tree.files().keys().any(|path| path.starts_with(&in_chart("templates/")));
+    match lock {
+        Some(lock) if lock.version == LOCK_VERSION => lock.replaces,
+        Some(lock) if !lock.adopted.is_empty() => Predecessor::Copies,
+        _ if kptfile.layout == Layout::Wrap && has_templates => Predecessor::Adopted,
+        _ => Predecessor::Upstream,
     }
 }

@@ -1,6 +1,6 @@
-//! Works out which CRDs the package has, and which of them move. The one costly step of a sync, so it is memoised.
+//! Works out which CRDs the package has, and which get a copy. The one costly step of a sync, so it is memoised.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail};
 use rayon::prelude::*;
@@ -9,50 +9,90 @@ use serde_json::{Value, json};
 
 use super::inputs::{CrdSource, Inputs, objects_of};
 use super::remarks::{remark_on, why_they_stay};
+use super::selection::Selection;
 use super::{Draft, Remarks, fork};
 use crate::chart::{Chart, content_digest, values};
-use crate::checks::has_crd_upgrade_hook;
-use crate::crd::extract::{self, CrdsByName};
+use crate::crd::extract;
+use crate::crd::keeper::{Data, SUBCHART};
 use crate::crd::normalise::{self, Normaliser};
 use crate::crd::strip::Edits;
-use crate::crd::{Crd, Route};
+use crate::crd::templates::{Reads, reads_crds_folder};
+use crate::crd::{Crd, Route, switches};
 use crate::digest::Digest;
 use crate::error::problem;
-use crate::kube::{Lookup, Object, Place};
+use crate::kube::{Lookup, Object};
 use crate::memo::Memo;
-use crate::package::{CrdLocation, FilesFormat, Layout, Upstream, bundle};
-use crate::release::probe::{all_objects, generated_cas, why_not_frozen};
+use crate::package::tree::in_chart;
+use crate::package::{CrdConfig, CrdLocation, Layout, Predecessor, Upstream, bundle};
+use crate::release::probe::all_objects;
 use crate::render::{RenderOptions, Staged};
-use crate::text::glob_matches;
+use crate::source::Pin;
 use crate::threads::both;
+
+/// Each try for the condition of the CRDs' subchart is a render.
+const CONDITION_TRIES: usize = 6;
 
 #[derive(Serialize, Deserialize)]
 pub struct PlacedCrd {
     pub name: String,
     pub route: Route,
-    /// Its file as Helm names it; for one that moves, only the file's name.
+    /// The file that installs it, as Helm names it.
     pub file: String,
-    /// The file's text, for one that moves.
+    /// The file's text, for a copy.
     pub text: Option<String>,
     pub digest: Digest,
     pub storage_version: Option<String>,
     pub is_kept: bool,
-    /// It stays as upstream has it, because clusters share its API.
-    pub is_left_shared: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Placement {
     pub crds: Vec<PlacedCrd>,
-    /// Upstream's CRDs that `crds.exclude` leaves out.
-    pub excluded: BTreeSet<String>,
-    /// The API groups of the CRDs that upstream has as templates.
-    pub groups: BTreeSet<String>,
     /// The `crds/` files of the maintainer's that hold a CRD which upstream has too, each with its other objects.
     pub rival_files: BTreeMap<String, Vec<String>>,
-    pub has_upgrade_hook: bool,
     pub edits: Edits,
+    /// None if the chart gets no keeper.
+    pub keeper: Option<Data>,
+    /// Whether there are copies, and they are in a subchart.
+    pub has_subchart: bool,
+    /// Upstream's switch for all the copies, which turns that subchart off too.
+    pub condition: Option<String>,
     pub remarks: Remarks,
+}
+
+/// The package's chart before any CRD is placed, and what it renders.
+pub(super) struct Renders<'a> {
+    pub chart: &'a Chart,
+    pub held_as: &'a Upstream,
+    pub staged: &'a Staged<'a>,
+    pub options: &'a RenderOptions,
+    /// The release as the package's values have it.
+    pub installed: &'a [Object],
+    /// The same with `crds.enable`.
+    pub all: &'a [Object],
+    /// What comes from outside the chart.
+    pub external: &'a [Object],
+    /// The release with each profile's values.
+    pub profiles: Vec<(RenderOptions, Vec<Object>)>,
+    /// Whether the chart's own templates read `chart/crds`, and the maintainer has accepted what they find there.
+    pub may_read_copies: bool,
+}
+
+/// All that a placement depends on.
+#[derive(Serialize)]
+struct MemoKey<'a> {
+    chart: Digest,
+    options: &'a RenderOptions,
+    profiles: &'a [RenderOptions],
+    pins: Vec<(Digest, &'a Option<String>)>,
+    config: &'a CrdConfig,
+    layout: Layout,
+    is_editable: bool,
+    upstream_key: Option<&'a str>,
+    upstream_render_only: Value,
+    predecessor: Predecessor,
+    had_crds: bool,
+    may_read_copies: bool,
 }
 
 impl Draft<'_> {
@@ -61,71 +101,72 @@ impl Draft<'_> {
         let dir = &self.context.dir;
         let render_only = self.kptfile.render_only.of_package(dir, held_as)?;
         let options = self.kptfile.render_options(chart.name())?.with_render_only(render_only);
-        let config = &self.kptfile.crds;
-        let contents: Vec<Digest> = inputs
-            .sources
-            .iter()
-            .map(|source| source.pin().content)
-            .chain(inputs.upstream_pin().map(|pin| pin.content))
-            .collect();
-        // A profile whose files cannot be read is for `verify` to report.
-        let profiles = self.kptfile.profiles.values().filter(|_| config.strips()).filter_map(|it| it.layers(dir).ok());
+        // A profile whose files cannot be read, or that does not render, is for `verify` to report.
+        let profiles = self.kptfile.profiles.values().filter_map(|profile| profile.layers(dir).ok());
         let profiles: Vec<RenderOptions> =
             profiles.map(|layers| options.with_values(values::merged(&layers))).collect();
-        let settings = (
-            (config.strips(), &config.include, &profiles, self.format, self.kptfile.layout),
-            (self.kptfile.render_only.of_upstream(dir)?, inputs.upstream_pin().map(|pin| &pin.source.kustomize)),
-            config.sources.iter().map(|source| &source.kustomize).collect::<Vec<_>>(),
-            &config.enable,
-            &config.disable,
-            &config.exclude,
-            &config.conversion,
-            config.location == CrdLocation::InPlace,
-        );
-        let memo = Memo::new(
-            self.context,
-            &self.helm,
-            "crds",
-            &(content_digest(chart.files()), &options, contents, settings, held_as.key()),
-        )?;
+        let may_read_copies = self.has_accepted_copies() && reads_crds_folder(chart) != Reads::No;
+        let pins = inputs.sources.iter().map(CrdSource::pin).chain(inputs.upstream_pin());
+        let key = MemoKey {
+            chart: content_digest(chart.files()),
+            options: &options,
+            profiles: &profiles,
+            pins: pins.map(|pin: &Pin| (pin.content, &pin.source.kustomize)).collect(),
+            config: &self.kptfile.crds,
+            layout: self.kptfile.layout,
+            is_editable: self.kptfile.editable,
+            upstream_key: held_as.key(),
+            upstream_render_only: self.kptfile.render_only.of_upstream(dir)?,
+            predecessor: self.predecessor,
+            had_crds: self.had_crds(),
+            may_read_copies,
+        };
+        let memo = Memo::new(self.context, &self.helm, "crds", &key)?;
         if let Some(placement) = memo.recall() {
             return Ok(placement);
         }
 
         let staged = self.helm.stage(chart)?;
-        let enable = held_as.scope(&config.enable.clone().into());
-        let all_options = options.with_values(enable.clone());
+        let enable = held_as.scope(&self.kptfile.crds.enable.clone().into());
         let (all, (installed, external)) = both(
-            || (enable != json!({})).then(|| staged.render(&all_options)).transpose(),
+            || (enable != json!({})).then(|| staged.render(&options.with_values(enable.clone()))).transpose(),
             || (staged.render(&options), self.external_objects(inputs, &options)),
         );
-        let (installed, external) = (installed?, external?);
-        let all = all?.unwrap_or_else(|| installed.clone());
-        let renders = Renders {
+        let (installed, external, all) = (installed?, external?, all?);
+        let mut renders = Renders {
+            chart,
+            held_as,
             staged: &staged,
-            options: &all_options,
-            own_options: &options,
-            all: &all,
+            options: &options,
             installed: &installed,
+            all: all.as_deref().unwrap_or(&installed),
             external: &external,
+            profiles: Vec::new(),
+            may_read_copies,
         };
+        let selection = self.select(&renders)?;
+        if selection.changes_upstream {
+            let render = |options: &RenderOptions| Some((options.clone(), staged.render(options).ok()?));
+            renders.profiles = crate::threads::on_each_core(&profiles, render).into_iter().flatten().collect();
+        }
         let mut versions = extract::versions_of(chart)?;
         if let (Layout::Crds, Some(upstream)) = (self.kptfile.layout, &inputs.upstream) {
             versions.extend(extract::versions_of(&upstream.chart)?);
         }
-
-        let mut remarks = Remarks::default();
-        let chosen = if config.strips() { self.choose_edits(chart, &renders, &profiles, &mut remarks)? } else { None };
-        let placement = match chosen {
-            Some((edits, crds)) => {
-                let others = installed.iter().filter(|object| Crd::new(object).is_none());
-                let installed: Vec<Object> = others.cloned().chain(crds).collect();
-                self.place(&Renders { installed: &installed, ..renders }, &versions, edits, remarks)?
-            }
-            None => self.place(&renders, &versions, Edits::new(), remarks)?,
-        };
+        let placement = self.place(&renders, &selection, &versions)?;
+        self.prove(&renders, &placement)?;
         memo.keep(&placement);
         Ok(placement)
+    }
+
+    fn has_accepted_copies(&self) -> bool {
+        let is_copy = |path: &String| path.starts_with(&in_chart("crds/"));
+        self.options.force || self.old_lock.is_some_and(|lock| lock.files.keys().any(is_copy))
+    }
+
+    /// A release may still have the CRDs of an earlier version, which the keeper must not let go unprotected.
+    fn had_crds(&self) -> bool {
+        self.old_lock.is_some_and(|lock| !lock.crds.is_empty() || lock.has_keeper())
     }
 
     /// The objects of `crds.sources`, and those that a fork leaves with upstream.
@@ -154,105 +195,91 @@ impl Draft<'_> {
         Ok(objects)
     }
 
-    fn place(
-        &self,
-        renders: &Renders<'_>,
-        versions: &[String],
-        edits: Edits,
-        mut remarks: Remarks,
-    ) -> Result<Placement> {
+    fn place(&self, renders: &Renders<'_>, selection: &Selection<'_>, versions: &[String]) -> Result<Placement> {
         let config = &self.kptfile.crds;
-        let is_own = |object: &Object| object.origin.file.starts_with("crds/");
-
-        let staying = extract::by_name(renders.installed.iter().filter(|object| !is_own(object)))?;
-        let mut moving = extract::by_name(renders.external)?;
-        moving.extend(extract::by_name(renders.all.iter().filter(|object| !is_own(object)))?);
-        for pattern in
-            self.kptfile.crds.exclude.iter().filter(|pattern| !moving.keys().any(|name| glob_matches(pattern, name)))
-        {
-            remarks.warnings.push(format!("`{pattern}` in crds.exclude matches no CRD"));
-        }
-        let excluded = moving.keys().filter(|name| self.kptfile.crds.excludes(name)).map(|it| it.to_string()).collect();
-        moving.retain(|name, _| !staying.contains_key(name) && !self.kptfile.crds.excludes(name));
-        if let Some(crd) = staying.values().find(|crd| self.kptfile.crds.excludes(crd.name())) {
-            bail!(problem(
-                format!(
-                    "{} cannot be excluded: {} installs it whatever crds.disable says",
-                    crd.name(),
-                    crd.origin.file
-                ),
-                "add the value that turns it off to `crds.disable`, set `crds.strip: true`, or take it out of `crds.exclude`"
-            ));
-        }
-        refuse_generated_cas(&moving, renders)?;
-
-        let (rivals, own): (Vec<_>, Vec<_>) =
-            Crd::among(renders.installed).filter(|crd| is_own(crd)).partition(|crd| moving.contains_key(crd.name()));
-        let staying: Vec<Crd<'_>> = staying.into_values().chain(own).collect();
         let service = self.conversion_service(renders);
-        remark_on(&moving, &staying, service.as_ref(), &mut remarks);
+        let mut remarks = Remarks { warnings: selection.warnings.clone(), ..Remarks::default() };
+        remark_on(selection, service.as_ref(), &mut remarks);
         if self.kptfile.layout != Layout::Crds {
             let left_out = |it: &Object| format!("left out {} of {}: it is not a CRD", it.id(), it.origin.file);
             remarks.notes.extend(extract::companions(renders.external).map(left_out));
         }
         remarks.warnings.extend(self.lost_objects(renders));
-        if self.kptfile.crds.location != CrdLocation::InPlace {
-            remarks.notes.extend(why_they_stay(&staying, config, &edits));
+        if config.location != CrdLocation::InPlace {
+            remarks.notes.extend(why_they_stay(selection, config));
         }
 
+        let has_subchart = config.location == CrdLocation::Subchart && !selection.copied.is_empty();
+        let home = if has_subchart { format!("charts/{SUBCHART}/") } else { String::new() };
         let owner = Some((renders.options.name.as_str(), renders.options.namespace.as_str()));
-        let normaliser = Normaliser {
-            versions,
-            owner,
-            conversion_service: service.as_ref(),
-            is_first_format: self.format == FilesFormat::FIRST,
-        };
-        let moved = moving.par_iter().map(|(_, crd)| {
-            let digest = crd.api_digest();
-            let text = Some(normaliser.file(*crd, Some(digest)));
+        let normaliser = Normaliser { versions, owner, conversion_service: service.as_ref() };
+        let copies = selection.copied.par_iter().map(|(_, crd)| {
+            let file = format!("{home}crds/{}", normalise::file_name(*crd)?);
             Ok(PlacedCrd {
                 route: Route::Keeper,
-                file: normalise::file_name(*crd)?,
-                text,
+                file,
+                text: Some(normaliser.file(*crd)),
                 is_kept: true,
-                ..in_place(*crd, digest)
+                ..placed(*crd)
             })
         });
-        let stayed = staying.par_iter().map(|crd| {
-            Ok(PlacedCrd { is_left_shared: config.leaves_shared(*crd), ..in_place(*crd, crd.api_digest()) })
-        });
-        let others_in = |file: &str| {
-            let is_rival = |object: &&Object| Crd::new(object).is_some_and(|crd| moving.contains_key(crd.name()));
-            renders
-                .installed
-                .iter()
-                .filter(|it| it.origin.file == file && !is_rival(it))
-                .map(|it| it.id().to_string())
-                .collect()
-        };
-        let templated = Crd::among(self.upstream_of(renders)).filter(|crd| crd.origin.place == Place::Template);
+        let others = selection
+            .staying
+            .par_iter()
+            .map(|(crd, why)| Ok(PlacedCrd { is_kept: crd.is_kept() || why.is_rendered_by_keeper(), ..placed(*crd) }));
+        let crds: Vec<PlacedCrd> = copies.chain(others).collect::<Result<_>>()?;
+
+        let may_have_crds = !crds.is_empty() || !config.exclude.is_empty() || selection.changes_upstream;
+        let has_keeper = config.keeper && (may_have_crds || self.had_crds());
+        let edits = self.edits(renders, selection)?;
+        let keeper = has_keeper.then(|| self.keeper_data(renders, selection, &edits, &crds, &normaliser, &home));
         Ok(Placement {
-            crds: moved.chain(stayed).collect::<Result<_>>()?,
-            excluded,
-            groups: templated.map(|crd| crd.resource_group().to_owned()).collect(),
-            rival_files: rivals.iter().map(|crd| (crd.origin.file.clone(), others_in(&crd.origin.file))).collect(),
-            has_upgrade_hook: has_crd_upgrade_hook(renders.installed),
+            keeper: keeper.transpose()?,
+            crds,
+            rival_files: rival_files(renders, selection),
             edits,
+            has_subchart,
+            condition: if has_subchart { self.condition(renders, selection)? } else { None },
             remarks,
         })
     }
 
+    /// The value with which a user turns off every CRD that has a copy.
+    fn condition(&self, renders: &Renders<'_>, selection: &Selection<'_>) -> Result<Option<String>> {
+        let is_copied = |crd: Crd<'_>| selection.copied.contains_key(crd.name());
+        if !self.kptfile.crds.disable.is_empty() || Crd::among(renders.external).any(is_copied) {
+            return Ok(None);
+        }
+        let (unset, set) = self.enabling_values(renders)?;
+        if set != json!({}) {
+            return Ok(None);
+        }
+        let mut candidates =
+            switches::candidates(renders.chart, &values::merged([&unset, &renders.chart.default_values()?]))?;
+        candidates
+            .retain(|switch| switch.is_condition() && selection.copied.values().all(|crd| switch.could_remove(*crd)));
+        candidates.sort_by_key(|switch| std::cmp::Reverse(switch.reach()));
+        let turns_off_all = |switch: &switches::Switch| {
+            let options = renders.options.with_values(values::merged([&unset, &switch.flipped()]));
+            renders.staged.render(&options).is_ok_and(|objects| !Crd::among(&objects).any(is_copied))
+        };
+        Ok(candidates.into_iter().take(CONDITION_TRIES).find(turns_off_all).map(|switch| switch.path.join(".")))
+    }
+
     /// What `crds.disable` removes besides CRDs.
     fn lost_objects(&self, renders: &Renders<'_>) -> Vec<String> {
-        let (enable, disable): (Value, Value) =
-            (self.kptfile.crds.enable.clone().into(), self.kptfile.crds.disable.clone().into());
+        let enable: Value = self.kptfile.crds.enable.clone().into();
+        let disable: Value = self.kptfile.crds.disable.clone().into();
+        if disable == json!({}) {
+            return Vec::new();
+        }
         // `crds.enable` may turn on a feature for its CRD's sake, and the feature's objects are then no loss.
         let enables_more = enable.leaves().iter().any(|(path, _)| disable.lookup(path).is_none());
         let candidates: Vec<&Object> = match enables_more {
             true => extract::companions(renders.all).collect(),
             false => renders.all.iter().filter(|object| Crd::new(object).is_none()).collect(),
         };
-        let installed: BTreeSet<_> = renders.installed.iter().map(Object::id).collect();
+        let installed: std::collections::BTreeSet<_> = renders.installed.iter().map(Object::id).collect();
         let is_lost = |it: &&Object| !installed.contains(&it.id()) && !it.hooks().any(|hook| hook.starts_with("test"));
         let warning = |it: &Object| {
             format!("left out {} of {}: it is not a CRD, but crds.disable turns it off", it.id(), it.origin.file)
@@ -261,7 +288,7 @@ impl Draft<'_> {
     }
 
     /// The objects among which are upstream's own.
-    fn upstream_of<'a>(&self, renders: &Renders<'a>) -> &'a [Object] {
+    pub(super) fn upstream_of<'a>(&self, renders: &Renders<'a>) -> &'a [Object] {
         if self.kptfile.layout == Layout::Crds { renders.external } else { renders.all }
     }
 
@@ -278,43 +305,23 @@ impl Draft<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Renders<'a> {
-    pub staged: &'a Staged<'a>,
-    /// Those of `all`.
-    options: &'a RenderOptions,
-    /// Those of `installed`.
-    pub own_options: &'a RenderOptions,
-    /// The release with `crds.enable`.
-    all: &'a [Object],
-    /// The release as the package's values have it.
-    pub installed: &'a [Object],
-    external: &'a [Object],
-}
-
-fn in_place(crd: Crd<'_>, digest: Digest) -> PlacedCrd {
+fn placed(crd: Crd<'_>) -> PlacedCrd {
     PlacedCrd {
         name: crd.name().to_owned(),
         route: crd.route(),
         file: crd.origin.file.clone(),
         text: None,
-        digest,
+        digest: crd.api_digest(),
         storage_version: crd.storage_version().map(str::to_owned),
         is_kept: crd.is_kept(),
-        is_left_shared: false,
     }
 }
 
-fn refuse_generated_cas(moving: &CrdsByName<'_>, renders: &Renders<'_>) -> Result<()> {
-    if !moving.values().any(|crd| crd.origin.place == Place::Template && normalise::ca_bundle(*crd).is_some()) {
-        return Ok(());
-    }
-    let generated = generated_cas(renders.all, &renders.staged.render_templates(renders.options)?);
-    match generated.iter().find(|name| moving.contains_key(name.as_str())) {
-        Some(name) => Err(problem(
-            format!("cannot move {}", why_not_frozen(name)),
-            "take its switch out of `crds.disable` and set `crds.strip: true`, which protects it where it is, or give the chart values that get its certificate another way",
-        )),
-        None => Ok(()),
-    }
+fn rival_files(renders: &Renders<'_>, selection: &Selection<'_>) -> BTreeMap<String, Vec<String>> {
+    let is_rival = |object: &Object| Crd::new(object).is_some_and(|crd| selection.copied.contains_key(crd.name()));
+    let own = || renders.installed.iter().filter(|object| object.origin.file.starts_with("crds/"));
+    let others_in = |file: &str| {
+        own().filter(|object| object.origin.file == file && !is_rival(object)).map(|it| it.id().to_string()).collect()
+    };
+    own().filter(|object| is_rival(object)).map(|it| (it.origin.file.clone(), others_in(&it.origin.file))).collect()
 }

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::selection::{Reason, Selection};
 use crate::context::Context;
-use crate::crd::Crd;
-use crate::crd::extract::{self, CrdsByName};
-use crate::crd::strip::Edits;
+use crate::crd::extract;
 use crate::kube::{Lookup, Place};
 use crate::package::CrdConfig;
 use crate::text::{count, some_of};
@@ -26,9 +25,10 @@ impl Remarks {
 }
 
 /// `service` is what a placeholder conversion webhook is pointed at.
-pub fn remark_on(moving: &CrdsByName<'_>, staying: &[Crd<'_>], service: Option<&Value>, remarks: &mut Remarks) {
-    remarks.warnings.extend(moving.values().chain(staying).filter_map(|crd| extract::v1beta1_warning(*crd)));
-    let placeholders = moving.values().filter(|crd| crd.has_placeholder_conversion()).count();
+pub(super) fn remark_on(selection: &Selection<'_>, service: Option<&Value>, remarks: &mut Remarks) {
+    let all = selection.copied.values().chain(selection.staying.iter().map(|(crd, _)| crd));
+    remarks.warnings.extend(all.filter_map(|crd| extract::v1beta1_warning(*crd)));
+    let placeholders = selection.copied.values().filter(|crd| crd.has_placeholder_conversion()).count();
     match service {
         _ if placeholders == 0 => {}
         Some(service) => remarks.notes.push(format!(
@@ -44,24 +44,28 @@ pub fn remark_on(moving: &CrdsByName<'_>, staying: &[Crd<'_>], service: Option<&
 }
 
 /// One line for each reason.
-pub fn why_they_stay(staying: &[Crd<'_>], config: &CrdConfig, edits: &Edits) -> Vec<String> {
-    let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for crd in staying {
-        let reason = if config.leaves_shared(*crd) {
-            "clusters share their API. To move them too, list them in `crds.include`"
-        } else if edits.get(&crd.origin.file).is_some_and(|edit| edit.protected.contains_key(crd.name())) {
-            "each render generates their CA. They now have `keep` and Argo CD's `Prune=false`"
-        } else if crd.origin.file.starts_with("crds/") {
-            "they are the package's own files in crds/"
-        } else if config.strips() {
-            "stripping them would change other objects"
-        } else if crd.origin.place == Place::CrdsFolder {
-            "they are in upstream's own crds/. To move them, set `crds.strip: true`"
-        } else {
-            "`crds.disable` does not turn them off. To move them, set `crds.strip: true`"
+pub(super) fn why_they_stay(selection: &Selection<'_>, config: &CrdConfig) -> Vec<String> {
+    let mut by_reason: BTreeMap<(&str, bool), Vec<&str>> = BTreeMap::new();
+    for (crd, why) in &selection.staying {
+        let is_file = crd.origin.place == Place::CrdsFolder;
+        let reason = match why {
+            Reason::OwnFile => "they are in the chart's own crds/",
+            Reason::OtherPackage => "their chart is a package, with its own keeper",
+            Reason::SharedApi => "clusters share their API. To move them too, list them in `crds.include`",
+            Reason::NotStripped if is_file => "they are in upstream's own crds/",
+            Reason::NotStripped => "`crds.disable` does not turn them off. To move them, set `crds.strip: true`",
+            Reason::FolderIsRead => "a template reads the crds/ that they are in",
+            Reason::OptionalFile | Reason::OptionalTemplate => "their subchart can be turned off",
+            Reason::GeneratedCa => "each render generates their CA",
+            Reason::RenderOnlyValue => "they hold a value of `renderOnly`",
         };
-        by_reason.entry(reason).or_default().push(crd.name());
+        let is_left = *why == Reason::OtherPackage || crd.is_shared_api();
+        let is_upgraded = config.keeper && !is_left && (is_file || why.is_rendered_by_keeper());
+        by_reason.entry((reason, is_upgraded)).or_default().push(crd.name());
     }
-    let line = |(reason, names)| format!("these CRDs stay in place ({}), because {reason}", some_of::<&str>(names, 3));
+    let line = |((reason, is_upgraded), names)| {
+        let upgraded = if is_upgraded { ". The keeper upgrades them from there" } else { "" };
+        format!("these CRDs stay in place ({}), because {reason}{upgraded}", some_of::<&str>(names, 3))
+    };
     by_reason.into_iter().map(line).collect()
 }

@@ -3,81 +3,100 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::Draft;
-use crate::chart::{Chart, Files, values};
+use super::alias::{self, AliasEffect};
+use crate::chart::{Chart, values};
 use crate::crd::Crd;
-use crate::kube::trail::Trail;
-use crate::kube::{Lookup, Object, ObjectRef, yaml};
+use crate::kube::{Lookup, Object, yaml};
 use crate::package::tree::in_chart;
 use crate::package::upstream::{ALIAS, under};
 use crate::source::FetchedChart;
 use crate::source::version::without_v;
 use crate::text::some_of;
+use crate::threads::both;
 
 impl Draft<'_> {
     /// `dependency` is upstream's entry for Chart.yaml, as yet without an alias.
     pub(super) fn scaffold_wrapper(&mut self, upstream: &FetchedChart, dependency: &Value) -> Result<()> {
-        let (name, kept) = (upstream.chart.name(), values::merged([&self.options.initial_values]));
-        let mut aliased = dependency.clone();
-        aliased["alias"] = ALIAS.into();
-        let overridden = values::merged([&json!({"nameOverride": name}), &kept]);
-        let candidates = [(ALIAS, &aliased, &kept), (ALIAS, &aliased, &overridden), (name, dependency, &kept)];
-
-        // CRDs take most of a render's time, and are moved anyway.
-        let quiet: Value = self.kptfile.crds.disable.clone().into();
-        let options = self.kptfile.render_options(name)?;
-        let needed = self.kptfile.render_only.of_upstream(&self.context.dir)?;
-        let render = |index: Option<usize>| match index.map(|index| candidates[index]) {
-            None => self.helm.render(&upstream.chart, &options.with_values(values::merged([&needed, &kept, &quiet]))),
-            Some((key, entry, kept)) => {
-                let mut files =
-                    Files::from([("Chart.yaml".to_owned(), chart_yaml(&upstream.chart, entry).as_bytes().into())]);
-                files.insert(format!("charts/{}", upstream.chart.archive_name()), upstream.archive.clone());
-                self.helm.render(
-                    &Chart::new(files)?,
-                    &options.with_values(under(key, &values::merged([&needed, kept, &quiet]))),
-                )
-            }
+        let name = upstream.chart.name();
+        let effect = alias::effect_on(&upstream.chart);
+        let key = match (&self.options.alias, &effect) {
+            (Some(alias), _) => alias.as_str(),
+            (None, AliasEffect::Leaks(_)) => name,
+            (None, _) => ALIAS,
         };
-        let mut renders = [None, Some(0), Some(1)].into_par_iter().map(render).collect::<Vec<_>>().into_iter();
-        let original = renders.next().transpose()?.unwrap_or_default();
-        let (names, own_mentions) = (identities(&original), mentions_of_alias(&original));
-        let leaks_of = |(index, objects): (usize, Result<Vec<Object>>)| {
-            let objects = objects.ok().filter(|objects| identities(objects) == names)?;
-            Some((index, &mentions_of_alias(&objects) - &own_mentions))
-        };
-        let (choice, leaks) = renders
-            .enumerate()
-            .filter_map(leaks_of)
-            .min_by_key(|(_, leaks)| leaks.len())
-            .unwrap_or((2, BTreeSet::new()));
-        let (key, entry, kept) = candidates[choice];
-        let where_values_go =
-            format!("upstream's chart is a dependency with the alias `{key}`, so its values go under `{key}:`");
-        self.remarks.notes.push(match choice {
-            0 => where_values_go,
-            1 => format!(
-                "{where_values_go}. In chart/values.yaml, `nameOverride` keeps the alias out of names, selectors and labels"
-            ),
-            _ => format!("an alias would rename resources or change selectors, so upstream's values go under `{name}`"),
-        });
-        if !leaks.is_empty() {
-            let fields: BTreeSet<&String> = leaks.iter().map(|(_, field)| field).collect();
-            self.remarks.notes.push(format!("the alias `{ALIAS}` replaces the chart's name in {}", some_of(fields, 4)));
-        }
-
-        self.tree.write(&in_chart("Chart.yaml"), chart_yaml(&upstream.chart, entry));
+        let mut entry = dependency.clone();
+        let mut kept = values::merged([&self.options.initial_values]);
         let mut comment = format!("# Values for the upstream chart go under `{key}`.\n");
-        if choice == 1 {
-            comment += "# Keep `nameOverride`: without it, the alias changes what the chart calls its objects.\n";
+        let mut note = format!("upstream's chart is a dependency, so its values go under `{key}:`");
+        if key != name {
+            entry["alias"] = key.into();
+            if effect != AliasEffect::None && upstream.chart.any_template(|text| text.contains(".Values.nameOverride"))
+            {
+                kept = values::merged([&json!({"nameOverride": name}), &kept]);
+                comment += "# Keep `nameOverride`: without it, the alias changes what the chart calls its objects.\n";
+                note += ". In chart/values.yaml, `nameOverride` keeps the alias out of names, selectors and labels";
+            }
         }
-        let kept = values::merged([&json!({key: {}}), &under(key, kept)]);
+        match effect {
+            AliasEffect::Leaks(file) if key == name => {
+                note += &format!(". It has no alias, because {file} uses the chart's name; --alias gives it one anyway")
+            }
+            AliasEffect::Leaks(file) => {
+                self.remarks.warnings.push(format!("the alias `{key}` replaces the chart's name in {file}"))
+            }
+            AliasEffect::None | AliasEffect::NeedsNameOverride => {}
+        }
+        self.remarks.notes.push(note);
+
+        let values = values::merged([&json!({key: {}}), &under(key, &kept)]);
+        self.tree.write(&in_chart("Chart.yaml"), chart_yaml(&upstream.chart, &entry));
         self.tree.edit(&in_chart("values.yaml"), |present| {
-            yaml::edit::merge(if present.is_empty() { &comment } else { present }, &kept)
-        })
+            yaml::edit::merge(if present.is_empty() { &comment } else { present }, &values)
+        })?;
+        self.compare_wrapper(upstream, key)
+    }
+
+    /// Helm treats a subchart's values otherwise, a null above all, so a wrapper can differ whatever its alias.
+    fn compare_wrapper(&mut self, upstream: &FetchedChart, key: &str) -> Result<()> {
+        let mut files = self.tree.chart_files()?;
+        files.insert(format!("charts/{}", upstream.chart.archive_name()), upstream.archive.clone());
+        let wrapper = Chart::new(files)?;
+        let options = self.kptfile.render_options(upstream.chart.name())?;
+        // CRDs take most of a render's time, and are not compared.
+        let quiet: Value = self.kptfile.crds.disable.clone().into();
+        let needed = values::merged([&self.kptfile.render_only.of_upstream(&self.context.dir)?, &quiet]);
+        let unwrapped = options.with_values(values::merged([&needed, &self.options.initial_values]));
+        let staged = self.helm.stage(&upstream.chart)?;
+        let (theirs, ours) = both(
+            || staged.render_templates(&unwrapped),
+            || self.helm.stage(&wrapper)?.render_templates(&options.with_values(under(key, &needed))),
+        );
+        let ours: BTreeSet<String> = ours?.iter().map(without_chart_labels).collect();
+        let mut changed = theirs?;
+        changed.retain(|object| Crd::new(object).is_none() && !ours.contains(&without_chart_labels(object)));
+        if !changed.is_empty() {
+            // What differs between two like renders is random.
+            let again = staged.render_templates(&unwrapped)?;
+            changed.retain(|object| again.iter().any(|other| other.value == object.value));
+        }
+        if !changed.is_empty() {
+            self.remarks.warnings.push(format!(
+                "in a wrapper, Helm renders {} otherwise than in upstream's chart; `init --layout fork` changes nothing",
+                some_of(changed.iter().map(Object::id), 4)
+            ));
+        }
+        let leaves = self.options.initial_values.leaves();
+        let nulls: Vec<String> = leaves.iter().filter(|(_, it)| it.is_null()).map(|(path, _)| path.join(".")).collect();
+        if !nulls.is_empty() {
+            self.remarks.warnings.push(format!(
+                "Helm 4 ignores a null in a wrapper's values.yaml, so give {} at install time too, or use `--layout fork`",
+                some_of(nulls, 3)
+            ));
+        }
+        Ok(())
     }
 
     /// Moves the package's own `version`, and an `appVersion` that was upstream's, along with upstream.
@@ -129,26 +148,19 @@ fn chart_yaml(upstream: &Chart, dependency: &Value) -> String {
     yaml::to_string(&chart)
 }
 
-/// The objects and fields that hold the alias, but for the labels that name a chart on purpose.
-fn mentions_of_alias(objects: &[Object]) -> BTreeSet<(ObjectRef, String)> {
-    let mut mentions = BTreeSet::new();
-    for object in objects.iter().filter(|object| Crd::new(object).is_none()) {
-        Trail::Root.walk(&object.value, &mut |trail, value| {
-            if value.text().contains(ALIAS) && !trail.field().ends_with("chart") {
-                mentions.insert((object.id(), format!("{}.{}", trail.parent_field(), trail.field())));
+/// The object as text, less the labels that name a chart on purpose and the checksums that follow them.
+fn without_chart_labels(object: &Object) -> String {
+    fn strip(value: &mut Value) {
+        match value {
+            Value::Object(map) => {
+                map.retain(|key, value| !(value.is_string() && (key.ends_with("chart") || key.contains("checksum"))));
+                map.values_mut().for_each(strip);
             }
-        });
+            Value::Array(items) => items.iter_mut().for_each(strip),
+            _ => {}
+        }
     }
-    mentions
-}
-
-/// What an upgrade cannot change without replacing an object or failing: its name, and its selector.
-fn identities(objects: &[Object]) -> BTreeSet<String> {
-    let identity = |object: &Object| {
-        let mut selectors = json!([object.spec()["selector"], object.spec()["podSelector"]]);
-        selectors.sort_all_objects();
-        format!("{:?} {} {selectors}", object.namespace(), object.id())
-    };
-    // A test's pod lasts for one run, and is often named at random.
-    objects.iter().filter(|object| !object.hooks().any(|hook| hook.starts_with("test"))).map(identity).collect()
+    let mut value = if Crd::new(object).is_some() { Value::Null } else { Value::clone(&object.value) };
+    strip(&mut value);
+    value.to_string()
 }

@@ -1,7 +1,6 @@
 //! Renders each profile of a chart, and runs the checks on what comes out.
 
 pub mod profiles;
-mod unshipped;
 
 use std::path::PathBuf;
 
@@ -120,7 +119,6 @@ fn check_profile(
     checks::compare_renders(&release, again?.as_deref(), &mut report);
     report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));
     paths::resolve(&mut report, &target.chart, &target.path, &existing);
-    report.findings.extend(unshipped::check(target, staged, plan, &objects)?);
     Ok((report, Render { profile: plan.name.clone(), objects }))
 }
 
