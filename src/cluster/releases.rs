@@ -23,8 +23,6 @@ pub enum History {
 pub struct Revision {
     /// Where Helm keeps the release's records.
     pub storage_namespace: String,
-    /// `name-version`.
-    pub chart: String,
     /// As Helm rendered it, Secrets included.
     pub manifest: String,
     /// What was given on top of the chart's own values.
@@ -105,11 +103,6 @@ fn decode(record: &Object, namespace: &str) -> Option<Revision> {
         manifest: String,
         #[serde(default)]
         config: serde_json::Value,
-        chart: Chart,
-    }
-    #[derive(Deserialize)]
-    struct Chart {
-        metadata: serde_json::Value,
     }
 
     let mut zipped = STANDARD.decode(record.at(&["data", "release"]).text()).ok()?;
@@ -117,11 +110,10 @@ fn decode(record: &Object, namespace: &str) -> Option<Revision> {
         zipped = STANDARD.decode(zipped).ok()?;
     }
     let json = std::io::BufReader::new(flate2::read::GzDecoder::new(&zipped[..]).take(limits::RENDER_BYTES));
-    let Release { manifest, config, chart } = serde_json::from_reader(json).ok()?;
+    let Release { manifest, config } = serde_json::from_reader(json).ok()?;
     let mut crds = Vec::new();
     for document in yaml::split(&manifest).into_iter().filter(|document| document.text.contains(crd::KIND)) {
         crds.extend(Object::parse_all(document.text, &record.id().to_string(), Place::Template).ok()?);
     }
-    let chart = format!("{}-{}", chart.metadata["name"].text(), chart.metadata["version"].text());
-    Some(Revision { storage_namespace: namespace.to_owned(), chart, manifest, values: config, crds })
+    Some(Revision { storage_namespace: namespace.to_owned(), manifest, values: config, crds })
 }

@@ -5,6 +5,7 @@ pub mod corpus;
 pub mod git;
 pub mod processes;
 mod project;
+pub mod random;
 pub mod server;
 pub mod tools;
 

@@ -70,7 +70,7 @@ impl Api {
         self.send(method, &path, media_type, object.to_string())
     }
 
-    /// As `kubectl replace` does it, or `kubectl create` if there is no such CRD.
+    /// As `kubectl replace` does it, or `kubectl create` if there is no such CRD. The API server may refuse it.
     pub fn replace_crd(&self, manager: &str, mut crd: Value) {
         wait_until("a CRD is replaced", || {
             let written = match self.get(&format!("{CRDS}/{}", name_of(&crd))) {
@@ -80,7 +80,7 @@ impl Api {
                 }
                 Err(_) => self.write(Write::Create, CRDS, manager, &crd),
             };
-            written.inspect_err(|refusal| assert_eq!(refusal["reason"], "Conflict", "{refusal}")).is_ok()
+            written.err().is_none_or(|refusal| refusal["reason"] != "Conflict")
         });
     }
 
@@ -100,7 +100,7 @@ pub fn name_of(object: &Value) -> &str {
 }
 
 /// Polls often at first, since the API server mostly needs only milliseconds.
-pub fn holds_within(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
+fn holds_within(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !holds() {
         if start.elapsed() > limit {

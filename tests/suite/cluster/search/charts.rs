@@ -1,208 +1,248 @@
-//! Upstream's releases in each shape, and their packages. Each is built once, when it is first needed.
+//! Random upstream charts, each in three releases, and their packages.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::steps::Release;
-use crate::cluster::upstream::{Kind, kind};
-use crate::support::{Project, yaml_documents};
+use crate::support::Project;
+use crate::support::random::Random;
 
-pub const GROUP: &str = "search.example.com";
-pub const NEWEST: u8 = 4;
+pub const RELEASES: usize = 3;
+pub const FIELDS: [&str; 5] = ["colour", "host", "mode", "shape", "size"];
+/// The release that packages are built for.
+pub const BUILT_FOR: &str = "op";
 
-/// Version 2 adds a field and a CRD, 3 adds fields and drops a CRD, and 4 adds one field and drops another.
-fn kinds(version: u8) -> Vec<Kind> {
-    let widget = kind("Widget").converted_by("default", "converter");
-    match version {
-        1 => vec![widget, kind("Gadget")],
-        2 => vec![widget.field("colour"), kind("Gadget"), kind("Gizmo")],
-        3 => vec![widget.field("colour").field("shape"), kind("Gizmo").field("colour")],
-        _ => vec![widget.field("shape").field("weight"), kind("Gizmo").field("colour")],
-    }
-}
-
-pub fn definitions(version: u8) -> Vec<Value> {
-    kinds(version).iter().map(|kind| kind.definition(GROUP)).collect()
-}
-
-/// Where upstream has its CRDs, and how it is packaged.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shape {
-    Switched,
-    SwitchedToSubchart,
-    SwitchedFork,
-    Unswitched,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Home {
+    Template,
+    /// In one template with another object.
+    Mixed,
+    InList,
     Folder,
-    FolderFork,
-    StrippedTemplates,
-    StrippedFork,
-    StrippedFolder,
-    CrdsOnly,
+    /// In a subchart with only CRDs, or with a workload too.
+    Subchart {
+        templated: bool,
+        has_workload: bool,
+    },
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Place {
-    /// Templates behind `installCRDs`.
-    BehindSwitch,
-    Templates,
-    CrdsFolder,
+#[derive(Debug, Clone)]
+pub struct Release {
+    home: Home,
+    fields: BTreeSet<&'static str>,
+    is_tightened: bool,
+    /// The last is the storage version.
+    versions: Vec<&'static str>,
+    has_gadgets: bool,
 }
 
-pub struct Recipe {
-    pub place: Place,
-    init_flag: &'static str,
-    /// What goes before the name of one of upstream's values.
-    pub values_prefix: &'static str,
-    /// The CRDs are in the package's own `crds/`, so the keeper renders them.
-    pub moves_crds: bool,
+#[derive(Debug, Clone)]
+pub struct Family {
+    pub number: u64,
+    pub is_wrapped: bool,
+    pub converts: bool,
+    keeps: bool,
+    has_second_switch: bool,
+    switch_gates_more: bool,
+    uses_chart_name: bool,
+    gadgets_by_default: bool,
+    releases: Vec<Release>,
 }
 
-impl Recipe {
-    /// In the package too, upstream's templates render the CRDs.
-    pub fn templates_crds(&self) -> bool {
-        !self.moves_crds && self.place != Place::CrdsFolder
-    }
-}
-
-impl Shape {
-    pub const ALL: [Self; 10] = [
-        Self::Switched,
-        Self::SwitchedToSubchart,
-        Self::SwitchedFork,
-        Self::Unswitched,
-        Self::Folder,
-        Self::FolderFork,
-        Self::StrippedTemplates,
-        Self::StrippedFork,
-        Self::StrippedFolder,
-        Self::CrdsOnly,
-    ];
-
-    pub fn recipe(self) -> Recipe {
-        let (place, init_flag, values_prefix, moves_crds) = match self {
-            Self::Switched => (Place::BehindSwitch, "--location=chart", "upstream.", true),
-            Self::SwitchedToSubchart => (Place::BehindSwitch, "--location=subchart", "upstream.", true),
-            Self::SwitchedFork => (Place::BehindSwitch, "--layout=fork", "", true),
-            Self::Unswitched => (Place::Templates, "--location=in-place", "upstream.", false),
-            Self::Folder => (Place::CrdsFolder, "--location=in-place", "upstream.", false),
-            Self::FolderFork => (Place::CrdsFolder, "--layout=fork", "", true),
-            Self::StrippedTemplates => (Place::Templates, "--layout=wrap", "upstream.", true),
-            Self::StrippedFork => (Place::Templates, "--layout=fork", "", true),
-            Self::StrippedFolder => (Place::CrdsFolder, "--layout=wrap", "upstream.", true),
-            Self::CrdsOnly => (Place::BehindSwitch, "--crds-only", "", true),
+impl Family {
+    pub fn new(number: u64) -> Self {
+        let mut random = Random(number);
+        let subchart = Home::Subchart { templated: random.one_in(2), has_workload: random.one_in(2) };
+        let homes =
+            [Home::Template, Home::Template, Home::Mixed, Home::InList, Home::Folder, Home::Folder, subchart, subchart];
+        let converts = random.one_in(3);
+        let mut release = Release {
+            home: random.pick(&homes),
+            fields: FIELDS[1..4].iter().copied().collect(),
+            is_tightened: false,
+            versions: vec!["v1"],
+            has_gadgets: random.one_in(2),
         };
-        Recipe { place, init_flag, values_prefix, moves_crds }
+        let mut releases = vec![release.clone()];
+        while releases.len() < RELEASES {
+            match random.below(8) {
+                0..=2 => drop(release.fields.insert(random.pick(&FIELDS))),
+                3 => drop(release.fields.pop_last()),
+                4 => {
+                    release.fields.pop_first();
+                    release.fields.insert(random.pick(&FIELDS));
+                }
+                5 => release.is_tightened ^= true,
+                6 if !converts && release.versions.len() == 1 => release.versions = vec!["v1", "v2"],
+                6 if !converts => release.versions = vec!["v2"],
+                _ => {}
+            }
+            release.has_gadgets ^= random.one_in(4);
+            if random.one_in(10) {
+                release.home = random.pick(&[Home::Template, Home::Folder]);
+            }
+            releases.push(release.clone());
+        }
+        Self {
+            number,
+            is_wrapped: random.one_in(4),
+            converts,
+            keeps: random.one_in(4),
+            has_second_switch: random.one_in(4),
+            switch_gates_more: random.one_in(3),
+            uses_chart_name: random.one_in(2),
+            gadgets_by_default: random.one_in(2),
+            releases,
+        }
+    }
+
+    /// The Widget CRD of a release, as someone would install it by hand.
+    pub fn plain_widgets(&self, release: usize, group: &str) -> Value {
+        self.definition(&self.releases[release], "Widget", group, false)
+    }
+
+    fn definition(&self, release: &Release, kind: &str, group: &str, is_templated: bool) -> Value {
+        let field =
+            if release.is_tightened { json!({"type": "string", "maxLength": 64}) } else { json!({"type": "string"}) };
+        let fields: Value = release.fields.iter().map(|name| (*name, field.clone())).collect();
+        let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
+        let version = |name: &&str| {
+            let storage = Some(name) == release.versions.last();
+            json!({"name": name, "served": true, "storage": storage, "schema": {"openAPIV3Schema": schema}})
+        };
+        let plural = format!("{}s", kind.to_lowercase());
+        let mut crd = json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.{group}")},
+            "spec": {
+                "group": group,
+                "scope": "Namespaced",
+                "names": {"kind": kind, "plural": plural},
+                "versions": release.versions.iter().map(version).collect::<Value>(),
+            },
+        });
+        if self.keeps && is_templated {
+            crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
+        }
+        if self.converts && kind == "Widget" {
+            let (namespace, name) =
+                if is_templated { ("{{ .Release.Namespace }}", "{{ .Release.Name }}-hook") } else { ("fixed", "hook") };
+            let client = json!({"service": {"namespace": namespace, "name": name, "port": 443}});
+            let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client});
+            crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+        }
+        crd
+    }
+
+    fn files(&self, index: usize, group: &str) -> Vec<(String, String)> {
+        let release = &self.releases[index];
+        let yaml = |value: &Value| serde_saphyr::to_string(value).unwrap();
+        let behind = |condition: &str, text: &str| format!("{{{{- if {condition} }}}}\n{text}\n{{{{- end }}}}\n");
+        let object = |name: &str| {
+            format!(
+                "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{{{ .Release.Name }}}}-{name}\ndata: {{a: b}}\n"
+            )
+        };
+        let switch =
+            if self.has_second_switch { "or .Values.installCRDs .Values.legacyCRDs" } else { ".Values.installCRDs" };
+        let widgets = |is_templated| self.definition(release, "Widget", group, is_templated);
+        let mut metadata = format!("apiVersion: v2\nname: op\nversion: {}.0.0\n", index + 1);
+        let values = format!(
+            "installCRDs: true\nlegacyCRDs: false\ngadgets: {}\npersistence: false\nbroken: false\n",
+            self.gadgets_by_default
+        );
+        let claim = object(if self.uses_chart_name { "{{ .Chart.Name }}-data" } else { "data" });
+        let mut files = vec![
+            ("values.yaml", values),
+            ("templates/settings.yaml", object("settings")),
+            ("templates/claim.yaml", behind(".Values.persistence", &claim)),
+            ("templates/broken.yaml", behind(".Values.broken", BROKEN)),
+        ];
+        match release.home {
+            Home::Template => files.push(("templates/widgets.yaml", behind(switch, &yaml(&widgets(true))))),
+            Home::Mixed => {
+                files.push(("templates/all.yaml", object("mixed") + "---\n" + &behind(switch, &yaml(&widgets(true)))))
+            }
+            Home::InList => {
+                let list = json!({"apiVersion": "v1", "kind": "List", "items": [widgets(true)]});
+                files.push(("templates/widgets.yaml", behind(switch, &yaml(&list))));
+            }
+            Home::Folder => files.push(("crds/widgets.yaml", yaml(&widgets(false)))),
+            Home::Subchart { templated, has_workload } => {
+                metadata += "dependencies: [{name: part, version: 1.0.0, condition: installCRDs}]\n";
+                files.push(("charts/part/Chart.yaml", "apiVersion: v2\nname: part\nversion: 1.0.0\n".to_owned()));
+                let path =
+                    if templated { "charts/part/templates/widgets.yaml" } else { "charts/part/crds/widgets.yaml" };
+                files.push((path, yaml(&widgets(templated))));
+                if has_workload {
+                    files.push(("charts/part/templates/workload.yaml", object("part")));
+                }
+            }
+        }
+        if release.has_gadgets {
+            let gadgets = yaml(&self.definition(release, "Gadget", group, true));
+            files.push(("templates/gadgets.yaml", behind("and .Values.installCRDs .Values.gadgets", &gadgets)));
+        }
+        if self.switch_gates_more {
+            files.push(("templates/more.yaml", behind("and .Values.installCRDs .Values.persistence", &object("more"))));
+        }
+        files.push(("Chart.yaml", metadata));
+        files.into_iter().map(|(path, text)| (path.to_owned(), text)).collect()
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
-    Upstream,
-    Package,
+/// The API server refuses it, after Helm has written the ConfigMaps and the CRDs.
+const BROKEN: &str = "apiVersion: v1\nkind: Service\nmetadata: {name: broken}\nspec: {ports: [{port: 0}]}";
+
+/// Writes each chart and package once.
+pub struct Charts {
+    pub project: Project,
+    /// Changes each package's keeper.
+    pub edit_keeper: fn(&str) -> String,
+    written: RefCell<BTreeSet<String>>,
 }
 
 pub struct Chart {
     pub path: String,
-    /// What `crds/` holds, at every depth.
-    pub crds_folder: Vec<Value>,
-}
-
-pub struct Charts {
-    project: Project,
-    edit_keeper: fn(&str) -> String,
-    built: RefCell<BTreeMap<(Shape, Source, u8), Rc<Chart>>>,
+    /// What stands before upstream's values: empty, or a wrapper's key and a dot.
+    pub prefix: String,
 }
 
 impl Charts {
-    pub fn new(edit_keeper: fn(&str) -> String) -> Self {
-        Self { project: Project::new(), edit_keeper, built: RefCell::default() }
+    pub fn new(project: Project, edit_keeper: fn(&str) -> String) -> Self {
+        Self { project, edit_keeper, written: RefCell::default() }
     }
 
-    pub fn get(&self, shape: Shape, source: Source, version: u8) -> Rc<Chart> {
-        if let Some(chart) = self.built.borrow().get(&(shape, source, version)) {
-            return chart.clone();
+    pub fn upstream(&self, family: &Family, release: usize, group: &str) -> Chart {
+        let path = format!("{group}-{}-{release}", family.number);
+        if self.written.borrow_mut().insert(path.clone()) {
+            for (file, text) in family.files(release, group) {
+                self.project.write(&format!("{path}/{file}"), text);
+            }
         }
-        let folder = format!("{shape:?}-{source:?}-{version}");
-        let folder = match source {
-            Source::Upstream => self.write_upstream(folder, shape.recipe().place, version),
-            Source::Package => self.package(&folder, shape, version),
-        };
-        let files = self.project.snapshot(&folder).into_iter();
-        let in_crds =
-            files.filter(|(path, _)| path.split('/').any(|part| part == "crds") && !path.contains("templates/"));
-        let mut crds_folder: Vec<Value> = in_crds
-            .flat_map(|(_, bytes)| yaml_documents(&String::from_utf8_lossy(&bytes)))
-            .filter(|document| document["kind"] == "CustomResourceDefinition")
-            .collect();
-        if source == Source::Package && !shape.recipe().moves_crds {
-            crds_folder.extend(self.get(shape, Source::Upstream, version).crds_folder.clone());
-        }
-        let chart = Rc::new(Chart { path: self.project.path(&folder).display().to_string(), crds_folder });
-        self.built.borrow_mut().insert((shape, source, version), chart.clone());
-        chart
+        Chart { path, prefix: String::new() }
     }
 
-    /// `gizmos=false` turns off a feature with its templated CRD, and `broken=true` adds an object that is refused.
-    fn write_upstream(&self, folder: String, place: Place, version: u8) -> String {
-        let file = |path: &str, text: &str| self.project.write(&format!("{folder}/{path}"), text);
-        file("Chart.yaml", &format!("apiVersion: v2\nname: widgets\nversion: {version}.0.0\n"));
-        let switch = if place == Place::BehindSwitch { "installCRDs: true\n" } else { "" };
-        file("values.yaml", &format!("{switch}gizmos: true\nbroken: false\n"));
-        file("templates/objects.yaml", OBJECTS);
-        for kind in kinds(version) {
-            let (plural, mut text) = (kind.plural(), kind.yaml(GROUP));
-            if place == Place::CrdsFolder {
-                file(&format!("crds/{plural}.yaml"), &text);
-                continue;
-            }
-            if plural == "gizmos" {
-                text = only_if("gizmos", &text);
-            }
-            if place == Place::BehindSwitch {
-                text = only_if("installCRDs", &text);
-            }
-            file(&format!("templates/{plural}.yaml"), &text);
-        }
-        folder
-    }
-
-    fn package(&self, folder: &str, shape: Shape, version: u8) -> String {
-        let (upstream, name) = (self.get(shape, Source::Upstream, version), Release::Kptfile.name());
-        std::fs::create_dir(self.project.path(folder)).unwrap();
-        let init = ["-C", folder, "init", &upstream.path, "--name", name, "-n", name, shape.recipe().init_flag];
-        self.project.run(&init).ok();
-        let keeper = format!("{folder}/chart/templates/crdpack-keeper.yaml");
-        if self.project.path(&keeper).exists() {
+    /// `CRDPACK_UNDER_TEST` names another crdpack to build it with.
+    pub fn package(&self, family: &Family, release: usize, group: &str, namespace: &str) -> Chart {
+        let source = self.project.path(&self.upstream(family, release, group).path);
+        let folder = format!("package-{}-{release}", family.number);
+        if self.written.borrow_mut().insert(folder.clone()) {
+            std::fs::create_dir(self.project.path(&folder)).unwrap();
+            let program = std::env::var("CRDPACK_UNDER_TEST").unwrap_or(env!("CARGO_BIN_EXE_crdpack").to_owned());
+            let mut init = vec!["-C", &folder, "init", source.to_str().unwrap(), "--name", BUILT_FOR, "-n", namespace];
+            init.extend(family.is_wrapped.then_some("--layout=wrap"));
+            self.project.exec(program, &init).ok();
+            let keeper = format!("{folder}/chart/templates/crdpack-keeper.yaml");
             self.project.write(&keeper, (self.edit_keeper)(&self.project.read(&keeper)));
         }
-        format!("{folder}/chart")
+        let mut prefix = String::new();
+        if self.project.yaml(&format!("{folder}/kptfile"))["layout"] == "wrap" {
+            let upstream = self.project.yaml(&format!("{folder}/chart/Chart.yaml"))["dependencies"][0].take();
+            prefix = format!("{}.", upstream["alias"].as_str().unwrap_or("op"));
+        }
+        Chart { path: format!("{folder}/chart"), prefix }
     }
 }
-
-fn only_if(value: &str, text: &str) -> String {
-    format!("{{{{- if .Values.{value} }}}}\n{text}\n{{{{- end }}}}\n")
-}
-
-/// Helm sends a ReplicationController after the CRDs, so a broken upgrade fails with its CRDs written.
-const OBJECTS: &str = "\
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: settings}
-data: {version: {{ quote .Chart.Version }} }
-{{- if .Values.gizmos }}
----
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: gizmo-settings}
-{{- end }}
-{{- if .Values.broken }}
----
-apiVersion: v1
-kind: ReplicationController
-metadata: {name: broken}
-spec: {replicas: -1}
-{{- end }}
-";

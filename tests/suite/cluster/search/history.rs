@@ -1,68 +1,120 @@
-//! A release's revisions, read from Helm's Secrets.
+//! What operators do to a cluster, at random.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use flate2::read::GzDecoder;
-use serde_json::Value;
+use super::charts::{BUILT_FOR, FIELDS, Family, RELEASES};
+use crate::support::random::Random;
 
-use super::api::Api;
-use super::charts::Source;
-use super::data::namesake;
-use super::steps::Release;
-use crate::support::yaml_documents;
+/// Building a family's packages costs more than a history, so this many seeds share one.
+const SEEDS_PER_FAMILY: u64 = 5;
+pub const NAMES: [&str; 3] = [BUILT_FOR, "other", "third"];
 
-#[derive(Clone)]
+#[derive(Debug)]
 pub struct History {
-    release: Release,
-    /// Oldest first.
-    secrets: Vec<Value>,
+    pub family: Family,
+    pub is_helm4: bool,
+    pub installer: Installer,
+    /// The deployer has only the rights that upstream's chart needs, and `get` on CRDs.
+    pub has_few_rights: bool,
+    /// The fields that users set in their objects.
+    pub used: Vec<&'static str>,
+    pub steps: Vec<Step>,
 }
 
-pub struct Revision {
-    pub source: Source,
-    /// Those of its manifest.
-    pub crds: Vec<Value>,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Installer {
+    Helm,
+    /// It applies server-side with Helm 4, and not with Helm 3.
+    Flux(Policy),
+    ArgoCd,
+}
+
+/// A HelmRelease's `crds`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Policy {
+    Skip,
+    Create,
+    CreateReplace,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Step {
+    Deploy(Deploy),
+    Uninstall(&'static str),
+    /// `kubectl create` of one release's Widget CRD.
+    CreateByHand(usize),
+    /// `kubectl replace` of each CRD with itself, less its labels and annotations.
+    Replace,
+    InjectCaBundle,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Deploy {
+    pub name: &'static str,
+    pub release: usize,
+    /// On the package's side. Before the move, both sides deploy upstream's chart.
+    pub is_packaged: bool,
+    pub crds: bool,
+    pub legacy_crds: bool,
+    pub gadgets: bool,
+    pub persistence: bool,
+    pub broken: bool,
+}
+
+impl Deploy {
+    pub fn values(&self, prefix: &str) -> String {
+        let mut values = vec![("legacyCRDs", self.legacy_crds), ("gadgets", self.gadgets)];
+        values.extend([("persistence", self.persistence), ("broken", self.broken)]);
+        values.extend((!self.crds).then_some(("installCRDs", false)));
+        let assignments: Vec<String> = values.iter().map(|(key, value)| format!("{prefix}{key}={value}")).collect();
+        format!("--set={}", assignments.join(","))
+    }
 }
 
 impl History {
-    pub fn read(api: &Api, release: Release) -> Self {
-        let mut secrets = api.list(&format!("/api/v1/namespaces/{}/secrets", release.name()));
-        secrets.sort_by_key(|secret| secret["metadata"]["labels"]["version"].as_str().unwrap().parse::<u32>().unwrap());
-        Self { release, secrets }
-    }
-
-    pub fn last_number(&self) -> usize {
-        self.secrets.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.secrets.is_empty()
-    }
-
-    pub fn is_named_by(&self, crd: &Value) -> bool {
-        crd["metadata"]["annotations"]["meta.helm.sh/release-name"] == self.release.name()
-    }
-
-    /// The CRD is in the last revision's manifest.
-    pub fn holds(&self, crd: &Value) -> bool {
-        !self.is_empty() && namesake(&self.before_last(0).crds, crd).is_some()
-    }
-
-    /// As far as a template can tell, the CRD may be in the manifest that the next upgrade starts from.
-    pub fn may_hold(&self, crd: &Value) -> bool {
-        let deployed = self.secrets.iter().rposition(|secret| secret["metadata"]["labels"]["status"] == "deployed");
-        let mut revisions = (0..self.secrets.len() - deployed.unwrap_or(0)).map(|back| self.before_last(back));
-        revisions.any(|revision| revision.source == Source::Upstream || namesake(&revision.crds, crd).is_some())
-    }
-
-    pub fn before_last(&self, revisions: usize) -> Revision {
-        let secret = &self.secrets[self.secrets.len() - 1 - revisions];
-        let gzip = STANDARD.decode(STANDARD.decode(secret["data"]["release"].as_str().unwrap()).unwrap()).unwrap();
-        let release: Value = serde_json::from_reader(std::io::BufReader::new(GzDecoder::new(&gzip[..]))).unwrap();
-        let mut templates = release["chart"]["templates"].as_array().into_iter().flatten();
-        let has_keeper = templates.any(|template| template["name"] == "templates/crdpack-keeper.yaml");
-        let mut crds = yaml_documents(release["manifest"].as_str().unwrap());
-        crds.retain(|object| object["kind"] == "CustomResourceDefinition");
-        Revision { source: if has_keeper { Source::Package } else { Source::Upstream }, crds }
+    pub fn of_seed(seed: u64) -> Self {
+        let family = Family::new(seed / SEEDS_PER_FAMILY);
+        let mut random = Random(!seed);
+        let flux = Installer::Flux(random.pick(&[Policy::Skip, Policy::Create, Policy::Create, Policy::CreateReplace]));
+        let installer =
+            random.pick(&[Installer::Helm, Installer::Helm, Installer::Helm, flux, flux, Installer::ArgoCd]);
+        let mut deploy = Deploy {
+            name: random.pick(&NAMES[..2]),
+            release: random.pick(&[0, 0, 0, 1, 2]),
+            is_packaged: random.one_in(2),
+            crds: true,
+            legacy_crds: random.one_in(5),
+            gadgets: random.one_in(2),
+            persistence: random.one_in(2),
+            broken: false,
+        };
+        let mut steps = Vec::new();
+        if random.one_in(6) {
+            steps.push(Step::CreateByHand(random.below(RELEASES)));
+            // A wrapper's own switch is off already, so its user cannot be heard.
+            deploy.crds = family.is_wrapped || random.one_in(2);
+        }
+        steps.push(Step::Deploy(deploy));
+        for _ in 0..2 + random.below(2) {
+            match random.below(12) {
+                0 | 1 => steps.push(Step::Replace),
+                2 | 3 if family.converts => steps.push(Step::InjectCaBundle),
+                4 if installer != Installer::ArgoCd => steps.push(Step::Uninstall(deploy.name)),
+                5 => deploy.name = random.pick(&NAMES),
+                _ => {}
+            }
+            deploy.is_packaged = true;
+            deploy.release = random.pick(&[0, 1, 1, 1, 2]).wrapping_add(deploy.release) % RELEASES;
+            deploy.crds ^= !family.is_wrapped && random.one_in(8);
+            deploy.gadgets ^= random.one_in(5);
+            deploy.broken = installer != Installer::ArgoCd && random.one_in(10);
+            steps.push(Step::Deploy(deploy));
+        }
+        Self {
+            family,
+            is_helm4: random.one_in(2),
+            installer,
+            has_few_rights: installer != Installer::ArgoCd && random.one_in(3),
+            used: FIELDS.into_iter().filter(|_| random.one_in(2)).collect(),
+            steps,
+        }
     }
 }

@@ -1,96 +1,100 @@
-//! Plays random sequences of what operators do on a real API server, and looks for one that loses data.
+//! Plays random histories twice on a real API server, with upstream's charts and with their packages.
 //!
-//! An upgrade to a package must also keep the promises in [`promises`].
-//!
-//! `CRDPACK_SEQUENCES` says how many, and `CRDPACK_SEED` the first seed. `CRDPACK_SHRINKS` says how many
-//! failures of each class are shrunk, and `--nocapture` shows the progress.
+//! `CRDPACK_SEQUENCES` says how many, and `CRDPACK_SEED` the first seed. `--nocapture` shows the progress.
 
 mod api;
 mod charts;
-mod data;
 mod history;
-mod limits;
 mod oracle;
-mod promises;
-mod shrink;
-mod steps;
-mod world;
+mod side;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
 
+use base64::Engine;
+
+use crate::support::{random, tools};
+use api::{Api, CRDS};
 use charts::Charts;
-use oracle::{Fault, Outcome, judge};
-use shrink::shrink;
-use steps::Sequence;
-use world::World;
+use history::History;
+use oracle::{Event, Fault, Game};
+use side::Side;
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+const TAGS: [&str; 2] = ["theirs", "packed"];
+/// CI plays a few of the first thousand seeds, which depend on the commit.
+const IN_CI: u64 = 20;
+
+struct World {
+    api: Api,
+    charts: Charts,
+    helms: [PathBuf; 2],
+    ca_bundle: String,
 }
 
-fn describe(seed: u64, fault: Fault, sequence: &Sequence, outcome: &Outcome) -> String {
-    let index = outcome.step_of(fault).unwrap();
-    let mut lines = vec![format!("seed {seed}, shape {:?}: {fault:?} at step {index}", sequence.shape)];
-    for (index, step) in sequence.steps[..=index].iter().enumerate() {
-        lines.push(format!("  {index}: Helm {:?}, release {}, {:?}", step.helm, step.release.name(), step.action));
-        let logged = outcome.record.log.iter().filter(|(at, _)| *at == index);
-        lines.extend(logged.map(|(_, line)| format!("       {line}")));
+impl World {
+    fn start(edit_keeper: fn(&str) -> String) -> Option<Self> {
+        let (helms, api) = (tools::helms()?, Api::start()?);
+        TAGS.iter().for_each(|tag| Side::prepare(&api, tag));
+        let pem = rcgen::generate_simple_self_signed(["ca".to_owned()]).unwrap().cert.pem();
+        let ca_bundle = base64::engine::general_purpose::STANDARD.encode(pem);
+        // Helm is short-lived, so collecting its garbage only costs time.
+        let project = api.plane.project().env("GOGC", "off").env("GOMAXPROCS", "1");
+        Some(Self { api, charts: Charts::new(project, edit_keeper), helms, ca_bundle })
     }
-    lines.join("\n")
+
+    /// Prints what led to a fault.
+    fn play(&self, seed: u64) -> (Vec<Event>, Option<Fault>) {
+        let history = History::of_seed(seed);
+        let helm = &self.helms[usize::from(history.is_helm4)];
+        let [upstream, package] = TAGS.map(|tag| Side::new(tag, &self.api, &self.charts, helm, &history));
+        self.api.delete_all(CRDS);
+        [&upstream, &package].iter().for_each(|side| side.clear_namespaces());
+        assert!(self.api.settled_crds().is_empty());
+
+        let (events, log) = (Vec::new(), Vec::new());
+        let mut game = Game { upstream, package, ca_bundle: &self.ca_bundle, events, log, has_overwritten: false };
+        let fault = game.play().err();
+        println!("seed {seed}: {:?}", game.events);
+        if let Some((fault, what)) = &fault {
+            let History { family, is_helm4, installer, has_few_rights, used, .. } = &history;
+            println!("FAULT in seed {seed}: {fault:?}: {what}\n{family:?}");
+            println!("Helm 4: {is_helm4}, {installer:?}, few rights: {has_few_rights}, used: {used:?}");
+            println!("{}", game.log.join("\n"));
+        }
+        (game.events, fault.map(|(fault, _)| fault))
+    }
+}
+
+fn seeds() -> Range<u64> {
+    let setting = |name: &str| Some(std::env::var(name).ok()?.parse::<u64>().expect("a number"));
+    let first = setting("CRDPACK_SEED").unwrap_or(random::of_commit() as u64 % (1000 / IN_CI) * IN_CI);
+    first..first + setting("CRDPACK_SEQUENCES").unwrap_or(IN_CI)
 }
 
 #[test]
-fn no_sequence_loses_data() {
-    let world = need!(World::start(Charts::new(str::to_owned)));
-    let (first, count) = (setting("CRDPACK_SEED", 0), setting("CRDPACK_SEQUENCES", 30));
-    let (mut upgrades, mut verdicts) = (0, BTreeMap::new());
+fn a_package_does_what_upstreams_chart_does() {
+    let world = need!(World::start(str::to_owned));
+    let mut events: BTreeMap<Event, u64> = BTreeMap::new();
     let mut failed: BTreeMap<Fault, Vec<u64>> = BTreeMap::new();
-    for seed in first..first + count {
-        let sequence = Sequence::of_seed(seed);
-        let outcome = judge(&world, &sequence);
-        println!("seed {seed}: {:?}, {} steps, {:?}", sequence.shape, sequence.steps.len(), outcome.verdicts);
-        upgrades += outcome.record.upgrades as u64;
-        for verdict in &outcome.verdicts {
-            *verdicts.entry(*verdict).or_insert(0) += 1;
-        }
-        for fault in outcome.faults.iter().map(|(_, fault)| *fault).collect::<BTreeSet<_>>() {
-            let seeds = failed.entry(fault).or_default();
-            seeds.push(seed);
-            // Shrinking is costly, and later faults of a class often have the same cause.
-            if seeds.len() as u64 <= setting("CRDPACK_SHRINKS", 1) {
-                let (short, outcome) = shrink(&world, &sequence, &outcome, fault);
-                println!("{}", describe(seed, fault, &short, &outcome));
-            } else {
-                println!("{}", describe(seed, fault, &sequence, &outcome));
-            }
-        }
+    for seed in seeds() {
+        let (happened, fault) = world.play(seed);
+        happened.into_iter().for_each(|event| *events.entry(event).or_default() += 1);
+        fault.into_iter().for_each(|fault| failed.entry(fault).or_default().push(seed));
     }
-    println!("{count} sequences, {upgrades} upgrades to a package; losses: {verdicts:?}");
+    println!("seeds {:?}: {events:?}", seeds());
     assert!(failed.is_empty(), "these seeds fail: {failed:?}; play one with CRDPACK_SEED=N CRDPACK_SEQUENCES=1");
-    // Sequences that never reach the keeper would lose nothing.
-    assert!(count < 30 || upgrades >= count, "only {upgrades} upgrades to a package went through");
+    // Histories that never reach the keeper would prove nothing.
+    let (deployed, played) = (events.get(&Event::Deployed).copied().unwrap_or(0), seeds().count() as u64);
+    assert!(played < IN_CI || deployed >= played, "only {deployed} packages were deployed");
 }
 
 #[test]
-fn without_its_guards_the_keeper_loses_data() {
-    let (mut world, fault) = (need!(World::start(Charts::new(without_guards))), Fault::LostObject);
-    for seed in 0..100 {
-        let sequence = Sequence::of_seed(seed);
-        let outcome = judge(&world, &sequence);
-        if outcome.step_of(fault).is_some() {
-            let (short, outcome) = shrink(&world, &sequence, &outcome, fault);
-            println!("{}", describe(seed, fault, &short, &outcome));
-            assert!(short.steps.len() <= 3, "the sequence was not shrunk");
-            world.charts = Charts::new(str::to_owned);
-            assert_eq!(judge(&world, &short).step_of(fault), None, "the guards make no difference");
-            return;
-        }
-    }
-    panic!("the search found no loss");
-}
-
-/// The keeper still renders its CRDs, but stops nothing.
-fn without_guards(keeper: &str) -> String {
-    assert!(keeper.contains("{{- fail "), "{keeper}");
-    keeper.replace("{{- fail ", "{{- $_ := ")
+fn without_its_stops_the_keeper_loses_what_upstream_keeps() {
+    let without_stops = |keeper: &str| {
+        assert!(keeper.contains("{{- fail "), "{keeper}");
+        keeper.replace("{{- fail ", "{{- $_ := ")
+    };
+    let world = need!(World::start(without_stops));
+    assert!((0..100).any(|seed| world.play(seed).1 == Some(Fault::LostData)), "the search found no loss");
 }
