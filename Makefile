@@ -9,8 +9,8 @@ SCRIPTS = .ci/run .ci/test .ci/tools .ci/bundle .ci/install-plugin $(wildcard te
 ## Builds crdpack, and with it the package in this folder: dist/*.tgz
 package:
 	.ci/tools helm
-	$(CARGO) run --locked --no-default-features -- sync --locked
-	$(CARGO) run --locked --no-default-features --quiet -- package
+	$(CARGO) run --locked -- sync --locked
+	$(CARGO) run --locked --quiet -- package
 
 ## Ends with the number of tests skipped, and why
 test:

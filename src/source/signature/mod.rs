@@ -1,7 +1,6 @@
 //! Upstream's signatures, checked against the bytes that were downloaded.
 
 mod cosign;
-#[cfg_attr(not(feature = "openpgp"), path = "no_openpgp.rs")]
 mod provenance;
 
 use anyhow::{Context as _, Result, bail};

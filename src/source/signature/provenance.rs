@@ -1,4 +1,6 @@
 //! Helm's `.prov`: an OpenPGP clear-signed message that lists the archive's digest.
+//!
+//! `helm verify` cannot do this job: Helm 3 reads no Ed25519 key, and Helm 4 refuses a key that has expired since.
 
 use anyhow::{Result, bail};
 use pgp::composed::{CleartextSignedMessage, Deserializable, SignedPublicKey, SignedPublicSubKey};
