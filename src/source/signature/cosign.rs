@@ -77,6 +77,14 @@ impl PublicKey {
     fn made(&self, claim: &Claim) -> bool {
         let key = |algorithm| UnparsedPublicKey::new(algorithm, &self.bytes);
         self.algorithms.iter().any(|algorithm| key(*algorithm).verify(&claim.message, &claim.signature).is_ok())
+            || self.made_with_ed25519ph(claim).is_ok()
+    }
+
+    /// With an Ed25519 key, cosign may sign the message's SHA-512 digest, which is another algorithm.
+    fn made_with_ed25519ph(&self, claim: &Claim) -> Result<(), ed25519_dalek::SignatureError> {
+        use ed25519_dalek::{Digest as _, Sha512, Signature, VerifyingKey};
+        let (key, signature) = (VerifyingKey::try_from(&self.bytes[..])?, Signature::from_slice(&claim.signature)?);
+        key.verify_prehashed_strict(Sha512::new_with_prefix(&claim.message), None, &signature)
     }
 }
 

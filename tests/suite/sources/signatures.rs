@@ -106,6 +106,21 @@ fn helms_provenance_is_bound_to_the_key_and_the_bytes() {
     sync(&project).says("that key is revoked");
 }
 
+/// Helm 3 cannot read this key, and Helm 4 refuses it for its date.
+#[test]
+fn an_ed25519_key_that_has_expired_since_it_signed_still_verifies() {
+    let (signer, release) = (need!(Signer::with_keys(&[])), demo("1.0.0"));
+    signer.gpg(&["--faked-system-time=20200101T000000", "--quick-generate-key", "upstream", "ed25519", "sign", "1y"]);
+    signer.0.write("listing", format!("name: demo\n\n...\nfiles:\n  demo-1.0.0.tgz: sha256:{}\n", release.digest()));
+    let provenance = signer.gpg(&["--faked-system-time=20200201T000000", "--output=-", "--clearsign", "listing"]);
+    let project = need!(project())
+        .file("key", signer.gpg(&["--armor", "--export", "upstream"]))
+        .file("demo-1.0.0.tgz", release.archive())
+        .file("demo-1.0.0.tgz.prov", provenance);
+    write_kptfile(&project, json!({"upstream": {"path": "demo-1.0.0.tgz", "verify": {"keyring": "key"}}}));
+    project.run(&["sync"]).ok().says(&signer.fingerprint("upstream"));
+}
+
 #[test]
 fn provenance_travels_through_a_registry_both_ways() {
     let (signer, registry) = (need!(Signer::with_keys(&["upstream"])), need!(Registry::start(Tls::PrivateCa)));
@@ -130,7 +145,8 @@ fn provenance_travels_through_a_registry_both_ways() {
 #[test]
 fn cosign_signatures_verify_in_both_layouts() {
     let cosign = need!(tools::program("cosign"));
-    for (new_layout, suffix) in [(false, ".sig"), (true, "")] {
+    let layouts = [(false, ".sig"), (true, "")].into_iter();
+    for ((new_layout, suffix), is_ed25519) in layouts.flat_map(|layout| [(layout, false), (layout, true)]) {
         let (registry, outside) = (need!(Registry::start(Tls::PrivateCa)), Server::start());
         // Should cosign call on Sigstore's public services, it gets no further than this proxy.
         let project = need!(logged_in(&registry))
@@ -140,7 +156,12 @@ fn cosign_signatures_verify_in_both_layouts() {
             .env("NO_PROXY", "127.0.0.1")
             .file("../root.json", r#"{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}"#);
         for name in ["upstream", "stranger"] {
-            project.exec(&cosign, &["generate-key-pair", "--output-key-prefix", name]).ok();
+            if is_ed25519 {
+                project.write("own.pem", rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap().serialize_pem());
+                project.exec(&cosign, &["import-key-pair", "--key=own.pem", "--output-key-prefix", name]).ok();
+            } else {
+                project.exec(&cosign, &["generate-key-pair", "--output-key-prefix", name]).ok();
+            }
         }
         let (signed, unsigned) =
             (push(&project, &registry, &demo("1.0.0"), &[]), push(&project, &registry, &demo("1.1.0"), &[]));
