@@ -28,6 +28,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use self::http::TrustedLeaf;
 pub use address::{holds_token, without_token};
 use anyhow::{Context as _, Result, bail};
 pub use argument::as_helm_resolves;

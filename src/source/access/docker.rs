@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use docker_credential::{CredentialRetrievalError as Fault, DockerCredential, get_credential_from_reader};
+use serde_json::Value;
 
 use super::{Credential, helm, path_from_env};
 use crate::error::problem;
@@ -18,7 +19,7 @@ pub fn credential(host: &str) -> Result<Option<Credential>> {
     let saved =
         files.into_iter().flatten().filter_map(|path| Some((path.display().to_string(), std::fs::read(path).ok()?)));
     for (name, json) in inline.into_iter().chain(saved).filter(|(_, json)| !json.trim_ascii().is_empty()) {
-        match get_credential_from_reader(&json[..], server) {
+        match get_credential_from_reader(&as_helm_reads(json)[..], server) {
             Ok(DockerCredential::UsernamePassword(_, password)) if password.is_empty() => {}
             Ok(DockerCredential::UsernamePassword(username, password)) => {
                 return Ok(Some(Credential::Password { username, password }));
@@ -40,4 +41,20 @@ pub fn credential(host: &str) -> Result<Option<Credential>> {
         }
     }
     Ok(None)
+}
+
+/// Helm and Docker ignore `auths` if there is a `credsStore`, and take an empty string for an absent one. The library
+/// does neither.
+fn as_helm_reads(json: Vec<u8>) -> Vec<u8> {
+    let Ok(Value::Object(mut config)) = serde_json::from_slice(&json) else { return json };
+    config.retain(|_, value| value != "");
+    if config.get("credsStore").is_some_and(Value::is_string) {
+        config.remove("auths");
+    }
+    if let Some(Value::Object(logins)) = config.get_mut("auths") {
+        for login in logins.values_mut().filter_map(Value::as_object_mut) {
+            login.retain(|_, value| value != "");
+        }
+    }
+    Value::Object(config).to_string().into_bytes()
 }

@@ -11,7 +11,7 @@ use reqwest::{Method, StatusCode};
 use url::Url;
 
 use super::retry::Failure;
-use super::{Call, Http, refusal, timeout};
+use super::{Call, Http, refusal, registry_reason, timeout};
 use crate::digest::Hasher;
 use crate::error::{Help, problem};
 use crate::limits;
@@ -24,11 +24,13 @@ pub struct Answer {
     pub headers: HeaderMap,
     /// Empty unless the status is a success.
     pub body: Blob,
+    /// Why a registry refused.
+    reason: Option<String>,
 }
 
 impl Answer {
     pub fn success(self) -> Result<Self> {
-        if self.status.is_success() { Ok(self) } else { Err(refusal(&self.url, self.status)) }
+        if self.status.is_success() { Ok(self) } else { Err(refusal(&self.url, self.status, self.reason.as_deref())) }
     }
 }
 
@@ -40,8 +42,10 @@ impl Http {
     pub fn send(&self, call: &Call, limit: u64, cache: &Cache) -> Result<Answer> {
         self.exchange(call, |response| {
             let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
-            let body = if status.is_success() { self.save(response, limit, cache)? } else { Blob::new([]) };
-            Ok(Answer { url, status, headers, body })
+            if !status.is_success() {
+                return Ok(Answer { url, status, headers, body: Blob::new([]), reason: registry_reason(response) });
+            }
+            Ok(Answer { url, status, headers, body: self.save(response, limit, cache)?, reason: None })
         })
     }
 
@@ -64,10 +68,7 @@ impl Http {
             if since.elapsed() >= period {
                 if received - received_before < limits::DOWNLOAD_BYTES_PER_SECOND * period.as_secs() {
                     let least = limits::DOWNLOAD_BYTES_PER_SECOND >> 10;
-                    return Err(Failure::Transient(
-                        anyhow!("the download is slower than the limit of {least} KiB/s"),
-                        None,
-                    ));
+                    return Err(Failure::Transient(anyhow!("the download is slower than the limit of {least} KiB/s")));
                 }
                 (since, received_before) = (Instant::now(), received);
             }

@@ -4,6 +4,7 @@ mod download;
 mod retry;
 mod tls;
 
+use std::io::{BufReader, Read};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use url::Url;
 
 pub use self::download::Answer;
 use self::retry::Failure;
+pub use self::tls::TrustedLeaf;
 use super::access::{Access, Credential};
 use super::address::redacted;
 use super::memo::Memo;
@@ -167,12 +169,28 @@ pub fn header_text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Opti
     headers.get(name)?.to_str().ok()
 }
 
+/// The errors in a refusal's body, if it has the form that the OCI distribution API gives them.
+fn registry_reason(response: Response) -> Option<String> {
+    const BODY_BYTES: u64 = 64 << 10;
+    const SHOWN_CHARACTERS: usize = 500;
+    let body: serde_json::Value = serde_json::from_reader(BufReader::new(response.take(BODY_BYTES))).ok()?;
+    let describe = |error: &serde_json::Value| {
+        let parts = ["code", "message", "detail"].into_iter().filter_map(|key| error[key].as_str());
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+    };
+    let reason = body["errors"].as_array()?.iter().map(describe).collect::<Vec<_>>().join("; ");
+    let one_line = reason.split_whitespace().collect::<Vec<_>>().join(" ");
+    (!one_line.is_empty()).then(|| one_line.chars().take(SHOWN_CHARACTERS).collect())
+}
+
 /// The error for an answer that is not the one wanted.
-pub fn refusal(url: &Url, status: StatusCode) -> anyhow::Error {
+fn refusal(url: &Url, status: StatusCode, reason: Option<&str>) -> anyhow::Error {
     let help = match status {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => HOW_TO_LOG_IN,
+        _ if reason.is_some() => "correct what the registry objects to, or ask its owner",
         StatusCode::NOT_FOUND | StatusCode::GONE => "check the address; the release may also have been withdrawn",
         _ => "check the address, or try again later",
     };
-    problem(format!("{} answered {status}", redacted(url.as_str())), help)
+    let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+    problem(format!("{} answered {status}{reason}", redacted(url.as_str())), help)
 }

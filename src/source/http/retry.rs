@@ -7,18 +7,22 @@ use reqwest::blocking::Response;
 use reqwest::header::RETRY_AFTER;
 use url::Url;
 
-use super::header_text;
+use super::{header_text, registry_reason};
 use crate::context::Context;
 use crate::error::{Help, problem};
 use crate::source::address::redacted;
 
 const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
+/// As many as Helm makes. Our pauses between them are at least as long as its own.
+const ATTEMPTS_IF_BUSY: u32 = 6;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub enum Failure {
-    /// Worth another try, after the pause that the server asked for, if any.
-    Transient(anyhow::Error, Option<Duration>),
+    /// The server answered that it cannot serve us now, and may have asked for a pause.
+    Busy(anyhow::Error, Option<Duration>),
+    /// The connection failed.
+    Transient(anyhow::Error),
     Permanent(anyhow::Error),
 }
 
@@ -33,21 +37,21 @@ impl Failure {
         let (stalled, malformed) = (error.is_timeout(), error.is_builder());
         let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
         let help = match cause.as_str() {
-            _ if stalled => return Self::Transient(anyhow!("timed out waiting for an answer"), None),
+            _ if stalled => return Self::Transient(anyhow!("timed out waiting for an answer")),
             _ if malformed => "check the address",
             text if text.contains("invalid peer certificate") => "if a private CA signed it, set CRDPACK_CA_FILE",
             text if text.contains("received fatal alert") => {
                 "if the server wants a client certificate, name one under `hosts` in crdpack's config file"
             }
             text if text.contains("corrupt message") => "the server does not speak TLS; a registry needs --plain-http",
-            _ => return Self::Transient(anyhow!(cause), None),
+            _ => return Self::Transient(anyhow!(cause)),
         };
         Self::Permanent(problem(cause, help))
     }
 
     pub fn of_body(error: std::io::Error, received: u64) -> Self {
         let cause = anyhow::Error::new(error).root_cause().to_string();
-        Self::Transient(anyhow!("the download was cut short after {received} bytes: {cause}"), None)
+        Self::Transient(anyhow!("the download was cut short after {received} bytes: {cause}"))
     }
 }
 
@@ -56,7 +60,9 @@ pub fn unless_busy(response: Response) -> Result<Response, Failure> {
         return Ok(response);
     }
     let pause = header_text(response.headers(), RETRY_AFTER).and_then(|text| retry_after(text, jiff::Timestamp::now()));
-    Err(Failure::Transient(anyhow!("the server answered {}", response.status()), pause))
+    let status = response.status();
+    let reason = registry_reason(response).map(|reason| format!(": {reason}")).unwrap_or_default();
+    Err(Failure::Busy(anyhow!("the server answered {status}{reason}"), pause))
 }
 
 /// Seconds, or an HTTP date.
@@ -72,17 +78,18 @@ pub fn with_retries<T>(context: &Context, url: &Url, attempt: impl Fn() -> Resul
     let mut made = 0;
     loop {
         made += 1;
-        let (error, asked) = match attempt() {
+        let (error, asked, attempts) = match attempt() {
             Ok(done) => return Ok(done),
             Err(Failure::Permanent(error)) => return Err(error.context(url)),
-            Err(Failure::Transient(error, asked)) => (error, asked),
+            Err(Failure::Busy(error, asked)) => (error, asked, ATTEMPTS_IF_BUSY),
+            Err(Failure::Transient(error)) => (error, None, ATTEMPTS),
         };
         let pause = asked.unwrap_or(FIRST_PAUSE * 2u32.pow(made - 1));
         if pause > LONGEST_PAUSE {
             return Err(error.context(url)).help(format!("the server asks to try again in {} s", pause.as_secs()));
         }
-        if made == ATTEMPTS {
-            return Err(error.context(format!("{url} failed {ATTEMPTS} times")))
+        if made >= attempts {
+            return Err(error.context(format!("{url} failed {made} times")))
                 .help("check the address, the network and HTTPS_PROXY; CRDPACK_HTTP_TIMEOUT allows a slower server");
         }
         context.status("Retrying", format!("{url} in {:.1} s: {error}", pause.as_secs_f32()));

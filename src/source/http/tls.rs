@@ -28,7 +28,7 @@ pub fn configure(builder: ClientBuilder, url: &Url, access: &Access) -> Result<C
     }
     let identity = access.client_certificate(url);
     let system = path_from_env("SSL_CERT_FILE").and_then(|file| certificates(&file).ok()).unwrap_or_default();
-    if let Some(verifier) = TrustedLeaf::among([&roots[..], &system].concat(), url) {
+    if let Some(verifier) = TrustedLeaf::among([&roots[..], &system].concat(), url.host_str().unwrap_or_default()) {
         let config = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
         let config = config.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         return Ok(builder.tls_backend_preconfigured(match identity {
@@ -67,18 +67,18 @@ fn private_key(files: &ClientCertificate) -> Result<PrivateKeyDer<'static>> {
     })
 }
 
-/// Accepts a server's own certificate that the user listed as a CA, as Helm and Docker do. `openssl req -x509`
+/// Accepts a server's own certificate that the user listed as a CA, as Go programs do. `openssl req -x509`
 /// marks one as a CA, for which webpki refuses it. Its name, its dates and the handshake are still checked.
 #[derive(Debug)]
-struct TrustedLeaf {
+pub struct TrustedLeaf {
     leaves: Vec<CertificateDer<'static>>,
     usual: Arc<WebPkiServerVerifier>,
 }
 
 impl TrustedLeaf {
     /// None unless one of `roots` is issued to this very host.
-    fn among(roots: Vec<CertificateDer<'static>>, url: &Url) -> Option<Self> {
-        let host = ServerName::try_from(url.host_str()?.trim_matches(['[', ']'])).ok()?;
+    pub fn among(roots: Vec<CertificateDer<'static>>, host: &str) -> Option<Self> {
+        let host = ServerName::try_from(host.trim_matches(['[', ']'])).ok()?;
         let leaves: Vec<_> = roots.iter().filter(|root| is_issued_to(root, &host)).cloned().collect();
         leaves.first()?;
         let mut store = RootCertStore::empty();

@@ -75,8 +75,15 @@ fn find(registry: &Registry<'_>, reference: &Reference, wanted: Option<&str>) ->
     {
         return Ok(found);
     }
-    let tag = tag_of(version::choose(&registry.versions()?, wanted, &reference.to_string())?);
+    let tag = tag_of(&choose(&registry.versions()?, wanted, &reference.to_string())?);
     get(tag.clone())?.ok_or_else(|| missing(&tag))
+}
+
+/// Helm matches a range only with tags that are strict SemVer. Others, such as `v1.2.0`, count if it would find none.
+fn choose(versions: &[String], wanted: Option<&str>, owner: &str) -> Result<String> {
+    let helm_sees = |version: &&String| Some(version.as_str()) == wanted || semver::Version::parse(version).is_ok();
+    let seen: Vec<String> = versions.iter().filter(helm_sees).cloned().collect();
+    version::choose(&seen, wanted, owner).or_else(|_| version::choose(versions, wanted, owner)).map(str::to_owned)
 }
 
 fn is_exact(version: &str) -> bool {

@@ -29,9 +29,9 @@ fn lasting_faults_are_explained_and_leave_nothing_behind() {
     for (fault, expected_tries, words) in [
         (Reply::status(401), 1, "helm repo add"),
         (Reply::status(404), 1, "404 Not Found"),
-        (Reply::status(429).header("Retry-After", "0"), 4, "429 Too Many Requests"),
+        (Reply::status(429).header("Retry-After", "0"), 6, "429 Too Many Requests"),
         (Reply::status(429).header("Retry-After", "3600"), 1, "try again in 3600 s"),
-        (Reply::status(502).header("Retry-After", "0"), 4, "502 Bad Gateway"),
+        (Reply::status(502).header("Retry-After", "0"), 6, "502 Bad Gateway"),
         (Reply::Cut(archive.clone()), 4, "cut short"),
         (Reply::ok(&archive[..archive.len() / 2]), 1, "cut short or damaged"),
         (Reply::ok("<html>Sign in</html>"), 1, "an HTML page"),

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::access::assert_no_secret;
 use super::*;
 use crate::support::control_plane::ControlPlane;
-use crate::support::server::{PASSWORD, Registry, Tls, USERNAME};
+use crate::support::server::{PASSWORD, Registry, Tls, USERNAME, encoded_login};
 
 /// A project whose user has run `docker login` and trusts the registry's CA.
 pub fn logged_in(registry: &Registry) -> Option<Project> {
@@ -44,7 +44,8 @@ fn what_helm_pushed_is_pulled_by_tag_range_and_digest() {
     assert_eq!(project.run(&["outdated", "--format", "json"]).ok().json()["charts"][0]["newer"], json!(["v1.1.0"]));
 
     let by_digest = format!("{chart}@sha256:{}", first["manifest"].as_str().unwrap());
-    for (source, version) in [(&chart, "v1.1.0"), (&format!("{chart}:1.1.0"), "v1.1.0"), (&by_digest, "1.0.0+build.1")]
+    for (source, version) in
+        [(&chart, "1.0.0+build.1"), (&format!("{chart}:1.1.0"), "v1.1.0"), (&by_digest, "1.0.0+build.1")]
     {
         let project = need!(logged_in(&registry));
         project.run(&["init", source]).ok();
@@ -162,4 +163,52 @@ fn a_client_certificate_is_presented() {
     let files = json!({"certFile": registry.file("client.pem"), "keyFile": registry.file("client.key")});
     let project = project.file("../config.yaml", json!({"hosts": {&registry.host: files}}).to_string());
     push(&project.env("CRDPACK_CONFIG", "../config.yaml"), &registry, &demo("1.0.0"), &[]);
+}
+
+#[test]
+fn a_range_takes_the_chart_that_helm_takes() {
+    let (registry, helms) = (need!(Registry::start(Tls::PrivateCa)), need!(tools::helms()));
+    let (publisher, chart) = (need!(logged_in(&registry)), registry.url("charts/demo"));
+    for version in ["1.0.0", "v1.1.0", "1.2", "1.03.0", "v2.0.0"] {
+        push(&publisher, &registry, &demo(version), &[]);
+    }
+    // Where Helm finds nothing, the other tags count.
+    for (range, helms_choice, ours) in
+        [("^1", Some("1.0.0"), "1.0.0"), ("1.2", Some("1.2"), "1.2"), ("^2", None, "v2.0.0")]
+    {
+        for helm in &helms {
+            let shown = helm_at(&registry, &publisher, helm, &["show", "chart", &chart, "--version", range]);
+            let version = shown.stdout.lines().find_map(|line| line.strip_prefix("version: "));
+            assert_eq!(version.map(|version| version.trim_matches('"')), helms_choice, "{shown}");
+        }
+        let project = need!(logged_in(&registry));
+        project.run(&["init", &chart, "--version", range]).ok();
+        assert_eq!(pin(&project)["url"], format!("{chart}:{ours}"));
+    }
+}
+
+#[test]
+fn a_credential_store_wins_over_a_saved_login_as_in_helm() {
+    let (registry, helm) = (need!(Registry::start(Tls::PrivateCa)), need!(tools::program("helm")));
+    let (good, stale) = (encoded_login(), "bWU6c3RhbGU=");
+    for (store, stored, saved, is_accepted) in [
+        ("test", PASSWORD, stale, true),
+        ("test", PASSWORD, "", true),
+        ("test", "stale", &good, false),
+        ("", "stale", &good, true),
+    ] {
+        let config = json!({"credsStore": store, "auths": {&registry.host: {"auth": saved}}});
+        let answer = json!({"Username": USERNAME, "Secret": stored});
+        let project = need!(logged_in(&registry))
+            .file("../home/.docker/config.json", config.to_string())
+            .file("../bin/docker-credential-test", format!("#!/bin/sh\nread -r host\necho '{answer}'\n"))
+            .file("demo.tgz", demo("1.0.0").archive());
+        project.exec("chmod", &["+x", "../bin/docker-credential-test"]).ok();
+        let path = project.path("../bin");
+        let project = project.env("PATH", path);
+        let by_helm = helm_at(&registry, &project, &helm, &["push", "demo.tgz", &registry.url("charts")]);
+        for run in [by_helm, project.run(&["push", &registry.url("charts"), "demo.tgz"])] {
+            assert_eq!(run.code == Some(0), is_accepted, "{config}: {run}");
+        }
+    }
 }

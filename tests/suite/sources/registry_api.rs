@@ -1,5 +1,7 @@
 //! What hosted registries do and `docker-registry` does not: tokens, paged tags and blobs on another server.
 
+use std::time::Instant;
+
 use super::access::assert_no_secret;
 use super::*;
 use crate::support::server::{PASSWORD, Reply, USERNAME, encoded_login};
@@ -125,4 +127,40 @@ fn a_repository_s_password_does_not_displace_a_registry_login() {
     }
     pull(&added(need!(project()), "/chartrepo/team", PASSWORD), &registry).exits(2).says("401");
     pull(&added(need!(project()), "/", PASSWORD), &registry).ok();
+}
+
+fn refusal(status: u16, code: &str, message: &str) -> Reply {
+    let body = json!({"errors": [{"code": code, "message": message}]}).to_string().into();
+    Reply::Whole { status, headers: vec![("Content-Type", "application/json".to_owned())], body }
+}
+
+#[test]
+fn a_registrys_own_reason_is_shown() {
+    let (project, registry) = (Project::new().file("demo.tgz", demo("1.0.0").archive()), Server::start());
+    let push =
+        || project.run(&["push", &format!("oci://{}/new", registry.host()), "demo.tgz", "--plain-http"]).exits(2);
+    for (status, code, message) in [
+        (400, "TAG_INVALID", "the repository is immutable"),
+        (403, "DENIED", "your token has expired"),
+        (404, "NAME_UNKNOWN", "create the repository first"),
+        (429, "TOOMANYREQUESTS", "your pull limit is reached"),
+    ] {
+        registry.reply("/v2/new/demo/blobs/uploads/", refusal(status, code, message).header("Retry-After", "0"));
+        push().says(&format!("{code}: {message}"));
+    }
+    let page = Reply::Whole { status: 403, headers: Vec::new(), body: "<html>Blocked</html>".into() };
+    registry.reply("/v2/new/demo/blobs/uploads/", page);
+    push().says("403 Forbidden").never_says("Blocked");
+}
+
+#[test]
+fn a_busy_registry_is_waited_for() {
+    let (project, registry) = (need!(project()), registry());
+    // Helm outlasts this too. Three pauses of ours do not.
+    let first_request = std::sync::OnceLock::new();
+    registry.handle(&blob_path(), move |_| match first_request.get_or_init(Instant::now).elapsed().as_millis() {
+        ..2500 => Reply::status(429),
+        _ => Reply::ok(demo("1.0.0").archive()),
+    });
+    pull(&project, &registry).ok().says("429");
 }
