@@ -3,12 +3,14 @@
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
-use crate::error::problem;
-use crate::report::{Format, Hiding, Report, Severity};
+use crate::error::{help_of, problem};
+use crate::kube::ObjectRef;
+use crate::report::{CheckId, Finding, Format, Hiding, Mask, Report, Severity};
 use crate::text::printable;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +36,12 @@ pub struct Context {
     /// A file of settings that many packages share.
     pub settings: Option<PathBuf>,
     pub hiding: Arc<Hiding>,
+    /// The secrets that this run has seen.
+    pub mask: Arc<Mask>,
+    /// The files and folders among the command's arguments, the last first.
+    pub inputs: Vec<PathBuf>,
+    /// Set once the command has printed a result, or has said that its result is no report.
+    pub is_stdout_taken: Arc<AtomicBool>,
 }
 
 /// How a command that did its work ends. One that could not returns an error, which is exit code 2.
@@ -52,12 +60,18 @@ impl Report {
 
     /// Without what `--baseline` and `--min-severity` hide.
     pub fn less_hidden(mut self, context: &Context) -> Self {
+        // A baseline holds masked findings.
+        context.mask.hide_in(&mut self);
         context.hiding.apply(&mut self, &context.dir);
         self
     }
 
     /// Writes the report to stdout in the format asked for, in a stable order.
     pub fn print(mut self, context: &Context) -> Result<Outcome> {
+        context.mask.hide_in(&mut self);
+        if matches!(context.format, Format::Sarif | Format::Codequality) {
+            self.anchor(&context.inputs, &context.dir);
+        }
         self.findings.sort();
         context.print(&self.render(context.format, context.strict, context.verbose()))?;
         Ok(self.outcome(context))
@@ -79,6 +93,7 @@ impl Context {
 
     /// For a command whose result is not a report, and so does not come in every format.
     pub fn require_format(&self, formats: &[Format]) -> Result<()> {
+        self.is_stdout_taken.store(true, Ordering::Relaxed);
         if formats.contains(&self.format) {
             return Ok(());
         }
@@ -100,6 +115,7 @@ impl Context {
 
     /// Writes a result to stdout. A reader that has gone away, such as `head`, is no error.
     pub fn print(&self, result: &str) -> Result<()> {
+        self.is_stdout_taken.store(true, Ordering::Relaxed);
         match anstream::stdout().lock().write_all(result.as_bytes()) {
             Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
                 Err(anyhow::Error::new(error).context("cannot write to standard output"))
@@ -128,15 +144,28 @@ impl Context {
 
     pub fn error(&self, error: &anyhow::Error) {
         self.say(Verbosity::Quiet, AnsiColor::Red, "error:", &format!("{error:#}"));
-        if let Some(help) = crate::error::help_of(error) {
+        if let Some(help) = help_of(error) {
             self.say(Verbosity::Quiet, AnsiColor::Cyan, "  help:", help);
         }
+    }
+
+    /// A pipeline uploads these formats even after a failure, so they must not be left empty.
+    pub fn report_unfinished(&self, error: &anyhow::Error) {
+        let is_uploaded = matches!(self.format, Format::Sarif | Format::Junit | Format::Codequality);
+        if !is_uploaded || self.is_stdout_taken.load(Ordering::Relaxed) {
+            return;
+        }
+        let input = ObjectRef::other("Package", &self.inputs.first().unwrap_or(&self.dir).display().to_string());
+        let finding = Finding::error(CheckId::PackageUnverified, input, format!("{error:#}"));
+        let findings = vec![finding.help(help_of(error).unwrap_or_default())];
+        // The error is on stderr already, and the exit code is 2 either way.
+        let _ = Report { findings, is_unfinished: true, ..Report::default() }.print(self);
     }
 
     fn say(&self, from: Verbosity, color: AnsiColor, label: &str, message: &str) {
         if self.verbosity >= from {
             let style = Style::new().bold().fg_color(Some(color.into()));
-            let line = format!("{style}{label}{style:#} {}\n", printable(message));
+            let line = format!("{style}{label}{style:#} {}\n", printable(&self.mask.hide(message)));
             // There is nowhere left to report a failure to write to stderr.
             let _ = anstream::stderr().lock().write_all(line.as_bytes());
         }

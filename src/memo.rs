@@ -1,11 +1,13 @@
 //! Results kept in the cache under a digest of everything that went into them.
 //!
 //! A memo only saves time: one that is missing, damaged or unwritable means that the work is done again.
-//! Nothing that a chart rendered is stored here but CRDs, image names and findings.
+//! Nothing that a chart rendered is stored here but CRDs, image names and findings, and none of those if they hold
+//! a secret.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -17,9 +19,13 @@ use crate::context::Context;
 use crate::digest::{Digest, Hasher};
 use crate::kube::Lookup;
 use crate::render::{self, Helm};
+use crate::report::Mask;
 use crate::scratch::write_atomically;
 
-pub struct Memo(PathBuf);
+pub struct Memo {
+    path: PathBuf,
+    mask: Arc<Mask>,
+}
 
 impl Memo {
     /// The key is `inputs`, with the identities of this crdpack and of that Helm.
@@ -34,18 +40,20 @@ impl Memo {
     }
 
     fn at(context: &Context, kind: &str, key: Digest) -> Result<Self> {
-        Ok(Self(context.cache_dir()?.join("memo").join(format!("{kind}-{key}"))))
+        Ok(Self { path: context.cache_dir()?.join("memo").join(format!("{kind}-{key}")), mask: context.mask.clone() })
     }
 
     pub fn recall<T: DeserializeOwned>(&self) -> Option<T> {
-        let mut bytes = std::fs::read(&self.0).ok()?;
+        let mut bytes = std::fs::read(&self.path).ok()?;
         let checksum = bytes.split_off(bytes.len().checked_sub(64)?);
         if Digest::of(&bytes).to_string().as_bytes() == checksum { serde_json::from_slice(&bytes).ok() } else { None }
     }
 
     pub fn keep(&self, result: &impl Serialize) {
-        if let Ok(bytes) = serde_json::to_vec(result) {
-            let _ = write_atomically(&self.0, &[&bytes, Digest::of(&bytes).to_string().as_bytes()].concat());
+        if let Ok(bytes) = serde_json::to_vec(result)
+            && !self.mask.is_in_json(&bytes)
+        {
+            let _ = write_atomically(&self.path, &[&bytes, Digest::of(&bytes).to_string().as_bytes()].concat());
         }
     }
 }

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser};
 
 use crate::context::{Context, Outcome, Verbosity};
 use crate::error::problem;
@@ -98,7 +98,8 @@ struct GlobalFlags {
 }
 
 pub fn main() -> ExitCode {
-    let matches = help::grouped(Cli::command()).get_matches();
+    let mut program = help::grouped(Cli::command());
+    let matches = program.get_matches_mut();
     let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match global.color {
         ColorChoice::Auto => {}
@@ -106,15 +107,26 @@ pub fn main() -> ExitCode {
         ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
     }
     crate::cleanup::sweep();
-    let context = global.into_context();
+    let mut context = global.into_context();
+    context.inputs = inputs(&program, &matches, &context);
     match command.run(&context) {
         Ok(Outcome::Passed) => ExitCode::SUCCESS,
         Ok(Outcome::Failed) => ExitCode::from(1),
         Err(error) => {
             context.error(&error);
+            context.report_unfinished(&error);
             ExitCode::from(2)
         }
     }
+}
+
+fn inputs(program: &clap::Command, matches: &ArgMatches, context: &Context) -> Vec<PathBuf> {
+    let Some((name, given)) = matches.subcommand() else { return Vec::new() };
+    let positionals = program.find_subcommand(name).into_iter().flat_map(clap::Command::get_positionals);
+    let values = positionals.filter_map(|argument| given.get_raw(argument.get_id().as_str())).flatten();
+    let mut paths: Vec<PathBuf> = values.map(|value| context.path(value)).filter(|path| path.exists()).collect();
+    paths.reverse();
+    paths
 }
 
 impl GlobalFlags {

@@ -15,6 +15,7 @@ use crate::report::{Finding, Report, Section};
 
 /// Checks objects as one release.
 pub fn check_release(context: &Context, release: &Release<'_>) -> Report {
+    crate::render::mask_secrets_in(&context.mask, release.objects, release.values, release.chart);
     checks::run(release, &RunOptions { now: jiff::Timestamp::now(), draws_chains: context.verbose() })
 }
 

@@ -19,7 +19,7 @@ pub use deploy::{Deploy, Deployed};
 pub use kustomize::Kustomize;
 pub use output::{Rendered, read as read_stream};
 pub use process::{find_program, run};
-pub use secrets::{Secrets, likely_secrets};
+pub use secrets::{Secrets, likely_secrets, mask_secrets_in};
 
 use crate::chart::values::{self, Typing};
 use crate::chart::{Chart, archive};
@@ -185,6 +185,9 @@ impl Staged<'_> {
 
     /// Adds the release, its values and the chart to a Helm command, and runs it.
     fn run(&self, mut command: Command, options: &RenderOptions) -> Result<Output> {
+        for values in [&options.values_file(), &options.supplied_values().unwrap_or_default()] {
+            secrets::mask_values(&self.helm.context.mask, values, &self.chart);
+        }
         let mut values = tempfile::NamedTempFile::new_in(self.folder.path())?;
         values.write_all(crate::kube::yaml::to_string(&options.values_file()).as_bytes())?;
         command.arg(format!("--namespace={}", options.namespace)).arg("--values").arg(values.path());

@@ -1,22 +1,31 @@
-//! Keeps secret values out of what Helm and kustomize say when they fail.
+//! Tells which values are secrets. What Helm and kustomize say when they fail is masked more widely than a report.
 
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::chart::Chart;
 use crate::kube::trail::{Trail, dotted};
 use crate::kube::{Lookup, Object};
+use crate::report::{MASK, Mask};
 use crate::text::pattern;
 
-const MASK: &str = "***";
 /// A shorter text would match a message by chance.
 const SHORTEST: usize = 4;
+const PRIVATE_KEY: &str = "PRIVATE KEY-----";
 const SECRET_WORDS: [&str; 7] = ["pass", "token", "secret", "credential", "key", "auth", "dsn"];
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{L}\p{N}]+"));
+/// A key that holds a secret itself, and not the name of one.
+static SECRET_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)(password|passphrase|passwd|pwd|(^|[_.-])pass|token|credentials?|(client|shared|webhook)_?secret|(api|access|secret|private|licen[sc]e|encryption)[_-]?key|tls\.key)$",
+    )
+});
+static PASSWORD_IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^\s:/@]*:([^\s/@]+)@"));
 
 #[derive(Default)]
 pub struct Secrets(Vec<String>);
@@ -55,17 +64,12 @@ impl Secrets {
         }
     }
 
-    /// The message without the secrets. What the chart itself spells out is none, and stays.
+    /// The message without the secrets.
     pub fn mask(&self, message: &str, chart: &Chart) -> String {
-        let family = chart.family().unwrap_or_default();
-        let is_public = |text: &str| {
-            let finder = memchr::memmem::Finder::new(text);
-            let mut files = family.iter().flat_map(|member| member.chart.files());
-            text.len() < SHORTEST || files.any(|(path, bytes)| path.contains(text) || finder.find(bytes).is_some())
-        };
-        let mut quoted: Vec<&String> = self.0.iter().filter(|it| message.contains(*it) && !is_public(it)).collect();
-        quoted.sort_by_key(|secret| Reverse(secret.len()));
-        let message = quoted.iter().fold(message.to_owned(), |message, secret| message.replace(*secret, MASK));
+        let is_public = |text: &str| is_public(text, Some(chart));
+        let mask = Mask::default();
+        self.0.iter().filter(|secret| !is_public(secret)).for_each(|secret| mask.add(secret));
+        let message = mask.hide(message);
         // A YAML parser quotes only the part of a value that it stumbled over.
         let mask_part = |word: &Captures<'_>| {
             let is_part = self.0.iter().any(|secret| secret.contains(&word[0])) && !is_public(&word[0]);
@@ -75,17 +79,84 @@ impl Secrets {
     }
 }
 
+/// What the chart itself spells out is no secret.
+fn is_public(text: &str, chart: Option<&Chart>) -> bool {
+    if text.len() < SHORTEST {
+        return true;
+    }
+    let family = chart.and_then(|chart| chart.family().ok()).unwrap_or_default();
+    let finder = memchr::memmem::Finder::new(text);
+    let mut files = family.iter().flat_map(|member| member.chart.files());
+    files.any(|(path, bytes)| path.contains(text) || finder.find(bytes).is_some())
+}
+
+fn add_unless_public(mask: &Mask, secret: &str, chart: Option<&Chart>) {
+    if !is_public(secret, chart) {
+        mask.add(secret);
+    }
+}
+
+/// Hides, for the rest of the run, the given values that their key or their form shows to be secrets.
+pub(super) fn mask_values(mask: &Mask, values: &Value, chart: &Chart) {
+    Trail::Root.walk(values, &mut |trail, value| {
+        let text = value.text();
+        if text.contains(PRIVATE_KEY) {
+            add_unless_public(mask, text, Some(chart));
+        }
+        for found in PASSWORD_IN_URL.captures_iter(text) {
+            add_unless_public(mask, &found[1], Some(chart));
+        }
+        for (key, item) in value.entries() {
+            match item {
+                Value::Bool(_) | Value::Null | Value::Object(_) => {}
+                _ if !holds_secret(trail.field(), value, key) => {}
+                Value::Number(number) => add_unless_public(mask, &number.to_string(), Some(chart)),
+                Value::String(text) => add_unless_public(mask, text, Some(chart)),
+                Value::Array(_) => item.texts().for_each(|text| add_unless_public(mask, text, Some(chart))),
+            }
+        }
+    });
+}
+
+/// Whether `map[key]` is a secret. `parent` is the map's own key.
+fn holds_secret(parent: &str, map: &Value, key: &str) -> bool {
+    let is_plural = |key: &str| key.strip_suffix('s').is_some_and(|singular| SECRET_KEY.is_match(singular));
+    // These say where in a Secret the password is, and findings must be able to name that.
+    let names_secret = ["name", "secretName", "existingSecret"].iter().any(|name| !map[name].text().is_empty());
+    if key.starts_with("existing") || parent.starts_with("existing") || (key == "secretKey" && names_secret) {
+        return false;
+    }
+    match key {
+        "value" => SECRET_KEY.is_match(parent) || SECRET_KEY.is_match(map["name"].text()),
+        _ => SECRET_KEY.is_match(key) || is_plural(key) || parent.to_lowercase().ends_with("passwords"),
+    }
+}
+
+/// Hides, for the rest of the run, each entry of a release's Secrets that has a secret's key, or was given as a value.
+pub fn mask_secrets_in(mask: &Mask, objects: &[Object], values: &Value, chart: Option<&Chart>) {
+    let mut given = BTreeSet::new();
+    Trail::Root.walk(values, &mut |_, value| given.extend(value.as_str()));
+    // A Secret often holds a user's or a database's name too.
+    let is_in_a_name = |text: &str| objects.iter().any(|object| object.name().contains(text));
+    for secret in objects.iter().filter(|object| object.is("", "Secret")) {
+        let encoded = secret.value["data"]
+            .entries()
+            .filter_map(|(key, data)| Some((key, String::from_utf8(BASE64_STANDARD.decode(data.text()).ok()?).ok()?)));
+        let plain = secret.value["stringData"].entries().map(|(key, data)| (key, data.text().to_owned()));
+        for (key, text) in encoded.chain(plain) {
+            if SECRET_KEY.is_match(key) || (given.contains(text.as_str()) && !is_in_a_name(&text)) {
+                add_unless_public(mask, &text, chart);
+            }
+        }
+    }
+}
+
 /// The dotted paths of the values that look like a secret itself, and not like the name of one.
 pub fn likely_secrets(values: &Value) -> Vec<String> {
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?i)(password|passphrase|passwd|token|credentials?|(client|shared|webhook)_?secret|(api|access|secret|private|licen[sc]e|encryption)[_-]?key|tls\.key)$",
-        )
-    });
     let mut paths = Vec::new();
     Trail::Root.walk(values, &mut |trail, value| {
         let text = value.text();
-        if text.contains("PRIVATE KEY-----") || (!text.is_empty() && SECRET.is_match(trail.field())) {
+        if text.contains(PRIVATE_KEY) || (!text.is_empty() && SECRET_KEY.is_match(trail.field())) {
             paths.push(dotted(&trail.path()));
         }
     });

@@ -1,5 +1,6 @@
 //! Findings, and one file a format.
 
+mod anchoring;
 mod check_id;
 mod codequality;
 mod explanation;
@@ -9,6 +10,7 @@ mod hiding;
 mod json;
 mod junit;
 mod markdown;
+mod mask;
 mod sarif;
 mod text;
 
@@ -17,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use check_id::{Area, CheckId};
 pub use finding::{DEFAULT_PROFILE, Finding, IN_ARCHIVE, Location, Severity, Site};
 pub use hiding::{Baseline, Hiding};
+pub use mask::{MASK, Mask};
 
 use crate::text::count;
 
@@ -47,6 +50,8 @@ pub struct Report {
     pub hidden: usize,
     /// Markdown opens with it, and folds the rest.
     pub verdict: Option<Verdict>,
+    /// The command could not do its work, and the one finding says why.
+    pub is_unfinished: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -19,6 +19,8 @@ pub fn render(report: &Report) -> String {
     });
     let run = json!({
         "tool": {"driver": driver},
+        // GitHub keeps the alerts of earlier runs open if this one failed.
+        "invocations": [{"executionSuccessful": !report.is_unfinished}],
         "results": report.findings.iter().map(result).collect::<Value>(),
         "properties": {"sections": report.sections.iter().map(json::section).collect::<Value>()},
     });

@@ -1,9 +1,9 @@
 //! One report in each format. Text from a chart stays text in each.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::fixture::{CLIENT, Release, SOUND, WEBHOOKS, with_cert_manager};
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, tools};
 
 fn broken(flags: &[&str]) -> Run {
     let project = Project::new().file("my release.yaml", SOUND.replace(".widgets.svc", ".default.svc"));
@@ -90,4 +90,58 @@ fn markdown_escapes_what_it_does_not_fence() {
     hostile("markdown")
         .says(r#"- calls: Service widgets/&lt;/a&gt;&amp;"\|\[x\](y)@&#8203;all\`"#)
         .says(": `` Validating");
+}
+
+/// The file of each result's first location.
+fn sarif_files(run: &Run) -> Vec<String> {
+    let results = run.json()["runs"][0]["results"].as_array().unwrap().clone();
+    let file = |result: &Value| result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].clone();
+    let mut files: Vec<String> = results.iter().map(|it| file(it).as_str().unwrap_or("none").to_owned()).collect();
+    files.sort();
+    files.dedup();
+    files
+}
+
+#[test]
+fn every_result_is_at_a_file_that_opens_from_where_the_command_ran() {
+    need!(tools::program("helm"));
+    let project = Project::new();
+    let crd = |name: &str, field: &str| {
+        let schema = json!({"type": "object", "properties": {field: {"type": "string"}}});
+        let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+        let names = json!({"kind": name.to_uppercase(), "plural": format!("{name}s")});
+        let spec = json!({"group": "example.com", "scope": "Cluster", "names": names, "versions": [version]});
+        let metadata = json!({"name": format!("{name}s.example.com")});
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec})
+    };
+    for (chart, field) in [("old", "size"), ("new", "other")] {
+        project.write(&format!("charts/{chart}/Chart.yaml"), "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+        project.write(&format!("charts/{chart}/values.yaml"), format!("{field}: 1\n"));
+        project.write(&format!("charts/{chart}/crds/a.json"), crd("a", field).to_string());
+    }
+    project.write("charts/old/crds/b.json", crd("b", "size").to_string());
+    let diff =
+        |format| project.run(&["-C", "charts", "diff", "old", "new", "--set=size=2", "--format", format]).exits(1);
+    // The value that is no longer read was given in no file.
+    let files = ["charts/new/Chart.yaml", "charts/new/crds/a.json", "charts/old/crds/b.json"];
+    let run = diff("sarif");
+    assert_eq!(sarif_files(&run), files, "{run}");
+    assert_eq!(run.json()["runs"][0]["invocations"][0]["executionSuccessful"], true);
+    for issue in diff("codequality").json().as_array().unwrap() {
+        assert!(files.contains(&issue["location"]["path"].as_str().unwrap()), "{issue}");
+    }
+}
+
+#[test]
+fn a_run_that_cannot_finish_leaves_one_report_that_says_so() {
+    let project = Project::new().file("packages/bad/kptfile", "nope: [");
+    let package = |format| project.run(&["-C", "packages/bad", "package", "--format", format]).exits(2);
+    let run = package("sarif").says("error:");
+    assert_eq!(sarif_files(&run), ["packages/bad/kptfile"]);
+    assert_eq!(run.json()["runs"][0]["invocations"][0]["executionSuccessful"], false);
+    assert_eq!(package("codequality").json()[0]["check_name"], "package-unverified");
+    package("junit").says(r#"tests="1" failures="1""#);
+    assert_eq!(package("json").stdout, "");
+    // This one has printed its report by the time that it fails.
+    assert_eq!(sarif_files(&project.run(&["verify", "--format=sarif"]).exits(2)), ["packages/bad/kptfile"]);
 }

@@ -14,6 +14,7 @@ mod noise;
 mod pki;
 mod reach;
 mod scale;
+mod secrets;
 mod startup;
 mod unprotected;
 mod values;
