@@ -4,6 +4,7 @@ use std::fmt;
 
 use http::StatusCode;
 
+use super::overrides;
 use crate::error::{Help, problem};
 
 /// An API server's own reason for not doing something.
@@ -47,7 +48,15 @@ pub(super) fn explain(error: ::kube::Error, address: &str) -> anyhow::Error {
     const LOG_IN: &str = "log in to the cluster again, or choose another with --kube-context";
     match error {
         ::kube::Error::Api(status) if status.code == StatusCode::UNAUTHORIZED => {
-            problem(format!("the cluster at {address} does not accept the kubeconfig's credentials"), LOG_IN)
+            match overrides::given(overrides::TOKEN) {
+                Some(_) => problem(
+                    format!("the cluster at {address} does not accept the token"),
+                    format!("give a valid one in Helm's --kube-token, or in {}", overrides::TOKEN),
+                ),
+                None => {
+                    problem(format!("the cluster at {address} does not accept the kubeconfig's credentials"), LOG_IN)
+                }
+            }
         }
         ::kube::Error::Api(status) => {
             let refusal = Refusal { code: status.code, message: status.message };
@@ -60,12 +69,20 @@ pub(super) fn explain(error: ::kube::Error, address: &str) -> anyhow::Error {
             let Err(error) = helped;
             error
         }
-        // A credential plugin's error repeats what it printed, which may be a token.
+        // An auth provider's error repeats what its command printed, which may be a token.
         ::kube::Error::Auth(_) => problem(
             format!("cannot get credentials for the cluster at {address} from the kubeconfig's user"),
             format!("`kubectl version` shows why; {LOG_IN}"),
         ),
         error => unreachable(address, &anyhow::Error::new(error).root_cause().to_string()),
+    }
+}
+
+/// For a client that cannot be built.
+pub(super) fn of_settings(error: anyhow::Error, address: &str) -> anyhow::Error {
+    match error.downcast() {
+        Ok(error) => explain(error, address),
+        Err(error) => unreachable(address, &error.to_string()),
     }
 }
 

@@ -2,26 +2,32 @@
 
 mod config;
 mod error;
+mod login;
+mod overrides;
+mod proxy;
 mod releases;
 mod resource;
 mod throwaway;
+mod transport;
 
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{Method, Request};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderValue, Method, Request};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 pub use config::ClusterFlags;
 pub use error::{Refusal, refusal};
+pub use overrides::{helm_variables, kubectl_flags};
 pub use releases::History;
 pub use resource::{Query, Resource};
 
 use crate::context::Context;
 use crate::kube::value::remove_at;
 use crate::kube::{Lookup, Object, Origin, Place};
+use login::Login;
 
 /// The API server gives up on a request after a minute.
 const REQUEST_TIME: Duration = Duration::from_secs(70);
@@ -36,6 +42,7 @@ const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
 pub struct Cluster {
     client: ::kube::Client,
     runtime: Runtime,
+    login: Option<Login>,
     /// The API server's host and port.
     address: String,
 }
@@ -51,13 +58,23 @@ pub struct ApplyOptions<'a> {
 impl Cluster {
     /// Reads the kubeconfig, and makes sure that its API server answers.
     pub fn connect(context: &Context, flags: &ClusterFlags) -> Result<Self> {
+        let (mut config, proxy_url) = config::load(context, flags)?;
+        let address = host_and_port(&config.cluster_url);
+        let proxy = proxy::choose(&config.cluster_url, proxy_url.as_deref())?;
+        let login = Login::take_from(&mut config.auth_info, context, flags)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (client, address) = runtime.block_on(config::client(context, flags))?;
-        let cluster = Self { client, runtime, address };
-        match cluster.read("/version", JSON) {
-            Err(error) if refusal(&error).is_none() => return Err(error),
-            _ => context.detail("Connected", format!("to the cluster at {}", cluster.address)),
+        let client = runtime.block_on(async { transport::client(&config, proxy.as_ref()) });
+        let client = client.map_err(|error| error::of_settings(error, &address))?;
+        let cluster = Self { client, runtime, login, address };
+        if let Err(error) = cluster.read("/version", JSON)
+            && refusal(&error).is_none()
+        {
+            return Err(match proxy {
+                Some(proxy) => error.context(format!("through the proxy {}", host_and_port(proxy.uri()))),
+                None => error,
+            });
         }
+        context.detail("Connected", format!("to the cluster at {}", cluster.address));
         Ok(cluster)
     }
 
@@ -175,7 +192,11 @@ impl Cluster {
     }
 
     /// Gives a JSON object.
-    fn send(&self, request: Request<Vec<u8>>) -> Result<Value> {
+    fn send(&self, mut request: Request<Vec<u8>>) -> Result<Value> {
+        if let Some(login) = &self.login {
+            let header = HeaderValue::try_from(format!("Bearer {}", login.token()?));
+            request.headers_mut().insert(AUTHORIZATION, header.context("the cluster's token is malformed")?);
+        }
         let timed = async { tokio::time::timeout(REQUEST_TIME, self.client.request_text(request)).await };
         let text = match self.runtime.block_on(timed) {
             Ok(answer) => answer.map_err(|error| error::explain(error, &self.address))?,
@@ -187,6 +208,11 @@ impl Cluster {
         let answer = serde_json::from_str(&text).ok().filter(Value::is_object);
         answer.ok_or_else(|| error::unreachable(&self.address, "what answers there is not a Kubernetes API server"))
     }
+}
+
+fn host_and_port(url: &http::Uri) -> String {
+    let port = url.port_u16().map(|port| format!(":{port}"));
+    format!("{}{}", url.host().unwrap_or_default(), port.unwrap_or_default())
 }
 
 /// The server reads an apply's JSON as YAML, which refuses some raw characters and takes others for line breaks.

@@ -5,7 +5,7 @@ use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request};
 use serde_json::Value;
 
-use super::{Cluster, JSON, REQUEST_TIME, Resource, live};
+use super::{Cluster, JSON, REQUEST_TIME, Resource, live, transport};
 use crate::kube::{Lookup, Object};
 
 /// Whom the server names as the owner of the fields that we write.
@@ -21,8 +21,8 @@ impl Cluster {
         config.auth_info.token = Some(token.to_owned().into());
         config.default_retry = false;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let client = runtime.block_on(async { ::kube::Client::try_from(config) })?;
-        Ok(Self { client, runtime, address })
+        let client = runtime.block_on(async { transport::client(&config, None) })?;
+        Ok(Self { client, runtime, login: None, address })
     }
 
     pub fn is_ready(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::cluster::ClusterFlags;
+use crate::cluster::{ClusterFlags, helm_variables, kubectl_flags};
 use crate::context::Context;
 use crate::package::target::{RenderFlags, Target};
 use crate::render::Secrets;
@@ -29,8 +29,12 @@ impl Commands {
         let kubeconfig: String = cluster.kubeconfig.iter().map(|file| option("--kubeconfig", &path(file))).collect();
         let kube_context = |flag: &str| cluster.context().map(|name| option(flag, name)).unwrap_or_default();
 
-        let mut apply =
-            format!("crdpack apply --name {} -n {}", word(&target.options.name), word(&target.options.namespace));
+        let variables = helm_variables();
+        let mut apply = format!(
+            "{variables}crdpack apply --name {} -n {}",
+            word(&target.options.name),
+            word(&target.options.namespace)
+        );
         apply +=
             &format!(" {}{kubeconfig}{}", word(&target.path.display().to_string()), kube_context("--kube-context"));
         apply.extend(flags.values_files.iter().map(|file| option("-f", &path(file))));
@@ -38,8 +42,8 @@ impl Commands {
         apply.extend(sets.iter().map(|(typing, set)| option(typing.flag(), &secrets.mask(set, &target.chart))));
         apply.extend(flags.kube_version.iter().map(|version| option("--kube-version", version)));
         apply.extend(flags.api_versions.iter().map(|api| option("--api-versions", api)));
-        let kubectl = format!("kubectl{kubeconfig}{}", kube_context("--context"));
-        Self { apply, kubectl, helm: format!("helm{kubeconfig}{}", kube_context("--kube-context")) }
+        let kubectl = format!("kubectl{kubeconfig}{}{}", kube_context("--context"), kubectl_flags());
+        Self { apply, kubectl, helm: format!("{variables}helm{kubeconfig}{}", kube_context("--kube-context")) }
     }
 
     /// Deletes Helm's records of a release, and none of its objects.
