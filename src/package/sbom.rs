@@ -1,7 +1,8 @@
-//! A CycloneDX bill of materials. It has no timestamp or serial number, so the same package gives the same bytes.
+//! A CycloneDX bill of materials. It has no timestamp and nothing random, so the same package gives the same bytes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::chart::Chart;
@@ -25,6 +26,7 @@ pub fn document(chart: &Chart, archive: Digest, lock: &Lock, images: &BTreeSet<S
     json!({
         "bomFormat": "CycloneDX",
         "specVersion": "1.5",
+        "serialNumber": serial_number(archive),
         "version": 1,
         "metadata": {
             "tools": {"components": [{"type": "application", "name": "crdpack"}]},
@@ -33,6 +35,12 @@ pub fn document(chart: &Chart, archive: Digest, lock: &Lock, images: &BTreeSet<S
         "components": components.values().collect::<Vec<_>>(),
         "dependencies": [{"ref": "package", "dependsOn": references}],
     })
+}
+
+/// A name-based UUID, from the first half of the archive's digest.
+fn serial_number(archive: Digest) -> String {
+    let half = uuid::Uuid::try_parse(&archive.to_string()[..32]).unwrap_or_default();
+    uuid::Builder::from_sha1_bytes(half.into_bytes()).into_uuid().urn().to_string()
 }
 
 fn hashes(digest: Digest) -> Value {
@@ -81,6 +89,7 @@ fn image(reference: &str) -> Value {
     let name = Name::parse(reference);
     let mut component =
         json!({"type": "container", "bom-ref": format!("image:{reference}"), "name": name.full_repository()});
+    component["purl"] = package_url(name).into();
     if let Some(version) = name.tag_or_latest().or(name.digest) {
         component["version"] = version.into();
     }
@@ -88,6 +97,16 @@ fn image(reference: &str) -> Value {
         component["hashes"] = hashes(digest);
     }
     component
+}
+
+/// For the type `oci`, only a digest is a version.
+fn package_url(name: Name<'_>) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    let escaped = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
+    let version = name.digest.map(|digest| format!("@{}", escaped(digest))).unwrap_or_default();
+    let tag = name.tag_or_latest().map(|tag| format!("&tag={}", escaped(tag))).unwrap_or_default();
+    let repository = escaped(&name.full_repository());
+    format!("pkg:oci/{}{version}?repository_url={repository}{tag}", escaped(&name.base_name().to_lowercase()))
 }
 
 fn property(name: &str, value: &str) -> Value {

@@ -10,6 +10,7 @@ mod pins;
 mod publishing;
 mod registry;
 mod registry_api;
+mod sbom;
 mod signatures;
 mod tokens;
 
