@@ -9,8 +9,14 @@ jobs:
   build:
     strategy:
       matrix:
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+        include:
+          # A binary needs a glibc as new as the one that it was built on, so build on Debian 12's, not the runner's.
+          - {runner: ubuntu-24.04, container: "rust:1.95.0-bookworm"}
+          - {runner: ubuntu-24.04-arm, container: "rust:1.95.0-bookworm"}
+          - {runner: macos-15}
+          - {runner: macos-15-intel}
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95.0 --profile minimal && rustup default 1.95.0

@@ -7,7 +7,7 @@ use crate::packaging::sample_repository;
 use crate::support::{Project, tools, yaml_documents};
 
 #[test]
-fn a_release_archive_is_a_plugin_for_both_helms() {
+fn a_release_archive_is_a_plugin_for_every_helm() {
     let (helms, packer) = (need!(tools::helms()), Project::new());
     packer.exec(tools::repository().join(".ci/bundle"), &[env!("CARGO_BIN_EXE_crdpack"), "out"]).ok();
     shell(
@@ -16,14 +16,26 @@ fn a_release_archive_is_a_plugin_for_both_helms() {
     )
     .ok();
     assert_eq!(packer.yaml("crdpack/plugin.yaml")["version"], env!("CARGO_PKG_VERSION"));
-    for helm in helms {
+    for helm in helms.into_iter().chain(tools::program("helm317")) {
         let project = Project::new();
         project.exec(&helm, &["plugin", "install", packer.path("crdpack").to_str().unwrap()]).ok();
+        project.exec(&helm, &["plugin", "list"]).ok().says("crdpack").never_says("failed");
         project.exec(&helm, &["crdpack", "init", "widget-operator", "--repo", &sample_repository(), "-n", "team"]).ok();
         assert_eq!(project.yaml("kptfile")["release"]["namespace"], "team");
         project.exec(&helm, &["crdpack", "package"]).ok();
         let plain = project.run(&["entry", "-n", "other"]).ok().says("other");
         assert_eq!(project.exec(&helm, &["crdpack", "entry", "-n", "other"]).ok().stdout, plain.stdout);
+    }
+}
+
+#[test]
+fn a_checkouts_install_hook_runs_in_every_helm() {
+    for helm in need!(tools::helms()).into_iter().chain(tools::program("helm317")) {
+        let project = need!(shell_project()).file("../source/plugin.yaml", read("plugin.yaml"));
+        project.write("../source/.ci/install-plugin", read(".ci/install-plugin"));
+        project.exec("chmod", &["+x", "../source/.ci/install-plugin"]).ok();
+        project.exec(&helm, &["plugin", "install", "../source"]).ok();
+        project.exec(&helm, &["crdpack", "schema"]).ok().says("upstream");
     }
 }
 
