@@ -25,7 +25,6 @@ fn creates_updates_protects_and_never_deletes() {
         let annotations = &live["metadata"]["annotations"];
         assert_eq!(annotations["helm.sh/resource-policy"], "keep");
         assert_eq!(annotations["argocd.argoproj.io/sync-options"], "Prune=false");
-        assert!(annotations["crdpack.dev/digest"].as_str().unwrap().starts_with("sha256:"));
         assert!(annotations["meta.helm.sh/release-name"].is_null(), "Helm will not render it");
         assert_eq!(actions(&it.crdpack("apply", &first, &[]).ok()), ["unchanged"; 2]);
 

@@ -24,39 +24,19 @@ fn a_crd_that_the_package_no_longer_ships_stops_the_move() {
 }
 
 #[test]
-fn a_crd_that_stays_in_upstreams_own_folder_is_never_left_old_in_silence() {
+fn a_crd_that_stays_in_upstreams_own_folder_is_upgraded_from_there() {
     under_both_helms("in-folder", |it| {
-        let same = it.upstream(InFolder, &[kind("Widget")]);
+        let (same, flags) = (it.upstream(InFolder, &[kind("Widget")]), ["--layout=wrap", "--no-strip"]);
         it.install(&same, &[]).ok();
-        it.upgrade(&it.package(&same, &["--no-strip"]), &[]).ok();
+        it.upgrade(&it.package(&same, &flags), &[]).ok();
 
-        for kinds in [vec![kind("Widget").field("colour")], vec![kind("Widget").field("colour"), kind("Gadget")]] {
-            let newer = it.package(&it.upstream(InFolder, &kinds), &["--no-strip"]);
-            it.crdpack("preflight", &newer, &[]).exits(1).says("crd-differs");
-            it.upgrade(&newer, &[]).exits(1).says("crdpack apply");
-            it.crdpack("apply", &newer, &[]).ok();
-            it.upgrade(&newer, &[]).ok();
-        }
-        assert!(it.has_field("widgets", "colour") && it.has_field("gadgets", "size"));
-    });
-}
-
-#[test]
-fn the_crds_of_a_subchart_that_is_turned_off_stop_nothing() {
-    under_both_helms("turned-off", |it| {
-        let upstream = it.upstream(InFolder, &[]);
-        let file = |path: &str, text: &str| it.project.write(&format!("{upstream}/{path}"), text);
-        let dependency = "dependencies: [{name: crds, version: 1.0.0, condition: crds.enabled}]\n";
-        file("Chart.yaml", &(it.project.read(&format!("{upstream}/Chart.yaml")) + dependency));
-        file("charts/crds/Chart.yaml", "apiVersion: v2\nname: crds\nversion: 1.0.0\n");
-        file("charts/crds/crds/all/widgets.yaml", &kind("Widget").field("colour").yaml(&it.group));
-        let chart = it.package(&upstream, &["--location=in-place"]);
-        it.plane.kubectl_with(&["create"], &kind("Widget").yaml(&it.group)).ok();
-
-        it.install(&chart, &["--set=upstream.crds.enabled=false"]).ok();
-        it.upgrade(&chart, &["--set=upstream.crds.enabled=false"]).ok();
-        it.upgrade(&chart, &["--set=upstream.crds.enabled=true"]).exits(1).says("crdpack apply");
-        it.upgrade(&chart, &["--set=upstream.crds.enabled=true,crdpack.allowStale=true"]).ok();
+        let newer = it.package(&it.upstream(InFolder, &[kind("Widget").field("colour")]), &flags);
+        it.crdpack("preflight", &newer, &[]).exits(1).says("--take-ownership");
+        it.upgrade(&newer, &[]).exits(1).says("invalid ownership metadata");
+        it.flux_upgrade(RELEASE, &newer, &[]).ok();
+        it.upgrade(&it.package(&it.upstream(InFolder, &[kind("Widget").field("shape"), kind("Gadget")]), &flags), &[])
+            .ok();
+        assert!(it.has_field("widgets", "shape") && it.has_field("gadgets", "size"));
     });
 }
 
@@ -88,7 +68,7 @@ fn a_user_with_rights_in_one_namespace_turns_the_keeper_off() {
             ["create", "rolebinding", "admin", "--clusterrole=cluster-admin", "--user=limited", "-n", &it.namespace];
         it.plane.kubectl(&grant).ok();
         let user = format!("--kubeconfig={}", it.plane.kubeconfig("limited").display());
-        let namespaced = "--set=upstream.webhook=false";
+        let namespaced = "--set=webhook=false";
 
         it.install(&chart, &[&user, namespaced, "--skip-crds"]).exits(1).says("forbidden").says("crdpack-keeper");
         it.install(&chart, &[&user, namespaced, "--skip-crds", "--set=crdpack.keeper=false"]).ok();
@@ -118,11 +98,17 @@ fn a_placeholder_conversion_service_is_the_real_one_from_the_start() {
 }
 
 #[test]
-fn old_values_stop_the_move_until_they_are_under_upstream() {
+fn old_values_stop_the_move_to_a_wrapper_until_they_are_under_upstream() {
     under_both_helms("values", |it| {
-        it.install(&it.upstream(Templated, &[kind("Widget")]), &["--set=greeting=hi"]).ok();
+        let upstream = it.upstream(Templated, &[kind("Widget")]);
+        let file = |path: &str, text: &str| it.project.write(&format!("{upstream}/{path}"), text);
+        let tagged = "dependencies: [{name: db, version: 1.0.0, tags: [db]}]\n";
+        file("Chart.yaml", &(it.project.read(&format!("{upstream}/Chart.yaml")) + tagged));
+        file("values.yaml", &(it.project.read(&format!("{upstream}/values.yaml")) + "tags: {db: false}\n"));
+        file("charts/db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0\n");
+        it.install(&upstream, &["--set=greeting=hi"]).ok();
         let data = it.create("Widget", "mine");
-        let chart = it.package_of(&[kind("Widget")], &[]);
+        let chart = it.package(&upstream, &["--layout=wrap"]);
 
         let run = it.crdpack("preflight", &chart, &[]).exits(1).says("move `greeting` to `upstream.greeting`");
         let help = run.findings("values-ignored")[0]["help"].as_str().unwrap().to_owned();
@@ -131,17 +117,40 @@ fn old_values_stop_the_move_until_they_are_under_upstream() {
         assert_eq!(it.project.yaml("values.yaml")["greeting"], "hi");
         it.upgrade(&chart, &[]).exits(1).says("upstream.greeting");
         it.upgrade(&chart, &["--reuse-values"]).exits(1).says("--reset-values");
-
-        let switched_on = ["--set=upstream.installCRDs=true"];
-        it.crdpack("preflight", &chart, &switched_on).exits(1).says("remove `upstream.installCRDs`");
-        it.upgrade(&chart, &switched_on).exits(1).says("installed twice");
+        it.upgrade(&chart, &["--set=undocumented=1"]).exits(1).says("upstream.undocumented");
+        it.crdpack("preflight", &chart, &["--set=upstream.tags.db=true"]).exits(1).says("to `tags.db`");
+        it.upgrade(&chart, &["--set=upstream.tags.db=true"]).exits(1).says("reads it as `tags.db`");
 
         it.crdpack("preflight", &chart, &["--set=upstream.greeting=hi"]).ok();
-        it.upgrade(&chart, &["--set=upstream.greeting=hi"]).ok();
-        it.crdpack("preflight", &chart, &[]).ok();
+        it.upgrade(&chart, &["--set=upstream.greeting=hi,tags.db=true"]).ok();
         it.upgrade(&chart, &["--reuse-values"]).ok();
         assert_eq!(it.plane.get(&["configmap/widgets-settings", "-n", &it.namespace])["data"]["greeting"], "hi");
+        // Only the move is stopped.
+        it.crdpack("preflight", &chart, &["--set=greeting=hi"]).ok();
+        it.upgrade(&chart, &["--set=greeting=hi"]).ok();
         data.survives("the move");
+    });
+}
+
+#[test]
+fn a_value_outside_upstream_never_stops_an_adopted_wrapper() {
+    under_both_helms("adopted-values", |it| {
+        let entry = "{name: widgets, version: 1.0.0, alias: upstream, repository: 'https://charts.example.com'}";
+        it.project.write(
+            "ours/chart/Chart.yaml",
+            format!("apiVersion: v2\nname: ours\nversion: 1.0.0\ndependencies: [{entry}]\n"),
+        );
+        it.project
+            .exec(&it.helm, &["package", &it.upstream(Templated, &[kind("Widget")]), "-d=ours/chart/charts"])
+            .ok();
+        it.install("ours/chart", &["--set=greeting=hi"]).ok();
+        let data = it.create("Widget", "mine");
+        for command in ["init", "sync"] {
+            it.project.run(&["-C", "ours", "--offline", command]).ok();
+        }
+        it.upgrade("ours/chart", &[]).ok();
+        it.helm(&["uninstall", RELEASE]).ok();
+        data.survives("the adoption and an uninstall");
     });
 }
 
@@ -149,10 +158,10 @@ fn old_values_stop_the_move_until_they_are_under_upstream() {
 fn a_new_crd_with_its_resource_needs_apply_first() {
     under_both_helms("together", |it| {
         let first = it.package_of(&[kind("Widget")], &[]);
-        it.crdpack("preflight", &first, &["--set=upstream.sample=Widget", "--strict"]).ok();
-        it.install(&first, &["--set=upstream.sample=Widget"]).ok();
+        it.crdpack("preflight", &first, &["--set=sample=Widget", "--strict"]).ok();
+        it.install(&first, &["--set=sample=Widget"]).ok();
 
-        let (chart, sample) = (it.package_of(&[kind("Widget"), kind("Gadget")], &[]), "--set=upstream.sample=Gadget");
+        let (chart, sample) = (it.package_of(&[kind("Widget"), kind("Gadget")], &[]), "--set=sample=Gadget");
         let predicted = it.crdpack("preflight", &chart, &[sample]).exits(1).says("crdpack apply");
         assert_eq!(found(&predicted, "crd-race"), ["error Gadget/sample"]);
         it.upgrade(&chart, &[sample]).exits(1).says("no matches for kind");

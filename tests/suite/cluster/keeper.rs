@@ -30,47 +30,61 @@ fn helms_own_flags_adopt_crds_from_anywhere_once() {
 }
 
 #[test]
-fn a_second_release_never_takes_the_firsts_crds() {
+fn a_second_release_never_takes_a_crd_that_upstream_has_in_its_folder() {
     under_both_helms("second", |it| {
-        let (chart, newer) =
-            (it.package_of(&[kind("Widget")], &[]), it.package_of(&[kind("Widget").field("colour")], &[]));
+        let package = |widget| it.package(&it.upstream(InFolder, &[widget]), &[]);
+        let (chart, newer) = (package(kind("Widget")), package(kind("Widget").field("colour")));
         it.install(&chart, &[]).ok();
         it.helm(&["install", "second", &chart, "--skip-crds", "--take-ownership"]).ok();
-        it.flux_upgrade("second", &chart, &[]).ok();
-        it.flux_upgrade("second", &newer, &[]).exits(1).says("upgrade that first");
-        it.flux_upgrade("second", &newer, &["--set=crdpack.allowStale=true"]).ok();
+        it.crdpack("preflight", &newer, &["--name=second"]).says("will not change it").says("leaves it as it is");
+        it.flux_upgrade("second", &newer, &[]).ok();
         assert!(it.owner("widgets") == RELEASE && !it.has_field("widgets", "colour"));
+        let record = it.plane.get(&["configmap/crdpack.second.widgets", "-n", &it.namespace]);
+        assert_eq!(record["data"]["leftToAnotherRelease"], json!([it.crd_name("widgets")]).to_string());
 
         it.flux_upgrade(RELEASE, &newer, &[]).ok();
-        it.flux_upgrade("second", &chart, &["--reset-values"]).ok();
+        it.flux_upgrade("second", &chart, &[]).ok();
         assert!(it.owner("widgets") == RELEASE && it.has_field("widgets", "colour"));
     });
 }
 
 #[test]
-fn nor_those_of_a_release_that_flux_records_in_another_namespace() {
-    under_both_helms("flux-owner", |it| {
-        let mut releases = kind("HelmRelease").versions(&["v2"]).definition("helm.toolkit.fluxcd.io");
-        releases["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-preserve-unknown-fields"] =
-            true.into();
-        it.plane.kubectl_with(&["apply", "--server-side"], &releases.to_string()).ok();
-        it.helm(&["install", "other", &it.crds_alone(&[kind("Widget")])]).ok();
-        let history = json!([{"name": "other", "namespace": "target", "version": 1, "status": "deployed"}]);
-        let status = json!({"storageNamespace": it.namespace, "history": history});
-        let release = json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": "hr"}, "status": status});
-        it.create_object("helmreleases", &release);
-        let labels = json!({"helm.toolkit.fluxcd.io/name": "hr", "helm.toolkit.fluxcd.io/namespace": it.namespace});
-        let annotations = json!({"meta.helm.sh/release-namespace": "target", "helm.sh/resource-policy": "keep"});
-        it.patch_crd("widgets", &json!({"metadata": {"labels": labels, "annotations": annotations}}));
+fn with_upstreams_crds_turned_off_it_touches_none() {
+    under_both_helms("switched-off", |it| {
+        it.plane.kubectl_with(&["create"], &kind("Widget").field("colour").yaml(&it.group)).ok();
+        let (before, chart) = (it.crd("widgets"), it.package_of(&[kind("Widget").field("shape"), kind("Gadget")], &[]));
+        it.install(&chart, &["--skip-crds", "--set=installCRDs=false"]).ok();
+        it.flux_upgrade(RELEASE, &chart, &[]).ok();
+        it.crdpack("preflight", &chart, &["--set=installCRDs=false", "--strict"]).ok();
+        it.crdpack("apply", &chart, &["--set=installCRDs=false"]).ok();
+        assert!(it.crd("widgets")["spec"] == before["spec"] && it.crd("gadgets").is_null());
+    });
+}
 
-        let chart = it.package_of(&[kind("Widget")], &[]);
-        it.install(&chart, &["--skip-crds"]).ok();
-        it.crdpack("apply", &chart, &[]).exits(1).says("another release: other in target");
-        it.flux_upgrade(RELEASE, &chart, &[]).ok();
-        assert_eq!(it.owner("widgets"), "other");
-        it.plane.kubectl(&["delete", "helmreleases.helm.toolkit.fluxcd.io", "hr", "-n", &it.namespace]).ok();
-        it.flux_upgrade(RELEASE, &chart, &[]).ok();
-        assert_eq!(it.owner("widgets"), RELEASE);
+#[test]
+fn two_packages_in_one_release_and_a_wrapped_package_work() {
+    under_both_helms("nested", |it| {
+        let deploy = |field: &'static str| {
+            let widgets = it.package_of(&[kind("Widget").field(field)], &[]);
+            let gadgets = it.package(&it.crds_alone(&[kind("Gadget").field(field)]), &[]);
+            // A package as the source gives a wrapper, which has a keeper of its own.
+            let parent = it.package(&widgets, &[]);
+            let entry = "  - {name: gadgets, version: '>0.0.0-0'}\n";
+            it.project.write(&format!("{parent}/Chart.yaml"), it.project.read(&format!("{parent}/Chart.yaml")) + entry);
+            for (path, bytes) in it.project.snapshot(&gadgets) {
+                it.project.write(&format!("{parent}/charts/gadgets/{path}"), bytes);
+            }
+            it.project.replace(&format!("{parent}/charts/gadgets/Chart.yaml"), "name: widgets", "name: gadgets");
+            it.project.run(&["-C", parent.trim_end_matches("/chart"), "sync"]).ok();
+            it.helm(&["upgrade", "--install", RELEASE, &parent]).ok();
+        };
+        it.install(&it.upstream(Templated, &[kind("Widget"), kind("Gadget")]), &[]).ok();
+        let data = ["Widget", "Gadget"].map(|kind| it.create(kind, "mine"));
+        deploy("colour");
+        deploy("shape");
+        assert!(it.has_field("widgets", "shape") && it.has_field("gadgets", "shape"));
+        it.helm(&["uninstall", RELEASE]).ok();
+        data.iter().for_each(|data| data.survives("two upgrades and an uninstall"));
     });
 }
 
@@ -86,10 +100,10 @@ fn a_crd_that_a_value_turns_on_stops_nothing() {
         it.install(&upstream, &["--set=greeting=hi"]).ok();
         let (data, chart) = (it.create("Gadget", "mine"), it.package(&upstream, &[]));
         for _ in 0..2 {
-            it.upgrade(&chart, &["--set=upstream.greeting=hi"]).ok();
+            it.upgrade(&chart, &["--set=greeting=hi"]).ok();
         }
-        it.upgrade(&chart, &["--reset-values"]).exits(1).says("would delete");
-        data.survives("the move");
+        it.upgrade(&chart, &["--reset-values"]).ok();
+        data.survives("turning it off");
     });
 }
 
@@ -119,7 +133,7 @@ fn a_failed_upgrade_does_not_make_it_forget_a_crd() {
     under_both_helms("forgets", |it| {
         it.install(&it.package_of(&[kind("Widget"), kind("Gadget")], &[]), &[]).ok();
         let (data, chart) = (it.create("Gadget", "mine"), it.package_of(&[kind("Widget")], &[]));
-        it.upgrade(&chart, &["--set=upstream.broken=true"]).exits(1).says("broken");
+        it.upgrade(&chart, &["--set=broken=true"]).exits(1).says("broken");
         it.plane.kubectl_with(&["replace"], &kind("Gadget").yaml(&it.group)).ok();
         it.upgrade(&chart, &["--reset-values"]).exits(1).says("would delete");
         data.survives("the upgrade after a failed one");
@@ -135,6 +149,6 @@ fn a_crd_passes_through_unchanged() {
         it.install(&chart, &[]).ok();
         it.upgrade(&chart, &[]).ok();
         let annotations = &it.crd("widgets")["metadata"]["annotations"];
-        assert_eq!([&annotations["example.com/text"], &annotations["crdpack.dev/chart"]], [text, "widgets-1.0.0"]);
+        assert_eq!([&annotations["example.com/text"], &annotations["crdpack.dev/chart"]], [text, "widgets"]);
     });
 }

@@ -24,7 +24,7 @@ fn nothing_is_lost(it: &Scenario, current: &str, location: &str, data: &Data<'_>
     assert!(it.has_field("widgets", "shape"));
     let gadget = it.create("Gadget", "new");
 
-    it.upgrade(&next, &["--cleanup-on-fail", "--set=upstream.broken=true"]).exits(1).says("broken");
+    it.upgrade(&next, &["--cleanup-on-fail", "--set=broken=true"]).exits(1).says("broken");
     holds("a failed upgrade");
     gadget.survives("a failed upgrade");
 
@@ -105,11 +105,11 @@ fn the_example_fails_to_install_and_its_package_installs() {
 }
 
 #[test]
-fn a_fork_moves_over_too() {
-    under_both_helms("fork", |it| {
+fn a_wrapper_moves_over_too() {
+    under_both_helms("wrapper", |it| {
         it.install(&it.upstream(Templated, &[kind("Widget")]), &["--set=greeting=hi"]).ok();
         let data = it.create("Widget", "mine");
-        it.upgrade(&it.package_of(&[kind("Widget").field("colour")], &["--layout=fork"]), &[]).ok();
+        it.upgrade(&it.package_of(&[kind("Widget").field("colour")], &["--layout=wrap"]), &["--reset-values"]).ok();
         assert!(it.has_field("widgets", "colour"));
         it.helm(&["uninstall", RELEASE]).ok();
         data.survives("the move and an uninstall");
@@ -145,10 +145,11 @@ fn changing_the_location_loses_nothing() {
 fn any_release_name_installs() {
     under_both_helms("renamed", |it| {
         let first = it.package_of(&[kind("Widget")], &[]);
-        it.helm(&["install", "mine", &first, "--set=upstream.sample=Widget"]).ok();
+        it.helm(&["install", "mine", &first, "--set=sample=Widget"]).ok();
         let data = it.create("Widget", "mine");
 
         let second = it.package_of(&[kind("Widget").field("colour")], &[]);
+        it.helm(&["upgrade", "mine", &first]).ok();
         it.helm(&["upgrade", "mine", &second]).exits(1).says("invalid ownership metadata");
         it.helm(&["upgrade", "mine", &second, "--take-ownership"]).ok();
         let third = it.package_of(&[kind("Widget").field("shape"), kind("Gadget")], &[]);
@@ -225,9 +226,9 @@ fn a_release_may_use_a_field_that_is_new_in_upstreams_crds_folder() {
 #[test]
 fn a_null_in_the_packages_values_lets_a_misplaced_value_through() {
     under_both_helms("accepted-value", |it| {
-        let (chart, misplaced) = (it.package_of(&[kind("Widget")], &[]), ["--set=greeting.text=hi"]);
-        it.install(&chart, &[]).ok();
-        let data = it.create("Widget", "mine");
+        let (upstream, misplaced) = (it.upstream(Templated, &[kind("Widget")]), ["--set=greeting.text=hi"]);
+        it.install(&upstream, &[]).ok();
+        let (data, chart) = (it.create("Widget", "mine"), it.package(&upstream, &["--layout=wrap"]));
         it.upgrade(&chart, &misplaced).exits(1).says("would be ignored");
 
         let values = format!("{chart}/values.yaml");

@@ -16,7 +16,7 @@ fn a_rollback_to_before_the_move_strips_the_protection() {
         let chart = it.package_of(&[kind("Widget")], &[]);
 
         let undo = if it.is_helm4 { "--rollback-on-failure" } else { "--atomic" };
-        it.upgrade(&chart, &[undo, "--set=upstream.broken=true"]).exits(1).says("rolled back");
+        it.upgrade(&chart, &[undo, "--set=broken=true"]).exits(1).says("rolled back");
         data.survives("a failed move");
         assert!(!is_kept());
         it.upgrade(&chart, &[]).ok();
@@ -79,7 +79,7 @@ fn cleanup_on_fail_deletes_only_a_crd_that_the_failed_upgrade_created() {
         let (widget, gizmo) = (it.create("Widget", "mine"), it.create("Gizmo", "mine"));
 
         let chart = it.package_of(&[kind("Widget"), kind("Gizmo"), kind("Gadget")], &[]);
-        it.upgrade(&chart, &["--cleanup-on-fail", "--set=upstream.broken=true"]).exits(1).says("broken");
+        it.upgrade(&chart, &["--cleanup-on-fail", "--set=broken=true"]).exits(1).says("broken");
         widget.survives("the cleanup");
         gizmo.survives("the cleanup");
         eventually("the new CRD is gone", || it.crd("gadgets").is_null());

@@ -30,11 +30,12 @@ fn a_crd_that_was_replaced_relabelled_or_taken_survives_the_move() {
         it.helm(&["install", "other", &it.crds_alone(&[kind("Gizmo")]), "--take-ownership"]).ok();
 
         let chart = it.package_of(&kinds[..3], &[]);
-        let predicted = it.crdpack("preflight", &chart, &[]).exits(1).says("names another release");
-        assert_eq!(found(&predicted, "crd-deleted"), ["error gizmos", "error relics"]);
+        let predicted = it.crdpack("preflight", &chart, &[]).exits(1).says("takes it back");
+        assert_eq!(found(&predicted, "crd-deleted"), ["error relics"]);
         it.follow_advice(&it.upgrade(&chart, &[]).exits(1).says("would delete").never_says("widgets."));
         it.upgrade(&chart, it.force_conflicts()).ok();
-        assert_eq!(["widgets", "gadgets", "gizmos"].map(|plural| it.owner(plural)), [RELEASE, RELEASE, "other"]);
+        // Upstream's chart would take its template back too.
+        assert_eq!(["widgets", "gadgets", "gizmos"].map(|plural| it.owner(plural)), [RELEASE; 3]);
         it.helm(&["uninstall", RELEASE]).ok();
         data.iter().for_each(|data| data.survives("the move and an uninstall"));
     });
@@ -66,26 +67,6 @@ fn crds_that_are_written_before_the_move_do_not_hide_it() {
 }
 
 #[test]
-fn a_newer_copy_of_a_shared_crd_is_left_as_it_is() {
-    for (name, place) in [("shared-held", Templated), ("shared-watched", InFolder)] {
-        under_both_helms(name, |it| {
-            let bundle = |version| kind("Widget").annotated("example.com/bundle-version", version);
-            it.install(&it.upstream(InFolder, &[]), &[]).ok();
-            it.plane.kubectl_with(&["create"], &bundle("v1.10.0").field("colour").yaml(&it.group)).ok();
-            it.create_object("widgets", &coloured(it, "mine"));
-
-            let chart = it.package(&it.upstream(place, &[bundle("v1.9.0").field("shape")]), &["--no-strip"]);
-            let predicted = it.crdpack("preflight", &chart, &[]).ok().says("v1.10.0").never_says("crdpack apply");
-            assert_eq!(found(&predicted, "crd-downgrade"), ["warning widgets"]);
-            let refused = it.crdpack("apply", &chart, &[]).exits(1).says("mine loses spec.colour");
-            assert_eq!(found(&refused, "crd-downgrade"), ["error widgets"]);
-            it.upgrade(&chart, &["--take-ownership"]).ok();
-            assert!(it.has_field("widgets", "colour"));
-        });
-    }
-}
-
-#[test]
 fn a_field_that_stored_objects_use_is_not_dropped_in_silence() {
     under_both_helms("pruned", |it| {
         it.install(&it.package_of(&[kind("Widget").field("colour").field("shape")], &[]), &[]).ok();
@@ -93,7 +74,7 @@ fn a_field_that_stored_objects_use_is_not_dropped_in_silence() {
         it.create_object("widgets", &coloured(it, "painted"));
 
         let unused = it.package_of(&[kind("Widget").field("colour")], &[]);
-        it.crdpack("preflight", &unused, &["--strict"]).ok();
+        assert_eq!(found(&it.crdpack("preflight", &unused, &[]).ok(), "crd-data-loss"), NOTHING);
         it.upgrade(&unused, &[]).ok();
         assert!(!it.has_field("widgets", "shape"));
 
@@ -101,8 +82,8 @@ fn a_field_that_stored_objects_use_is_not_dropped_in_silence() {
         for command in ["preflight", "apply"] {
             let run = it.crdpack(command, &used, &[]).exits(1).says("/painted loses spec.colour").never_says("plain");
             assert_eq!(found(&run, "crd-data-loss"), ["error widgets"]);
-            assert_eq!(found(&run, "crd-downgrade"), NOTHING);
         }
+        it.upgrade(&used, &[]).exits(1).says("painted would lose spec.colour");
         assert!(it.has_field("widgets", "colour"));
         it.crdpack("apply", &used, &["--allow-data-loss"]).ok().says("painted");
         assert!(!it.has_field("widgets", "colour"));
@@ -127,25 +108,6 @@ fn objects_that_would_stop_validating_are_found_on_every_page() {
         );
         let run = it.crdpack("preflight", &stricter, &[]).exits(1).says("1 stored object would");
         run.says("w259 has an invalid spec.colour").never_says("hunter2");
-    });
-}
-
-#[test]
-fn an_older_package_leaves_the_crd_unless_a_value_asks() {
-    under_both_helms("backward", |it| {
-        // Neither has all the other's fields, so only the stamp can tell.
-        let older = it.package_of(&[kind("Widget").field("shape")], &[]);
-        it.install(&it.package_of(&[kind("Widget").field("colour")], &[]), &[]).ok();
-        it.create_object("widgets", &coloured(it, "mine"));
-        assert_eq!(found(&it.crdpack("preflight", &older, &[]).ok(), "crd-downgrade"), ["warning widgets"]);
-        for _ in 0..2 {
-            it.upgrade(&older, &[]).ok();
-            assert!(it.has_field("widgets", "colour"));
-        }
-        let allow = "--set=crdpack.allowDowngrade=true";
-        assert_eq!(found(&it.crdpack("preflight", &older, &[allow]).exits(1), "crd-data-loss"), ["error widgets"]);
-        it.upgrade(&older, &[allow]).ok();
-        assert!(it.has_field("widgets", "shape") && !it.has_field("widgets", "colour"));
     });
 }
 
@@ -189,7 +151,7 @@ fn a_templated_crd_without_keep_is_reported_and_cannot_leave_the_manifest() {
         let hooked = release(kind("Gadget").annotated("helm.sh/hook", "pre-install"));
         it.crdpack("preflight", &hooked, &[]).exits(1).says("makes it a hook").says("stops the upgrade");
         it.upgrade(&hooked, &[]).exits(1).says("would delete");
-        let off = ["--set=upstream.greeting=bye"];
+        let off = ["--set=greeting=bye"];
         it.follow_advice(&it.upgrade(&chart, &off).exits(1).says(&it.crd_name("gadgets")));
         it.upgrade(&chart, &off).ok();
         data.survives("turning its CRD off");

@@ -15,6 +15,7 @@ mod real_charts;
 mod scenario;
 mod search;
 mod served;
+mod stored;
 mod stub;
 mod upstream;
 mod values;

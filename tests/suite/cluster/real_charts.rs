@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::scenario::{RELEASE, Scenario, under_both_helms};
 use super::upstream::kind;
-use crate::packaging::formats::write_first_format;
+use crate::packaging::formats::{write_first_format, write_second_format};
 use crate::support::control_plane::ControlPlane;
 use crate::support::corpus::Corpus;
 use crate::support::{tools, yaml_documents};
@@ -17,7 +17,9 @@ use crate::support::{tools, yaml_documents};
 fn under_both_helms_alone(story: impl Fn(&Scenario, &Corpus)) {
     let (corpus, helms) = (
         need!(Corpus::with(&[
+            "charts/cert-manager",
             "charts/external-secrets",
+            "charts/metallb",
             "charts/kyverno",
             "charts/secrets-store",
             "charts/vault",
@@ -85,20 +87,51 @@ fn external_secrets_moves_over_with_its_data() {
         let live = it.plane.get(&["crd"])["items"].as_array().unwrap().iter().cloned().map(name_and_versions).collect();
         assert!(wanted == live && wanted.len() == 23, "the live CRDs are not those of 1.3.1");
 
-        it.upgrade(&chart, &["--set=upstream.replicaCount=2"]).ok();
-        it.upgrade(&chart, &["--cleanup-on-fail", "--set=upstream.webhook.port=0"]).exits(1);
+        it.upgrade(&chart, &["--set=replicaCount=2"]).ok();
+        it.upgrade(&chart, &["--cleanup-on-fail", "--set=webhook.port=0"]).exits(1);
         it.helm(&["rollback", RELEASE, "2"]).ok();
         it.helm(&["uninstall", RELEASE]).ok();
         it.install(&chart, &[]).ok();
         data.survives("an upgrade, a failed one, a rollback, an uninstall and a reinstall");
         assert_eq!(live_crds(it), 23);
 
-        // The control: back to upstream's own chart, then the same move without the keeper.
+        // The control: back to upstream's own chart, then the same move to a package that has no keeper.
         it.upgrade(&old, &["--reset-values"]).ok();
         data.survives("the move back");
-        it.crdpack("preflight", &chart, &["--set=crdpack.keeper=false"]).exits(1).says("its 1 object");
-        it.upgrade(&chart, &["--set=crdpack.keeper=false"]).ok();
+        it.edit_kptfile(&chart, "keeper: true", "keeper: false").ok();
+        it.crdpack("preflight", &chart, &[]).exits(1).says("its 1 object");
+        it.upgrade(&chart, &[]).ok();
         data.is_lost();
+    });
+}
+
+#[test]
+fn live_releases_move_with_their_own_values_and_name_and_no_pod_changes() {
+    under_both_helms_alone(|it, corpus| {
+        for (release, values) in [
+            ("cert-manager-v1.19.1", "installCRDs: true\nreplicaCount: 2\n"),
+            ("metallb-0.16.1", "controller: {logLevel: debug}\n"),
+            ("external-secrets-1.3.1", "podLabels: {team: platform}\ncrds: {conversion: {enabled: true}}\n"),
+        ] {
+            let (upstream, name) = (corpus.chart(release), format!("my-{}", &release[..4]));
+            it.project.write("values.yaml", values);
+            it.project.write(&format!("{release}/.keep"), "");
+            it.project.run(&["-C", release, "init", &upstream]).ok();
+            let state = || {
+                let listed = it.plane.get(&["deployments,daemonsets,crds", "-n", &it.namespace]);
+                let spec = |object: &Value| (object["metadata"]["name"].to_string(), object["spec"].clone());
+                listed["items"].as_array().unwrap().iter().map(spec).collect::<BTreeMap<_, _>>()
+            };
+            it.helm(&["install", &name, &upstream, "-f=values.yaml", "--no-hooks"]).ok();
+            let (before, crds) = (state(), live_crds(it));
+            it.helm(&["upgrade", &name, &format!("{release}/chart"), "-f=values.yaml", "--no-hooks"]).ok();
+            let after = state();
+            let changed: Vec<_> =
+                before.keys().chain(after.keys()).filter(|it| before.get(*it) != after.get(*it)).collect();
+            assert!(changed.is_empty(), "{release} changed {changed:?}");
+            it.helm(&["uninstall", &name, "--no-hooks"]).ok();
+            assert!(live_crds(it) == crds && before.len() > crds, "{release}");
+        }
     });
 }
 
@@ -141,26 +174,39 @@ fn big_bangs_eck_operator_takes_a_changed_crd_through_fluxs_steps() {
 }
 
 #[test]
-fn a_release_with_the_first_keeper_upgrades_to_the_synced_package_with_no_flag() {
-    for (name, namespace) in [("widgets", "widgets"), ("another", "elsewhere")] {
-        let (helms, plane) = (need!(tools::helms()), need!(ControlPlane::start()));
-        for helm in helms {
-            let project = plane.project().helm(&helm);
-            let helm = |args: &[&str]| project.exec(&helm, &[args, &["-n", namespace]].concat()).ok();
-            write_first_format(&project, "package");
-            helm(&["install", name, "package/chart", "--create-namespace"]);
-            let uid = || plane.get(&["crd", "widgets.example.com"])["metadata"]["uid"].take();
-            let installed = uid();
-            project.run(&["-C", "package", "sync"]).ok();
-            // The move from upstream's chart would stop for this CRD.
-            if name == "widgets" {
-                plane.kubectl_with(&["apply"], &kind("Stranger").yaml("example.com")).ok();
+fn a_release_with_either_old_keeper_upgrades_to_the_synced_package_with_no_flag() {
+    let (helms, plane) = (need!(tools::helms()), need!(ControlPlane::start()));
+    let releases = [("widgets", "widgets"), ("another", "elsewhere")];
+    for (helm, (name, namespace)) in helms.iter().flat_map(|helm| releases.map(|release| (helm, release))) {
+        for format in ["first", "wrap", "fork"] {
+            let project = plane.project().helm(helm);
+            let helm = |args: &[&str]| project.exec(helm, &[args, &["-n", namespace]].concat());
+            match format {
+                "first" => write_first_format(&project, "package"),
+                layout => write_second_format(&project, "package", layout),
             }
-            helm(&["upgrade", name, "package/chart"]);
-            assert!(helm(&["get", "manifest", name]).stdout.contains(&format!("name: crdpack.{name}.")));
-            helm(&["uninstall", name]);
-            assert!(installed.is_string() && uid() == installed);
-            plane.kubectl(&["delete", "crd", "widgets.example.com"]).ok();
+            helm(&["install", name, "package/chart", "--create-namespace"]).ok();
+            let crd = || plane.get(&["crd", "widgets.example.com"]);
+            let installed = crd();
+            project.run(&["-C", "package", "sync"]).ok();
+            plane.kubectl_with(&["apply"], &kind("Stranger").yaml("example.com")).ok();
+            let upgrade = helm(&["upgrade", name, "package/chart"]);
+            // Under another name, an old package's webhook points at nothing. Mending that is a change to the CRD.
+            if installed["spec"]["conversion"]["webhook"]["clientConfig"]["service"]["namespace"] == "widgets"
+                && name != "widgets"
+            {
+                upgrade.exits(1).says("invalid ownership metadata");
+                helm(&["upgrade", name, "package/chart", "--take-ownership"]).ok();
+                assert_eq!(crd()["spec"]["conversion"]["webhook"]["clientConfig"]["service"]["namespace"], namespace);
+            } else {
+                upgrade.ok();
+            }
+            helm(&["upgrade", name, "package/chart"]).ok();
+            helm(&["uninstall", name]).ok();
+            assert!(
+                installed["metadata"]["uid"].is_string() && crd()["metadata"]["uid"] == installed["metadata"]["uid"]
+            );
+            plane.kubectl(&["delete", "crd", "--all"]).ok();
         }
     }
 }

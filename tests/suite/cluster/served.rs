@@ -1,51 +1,9 @@
-//! The keeper tells a stale CRD by the digest of the live one, so crdpack has to know what the API server makes of a file.
-
-use std::collections::BTreeMap;
+//! The API server rewrites parts of a CRD, which neither `preflight` nor the keeper may take for a change.
 
 use serde_json::{Value, json};
 
 use super::scenario::under_helm4;
 use super::upstream::{Crds, kind};
-use crate::support::control_plane::ControlPlane;
-use crate::support::corpus::{Corpus, set_flags};
-use crate::support::{Project, tools, yaml_documents};
-
-const DIGESTS: &str = r#"apiVersion: v1
-kind: ConfigMap
-metadata: {name: digests}
-data:
-{{- range (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "").items }}
-  {{ .metadata.name }}: {{ dig "annotations" "crdpack.dev/digest" "none" .metadata }} sha256:{{ pick .spec "names" "scope" "versions" | toRawJson | sha256sum }}
-{{- end }}
-"#;
-
-/// By name, whether Helm's digest of each live CRD is the one that `apply` stamped from its file.
-fn agreement(project: &Project) -> BTreeMap<String, bool> {
-    project.write("../digests/Chart.yaml", "apiVersion: v2\nname: digests\nversion: 1.0.0\n");
-    project.write("../digests/templates/digests.yaml", DIGESTS);
-    let rendered = project.exec("helm", &["template", "../digests", "--dry-run=server"]).ok();
-    let agrees = |pair: &Value| pair.as_str().unwrap().split_once(' ').is_some_and(|(file, live)| file == live);
-    let digests = yaml_documents(&rendered.stdout).remove(0);
-    digests["data"].as_object().unwrap().iter().map(|(name, pair)| (name.clone(), agrees(pair))).collect()
-}
-
-#[test]
-fn every_corpus_crd_has_the_digest_of_its_file() {
-    let (corpus, _helm, plane) =
-        (need!(Corpus::with(&["charts/"])), need!(tools::program("helm")), need!(ControlPlane::start()));
-    let project = plane.project();
-    let mut charts = corpus.charts();
-    charts.sort_by_key(|chart| semver::Version::parse(chart.version.trim_start_matches('v')).unwrap());
-    let newest: BTreeMap<_, _> = charts.iter().filter(|it| !it.crds.is_empty()).map(|it| (&it.name, it)).collect();
-    for chart in newest.values() {
-        let flags = set_flags(chart.set_required.iter().chain(&chart.set_all_crds));
-        project.run(&[&["apply", chart.path.to_str().unwrap(), "--take-ownership"], &flags[..]].concat()).ok();
-    }
-
-    let agreement = agreement(&project);
-    let differing: Vec<_> = newest.values().flat_map(|chart| &chart.crds).filter(|name| !agreement[*name]).collect();
-    assert!(differing.is_empty() && agreement.len() > 150, "{differing:?} of {}", agreement.len());
-}
 
 #[test]
 fn what_the_api_server_rewrites_is_no_difference() {
@@ -75,9 +33,12 @@ fn what_the_api_server_rewrites_is_no_difference() {
         }
         it.crdpack("apply", &chart, &[]).ok();
 
-        let (agreement, states) = (agreement(&it.project), it.crdpack("preflight", &chart, &[]).ok().json());
-        let is_same = |crd: &Value| crd["state"] == "current" && agreement[crd["name"].as_str().unwrap()];
+        let states = it.crdpack("preflight", &chart, &[]).ok().json();
+        let is_same = |crd: &Value| crd["state"] == "current";
         let differing = fields.iter().zip(states["crds"].as_array().unwrap()).filter(|(_, crd)| !is_same(crd));
         assert_eq!(differing.map(|(field, _)| field.to_string()).collect::<Vec<_>>(), [""; 0]);
+
+        // No release owns them, so a change would stop the install.
+        it.install(&it.package(&chart, &[]), &["--skip-crds"]).ok();
     });
 }

@@ -48,13 +48,13 @@ fn extract_gives_each_crd_as_helm_renders_it() {
 }
 
 #[test]
-fn every_chart_is_wrapped_with_no_hand_edit() {
+fn a_sample_of_charts_is_wrapped_with_no_hand_edit() {
     let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
     sample(&corpus.charts(), 4).for_each(|chart| packages(chart, "wrap", &helms[0], &helms[1]));
 }
 
 #[test]
-fn the_newest_of_each_chart_is_forked_with_no_hand_edit() {
+fn a_sample_of_the_newest_charts_is_forked_with_no_hand_edit() {
     let (corpus, helms) = (need!(Corpus::with(&["charts/"])), need!(tools::helms()));
     sample(&corpus.one_release_of_each(), 3).for_each(|chart| packages(chart, "fork", &helms[1], &helms[0]));
 }
@@ -67,11 +67,9 @@ fn packages(chart: &CorpusChart, layout: &str, builder: &Path, reader: &Path) {
     let lock = project.yaml("kptfile.lock");
     for (name, crd) in lock["crds"].as_object().unwrap() {
         let is_moved = lock["files"].get(format!("chart/{}", crd["installedFrom"].as_str().unwrap())).is_some();
-        let may_stay = name.ends_with("gateway.networking.k8s.io") || init.stderr.contains("generates their CA");
-        // A fork keeps upstream's crds/ where a template reads that folder.
-        let is_read = layout == "fork"
-            && project.snapshot("chart/templates").values().any(|it| String::from_utf8_lossy(it).contains("\"crds/"));
-        assert!(is_moved || may_stay || is_read, "{name} of {path} stays: {init}");
+        let may_stay =
+            name.ends_with("gateway.networking.k8s.io") || init.stderr.contains("The keeper upgrades them from there");
+        assert!(is_moved || may_stay, "{name} of {path} stays: {init}");
     }
     let run = project.run(&["package", "--format=json", "--offline"]);
     let run = match (chart.name.as_str(), chart.version.as_str()) {

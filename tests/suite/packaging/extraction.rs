@@ -52,7 +52,7 @@ fn finds_a_switch_whatever_it_is_called() {
         ("templates/b.yaml", &behind("and .Values.bootstrap.apis .Values.withGadgets", &crd("Gadget"))),
         ("templates/c.yaml", &behind("not .Values.skipCRDs", &crd("Gizmo"))),
     ]));
-    project.run(&["init", "../upstream"]).ok().says("no longer affect them: withGadgets");
+    project.run(&["init", "../upstream", "--layout=wrap"]).ok();
     assert_eq!(
         project.yaml("chart/values.yaml"),
         json!({"upstream": {"bootstrap": {"apis": false}, "skipCRDs": true}})
@@ -66,7 +66,7 @@ fn a_switch_that_also_removes_something_needed_is_not_used() {
         ("values.yaml", "installCRDs: true\n"),
         ("templates/a.yaml", &behind(".Values.installCRDs", &format!("{}---\n{CONFIG_MAP}", crd("Widget")))),
     ]));
-    project.run(&["init", "../upstream", "--no-strip"]).ok().says("stay in place");
+    project.run(&["init", "../upstream", "--no-strip", "--layout=wrap"]).ok().says("stay in place");
     assert!(!project.path("chart/crds").exists());
     assert_eq!(
         project.yaml("kptfile.lock")["crds"]["widgets.example.com"]["installedFrom"],
@@ -93,7 +93,7 @@ fn a_crd_with_a_generated_ca_stays_with_upstream() {
 #[test]
 fn an_alias_that_would_rename_resources_is_dropped() {
     let project = need!(with_upstream(&[("templates/a.yaml", &CONFIG_MAP.replace("settings", "{{ .Chart.Name }}"))]));
-    project.run(&["init", "../upstream", "--set", "kept=1"]).ok().says("go under `demo`");
+    project.run(&["init", "../upstream", "--set", "kept=1", "--layout=wrap"]).ok().says("go under `demo:`");
     assert_eq!(project.yaml("chart/Chart.yaml")["dependencies"][0].get("alias"), None);
     assert_eq!(project.yaml("chart/values.yaml"), json!({"demo": {"kept": 1}}));
 }
@@ -177,7 +177,7 @@ fn a_chart_that_cannot_be_a_subchart_is_forked() {
     for (properties, layout) in [(json!({}), "fork"), (json!({"global": {}}), "wrap")] {
         let schema = json!({"type": "object", "additionalProperties": false, "properties": properties}).to_string();
         let project = need!(with_upstream(&[("values.schema.json", &schema), ("crds/a.yaml", &crd("Widget"))]));
-        let created = project.run(&["init", "../upstream", "--format=json"]).ok().json();
+        let created = project.run(&["init", "../upstream", "--suffix=bb", "--format=json"]).ok().json();
         assert_eq!(created["crds"], json!(["widgets.example.com"]));
         assert_eq!(project.yaml("kptfile")["layout"], layout);
         package(&project);

@@ -11,6 +11,7 @@ mod extraction;
 mod fleet;
 pub mod formats;
 mod fresh;
+mod like_upstream;
 mod memo;
 mod own_chart;
 mod render_values;
@@ -33,9 +34,11 @@ fn project() -> Option<Project> {
     Some(Project::new().helm(&tools::program("helm")?))
 }
 
-/// A synced package of the sample operator.
+/// A synced package of the sample operator: a wrapper, unless `flags` name another layout.
 fn sample(version: &str, flags: &[&str]) -> Option<Project> {
     let project = project()?;
+    let has_layout = flags.iter().any(|flag| flag.starts_with("--layout") || *flag == "--crds-only");
+    let flags = &[flags, if has_layout { &[] } else { &["--layout=wrap"] }].concat()[..];
     project
         .run(&[&["init", "widget-operator", "--repo", &sample_repository(), "--version", version], flags].concat())
         .ok();

@@ -57,10 +57,7 @@ fn set_json_and_set_file_are_helms() {
     let flags = ["--set-file=text=../text", "--set=text=lost,n=2", r#"--set-json=list=[1,{"k":"é"}],n=1"#];
     project.run(&[&["verify", "../upstream"], &flags[..]].concat()).ok();
     project.run(&[&["init", "../upstream"], &flags[..]].concat()).ok();
-    assert_eq!(
-        project.yaml("chart/values.yaml")["upstream"],
-        json!({"list": [1, {"k": "é"}], "n": 2, "text": "a,b\n"})
-    );
+    assert_eq!(project.yaml("chart/values.yaml"), json!({"list": [1, {"k": "é"}], "n": 2, "text": "a,b\n"}));
     project.run(&["verify", "--set-file=a=absent"]).exits(2).says("key=FILE");
     project.run(&["verify", "--set-json=a={"]).exits(2).says("key=JSON");
 }
@@ -72,7 +69,7 @@ fn adoption_keeps_the_values_that_it_needed() {
     project.run(&["init", "--offline", "--set=upstream.privateKey=hunter2"]).ok();
     project.run(&["sync", "--offline"]).ok();
     package(&project);
-    assert_eq!((crd_files(&project, "chart/crds").len(), holds(&project, "hunter2")), (1, vec!["kptfile".to_owned()]));
+    assert_eq!(holds(&project, "hunter2"), ["kptfile"]);
 }
 
 #[test]
@@ -107,4 +104,34 @@ fn a_chart_that_installs_its_crds_by_a_job_is_told_the_value_that_renders_them()
         .says("installs its CRDs by Job/installer")
         .says("`--set mode=template`");
     need!(upstream()).run(&["init", "../upstream", "--set", "mode=template"]).ok().says("1 CRD moved");
+}
+
+#[test]
+fn adoption_changes_the_archive_only_for_a_templated_crd_with_no_switch() {
+    let switched = behind(".Values.installCRDs", &crd("Bolt"));
+    for (file, text, is_stripped) in [
+        ("crds/a.yaml", &crd("Bolt"), false),
+        ("templates/a.yaml", &switched, false),
+        ("templates/a.yaml", &crd("Bolt"), true),
+    ] {
+        let project = need!(with_upstream(&[("values.yaml", "installCRDs: true\n"), (file, text)]));
+        need!(wrap_by_hand(&project, "{}\n"));
+        let vendored = project.snapshot("chart/charts");
+        project.run(&["init", "--offline"]).ok();
+        project.run(&["sync", "--offline"]).ok();
+        assert_eq!(project.snapshot("chart/charts") != vendored, is_stripped, "{text}");
+        project.run(&["package", "--offline", "--strict"]).ok();
+    }
+}
+
+#[test]
+fn adoption_keeps_the_copies_from_a_wrappers_template_that_reads_crds() {
+    let project = need!(with_upstream(&[("templates/a.yaml", &crd("Bolt"))]));
+    need!(wrap_by_hand(&project, "{}\n"));
+    let reader =
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {files: '{{ len (.Files.Glob \"crds/*\") }}'}\n";
+    project.write("chart/templates/schemas.yaml", reader);
+    project.run(&["init", "--offline"]).ok().says("a template reads chart/crds");
+    project.run(&["sync", "--offline"]).ok();
+    project.exec(need!(tools::program("helm")), &["template", "chart"]).ok().says("files: '0'");
 }

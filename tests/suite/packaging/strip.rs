@@ -68,7 +68,7 @@ fn every_crd_moves_and_nothing_else_changes() {
 #[test]
 fn a_kptfile_without_the_line_means_what_it_meant_and_is_told() {
     let project = need!(everywhere());
-    project.run(&["init", "../upstream", "--no-strip"]).ok();
+    project.run(&["init", "../upstream", "--no-strip", "--layout=wrap"]).ok();
     assert!(moved(&project).is_empty() && !project.read("kptfile.lock").contains("stripped"));
     project.run(&["verify"]).ok().says("add `strip: true` under `crds:`");
     project.replace("kptfile", "crds:\n", "crds:\n  strip: true\n");
@@ -82,7 +82,7 @@ fn a_clean_switch_leaves_the_archive_untouched() {
         ("values.yaml", "installCRDs: true\n"),
         ("templates/a.yaml", &behind(".Values.installCRDs", &crd("Bolt")))
     ]));
-    project.run(&["init", "../upstream"]).ok();
+    project.run(&["init", "../upstream", "--layout=wrap"]).ok();
     let lock = project.yaml("kptfile.lock");
     assert_eq!((moved(&project), &lock["files"][ARCHIVE]), (vec!["bolt".to_owned()], &lock["upstream"]["sha256"]));
 }
@@ -93,7 +93,7 @@ fn the_archive_is_reproducible_recorded_and_builds_in_a_fresh_clone() {
     let helm = need!(tools::program("helm"));
     project.exec(&helm, &["package", "../upstream", "-d", "../repository"]).ok();
     let source = project.path("../repository/demo-1.0.0.tgz");
-    [&project, &again].iter().for_each(|it| drop(it.run(&["init", source.to_str().unwrap()]).ok()));
+    [&project, &again].iter().for_each(|it| drop(it.run(&["init", source.to_str().unwrap(), "--layout=wrap"]).ok()));
     assert!(project.snapshot("") == again.snapshot(""));
 
     let lock = project.yaml("kptfile.lock");
@@ -120,7 +120,7 @@ fn the_archive_is_reproducible_recorded_and_builds_in_a_fresh_clone() {
 fn with_the_original_archive_back_the_chart_refuses_to_render_until_sync() {
     let (project, helms) = (need!(everywhere()), need!(tools::helms()));
     project.exec(&helms[0], &["package", "../upstream", "-d", "../repository"]).ok();
-    project.run(&["init", "../repository/demo-1.0.0.tgz"]).ok();
+    project.run(&["init", "../repository/demo-1.0.0.tgz", "--layout=wrap"]).ok();
     let before = project.snapshot("");
     std::fs::copy(project.path("../repository/demo-1.0.0.tgz"), project.path(ARCHIVE)).unwrap();
     for helm in &helms {
@@ -138,7 +138,7 @@ fn a_bump_follows_renovate_though_the_stripped_archive_is_gone() {
         project.exec(&helm, &["package", "../upstream", "--version", version, "-d", "../repository"]).ok();
     }
     project.exec(&helm, &["repo", "index", "../repository"]).ok();
-    project.run(&["init", "demo", "--repo", "../repository", "--version=1.0.0"]).ok();
+    project.run(&["init", "demo", "--repo", "../repository", "--version=1.0.0", "--layout=wrap"]).ok();
     project.replace("chart/Chart.yaml", "    version: 1.0.0", "    version: 1.1.0");
     std::fs::remove_file(project.path(ARCHIVE)).unwrap();
     std::fs::copy(project.path("../repository/demo-1.1.0.tgz"), project.path("chart/charts/demo-1.1.0.tgz")).unwrap();
@@ -147,31 +147,29 @@ fn a_bump_follows_renovate_though_the_stripped_archive_is_gone() {
 }
 
 #[test]
-fn a_hook_that_reads_the_crd_files_still_has_them() {
-    let reader = format!("{MAP}data:\n{{{{ (.Files.Glob \"crds/*.yaml\").AsConfig | indent 2 }}}}\n");
+fn an_edit_that_changes_another_object_in_some_profile_is_refused() {
+    let files = "{{ (get $ (print \"Fi\" \"les\")).Get (print \"crd\" \"s/a.yaml\") | len }}";
+    let reader = behind(".Values.hook", &format!("{MAP}data: {{size: '{files}'}}\n"));
     let project = need!(with_upstream(&[("crds/a.yaml", &crd("Bolt")), ("templates/hook.yaml", &reader)]));
-    project.run(&["init", "../upstream"]).ok();
-    let objects = rendered(&project, &need!(tools::program("helm")), "chart", &[]);
-    assert_eq!((moved(&project), crd_names(&objects).len()), (vec!["bolt".to_owned()], 1));
-    assert!(
-        objects.iter().any(|it| it["data"]["a.yaml"].as_str().is_some_and(|text| text.trim() == crd("Bolt").trim()))
-    );
+    project.run(&["init", "../upstream", "--layout=wrap"]).ok();
+    assert_eq!(moved(&project), ["bolt"]);
+    project.write("kptfile", project.read("kptfile") + "profiles: {hook: {values: {upstream: {hook: true}}}}\n");
+    project.run(&["sync"]).exits(2).says("would change ConfigMap/settings").says("in-place");
+    project.replace("kptfile", "location: chart", "location: in-place");
+    project.run(&["sync"]).ok();
 }
 
 #[test]
-fn an_edit_that_changes_another_object_in_some_profile_is_not_made() {
-    let reader = behind(
-        ".Values.hook",
-        &format!("{MAP}data: {{size: '{{{{ .Files.Get (print \"crd\" \"s/a.yaml\") | len }}}}'}}\n"),
-    );
-    let files =
-        [("crds/a.yaml", &crd("Bolt")[..]), ("templates/hook.yaml", &reader), ("templates/cog.yaml", &crd("Cog"))];
-    let project = need!(with_upstream(&files));
+fn without_a_keeper_a_template_gives_up_only_the_crds_that_have_a_copy() {
+    let template = format!("{}---\n{}---\n{MAP}", crd("Bolt"), behind(".Values.cogs", &crd("Cog")));
+    let project = need!(with_upstream(&[("templates/a.yaml", &template)]));
     project.run(&["init", "../upstream"]).ok();
-    assert_eq!(moved(&project), ["bolt", "cog"]);
-    project.write("kptfile", project.read("kptfile") + "profiles: {hook: {values: {upstream: {hook: true}}}}\n");
-    project.run(&["sync"]).ok().says("that would change ConfigMap/settings");
-    assert_eq!(moved(&project), ["cog"]);
+    project.replace("kptfile", "keeper: true", "keeper: false");
+    project.run(&["sync"]).ok();
+    assert!(!project.path("chart/templates/crdpack-keeper.yaml").exists());
+    let objects = rendered(&project, &need!(tools::program("helm")), "chart", &["--set=cogs=true"]);
+    assert_eq!(crd_names(&objects), ["bolts.example.com", "cogs.example.com"]);
+    assert_eq!(other_names(&objects), ["settings"]);
 }
 
 #[test]
@@ -184,9 +182,10 @@ fn a_crd_with_a_generated_ca_stays_templated_and_is_protected() {
     assert_eq!(moved(&project), ["cog"]);
     let objects = rendered(&project, &need!(tools::program("helm")), "chart", &[]);
     let bolt = objects.iter().find(|it| it["metadata"]["name"] == "bolts.example.com").unwrap();
+    let annotations = &bolt["metadata"]["annotations"];
     assert_eq!(
-        bolt["metadata"]["annotations"],
-        json!({"argocd.argoproj.io/sync-options": "Prune=false", "helm.sh/resource-policy": "keep"})
+        [&annotations["argocd.argoproj.io/sync-options"], &annotations["helm.sh/resource-policy"]],
+        ["Prune=false", "keep"]
     );
 }
 

@@ -25,7 +25,7 @@ fn with_dependencies(project: &Project, entries: &str) {
 fn a_switch_that_is_a_string_stays_one() {
     let template = behind(r#"eq .Values.installCRDs "true""#, &crd("Widget"));
     let project = need!(with_upstream(&[("values.yaml", "installCRDs: \"false\"\n"), ("templates/a.yaml", &template)]));
-    project.run(&["init", "../upstream"]).ok().says("which adds 1 CRD: widgets.example.com");
+    project.run(&["init", "../upstream", "--layout=wrap"]).ok().says("which adds 1 CRD: widgets.example.com");
     assert_eq!(crd_files(&project, "chart/crds"), ["widgets.example.com"]);
     assert_eq!(project.yaml("chart/values.yaml")["upstream"]["installCRDs"], "false");
     project.run(&["verify", "--set-string=upstream.installCRDs=true"]).exits(1).says("crd-duplicate");
@@ -36,9 +36,10 @@ fn a_tag_is_a_switch_at_the_top_of_a_wrapper() {
     let helms = need!(tools::helms());
     for default in ["true", "false"] {
         let project = need!(with_upstream(&[("values.yaml", &format!("tags: {{crds: {default}}}\n"))]));
-        with_subchart(&project, "apis", &["Widget"]);
+        with_subchart(&project, "apis", &[]);
+        project.write("../upstream/charts/apis/templates/a.yaml", crd("Widget"));
         with_dependencies(&project, "{name: apis, version: 1.0.0, tags: [crds]}");
-        project.run(&["init", "../upstream"]).ok().says("tags.crds=false turns off");
+        project.run(&["init", "../upstream", "--layout=wrap"]).ok().says("tags.crds=false turns off");
         assert_eq!(crd_files(&project, "chart/crds"), ["widgets.example.com"]);
         project.run(&["package", "--strict"]).ok();
         for helm in &helms {
@@ -72,23 +73,39 @@ fn only_crds_of_the_charts_own_domain_are_turned_on() {
 }
 
 #[test]
-fn a_crd_that_comes_with_a_feature_is_missed_by_the_profile_that_needs_it() {
+fn a_features_crd_comes_with_it_though_the_switch_is_off() {
     let project = need!(with_upstream(&[
-        ("values.yaml", "installCRDs: true\ngadgets: false\nreplicas: 1\n"),
+        ("values.yaml", "installCRDs: true\ngadgets: false\n"),
         ("templates/widget.yaml", &behind(".Values.installCRDs", &crd("Widget"))),
         ("templates/gadget.yaml", &behind("and .Values.installCRDs .Values.gadgets", &crd("Gadget"))),
         ("templates/feature.yaml", &behind(".Values.gadgets", &config_map("gadgets", "a: b"))),
     ]));
-    project.run(&["init", "../upstream"]).ok().says("left out the CRDs of templates/gadget.yaml");
-    project.run(&["verify", "--set=upstream.replicas=2"]).ok();
-    project.write("kptfile", project.read("kptfile") + "profiles:\n  all: {values: {upstream: {gadgets: true}}}\n");
-    let missed = project.run(&["package", "--format=json"]).exits(1).findings("crd-drift");
-    assert_eq!(missed[0]["object"], "CustomResourceDefinition/gadgets.example.com");
+    project.run(&["init", "../upstream", "--layout=wrap"]).ok().says("no CRD from templates/gadget.yaml");
+    assert_eq!(project.yaml("chart/values.yaml")["upstream"]["installCRDs"], false);
+    for helm in need!(tools::helms()) {
+        assert_eq!(crd_names(&rendered(&project, &helm, "chart", &[])), ["widgets.example.com"]);
+        assert_eq!(crd_names(&rendered(&project, &helm, "chart", &["--set=upstream.gadgets=true"])).len(), 2);
+    }
 
     project.replace("kptfile", "    installCRDs: true\n", "    installCRDs: true\n    gadgets: true\n");
     project.run(&["sync"]).ok().never_says("warning");
     assert_eq!(crd_files(&project, "chart/crds"), ["gadgets.example.com", "widgets.example.com"]);
     project.run(&["package"]).ok();
+}
+
+#[test]
+fn a_switch_that_other_values_could_make_gate_more_is_not_used() {
+    let optional = behind("and .Values.installCRDs .Values.more", &config_map("more", "a: b"));
+    for (condition, other) in [(".Values.installCRDs", &optional[..]), ("or .Values.installCRDs .Values.legacy", "")] {
+        let project = need!(with_upstream(&[
+            ("values.yaml", "installCRDs: true\n"),
+            ("templates/widget.yaml", &behind(condition, &crd("Widget"))),
+            ("templates/other.yaml", other),
+        ]));
+        project.run(&["init", "../upstream", "--layout=wrap"]).ok();
+        assert!(project.yaml("kptfile")["crds"]["disable"].is_null(), "{condition}");
+        assert_eq!(crd_files(&project, "chart/crds"), ["widgets.example.com"]);
+    }
 }
 
 #[test]
@@ -123,18 +140,24 @@ fn the_apis_that_a_chart_requires_are_kept() {
 }
 
 #[test]
-fn the_alias_shows_in_as_little_as_it_can() {
-    let data = "app: {{ .Values.nameOverride | default .Chart.Name }}\n  operator: {{ .Chart.Name }}";
-    let project = need!(with_upstream(&[("templates/a.yaml", &config_map("fixed", data))]));
-    project.run(&["init", "../upstream"]).ok().says("replaces the chart's name in data.operator");
-    assert_eq!(project.yaml("chart/values.yaml")["upstream"]["nameOverride"], "demo");
+fn a_wrapper_gets_the_alias_only_if_no_values_could_show_it() {
+    let name = config_map("fixed", "app: {{ .Values.nameOverride | default .Chart.Name }}");
+    let optional = behind(".Values.persistence", &config_map("'{{ .Chart.Name }}'", "a: b"));
+    for (other, flag, key) in
+        [("", "--layout=wrap", "upstream"), (&optional, "--layout=wrap", "demo"), (&optional, "--alias=inner", "inner")]
+    {
+        let project = need!(with_upstream(&[("templates/a.yaml", &name), ("templates/b.yaml", other)]));
+        let run = project.run(&["init", "../upstream", flag]).ok().says(&format!("go under `{key}:`"));
+        assert_eq!(run.stderr.contains("templates/b.yaml"), !other.is_empty(), "{run}");
+        assert_eq!(project.yaml("chart/values.yaml")[key]["nameOverride"] == "demo", key != "demo");
+    }
 }
 
 #[test]
 fn set_string_wins_over_set_in_either_order() {
     let project = need!(with_upstream(&[("templates/a.yaml", "")]));
     project.run(&["init", "../upstream", "--set-string=a=1", "--set=a=2,b=2", "--set-string=b=1"]).ok();
-    assert_eq!(project.yaml("chart/values.yaml")["upstream"], serde_json::json!({"a": "1", "b": "1"}));
+    assert_eq!(project.yaml("chart/values.yaml"), serde_json::json!({"a": "1", "b": "1"}));
 }
 
 #[test]
@@ -142,6 +165,6 @@ fn a_second_copy_of_a_shipped_crd_is_not_called_left_out() {
     for (kind, is_left_out) in [("Widget", false), ("Gadget", true)] {
         let old = behind(r#"semverCompare "<1.16" .Capabilities.KubeVersion.Version"#, &crd(kind));
         let project = need!(with_upstream(&[("templates/new.yaml", &crd("Widget")), ("templates/old.yaml", &old)]));
-        assert_eq!(project.run(&["init", "../upstream"]).ok().stderr.contains("left out"), is_left_out);
+        assert_eq!(project.run(&["init", "../upstream"]).ok().stderr.contains("no CRD from"), is_left_out);
     }
 }

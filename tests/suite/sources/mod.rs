@@ -120,7 +120,7 @@ fn repository(releases: &[Release]) -> Server {
 
 /// `init` of demo 1.0.0.
 fn init(project: &Project, server: &Server, flags: &[&str]) -> Run {
-    project.run(&[&["init", "demo", "--repo", &server.url(""), "--version", "1.0.0"], flags].concat())
+    project.run(&[&["init", "demo", "--repo", &server.url(""), "--version", "1.0.0", "--layout=wrap"], flags].concat())
 }
 
 fn pin(project: &Project) -> Value {

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::fleet::{Fleet, object, row, verdicts, widget_crd, write_chart};
-use crate::packaging::formats::write_first_format;
 use crate::support::tools;
 
 /// With a package in `widgets`, which no HelmRelease names yet.
@@ -11,7 +10,8 @@ fn with_widgets() -> Option<Fleet> {
     let fleet = Fleet::new()?;
     let upstream = tools::repository().join("tests/charts/widget-operator");
     fleet.project.write("widgets/.keep", "");
-    let init = ["-C", "widgets", "init", upstream.to_str().unwrap(), "--name=widgets", "--namespace=widgets"];
+    let init =
+        ["-C", "widgets", "init", upstream.to_str().unwrap(), "--name=widgets", "--namespace=widgets", "--layout=wrap"];
     fleet.project.run(&init).ok();
     Some(fleet)
 }
@@ -28,7 +28,6 @@ fn the_keeper_upgrades_crds_under_the_name_that_flux_picks() {
     let mut fleet = need!(with_widgets());
     let strict = json!({"disableTakeOwnership": true});
     deploy(&mut fleet, "named", "widgets", json!({"releaseName": "widgets", "upgrade": strict}));
-    deploy(&mut fleet, "lenient", "widgets", json!({"values": {"crdpack": {"allowStale": true}}}));
     deploy(&mut fleet, "prefixed", "widgets", json!({}));
     deploy(&mut fleet, "skipping", "widgets", json!({"upgrade": {"crds": "Skip"}}));
     deploy(&mut fleet, "strict", "widgets", json!({"upgrade": strict}));
@@ -54,46 +53,26 @@ fn an_entry_under_another_name_has_kptfile_follow() {
 }
 
 #[test]
-fn an_old_keeper_stops_flux_under_another_name_until_a_sync() {
-    let mut fleet = need!(Fleet::new());
-    write_first_format(&fleet.project, "old");
-    deploy(&mut fleet, "named", "old", json!({"releaseName": "widgets"}));
-    deploy(&mut fleet, "prefixed", "old", json!({}));
-    deploy(&mut fleet, "replacing", "old", json!({"upgrade": {"crds": "CreateReplace"}}));
-    let run = fleet.verify(&[]).exits(1).says("run `crdpack sync` in the package").never_says("CreateReplace");
-    assert_eq!(verdicts(&run, "crd-no-upgrade-path"), ["prefixed error"]);
-    fleet.project.run(&["entry", "old", "--name=other"]).ok().says("an old one").never_says("CreateReplace");
-    fleet.project.run(&["entry", "old", "--name=widgets"]).ok().never_says("an old one");
-
-    fleet.project.run(&["-C", "old", "sync"]).ok();
-    assert_eq!(verdicts(&fleet.verify(&[]), "crd-no-upgrade-path"), [""; 0]);
-}
-
-#[test]
-fn a_keeper_that_only_watches_stops_flux_unless_flux_applies_the_crds() {
+fn crds_that_stay_in_place_are_left_old_unless_flux_applies_them() {
     let mut fleet = need!(Fleet::new());
     write_chart(&fleet.project, "upstream", "cogs", &[("crds/w.yaml", &widget_crd())]);
     fleet.project.write("cogs/.keep", "");
-    fleet.project.run(&["-C", "cogs", "init", "../upstream", "--no-strip"]).ok();
+    fleet.project.run(&["-C", "cogs", "init", "../upstream", "--location=in-place"]).ok();
     for (name, spec) in [
         ("client-side", json!({"upgrade": {"serverSideApply": "disabled"}})),
         ("default", json!({})),
-        ("lenient", json!({"upgrade": {"crds": "Skip"}, "values": {"crdpack": {"allowStale": true}}})),
         ("replacing", json!({"upgrade": {"crds": "CreateReplace"}})),
         ("server-side", json!({"upgrade": {"serverSideApply": "enabled"}})),
         ("skipping", json!({"upgrade": {"crds": "Skip", "serverSideApply": "enabled"}})),
     ] {
         deploy(&mut fleet, name, "cogs", spec);
     }
-    let run = fleet.verify(&[]).exits(1).says("`spec.upgrade.crds: CreateReplace` in the HelmRelease platform/default");
-    assert_eq!(
-        verdicts(&run, "crd-no-upgrade-path"),
-        ["client-side error", "default error", "lenient warning", "skipping error"]
-    );
+    let run = fleet.verify(&[]).says("`spec.upgrade.crds: CreateReplace` in the HelmRelease platform/default");
+    assert_eq!(verdicts(&run, "crd-no-upgrade-path"), ["client-side warning", "default warning", "skipping warning"]);
     let depends_on_install = |finding: &Value| finding["details"].to_string().contains("server-side apply");
     assert_eq!(
         Vec::from_iter(run.findings("crd-no-upgrade-path").iter().map(depends_on_install)),
-        [false, true, false, false]
+        [false, true, false]
     );
     fleet.project.run(&["entry", "cogs"]).ok().says("crds: CreateReplace");
 }
