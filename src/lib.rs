@@ -15,7 +15,7 @@
 //! | `cluster` | The only code that talks to an API server |
 //! | `health` | Status contracts, as a verdict, Lua or CEL |
 //! | `merge` | Carrying local edits across an upstream release |
-//! | `memo`, `render` | Results kept in the cache; the only code that runs Helm and kustomize |
+//! | `memo`, `render` | Results kept in the cache; the only code that runs Helm, kustomize and helmfile |
 //! | `flux`, `argocd`, `deployment` | What Flux and Argo CD make of their objects; a release as any deployer describes it |
 //! | `crd` | Normalising, validating and comparing CRDs, and the keeper |
 //! | `source` | Fetching and pinning, one file a kind of source |

@@ -33,5 +33,9 @@ pub const YAML_ALIAS_BYTES: usize = 32 * MIB as usize;
 pub const RENDER_BYTES: u64 = 200 * MIB;
 /// About how many values the CEL rules of one object may copy.
 pub const CEL_WORK: usize = 5_000_000;
+/// What one ApplicationSet may generate.
+pub const APPLICATIONS: usize = 1_000;
+/// How often its generators may run, since a matrix runs its second for each result of its first.
+pub const GENERATOR_RUNS: usize = 5_000;
 /// One run of Helm, unless `CRDPACK_HELM_TIMEOUT` gives other seconds.
 pub const HELM_TIME: Duration = Duration::from_secs(300);

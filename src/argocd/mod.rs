@@ -1,21 +1,31 @@
 //! What Argo CD makes of an Application, by the rules of its repo-server and its sync engine. No I/O.
 
+mod application_set;
+mod glob;
+mod kustomize;
+mod revision;
 mod source;
 mod values;
 
 use std::ops::Deref;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+pub use application_set::{ApplicationSet, Environment};
+pub use revision::Revision;
 pub use source::{Source, Tool};
 pub use values::{FileRef, FoundFile};
 
 use crate::crd::ARGO_SYNC_OPTIONS;
-use crate::deployment::{Key, stated};
+use crate::deployment::{Controller, CrdUpgrade, Deployment, Key, stated};
 use crate::kube::{Lookup, Object};
 
 pub const GROUP: &str = "argoproj.io";
 pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
+/// A file of a plain folder that has this text is not applied.
+pub const SKIP_FILE: &str = "+argocd:skip-file-rendering";
+const LOCAL_CLUSTER: &str = "in-cluster";
+const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
 const HOOK: &str = "argocd.argoproj.io/hook";
 
 #[derive(Debug, Clone, Copy)]
@@ -54,11 +64,33 @@ impl<'a> Application<'a> {
     pub fn remote_cluster(self) -> Option<Key<'a>> {
         let destination = &self.0.spec()["destination"];
         let name = stated(&destination["server"]).or(stated(&destination["name"]))?.trim_end_matches('/');
-        (!matches!(name, "https://kubernetes.default.svc" | "in-cluster")).then_some(Key { namespace: "", name })
+        (!matches!(name, LOCAL_SERVER | LOCAL_CLUSTER)).then_some(Key { namespace: "", name })
     }
 
     pub fn has_sync_option(self, option: &str) -> bool {
         self.spec()["syncPolicy"]["syncOptions"].texts().any(|it| it == option)
+    }
+
+    pub fn is_client_side(self) -> bool {
+        !["ServerSideApply=true", "Replace=true"].iter().any(|option| self.has_sync_option(option))
+    }
+
+    /// How it deploys a chart, unless a source says otherwise.
+    pub fn deployment(self) -> Deployment<'a> {
+        Deployment {
+            object: self.0,
+            controller: Controller::ArgoCd { is_client_side: self.is_client_side() },
+            release_name: self.name().to_owned(),
+            namespace: self.destination_namespace(),
+            storage_namespace: self.destination_namespace(),
+            remote_cluster: self.remote_cluster(),
+            depends_on: Vec::new(),
+            comes_after: Vec::new(),
+            installs_crds: true,
+            crd_upgrade: CrdUpgrade::Overwrites,
+            takes_ownership_at_install: !self.has_sync_option("FailOnSharedResource=true"),
+            takes_ownership_at_upgrade: !self.has_sync_option("FailOnSharedResource=true"),
+        }
     }
 
     /// The Namespace that `CreateNamespace=true` makes.
@@ -88,5 +120,14 @@ pub fn applies(object: &Object) -> bool {
     match object.annotation(HOOK) {
         Some(hook) => hook != "Skip",
         None => !object.is_hook() || object.hooks().any(runs),
+    }
+}
+
+/// Whether Go cannot tell it from a setting that is absent.
+fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.values().all(is_zero),
+        Value::Array(items) => items.is_empty(),
+        other => other.is_null() || *other == false || *other == "",
     }
 }

@@ -1,12 +1,12 @@
 //! One source of an Application: what builds it, where its files are, and the release that it names.
 
-use serde_json::{Value, json};
+use anyhow::{Result, bail};
+use serde_json::Value;
 
-use super::Application;
-use crate::deployment::{
-    ANY_VERSION, ChartSource, Controller, CrdUpgrade, Deployment, GitPath, TagRange, plain_path, stated,
-};
-use crate::kube::{Lookup, images};
+use super::{Application, Revision, glob, is_zero};
+use crate::deployment::{ChartSource, CrdUpgrade, Deployment, GitPath, plain_path, stated};
+use crate::error::problem;
+use crate::kube::Lookup;
 use crate::source::SourceSpec;
 
 #[derive(Debug, Clone, Copy)]
@@ -27,21 +27,36 @@ pub enum Tool {
     Nothing,
 }
 
+const TOOLS: [(&str, Tool); 4] =
+    [("plugin", Tool::Plugin), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize), ("directory", Tool::Directory)];
+
 impl<'a> Source<'a> {
     /// None where the files in its folder decide.
-    pub fn tool(self) -> Option<Tool> {
+    pub fn tool(self) -> Result<Option<Tool>> {
         let has_chart = stated(&self.spec["chart"]).is_some();
         if !has_chart && stated(&self.spec["path"]).is_none() && stated(&self.spec["ref"]).is_some() {
-            return Some(Tool::Nothing);
+            return Ok(Some(Tool::Nothing));
         }
-        let keys = [
-            ("plugin", Tool::Plugin),
-            ("helm", Tool::Helm),
-            ("kustomize", Tool::Kustomize),
-            ("directory", Tool::Directory),
-        ];
-        let named = keys.into_iter().find(|(key, _)| self.spec[key].is_object()).map(|(_, tool)| tool);
-        named.or(has_chart.then_some(Tool::Helm))
+        // Argo CD drops settings that are empty, other than a plugin's.
+        let is_set = |key: &str| self.spec[key].is_object() && (key == "plugin" || !is_zero(&self.spec[key]));
+        match TOOLS.into_iter().filter(|(key, _)| is_set(key)).collect::<Vec<_>>()[..] {
+            [] => Ok(has_chart.then_some(Tool::Helm)),
+            [(_, tool)] => Ok(Some(tool)),
+            [(one, _), (other, _), ..] => bail!(problem(
+                format!("a source has both `{one}` and `{other}`, which Argo CD refuses"),
+                "keep the one that builds it"
+            )),
+        }
+    }
+
+    /// For a folder that is not at hand.
+    pub fn likely_tool(self) -> Tool {
+        TOOLS.into_iter().find(|(key, _)| self.spec[key].is_object()).map_or(Tool::Helm, |(_, tool)| tool)
+    }
+
+    /// The files of its folder that override its settings; the later wins.
+    pub fn override_files(self) -> [String; 2] {
+        [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", self.application.name())]
     }
 
     pub fn url(self) -> &'a str {
@@ -62,29 +77,16 @@ impl<'a> Source<'a> {
 
     /// A path of its repository, unless `targetRevision` pins a commit, a tag or a range of tags.
     pub fn git_path(self, path: &str) -> Option<GitPath> {
-        let is_pinned = self.revision().is_some_and(|revision| {
-            let is_commit = revision.len() >= 7 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-            let is_version = revision.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
-            is_commit
-                || is_range(revision)
-                || revision.starts_with("refs/tags/")
-                || (is_version && revision.contains('.'))
-        });
-        (self.is_git() && !is_pinned).then(|| GitPath { url: Some(self.url().to_owned()), path: path.to_owned() })
+        if self.is_git() { self.git_revision().git_path(path) } else { None }
     }
 
     /// A folder of its git repository, at its revision.
     pub fn in_git(self, folder: &str) -> ChartSource {
-        let tags =
-            self.revision().filter(|it| is_range(it)).map(|range| TagRange { range: range.into(), filter: None });
-        let spec = SourceSpec {
-            git: Some(self.url().to_owned()),
-            directory: Some(folder.to_owned()).filter(|folder| !folder.is_empty()),
-            git_ref: self.revision().filter(|_| tags.is_none()).map(str::to_owned),
-            version: Some(ANY_VERSION.to_owned()),
-            ..SourceSpec::default()
-        };
-        ChartSource { spec, tags, ..ChartSource::default() }
+        self.git_revision().folder(folder)
+    }
+
+    fn git_revision(self) -> Revision<'a> {
+        Revision { url: self.url(), name: self.revision(), tag_prefix: self.spec["tagPrefix"].text() }
     }
 
     /// A Helm repository with no scheme is an OCI registry. An `oci://` URL names the chart itself.
@@ -116,62 +118,23 @@ impl<'a> Source<'a> {
     }
 
     pub fn deployment(self) -> Deployment<'a> {
-        let application = self.application;
-        let is_client_side = !["ServerSideApply=true", "Replace=true"].iter().any(|it| application.has_sync_option(it));
-        let installs_crds = self.spec["helm"]["skipCrds"] != true;
-        Deployment {
-            object: application.0,
-            controller: Controller::ArgoCd { is_client_side },
-            release_name: stated(&self.spec["helm"]["releaseName"]).unwrap_or(application.name()).to_owned(),
-            namespace: application.destination_namespace(),
-            storage_namespace: application.destination_namespace(),
-            remote_cluster: application.remote_cluster(),
-            depends_on: Vec::new(),
-            comes_after: Vec::new(),
-            installs_crds,
-            crd_upgrade: if installs_crds { CrdUpgrade::Overwrites } else { CrdUpgrade::Skips },
-            takes_ownership_at_install: !application.has_sync_option("FailOnSharedResource=true"),
-            takes_ownership_at_upgrade: !application.has_sync_option("FailOnSharedResource=true"),
+        let mut deployment = self.application.deployment();
+        if let Some(name) = stated(&self.spec["helm"]["releaseName"]) {
+            name.clone_into(&mut deployment.release_name);
         }
-    }
-
-    /// What it adds to the folder's kustomization, in kustomize's words.
-    pub fn kustomize_settings(self) -> Value {
-        let (given, mut settings) = (&self.spec["kustomize"], json!({}));
-        for key in ["namespace", "namePrefix", "nameSuffix", "commonAnnotations", "patches", "components"] {
-            if let Some(value) = given.get(key).filter(|value| !value.is_null()) {
-                settings[key] = value.clone();
-            }
+        if self.spec["helm"]["skipCrds"] == true {
+            deployment.installs_crds = false;
+            deployment.crd_upgrade = CrdUpgrade::Skips;
         }
-        if given["commonLabels"].is_object() {
-            let in_selectors = given["labelWithoutSelector"] != true;
-            settings["labels"] = json!([{"pairs": given["commonLabels"], "includeSelectors": in_selectors}]);
-        }
-        let image = |written: &str| {
-            let (old, new) = written.split_once('=').unwrap_or((written, written));
-            let (old, new) = (images::Name::parse(old), images::Name::parse(new));
-            json!({"name": old.repository, "newName": new.repository, "newTag": new.tag, "digest": new.digest})
-        };
-        if given["images"].is_array() {
-            settings["images"] = given["images"].texts().map(image).collect();
-        }
-        settings
+        deployment
     }
 
     /// Whether a source of plain files takes the one at this path within its folder.
     pub fn includes(self, path: &str) -> bool {
         let directory = &self.spec["directory"];
-        let matches = |key: &str| {
-            let patterns = stated(&directory[key])?;
-            let mut patterns = patterns.trim_start_matches('{').trim_end_matches('}').split(',');
-            Some(patterns.any(|pattern| crate::text::glob_matches(pattern, path)))
-        };
+        let matches = |key: &str| stated(&directory[key]).map(|pattern| glob::matches(pattern, path));
         (directory["recurse"] == true || !path.contains('/'))
             && matches("exclude") != Some(true)
             && matches("include") != Some(false)
     }
-}
-
-fn is_range(revision: &str) -> bool {
-    revision.contains(['*', '^', '~', '<', '>', '=', ' ', '|']) || revision.ends_with(".x")
 }

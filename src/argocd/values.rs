@@ -32,7 +32,7 @@ impl<'a> Source<'a> {
     /// Its `helm` settings, under those of the `.argocd-source` files beside the chart.
     pub fn helm_settings(self, chart: &Chart) -> Result<Value, Obstacle> {
         let mut helm = values::merged([&self.spec["helm"]]);
-        for name in [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", self.application.name())] {
+        for name in self.override_files() {
             let Some(bytes) = chart.files().get(&name) else { continue };
             let file = values::parse(bytes).with_context(|| format!("cannot read {name}")).map_err(Obstacle::Fatal)?;
             if ["releaseName", "namespace"].iter().any(|key| file["helm"].get(key).is_some_and(|it| *it != helm[key])) {
@@ -56,7 +56,7 @@ impl<'a> Source<'a> {
         let mut layers = self.value_files(helm, read)?;
         let inline = match &helm["valuesObject"] {
             Value::Null => parsed(helm["values"].text().as_bytes(), "the Application's `values`")?,
-            object => layer("the Application's `valuesObject`", values::merged([object])),
+            object => Layer::new("the Application's `valuesObject`", values::merged([object])),
         };
         layers.push(inline);
         let (mut merged, mut alone) = (values::merged(layers.iter().map(|layer| &layer.values)), json!({}));
@@ -66,7 +66,7 @@ impl<'a> Source<'a> {
                 set.map_err(Obstacle::Fatal)?;
             }
         }
-        layers.push(layer("the Application's parameters", alone));
+        layers.push(Layer::new("the Application's parameters", alone));
         Ok(Values { merged, layers })
     }
 
@@ -141,7 +141,7 @@ impl<'a> Source<'a> {
     }
 
     /// Argo CD's build environment. Any other variable is empty, and `$$` is a dollar sign.
-    fn expand(self, text: &str) -> String {
+    pub(super) fn expand(self, text: &str) -> String {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$(?:\{([^}]*)\}|(\$|[0-9]|[A-Za-z0-9_]+))"));
         let value = |found: &Captures<'_>| match found.get(1).or(found.get(2)).map_or("", |name| name.as_str()) {
             "$" => "$".to_owned(),
@@ -159,13 +159,9 @@ impl<'a> Source<'a> {
     }
 }
 
-fn layer(source: &str, values: Value) -> Layer {
-    Layer { source: source.to_owned(), is_secret: false, has_unread_documents: false, values }
-}
-
 fn parsed(bytes: &[u8], source: &str) -> Result<Layer, Obstacle> {
     let values = values::parse(bytes).with_context(|| format!("Helm cannot use {source}")).help("correct its YAML");
-    Ok(layer(source, values.map_err(Obstacle::Fatal)?))
+    Ok(Layer::new(source, values.map_err(Obstacle::Fatal)?))
 }
 
 fn missing(written: &str, help: &str) -> Obstacle {

@@ -38,9 +38,12 @@ impl Command {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Umbrellas")]
 pub struct UmbrellaFlags {
-    /// Take each Flux HelmRelease and Argo CD Application of a chart, a file or a folder, as it will be deployed
+    /// Take each release of a chart, a file or a folder, as Flux, Argo CD, kustomize or helmfile will deploy it
     #[arg(long)]
     pub(super) umbrella: bool,
+    /// Run helmfile on the path, whatever its name. A helmfile can run any command
+    #[arg(long, requires = "umbrella")]
+    helmfile: bool,
     /// Take only this HelmRelease or Application (NAME, or NAMESPACE/NAME)
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "umbrella")]
     only: Vec<String>,
@@ -52,8 +55,8 @@ pub struct UmbrellaFlags {
 impl UmbrellaFlags {
     /// None without `--umbrella`.
     pub fn options(self, existing: &[PathBuf]) -> Option<UmbrellaOptions> {
-        let Self { umbrella, only, packages } = self;
-        umbrella.then(|| UmbrellaOptions { only, packages, existing: existing.to_vec() })
+        let Self { umbrella, helmfile, only, packages } = self;
+        umbrella.then(|| UmbrellaOptions { only, packages, existing: existing.to_vec(), is_helmfile: helmfile })
     }
 }
 

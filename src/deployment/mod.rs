@@ -2,6 +2,8 @@
 //! only them.
 
 mod dependencies;
+mod edit;
+mod secrets;
 mod source;
 
 use std::fmt;
@@ -9,8 +11,11 @@ use std::fmt;
 use serde_json::Value;
 
 pub use dependencies::Dependencies;
+pub use edit::{append, merge_patch};
+pub use secrets::{STAND_IN, data_of, is_ciphertext, is_encrypted, keys_with_stand_ins, stand_in};
 pub use source::{ANY_VERSION, ChartSource, GitPath, TagRange, plain_path};
 
+use crate::error::{help_of, problem};
 use crate::kube::Object;
 use crate::report::Location;
 
@@ -58,11 +63,27 @@ pub enum Controller {
     ArgoCd {
         is_client_side: bool,
     },
+    /// Helm's command line, as helmfile runs it.
+    Helm,
+    /// A kustomization's `helmCharts`, whose output someone applies.
+    Kustomize,
+}
+
+impl Controller {
+    /// Whether there is a Helm release in the cluster.
+    pub fn makes_a_release(self) -> bool {
+        matches!(self, Self::Flux | Self::Helm)
+    }
 }
 
 impl fmt::Display for Controller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Flux { "Flux" } else { "Argo CD" })
+        f.write_str(match self {
+            Self::Flux => "Flux",
+            Self::ArgoCd { .. } => "Argo CD",
+            Self::Helm => "Helm",
+            Self::Kustomize => "kustomize",
+        })
     }
 }
 
@@ -78,19 +99,26 @@ pub enum CrdUpgrade {
     AsInstalled,
 }
 
+#[derive(Clone)]
 pub struct Values {
     pub merged: Value,
     pub layers: Vec<Layer>,
 }
 
 /// What one source of values gave, such as an entry of `valuesFrom` or of `valueFiles`.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Layer {
     pub source: String,
     pub is_secret: bool,
     /// Whether it goes on after its first YAML document, which is all that Flux reads.
     pub has_unread_documents: bool,
     pub values: Value,
+}
+
+impl Layer {
+    pub fn new(source: impl Into<String>, values: Value) -> Self {
+        Self { source: source.into(), is_secret: false, has_unread_documents: false, values }
+    }
 }
 
 /// A namespaced name.
@@ -126,6 +154,16 @@ impl Obstacle {
         match self {
             Self::Unknown(error) => Self::Unknown(change(error)),
             Self::Fatal(error) => Self::Fatal(change(error)),
+        }
+    }
+}
+
+impl Clone for Obstacle {
+    fn clone(&self) -> Self {
+        let copy = |error| problem(format!("{error:#}"), help_of(error).unwrap_or("correct the cause, and run again"));
+        match self {
+            Self::Unknown(error) => Self::Unknown(copy(error)),
+            Self::Fatal(error) => Self::Fatal(copy(error)),
         }
     }
 }

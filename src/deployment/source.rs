@@ -21,6 +21,8 @@ pub struct TagRange {
     pub range: String,
     /// A regular expression that the tag must match.
     pub filter: Option<String>,
+    /// What comes before the version in a git tag.
+    pub prefix: String,
 }
 
 /// A path at the head of a branch, which a checkout of that repository can stand in for.
@@ -29,6 +31,14 @@ pub struct GitPath {
     /// None if the object that has the URL is only in the cluster, as bootstrapping leaves it.
     pub url: Option<String>,
     pub path: String,
+    /// The OCIRepository that has the path, where the files may have been pushed to a registry from the repository.
+    pub artifact: Option<String>,
+}
+
+impl GitPath {
+    pub fn new(url: Option<&str>, path: &str) -> Self {
+        Self { url: url.map(str::to_owned), path: path.to_owned(), artifact: None }
+    }
 }
 
 /// With no `./` in front and no slash at either end; empty for the top.

@@ -2,11 +2,11 @@
 
 use std::ops::Deref;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::source::{self, git_path};
+use super::source::{self, moving_path};
 use super::{Key, stated};
-use crate::deployment::{GitPath, plain_path};
+use crate::deployment::{GitPath, append, plain_path};
 use crate::kube::{Lookup, Object};
 
 const GROUP: &str = "kustomize.toolkit.fluxcd.io";
@@ -77,16 +77,16 @@ impl<'a> Kustomization<'a> {
             && variables.all(|it| Key::referred(it, namespace).find(cluster, "", it["kind"].text()).is_some())
     }
 
-    /// None unless every file comes, as it is, from the head of a git branch.
+    /// None unless every file comes, as it is, from the head of a git branch or from a tag that moves.
     pub fn origin(self, cluster: &[Object]) -> Option<Origin> {
         let Some((generator, artifact)) = self.artifact(cluster) else {
-            return git_path(&self.spec()["sourceRef"], self.key().namespace, self.path(), cluster).map(Origin::Git);
+            return moving_path(&self.spec()["sourceRef"], self.key().namespace, self.path(), cluster).map(Origin::Git);
         };
         let rule = |copy: &Value| {
             let (alias, path) = copy["from"].text().strip_prefix('@')?.split_once('/')?;
             let source = generator.spec()["sources"].items().iter().find(|source| source["alias"] == alias)?;
             let rule = CopyRule {
-                from: git_path(source, Key::of(generator).namespace, path, cluster)?,
+                from: moving_path(source, Key::of(generator).namespace, path, cluster)?,
                 to: copy["to"].text().strip_prefix("@artifact/")?.to_owned(),
                 exclude: copy["exclude"].texts().map(str::to_owned).collect(),
             };
@@ -108,14 +108,44 @@ impl<'a> Kustomization<'a> {
         })
     }
 
-    /// What it adds to the folder's kustomization, in kustomize's words.
-    pub fn settings(self) -> Value {
-        let mut settings = json!({});
-        for key in ["targetNamespace", "namePrefix", "nameSuffix", "patches", "images", "components"] {
-            if let Some(value) = self.spec().get(key).filter(|value| !value.is_null()) {
-                settings[if key == "targetNamespace" { "namespace" } else { key }] = value.clone();
+    /// Whether its source leaves out files by rules of its own.
+    pub fn source_ignores_files(self, cluster: &[Object]) -> bool {
+        let reference = &self.spec()["sourceRef"];
+        let source = Key::referred(reference, self.key().namespace).find(cluster, source::GROUP, "GitRepository");
+        reference["kind"] != "GitRepository" || source.is_some_and(|source| source.spec()["ignore"].is_string())
+    }
+
+    /// Writes its settings into the folder's kustomization. `exists` says whether the folder has a path.
+    pub fn edit(self, kustomization: &mut Value, exists: &dyn Fn(&str) -> bool) {
+        let spec = self.spec();
+        for (given, key) in
+            [("targetNamespace", "namespace"), ("namePrefix", "namePrefix"), ("nameSuffix", "nameSuffix")]
+        {
+            if let Some(value) = stated(&spec[given]) {
+                kustomization[key] = value.into();
             }
         }
-        settings
+        append(kustomization, "patches", spec["patches"].items().iter().cloned());
+        let components =
+            spec["components"].texts().filter(|path| spec["ignoreMissingComponents"] != true || exists(path));
+        append(kustomization, "components", components.map(Value::from));
+        for image in spec["images"].items() {
+            let own = kustomization.get_mut("images").and_then(Value::as_array_mut).into_iter().flatten();
+            match own.into_iter().find(|own| own.is_object() && own["name"] == image["name"]) {
+                Some(own) => override_image(own, image),
+                None => append(kustomization, "images", [image.clone()]),
+            }
+        }
+    }
+}
+
+/// A tag and a digest are replaced together.
+fn override_image(own: &mut Value, image: &Value) {
+    if let Some(name) = stated(&image["newName"]) {
+        own["newName"] = name.into();
+    }
+    if stated(&image["newTag"]).or(stated(&image["digest"])).is_some() {
+        own["newTag"] = image["newTag"].text().into();
+        own["digest"] = image["digest"].text().into();
     }
 }

@@ -3,6 +3,7 @@
 mod kustomization;
 mod post_render;
 mod release;
+mod resource_set;
 mod source;
 mod substitute;
 #[cfg(test)]
@@ -12,9 +13,11 @@ mod values;
 pub use kustomization::{CopyRule, Kustomization, Origin};
 pub use post_render::{HookStrategy, PostRenderer};
 pub use release::HelmRelease;
+pub use resource_set::plain_resources;
 
+pub use crate::deployment::is_encrypted;
 use crate::deployment::{Key, Obstacle, stated};
-use crate::kube::{Lookup, Object};
+use crate::kube::Object;
 
 /// The ending of the API group of each of Flux's kinds.
 pub const GROUP_ENDING: &str = ".fluxcd.io";
@@ -33,10 +36,4 @@ impl<'a> Key<'a> {
         let exactly = |key| cluster.iter().filter(move |object| object.is(group, kind) && Key::of(object) == key);
         exactly(self).chain(exactly(Self { namespace: "", ..self })).min_by_key(|object| is_encrypted(object))
     }
-}
-
-/// Whether SOPS has encrypted it. A decrypted copy takes its place.
-pub fn is_encrypted(object: &Object) -> bool {
-    let mut data = ["data", "stringData"].into_iter().flat_map(|field| object.value[field].entries());
-    data.any(|(_, text)| text.text().starts_with("ENC[AES256_GCM,"))
 }

@@ -17,6 +17,26 @@ impl HelmRelease<'_> {
         git_path(&chart["sourceRef"], self.key().namespace, chart["chart"].text(), cluster)
     }
 
+    /// What Flux puts after a `+` in the chart's version. The real digest or commit is not known before a merge.
+    pub fn build_metadata(self, cluster: &[Object]) -> Option<String> {
+        const REVISION: &str = "0123456789ab";
+        const GENERATION: &str = "1";
+        let reference = &self.spec()["chartRef"];
+        let chart = match reference["kind"].as_str() {
+            Some("OCIRepository") => return Some(REVISION.to_owned()),
+            Some(_) => find(reference, self.key().namespace, cluster).ok()?.spec(),
+            None => &self.spec()["chart"]["spec"],
+        };
+        let mut parts = Vec::new();
+        if chart["reconcileStrategy"] == "Revision" && chart["sourceRef"]["kind"] != "HelmRepository" {
+            parts.push(REVISION);
+        }
+        if !chart["valuesFiles"].items().is_empty() {
+            parts.push(GENERATION);
+        }
+        (!parts.is_empty()).then(|| parts.join("."))
+    }
+
     /// `valuesFiles`, which need no source object.
     pub fn values_files(self) -> ChartSource {
         with_values_files(&self.spec()["chart"]["spec"], ChartSource::default())
@@ -80,7 +100,11 @@ fn unsupported(source: &Object) -> Obstacle {
 fn in_git(repository: &Value, path: &str) -> ChartSource {
     let given = |key: &str| owned(&repository["ref"][key]);
     let exact = given("commit").or_else(|| given("name"));
-    let tags = given("semver").filter(|_| exact.is_none()).map(|range| TagRange { range, filter: None });
+    let tags = given("semver").filter(|_| exact.is_none()).map(|range| TagRange {
+        range,
+        filter: None,
+        prefix: String::new(),
+    });
     let branch = || format!("refs/heads/{}", given("branch").as_deref().unwrap_or("master"));
     let spec = SourceSpec {
         git: Some(repository["url"].text().to_owned()),
@@ -108,7 +132,7 @@ fn in_registry(repository: &Value) -> ChartSource {
     let (address, version, tags) = match (given("digest"), given("semver"), given("semverFilter")) {
         (Some(digest), ..) => (format!("{url}@{digest}"), None, None),
         (None, Some(range), None) => (url.to_owned(), Some(range), None),
-        (None, Some(range), filter) => (url.to_owned(), None, Some(TagRange { range, filter })),
+        (None, Some(range), filter) => (url.to_owned(), None, Some(TagRange { range, filter, prefix: String::new() })),
         (None, None, _) => (format!("{url}:{}", given("tag").as_deref().unwrap_or("latest")), None, None),
     };
     let spec = SourceSpec { oci: Some(address), version, ..SourceSpec::default() };
@@ -125,6 +149,18 @@ pub(super) fn git_path(reference: &Value, namespace: &str, path: &str, cluster: 
     let pin = |key: &str| repository.and_then(|repository| stated(&repository["ref"][key]));
     let is_pinned = ["commit", "semver", "tag"].into_iter().any(|key| pin(key).is_some())
         || pin("name").is_some_and(|name| !name.starts_with("refs/heads/"));
-    let url = repository.map(|repository| repository["url"].text().to_owned());
-    (reference["kind"] == "GitRepository" && !is_pinned).then(|| GitPath { url, path: plain_path(path).to_owned() })
+    let url = repository.map(|repository| repository["url"].text());
+    (reference["kind"] == "GitRepository" && !is_pinned).then(|| GitPath::new(url, plain_path(path)))
+}
+
+/// The same, or the path in an OCIRepository whose tag is no version, and so moves as a branch does.
+pub(super) fn moving_path(reference: &Value, namespace: &str, path: &str, cluster: &[Object]) -> Option<GitPath> {
+    if reference["kind"] != "OCIRepository" {
+        return git_path(reference, namespace, path, cluster);
+    }
+    let key = Key::referred(reference, namespace);
+    let pins = key.find(cluster, GROUP, "OCIRepository").map_or(&Value::Null, |repository| &repository.spec()["ref"]);
+    let is_version = pins["tag"].text().trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
+    let is_pinned = is_version || stated(&pins["digest"]).or(stated(&pins["semver"])).is_some();
+    (!is_pinned).then(|| GitPath { artifact: Some(key.to_string()), ..GitPath::new(None, plain_path(path)) })
 }

@@ -1,12 +1,11 @@
 //! A release's values: `valuesFrom` in order, then `values`.
 
-use anyhow::{Context, Result, anyhow};
-use base64::Engine;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{HelmRelease, Key, Obstacle, is_encrypted, stated};
 use crate::chart::values::{self, Typing};
-use crate::deployment::{Layer, Values};
+use crate::deployment::{Layer, Values, data_of};
 use crate::error::{Help, problem};
 use crate::kube::{Lookup, Object, yaml};
 use crate::text;
@@ -113,20 +112,6 @@ fn write_through(inline: &mut Value, before: &Value, after: &Value) {
             (Value::Array(old), Value::Array(set)) if old.len() == set.len() => *value = after[key].clone(),
             _ => {}
         }
-    }
-}
-
-pub(super) fn data_of(holder: &Object, key: &str) -> Result<Option<Vec<u8>>> {
-    // The API server stores a null as the empty string.
-    let entry = |field: &str| holder.value[field].get(key).map(Lookup::text);
-    match (holder.kind(), entry("stringData"), entry("data")) {
-        ("Secret", Some(text), _) | ("ConfigMap", _, Some(text)) => Ok(Some(text.into())),
-        ("Secret", None, Some(encoded)) => {
-            let decoded = base64::engine::general_purpose::STANDARD.decode(encoded.replace(['\r', '\n'], ""));
-            let not_base64 = |_| anyhow!("the key `{key}` of {} is not base64", holder.id());
-            decoded.map(Some).map_err(not_base64).help("encode it, or write it under `stringData`")
-        }
-        _ => Ok(None),
     }
 }
 

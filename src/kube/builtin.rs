@@ -47,3 +47,26 @@ pub fn api_version_of(kind: &str) -> Option<&'static str> {
     let has_it = |kinds: &str| kinds.split(' ').any(|known| known == kind);
     KINDS.iter().find(|(_, namespaced, others)| has_it(namespaced) || has_it(others)).map(|(version, ..)| *version)
 }
+
+/// The kinds that charts seldom hold, and may still ask for.
+const OTHER_KINDS: [(&str, &str); 9] = [
+    ("v1", "Binding ComponentStatus Endpoints Event PodTemplate"),
+    ("apps/v1", "ControllerRevision"),
+    ("authentication.k8s.io/v1", "SelfSubjectReview TokenReview"),
+    (
+        "authorization.k8s.io/v1",
+        "LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview",
+    ),
+    ("autoscaling/v1", "HorizontalPodAutoscaler"),
+    ("discovery.k8s.io/v1", "EndpointSlice"),
+    ("events.k8s.io/v1", "Event"),
+    ("resource.k8s.io/v1", "ResourceClaim ResourceClaimTemplate"),
+    ("storage.k8s.io/v1", "CSIStorageCapacity"),
+];
+
+/// Every kind that has a stable API version, after that version.
+pub(super) fn stable_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let common = KINDS.into_iter().flat_map(|(api, namespaced, others)| [(api, namespaced), (api, others)]);
+    let all = common.chain(OTHER_KINDS).flat_map(|(api, kinds)| kinds.split_whitespace().map(move |kind| (api, kind)));
+    all.filter(|(_, kind)| !matches!(*kind, "PodSecurityPolicy" | "ClusterTrustBundle"))
+}

@@ -1,6 +1,6 @@
 //! Which Kubernetes versions serve each built-in API. A version is its minor number: 25 is 1.25.
 
-use super::Object;
+use super::{Object, builtin};
 
 /// An API version, its kinds (none means all), the first version without it, and what replaces it.
 const REMOVED: &[(&str, &str, u32, &str)] = &[
@@ -74,9 +74,27 @@ pub fn why_unserved(object: &Object, minor: u32) -> Option<Unserved> {
     if !super::is_builtin(object.group()) {
         return None;
     }
-    let is_it = |api: &str, kinds: &str| {
-        api == object.api_version() && (kinds.is_empty() || kinds.split(' ').any(|kind| kind == object.kind()))
-    };
+    why_not(object.api_version(), object.kind(), minor)
+}
+
+/// Each built-in kind that a cluster of this version serves, as `apps/v1/Deployment`.
+pub fn served_kinds(minor: u32) -> Vec<String> {
+    let mut all: Vec<(&str, &str)> = builtin::stable_kinds().collect();
+    for &(api, kinds, _, replacement) in REMOVED {
+        all.extend(kinds.split_whitespace().map(|kind| (api, kind)));
+        if kinds.is_empty() {
+            all.extend(
+                builtin::stable_kinds().filter(|(stable, _)| *stable == replacement).map(|(_, kind)| (api, kind)),
+            );
+        }
+    }
+    all.retain(|(api, kind)| why_not(api, kind, minor).is_none());
+    all.into_iter().map(|(api, kind)| format!("{api}/{kind}")).collect()
+}
+
+fn why_not(api_version: &str, kind: &str, minor: u32) -> Option<Unserved> {
+    let is_it =
+        |api: &str, kinds: &str| api == api_version && (kinds.is_empty() || kinds.split(' ').any(|it| it == kind));
     if let Some(&(.., first)) = ADDED.iter().find(|(api, kinds, first)| is_it(api, kinds) && minor < *first) {
         return Some(Unserved::NotYet { first });
     }
@@ -85,7 +103,7 @@ pub fn why_unserved(object: &Object, minor: u32) -> Option<Unserved> {
             Some(Unserved::Removed { since, replacement: Some(by).filter(|by| !by.is_empty()) })
         }
         Some(&(.., since, _)) if since <= LAST_DEFAULT_BETA => None,
-        _ => ["alpha", "beta"].iter().any(|stage| object.version().contains(stage)).then_some(Unserved::OffByDefault),
+        _ => ["alpha", "beta"].iter().any(|stage| api_version.contains(stage)).then_some(Unserved::OffByDefault),
     }
 }
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{find_program, run};
 use crate::chart::Files;
@@ -68,23 +68,16 @@ impl Kustomize {
         Object::parse_all(&built, "kustomization.yaml", Place::Plain)
     }
 
-    /// Builds files and folders, given as canonical paths, under further `settings`. Each object's origin is the
-    /// canonical path of the file that it came from.
-    pub fn build_paths(
-        &self,
-        resources: &[PathBuf],
-        components: &[PathBuf],
-        mut settings: Value,
-    ) -> Result<Vec<Object>> {
+    /// Builds the kustomization in a folder, given as a canonical path. Each object's origin is the canonical path of
+    /// the file that it came from, or else the folder.
+    pub fn build_folder(&self, built_folder: &Path) -> Result<Vec<Object>> {
         const ORIGIN: [&str; 3] = ["metadata", "annotations", "config.kubernetes.io/origin"];
         let scratch = PrivateFolder::new()?;
         let folder = fs_err::canonicalize(scratch.path())?;
         // Kustomize takes no absolute path for a folder.
         let up = "../".repeat(folder.components().count() - 1);
-        let relative = |path: &PathBuf| format!("{up}{}", path.to_string_lossy().trim_start_matches('/'));
-        settings["resources"] = resources.iter().map(relative).collect();
-        settings["components"] = components.iter().map(relative).collect();
-        settings["buildMetadata"] = json!(["originAnnotations"]);
+        let relative = format!("{up}{}", built_folder.to_string_lossy().trim_start_matches('/'));
+        let settings = json!({"resources": [relative], "buildMetadata": ["originAnnotations"]});
         fs_err::write(folder.join("kustomization.yaml"), yaml::to_string(&settings))?;
 
         let built = self.run(&folder, &["--load-restrictor=LoadRestrictionsNone"], |said| {
@@ -101,9 +94,8 @@ impl Kustomize {
             let value = Arc::make_mut(&mut object.value);
             let origin = yaml::parse(remove_at(value, &ORIGIN).unwrap_or_default().text()).unwrap_or_default();
             let file = folder.join(origin["path"].as_str().unwrap_or(origin["configuredIn"].text()));
-            let file = file.canonicalize().ok().filter(|file| file.is_file()).or(resources.first().cloned());
-            object.origin =
-                Origin { file: file.unwrap_or_default().display().to_string(), line: None, place: Place::Plain };
+            let file = file.canonicalize().ok().filter(|file| file.is_file()).unwrap_or(built_folder.to_owned());
+            object.origin = Origin { file: file.display().to_string(), line: None, place: Place::Plain };
             object.text = None;
         }
         Ok(objects)

@@ -1,6 +1,8 @@
-//! The only code that runs Helm.
+//! The only code that runs Helm, kustomize and helmfile.
 
 mod deploy;
+mod go_template;
+pub mod helmfile;
 mod kustomize;
 mod output;
 mod process;

@@ -10,8 +10,9 @@ use super::rendered::RenderedPackage;
 use super::store::StoredObject;
 use super::surroundings::Needs;
 use super::{Run, crd_setting};
-use crate::checks::umbrella::{Package, argo_cd, values_ignored};
+use crate::checks::umbrella::{Package, argo_cd, stand_ins, values_ignored};
 use crate::checks::{Installer, Release, compare_renders, crd_no_upgrade_path};
+use crate::crd::Crd;
 use crate::deployment::Controller;
 use crate::flux;
 use crate::kube::Object;
@@ -65,7 +66,8 @@ impl Run<'_> {
         }
         let values = &rendered.values;
         let (name, namespace) = (deployment.release_name.to_string(), deployment.namespace.to_owned());
-        let options = RenderOptions { name, namespace, ..self.contents.options.with_only(values.merged.clone()) };
+        let mut options = RenderOptions { name, namespace, ..self.contents.options.with_only(values.merged.clone()) };
+        options.api_versions.extend(entry.api_versions());
         let flux = |crd_setting| Installer::Flux { deployment, layers: &values.layers, crd_setting };
         let mut release = Release {
             chart: Some(&chart),
@@ -73,7 +75,10 @@ impl Run<'_> {
             value_proof: &|paths| value_proof::read_among(self.context, &chart, &options, paths),
             installer: match deployment.controller {
                 Controller::Flux => flux(None),
-                Controller::ArgoCd { .. } => Installer::ArgoCd { deployment, layers: &values.layers },
+                Controller::ArgoCd { .. } | Controller::Kustomize => {
+                    Installer::ArgoCd { deployment, layers: &values.layers }
+                }
+                Controller::Helm => Installer::Unknown,
             },
             has_kptfile: rendered.has_kptfile,
             kube_version: &self.contents.options.kube_version,
@@ -86,6 +91,8 @@ impl Run<'_> {
         let again = rendered.rendered_again.as_deref().map(load).transpose()?;
         let mut report = check_release(self.context, &release);
         compare_renders(&release, again.as_deref(), &mut report);
+        let others = objects.iter().filter(|object| Crd::new(object).is_none());
+        report.findings.extend(others.filter_map(|object| argo_cd::too_large(object, deployment.object)));
         paths::resolve(&mut report, &chart, &rendered.path, existing.iter().chain([deployment.object]));
 
         let findings = &mut report.findings;
@@ -94,6 +101,9 @@ impl Run<'_> {
         leave_to_their_owners(findings, &release, &existing[..existing.len().min(of_others + own)]);
         argo_cd::adjust(findings, deployment);
         findings.extend(values_ignored::unread_documents(&entry.package(None), values));
+        if let Some(why) = entry.stand_in() {
+            stand_ins::account_for(findings, &entry.package(None), &objects, why);
+        }
         findings.extend(rendered.findings.iter().cloned());
         findings.iter_mut().for_each(|finding| finding.package = Some(entry.name.clone()));
         rendered.settings.allowed.apply(self.context, &mut report, |_| false);
@@ -138,7 +148,7 @@ impl Run<'_> {
     ) -> Result<Vec<Finding>> {
         let contents = self.contents;
         let in_chart = contents.chart.as_ref().map_or(0, |(_, objects)| objects.len());
-        let is_readable = |it: &Object| !flux::is_encrypted(it) && !contents.unfinished.contains_key(&it.id());
+        let is_readable = |it: &Object| !flux::is_encrypted(it) && !contents.stand_ins.contains_key(&it.id());
         let (objects, mut others): (Vec<_>, Vec<_>) = contents.own()[in_chart..].iter().cloned().partition(is_readable);
         if objects.is_empty() {
             return Ok(Vec::new());
@@ -156,6 +166,11 @@ impl Run<'_> {
         leave_to_their_owners(&mut findings, &release, &others);
         // Both controllers apply CRDs before the rest, and how they apply them is not known here.
         findings.retain(|it| !matches!(it.check, CheckId::CrdRace | CheckId::CrdTooLarge | CheckId::CrUnchecked));
+        for batch in &contents.batches {
+            let Some(owner) = batch.owner else { continue };
+            let applied = contents.own()[batch.objects.clone()].iter();
+            findings.extend(applied.filter_map(|object| argo_cd::too_large(object, &contents.own()[owner])));
+        }
         Ok(findings)
     }
 }

@@ -1,9 +1,10 @@
 //! A package's chart, from its source or from the folder that stands in for it.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context as _, Result, bail};
-use regex::Regex;
+use regex::{NoExpand, Regex};
 
 use super::contents::{Contents, checkout};
 use super::plan::Entry;
@@ -18,10 +19,12 @@ use crate::package::target::{RenderFlags, Target};
 use crate::render::RenderOptions;
 use crate::source::version::satisfies;
 use crate::source::{Origin, Policy, SourceSpec};
+use crate::text::pattern;
 
 impl Renderer<'_> {
     /// The chart, with the release's name and namespace and as yet no values.
-    pub(super) fn target(&self, contents: &Contents, entry: &Entry<'_>) -> Result<Target, Obstacle> {
+    pub(super) fn target(&self, entry: &Entry<'_>) -> Result<Target, Obstacle> {
+        let contents = entry.contents;
         let options = RenderOptions {
             name: entry.deployment.release_name.clone(),
             namespace: entry.deployment.namespace.to_owned(),
@@ -30,7 +33,7 @@ impl Renderer<'_> {
         if let Some(path) = entry.local {
             return Ok(Target { options, ..self.load(path)? });
         }
-        if let Some(folder) = entry.in_checkout.as_ref().and_then(|path| contents.checkout.find(path)) {
+        if let Some(folder) = entry.own_chart() {
             let target = self.load(&folder.map_err(Obstacle::Fatal)?)?;
             return Ok(Target { options, path: checkout::from_here(&target.path), ..target });
         }
@@ -49,7 +52,13 @@ impl Renderer<'_> {
     }
 
     fn load(&self, path: &Path) -> Result<Target, Obstacle> {
-        let mut target = Target::load(self.context, Some(path), &RenderFlags::default()).map_err(Obstacle::Fatal)?;
+        self.with_dependencies(
+            Target::load(self.context, Some(path), &RenderFlags::default()).map_err(Obstacle::Fatal)?,
+        )
+    }
+
+    /// A wrapper chart in a repository seldom vendors them.
+    pub(super) fn with_dependencies(&self, mut target: Target) -> Result<Target, Obstacle> {
         let present = target.chart.subcharts().map_err(Obstacle::Fatal)?;
         let is_present = |name: &str| present.iter().any(|subchart| subchart.chart.name() == name);
         if !target.chart.metadata.dependencies.iter().all(|dependency| is_present(&dependency.name)) {
@@ -75,13 +84,14 @@ impl Renderer<'_> {
         Ok(with_dependencies(&self.fetcher, &fetched, &[], Policy::default())?.0.chart)
     }
 
-    fn highest_tag(&self, spec: &SourceSpec, TagRange { range, filter }: &TagRange) -> Result<String> {
+    fn highest_tag(&self, spec: &SourceSpec, TagRange { range, filter, prefix }: &TagRange) -> Result<String> {
         let filter = Regex::new(filter.as_deref().unwrap_or_default()).context("cannot read `semverFilter`")?;
         let tags = self.fetcher.versions(&match spec.origin() {
-            Origin::Git(_) => spec.at_tag("{version}"),
+            Origin::Git(_) => spec.at_tag(&format!("{prefix}{{version}}")),
             Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) | Origin::Path(_) => spec.clone(),
         })?;
         let highest = tags.into_iter().find(|tag| satisfies(tag, range) && filter.is_match(tag));
+        let highest = highest.map(|version| format!("{prefix}{version}"));
         highest.ok_or_else(|| problem(format!("{spec} has no tag in the range `{range}`"), "correct `ref.semver`"))
     }
 }
@@ -101,6 +111,16 @@ pub fn as_flux_packages_it(contents: &Contents, release: HelmRelease<'_>, chart:
         chart = Chart::new(files)?;
     }
     if release.validates_values() { Ok(chart) } else { without_schemas(&chart) }
+}
+
+/// The chart, with this after a `+` in its version.
+pub fn with_build_metadata(chart: &Chart, metadata: &str) -> Result<Chart> {
+    static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^version:.*$"));
+    let version = format!("version: {}+{metadata}", chart.version().split('+').next().unwrap_or_default());
+    let text = VERSION.replace(chart.text("Chart.yaml").unwrap_or_default(), NoExpand(&version));
+    let mut files = chart.files().clone();
+    files.insert("Chart.yaml".to_owned(), text.as_bytes().into());
+    Chart::new(files)
 }
 
 pub fn without_schemas(chart: &Chart) -> Result<Chart> {

@@ -43,7 +43,7 @@ impl Pass<'_> {
 
     fn render_and_store(&self, index: usize) -> Result<RenderedPackage, Obstacle> {
         let (run, entry) = (self.run, &self.run.entries[index]);
-        let mut deployed = run.renderer.render(run.contents, entry, || self.earlier_crds(index))?;
+        let mut deployed = run.renderer.render(entry, || self.earlier_crds(index))?;
         let render_again = || run.renderer.objects(entry, &deployed);
         let mut again =
             needs_second_render(&deployed.target.chart, &deployed.objects).then(render_again).transpose()?;

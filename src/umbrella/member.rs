@@ -36,14 +36,14 @@ pub struct Member {
 /// Finds the package by the name of its chart.
 pub fn release_in(context: &Context, umbrella: &str, flags: &RenderFlags, chart: &str) -> Result<Member> {
     let renderer = Renderer::new(context)?;
-    let reading = Reading { path: Some(Path::new(umbrella)), original: None, flags, existing: &[] };
+    let reading = Reading { path: Some(Path::new(umbrella)), original: None, flags, existing: &[], is_helmfile: false };
     let (contents, options) = (open(&renderer, &reading, Vec::new(), chart)?, UmbrellaOptions::default());
     let or_enable = if contents.chart.is_some() { ", or enable it with --umbrella-values" } else { "" };
     let help = format!("leave out --umbrella and give the release with --name and -n{or_enable}");
     let Entry { declaration, deployment, .. } = find(&contents, &options, chart, &help)?;
     let flux_values = match declaration {
         Declaration::Flux(release) => release.values(contents.cluster()).map(|it| it.merged).unwrap_or_default(),
-        Declaration::ArgoCd(_) => Value::Null,
+        Declaration::ArgoCd(_) | Declaration::Listed(..) => Value::Null,
     };
     Ok(Member { name: deployment.release_name.clone(), namespace: deployment.namespace.to_owned(), flux_values })
 }
@@ -65,13 +65,14 @@ pub fn check_profile(
         api_versions: own.api_versions.clone(),
         ..RenderFlags::default()
     };
-    let reading = Reading { path: Some(Path::new(&profile.chart)), original: None, flags: &flags, existing };
+    let reading =
+        Reading { path: Some(Path::new(&profile.chart)), original: None, flags: &flags, existing, is_helmfile: false };
     let contents = open(&renderer, &reading, profile.layers(&context.dir)?, wanted)?;
     let (options, chart) = (UmbrellaOptions::default(), std::path::absolute(&target.path)?);
     let mut entry = find(&contents, &options, wanted, "name it with `package` under the profile's `umbrella`")?;
     (entry.local, entry.further_values) = (Some(chart.as_path()), Some(own.supplied_values()?));
 
-    let deployed = renderer.render(&contents, &entry, Vec::new)?;
+    let deployed = renderer.render(&entry, Vec::new)?;
     let again = needs_second_render(&deployed.target.chart, &deployed.objects)
         .then(|| renderer.objects(&entry, &deployed))
         .transpose()?;

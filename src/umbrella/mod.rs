@@ -26,7 +26,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 
-use self::contents::{Contents, Reading};
+use self::contents::{Contents, Reading, holds_no_package};
 use self::order::Order;
 use self::plan::Entry;
 pub use self::preflight::preflight;
@@ -35,7 +35,6 @@ use self::store::DiskStore;
 pub use crate::checks::umbrella::nested;
 use crate::checks::umbrella::{self, Inventory, Package, Umbrella, package_unverified};
 use crate::context::Context;
-use crate::error::problem;
 use crate::flux::HelmRelease;
 use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
@@ -51,6 +50,8 @@ pub struct UmbrellaOptions {
     pub packages: Vec<(String, PathBuf)>,
     /// Files of objects that the cluster already has.
     pub existing: Vec<PathBuf>,
+    /// Whether helmfile may be run on the path, whatever its name.
+    pub is_helmfile: bool,
 }
 
 pub enum Verdict {
@@ -78,8 +79,9 @@ pub fn verify(
     options: &UmbrellaOptions,
 ) -> Result<Verdict> {
     let (renderer, existing) = (Renderer::new(context)?, read_objects(context, &options.existing)?);
-    let mut clusters = Contents::read(&renderer, &Reading { path, original: None, flags, existing: &existing })?;
-    if clusters.iter().all(|contents| nested(contents.own()).is_empty()) {
+    let reading = Reading { path, original: None, flags, existing: &existing, is_helmfile: options.is_helmfile };
+    let mut clusters = Contents::read(&renderer, &reading)?;
+    if clusters.iter().all(Contents::is_empty) {
         let contents = clusters.swap_remove(0);
         let Some((target, _)) = contents.chart else { bail!(holds_no_package(&contents.name)) };
         return Ok(Verdict::PlainChart(target.into()));
@@ -94,13 +96,6 @@ pub fn verify(
         reports.push((contents.cluster_folder.clone(), run.verify(options.only.is_empty())?));
     }
     Ok(Verdict::Report(summary::of_clusters(reports)))
-}
-
-fn holds_no_package(name: &str) -> anyhow::Error {
-    problem(
-        format!("{name} holds no Flux HelmRelease and no Argo CD Application"),
-        "name an umbrella chart, or the file or folder that your controller starts from",
-    )
 }
 
 impl Run<'_> {
@@ -135,12 +130,13 @@ impl Run<'_> {
             report.findings.extend(self.check_loose_objects(here.filter_map(|(_, rendered)| *rendered))?);
             report.findings.extend(contents.not_followed.iter().cloned().chain(order.findings()));
         }
+        let listed = contents.listings.iter().flat_map(|it| &it.releases).map(|it| it.deployment().key());
         let whole = Umbrella {
             own: &Inventory::of_objects(contents.own()),
             own_resources: order.own_resources(),
             packages,
             cluster: contents.cluster(),
-            releases: HelmRelease::among(contents.cluster()).map(HelmRelease::key).collect(),
+            releases: HelmRelease::among(contents.cluster()).map(HelmRelease::key).chain(listed).collect(),
             is_whole_cluster: contents.chart.is_some()
                 || (contents.batches.len() > 1 && contents.not_followed.is_empty()),
         };

@@ -1,19 +1,22 @@
 //! Which packages there are, which of them the run is about, and which come from a local chart.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 
 use super::UmbrellaOptions;
 use super::contents::Contents;
+use super::contents::listed::{ChartAt, Listed, Listing};
 use super::order::Order;
 use super::rendered::RenderedPackage;
 use crate::argocd::{self, Application};
 use crate::checks::umbrella::Package;
 use crate::context::Context;
-use crate::deployment::{ChartSource, Deployment, GitPath, Obstacle};
+use crate::deployment::{ChartSource, Controller, Deployment, GitPath, Obstacle, stated};
 use crate::error::problem;
 use crate::flux::HelmRelease;
+use crate::kube::{Lookup, served_apis};
+use crate::source::SourceSpec;
 use crate::text;
 
 /// What asks for a package.
@@ -21,9 +24,30 @@ use crate::text;
 pub enum Declaration<'a> {
     Flux(HelmRelease<'a>),
     ArgoCd(argocd::Source<'a>),
+    /// By its place among the listing's releases.
+    Listed(&'a Listing, usize),
+}
+
+impl<'a> Declaration<'a> {
+    pub fn listed(self) -> Option<&'a Listed> {
+        if let Self::Listed(listing, place) = self { Some(&listing.releases[place]) } else { None }
+    }
+
+    /// What tells it from the other charts of its Application.
+    pub fn short_name(self) -> Option<&'a str> {
+        match self {
+            Self::Flux(_) => None,
+            Self::ArgoCd(source) => Some(source.short_name()),
+            Self::Listed(listing, place) => {
+                let settings = &listing.releases[place].settings;
+                stated(&settings["releaseName"]).or(stated(&settings["name"]))
+            }
+        }
+    }
 }
 
 pub struct Entry<'a> {
+    pub contents: &'a Contents,
     /// The object's name: after its namespace if another has the same, and before the chart's if it has several.
     pub name: String,
     pub declaration: Declaration<'a>,
@@ -31,23 +55,29 @@ pub struct Entry<'a> {
     pub is_selected: bool,
     /// The chart that stands in for its source.
     pub local: Option<&'a Path>,
-    /// Its chart's folder, if that is in the umbrella's own repository.
-    pub in_checkout: Option<GitPath>,
+    in_checkout: Option<GitPath>,
     /// Values that win over the umbrella's.
     pub further_values: Option<serde_json::Value>,
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(contents: &Contents, declaration: Declaration<'a>, local: Option<&'a Path>) -> Self {
+    pub fn new(contents: &'a Contents, declaration: Declaration<'a>, local: Option<&'a Path>) -> Self {
         let (deployment, git_path) = match declaration {
             // A chart's packages have repositories of their own.
             Declaration::Flux(it) => {
                 (it.deployment(), it.git_path(contents.cluster()).filter(|_| contents.chart.is_none()))
             }
             Declaration::ArgoCd(source) => (source.deployment(), source.git_path(source.path())),
+            Declaration::Listed(listing, place) => {
+                let mut deployment = listing.releases[place].deployment();
+                // Charts are known to be of one Application by that very object.
+                deployment.object = listing.owner.map_or(deployment.object, |owner| &contents.own()[owner]);
+                (deployment, None)
+            }
         };
         let in_checkout = git_path.filter(|path| contents.checkout.top_for(path).is_some());
         Self {
+            contents,
             name: deployment.object.name().to_owned(),
             declaration,
             deployment,
@@ -67,7 +97,47 @@ impl<'a> Entry<'a> {
         match self.declaration {
             Declaration::Flux(release) => release.source(contents.cluster()),
             Declaration::ArgoCd(source) => Ok(source.chart()),
+            Declaration::Listed(listing, place) => match listing.releases[place]
+                .chart
+                .as_ref()
+                .map_err(Obstacle::clone)?
+            {
+                ChartAt::Source(spec) => Ok(ChartSource { spec: SourceSpec::clone(spec), ..ChartSource::default() }),
+                ChartAt::Folder(_) => Err(Obstacle::Unknown(problem("its chart is a folder", "read it from there"))),
+            },
         }
+    }
+
+    /// Its chart's folder, if that is in the umbrella's own repository.
+    pub fn own_chart(&self) -> Option<Result<PathBuf>> {
+        if let Some(Listed { chart: Ok(ChartAt::Folder(folder)), .. }) = self.declaration.listed() {
+            return Some(Ok(folder.clone()));
+        }
+        self.contents.checkout.find(self.in_checkout.as_ref()?)
+    }
+
+    /// Why some of its values are stand-ins.
+    pub fn stand_in(&self) -> Option<&'a str> {
+        let mut inputs = vec![self.deployment.object];
+        match self.declaration {
+            Declaration::Flux(release) => inputs.extend(release.value_holders(self.contents.cluster())),
+            Declaration::ArgoCd(_) => {}
+            Declaration::Listed(listing, place) => return listing.releases[place].stand_in.as_deref(),
+        }
+        inputs.iter().find_map(|object| self.contents.stand_ins.get(&object.id())).map(String::as_str)
+    }
+
+    /// The APIs that Helm is told of, beyond those of the command line and of CRDs.
+    pub fn api_versions(&self) -> Vec<String> {
+        let given = match self.declaration {
+            Declaration::Flux(_) => &serde_json::Value::Null,
+            Declaration::ArgoCd(source) => &source.spec["helm"]["apiVersions"],
+            Declaration::Listed(listing, place) => &listing.releases[place].settings["apiVersions"],
+        };
+        if !given.items().is_empty() || self.deployment.controller == Controller::Kustomize {
+            return given.texts().map(str::to_owned).collect();
+        }
+        served_apis::minor_of(&self.contents.options.kube_version).map(served_apis::served_kinds).unwrap_or_default()
     }
 
     pub fn is_named(&self, name: &str) -> bool {
@@ -87,6 +157,13 @@ pub fn entries<'a>(contents: &'a Contents, options: &'a UmbrellaOptions) -> Vec<
             entries.push(entry);
         }
     }
+    for listing in &contents.listings {
+        for place in 0..listing.releases.len() {
+            let mut entry = Entry::new(contents, Declaration::Listed(listing, place), None);
+            entry.deployment.comes_after = listing.owner.map(|owner| order.ready_before(owner)).unwrap_or_default();
+            entries.push(entry);
+        }
+    }
     let names: Vec<String> = entries.iter().map(|entry| unique_name(entry, &entries)).collect();
     for (entry, name) in entries.iter_mut().zip(names) {
         entry.name = name;
@@ -101,12 +178,13 @@ fn unique_name(entry: &Entry<'_>, all: &[Entry<'_>]) -> String {
     let (beside, apart): (Vec<_>, Vec<_>) = all.iter().partition(|other| other.deployment.is_beside(this));
     let is_unique = apart.iter().all(|other| other.deployment.key().name != key.name);
     let name = if is_unique { key.name.to_owned() } else { key.to_string() };
-    let Declaration::ArgoCd(source) = entry.declaration else { return name };
-    let is_alike = |other: &&&Entry<'_>| matches!(other.declaration, Declaration::ArgoCd(other) if other.short_name() == source.short_name());
-    match (beside.len(), beside.iter().filter(is_alike).count()) {
-        (1, _) => name,
-        (_, 1) => format!("{name}:{}", source.short_name()),
-        _ => format!("{name}:{}", source.index + 1),
+    let Some(short_name) = entry.declaration.short_name().filter(|_| beside.len() > 1) else { return name };
+    if beside.iter().filter(|other| other.declaration.short_name() == Some(short_name)).count() == 1 {
+        return format!("{name}:{short_name}");
+    }
+    match entry.declaration {
+        Declaration::ArgoCd(source) => format!("{name}:{}", source.index + 1),
+        _ => format!("{name}:{}", beside.iter().take_while(|other| !std::ptr::eq(**other, entry)).count() + 1),
     }
 }
 

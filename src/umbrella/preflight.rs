@@ -8,14 +8,14 @@ use serde_json::json;
 use super::contents::{Contents, Reading, only_one};
 use super::plan::{self, Entry};
 use super::render::{Deployed, Renderer};
-use super::{UmbrellaOptions, holds_no_package, nested};
+use super::{UmbrellaOptions, holds_no_package};
 use crate::argocd::Application;
 use crate::checks::umbrella::package_changes::{self, Before};
 use crate::checks::umbrella::{InstalledCrd, package_unverified};
 use crate::cluster::{Cluster, ClusterFlags, Query, Resource, refusal};
 use crate::context::Context;
 use crate::crd::Crd;
-use crate::deployment::{Controller, CrdUpgrade, Deployment, Key, Obstacle};
+use crate::deployment::{CrdUpgrade, Deployment, Key, Obstacle};
 use crate::error::problem;
 use crate::flux::{self, HelmRelease, Kustomization};
 use crate::kube::{Lookup, Object};
@@ -43,11 +43,15 @@ pub fn preflight(
     options: &UmbrellaOptions,
 ) -> Result<Report> {
     let (renderer, cluster) = (Renderer::new(context)?, Cluster::connect(context, at)?);
-    let read =
-        |existing: &[Object]| only_one(Contents::read(&renderer, &Reading { path, original: None, flags, existing })?);
+    let read = |existing: &[Object]| {
+        only_one(Contents::read(
+            &renderer,
+            &Reading { path, original: None, flags, existing, is_helmfile: options.is_helmfile },
+        )?)
+    };
     let mut existing = read_objects(context, &options.existing)?;
     let mut contents = read(&existing)?;
-    if nested(contents.own()).is_empty() {
+    if contents.is_empty() {
         bail!(holds_no_package(&contents.name));
     }
     let held = values_in_cluster(&cluster, &contents)?;
@@ -130,7 +134,7 @@ fn live_packages(cluster: &Cluster) -> Result<Vec<Object>> {
 /// One for each chart that a live object deploys.
 fn deployments(object: &Object) -> Vec<Deployment<'_>> {
     let sources = Application::new(object).map(Application::sources).unwrap_or_default();
-    let charts = sources.into_iter().filter(|source| source.tool() != Some(crate::argocd::Tool::Nothing));
+    let charts = sources.into_iter().filter(|source| !matches!(source.tool(), Ok(Some(crate::argocd::Tool::Nothing))));
     charts.map(|source| source.deployment()).chain(HelmRelease::new(object).map(HelmRelease::deployment)).collect()
 }
 
@@ -142,7 +146,7 @@ impl Run<'_> {
                 "it is for another cluster",
                 "run `crdpack preflight` on its chart there",
             ))),
-            None => self.renderer.render(self.contents, entry, || self.live_crds()),
+            None => self.renderer.render(entry, || self.live_crds()),
         };
         let mut found = Vec::new();
         let live = self.live.iter().filter(|it| it.id() == entry.deployment.object.id()).flat_map(deployments);
@@ -187,7 +191,7 @@ impl Run<'_> {
         found.extend(dry_run(&survey)?.into_findings());
         found.extend(upgrade_findings(context, &survey, &found)?);
         let shipped = |finding: &Finding| survey.find(&finding.object.name);
-        let is_flux = deployment.controller == Controller::Flux;
+        let is_flux = deployment.controller.makes_a_release();
         found.retain(|finding| match finding.check {
             CheckId::CrdOwnership => {
                 !deployment.takes_ownership_at_upgrade

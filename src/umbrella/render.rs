@@ -7,17 +7,20 @@ use anyhow::Result;
 use regex::Regex;
 use serde_json::json;
 
-use super::contents::Contents;
+use super::contents::listed::Listed;
+use super::contents::{Contents, is_application};
 use super::plan::{Declaration, Entry};
 use super::{fetch, post_render, surroundings};
-use crate::argocd::{self, Source};
+use crate::argocd::{self, Application, Source};
 use crate::chart::{Chart, values};
 use crate::checks::umbrella::InstalledCrd;
+use crate::checks::umbrella::package_unverified::GIVE_THE_VALUES;
+use crate::checks::umbrella::stand_ins::names_a_stand_in;
 use crate::checks::{Installer, Release};
 use crate::context::Context;
 use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
-use crate::deployment::{Controller, Obstacle, Values, stated};
+use crate::deployment::{Controller, Obstacle, Values, keys_with_stand_ins, stated};
 use crate::error::{help_of, problem};
 use crate::kube::{Lookup, Object, Place, is_builtin};
 use crate::package::settings::Settings;
@@ -52,12 +55,25 @@ impl<'a> Renderer<'a> {
     /// `earlier_crds` gives the CRDs of the packages that it waits for, and is asked only if a template looks for some.
     pub fn render(
         &self,
-        contents: &Contents,
         entry: &Entry<'_>,
         earlier_crds: impl FnOnce() -> Vec<InstalledCrd>,
     ) -> Result<Deployed, Obstacle> {
-        require_variables(contents, entry)?;
-        let mut target = self.target(contents, entry)?;
+        let mut deployed = self.prepare(entry, earlier_crds)?;
+        let chart = &deployed.target.chart;
+        self.context.status("Rendering", format!("{} ({} {})", entry.name, chart.name(), chart.version()));
+        deployed.objects = self.objects(entry, &deployed)?;
+        Ok(deployed)
+    }
+
+    /// All but the objects.
+    pub(super) fn prepare(
+        &self,
+        entry: &Entry<'_>,
+        earlier_crds: impl FnOnce() -> Vec<InstalledCrd>,
+    ) -> Result<Deployed, Obstacle> {
+        let contents = entry.contents;
+        let mut target = self.target(entry)?;
+        target.options.api_versions.extend(entry.api_versions());
         let (mut values, skips_crds_folder) = match entry.declaration {
             Declaration::Flux(release) => {
                 target.chart =
@@ -65,6 +81,7 @@ impl<'a> Renderer<'a> {
                 (release.values(contents.cluster())?, false)
             }
             Declaration::ArgoCd(source) => self.as_argo_cd_does(contents, source, &mut target)?,
+            Declaration::Listed(listing, place) => (as_listed(&listing.releases[place], &mut target)?, false),
         };
         entry.further_values.iter().for_each(|further| values::merge(&mut values.merged, further));
         let groups = custom_groups_asked_for(&target.chart);
@@ -77,11 +94,7 @@ impl<'a> Renderer<'a> {
         let secret_layers = values.layers.iter().filter(|layer| layer.is_secret).map(|layer| &layer.values);
         let secrets = Secrets::all_of(secret_layers.chain([&variables]));
         let settings = Settings::of(self.context, target.package.as_ref()).map_err(Obstacle::Unknown)?;
-        let mut deployed = Deployed { target, values, settings, objects: Vec::new(), secrets, skips_crds_folder };
-        let chart = &deployed.target.chart;
-        self.context.status("Rendering", format!("{} ({} {})", entry.name, chart.name(), chart.version()));
-        deployed.objects = self.objects(entry, &deployed)?;
-        Ok(deployed)
+        Ok(Deployed { target, values, settings, objects: Vec::new(), secrets, skips_crds_folder })
     }
 
     /// Gives the values, and whether `crds/` is left out.
@@ -106,29 +119,83 @@ impl<'a> Renderer<'a> {
         Ok((values, helm["skipCrds"] == true))
     }
 
+    pub(super) fn helm_output(&self, entry: &Entry<'_>, deployed: &Deployed) -> Result<Vec<Object>, Obstacle> {
+        let mut chart = deployed.target.chart.clone();
+        if let Declaration::Flux(release) = entry.declaration
+            && let Some(metadata) = release.build_metadata(entry.contents.cluster())
+        {
+            chart = fetch::with_build_metadata(&chart, &metadata).map_err(Obstacle::Unknown)?;
+        }
+        let staged = self.helm.stage(&chart).map_err(Obstacle::Unknown)?;
+        let mut objects = staged.render(&deployed.options()).map_err(|error| {
+            let said = format!("{error:#}");
+            match entry.stand_in().filter(|_| may_be_a_stand_ins_fault(&said, &deployed.values.merged)) {
+                Some(why) => Obstacle::Unknown(problem(format!("{why}, and without it {said}"), GIVE_THE_VALUES)),
+                None => Obstacle::Fatal(problem(said, CORRECT_THE_VALUES)),
+            }
+            .map(|error| deployed.without_secrets(error))
+        })?;
+        if let Some(listed) = entry.declaration.listed() {
+            objects.retain(|object| listed.applies(object));
+        }
+        Ok(objects)
+    }
+
     /// Runs Helm, and does to its output what the controller does.
     pub fn objects(&self, entry: &Entry<'_>, deployed: &Deployed) -> Result<Vec<Object>, Obstacle> {
-        let chart = &deployed.target.chart;
-        let staged = self.helm.stage(chart).map_err(Obstacle::Unknown)?;
-        let mut objects = staged.render(&deployed.options()).map_err(|error| {
-            let help = "correct the values that the umbrella gives this package, or the template that Helm names";
-            Obstacle::Fatal(deployed.without_secrets(problem(format!("{error:#}"), help)))
-        })?;
+        let (contents, chart) = (entry.contents, &deployed.target.chart);
+        let mut objects = self.helm_output(entry, deployed)?;
+        let masked = |obstacle: Obstacle| obstacle.map(|error| deployed.without_secrets(error));
+        let mut namespace = entry.deployment.namespace;
         match entry.declaration {
             Declaration::Flux(release) => {
-                post_render::as_flux_does(release, &Keepers::of(chart, &deployed.values.merged), objects)
-                    .map_err(|obstacle| obstacle.map(|error| deployed.without_secrets(error)))
+                let keepers = Keepers::of(chart, &deployed.values.merged);
+                return post_render::as_flux_does(release, &keepers, objects).map_err(masked);
             }
             Declaration::ArgoCd(_) => {
-                objects.retain(|it| {
-                    argocd::applies(it) && !(deployed.skips_crds_folder && it.origin.place == Place::CrdsFolder)
-                });
-                let namespace = entry.deployment.namespace;
-                let is_apart = deployed.target.options.namespace != namespace;
-                Ok(if is_apart { surroundings::in_namespace(&objects, namespace) } else { objects })
+                objects.retain(|it| !(deployed.skips_crds_folder && it.origin.place == Place::CrdsFolder));
+                // Those that were followed are the umbrella's own.
+                let is_followed =
+                    |it: &Object| contents.own().iter().any(|own| own.kind() == it.kind() && own.name() == it.name());
+                objects.retain(|it| !(is_application(it) && is_followed(it)));
+            }
+            Declaration::Listed(listing, place) => {
+                objects = self.build(contents, listing, Some((place, &objects))).map_err(masked)?;
             }
         }
+        if let Some(application) = Application::new(entry.deployment.object) {
+            objects.retain(argocd::applies);
+            namespace = application.destination_namespace();
+        }
+        let is_apart = deployed.target.options.namespace != namespace;
+        Ok(if is_apart { surroundings::in_namespace(&objects, namespace) } else { objects })
     }
+}
+
+const CORRECT_THE_VALUES: &str =
+    "correct the values that the umbrella gives this package, or the template that Helm names";
+
+fn as_listed(listed: &Listed, target: &mut Target) -> Result<Values, Obstacle> {
+    let mut values = listed.values.clone()?;
+    if let Some(version) = stated(&listed.settings["kubeVersion"]) {
+        version.clone_into(&mut target.options.kube_version);
+    }
+    if listed.merges_under_defaults()
+        && let Some((inline, later)) = values.layers.split_first()
+    {
+        let defaults = target.chart.values().map_err(Obstacle::Fatal)?;
+        values.merged =
+            values::merged([&inline.values, &defaults].into_iter().chain(later.iter().map(|it| &it.values)));
+    }
+    Ok(values)
+}
+
+/// No value keeps a template from parsing, and a schema names the values that it refuses.
+fn may_be_a_stand_ins_fault(error: &str, values: &serde_json::Value) -> bool {
+    if error.contains("specifications of the schema") && !keys_with_stand_ins(values).is_empty() {
+        return names_a_stand_in(error, values);
+    }
+    !error.contains("parse error at (")
 }
 
 impl Deployed {
@@ -140,7 +207,8 @@ impl Deployed {
             values: &self.values.merged,
             installer: match deployment.controller {
                 Controller::Flux => Installer::Flux { deployment, layers, crd_setting: None },
-                Controller::ArgoCd { .. } => Installer::ArgoCd { deployment, layers },
+                Controller::ArgoCd { .. } | Controller::Kustomize => Installer::ArgoCd { deployment, layers },
+                Controller::Helm => Installer::Unknown,
             },
             has_kptfile: self.target.package.is_some(),
             kube_version: &self.target.options.kube_version,
@@ -157,16 +225,6 @@ impl Deployed {
         let help = help_of(&error).unwrap_or("correct the cause");
         problem(self.secrets.mask(&format!("{error:#}"), &self.target.chart), help)
     }
-}
-
-/// A render with `${name}` in its values would not be the one that is deployed.
-fn require_variables(contents: &Contents, entry: &Entry<'_>) -> Result<(), Obstacle> {
-    let mut inputs = vec![entry.deployment.object];
-    if let Declaration::Flux(release) = entry.declaration {
-        inputs.extend(release.value_holders(contents.cluster()));
-    }
-    let Some(why) = inputs.iter().find_map(|object| contents.unfinished.get(&object.id())) else { return Ok(()) };
-    Err(Obstacle::Unknown(problem(why, "pass the variables in plain text with --existing, or write the value out")))
 }
 
 /// The API groups that the templates test `.Capabilities` for, less Kubernetes' own.

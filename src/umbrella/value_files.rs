@@ -49,7 +49,7 @@ impl Renderer<'_> {
         Ok(matching(&self.files(&SourceSpec { version: None, ..spec })?, folder, pattern))
     }
 
-    fn files(&self, spec: &SourceSpec) -> Result<Files, Obstacle> {
+    pub(super) fn files(&self, spec: &SourceSpec) -> Result<Files, Obstacle> {
         let fetched = self.fetcher.manifests(spec, None, Policy::default());
         fetched.map(|fetched| fetched.files).map_err(Obstacle::Unknown)
     }

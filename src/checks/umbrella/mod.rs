@@ -8,6 +8,7 @@ pub mod package_changes;
 mod package_duplicate;
 pub mod package_order;
 pub mod package_unverified;
+pub mod stand_ins;
 mod subcharts;
 pub mod values_ignored;
 

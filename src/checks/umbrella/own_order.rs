@@ -35,7 +35,9 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
         let providers = providers(umbrella, &own.resource).map(|(_, package)| package);
         let providers: Vec<&Package<'_>> = providers.filter(|it| it.deployment.remote_cluster.is_none()).collect();
         let is_in_time = |it: &&Package<'_>| {
-            own.comes_after.contains(&it.deployment.key()) && !own.holds_back.contains(&it.deployment.key())
+            // One sync applies CRDs before the rest.
+            matches!(own.applied_by, AppliedBy::Controller(owner) if std::ptr::eq(owner, it.deployment.object))
+                || (own.comes_after.contains(&it.deployment.key()) && !own.holds_back.contains(&it.deployment.key()))
         };
         let Some(provider) = providers.first().filter(|_| !providers.iter().any(is_in_time)) else { continue };
         // One remedy serves all that a Kustomization or an Application needs of a package.

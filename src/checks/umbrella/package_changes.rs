@@ -19,7 +19,7 @@ pub struct Before<'a> {
 pub fn at_stake<'a>(controller: Controller, objects: impl IntoIterator<Item = &'a Object>) -> Vec<ObjectRef> {
     let is_deleted = |object: &&Object| {
         let holds_data = match Crd::new(object) {
-            Some(_) => controller == Controller::Flux,
+            Some(_) => controller.makes_a_release(),
             None => object.is("", "PersistentVolumeClaim") || object.is("", "Namespace"),
         };
         holds_data
@@ -62,7 +62,11 @@ fn why_it_stays(
     applier: Option<&Object>,
 ) -> Option<&'static str> {
     let finalizers = object.at(&["metadata", "finalizers"]);
-    if *controller != Controller::Flux
+    if *controller == Controller::Helm {
+        applier.is_none().then_some("nothing uninstalls a release that is no longer listed")
+    } else if *controller == Controller::Kustomize {
+        Some("kustomize deletes nothing, unless what applies its output prunes")
+    } else if *controller != Controller::Flux
         && !finalizers.texts().any(|it| it.starts_with("resources-finalizer.argocd.argoproj.io"))
     {
         Some("the Application has no `resources-finalizer.argocd.argoproj.io`")
@@ -106,7 +110,7 @@ pub fn renamed(package: &Package<'_>, before: &Before<'_>, chart_name: Option<&s
         Finding::warning(
             check,
             id,
-            format!("Argo CD may create this package's objects anew, since this changes: {what}"),
+            format!("{} may create this package's objects anew, since this changes: {what}", new.controller),
         )
         .help("keep the old names and namespace, or move the data of the old objects before they are pruned")
     };

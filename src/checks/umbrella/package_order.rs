@@ -100,6 +100,9 @@ fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> V
                 (Controller::Flux, Controller::Flux) => {
                     format!("add `{{name: {name}, namespace: {namespace}}}` to the `dependsOn` of {}", package.name)
                 }
+                (Controller::Helm | Controller::Kustomize, _) => {
+                    format!("install {provider} first; in a helmfile, add `{namespace}/{name}` to `needs`")
+                }
                 _ => format!(
                     "give {} a higher `{}` than {provider}, under one parent Application",
                     package.name,

@@ -5,11 +5,15 @@ use std::collections::BTreeMap;
 use super::Package;
 use crate::deployment::Obstacle;
 use crate::error::help_of;
-use crate::kube::Object;
+use crate::kube::{Object, ObjectRef};
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::text;
 
 const ID: CheckId = CheckId::PackageUnverified;
+/// The kind of what a finding is about, where that is a file or a folder.
+pub const PATH: &str = "Path";
+pub const GIVE_THE_VALUES: &str =
+    "give the real values: a Secret in plain text with --existing, or a helmfile's secrets as decrypted files";
 
 pub fn stopped(package: &Package<'_>, obstacle: &Obstacle) -> Finding {
     let id = package.deployment.object.id();
@@ -49,6 +53,40 @@ pub fn not_built(object: &Object, obstacle: &Obstacle) -> Finding {
         Obstacle::Fatal(error) => explain(Finding::error(ID, id, format!("this {kind} cannot be built")), error),
     };
     finding.at(Location::file(&object.origin.file))
+}
+
+/// For a file or a kustomization that nothing else applies, and that could not be read here.
+pub fn not_read(path: &str, error: &anyhow::Error) -> Finding {
+    let path = if path.is_empty() { "." } else { path };
+    let message = "the objects at this path are not verified";
+    explain(Finding::warning(ID, ObjectRef::other(PATH, path), message), error).at(Location::file(path))
+}
+
+/// For a pattern, a selector or a generator that gives nothing, which is seldom meant.
+pub fn unmatched(object: &Object, cause: &str, help: &str) -> Finding {
+    Finding::warning(ID, object.id(), format!("a part of this {} gives nothing to verify", object.kind()))
+        .detail("cause", cause)
+        .help(help)
+        .at(Location::file(&object.origin.file))
+}
+
+pub fn without_plugin(application: &Object) -> Finding {
+    Finding::note(ID, application.id(), "what this Application's plugin does beyond kustomize is not verified")
+        .cause("what the plugins of these Applications do beyond kustomize is not verified")
+        .help("if it only runs `kustomize build --enable-helm`, there is nothing to do")
+        .at(Location::file(&application.origin.file))
+}
+
+/// `explained` names the findings that the stand-ins may have caused.
+pub fn with_stand_ins(package: &Package<'_>, why: &str, explained: &[String]) -> Finding {
+    let id = package.deployment.object.id();
+    let finding = match explained {
+        [] => Finding::note(ID, id, "this package is checked without its secret values").detail("cause", why),
+        _ => Finding::warning(ID, id, "this package is not verified, since a stand-in may be why it fails")
+            .detail("cause", why)
+            .detail("fails", text::some_of(explained, 4)),
+    };
+    package.owns(finding.help(GIVE_THE_VALUES))
 }
 
 /// For a package that is an umbrella itself.

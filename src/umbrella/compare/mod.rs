@@ -63,18 +63,19 @@ pub fn diff(context: &Context, request: &Request<'_>) -> Result<Report> {
         }
     }
     .to_owned();
-    let new = Reading { path: request.new, original: None, flags: request.flags, existing: &existing };
+    let is_helmfile = request.options.is_helmfile;
+    let new = Reading { path: request.new, original: None, flags: request.flags, existing: &existing, is_helmfile };
     let old = Reading { path: Some(&old_path), original: base.as_ref().map(|_| &*here), flags: &flags, ..new };
     let (old, new) = both(|| Contents::read(&renderer, &old), || Contents::read(&renderer, &new));
     let (mut old, new) = (old.map_err(|error| error.context("in the old umbrella"))?, new?);
-    if old.iter().chain(&new).all(|contents| nested(contents.own()).is_empty()) {
+    if old.iter().chain(&new).all(Contents::is_empty) {
         bail!(holds_no_package(&new[0].name));
     }
     if let Old::Revision(name) = request.old {
         old.iter_mut().filter(|it| it.chart.is_none()).for_each(|contents| name.clone_into(&mut contents.name));
     }
     packages.extend_from_slice(request.old_packages);
-    let old_options = UmbrellaOptions { only: request.options.only.clone(), packages, existing: Vec::new() };
+    let old_options = UmbrellaOptions { only: request.options.only.clone(), packages, ..UmbrellaOptions::default() };
     let mut report = compare_clusters(&renderer, [(&old, &old_options), (&new, request.options)], &existing)?;
     base.inspect(|base| base.hide_in(&mut report));
     Ok(report)
@@ -150,8 +151,10 @@ fn compare_own(context: &Context, old: &Contents, new: &Contents, existing: &[Ob
         ours.own().iter().filter(|object| !is_of_a_package(object) && !theirs.lacks(ours, object)).cloned().collect()
     };
     let (before, after) = (known(old, new), known(new, old));
-    let [before, after] =
-        [&before, &after].map(|objects| Release::new(&new.options.name, &new.options.namespace, objects, existing));
+    let [before, after] = [&before, &after].map(|objects| Release {
+        kube_version: &new.options.kube_version,
+        ..Release::new(&new.options.name, &new.options.namespace, objects, existing)
+    });
     let mut report = compare::compare(&before, &after, &Options::default());
     if new.chart.is_none() {
         argo_cd::without_helm(&mut report.findings);
@@ -164,8 +167,10 @@ fn compare_own(context: &Context, old: &Contents, new: &Contents, existing: &[Ob
     }
     report.findings.extend(new.not_followed.iter().cloned());
     let only_old = old.not_followed.iter().filter(|it| new.not_followed.iter().all(|other| other.object != it.object));
-    report
-        .findings
-        .extend(only_old.filter(|it| it.severity != Severity::Note).map(package_unverified::in_old_umbrella));
+    report.findings.extend(
+        only_old
+            .filter(|it| it.severity != Severity::Note && old.is_partial(&it.object))
+            .map(package_unverified::in_old_umbrella),
+    );
     Ok(report)
 }

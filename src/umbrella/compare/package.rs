@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::pairs::{self, Pair, Side};
 use crate::checks::umbrella::package_changes::{self, Before};
-use crate::checks::umbrella::{InstalledCrd, argo_cd, package_unverified};
+use crate::checks::umbrella::{InstalledCrd, argo_cd, package_unverified, stand_ins};
 use crate::crd::Crd;
 use crate::deployment::{Dependencies, Obstacle};
 use crate::kube::Object;
@@ -117,7 +117,7 @@ impl<'a> Comparison<'a> {
             let earlier = self.graph.earlier_than(pair).into_iter();
             earlier.flat_map(|other| self.result(other).crds[side].clone()).collect()
         };
-        Some(self.renderer.render(self.sides[side].contents, self.entry(pair, side)?, earlier_crds))
+        Some(self.renderer.render(self.entry(pair, side)?, earlier_crds))
     }
 
     fn judge(&self, pair: usize, renders: [Option<Result<Deployed, Obstacle>>; 2]) -> Compared {
@@ -141,6 +141,8 @@ impl<'a> Comparison<'a> {
             }
             (Some((old, before)), None) => {
                 let applier = self.sides[0].contents.appliers_of(old.deployment.object).first().copied();
+                let mut uninstalled = self.sides[1].contents.uninstalled.iter();
+                let applier = applier.or(uninstalled.find(|it| it.id() == old.deployment.object.id()));
                 Some(package_changes::removed(&old.name, &before, applier))
             }
             (None, new) => new.map(|new| package_changes::added(&new.package(None))),
@@ -151,9 +153,12 @@ impl<'a> Comparison<'a> {
             [Some(Err(obstacle)), _] => Some(package_unverified::old_side(&entry.package(None), obstacle)),
             _ => None,
         });
-        let is_verified = stopped.is_none();
+        let mut is_verified = stopped.is_none();
         report.findings.extend(stopped);
         if let Some((entry, after)) = entries[1].zip(deployed[1]) {
+            if let Some(why) = entry.stand_in().or(entries[0].and_then(Entry::stand_in)) {
+                is_verified &= stand_ins::account_for(&mut report.findings, &entry.package(None), &after.objects, why);
+            }
             let nested = crate::umbrella::nested(&after.objects);
             report.findings.extend(package_unverified::nested(&entry.package(None), &nested));
         }

@@ -23,16 +23,12 @@ type Likeness = fn(&Contents, &Entry<'_>) -> Option<Value>;
 
 /// From the surest sign that two entries are one package, to the weakest.
 const LIKENESSES: [Likeness; 5] = [
-    |_, entry| Some(json!([entry.deployment.object.id(), chart_in_application(entry)])),
+    |_, entry| Some(json!([entry.deployment.object.id(), entry.declaration.short_name()])),
     |_, entry| Some(json!(entry.deployment.object.id())),
     |_, entry| Some(json!([entry.deployment.release_name, entry.deployment.namespace])),
     |_, entry| Some(json!(entry.deployment.key().name)),
     |contents, entry| Some(json!(SourceSpec { version: None, git_ref: None, ..entry.source(contents).ok()?.spec })),
 ];
-
-fn chart_in_application<'a>(entry: &Entry<'a>) -> Option<&'a str> {
-    if let Declaration::ArgoCd(source) = entry.declaration { Some(source.short_name()) } else { None }
-}
 
 pub fn pairs([old, new]: &[Side<'_>; 2]) -> Vec<Pair> {
     let mut pairs: Vec<Pair> = (0..new.entries.len()).map(|place| [None, Some(place)]).collect();
@@ -52,7 +48,7 @@ pub fn pairs([old, new]: &[Side<'_>; 2]) -> Vec<Pair> {
 /// All that goes into a package's render, as far as it is known without fetching. None if some of it cannot be read.
 pub fn inputs(contents: &Contents, entry: &Entry<'_>) -> Option<Value> {
     let source = entry.source(contents).ok().map(|it| json!([it.spec, format!("{:?}", it.tags), it.values_files]));
-    let own_chart = match entry.in_checkout.as_ref().and_then(|path| contents.checkout.find(path)) {
+    let own_chart = match entry.own_chart() {
         Some(folder) => Some(digest_of_chart(&folder.ok()?)?),
         None => None,
     };
@@ -77,6 +73,18 @@ pub fn inputs(contents: &Contents, entry: &Entry<'_>) -> Option<Value> {
             let lenders = source.application.sources().into_iter().filter(|it| it.spec["ref"].is_string());
             json!([source.spec, Vec::from_iter(lenders.map(|it| it.spec)), files])
         }
+        Declaration::Listed(listing, place) => {
+            let listed = &listing.releases[place];
+            let values = listed.values.as_ref().map(|values| &values.merged).ok()?;
+            let destination = &listed.object.spec()["destination"];
+            json!([
+                listed.name,
+                listed.settings,
+                values,
+                destination,
+                listing.build.as_ref().map(|it| it.transformations())
+            ])
+        }
     };
     let deployment = &entry.deployment;
     let release = json!([deployment.object.id(), deployment.namespace, deployment.remote_cluster.map(|it| it.name)]);
@@ -95,7 +103,7 @@ fn digest_of_chart(folder: &std::path::Path) -> Option<String> {
 
 /// The version, the range or the git ref that the umbrella asks for.
 pub fn asked_version(contents: &Contents, entry: &Entry<'_>) -> Option<String> {
-    if let Some(folder) = entry.in_checkout.as_ref().and_then(|path| contents.checkout.find(path)) {
+    if let Some(folder) = entry.own_chart() {
         return Some(Chart::load(&folder.ok()?).ok()?.version().to_owned());
     }
     let Ok(source) = entry.source(contents) else {

@@ -21,6 +21,8 @@ pub struct Checkout {
     addresses: BTreeSet<String>,
     /// Whether some object has named one of them.
     is_named: bool,
+    /// The OCIRepositories that hold its files, each with the folder that was pushed.
+    artifacts: BTreeMap<String, PathBuf>,
 }
 
 impl Checkout {
@@ -32,16 +34,18 @@ impl Checkout {
         let likeliest = in_git.or(above.iter().position(|folder| *folder == working));
         let highest = in_git.unwrap_or(likeliest.unwrap_or(0).max(LEVELS));
         let tops = likeliest.map(|at| above[at]).into_iter().chain(above.iter().copied().take(highest + 1));
-        Ok(Self { tops: tops.map(Path::to_owned).collect(), addresses: remotes(original), is_named: false })
+        let tops = tops.map(Path::to_owned).collect();
+        Ok(Self { tops, addresses: remotes(original), is_named: false, artifacts: BTreeMap::new() })
     }
 
     /// Where no remote is named, as in a fork or an export, the URL that most of our paths are asked of is ours.
     pub fn recognise(&mut self, context: &Context, mentions: &[GitPath]) {
         let mut votes: BTreeMap<String, usize> = BTreeMap::new();
-        for GitPath { url, path } in mentions {
+        self.recognise_artifacts(context, mentions);
+        for GitPath { url, path, .. } in mentions {
             let Some(url) = url.as_deref().map(address) else { continue };
             self.is_named |= self.addresses.contains(&url);
-            if !path.is_empty() && self.top_with(path).is_some() {
+            if !fixed_start(path).is_empty() && self.top_with(path).is_some() {
                 *votes.entry(url).or_default() += 1;
             }
         }
@@ -52,8 +56,39 @@ impl Checkout {
         }
     }
 
+    /// Nothing ties an artifact to a repository, so it is ours if one folder has most of the paths that are asked of it.
+    fn recognise_artifacts(&mut self, context: &Context, mentions: &[GitPath]) {
+        let mut asked: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for GitPath { path, artifact, .. } in mentions {
+            if let Some(name) = artifact.as_deref().filter(|name| !self.artifacts.contains_key(*name))
+                && !fixed_start(path).is_empty()
+            {
+                asked.entry(name).or_default().push(fixed_start(path));
+            }
+        }
+        for (name, paths) in asked {
+            let below = self.tops.iter().take(1).flat_map(|top| top.read_dir().into_iter().flatten().flatten());
+            let below: BTreeSet<PathBuf> = below.map(|entry| entry.path()).collect();
+            let has_most =
+                |top: &&PathBuf| 2 * paths.iter().filter(|path| within(top, path).is_ok()).count() > paths.len();
+            if let Some(top) = self.tops.iter().chain(&below).find(has_most) {
+                context.note(format!("reading the OCIRepository {name} from this checkout, which has the same paths"));
+                self.artifacts.insert(name.to_owned(), top.clone());
+            }
+        }
+    }
+
+    /// The highest of its tops that holds the folder.
+    pub fn top_above<'a>(&'a self, folder: &'a Path) -> &'a Path {
+        let above = self.tops.iter().filter(|top| folder.starts_with(top));
+        above.min_by_key(|top| top.as_os_str().len()).map_or(folder, PathBuf::as_path)
+    }
+
     /// The top that the path starts from, if the repository is this one.
-    pub fn top_for(&self, GitPath { url, path }: &GitPath) -> Option<&Path> {
+    pub fn top_for(&self, GitPath { url, path, artifact }: &GitPath) -> Option<&Path> {
+        if let Some(name) = artifact {
+            return self.artifacts.get(name).map(PathBuf::as_path);
+        }
         match url {
             Some(url) if self.addresses.contains(&address(url)) => {
                 self.top_with(path).or(self.tops.first().map(PathBuf::as_path))

@@ -1,19 +1,17 @@
-//! The objects of a folder: through kustomize where it has a kustomization, and from its files otherwise.
+//! What a folder holds: files of objects, kustomizations with what they take in, and charts.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
 use super::checkout::shown;
+use crate::argocd;
 use crate::chart::is_manifest;
-use crate::context::Context;
-use crate::deployment::Obstacle;
-use crate::error::problem;
+use crate::deployment::stated;
 use crate::kube::{Lookup, Object, Place, yaml};
-use crate::render::Kustomize;
 use crate::text;
 
 pub fn kustomization_in(folder: &Path) -> Option<PathBuf> {
@@ -28,6 +26,33 @@ pub fn walk(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
             || !(entry.file_name().as_encoded_bytes().starts_with(b".") || entry.path().join("Chart.yaml").is_file())
     };
     WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_wanted).flatten().map(DirEntry::into_path)
+}
+
+/// The folders of the charts that are in no other chart.
+pub fn charts(top: &Path) -> Vec<PathBuf> {
+    let below = walk(top).filter_map(|folder| folder.read_dir().ok()).flatten().flatten().map(|entry| entry.path());
+    let mut charts: Vec<PathBuf> = below.filter(|folder| folder.join("Chart.yaml").is_file()).collect();
+    charts.sort();
+    charts
+}
+
+/// A YAML file that fails a Flux Kustomization of this folder, since it is no object and no kustomization omits it.
+pub fn stray_file(top: &Path, folder: &Path) -> Option<PathBuf> {
+    // Flux leaves these out of every source, with the hidden files of other CI systems.
+    const IGNORED: [&str; 4] = ["appveyor.yml", "cloudbuild.yaml", "codeship-services.yml", "codeship-steps.yml"];
+    let may_be_ignored = |file: &Path| {
+        let mut above = file.ancestors().take_while(|above| above.starts_with(top));
+        IGNORED.iter().any(|name| file.ends_with(name)) || above.any(|it| it.join(".sourceignore").is_file())
+    };
+    let is_object = |value: &Value| {
+        let is_named = stated(&value["metadata"]["name"]).is_some() || value["kind"].text().ends_with("List");
+        value.is_null() || *value == serde_json::json!({}) || (stated(&value["kind"]).is_some() && is_named)
+    };
+    let is_stray = |file: &PathBuf| {
+        let documents = text::read(file).and_then(|text| yaml::parse_all(&text));
+        !documents.is_ok_and(|documents| documents.iter().all(is_object)) && !may_be_ignored(file)
+    };
+    parts(folder).into_iter().filter(|part| part.is_file()).find(is_stray)
 }
 
 /// The folders with a kustomization, and the YAML files that are in none of them.
@@ -60,26 +85,48 @@ pub fn clusters(top: &Path) -> Vec<PathBuf> {
 #[derive(Default)]
 pub struct Inputs {
     pub paths: BTreeSet<PathBuf>,
-    is_remote: bool,
-    has_charts: bool,
+    /// One that is taken in several times is here twice.
+    pub kustomizations: Vec<Kustomization>,
+    pub is_remote: bool,
+}
+
+pub struct Kustomization {
+    /// Canonical.
+    pub folder: PathBuf,
+    pub settings: Value,
+    /// Its own, or else that of the nearest one that takes it in.
+    pub namespace: Option<String>,
 }
 
 impl Inputs {
     pub fn of(folders: &[PathBuf]) -> Self {
-        let (mut inputs, mut pending) = (Self::default(), folders.to_vec());
-        while let Some(folder) = pending.pop() {
-            let read = kustomization_in(&folder).and_then(|file| yaml::parse(&text::read(&file).ok()?).ok());
-            let Some(settings) = read else { continue };
-            inputs.has_charts |= settings["helmCharts"].is_array();
-            for entry in ["resources", "bases", "components"].iter().flat_map(|key| settings[key].texts()) {
-                match folder.join(entry).canonicalize() {
-                    Ok(path) if inputs.paths.insert(path.clone()) => pending.push(path),
-                    Ok(_) => {}
-                    Err(_) => inputs.is_remote |= is_remote(entry),
+        let mut inputs = Self::default();
+        folders.iter().for_each(|folder| inputs.read(folder, None));
+        inputs
+    }
+
+    fn read(&mut self, folder: &Path, namespace: Option<&str>) {
+        if self.kustomizations.iter().filter(|known| known.folder == folder).count() < 2
+            && let Some(settings) = kustomization_in(folder).and_then(|file| yaml::parse(&text::read(&file).ok()?).ok())
+        {
+            self.add(folder, settings, namespace);
+        }
+    }
+
+    pub fn add(&mut self, folder: &Path, settings: Value, inherited: Option<&str>) {
+        let namespace = stated(&settings["namespace"]).or(inherited);
+        let own =
+            Kustomization { folder: folder.into(), settings: settings.clone(), namespace: namespace.map(Into::into) };
+        self.kustomizations.push(own);
+        for entry in ["resources", "bases", "components"].iter().flat_map(|key| settings[key].texts()) {
+            match folder.join(entry).canonicalize() {
+                Ok(path) => {
+                    self.read(&path, namespace);
+                    self.paths.insert(path);
                 }
+                Err(_) => self.is_remote |= is_remote(entry),
             }
         }
-        inputs
     }
 }
 
@@ -88,33 +135,13 @@ fn is_remote(entry: &str) -> bool {
     entry.contains(':') || host.is_some_and(|host| host.trim_start_matches('.').contains('.'))
 }
 
-/// The objects of `parts`, which lie in `folder`, under further kustomize `settings`. Origins are canonical paths.
-pub fn build(context: &Context, folder: &Path, parts: &[PathBuf], settings: Value) -> Result<Vec<Object>, Obstacle> {
-    let (mut objects, mut resources) = (Vec::new(), Vec::new());
-    for part in parts {
-        let own = if part.is_dir() { Vec::new() } else { read_file(part).map_err(Obstacle::Fatal)? };
-        resources.extend((part.is_dir() || !own.is_empty()).then(|| part.clone()));
-        objects.extend(own);
-    }
-    if resources.is_empty() || (settings == json!({}) && !parts.iter().any(|part| part.is_dir())) {
-        return Ok(objects);
-    }
-    let components: Vec<PathBuf> = settings["components"].texts().map(|path| folder.join(path)).collect();
-    let inputs = Inputs::of(&[&resources[..], &components].concat());
-    if inputs.has_charts {
-        let help = "pipe `kustomize build --enable-helm` to `crdpack verify --manifests -`";
-        return Err(Obstacle::Unknown(problem("a kustomization has `helmCharts`", help)));
-    }
-    if inputs.is_remote && context.offline {
-        let help = "leave out --offline, or copy that resource into the repository";
-        return Err(Obstacle::Unknown(problem("a kustomization has a remote resource", help)));
-    }
-    let built = Kustomize::locate().map_err(Obstacle::Unknown)?.build_paths(&resources, &components, settings);
-    built.map_err(if inputs.is_remote { Obstacle::Unknown } else { Obstacle::Fatal })
+/// Whether the file asks Argo CD to leave it out.
+pub fn is_skipped(file: &Path) -> bool {
+    file.is_file() && text::read(file).is_ok_and(|text| text.contains(argocd::SKIP_FILE))
 }
 
 /// A repository holds other YAML too, such as values, which need not even parse.
-fn read_file(file: &Path) -> Result<Vec<Object>> {
+pub fn read_file(file: &Path) -> Result<Vec<Object>> {
     let text = text::read(file)?;
     if !is_manifest(&file.to_string_lossy()) || !text.contains("apiVersion") {
         return Ok(Vec::new());

@@ -1,9 +1,17 @@
 //! What an umbrella holds, be it a chart, a file or a folder: its objects, and all that they apply in turn.
 
+mod application;
+mod application_set;
 mod artifact;
+mod build;
 pub mod checkout;
 mod folder;
 mod follow;
+mod helm_charts;
+mod helmfile;
+pub mod listed;
+mod shadow;
+mod start;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -11,13 +19,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+pub use self::application::is_application;
 use self::checkout::Checkout;
-use self::follow::{Applied, Followed};
+use self::follow::Applied;
+use self::listed::Listing;
 use super::render::Renderer;
 use super::surroundings;
-use crate::argocd::Application;
+use crate::argocd::{Application, ApplicationSet};
 use crate::chart::is_manifest;
-use crate::checks::umbrella::{leads_further, package_unverified};
+use crate::checks::umbrella::{leads_further, nested, package_unverified};
 use crate::context::Context;
 use crate::error::problem;
 use crate::flux::Kustomization;
@@ -46,12 +56,17 @@ pub struct Contents {
     pub batches: Vec<Batch>,
     /// The sources of Applications that are charts, by the places of the Application and of the source.
     pub charts: BTreeSet<(usize, usize)>,
-    /// The objects with a variable that is still to be filled in, each with the reason.
-    pub unfinished: BTreeMap<ObjectRef, String>,
+    pub listings: Vec<Listing>,
+    /// What names the releases that a helmfile marks `installed: false`.
+    pub uninstalled: Vec<Object>,
+    /// The objects that hold a stand-in for a variable, each with the reason.
+    pub stand_ins: BTreeMap<ObjectRef, String>,
     /// The variables that came out of Secrets.
     pub secrets: Vec<String>,
-    /// One for each thing that was not followed.
+    /// One for each thing that was not followed, or that its controller will refuse.
     pub not_followed: Vec<Finding>,
+    /// What applies more than was read, and the paths that could not be read at all.
+    partial: BTreeSet<ObjectRef>,
 }
 
 /// Objects that are applied together.
@@ -70,6 +85,8 @@ pub struct Reading<'a> {
     pub original: Option<&'a Path>,
     pub flags: &'a RenderFlags,
     pub existing: &'a [Object],
+    /// Whether the user has said that the path is a helmfile, or a folder of them.
+    pub is_helmfile: bool,
 }
 
 impl Contents {
@@ -77,16 +94,25 @@ impl Contents {
     pub fn read(renderer: &Renderer<'_>, reading: &Reading<'_>) -> Result<Vec<Self>> {
         let context = renderer.context;
         let path = reading.path.map_or(context.dir.clone(), |path| context.path(path));
-        if reading.path != Some(Path::new("-")) && is_chart(&path)? {
-            return Ok(vec![Self::of_chart(renderer, Target::load(context, reading.path, reading.flags)?, reading)?]);
+        let is_helmfile = reading.is_helmfile || (reading.path.is_some() && helmfile::is_named_so(&path));
+        if !is_helmfile && path.is_file() && !helmfile::likely_in(&path).is_empty() {
+            bail!(holds_no_package(&path.display().to_string()));
+        }
+        if reading.path != Some(Path::new("-")) && !is_helmfile && is_chart(&path)? {
+            let target = renderer.with_dependencies(Target::load(context, reading.path, reading.flags)?)?;
+            return Ok(vec![Self::of_chart(renderer, target, reading)?]);
         }
         let flags = reading.flags;
         if !(flags.set.is_empty() && flags.set_string.is_empty() && flags.values_files.is_empty()) {
             let cause = format!("{} is not a chart, so it takes no values", path.display());
             bail!(problem(cause, "leave out -f and --set; pass a Secret or a ConfigMap of values with --existing"));
         }
+        if is_helmfile {
+            return Self::of_helmfiles(renderer, &fs_err::canonicalize(&path)?, reading);
+        }
         if !path.is_dir() {
             let objects = read_objects(context, &[reading.path.unwrap_or(&path)])?;
+            let objects = Applied { objects, ..Applied::default() };
             let contents = Self::empty(renderer, if path.is_file() { &path } else { &context.dir }, reading)?;
             return Ok(vec![Self { name: path.display().to_string(), ..contents }.starting_with(renderer, objects)]);
         }
@@ -103,9 +129,40 @@ impl Contents {
         folders.iter().map(of_folder).collect()
     }
 
+    /// A `helmfile.d` is one cluster's, as helmfile takes it. In any other folder each helmfile is a cluster's.
+    fn of_helmfiles(renderer: &Renderer<'_>, path: &Path, reading: &Reading<'_>) -> Result<Vec<Self>> {
+        let mut files = vec![path.to_owned()];
+        if path.is_dir() && !helmfile::is_named_so(path) {
+            files = folder::walk(path).filter(|it| it.parent() == Some(path) && helmfile::is_named_so(it)).collect();
+        }
+        if files.is_empty() {
+            files = helmfile::likely_in(path);
+            files.retain(|file| file.parent() == Some(path));
+        }
+        if files.is_empty() {
+            bail!(problem(format!("{} holds no helmfile", checkout::from_here(path).display()), "name the helmfile"));
+        }
+        let of_file = |file: &PathBuf| {
+            let mut contents = Self::empty(renderer, file, reading)?;
+            if files.len() > 1 {
+                contents.cluster_folder = Some(file.strip_prefix(path)?.display().to_string());
+            }
+            let (listing, uninstalled) =
+                helmfile::read(&renderer.helm, contents.checkout.top_above(file), file, &contents.options.namespace)?;
+            if listing.releases.is_empty() && uninstalled.is_empty() {
+                let none =
+                    problem("helmfile finds no release in it", "choose its environment with HELMFILE_ENVIRONMENT");
+                contents.not_followed.push(package_unverified::not_read(&checkout::shown(file), &none));
+            }
+            let start = Applied { listings: vec![listing], ..Applied::default() };
+            Ok(Self { uninstalled, ..contents }.starting_with(renderer, start))
+        };
+        files.iter().map(of_file).collect()
+    }
+
     pub fn of_chart(renderer: &Renderer<'_>, target: Target, reading: &Reading<'_>) -> Result<Self> {
         let rendered = target.render(renderer.context)?;
-        let objects = surroundings::as_installed(&rendered, &target);
+        let objects = Applied { objects: surroundings::as_installed(&rendered, &target), ..Applied::default() };
         let contents =
             Self::empty(renderer, if target.path.exists() { &target.path } else { &renderer.context.dir }, reading)?;
         let (name, options) = (target.chart.name().to_owned(), target.options.clone());
@@ -125,7 +182,10 @@ impl Contents {
             objects: reading.existing.to_vec(),
             batches: Vec::new(),
             charts: BTreeSet::new(),
-            unfinished: BTreeMap::new(),
+            listings: Vec::new(),
+            uninstalled: Vec::new(),
+            stand_ins: BTreeMap::new(),
+            partial: BTreeSet::new(),
             secrets: Vec::new(),
             not_followed: Vec::new(),
         })
@@ -134,6 +194,11 @@ impl Contents {
     /// Those of the umbrella's own `kptfile`, and of `--settings`.
     pub fn settings(&self, context: &Context) -> Result<Settings> {
         Settings::of(context, self.chart.as_ref().and_then(|(target, _)| target.package.as_ref()))
+    }
+
+    /// Whether it asks for no release, and for nothing that could lead to one.
+    pub fn is_empty(&self) -> bool {
+        nested(self.own()).is_empty() && self.listings.is_empty() && self.partial.is_empty()
     }
 
     pub fn cluster(&self) -> &[Object] {
@@ -157,12 +222,16 @@ impl Contents {
 
     /// Whether it could not build what applies this object in the other umbrella.
     pub fn lacks(&self, other: &Self, object: &Object) -> bool {
-        let is_unbuilt = |applier: &&Object| {
-            let id = applier.id();
-            self.not_followed.iter().any(|finding| finding.object == id)
-                && !other.not_followed.iter().any(|finding| finding.object == id)
-        };
-        !self.not_followed.is_empty() && other.appliers_of(object).iter().any(is_unbuilt)
+        let unread: Vec<&ObjectRef> = self.partial.difference(&other.partial).collect();
+        // Any object may have come from a kustomization that nothing applies.
+        !unread.is_empty()
+            && (unread.iter().any(|id| id.kind == package_unverified::PATH)
+                || other.appliers_of(object).into_iter().chain([object]).any(|it| unread.contains(&&it.id())))
+    }
+
+    /// Whether it could not build all that this object applies.
+    pub fn is_partial(&self, applier: &ObjectRef) -> bool {
+        self.partial.contains(applier)
     }
 
     fn add_existing(&mut self, objects: impl IntoIterator<Item = Object>) {
@@ -170,22 +239,23 @@ impl Contents {
     }
 
     /// Follows in rounds, since one Kustomization may bring the source or the variables of another.
-    fn starting_with(mut self, renderer: &Renderer<'_>, objects: Vec<Object>) -> Self {
-        let objects = surroundings::in_namespace(&objects, &self.options.namespace);
-        let mut pending = self.add(None, Applied { objects, ..Applied::default() });
+    fn starting_with(mut self, renderer: &Renderer<'_>, mut start: Applied) -> Self {
+        start.objects = surroundings::in_namespace(&start.objects, &self.options.namespace);
+        let mut pending = self.add(None, start);
         while !pending.is_empty() {
             let mentions: Vec<_> =
-                pending.iter().flat_map(|at| follow::mentions(&self.objects[*at], &self.objects)).collect();
-            if self.chart.is_none() || pending.iter().any(|at| Application::new(&self.objects[*at]).is_some()) {
+                pending.iter().flat_map(|at| follow::all_mentions(&self.objects[*at], &self.objects)).collect();
+            if self.chart.is_none() || pending.iter().any(|at| is_application(&self.objects[*at])) {
                 self.checkout.recognise(renderer.context, &mentions);
             }
-            let is_ready =
-                |at: &usize| Kustomization::new(&self.objects[*at]).is_none_or(|it| it.has_its_inputs(&self.objects));
-            let mut round: Vec<usize> = pending.extract_if(.., |at| is_ready(at)).collect();
+            let mut round: Vec<usize> = pending.extract_if(.., |at| self.has_its_inputs(&self.objects[*at])).collect();
             if round.is_empty() {
-                // One that others wait for is likelier to bring what they lack.
-                let waits = |at: usize| Kustomization::new(&self.objects[at]).map(|it| it.depends_on().count());
-                let first = (0..pending.len()).min_by_key(|place| waits(pending[*place]));
+                // One that has its files, and that others wait for, is likelier to bring what they lack.
+                let rank = |at: usize| match Kustomization::new(&self.objects[at]) {
+                    Some(it) => (it.origin(&self.objects).is_none(), it.depends_on().count()),
+                    None => (true, usize::MAX),
+                };
+                let first = (0..pending.len()).min_by_key(|place| rank(pending[*place]));
                 round.extend(first.map(|place| pending.remove(place)));
             }
             let followed = on_each_core(&round, |at| self.follow(renderer, &self.objects[*at]));
@@ -199,20 +269,19 @@ impl Contents {
         self
     }
 
-    fn record(&mut self, owner: usize, followed: Vec<Followed>) -> Vec<usize> {
+    /// Whatever is followed next may bring another cluster's Secret.
+    fn has_its_inputs(&self, object: &Object) -> bool {
+        Kustomization::new(object).is_none_or(|it| it.has_its_inputs(&self.objects))
+            && !ApplicationSet::new(object).is_some_and(ApplicationSet::lists_clusters)
+    }
+
+    fn record(&mut self, owner: usize, followed: Vec<Applied>) -> Vec<usize> {
         let mut all = Applied::default();
-        for (source, followed) in followed.into_iter().enumerate() {
-            let object = &self.objects[owner];
-            match followed {
-                Followed::Package => drop(self.charts.insert((owner, source))),
-                Followed::Elsewhere(why) => self.not_followed.push(package_unverified::not_followed(object, why)),
-                Followed::Stopped(obstacle) => self.not_followed.push(package_unverified::not_built(object, &obstacle)),
-                Followed::Objects(applied) => {
-                    all.objects.extend(applied.objects);
-                    all.unfinished.extend(applied.unfinished);
-                    all.secrets.extend(applied.secrets);
-                }
+        for (source, applied) in followed.into_iter().enumerate() {
+            if applied.is_package {
+                self.charts.insert((owner, source));
             }
+            all.extend(applied);
         }
         self.add(Some(owner), all)
     }
@@ -222,11 +291,19 @@ impl Contents {
         // This also ends the round of one that applies itself.
         let known: BTreeSet<_> = self.own().iter().map(|object| (object.id(), &object.origin.file)).collect();
         applied.objects.retain(|object| !known.contains(&(object.id(), &object.origin.file)));
+        match owner {
+            Some(owner) if applied.is_partial => drop(self.partial.insert(self.objects[owner].id())),
+            Some(_) => {}
+            None => self.partial.extend(applied.findings.iter().map(|finding| finding.object.clone())),
+        }
+        applied.listings.retain(|listing| !listing.releases.is_empty() || listing.build.is_none());
+        self.listings.extend(applied.listings.into_iter().map(|listing| Listing { owner, ..listing }));
+        self.not_followed.extend(applied.findings);
         let start = self.own().len();
         let objects = start..start + applied.objects.len();
         self.objects.splice(start..start, applied.objects);
         self.batches.push(Batch { owner, objects: objects.clone() });
-        self.unfinished.extend(applied.unfinished);
+        self.stand_ins.extend(applied.stand_ins);
         self.secrets.extend(applied.secrets);
         objects.filter(|at| leads_further(&self.objects[*at])).collect()
     }
@@ -239,6 +316,16 @@ pub fn is_chart(path: &Path) -> Result<bool> {
     } else {
         !is_manifest(&path.to_string_lossy())
     })
+}
+
+pub fn holds_no_package(name: &str) -> anyhow::Error {
+    let help = match helmfile::likely_in(Path::new(name)).first() {
+        Some(file) => {
+            format!("{} looks like a helmfile, which can run commands: to allow that, add --helmfile", file.display())
+        }
+        None => "name an umbrella chart, a helmfile, or the file or folder that your controller starts from".to_owned(),
+    };
+    problem(format!("{name} holds no Flux HelmRelease and no Argo CD Application"), help)
 }
 
 /// For a command that is about one cluster.

@@ -33,7 +33,7 @@ impl Fleet {
 
     /// A further HelmRelease of a local chart.
     pub fn release_of(&mut self, name: &str, chart: &str, mut spec: Value) {
-        spec["chartRef"] = json!({"kind": "OCIRepository", "name": "unused"});
+        spec["chartRef"] = json!({"kind": "HelmChart", "name": "unused"});
         spec.as_object_mut().unwrap().entry("targetNamespace").or_insert(name.into());
         self.release(name, spec);
         self.flags.push(format!("--package={name}={chart}"));

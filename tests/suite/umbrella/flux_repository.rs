@@ -96,7 +96,7 @@ fn the_top_of_a_repository_gives_each_bootstrapped_cluster() {
 fn a_kustomization_patches_and_substitutes() {
     let project = need!(checkout());
     write_chart(&project, "charts/app", "app", &[("templates/t.yaml", TELLING)]);
-    let values = json!({"a": "${size}", "b": "${absent:=x}-${key}", "c": "$${size}", "d": "-${absent}"});
+    let values = json!({"a": "${size}", "b": "${absent:=x}-${key}", "c": "$${size}", "d": "-${absent:=}"});
     write(&project, "apps/app.yaml", &[release("app", "app", json!({"values": values}))]);
     let patch =
         json!({"target": {"kind": "HelmRelease"}, "patch": "- {op: add, path: /spec/releaseName, value: patched}"});

@@ -24,7 +24,27 @@ pub fn verify(project: &Project, path: &str, flags: &[&str]) -> Run {
     project.run(&[&["verify", path, "--umbrella", "--offline", "--format=json"], flags].concat())
 }
 
-fn namespaced(api_version: &str, kind: &str, namespace: &str, name: &str, spec: Value) -> Value {
+/// Compares the work tree with its last commit.
+pub fn diff(project: &Project, path: &str, flags: &[&str]) -> Run {
+    project.run(&[&["diff", path, "--umbrella", "--base=HEAD", "--offline", "--format=json"], flags].concat())
+}
+
+pub fn commit(project: &Project) {
+    GitRepo::init(project, "").release("last");
+}
+
+/// One field of each package's row, after its name.
+pub fn rows(run: &Run, field: &str) -> Vec<String> {
+    let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+    let all = run.json()["packages"].take();
+    all.as_array().unwrap().iter().map(|row| format!("{} {}", text(&row["name"]), text(&row[field]))).collect()
+}
+
+/// A claim, which holds data, so that `diff` reports its loss.
+pub const CLAIM: &str = "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n\
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}\n";
+
+pub fn namespaced(api_version: &str, kind: &str, namespace: &str, name: &str, spec: Value) -> Value {
     object(api_version, kind, name, json!({"metadata": {"namespace": namespace}, "spec": spec}))
 }
 
