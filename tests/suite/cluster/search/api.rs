@@ -55,8 +55,9 @@ impl Api {
         serde_json::from_value(self.get(path).unwrap()["items"].take()).unwrap()
     }
 
-    pub fn delete_all(&self, collection: &str) {
-        wait_until(collection, || self.send(Method::DELETE, collection, "application/json", String::new()).is_ok());
+    /// An object, or a whole collection.
+    pub fn delete(&self, path: &str) {
+        wait_until(path, || self.send(Method::DELETE, path, "application/json", String::new()).is_ok());
     }
 
     pub fn write(&self, how: Write, collection: &str, manager: &str, object: &Value) -> Result<Value, Value> {
@@ -100,7 +101,7 @@ pub fn name_of(object: &Value) -> &str {
 }
 
 /// Polls often at first, since the API server mostly needs only milliseconds.
-fn holds_within(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
+pub fn holds_within(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !holds() {
         if start.elapsed() > limit {

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use base64::Engine;
 
 use crate::support::{random, tools};
-use api::{Api, CRDS};
+use api::{Api, CRDS, name_of};
 use charts::Charts;
 use history::History;
 use oracle::{Event, Fault, Game};
@@ -48,7 +48,8 @@ impl World {
         let history = History::of_seed(seed);
         let helm = &self.helms[usize::from(history.is_helm4)];
         let [upstream, package] = TAGS.map(|tag| Side::new(tag, &self.api, &self.charts, helm, &history));
-        self.api.delete_all(CRDS);
+        // Deleting the whole collection would leave the custom resources in etcd.
+        self.api.list(CRDS).iter().for_each(|crd| self.api.delete(&format!("{CRDS}/{}", name_of(crd))));
         [&upstream, &package].iter().for_each(|side| side.clear_namespaces());
         assert!(self.api.settled_crds().is_empty());
 

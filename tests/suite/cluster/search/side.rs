@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use super::api::{Api, CRDS, Write, name_of, wait_until};
+use super::api::{Api, CRDS, Write, holds_within, name_of};
 use super::charts::{Chart, Charts};
 use super::history::{Deploy, History, Installer, NAMES, Policy};
 use crate::support::{Run, yaml_documents};
@@ -97,11 +98,12 @@ impl<'a> Side<'a> {
             let collection = format!("/apis/{version}/namespaces/default/{}", plural_of(&crd));
             // An apply, because the API server delays a create that closely follows its CRD. It may also serve by the
             // earlier schema for a moment.
-            wait_until("an object is stored", || {
-                self.api
-                    .write(Write::Apply, &collection, "user", &object)
-                    .is_ok_and(|stored| fields.iter().all(|field| stored["spec"][field] == "set"))
+            let mut answer = Err(Value::Null);
+            let is_stored = holds_within(Duration::from_secs(30), || {
+                answer = self.api.write(Write::Apply, &collection, "user", &object);
+                answer.as_ref().is_ok_and(|stored| fields.iter().all(|field| stored["spec"][field] == "set"))
             });
+            assert!(is_stored, "cannot store {object}: {answer:?}");
             self.stored.insert(uid, fields);
         }
     }
@@ -206,7 +208,7 @@ impl<'a> Side<'a> {
         let objects: BTreeMap<String, Value> =
             objects_in(stream).into_iter().map(|object| (name_of(&object).to_owned(), object)).collect();
         let config_maps = format!("/api/v1/namespaces/{}/configmaps", self.namespace(release));
-        self.api.delete_all(&config_maps);
+        self.api.delete(&config_maps);
         for object in objects.values() {
             let collection = if object["kind"] == "ConfigMap" { &config_maps } else { CRDS };
             self.api.write(Write::Apply, collection, "argocd", object).map_err(|refusal| refusal.to_string())?;
@@ -239,7 +241,7 @@ impl<'a> Side<'a> {
     pub fn clear_namespaces(&self) {
         for namespace in NAMES.map(|name| self.namespace(name)) {
             for plural in ["secrets", "configmaps"] {
-                self.api.delete_all(&format!("/api/v1/namespaces/{namespace}/{plural}"));
+                self.api.delete(&format!("/api/v1/namespaces/{namespace}/{plural}"));
             }
         }
     }
