@@ -35,7 +35,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     for crd in release.crds().filter(|crd| !crd.is_kept() && !crd.is_hook()) {
         if crd.origin.place == Place::Template {
             by_remedy.entry(remedy_in_template(chart, crd)).or_default().push(crd);
-        } else if keepers.manage(crd) {
+        } else if keepers.manage(crd) && crd.annotation(crate::crd::DIGEST).is_some() {
             by_remedy.entry(Remedy::Restore).or_default().push(crd);
         }
     }

@@ -45,19 +45,20 @@ Fills .found.crds with the CRDs that upstream has for these values. An origin sa
   {{- /* Without a cluster, a text that crds/ already has needs no parsing. */}}
   {{- $name := and .found.isOffline (get .data.texts .hash) }}
   {{- $crd := dict }}
-  {{- if not $name }}{{ $crd = print (trim .text) "\n" | fromYaml }}{{ $name = default "" ($crd.metadata).name }}{{ end }}
+  {{- $text := print (trim .text) "\n" }}
+  {{- if not $name }}{{ $crd = fromYaml $text }}{{ $name = default "" ($crd.metadata).name }}{{ end }}
   {{- $origin := .source.origin }}
   {{- $isShared := and (has ($crd.spec).group .data.sharedGroups) (not (hasKey .data.copies $name)) }}
   {{- $isExcluded := regexMatch .data.exclude $name }}
   {{- if and .source.isStripped (not $isExcluded) (or $isShared (not $name)) }}
-    {{- print "\n---\n" .text "\n" }}
+    {{- print "\n---\n" $text }}
     {{- $origin = "upstream" }}
   {{- end }}
   {{- $isHook := hasKey (default dict ($crd.metadata).annotations) "helm.sh/hook" }}
   {{- $isOurs := ternary (not $isHook) (not (or $isShared $isExcluded)) (eq $origin "upstream") }}
   {{- if and $name $isOurs (not (hasKey .found.crds $name)) }}
     {{- if and $isHook (eq $origin "template") }}{{ $origin = "hook" }}{{ end }}
-    {{- $_ := set .found.crds $name (dict "crd" $crd "origin" $origin) }}
+    {{- $_ := set .found.crds $name (dict "crd" $crd "text" $text "origin" $origin) }}
   {{- end }}
 {{- end }}
 
@@ -65,6 +66,7 @@ Fills .found.crds with the CRDs that upstream has for these values. An origin sa
 {{- define "crdpack.prepare" }}
   {{- $crd := .wanted.crd }}
   {{- $client := (($crd.spec.conversion).webhook).clientConfig | default dict }}
+  {{- if $crd.spec.conversion }}{{ $_ := set .wanted "text" "" }}{{ end }}
   {{- if and .live (not $client) }}{{ $_ := unset $crd.spec "conversion" }}{{ end }}
   {{- $isPlaceholder := not (toString $client.caBundle | b64dec | contains "-----BEGIN CERTIFICATE-----") }}
   {{- if $isPlaceholder }}{{ $_ := unset $client "caBundle" }}{{ end }}
@@ -92,8 +94,17 @@ Fills .found.crds with the CRDs that upstream has for these values. An origin sa
   {{- $_ := set $crd.metadata "annotations" $marks }}
 {{- end }}
 
-{{- /* Helm deletes the words "<no value>" from all output once, and `fromYaml` rounds the largest integer. */}}
+{{- /* Prints .crd. Where it can, it takes the spec from upstream's .text, which is quicker and keeps diffs small. */}}
 {{- define "crdpack.print" }}
-  {{- $text := omit . "status" | toYaml | replace "<no value>" "<no <no value>value>" }}
-  {{- print "\n---\n" (replace ": 9223372036854776000\n" ": 9223372036854775807\n" (print $text "\n")) }}
+  {{- $parts := splitn "\nspec:\n" 2 .text }}
+  {{- $head := pick .crd "apiVersion" "kind" "metadata" }}
+  {{- $text := "" }}
+  {{- if and $parts._1 (not (contains " &" $parts._0)) (eq (len (fromYaml $parts._0)) (len $head)) }}
+    {{- $text = print (toYaml $head) "\nspec:\n" $parts._1 }}
+  {{- else }}
+    {{- /* `fromYaml` has rounded the largest integer. */}}
+    {{- $text = omit .crd "status" | toYaml | replace ": 9223372036854776000" ": 9223372036854775807" }}
+  {{- end }}
+  {{- /* Helm deletes the words "<no value>" from all output, once. */}}
+  {{- print "\n---\n" (replace "<no value>" "<no <no value>value>" $text) "\n" }}
 {{- end }}

@@ -101,7 +101,7 @@ It writes: those CRDs, and the record: a ConfigMap of their names, since a templ
     {{- if and $live (ne (toString $settings.allowDataLoss) "true") }}
       {{- include "crdpack.guard" (dict "crd" $crd "live" $live) }}
     {{- end }}
-    {{- if ne $wanted.origin "upstream" }}{{ include "crdpack.print" $crd }}{{ end }}
+    {{- if ne $wanted.origin "upstream" }}{{ include "crdpack.print" $wanted }}{{ end }}
   {{- end }}
 {{- end }}{{ end }}
 

@@ -11,7 +11,7 @@ use crate::kube::rbac::{Rbac, Request};
 use crate::kube::value::set_at;
 use crate::kube::{Lookup, Object, Place, yaml};
 use crate::package::plan;
-use crate::release::probe::{Probe, why_not_frozen};
+use crate::release::probe::{Disabled, Probe, why_not_frozen};
 use crate::render::RenderOptions;
 use crate::source::{FetchedChart, Fetcher, SourceSpec};
 use crate::text::{count, some_of};
@@ -36,7 +36,11 @@ pub fn find_switches(
             || plan::is_optional(chart, upstream_key, &probe.objects, *crd)
     };
     spare.extend(Crd::among(&probe.objects).filter(stays).map(|crd| crd.name().to_owned()));
-    let disabled = probe.disable(chart, &spare)?;
+    let mut disabled = probe.disable(chart, &spare)?;
+    // Switches for only some CRDs would not spare the archive, and are better left to the user.
+    if settings.strip && Crd::among(&disabled.objects).any(|crd| !spare.contains(crd.name())) {
+        disabled = Disabled { values: json!({}), reverse: json!({}), objects: probe.objects.clone() };
+    }
     settings.enable = values::merged([&probe.enabled, &disabled.reverse]);
     settings.disable = disabled.values;
     if settings.disable != json!({}) {

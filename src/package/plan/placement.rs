@@ -20,7 +20,7 @@ use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, Route, switches};
 use crate::digest::Digest;
 use crate::error::problem;
-use crate::kube::{Lookup, Object};
+use crate::kube::{Lookup, Object, Place, yaml};
 use crate::memo::Memo;
 use crate::package::tree::in_chart;
 use crate::package::{CrdConfig, CrdLocation, Layout, Predecessor, Upstream, bundle};
@@ -38,7 +38,7 @@ pub struct PlacedCrd {
     pub route: Route,
     /// The file that installs it, as Helm names it.
     pub file: String,
-    /// The file's text, for a copy.
+    /// The file's text, if `sync` writes it.
     pub text: Option<String>,
     pub digest: Digest,
     pub storage_version: Option<String>,
@@ -70,7 +70,9 @@ pub(super) struct Renders<'a> {
     pub installed: &'a [Object],
     /// The same with `crds.enable`.
     pub all: &'a [Object],
-    /// What comes from outside the chart.
+    /// What upstream has in its own `crds/`, where a fork does not carry that.
+    pub fork_files: &'a [Object],
+    /// What comes from `crds.sources`, or from an upstream of which only the CRDs are packaged.
     pub external: &'a [Object],
     /// The release with each profile's values.
     pub profiles: Vec<(RenderOptions, Vec<Object>)>,
@@ -133,6 +135,7 @@ impl Draft<'_> {
             || (staged.render(&options), self.external_objects(inputs, &options)),
         );
         let (installed, external, all) = (installed?, external?, all?);
+        let fork_files = self.fork_files(inputs)?;
         let mut renders = Renders {
             chart,
             held_as,
@@ -140,6 +143,7 @@ impl Draft<'_> {
             options: &options,
             installed: &installed,
             all: all.as_deref().unwrap_or(&installed),
+            fork_files: &fork_files,
             external: &external,
             profiles: Vec::new(),
             may_read_copies,
@@ -169,12 +173,17 @@ impl Draft<'_> {
         self.old_lock.is_some_and(|lock| !lock.crds.is_empty() || lock.has_keeper())
     }
 
-    /// The objects of `crds.sources`, and those that a fork leaves with upstream.
+    fn fork_files(&self, inputs: &Inputs) -> Result<Vec<Object>> {
+        match (self.kptfile.layout, &inputs.upstream) {
+            (Layout::Fork, Some(upstream)) if self.kptfile.crds.location != CrdLocation::InPlace => {
+                objects_of(&fork::crd_files(&upstream.chart))
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
     fn external_objects(&self, inputs: &Inputs, options: &RenderOptions) -> Result<Vec<Object>> {
         let mut objects = match (self.kptfile.layout, &inputs.upstream) {
-            (Layout::Fork, Some(upstream)) if self.kptfile.crds.location != CrdLocation::InPlace => {
-                objects_of(&fork::crd_files(&upstream.chart))?
-            }
             (Layout::Crds, Some(upstream)) => self.upstream_objects(upstream, options)?,
             _ => Vec::new(),
         };
@@ -223,10 +232,19 @@ impl Draft<'_> {
                 ..placed(*crd)
             })
         });
-        let others = selection
-            .staying
-            .par_iter()
-            .map(|(crd, why)| Ok(PlacedCrd { is_kept: crd.is_kept() || why.is_rendered_by_keeper(), ..placed(*crd) }));
+        let others = selection.staying.par_iter().map(|(crd, why)| {
+            let placed = PlacedCrd { is_kept: crd.is_kept() || why.is_rendered_by_keeper(), ..placed(*crd) };
+            if crd.origin.place != Place::Plain {
+                return Ok(placed);
+            }
+            // A fork does not carry upstream's `crds/`, so what stays there is written back as it is.
+            let text = crd.text.as_deref().map_or_else(|| yaml::to_string(&crd.value), str::to_owned);
+            Ok(PlacedCrd {
+                file: format!("crds/{}", normalise::file_name(*crd)?),
+                text: Some(format!("---\n{text}")),
+                ..placed
+            })
+        });
         let crds: Vec<PlacedCrd> = copies.chain(others).collect::<Result<_>>()?;
 
         let may_have_crds = !crds.is_empty() || !config.exclude.is_empty() || selection.changes_upstream;
@@ -247,7 +265,9 @@ impl Draft<'_> {
     /// The value with which a user turns off every CRD that has a copy.
     fn condition(&self, renders: &Renders<'_>, selection: &Selection<'_>) -> Result<Option<String>> {
         let is_copied = |crd: Crd<'_>| selection.copied.contains_key(crd.name());
-        if !self.kptfile.crds.disable.is_empty() || Crd::among(renders.external).any(is_copied) {
+        if !self.kptfile.crds.disable.is_empty()
+            || Crd::among(renders.external.iter().chain(renders.fork_files)).any(is_copied)
+        {
             return Ok(None);
         }
         let (unset, set) = self.enabling_values(renders)?;

@@ -47,7 +47,7 @@ pub(super) fn remark_on(selection: &Selection<'_>, service: Option<&Value>, rema
 pub(super) fn why_they_stay(selection: &Selection<'_>, config: &CrdConfig) -> Vec<String> {
     let mut by_reason: BTreeMap<(&str, bool), Vec<&str>> = BTreeMap::new();
     for (crd, why) in &selection.staying {
-        let is_file = crd.origin.place == Place::CrdsFolder;
+        let is_file = crd.origin.place != Place::Template;
         let reason = match why {
             Reason::OwnFile => "they are in the chart's own crds/",
             Reason::OtherPackage => "their chart is a package, with its own keeper",

@@ -61,6 +61,7 @@ impl Draft<'_> {
         let config = &self.kptfile.crds;
         let is_own = |object: &Object| object.origin.file.starts_with("crds/");
         let mut copied = extract::by_name(renders.external)?;
+        copied.extend(extract::by_name(renders.fork_files)?);
         copied.extend(extract::by_name(renders.all.iter().filter(|object| !is_own(object)))?);
         copied.extend(extract::by_name(renders.installed.iter().filter(|object| !is_own(object)))?);
         let unmatched = config.exclude.iter().filter(|pattern| !copied.keys().any(|name| glob_matches(pattern, name)));
@@ -91,6 +92,10 @@ impl Draft<'_> {
                 }
                 _ => {}
             }
+        }
+        for crd in Crd::among(renders.fork_files).filter(|crd| config.leaves_shared(*crd)) {
+            copied.remove(crd.name());
+            staying.push((crd, Reason::SharedApi));
         }
         staying.sort_by_key(|(crd, _)| crd.name());
         staying.dedup_by_key(|(crd, _)| crd.name());

@@ -37,7 +37,7 @@ fn init_says_what_it_wanted() {
     let index = format!("--repo={repository}/index.yaml");
     project.run(&["init", "widget-operator", &index]).exits(2).says("leave out /index.yaml");
     init(&["--suffix=bb.0"]).exits(2).says("only letters, digits and dashes");
-    init(&["--set=upstream.replicaCount=3"]).ok().says("its values go under `upstream:`");
+    init(&["--set=upstream.replicaCount=3", "--layout=wrap"]).ok().says("its values go under `upstream:`");
     project.run(&["-C", "chart", "init"]).exits(2).says("this folder is a chart itself");
     assert_eq!(project.yaml("chart/values.yaml")["upstream"]["replicaCount"], 3);
 }
@@ -91,7 +91,7 @@ fn an_umbrella_that_is_verified_as_a_chart_is_pointed_out() {
 fn a_crd_of_your_own_goes_to_the_keeper_as_a_source() {
     let project = need!(sample("0.1.0", &[])).file("chart/crds/mine.yaml", crd("Mine"));
     project.run(&["sync"]).ok();
-    project.run(&["verify"]).ok().says("`sources: [{path: FOLDER}]`").never_says("strip: true");
+    project.run(&["verify"]).ok().says("changes one of 1 CRD in crds/ needs --take-ownership");
 
     std::fs::remove_file(project.path("chart/crds/mine.yaml")).unwrap();
     project.write("mine/mine.yaml", crd("Mine"));

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{crd_names, package, project, rendered, sample};
+use super::{crd_names, package, project, sample};
 use crate::support::{Project, tools};
 
 fn entries(project: &Project, archive: &str) -> Vec<String> {
@@ -35,7 +35,9 @@ fn two_checkouts_and_two_helms_give_the_same_bytes() {
     assert_eq!(first.read(&format!("{archive}.sha256")), format!("{digest}  widget-operator-0.2.0.tgz\n"));
     for helm in &helms {
         first.exec(helm, &["lint", "--strict", &archive]).ok();
-        assert_eq!(crd_names(&rendered(&first, helm, &archive, &[])), ["gadgets.example.com", "widgets.example.com"]);
+        let own = ["template", "widget-operator", &archive, "-n=widget-operator", "--include-crds"];
+        let objects = crate::support::yaml_documents(&first.exec(helm, &own).ok().stdout);
+        assert_eq!(crd_names(&objects), ["gadgets.example.com", "widgets.example.com"]);
     }
 }
 

@@ -22,7 +22,7 @@ fn list_feeds_a_matrix() {
     assert_eq!(listed["packages"].as_array().unwrap().len(), 3);
     assert_eq!(
         listed["packages"][1],
-        json!({"path": "apps/b", "name": "widget-operator", "version": "0.2.0", "upstream": "0.2.0", "layout": "wrap"})
+        json!({"path": "apps/b", "name": "widget-operator", "version": "0.2.0", "upstream": "0.2.0", "layout": "fork"})
     );
 }
 

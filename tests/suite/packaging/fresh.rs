@@ -8,7 +8,7 @@ use crate::support::{Project, Run};
 fn with_remote_crds(server: &Server) -> Option<Project> {
     let project = with_upstream(&[("templates/a.yaml", &crd("Bolt"))])?;
     server.serve("/crds.yaml", crd("Cog"));
-    project.run(&["init", "../upstream", "--crds", &server.url("/crds.yaml")]).ok();
+    project.run(&["init", "../upstream", "--layout=wrap", "--crds", &server.url("/crds.yaml")]).ok();
     Some(project)
 }
 

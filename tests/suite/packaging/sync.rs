@@ -109,7 +109,7 @@ fn the_location_can_change_unless_that_drops_protection() {
 #[test]
 fn a_fork_keeps_its_edits_and_moves_only_by_a_merge() {
     let project = need!(sample("0.1.0", &["--layout", "fork"]));
-    assert!(project.read("chart/values.yaml").contains("  install: false\n  annotations: {}\n"));
+    assert!(project.read("chart/values.yaml").contains("  install: true\n  annotations: {}\n"));
     project.replace("chart/values.yaml", "replicaCount: 1", "replicaCount: 3");
     let edited = project.snapshot("chart");
     project.run(&["sync"]).ok();
@@ -145,6 +145,7 @@ fn both_helms_accept_chart_lock() {
                 &server.url(""),
                 "--version",
                 "0.2.0",
+                "--layout=wrap",
                 "--location",
                 "subchart",
             ])
