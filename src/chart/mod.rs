@@ -5,6 +5,7 @@ pub mod folder;
 pub mod helm_lock;
 mod ignore;
 mod metadata;
+pub mod schema;
 mod subcharts;
 pub mod templates;
 pub mod unpacked;

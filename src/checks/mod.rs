@@ -19,10 +19,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
+pub use lookup::Lookups;
 pub use package::{RELEASE_LIMIT, crd_no_upgrade_path, has_crd_upgrade_hook, ignored_values, release_size};
 pub use release::{DeployedBy, Installer, Release};
 pub use resource::{api_removed, without_crd};
 pub use unstable::{expects_second_render, may_change_by_itself, needs_second_render};
+pub use webhook::mid_upgrade;
 
 use crate::kube::{Object, ObjectRef};
 use crate::report::{Finding, Report, Severity};

@@ -40,6 +40,9 @@ pub struct Verify {
     /// Render only this profile of kptfile [default: the chart's defaults, and every profile]
     #[arg(long = "profile", value_name = "PROFILE")]
     profiles: Vec<String>,
+    /// Ask the registries for every image that is rendered or declared
+    #[arg(long)]
+    check_images: bool,
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
@@ -66,16 +69,18 @@ impl Verify {
         let context = &self.findings.add_to(context)?;
         let named = self.source.resolve(context, self.chart.as_deref().as_slice())?;
         if let Some(options) = self.umbrella.options(&self.existing) {
-            return verify::run_on_umbrella(context, self.chart.as_deref(), &self.render, &options);
+            return verify::run_on_umbrella(context, self.chart.as_deref(), &self.render, &options, self.check_images);
         }
         let options = VerifyOptions { profiles: self.profiles, existing: self.existing, ..VerifyOptions::default() };
         if !self.manifests.is_empty() {
-            return verify::run_on_manifests(context, &self.manifests, &self.render, &options);
+            return verify::run_on_manifests(context, &self.manifests, &self.render, &options, self.check_images);
         }
         if let Some(named) = named.first() {
-            return verify::report(context, &named.load(context, &self.render)?, &options)?.print(context);
+            return verify::report(context, &named.load(context, &self.render)?, &options, self.check_images)?
+                .print(context);
         }
-        self.scope
-            .run(context, |context| verify::report(context, &Target::load(context, None, &self.render)?, &options))
+        self.scope.run(context, |context| {
+            verify::report(context, &Target::load(context, None, &self.render)?, &options, self.check_images)
+        })
     }
 }

@@ -11,6 +11,7 @@ pub mod pod;
 pub mod rbac;
 pub mod references;
 pub mod saved;
+pub mod schemas;
 pub mod selector;
 pub mod served_apis;
 pub mod trail;

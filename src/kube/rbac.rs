@@ -26,7 +26,7 @@ pub struct Grants<'a> {
     /// The bound roles that are not among the objects, and so may allow more.
     pub unknown_roles: Vec<&'a str>,
     is_cluster_admin: bool,
-    /// Where Kubernetes' own `admin` or `edit` is bound, which cover Secrets; none for everywhere.
+    /// Where Kubernetes' own `admin` or `edit` is bound, which cover Secrets and Leases; none for everywhere.
     edits_in: Vec<Option<&'a str>>,
 }
 
@@ -211,7 +211,8 @@ impl Grants<'_> {
 
     pub fn grant(&self, request: Request<'_>) -> Option<Grant> {
         let is_built_in = self.is_cluster_admin
-            || (request.resource == "secrets" && self.edits_in.iter().any(|place| request.is_reached_from(*place)));
+            || (matches!(request.resource, "secrets" | "leases")
+                && self.edits_in.iter().any(|place| request.is_reached_from(*place)));
         let how = |rule: &Rule<'_>| match rule.value["resourceNames"].items() {
             [] => Grant::Broad,
             _ => Grant::ByName,

@@ -1,6 +1,32 @@
 //! Which Kubernetes versions serve each built-in API. A version is its minor number: 25 is 1.25.
 
-use super::Object;
+use super::{Object, schemas};
+
+/// The last version that these tables and the schemas know.
+pub const NEWEST: u32 = 37;
+
+/// Every alpha and beta version that each group has had, without its `.k8s.io`.
+const PRERELEASES: &[(&str, &str)] = &[
+    ("admissionregistration", "v1alpha1 v1beta1"),
+    ("apiextensions", "v1beta1"),
+    ("apiregistration", "v1beta1"),
+    ("apps", "v1beta1 v1beta2"),
+    ("autoscaling", "v2alpha1 v2beta1 v2beta2"),
+    ("batch", "v1beta1 v2alpha1"),
+    ("certificates", "v1alpha1 v1beta1"),
+    ("coordination", "v1alpha1 v1alpha2 v1beta1"),
+    ("discovery", "v1alpha1 v1beta1"),
+    ("events", "v1beta1"),
+    ("extensions", "v1beta1"),
+    ("flowcontrol.apiserver", "v1alpha1 v1beta1 v1beta2 v1beta3"),
+    ("networking", "v1alpha1 v1beta1"),
+    ("node", "v1alpha1 v1beta1"),
+    ("policy", "v1alpha1 v1beta1"),
+    ("rbac.authorization", "v1alpha1 v1beta1"),
+    ("resource", "v1alpha1 v1alpha2 v1alpha3 v1beta1 v1beta2"),
+    ("scheduling", "v1alpha1 v1alpha2 v1alpha3 v1beta1"),
+    ("storage", "v1alpha1 v1beta1"),
+];
 
 /// An API version, its kinds (none means all), the first version without it, and what replaces it.
 const REMOVED: &[(&str, &str, u32, &str)] = &[
@@ -23,6 +49,14 @@ const REMOVED: &[(&str, &str, u32, &str)] = &[
     ("storage.k8s.io/v1beta1", "CSIDriver CSINode StorageClass VolumeAttachment", 22, "storage.k8s.io/v1"),
     ("storage.k8s.io/v1beta1", "CSIStorageCapacity", 27, "storage.k8s.io/v1"),
     ("storage.k8s.io/v1beta1", "VolumeAttributesClass", 37, "storage.k8s.io/v1"),
+    ("storage.k8s.io/v1alpha1", "VolumeAttributesClass", 35, "storage.k8s.io/v1"),
+    ("certificates.k8s.io/v1alpha1", "ClusterTrustBundle", 37, "certificates.k8s.io/v1"),
+    (
+        "resource.k8s.io/v1alpha3",
+        "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice",
+        34,
+        "resource.k8s.io/v1",
+    ),
     ("batch/v1beta1", "", 25, "batch/v1"),
     ("discovery.k8s.io/v1beta1", "", 25, "discovery.k8s.io/v1"),
     ("events.k8s.io/v1beta1", "", 25, "events.k8s.io/v1"),
@@ -54,6 +88,8 @@ const ADDED: &[(&str, &str, u32)] = &[
     ("resource.k8s.io/v1", "", 34),
     ("storage.k8s.io/v1", "VolumeAttributesClass", 34),
     (ADMISSION, "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding", 36),
+    ("certificates.k8s.io/v1", "ClusterTrustBundle PodCertificateRequest", 37),
+    ("resource.k8s.io/v1", "DeviceTaintRule", 37),
 ];
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
@@ -64,15 +100,28 @@ const LAST_DEFAULT_BETA: u32 = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unserved {
-    Removed { since: u32, replacement: Option<&'static str> },
-    NotYet { first: u32 },
+    Removed {
+        since: u32,
+        replacement: Option<&'static str>,
+    },
+    NotYet {
+        first: u32,
+    },
     OffByDefault,
+    /// No version of Kubernetes had it. `stable` is where the kind is served, if anywhere.
+    Never {
+        stable: Option<&'static str>,
+    },
 }
 
 /// Why a version of Kubernetes does not serve the object's API. None also for any custom resource.
 pub fn why_unserved(object: &Object, minor: u32) -> Option<Unserved> {
     if !super::is_builtin(object.group()) {
         return None;
+    }
+    if minor <= NEWEST && !has_existed(object) {
+        let stable = schemas::stable_kinds().filter(|(_, kind)| *kind == object.kind()).last();
+        return Some(Unserved::Never { stable: stable.map(|(api, _)| api) });
     }
     let is_it = |api: &str, kinds: &str| {
         api == object.api_version() && (kinds.is_empty() || kinds.split(' ').any(|kind| kind == object.kind()))
@@ -87,6 +136,20 @@ pub fn why_unserved(object: &Object, minor: u32) -> Option<Unserved> {
         Some(&(.., since, _)) if since <= LAST_DEFAULT_BETA => None,
         _ => ["alpha", "beta"].iter().any(|stage| object.version().contains(stage)).then_some(Unserved::OffByDefault),
     }
+}
+
+fn has_existed(object: &Object) -> bool {
+    let (api, kind) = (object.api_version(), object.kind());
+    let group = object.group().trim_end_matches(".k8s.io");
+    let is_prerelease = PRERELEASES
+        .iter()
+        .any(|(known, versions)| *known == group && versions.split(' ').any(|version| version == object.version()));
+    // A document that lacks either is no object of any API.
+    api.is_empty()
+        || kind.is_empty()
+        || is_prerelease
+        || (api, kind) == ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+        || schemas::stable_kinds().any(|known| known == (api, kind))
 }
 
 /// The 34 of `1.34`, `v1.34.2` or `1.34.2-eks-1`.

@@ -41,6 +41,9 @@ pub struct PackageOptions {
     /// Also install each profile on a throwaway control plane, as `rehearse` does
     #[arg(long)]
     pub rehearse: bool,
+    /// Ask the registries for every image that the chart renders or declares
+    #[arg(long)]
+    pub check_images: bool,
     #[command(flatten)]
     pub render: RenderFlags,
 }
@@ -100,6 +103,11 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     images.extend(target.chart.declared_images()?);
     if let Some(revision) = &options.base {
         report.findings.extend(raised::check(context, &target, revision)?);
+    }
+    if options.check_images {
+        let mut missing = Report::from(crate::release::images::check_all(context, &images)?);
+        Settings::of(context, target.package.as_ref())?.allowed.apply(context, &mut missing, |_| false);
+        report.append(missing);
     }
     if options.rehearse {
         report.append(rehearsal::rehearse(context, &target, &RehearsalOptions::default())?);

@@ -1,5 +1,6 @@
 //! `verify`: checks a chart in each of its profiles, an umbrella's packages, or rendered YAML.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -8,10 +9,11 @@ use crate::checks::Release;
 use crate::checks::umbrella::package_unverified;
 use crate::context::{Context, Outcome};
 use crate::error::problem;
-use crate::kube::Object;
+use crate::kube::{Lookup, Object, images};
 use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::{Verified, VerifyOptions, verify};
+use crate::release::images::check_all;
 use crate::release::{check_release, manifests, merge_profiles};
 use crate::report::{DEFAULT_PROFILE, Report};
 use crate::text;
@@ -23,6 +25,7 @@ pub fn run_on_manifests(
     files: &[PathBuf],
     flags: &RenderFlags,
     options: &VerifyOptions,
+    check_images: bool,
 ) -> Result<Outcome> {
     let objects = manifests::read_rendered(context, files)?;
     let name = flags.name.as_deref().unwrap_or_else(|| manifests::release_name(&objects));
@@ -39,19 +42,37 @@ pub fn run_on_manifests(
     note_nested(context, "the manifests hold", &umbrella::nested(&objects));
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
     let mut report = merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release))]);
+    if check_images {
+        report.findings.extend(check_all(context, &images_of(&objects).collect())?);
+    }
     settings.allowed.apply(context, &mut report, |_| false);
     report.less_hidden(context).print(context)
 }
 
-pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Report> {
-    let Verified { report, renders } = verify(
+pub fn report(context: &Context, target: &Target, options: &VerifyOptions, check_images: bool) -> Result<Report> {
+    let Verified { mut report, renders } = verify(
         context,
         target,
         &VerifyOptions { in_umbrella: Some(umbrella::member::check_profile), ..options.clone() },
     )?;
     let fullest = renders.iter().map(|render| umbrella::nested(&render.objects)).max_by_key(Vec::len);
     note_nested(context, "the chart renders", &fullest.unwrap_or_default());
+    if check_images {
+        let mut images = target.chart.declared_images()?;
+        images.extend(renders.iter().flat_map(|render| images_of(&render.objects)));
+        report.append(missing_images(context, &Settings::of(context, target.package.as_ref())?, &images)?);
+    }
     Ok(report.less_hidden(context))
+}
+
+fn images_of(objects: &[Object]) -> impl Iterator<Item = String> {
+    objects.iter().flat_map(images::of).map(|image| image.reference)
+}
+
+fn missing_images(context: &Context, settings: &Settings, images: &BTreeSet<String>) -> Result<Report> {
+    let mut report = Report::from(check_all(context, images)?);
+    settings.allowed.apply(context, &mut report, |_| false);
+    Ok(report)
 }
 
 fn note_nested(context: &Context, start: &str, objects: &[&Object]) {
@@ -67,15 +88,28 @@ pub fn run_on_umbrella(
     chart: Option<&Path>,
     flags: &RenderFlags,
     options: &UmbrellaOptions,
+    check_images: bool,
 ) -> Result<Outcome> {
     match umbrella::verify(context, chart, flags, options)? {
-        Verdict::Report(report) => report.less_hidden(context).print(context),
-        Verdict::PlainChart(target) => without_releases(context, &target, options),
+        Verdict::Report(mut report) => {
+            if check_images {
+                let images = report.data.get("images").into_iter().flat_map(Lookup::texts).map(str::to_owned);
+                let missing = missing_images(context, &Settings::of(context, None)?, &images.collect())?;
+                report.findings.extend(missing.findings);
+            }
+            report.less_hidden(context).print(context)
+        }
+        Verdict::PlainChart(target) => without_releases(context, &target, options, check_images),
     }
 }
 
 /// An umbrella whose packages are subcharts is one release, which plain `verify` checks.
-fn without_releases(context: &Context, umbrella: &Target, options: &UmbrellaOptions) -> Result<Outcome> {
+fn without_releases(
+    context: &Context,
+    umbrella: &Target,
+    options: &UmbrellaOptions,
+    check_images: bool,
+) -> Result<Outcome> {
     let (name, subcharts) = (umbrella.chart.name(), umbrella.chart.subcharts()?.len());
     if subcharts == 0 || !options.only.is_empty() || !options.packages.is_empty() {
         bail!(problem(
@@ -86,5 +120,5 @@ fn without_releases(context: &Context, umbrella: &Target, options: &UmbrellaOpti
     let subcharts = text::count(subcharts, "subchart");
     context.note(format!("{name} renders no Flux HelmRelease, so it is verified as one release, with its {subcharts}"));
     let options = VerifyOptions { existing: options.existing.clone(), ..VerifyOptions::default() };
-    report(context, umbrella, &options)?.print(context)
+    report(context, umbrella, &options, check_images)?.print(context)
 }

@@ -1,6 +1,7 @@
 //! One rendered release: reading it, probing its chart, checking it, and comparing it with another.
 
 pub mod compare;
+pub mod images;
 pub mod manifests;
 pub mod paths;
 pub mod probe;

@@ -145,6 +145,10 @@ impl Staged<'_> {
         Self { skip_schema: true, ..self }
     }
 
+    pub fn skips_schema(&self) -> bool {
+        self.skip_schema
+    }
+
     /// Renders with `.Release.IsUpgrade` from now on.
     pub fn for_upgrade(self) -> Self {
         Self { is_upgrade: true, ..self }
@@ -206,8 +210,5 @@ impl Staged<'_> {
 
 /// Helm fetches a schema's remote `$ref` while it renders.
 fn has_remote_schema(chart: &Chart) -> Result<bool> {
-    let is_remote = |after: &str| after.trim_start_matches([':', ' ', '\n', '\r', '\t']).starts_with("\"http");
-    let family = chart.family()?;
-    let mut schemas = family.iter().filter_map(|member| member.chart.text("values.schema.json"));
-    Ok(schemas.any(|schema| schema.split("\"$ref\"").skip(1).any(is_remote)))
+    Ok(chart.family()?.iter().any(|member| !crate::chart::schema::remote_references(member.chart).is_empty()))
 }

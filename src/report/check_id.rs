@@ -68,6 +68,10 @@ checks! {
         NameTooLong "name-too-long" "A name or a label is too long"
         DuplicateKey "duplicate-key" "A key is written twice"
         ImageUndeclared "image-undeclared" "An image is missing from the chart's list"
+        HookStuck "hook-stuck" "A hook blocks a retry or a sync"
+        LeaderRbac "leader-rbac" "A workload elects a leader, and may not use a Lease"
+        SecretPlaceholder "secret-placeholder" "A Secret has empty keys that something else fills"
+        SchemaRemote "schema-remote" "A values schema needs the network"
     }
     Release {
         CrdRace "crd-race" "A custom resource is needed before its CRD exists"
@@ -92,12 +96,19 @@ checks! {
         CrdDiffers "crd-differs" "A live CRD is not the package's"
         CrdConflict "crd-conflict" "Something else has set a field that Helm will change"
         CrdRejected "crd-rejected" "The API server refuses a CRD in a dry run"
+        ObjectRejected "object-rejected" "The API server refuses an object in a dry run"
+        FieldConflict "field-conflict" "Something else has set a field that the upgrade changes"
+        PodSecurity "pod-security" "A namespace refuses a workload's pods"
+        ServerWarning "server-warning" "The API server warns about an object"
+        ReleaseStuck "release-stuck" "Helm will not upgrade the release"
+        ValuesReused "values-reused" "With --reuse-values, the upgrade fails or keeps old defaults"
     }
     Changes {
         UpgradeImmutable "upgrade-immutable" "An upgrade changes a field that cannot change"
         UpgradeDeletes "upgrade-deletes" "An upgrade deletes something that holds data"
         UpgradeOwnership "upgrade-ownership" "An upgrade needs an object that the release does not own"
         UpgradeStaleCrd "upgrade-stale-crd" "An object needs a CRD that the upgrade does not deliver in time"
+        UpgradeWebhookPort "upgrade-webhook-port" "An upgrade drops a port that the live webhook still calls"
         CrdAdded "crd-added" "A CRD is new"
         CrdRemoved "crd-removed" "A CRD is gone"
         CrdMoved "crd-moved" "A CRD moves between templates/, crds/ and hooks"
@@ -134,7 +145,7 @@ checks! {
         ValueRemoved "value-removed" "An upstream value is gone"
         VersionUnraised "version-unraised" "A changed chart has no higher version"
         ChangelogMissing "changelog-missing" "A new version has no changelog entry"
-        ImageMissing "image-missing" "A registry lacks an image that a bump brings in"
+        ImageMissing "image-missing" "A registry lacks an image"
         MergeConflict "merge-conflict" "A local edit conflicts with upstream's"
     }
     Rehearsal {

@@ -2,8 +2,8 @@
 
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::kube::Object;
-use crate::kube::served_apis::{Unserved, minor_of, why_unserved};
+use crate::kube::served_apis::{NEWEST, Unserved, minor_of, why_unserved};
+use crate::kube::{Object, ObjectRef};
 use crate::report::{CheckId, Finding, Severity};
 
 const ASKS_CLUSTER: &str = "Capabilities.APIVersions";
@@ -11,6 +11,15 @@ const ASKS_CLUSTER: &str = "Capabilities.APIVersions";
 /// An old CRD is left to `crd-invalid`.
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     release.objects.iter().filter(|object| Crd::new(object).is_none()).filter_map(|it| finding(release, it)).collect()
+}
+
+/// Silence about such a version must not look like a pass.
+pub fn beyond_the_tables(release: &Release<'_>) -> Vec<Finding> {
+    let Some(minor) = minor_of(release.kube_version).filter(|minor| *minor > NEWEST) else { return Vec::new() };
+    let message =
+        format!("this crdpack knows Kubernetes up to 1.{NEWEST}, so what changed by 1.{minor} is not checked");
+    let finding = Finding::note(CheckId::ApiRemoved, ObjectRef::other("Kubernetes", &format!("1.{minor}")), message);
+    vec![finding.help("take a newer crdpack, or run `crdpack rehearse` with that version's API server")]
 }
 
 pub fn finding(release: &Release<'_>, object: &Object) -> Option<Finding> {
@@ -33,6 +42,13 @@ pub fn finding(release: &Release<'_>, object: &Object) -> Option<Finding> {
         Unserved::NotYet { first } => {
             (format!("1.{first} added it"), format!("set the value that turns this object off; {other_version}"))
         }
+        Unserved::Never { stable } => (
+            "no version of Kubernetes has had it".to_owned(),
+            match stable {
+                Some(stable) => format!("write its apiVersion as {stable}"),
+                None => "correct its apiVersion or its kind; `kubectl api-resources` lists them".to_owned(),
+            },
+        ),
         Unserved::OffByDefault => (
             "alpha and newer beta APIs are off unless a cluster turns them on".to_owned(),
             format!("if your clusters serve it, say so with `--api-versions {api}` or `apiVersions` in kptfile"),

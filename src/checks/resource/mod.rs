@@ -5,12 +5,17 @@ mod cr_invalid;
 mod cr_unchecked;
 mod duplicate_key;
 mod hook_order;
+mod hook_stuck;
+mod image_closed;
 mod image_undeclared;
+mod leader_rbac;
 mod name_too_long;
 mod object_duplicate;
 mod object_invalid;
 mod ref_missing;
 mod role_missing;
+mod schema_remote;
+mod secret_placeholder;
 mod secrets;
 
 pub use cr_unchecked::without_crd;
@@ -27,5 +32,11 @@ pub(super) const CHECKS: &[super::Check] = &[
     hook_order::check,
     role_missing::check,
     image_undeclared::check,
+    image_closed::check,
+    hook_stuck::check,
+    leader_rbac::check,
+    secret_placeholder::check,
+    schema_remote::check,
+    api_removed::beyond_the_tables,
 ];
 pub(super) const NEEDS: &[super::Needs] = &[ref_missing::needs];

@@ -8,6 +8,7 @@ mod ca_invalid;
 mod ca_missing;
 mod deadlock;
 mod mesh;
+pub mod mid_upgrade;
 mod placeholder;
 mod port;
 mod race;

@@ -2,6 +2,7 @@
 //!
 //! The rules are those of `k8s.io/apiextensions-apiserver`, for an object that is being created.
 
+mod builtin;
 mod cel;
 mod conversion;
 mod decode;
@@ -19,6 +20,8 @@ mod values;
 use std::fmt;
 
 use serde_json::Value;
+
+pub use builtin::validate_builtin;
 
 use super::Crd;
 use crate::kube::Lookup;

@@ -3,14 +3,20 @@
 //! A free-form string is never quoted, since it may be a password.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::{Map, Number, Value};
 
 use super::node::Node;
 use super::{Cause, Violations, format, metadata, pattern, type_of};
 use crate::kube::Lookup;
+use crate::kube::schemas::QUANTITY;
 use crate::kube::trail::Trail;
 use crate::text;
+
+static QUANTITY_TEXT: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"^\s*[+-]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?\s*$"));
 
 pub fn check(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
     let node = Node::read(schema);
@@ -43,6 +49,10 @@ fn wrong_type(node: &Node<'_>, value: &Value) -> Option<&'static str> {
         "boolean" => ("a boolean", value.is_boolean()),
         "integer" => ("an integer", is_integer),
         "number" => ("a number", value.is_number()),
+        QUANTITY => {
+            let is_quantity = value.as_str().is_some_and(|text| !text.is_empty() && QUANTITY_TEXT.is_match(text));
+            ("a quantity such as 500m or 2Gi", is_quantity || value.is_number())
+        }
         _ => return None,
     };
     (!(fits || value.is_null() && node.nullable)).then_some(wanted)

@@ -7,23 +7,22 @@ use anyhow::Result;
 use super::{Moved, Previous};
 use crate::chart::Chart;
 use crate::context::Context;
-use crate::error::help_of;
-use crate::kube::{ObjectRef, images};
+use crate::kube::images;
 use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
+use crate::release::images::missing;
 use crate::render::Helm;
-use crate::report::{CheckId, Finding, Report};
+use crate::report::{Finding, Report};
 use crate::source::Fetcher;
 use crate::text::count;
-use crate::threads::side_by_side;
 
 pub fn check(context: &Context, fetcher: &Fetcher, previous: &Previous, moved: &Moved) -> Result<Vec<Finding>> {
     let target = Target::planned(context, moved.chart.clone(), &moved.plan.kptfile, &RenderFlags::default())?;
     let (old, new) = (images_of(context, &previous.chart, &target)?, images_of(context, &moved.chart, &target)?);
     let added: Vec<&String> = new.difference(&old).collect();
     context.status("Checking", count(added.len(), "new image"));
-    let findings = side_by_side(&added, |image| Ok(judge(image, fetcher.has_image(image))))?;
-    let mut report = Report::from(findings.into_iter().flatten().collect::<Vec<_>>());
+    let help = "wait until it is published, or choose another tag with `crdpack bump --image NAME=TAG`";
+    let mut report = Report::from(missing(fetcher, &added, help)?);
     Settings::of(context, target.package.as_ref())?.allowed.apply(context, &mut report, |_| false);
     Ok(report.findings)
 }
@@ -39,20 +38,4 @@ fn images_of(context: &Context, chart: &Chart, target: &Target) -> Result<BTreeS
         found.extend(objects.iter().flat_map(images::of).map(|image| image.reference));
     }
     Ok(found)
-}
-
-fn judge(image: &str, answer: Result<bool>) -> Option<Finding> {
-    let object = ObjectRef::other("Image", image);
-    match answer {
-        Ok(true) => None,
-        Ok(false) => Some(
-            Finding::error(CheckId::ImageMissing, object, "the registry does not have this image")
-                .help("wait until it is published, or choose another tag with `crdpack bump --image NAME=TAG`"),
-        ),
-        Err(error) => Some(
-            Finding::warning(CheckId::ImageMissing, object, "the registry did not say whether it has this image")
-                .detail("cause", format!("{error:#}"))
-                .help(help_of(&error).unwrap_or("check the registry's address, and your login for it")),
-        ),
-    }
 }

@@ -1,6 +1,6 @@
 //! `upgrade-deletes`: something that holds data leaves the manifest, and nothing keeps it.
 
-use super::upgrade::{Live, RUN, Upgrade, has_delete_policy, is_kept, runs_at};
+use super::upgrade::{Live, RUN, Upgrade, is_kept, runs_at};
 use crate::crd::{Crd, RESOURCE_POLICY};
 use crate::kube::{Lookup, Object, ObjectRef, is_builtin};
 use crate::report::{CheckId, Finding, Severity};
@@ -90,7 +90,7 @@ fn at_stake(object: &Object) -> Option<(Severity, &'static str)> {
 
 /// Helm spares only a CRD.
 fn is_deleted_as_hook(hook: &Object) -> bool {
-    let deletes = ["before-hook-creation", "hook-succeeded"].iter().any(|policy| has_delete_policy(hook, policy));
+    let deletes = ["before-hook-creation", "hook-succeeded"].iter().any(|policy| hook.has_delete_policy(policy));
     deletes && runs_at(hook, &["pre-upgrade", "post-upgrade"]) && Crd::new(hook).is_none()
 }
 

@@ -73,7 +73,7 @@ pub fn compare(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> R
 pub fn upgrade_findings(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Vec<Finding> {
     let upgrade = Upgrade::new(old, new, options);
     let checks = [immutable::check, deletes::check, ownership::check, stale_crd::check, unserved_apis];
-    checks.iter().flat_map(|check| check(&upgrade)).collect()
+    checks.iter().flat_map(|check| check(&upgrade)).chain(crate::checks::mid_upgrade::check(old, new)).collect()
 }
 
 fn crd_changes(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Vec<Finding> {

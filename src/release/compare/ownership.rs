@@ -1,6 +1,6 @@
 //! `upgrade-ownership`: an object enters the manifest, and the cluster has it already under no owner or another.
 
-use super::upgrade::{Live, RUN, Upgrade, has_delete_policy, runs_at};
+use super::upgrade::{Live, RUN, Upgrade, runs_at};
 use crate::crd::{Crd, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::kube::{Object, ObjectRef};
 use crate::report::{CheckId, Finding, Severity};
@@ -68,7 +68,7 @@ fn predicted(upgrade: &Upgrade<'_>, id: &ObjectRef) -> Option<Leftover> {
         // `crd-moved` says it of a CRD.
         Some(old) if upgrade.owns(old) || Crd::new(old).is_some() => return None,
         Some(old) if !old.is_hook() => (Severity::Error, "the old release created it from crds/, with no owner"),
-        Some(old) if has_delete_policy(old, "hook-succeeded") => return None,
+        Some(old) if old.has_delete_policy("hook-succeeded") => return None,
         Some(old) if !old.spec()["ttlSecondsAfterFinished"].is_null() => {
             (Severity::Warning, "it was a hook, which stays with no owner until its time to live has passed")
         }

@@ -103,8 +103,3 @@ pub fn is_kept(object: &Object) -> bool {
 pub fn runs_at(hook: &Object, events: &[&str]) -> bool {
     hook.hooks().any(|event| events.contains(&event))
 }
-
-pub fn has_delete_policy(hook: &Object, policy: &str) -> bool {
-    let policies = hook.annotation("helm.sh/hook-delete-policy").unwrap_or("before-hook-creation");
-    policies.split(',').any(|written| written.trim() == policy)
-}

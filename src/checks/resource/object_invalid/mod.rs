@@ -1,6 +1,7 @@
-//! `object-invalid`: the common reasons for which the API server refuses an object of Kubernetes' own kinds.
+//! `object-invalid`: an object of Kubernetes' own kinds that does not fit its published schema, or breaks a common
+//! rule that no schema states.
 //!
-//! This is no copy of its validation: `rehearse` asks a real one for the rest. Lengths are `name-too-long`'s.
+//! This is no copy of the API server's validation: `rehearse` asks a real one. Lengths are `name-too-long`'s.
 
 mod workload;
 
@@ -13,6 +14,8 @@ use crate::checks::Release;
 use crate::checks::chain::secret::decode_base64;
 use crate::checks::install_order::Step;
 use crate::crd::Crd;
+use crate::crd::schema::{Cause, validate_builtin};
+use crate::kube::served_apis::{NEWEST, minor_of};
 use crate::kube::trail::{Trail, dotted, steps};
 use crate::kube::{Lookup, Object, is_builtin, names};
 use crate::report::{CheckId, Finding, Severity};
@@ -35,6 +38,8 @@ struct Faults {
     refused: Vec<Fault>,
     /// Only server-side apply refuses these.
     unmergeable: Vec<Fault>,
+    /// Fields that the schema does not have.
+    unknown: Vec<Fault>,
 }
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
@@ -47,7 +52,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 }
 
 fn findings(release: &Release<'_>, object: &Object) -> Vec<Finding> {
-    let Faults { refused, unmergeable } = Faults::of(object);
+    let Faults { refused, unmergeable, unknown } = Faults::of(object);
     let finding = |severity, lead: &str, faults: &[Fault], help: &str| {
         let (first, others) = faults.split_first()?;
         let describe = |fault: &Fault| format!("{} {}", dotted(&fault.path), fault.message);
@@ -72,13 +77,22 @@ fn findings(release: &Release<'_>, object: &Object) -> Vec<Finding> {
         &unmergeable,
         "list it once",
     );
-    refused.into_iter().chain(unmergeable).collect()
+    let unknown = if minor_of(release.kube_version).is_some_and(|minor| minor > NEWEST) {
+        let lead = format!("this object has a field that Kubernetes 1.{NEWEST} lacks");
+        let help = "if the field is newer than that, `crdpack rehearse` with your version's API server confirms it";
+        finding(Severity::Note, &lead, &unknown, help).map(|finding| finding.help(help))
+    } else {
+        let lead = "Helm 4 will refuse this object, and Helm 3 will drop a field";
+        finding(severity, lead, &unknown, "correct the field, which is misspelt or misplaced")
+    };
+    [refused, unknown, unmergeable].into_iter().flatten().collect()
 }
 
 impl Faults {
     fn of(object: &Object) -> Self {
         let mut faults = Self::default();
         let (metadata, spec) = (&Trail::Root.key("metadata"), &Trail::Root.key("spec"));
+        faults.schema(object);
         faults.name(object, metadata);
         faults.metadata(&object.value["metadata"], metadata);
         match (object.group(), object.kind()) {
@@ -100,18 +114,22 @@ impl Faults {
         self.refused.push(Fault { path: at.path(), message: message.into() });
     }
 
-    /// Whether the value is text, or absent.
-    fn string(&mut self, value: &Value, at: &Trail<'_>) -> bool {
-        match value {
-            Value::String(_) | Value::Null => return true,
-            Value::Bool(_) | Value::Number(_) => self.refuse(at, "must be a string, so it needs quotes"),
-            _ => self.refuse(at, "must be a string"),
+    fn schema(&mut self, object: &Object) {
+        for violation in validate_builtin(object) {
+            let mut fault = Fault { path: violation.path, message: violation.message };
+            let value = object.at(&steps(&fault.path));
+            if fault.message.starts_with("must be a string") && (value.is_number() || value.is_boolean()) {
+                fault.message = "must be a string, so it needs quotes".to_owned();
+            }
+            match violation.cause {
+                Cause::Pruned => self.unknown.push(fault),
+                _ => self.refused.push(fault),
+            }
         }
-        false
     }
 
     fn shaped(&mut self, value: &Value, is_valid: impl Fn(&str) -> bool, message: &str, at: &Trail<'_>) {
-        if self.string(value, at) && !value.text().is_empty() && !is_valid(value.text()) {
+        if !value.text().is_empty() && !is_valid(value.text()) {
             self.refuse(at, message);
         }
     }
@@ -140,16 +158,15 @@ impl Faults {
     fn metadata(&mut self, metadata: &Value, at: &Trail<'_>) {
         self.labels(&metadata["labels"], &at.key("labels"));
         let at = &at.key("annotations");
-        for (key, value) in self.map(&metadata["annotations"], at) {
+        for (key, _) in metadata["annotations"].entries() {
             if !names::is_qualified_name(&key.to_lowercase()) {
                 self.refuse(&at.key(key), "is not a valid key");
             }
-            self.string(value, &at.key(key));
         }
     }
 
     fn labels(&mut self, labels: &Value, at: &Trail<'_>) {
-        for (key, value) in self.map(labels, at) {
+        for (key, value) in labels.entries() {
             if !names::is_qualified_name(key) {
                 self.refuse(&at.key(key), "is not a valid key");
             }
@@ -158,17 +175,10 @@ impl Faults {
         }
     }
 
-    fn map<'v>(&mut self, map: &'v Value, at: &Trail<'_>) -> Vec<(&'v str, &'v Value)> {
-        if !map.is_object() && !map.is_null() {
-            self.refuse(at, "must be a map");
-        }
-        map.entries().collect()
-    }
-
     fn data(&mut self, object: &Object) {
         for field in ["data", "stringData", "binaryData"] {
             let at = &Trail::Root.key(field);
-            for (key, value) in self.map(&object.value[field], at) {
+            for (key, value) in object.value[field].entries() {
                 if !key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
                     self.refuse(&at.key(key), "is not a valid key: only letters, digits, `-`, `_` and `.` are");
                 }

@@ -76,14 +76,6 @@ impl Faults {
         self.unique(&container["ports"], &["name"], &at.key("ports"));
         self.unique(&container["volumeMounts"], &["mountPath"], &at.key("volumeMounts"));
         let items = |list: &str| container[list].items().iter().enumerate();
-        for (index, variable) in items("env") {
-            self.string(&variable["value"], &at.key("env").index(index).key("value"));
-        }
-        for list in ["command", "args"] {
-            for (index, word) in items(list) {
-                self.string(word, &at.key(list).index(index));
-            }
-        }
         for (index, port) in items("ports") {
             self.shaped(&port["name"], names::is_dns_label, LABEL, &at.key("ports").index(index).key("name"));
         }
