@@ -20,7 +20,7 @@ pub enum Command {
     /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
     Apply(Box<Apply>),
     /// Install or upgrade a chart with real Helm on a throwaway control plane; needs no cluster
-    Rehearse(Box<RehearseOptions>),
+    Rehearse(Box<Rehearse>),
 }
 
 #[derive(Debug, clap::Args)]
@@ -41,6 +41,17 @@ pub struct SubjectFlags {
 pub struct Preflight {
     #[command(flatten)]
     subject: SubjectFlags,
+    #[command(flatten)]
+    umbrella: super::umbrella::UmbrellaFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(group(
+    clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profiles", "take_ownership", "reuse_values"])
+))]
+pub struct Rehearse {
+    #[command(flatten)]
+    options: RehearseOptions,
     #[command(flatten)]
     umbrella: super::umbrella::UmbrellaFlags,
 }
@@ -78,7 +89,10 @@ impl Command {
                 }
                 (None, flags) => preflight::run(context, &flags.load(context)?),
             },
-            Self::Rehearse(options) => rehearse::run(context, &options),
+            Self::Rehearse(command) => match command.umbrella.options(&command.options.existing) {
+                Some(packages) => rehearse::run_on_umbrella(context, &command.options, &packages),
+                None => rehearse::run(context, &command.options),
+            },
             Self::Apply(flags) => {
                 let options = ApplyOptions {
                     dry_run: flags.dry_run,

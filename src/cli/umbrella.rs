@@ -34,7 +34,7 @@ impl Command {
     }
 }
 
-/// The flags of `verify`, `diff` and `preflight` for an umbrella.
+/// The flags of `verify`, `diff`, `preflight` and `rehearse` for an umbrella.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Umbrellas")]
 pub struct UmbrellaFlags {

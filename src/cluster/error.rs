@@ -8,7 +8,7 @@ use super::overrides;
 use crate::error::{Help, problem};
 
 /// An API server's own reason for not doing something.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Refusal {
     code: u16,
     pub message: String,
@@ -19,6 +19,15 @@ impl Refusal {
     pub fn is_forbidden(&self) -> bool {
         let by_admission = ["denied the request", "denied request"].iter().any(|words| self.message.contains(words));
         self.code == StatusCode::FORBIDDEN && !by_admission
+    }
+
+    /// RBAC itself said no. Quotas and other built-in admission answer with the same code.
+    pub fn lacks_rights(&self) -> bool {
+        self.is_forbidden() && ["forbidden: User ", "attempting to grant"].iter().any(|it| self.message.contains(it))
+    }
+
+    pub fn is_invalid(&self) -> bool {
+        self.code == StatusCode::UNPROCESSABLE_ENTITY
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -42,6 +51,12 @@ impl std::error::Error for Refusal {}
 /// The API server's answer, if that is why a request failed.
 pub fn refusal(error: &anyhow::Error) -> Option<&Refusal> {
     error.chain().find_map(|cause| cause.downcast_ref())
+}
+
+/// A proxy's refusal is not in the API server's form.
+pub(super) fn of_answer(code: StatusCode, body: &[u8]) -> ::kube::Error {
+    let plain = || ::kube::core::Status::failure(String::from_utf8_lossy(body).trim(), "");
+    ::kube::Error::Api(serde_json::from_slice(body).unwrap_or_else(|_| plain()).with_code(code.as_u16()).boxed())
 }
 
 pub(super) fn explain(error: ::kube::Error, address: &str) -> anyhow::Error {

@@ -1,6 +1,7 @@
 //! The only code that talks to an API server.
 
 mod config;
+mod dry_run;
 mod error;
 mod login;
 mod overrides;
@@ -13,12 +14,13 @@ mod transport;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WARNING};
 use http::{HeaderValue, Method, Request};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 pub use config::ClusterFlags;
+pub use dry_run::Write;
 pub use error::{Refusal, refusal};
 pub use overrides::{helm_variables, kubectl_flags};
 pub use releases::History;
@@ -192,20 +194,34 @@ impl Cluster {
     }
 
     /// Gives a JSON object.
-    fn send(&self, mut request: Request<Vec<u8>>) -> Result<Value> {
+    fn send(&self, request: Request<Vec<u8>>) -> Result<Value> {
+        self.send_noting_warnings(request, &mut Vec::new())
+    }
+
+    /// A refusal can come with warnings too.
+    fn send_noting_warnings(&self, mut request: Request<Vec<u8>>, warnings: &mut Vec<String>) -> Result<Value> {
         if let Some(login) = &self.login {
             let header = HeaderValue::try_from(format!("Bearer {}", login.token()?));
             request.headers_mut().insert(AUTHORIZATION, header.context("the cluster's token is malformed")?);
         }
-        let timed = async { tokio::time::timeout(REQUEST_TIME, self.client.request_text(request)).await };
-        let text = match self.runtime.block_on(timed) {
+        let exchange = async {
+            let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
+            warnings.extend(head.headers.get_all(WARNING).iter().filter_map(dry_run::warning_text));
+            let body = body.collect_bytes().await?;
+            if head.status.is_client_error() || head.status.is_server_error() {
+                return Err(error::of_answer(head.status, &body));
+            }
+            Ok(body)
+        };
+        let timed = async { tokio::time::timeout(REQUEST_TIME, exchange).await };
+        let body = match self.runtime.block_on(timed) {
             Ok(answer) => answer.map_err(|error| error::explain(error, &self.address))?,
             Err(_) => {
                 let cause = format!("no answer in {} seconds", REQUEST_TIME.as_secs());
                 return Err(error::unreachable(&self.address, &cause));
             }
         };
-        let answer = serde_json::from_str(&text).ok().filter(Value::is_object);
+        let answer = serde_json::from_slice(&body).ok().filter(Value::is_object);
         answer.ok_or_else(|| error::unreachable(&self.address, "what answers there is not a Kubernetes API server"))
     }
 }

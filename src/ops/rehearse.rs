@@ -9,6 +9,7 @@ use crate::context::{Context, Outcome};
 use crate::live::rehearsal::{self, OldRelease, RehearsalOptions};
 use crate::package::remote::SourceFlags;
 use crate::package::target::{RenderFlags, Target};
+use crate::umbrella::{self, UmbrellaOptions};
 
 #[derive(Debug, clap::Args)]
 pub struct RehearseOptions {
@@ -22,13 +23,16 @@ pub struct RehearseOptions {
     from_values: Vec<PathBuf>,
     /// Objects that the cluster already has
     #[arg(long, value_name = "FILE")]
-    existing: Vec<PathBuf>,
+    pub existing: Vec<PathBuf>,
     /// Rehearse only this profile of kptfile [default: the chart's defaults, and every profile]
     #[arg(long = "profile", value_name = "PROFILE")]
     profiles: Vec<String>,
     /// Let Helm take over objects and fields that are not the release's, as Flux does
     #[arg(long)]
     take_ownership: bool,
+    /// Upgrade with Helm's --reuse-values, which keeps OLD's defaults too
+    #[arg(long, requires = "from")]
+    reuse_values: bool,
     #[command(flatten)]
     source: SourceFlags,
     #[command(flatten)]
@@ -51,6 +55,16 @@ pub fn run(context: &Context, options: &RehearseOptions) -> Result<Outcome> {
         profiles: &options.profiles,
         existing: &options.existing,
         take_ownership: options.take_ownership,
+        reuse_values: options.reuse_values,
     };
     rehearsal::rehearse(context, &target, &options)?.print(context)
+}
+
+pub fn run_on_umbrella(context: &Context, options: &RehearseOptions, packages: &UmbrellaOptions) -> Result<Outcome> {
+    let RenderFlags { name, namespace, kube_version, api_versions, .. } = options.render.clone();
+    let values_files = options.from_values.clone();
+    let own = RenderFlags { name, namespace, kube_version, api_versions, values_files, ..RenderFlags::default() };
+    let old_flags = if options.from_values.is_empty() { &options.render } else { &own };
+    let old = options.from.as_deref().map(|path| (path, old_flags));
+    umbrella::rehearse(context, options.chart.as_deref(), &options.render, old, packages)?.print(context)
 }

@@ -18,7 +18,7 @@ pub struct Deploy<'a> {
     /// Stands in for the user's folders of Helm's settings, plugins and caches.
     pub home: &'a Path,
     pub is_upgrade: bool,
-    pub flags: &'a [&'a str],
+    pub flags: &'a [String],
 }
 
 /// What came of it. Neither text has its secrets masked.

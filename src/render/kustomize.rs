@@ -31,6 +31,11 @@ impl Kustomize {
         })
     }
 
+    /// For a shell, to be followed by a folder.
+    pub fn command_line(&self) -> String {
+        format!("{} {}", crate::text::word(&self.program.to_string_lossy()), self.subcommand)
+    }
+
     /// The objects as the kustomization leaves them, each still with the template that it came from.
     pub fn apply(&self, kustomization: &PostRenderer, objects: Vec<Object>) -> Result<Vec<Object>> {
         let (given, mut spared): (Vec<_>, Vec<_>) = objects.into_iter().partition(|it| kustomization.may_change(it));

@@ -66,7 +66,7 @@ pub fn while_finishing_hooks<T>(
 }
 
 /// The server refuses a pod in a namespace that has none.
-fn create_default_accounts(cluster: &Cluster) -> Result<()> {
+pub fn create_default_accounts(cluster: &Cluster) -> Result<()> {
     let present = cluster.list_metadata(&accounts(), Query::default())?;
     for namespace in cluster.list_metadata(&namespaces(), Query::default())? {
         if !present.iter().any(|it| it.name() == "default" && it.namespace() == Some(namespace.name())) {

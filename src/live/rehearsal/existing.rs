@@ -39,9 +39,7 @@ pub struct Attempt<'a> {
 
 impl<'a> Existing<'a> {
     pub fn new(objects: &'a [Object]) -> Self {
-        // Helm would take its records of the real release for this one's.
-        let is_record = |it: &Object| it.is("", "Secret") && it.value["type"] == "helm.sh/release.v1";
-        Self { pending: objects.iter().filter(|it| !is_record(it)).collect() }
+        Self { pending: objects.iter().filter(|it| !is_helms_record(it)).collect() }
     }
 
     /// Those that could never be tried, since nothing serves their kind or made their namespace.
@@ -68,6 +66,11 @@ impl<'a> Existing<'a> {
         };
         on_threads(REQUESTS_AT_ONCE, &ready, attempt).into_iter().collect()
     }
+}
+
+/// Helm would take its records of the real release for this one's.
+pub fn is_helms_record(object: &Object) -> bool {
+    object.is("", "Secret") && object.value["type"] == "helm.sh/release.v1"
 }
 
 fn place_for(served: &Served<'_>, scene: &Scene<'_>, object: &Object) -> Result<Option<Resource>> {

@@ -10,7 +10,7 @@ use super::server::{Served, answer, is_being_deleted, is_conflict, namespaces};
 use super::{Scene, fields, refusals};
 use crate::cluster::{Query, Resource};
 use crate::crd::{self, Crd};
-use crate::kube::{Object, ObjectRef, is_builtin};
+use crate::kube::{Lookup, Object, ObjectRef, is_builtin};
 use crate::release::compare::holds_data;
 use crate::report::{CheckId, Finding};
 use crate::text::some_of;
@@ -18,7 +18,7 @@ use crate::threads::on_threads;
 
 const SHOWN: usize = 10;
 
-/// What the server holds of some objects. Of a built-in kind, only the metadata is read.
+/// What the server holds of some objects. Of a built-in kind other than Secret, only the metadata is read.
 #[derive(Default)]
 pub struct Stored {
     objects: BTreeMap<ObjectRef, (Resource, Object)>,
@@ -43,6 +43,9 @@ impl Stored {
     fn list(&mut self, served: &Served<'_>, like: &Object) -> Result<BTreeMap<ObjectRef, (Resource, Object)>> {
         let Some(resource) = served.any_resource_of(like)? else { return Ok(BTreeMap::new()) };
         let listed = match is_builtin(like.group()) {
+            true if like.kind() == "Secret" => {
+                served.cluster.list(&resource, Query { labels: Some("owner!=helm"), ..Query::default() })
+            }
             true => served.cluster.list_metadata(&resource, Query::default()),
             false => served.cluster.list(&resource, Query::default()),
         };
@@ -132,6 +135,25 @@ fn deletion(served: &Served<'_>, id: &ObjectRef, is_back: bool) -> Finding {
     ))
 }
 
+/// The keys of the old manifest's Secrets that had a value, and have none now.
+pub fn emptied_secrets(scene: &Scene<'_>, manifest: &[Object], before: &Stored, after: &Stored) -> Vec<Finding> {
+    let judge = |secret: &Object| {
+        let id = scene.id(secret);
+        let now = &after.get(&id)?.value["data"];
+        // A chart may remove what it wrote itself.
+        let is_charts = |key: &str| ["data", "stringData"].iter().any(|map| !secret.value[map][key].text().is_empty());
+        let is_emptied = |key: &&str| now.get(key).map_or(!is_charts(key), |value| value.text().is_empty());
+        let filled = before.get(&id)?.value["data"].entries().filter(|(_, value)| !value.text().is_empty());
+        let keys: Vec<&str> = filled.map(|(key, _)| key).filter(is_emptied).collect();
+        let message = format!("the upgrade emptied {} of this Secret", some_of(&keys, SHOWN));
+        let finding = Finding::error(CheckId::RehearsalDataLoss, id, message)
+            .help("give the chart those values, or have it leave the keys out from the first install on")
+            .at(scene.location(secret, &[]));
+        (!keys.is_empty()).then_some(finding)
+    };
+    manifest.iter().filter(|object| object.is("", "Secret")).filter_map(judge).collect()
+}
+
 /// Writes each stored custom resource once more, as its controller will, and then tries it as a new object.
 pub fn harm_to_stored(
     served: &Served<'_>,
@@ -176,7 +198,7 @@ pub fn harm_to_stored(
 fn unserved(scene: &Scene<'_>, given: &Object, stored: &Object) -> Finding {
     let message =
         format!("after the upgrade, the server no longer serves {}, in which this object is written", given.version());
-    Finding::warning(CheckId::RehearsalFailed, scene.id(given), message)
+    Finding::error(CheckId::RehearsalFailed, scene.id(given), message)
         .help(format!("the object is still stored; write its manifest as {} before the upgrade", stored.api_version()))
         .at(scene.location(given, &["apiVersion"]))
 }

@@ -5,6 +5,8 @@ mod controllers;
 mod existing;
 mod fields;
 mod losses;
+mod platform;
+mod post_renderer;
 mod programs;
 mod record;
 mod refusals;
@@ -12,6 +14,7 @@ mod scene;
 mod server;
 mod stand_ins;
 mod steps;
+mod trials;
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +22,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub use control_plane::{ControlPlane, Settings};
+pub use platform::{PackageRelease, Platform, PlatformPackage, rehearse_platform};
+pub use record::result_of;
 
 use crate::chart::Chart;
 use crate::context::Context;
@@ -43,6 +48,7 @@ pub struct RehearsalOptions<'a> {
     /// Files of objects that the cluster already has.
     pub existing: &'a [PathBuf],
     pub take_ownership: bool,
+    pub reuse_values: bool,
 }
 
 /// The release to upgrade from.
@@ -69,21 +75,21 @@ pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'
     let (versions, helm_version) =
         both(|| Versions::choose(&programs, &target.options.kube_version), || helm.version());
     let (versions, helm_version) = (versions?, helm_version?);
-    let helm_flags: &[&str] = match options.take_ownership {
-        true if helm_version.starts_with("v3.") => &["--take-ownership"],
-        true => &["--take-ownership", "--force-conflicts"],
-        false => &[],
-    };
+    let helm_flags = [
+        ("--take-ownership", options.take_ownership),
+        ("--force-conflicts", options.take_ownership && !helm_version.starts_with("v3.")),
+        ("--reuse-values", options.reuse_values),
+    ];
 
     let (mut all, mut reports) = (Record::default(), Vec::new());
     for plan in &plans {
         let profile = if plans.len() > 1 { format!(", for the profile {}", plan.name) } else { String::new() };
         context.status("Starting", format!("{versions}{profile}"));
-        let (plane, scene) = both(
-            || server::start(&programs, &versions),
-            || render(&helm, target, options.old.as_ref(), plan, &versions),
-        );
-        let mut record = Steps::run(context, &plane?, &scene?, helm_flags).map_err(|error| plan.blame(error))?;
+        let (plane, scene) =
+            both(|| server::start(&programs, &versions), || render(&helm, target, options, plan, &versions));
+        let (plane, mut scene) = (plane?, scene?);
+        scene.new.flags = helm_flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()).collect();
+        let mut record = Steps::new(context, &plane, &scene).run().map_err(|error| plan.blame(error))?;
         if record.old_release_failed && options.old.as_ref().is_some_and(|old| !old.must_install) {
             for finding in &mut record.findings {
                 (finding.severity, finding.check) = (Severity::Warning, CheckId::RehearsalInconclusive);
@@ -108,15 +114,19 @@ pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'
 fn render<'a>(
     helm: &'a Helm,
     target: &'a Target,
-    old: Option<&OldRelease<'a>>,
+    options: &RehearsalOptions<'a>,
     plan: &'a Plan,
     versions: &'a Versions,
 ) -> Result<Scene<'a>> {
     let render_old = |old: &OldRelease<'a>| {
         Side::render(helm, old.chart, old.path, old_options(old, &target.chart, &plan.options)?, &plan.existing)
     };
-    let old = old.map(render_old).transpose()?;
-    let new = Side::render(helm, &target.chart, &target.path, plan.options.clone(), &plan.existing)?;
+    let old = options.old.as_ref().map(render_old).transpose()?;
+    let mut new_options = plan.options.clone();
+    if let Some(old) = old.as_ref().filter(|_| options.reuse_values) {
+        new_options.values.insert(0, old.options.supplied_values()?);
+    }
+    let new = Side::render(helm, &target.chart, &target.path, new_options, &plan.existing)?;
     Ok(Scene::new(old, new, &plan.existing, versions))
 }
 

@@ -22,6 +22,20 @@ pub struct Record {
     pub old_release_failed: bool,
 }
 
+pub fn result_of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> &'static str {
+    let mut result = "passed";
+    for finding in findings {
+        match (finding.severity, finding.check) {
+            (Severity::Error, _) | (_, CheckId::RehearsalFailed) => return "failed",
+            (Severity::Warning, CheckId::RehearsalInconclusive) | (_, CheckId::PackageUnverified) => {
+                result = "inconclusive";
+            }
+            _ => {}
+        }
+    }
+    result
+}
+
 impl Record {
     /// Lists what a cluster would have run or called during a step.
     pub fn skip(&mut self, scene: &Scene<'_>, side: &Side<'_>, hooks: &[SkippedHook]) {
@@ -57,11 +71,12 @@ impl Record {
     /// `what` is the install or upgrade, in words.
     pub fn into_report(self, what: &str, versions: &Versions, helm: &str) -> Report {
         let mut report = Report::from(self.findings);
-        let is_doubt = |it: &Finding| it.check == CheckId::RehearsalInconclusive;
-        let result = match report.count(Severity::Error) {
-            0 if report.findings.iter().any(is_doubt) => "inconclusive",
-            0 => "passed",
-            _ => "failed",
+        let result = result_of(&report.findings);
+        let warned =
+            report.findings.iter().filter(|it| it.check == CheckId::ServerWarning && it.severity != Severity::Note);
+        let verdict = match warned.count() {
+            0 => result.to_owned(),
+            warned => format!("{result}, with {} from the server", count(warned, "warning")),
         };
         if versions.answering != versions.wanted {
             let message = format!(
@@ -85,7 +100,7 @@ impl Record {
             ("Deleted by the upgrade, holding no data", Vec::from_iter(self.deleted)),
             ("Replaced with stand-ins", Vec::from_iter(self.stand_ins)),
             ("Skipped", Vec::from_iter(self.skipped)),
-            ("Rehearsal", vec![format!("{what}: {result}"), format!("{versions}; Helm {helm}")]),
+            ("Rehearsal", vec![format!("{what}: {verdict}"), format!("{versions}; Helm {helm}")]),
         ];
         let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
         report.sections.extend(lists.map(|(title, items)| Section::List { title: title.into(), items }));

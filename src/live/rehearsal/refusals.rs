@@ -34,7 +34,12 @@ const GAPS: [(&str, &str); 9] = [
 ];
 
 /// Words of an error, and what to do about it.
-const REMEDIES: [(&[&str], &str); 7] = [
+const REMEDIES: [(&[&str], &str); 9] = [
+    (
+        &["Apply failed with"],
+        "something else has set those fields: leave them out of the chart, or overwrite them with Helm's --force-conflicts",
+    ),
+    (&["violates PodSecurity"], "set what the message names with the chart's values"),
     (
         &["invalid ownership metadata"],
         "if the object should be this release's, run Helm once with --take-ownership; `rehearse` takes that flag too",
@@ -91,6 +96,10 @@ pub fn of_helm(scene: &Scene<'_>, evidence: &Evidence<'_>, failed: &str, said: &
         let id = object.map_or(ObjectRef::other("Release", &evidence.side.options.name), |object| scene.id(object));
         let gap = known_gap(cause).map(str::to_owned).or_else(|| gap_in_step(scene, evidence, cause, object));
         let finding = verdict(id, failed, gap, cause).detail("helm", scene.shown(cause));
+        let finding = match particular_remedy(evidence.side, cause, object) {
+            Some(help) if finding.check == CheckId::RehearsalFailed => finding.help(help),
+            _ => finding,
+        };
         match object {
             Some(object) => finding.at(evidence.side.location(object, &[])),
             None => finding,
@@ -99,12 +108,21 @@ pub fn of_helm(scene: &Scene<'_>, evidence: &Evidence<'_>, failed: &str, said: &
     causes(said).into_iter().map(finding).collect()
 }
 
+fn particular_remedy(side: &Side<'_>, cause: &str, object: Option<&Object>) -> Option<&'static str> {
+    let is_unknown_field = ["field not declared in schema", "unknown field"].iter().any(|words| cause.contains(words));
+    if is_unknown_field && object.is_some_and(|object| is_builtin(object.group())) {
+        return Some("correct the field, which is misspelt or misplaced; `crdpack verify` says where it belongs");
+    }
+    let renders_with_new_defaults = side.has_flag("--reuse-values") && side.render_error.is_none();
+    (renders_with_new_defaults && is_in_template(cause)).then_some(crate::live::reused_values::HELP)
+}
+
 /// For what the server said to us.
 pub fn of_server(scene: &Scene<'_>, object: &Object, failed: &str, said: &str) -> Finding {
     verdict(scene.id(object), failed, known_gap(said).map(str::to_owned), said).detail("server", scene.shown(said))
 }
 
-fn verdict(id: ObjectRef, failed: &str, gap: Option<String>, said: &str) -> Finding {
+pub fn verdict(id: ObjectRef, failed: &str, gap: Option<String>, said: &str) -> Finding {
     if let Some(gap) = gap {
         return inconclusive(id, format!("{failed} here, but may not on a cluster"), gap);
     }
@@ -196,7 +214,11 @@ fn unfilled_lookup(evidence: &Evidence<'_>, cause: &str, object: Option<&Object>
     let family = evidence.side.chart.family().ok()?;
     let mut templates = family.iter().flat_map(|member| member.chart.templates());
     let looks_up = templates.any(|(path, text)| path != crd::keeper::TEMPLATE && text.contains("lookup "));
-    if !looks_up || evidence.side.render_error.is_some() || cause.contains(crd::keeper::TEMPLATE) {
+    if !looks_up
+        || (evidence.side.has_flag("--reuse-values") && cause.contains("<.Values."))
+        || evidence.side.render_error.is_some()
+        || cause.contains(crd::keeper::TEMPLATE)
+    {
         return None;
     }
     let is_crash = cause.contains("executing \"") && !cause.contains("execution error at");

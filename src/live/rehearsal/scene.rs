@@ -1,26 +1,23 @@
 //! What one rehearsal is about: the releases, as far as a render without a cluster shows them, and the given objects.
 
+use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::{Captures, Regex};
 
 use super::programs::Versions;
 use crate::chart::Chart;
 use crate::checks::site;
 use crate::crd::Crd;
+use crate::deployment::CrdUpgrade;
 use crate::kube::{Object, ObjectRef, Place, Scopes};
+use crate::live::admission;
 use crate::release::paths::Root;
 use crate::render::{Helm, RenderOptions, Secrets, Staged};
 use crate::report::Location;
-use crate::text::pattern;
 
-const SHOWN_CHARACTERS: usize = 1000;
-const SHOWN_STRUCTURE: usize = 300;
-
-/// The server quotes a value that it refuses, which can be a whole pod template.
-static STRUCTURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"Invalid value: [\w.&]*\{.*?\}: "));
+/// Each is a group and a kind.
+pub type Kinds = BTreeSet<(String, String)>;
 
 /// The old release, or the new one.
 pub struct Side<'a> {
@@ -31,6 +28,10 @@ pub struct Side<'a> {
     pub objects: Vec<Object>,
     /// A chart may need a cluster in order to render, so Helm is still asked.
     pub render_error: Option<anyhow::Error>,
+    /// For the Helm command that deploys it.
+    pub flags: Vec<String>,
+    /// What is done with `crds/` before Helm upgrades to it.
+    pub crd_upgrade: CrdUpgrade,
 }
 
 impl<'a> Side<'a> {
@@ -41,18 +42,34 @@ impl<'a> Side<'a> {
         options: RenderOptions,
         existing: &[Object],
     ) -> Result<Self> {
-        let staged = helm.stage(chart)?;
         let mut with_their_apis = options.clone();
+        let mut side = Self::rendered(helm, chart, path, options, Vec::new())?;
         for crd in Crd::among(existing) {
             for api in crd.served_versions().map(|version| format!("{}/{version}", crd.resource_group())) {
                 with_their_apis.api_versions.extend([format!("{api}/{}", crd.resource_kind()), api]);
             }
         }
-        let (objects, render_error) = match staged.render_leniently(&with_their_apis) {
-            Ok(rendered) => (rendered.objects, None),
-            Err(error) => (Vec::new(), Some(error)),
-        };
-        Ok(Self { chart, path, staged, options, objects, render_error })
+        match side.staged.render_leniently(&with_their_apis) {
+            Ok(rendered) => side.objects = rendered.objects,
+            Err(error) => side.render_error = Some(error),
+        }
+        Ok(side)
+    }
+
+    pub fn rendered(
+        helm: &'a Helm,
+        chart: &'a Chart,
+        path: &'a Path,
+        options: RenderOptions,
+        objects: Vec<Object>,
+    ) -> Result<Self> {
+        let staged = helm.stage(chart)?;
+        let crd_upgrade = CrdUpgrade::Skips;
+        Ok(Self { chart, path, staged, options, objects, render_error: None, flags: Vec::new(), crd_upgrade })
+    }
+
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.flags.iter().any(|given| given == flag)
     }
 
     /// `name version`.
@@ -72,11 +89,14 @@ pub struct Scene<'a> {
     pub existing: &'a [Object],
     pub versions: &'a Versions,
     pub scopes: Scopes,
+    /// The kinds whose CRDs other releases of the same rehearsal bring.
+    pub defined_elsewhere: Kinds,
 }
 
 impl<'a> Scene<'a> {
     pub fn new(old: Option<Side<'a>>, new: Side<'a>, existing: &'a [Object], versions: &'a Versions) -> Self {
-        let mut scene = Self { old, new, existing, versions, scopes: Scopes::default() };
+        let mut scene =
+            Self { old, new, existing, versions, scopes: Scopes::default(), defined_elsewhere: Kinds::new() };
         scene.scopes = Scopes::of(scene.objects());
         scene
     }
@@ -102,7 +122,9 @@ impl<'a> Scene<'a> {
     pub fn has_current_crd(&self, side: &Side<'_>, object: &Object) -> bool {
         let Some(crd) = Crd::among(&side.objects).find(|crd| crd.defines(object)) else { return false };
         let installed = Crd::among(&self.first().objects).find(|it| it.name() == crd.name());
-        crd.origin.place != Place::CrdsFolder || installed.is_some_and(|it| it.api_digest() == crd.api_digest())
+        crd.origin.place != Place::CrdsFolder
+            || side.crd_upgrade == CrdUpgrade::Overwrites
+            || installed.is_some_and(|it| it.api_digest() == crd.api_digest())
     }
 
     /// In the user's file, or in the newest release that has the object.
@@ -122,18 +144,6 @@ impl<'a> Scene<'a> {
             .sides()
             .flat_map(|side| [side.options.values_file(), side.options.supplied_values().unwrap_or_default()])
             .collect();
-        let masked = Secrets::by_key(&values).and_those_in(self.objects()).mask(said.trim(), self.new.chart);
-        let shortened = |found: &Captures<'_>| match found[0].len() {
-            ..=SHOWN_STRUCTURE => found[0].to_owned(),
-            _ => "Invalid value: {…}: ".to_owned(),
-        };
-        let masked = STRUCTURE.replace_all(&masked, shortened).into_owned();
-        let characters: Vec<char> = masked.chars().collect();
-        if characters.len() <= SHOWN_CHARACTERS {
-            return masked;
-        }
-        let (start, end) =
-            (&characters[..SHOWN_CHARACTERS / 2], &characters[characters.len() - SHOWN_CHARACTERS / 2..]);
-        format!("{} … {}", String::from_iter(start), String::from_iter(end))
+        admission::shown(said, &Secrets::by_key(&values).and_those_in(self.objects()), self.new.chart)
     }
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::control_plane::{ControlPlane, Settings};
 use super::programs::{Programs, Versions};
+use super::scene::Kinds;
 use crate::cluster::{Cluster, Query, Resource, refusal};
 use crate::crd::Crd;
 use crate::error::problem;
@@ -77,6 +78,10 @@ impl<'a> Served<'a> {
             Standing::Refused(reason) => Some((crd, reason)),
             _ => None,
         })
+    }
+
+    pub fn kinds(&self) -> Kinds {
+        Crd::among(&self.crds).map(|crd| (crd.resource_group().to_owned(), crd.resource_kind().to_owned())).collect()
     }
 
     pub fn crd_of(&self, id: &ObjectRef) -> Option<Crd<'_>> {

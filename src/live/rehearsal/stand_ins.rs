@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use regex::Regex;
@@ -50,10 +51,12 @@ impl StandInCrds {
         for api_version in bare {
             let Some((group, version)) = api_version.split_once('/') else { continue };
             let is_served = needed.0.iter().any(|((known, _), versions)| known == group && versions.contains(version));
+            let is_served = is_served || scene.defined_elsewhere.iter().any(|(known, _)| known == group);
             if !is_served && !Crd::among(scene.objects()).any(|crd| crd.resource_group() == group) {
                 needed.add(api_version, ANY_KIND);
             }
         }
+        needed.0.retain(|kind, _| !scene.defined_elsewhere.contains(kind));
         needed
     }
 
@@ -64,7 +67,8 @@ impl StandInCrds {
 
     fn add_if_undefined(&mut self, scene: &Scene<'_>, api_version: &str, kind: &str) -> bool {
         let group = api_version.split('/').next().unwrap_or_default();
-        definition(scene, group, kind).is_none() && self.add(api_version, kind)
+        let is_coming = scene.defined_elsewhere.contains(&(group.to_owned(), kind.to_owned()));
+        !is_coming && definition(scene, group, kind).is_none() && self.add(api_version, kind)
     }
 
     fn add(&mut self, api_version: &str, kind: &str) -> bool {
@@ -83,7 +87,11 @@ impl StandInCrds {
             let mut id = ObjectRef::new(group, kind, None, "");
             id.namespace = scene.objects().filter(|it| it.is(group, kind)).find_map(Object::namespace).map(Into::into);
             let plural = definition(scene, group, kind).map_or_else(|| plural_of(kind), |crd| crd.plural().to_owned());
-            let crd = accepting_anything(group, kind, &plural, scene.scopes.is_namespaced(&id), versions);
+            // Another release may use an earlier stand-in in other versions.
+            let earlier = cluster.get(&Resource::crds(), None, &format!("{plural}.{group}"))?;
+            let mut all = versions.clone();
+            all.extend(Crd::among(&earlier).flat_map(Crd::served_versions).map(str::to_owned));
+            let crd = accepting_anything(group, kind, &plural, scene.scopes.is_namespaced(&id), &all);
             if serve(cluster, &crd)? {
                 let kind = if kind == ANY_KIND { "API" } else { kind };
                 created.extend(versions.iter().map(|version| format!("{kind} {group}/{version}")));
@@ -144,9 +152,11 @@ fn serve(cluster: &Cluster, crd: &Value) -> Result<bool> {
 }
 
 /// The server takes up changes to CRDs a moment later, and in order: once it serves a new one, it has seen the rest.
-pub fn wait_for_schemas(cluster: &Cluster, step: &str) -> Result<()> {
+pub fn wait_for_schemas(cluster: &Cluster) -> Result<()> {
+    static MARKERS: AtomicUsize = AtomicUsize::new(0);
+    let group = format!("marker-{}.crdpack.dev", MARKERS.fetch_add(1, Ordering::Relaxed));
     let versions = BTreeSet::from(["v1".to_owned()]);
-    serve(cluster, &accepting_anything(&format!("{step}.crdpack.dev"), "Marker", "markers", false, &versions)).map(drop)
+    serve(cluster, &accepting_anything(&group, "Marker", "markers", false, &versions)).map(drop)
 }
 
 /// Creates the release's namespace, and each other that is needed before anything makes it. Gives a line for those.

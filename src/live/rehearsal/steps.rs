@@ -6,18 +6,20 @@ use anyhow::Result;
 
 use super::control_plane::ControlPlane;
 use super::controllers::{self, SkippedHook};
-use super::existing::Existing;
+use super::existing::{Existing, portable};
 use super::fields::{self, Loser};
 use super::losses::{self, Stored};
 use super::record::Record;
 use super::refusals::{self, Evidence};
-use super::server::Served;
+use super::server::{Served, answer};
 use super::stand_ins::{self, StandInCrds};
-use super::{Scene, Side};
-use crate::cluster::{Query, Resource};
+use super::{Scene, Side, trials};
+use crate::cluster::{ApplyOptions, Query, Resource};
 use crate::context::Context;
 use crate::crd::Crd;
+use crate::deployment::CrdUpgrade;
 use crate::kube::{Object, ObjectRef, Place, is_builtin};
+use crate::live::reused_values;
 use crate::render::{Deploy, Deployed};
 use crate::report::{CheckId, Finding};
 
@@ -53,31 +55,40 @@ pub struct Steps<'a> {
     context: &'a Context,
     plane: &'a ControlPlane,
     scene: &'a Scene<'a>,
-    helm_flags: &'a [&'a str],
+    /// The old release, once it is there.
+    installed: Option<Done>,
     existing: Existing<'a>,
     stand_ins: StandInCrds,
     record: Record,
 }
 
 impl<'a> Steps<'a> {
-    pub fn run(
-        context: &'a Context,
-        plane: &'a ControlPlane,
-        scene: &'a Scene<'a>,
-        helm_flags: &'a [&'a str],
-    ) -> Result<Record> {
+    pub fn new(context: &'a Context, plane: &'a ControlPlane, scene: &'a Scene<'a>) -> Self {
         let (existing, stand_ins) = (Existing::new(scene.existing), StandInCrds::needed(scene));
-        let mut steps = Self { context, plane, scene, helm_flags, existing, stand_ins, record: Record::default() };
-        steps.prepare()?;
-        match &scene.old {
-            Some(old) => steps.upgrade(old)?,
-            None => {
-                let done = steps.deploy(Step::Install, &scene.new)?;
-                let served = steps.served("install")?;
-                done.map_or(Ok(()), |done| steps.read_new_release(&served, &done))?;
-            }
-        }
-        Ok(steps.record)
+        Self { context, plane, scene, installed: None, existing, stand_ins, record: Record::default() }
+    }
+
+    pub fn run(mut self) -> Result<Record> {
+        self.install()?;
+        self.upgrade()?;
+        Ok(self.record)
+    }
+
+    pub fn into_record(self) -> Record {
+        self.record
+    }
+
+    /// Installs the old release or, if there is none, the new one.
+    pub fn install(&mut self) -> Result<()> {
+        self.prepare()?;
+        let Some(old) = &self.scene.old else {
+            let done = self.deploy(Step::Install, &self.scene.new)?;
+            let served = self.served()?;
+            return done.map_or(Ok(()), |done| self.read_new_release(&served, &done));
+        };
+        self.installed = self.deploy(Step::InstallOld, old)?;
+        self.record.old_release_failed = self.installed.is_none();
+        Ok(())
     }
 
     /// The old release's own objects wait for it, or Helm would refuse to install over them.
@@ -91,18 +102,16 @@ impl<'a> Steps<'a> {
         self.record.stand_ins.extend(stand_ins::create_namespaces(cluster, scene)?);
         self.record.stand_ins.extend(self.stand_ins.create(cluster, scene)?);
         if !scene.existing.is_empty() {
-            self.create_existing(&self.served("start")?, false, is_early)?;
+            self.create_existing(&self.served()?, false, is_early)?;
         }
         Ok(())
     }
 
-    fn upgrade(&mut self, old: &Side<'_>) -> Result<()> {
+    /// Does nothing unless the old release is installed.
+    pub fn upgrade(&mut self) -> Result<()> {
         let scene = self.scene;
-        let Some(installed) = self.deploy(Step::InstallOld, old)? else {
-            self.record.old_release_failed = true;
-            return Ok(());
-        };
-        let served = self.served("install")?;
+        let (Some(old), Some(installed)) = (&scene.old, self.installed.take()) else { return Ok(()) };
+        let served = self.served()?;
         self.create_existing(&served, false, |_| true)?;
         controllers::let_time_pass(served.cluster)?;
 
@@ -114,11 +123,13 @@ impl<'a> Steps<'a> {
         let watched: Vec<&Object> = installed.manifest.iter().chain(outside).chain(scene.existing).collect();
         let before = Stored::read(&served, scene, watched.iter().copied())?;
 
+        self.upgrade_crds_folder()?;
         let upgraded = self.deploy(Step::Upgrade, &scene.new)?;
-        let served = self.served("upgrade")?;
+        let served = self.served()?;
         let after = Stored::read(&served, scene, watched.iter().copied())?;
         let deletions = losses::deletions(&served, scene, &watched, &before, &after)?;
         self.record.findings.extend(deletions.findings);
+        self.record.findings.extend(losses::emptied_secrets(scene, &installed.manifest, &before, &after));
         self.record.deleted.extend(deletions.harmless.iter().map(ObjectRef::in_full));
 
         let released: BTreeSet<ObjectRef> = installed.manifest.iter().map(|it| scene.id(it)).collect();
@@ -128,11 +139,33 @@ impl<'a> Steps<'a> {
         upgraded.map_or(Ok(()), |done| self.read_new_release(&served, &done))
     }
 
+    /// Helm leaves `crds/` alone in an upgrade, and a controller may not.
+    fn upgrade_crds_folder(&mut self) -> Result<()> {
+        let (scene, cluster) = (self.scene, &self.plane.cluster);
+        let crds: Vec<Crd<'_>> =
+            Crd::among(&scene.new.objects).filter(|crd| crd.origin.place == Place::CrdsFolder).collect();
+        if crds.is_empty() || scene.new.crd_upgrade == CrdUpgrade::Skips {
+            return Ok(());
+        }
+        let options = ApplyOptions { field_manager: "helm", force: true, dry_run: false };
+        for crd in crds {
+            let only_creates = scene.new.crd_upgrade != CrdUpgrade::Overwrites;
+            if only_creates && cluster.get(&Resource::crds(), None, crd.name())?.is_some() {
+                continue;
+            }
+            if let Err(said) = answer(cluster.apply(&Resource::crds(), &portable(scene, &crd), options))? {
+                let finding = refusals::of_server(scene, &crd, "upgrading this CRD fails", &said);
+                self.record.findings.push(finding.at(scene.location(&crd, &[])));
+            }
+        }
+        self.served().map(drop)
+    }
+
     /// What the server serves once it has caught up with a step.
-    fn served(&self, step: &str) -> Result<Served<'a>> {
+    fn served(&self) -> Result<Served<'a>> {
         let served = Served::now(&self.plane.cluster)?;
         if self.scene.objects().any(|object| !is_builtin(object.group())) {
-            stand_ins::wait_for_schemas(served.cluster, step)?;
+            stand_ins::wait_for_schemas(served.cluster)?;
         }
         Ok(served)
     }
@@ -144,7 +177,15 @@ impl<'a> Steps<'a> {
             true => self.context.status("Upgrading", format!("to {}", side.title())),
             false => self.context.status("Installing", side.title()),
         }
-        let flags = if step == Step::InstallOld { &[] } else { self.helm_flags };
+        if side.staged.skips_schema() && step != Step::InstallOld {
+            let message = "Helm did not check the values against the chart's schema, which may fail";
+            let id = ObjectRef::other("Release", &side.options.name);
+            let finding = refusals::inconclusive(id, message, "the schema refers to a URL, and this run is offline");
+            self.record
+                .findings
+                .push(finding.help("rehearse without --offline; `crdpack explain schema-remote` says more"));
+        }
+        let flags = &side.flags;
         let deploy =
             Deploy { kubeconfig: &self.plane.admin_kubeconfig(), home: self.plane.folder(), is_upgrade, flags };
         let attempt =
@@ -185,7 +226,9 @@ impl<'a> Steps<'a> {
     /// Helm's success does not mean that the server serves each CRD, or has kept each field.
     fn read_new_release(&mut self, served: &Served<'_>, done: &Done) -> Result<()> {
         let scene = self.scene;
-        for (crd, reason) in served.refused_crds() {
+        let is_ours =
+            |crd: &Object| scene.defined_elsewhere.is_empty() || scene.objects().any(|it| it.id() == crd.id());
+        for (crd, reason) in served.refused_crds().filter(|(crd, _)| is_ours(crd)) {
             let finding = refusals::of_server(scene, crd, "serving this CRD fails", &reason);
             let written = scene.objects().filter(|it| it.id() == crd.id()).last();
             self.record
@@ -211,12 +254,27 @@ impl<'a> Steps<'a> {
         let unknown = built_in.into_iter().map(|object| (object, fields::warned_of(&done.warnings, object)));
         self.record.findings.extend(fields::findings(scene, Loser::Release, unknown.collect()));
 
+        self.try_further(served, done)?;
         self.create_existing(served, true, |_| true)?;
         for object in self.existing.left() {
             let because = format!("the server does not serve {} {}", object.api_version(), object.kind());
             let finding = refusals::inconclusive(scene.id(object), "this existing object was left out", because);
             let help = "write it in a version that the server serves, or give its CRD with --existing";
             self.record.findings.push(finding.help(help).at(scene.location(object, &["apiVersion"])));
+        }
+        Ok(())
+    }
+
+    fn try_further(&mut self, served: &Served<'_>, done: &Done) -> Result<()> {
+        let (scene, new) = (self.scene, &self.scene.new);
+        let event = if scene.old.is_some() { "-upgrade" } else { "-install" };
+        let has_run = |hook: &&Object| !new.has_flag("--no-hooks") && hook.hooks().any(|it| it.ends_with(event));
+        let written: Vec<&Object> = done.manifest.iter().chain(new.objects.iter().filter(has_run)).collect();
+        let findings = &mut self.record.findings;
+        findings.extend(trials::pods(served, scene, &written)?);
+        findings.extend(trials::warnings(served, scene, &written, &done.warnings, findings)?);
+        if new.has_flag("--reuse-values") {
+            findings.extend(reused_values::old_images(&new.options.name, &done.manifest, &new.objects));
         }
         Ok(())
     }
