@@ -37,8 +37,11 @@ pub struct SubjectFlags {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with("profile")))]
+#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profile", "reuse_values"])))]
 pub struct Preflight {
+    /// Check an upgrade with Helm's --reuse-values, which keeps the old chart's defaults too
+    #[arg(long)]
+    reuse_values: bool,
     #[command(flatten)]
     subject: SubjectFlags,
     #[command(flatten)]
@@ -75,8 +78,15 @@ pub struct Apply {
 }
 
 impl SubjectFlags {
-    fn load(&self, context: &Context) -> Result<Subject> {
-        Subject::load(context, self.chart.as_deref(), self.profile.as_deref(), &self.render, &self.cluster)
+    fn load(&self, context: &Context, reuse_values: bool) -> Result<Subject> {
+        Subject::load(
+            context,
+            self.chart.as_deref(),
+            self.profile.as_deref(),
+            &self.render,
+            &self.cluster,
+            reuse_values,
+        )
     }
 }
 
@@ -87,7 +97,9 @@ impl Command {
                 (Some(options), SubjectFlags { chart, cluster, render, .. }) => {
                     crate::umbrella::preflight(context, chart.as_deref(), &render, &cluster, &options)?.print(context)
                 }
-                (None, flags) => preflight::run(context, &flags.load(context)?),
+                (None, flags) => {
+                    preflight::run(context, flags.load(context, command.reuse_values)?, command.reuse_values)
+                }
             },
             Self::Rehearse(command) => match command.umbrella.options(&command.options.existing) {
                 Some(packages) => rehearse::run_on_umbrella(context, &command.options, &packages),
@@ -100,7 +112,7 @@ impl Command {
                     allow_data_loss: flags.allow_data_loss,
                     timeout: flags.timeout,
                 };
-                apply::run(context, &flags.subject.load(context)?, options)
+                apply::run(context, &flags.subject.load(context, false)?, options)
             }
         }
     }

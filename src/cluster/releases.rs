@@ -27,7 +27,23 @@ pub struct Revision {
     pub manifest: String,
     /// What was given on top of the chart's own values.
     pub values: serde_json::Value,
+    /// The chart's own values.
+    pub defaults: serde_json::Value,
+    /// Whether the newest revision was applied server-side.
+    pub is_server_side: bool,
+    pub pending: Option<Pending>,
     crds: Vec<Object>,
+}
+
+/// A release's newest revision, if Helm began it and has not ended it.
+pub struct Pending {
+    pub revision: String,
+    /// Such as `pending-upgrade`.
+    pub status: String,
+    pub since: String,
+    /// `kind/name` of the object that holds it.
+    pub record: String,
+    pub last_deployed: Option<String>,
 }
 
 impl Revision {
@@ -75,7 +91,12 @@ impl Cluster {
             let record = records.iter().rfind(|record| record.labels()["status"] == "deployed").unwrap_or(last);
             // A parser's error could quote the release's Secrets.
             let unknown = || History::Unknown(format!("{} does not hold a Helm release", record.id()));
-            return Ok(decode(record, namespace).map_or_else(unknown, History::Installed));
+            let Some(mut revision) = decode(record, namespace) else { return Ok(unknown()) };
+            if record.name() != last.name() {
+                revision.is_server_side = decode(last, namespace).is_some_and(|last| last.is_server_side);
+            }
+            revision.pending = pending(last, record);
+            return Ok(History::Installed(revision));
         }
         Ok(History::NotInstalled)
     }
@@ -96,6 +117,17 @@ impl Cluster {
     }
 }
 
+fn pending(last: &Object, current: &Object) -> Option<Pending> {
+    let label = |record: &Object, key: &str| record.labels()[key].text().to_owned();
+    label(last, "status").starts_with("pending-").then(|| Pending {
+        revision: label(last, "version"),
+        status: label(last, "status"),
+        since: last.at(&["metadata", "creationTimestamp"]).text().to_owned(),
+        record: format!("{}/{}", last.kind().to_lowercase(), last.name()),
+        last_deployed: (label(current, "status") == "deployed").then(|| label(current, "version")),
+    })
+}
+
 fn decode(record: &Object, namespace: &str) -> Option<Revision> {
     #[derive(Deserialize)]
     struct Release {
@@ -103,6 +135,14 @@ fn decode(record: &Object, namespace: &str) -> Option<Revision> {
         manifest: String,
         #[serde(default)]
         config: serde_json::Value,
+        #[serde(default)]
+        apply_method: String,
+        chart: Chart,
+    }
+    #[derive(Deserialize)]
+    struct Chart {
+        #[serde(default)]
+        values: serde_json::Value,
     }
 
     let mut zipped = STANDARD.decode(record.at(&["data", "release"]).text()).ok()?;
@@ -110,10 +150,18 @@ fn decode(record: &Object, namespace: &str) -> Option<Revision> {
         zipped = STANDARD.decode(zipped).ok()?;
     }
     let json = std::io::BufReader::new(flate2::read::GzDecoder::new(&zipped[..]).take(limits::RENDER_BYTES));
-    let Release { manifest, config } = serde_json::from_reader(json).ok()?;
+    let Release { manifest, config, apply_method, chart } = serde_json::from_reader(json).ok()?;
     let mut crds = Vec::new();
     for document in yaml::split(&manifest).into_iter().filter(|document| document.text.contains(crd::KIND)) {
         crds.extend(Object::parse_all(document.text, &record.id().to_string(), Place::Template).ok()?);
     }
-    Some(Revision { storage_namespace: namespace.to_owned(), manifest, values: config, crds })
+    Some(Revision {
+        storage_namespace: namespace.to_owned(),
+        manifest,
+        values: config,
+        defaults: chart.values,
+        is_server_side: apply_method == "ssa",
+        pending: None,
+        crds,
+    })
 }

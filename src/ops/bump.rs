@@ -29,8 +29,8 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     if !unresolved.is_empty() {
         return Report::from(unresolved).print(context);
     }
-    if options.check_images && context.offline {
-        return Err(problem("--check-images asks the registries, which --offline forbids", "leave out one of the two"));
+    if options.check_images {
+        crate::release::images::require_network(context)?;
     }
     // A folder that is no package has no lock either, and the missing kptfile says more.
     tree.kptfile()?;

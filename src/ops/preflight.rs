@@ -3,15 +3,19 @@
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
-use crate::live::preflight::{Purpose, Subject, Survey, dry_run, findings, report, stops, upgrade_findings};
+use crate::live::preflight::{
+    Purpose, Subject, Survey, dry_run, findings, report, reuse_values, stops, stuck, upgrade_findings,
+};
 use crate::release::compare::abridge;
 
-pub fn run(context: &Context, subject: &Subject) -> Result<Outcome> {
-    let survey = Survey::take(context, subject)?;
+pub fn run(context: &Context, mut subject: Subject, reuses_values: bool) -> Result<Outcome> {
+    let reused = if reuses_values { reuse_values(context, &mut subject)? } else { None };
+    let survey = Survey::take(context, &subject)?;
     let mut findings = findings(&survey, Purpose::Helm);
     findings.extend(dry_run(&survey)?.into_findings());
     findings.extend(upgrade_findings(context, &survey, &findings)?);
     findings.extend(stops(&survey));
+    findings.extend(stuck(&survey).into_iter().chain(reused));
     let states = survey.shipped.iter().map(|shipped| match shipped.live() {
         None => "absent",
         Some(_) if shipped.differs => "differs",

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::context::Context;
-use crate::error::help_of;
+use crate::error::{help_of, problem};
 use crate::kube::ObjectRef;
 use crate::report::{CheckId, Finding};
 use crate::source::Fetcher;
@@ -14,9 +14,17 @@ use crate::threads::side_by_side;
 
 /// For `--check-images` on a release as it is.
 pub fn check_all(context: &Context, images: &BTreeSet<String>) -> Result<Vec<Finding>> {
+    require_network(context)?;
     context.status("Checking", count(images.len(), "image"));
     let help = "set the chart's value for this image to one that exists, or copy it to that registry";
     missing(&Fetcher::new(context)?, &Vec::from_iter(images), help)
+}
+
+pub fn require_network(context: &Context) -> Result<()> {
+    if context.offline {
+        bail!(problem("--check-images asks the registries, which --offline forbids", "leave out one of the two"));
+    }
+    Ok(())
 }
 
 pub fn missing(fetcher: &Fetcher, images: &[&String], help: &str) -> Result<Vec<Finding>> {

@@ -180,8 +180,11 @@ impl Run<'_> {
         let subject =
             Subject::new(context, Cluster::connect(context, self.at)?, (target, deployed.objects), &flags, self.at)?;
         let overwrites = deployment.crd_upgrade == CrdUpgrade::Overwrites;
-        let subject =
-            Subject { overwrites_crds: overwrites || deployment.crd_upgrade == CrdUpgrade::AsInstalled, ..subject };
+        let subject = Subject {
+            overwrites_crds: overwrites || deployment.crd_upgrade == CrdUpgrade::AsInstalled,
+            controller: Some(deployment.controller),
+            ..subject
+        };
         let survey = Survey::take(context, &subject)?;
         let mut found = findings(&survey, Purpose::Helm);
         found.extend(dry_run(&survey)?.into_findings());

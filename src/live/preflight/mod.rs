@@ -1,11 +1,15 @@
-//! What a package would do to a live cluster's CRDs. `preflight` and `apply` start from this survey.
+//! What a package would do to a live cluster. `preflight` and `apply` start from this survey.
 
 mod commands;
+mod conflicts;
 mod desired;
 mod dry_run;
 mod findings;
 mod losses;
 pub mod managers;
+mod objects;
+mod patch;
+mod records;
 mod stops;
 mod subject;
 mod survey;
@@ -16,6 +20,7 @@ use serde_json::json;
 pub use desired::Desired;
 pub use dry_run::{REJECTED, dry_run};
 pub use findings::{Purpose, findings};
+pub use records::{reuse_values, stuck};
 pub use stops::findings as stops;
 pub use subject::Subject;
 pub use survey::{Claim, Shipped, Survey};

@@ -10,6 +10,7 @@ use crate::chart::Chart;
 use crate::cluster::{Cluster, ClusterFlags};
 use crate::context::Context;
 use crate::crd::{self, Crd};
+use crate::deployment::Controller;
 use crate::kube::Object;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::profiles;
@@ -28,6 +29,8 @@ pub struct Subject {
     pub commands: Commands,
     /// Whether a controller applies every CRD over the live one, wherever the chart has it.
     pub overwrites_crds: bool,
+    /// None for Helm itself.
+    pub controller: Option<Controller>,
 }
 
 impl Subject {
@@ -37,12 +40,19 @@ impl Subject {
         profile: Option<&str>,
         flags: &RenderFlags,
         at: &ClusterFlags,
+        reuses_values: bool,
     ) -> Result<Self> {
         let mut target = Target::load(context, chart, flags)?;
         if let Some(profile) = profile {
             target.options = profiles::plan(&target, &[profile.to_owned()], &[])?.remove(0).options;
         }
         let cluster = Cluster::connect(context, at)?;
+        // The chart may not render without the release's values.
+        if reuses_values
+            && let Some(last) = cluster.history(&target.options.name, &target.options.namespace)?.revision()
+        {
+            target.options.values.insert(0, last.values.clone());
+        }
         let mut objects = target.render(context)?;
         // An archive has no kptfile, but its CRDs name the release that it was built for.
         if let Some((name, namespace)) = built_for(&objects).filter(|_| target.package.is_none()) {
@@ -69,7 +79,18 @@ impl Subject {
         let commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
         let Target { chart, options, .. } = target;
         let (name, namespace) = (options.name.clone(), options.namespace.clone());
-        Ok(Self { cluster, name, namespace, chart, options, values, objects, commands, overwrites_crds: false })
+        Ok(Self {
+            cluster,
+            name,
+            namespace,
+            chart,
+            options,
+            values,
+            objects,
+            commands,
+            overwrites_crds: false,
+            controller: None,
+        })
     }
 
     /// The release's name and namespace, as [`Crd::owner`] gives them.

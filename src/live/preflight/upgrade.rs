@@ -5,8 +5,8 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::Survey;
 use super::survey::why_unlisted;
+use super::{Survey, objects};
 use crate::checks::{Release, api_removed};
 use crate::cluster::{Cluster, Resource};
 use crate::context::Context;
@@ -45,7 +45,9 @@ pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Res
     };
     let new = release(again.as_deref().unwrap_or(&subject.objects), Some(&subject.chart));
     if survey.history.revision().is_none() {
-        return Ok(api_removed::check(&new));
+        let mut findings = api_removed::check(&new);
+        findings.extend(objects::findings(context, survey, &[], &new, &Vec::from_iter(said.iter().chain(&findings)))?);
+        return Ok(findings);
     }
 
     let reader = Reader { cluster: &subject.cluster, kinds: Mutex::default(), unread: Mutex::default() };
@@ -58,6 +60,7 @@ pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Res
         finding.object.kind != crate::crd::KIND
             && !(finding.check == CheckId::UpgradeStaleCrd && said.iter().any(is_race))
     });
+    findings.extend(objects::findings(context, survey, &before, &new, &Vec::from_iter(said.iter().chain(&findings)))?);
     findings.extend(reader.unread());
     Ok(findings)
 }

@@ -103,7 +103,7 @@ pub fn portable(scene: &Scene<'_>, object: &Object) -> Value {
 }
 
 /// An object that is there already, such as the old release's own, is edited to match.
-fn store(cluster: &Cluster, resource: &Resource, mut sent: Value) -> Result<(Value, Object)> {
+pub fn store(cluster: &Cluster, resource: &Resource, mut sent: Value) -> Result<(Value, Object)> {
     let created = cluster.create(resource, &sent);
     let stored = if is_conflict(&created) { cluster.merge(resource, &sent)? } else { created? };
     let status = match Crd::new(&stored) {

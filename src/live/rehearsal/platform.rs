@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use anyhow::{Context as _, Result};
+use serde_json::json;
 
 use super::control_plane::ControlPlane;
 use super::programs::{Programs, Versions};
@@ -10,7 +11,7 @@ use super::record::Record;
 use super::scene::Kinds;
 use super::server::{self, Served, answer};
 use super::steps::Steps;
-use super::{Scene, Side, existing, post_renderer, refusals};
+use super::{Scene, Side, existing, post_renderer, refusals, stand_ins};
 use crate::cluster::ApplyOptions;
 use crate::context::Context;
 use crate::crd::Crd;
@@ -94,10 +95,17 @@ pub fn rehearse_platform(context: &Context, helm: &Helm, platform: &Platform<'_>
 
     // What is wrong with the old umbrella's own objects shows in the packages that need them.
     apply_own_objects(&plane, platform.old_objects, &scenes)?;
+    for at in &first_round {
+        publish_helm_release(&plane, &scenes[*at], packages[*at].old.as_ref().unwrap_or(&packages[*at].new), None)?;
+    }
     for (at, _) in in_working_order(first_round, |at| &scenes[at].first().objects, Kinds::new()) {
         steps[at].install().with_context(|| blame(at))?;
     }
     let mut findings = apply_own_objects(&plane, platform.new_objects, &scenes)?;
+    for (package, scene) in packages.iter().zip(&scenes) {
+        let installed = package.old_place.map(|_| package.old.as_ref().unwrap_or(&package.new));
+        publish_helm_release(&plane, scene, &package.new, installed)?;
+    }
     let served = Served::now(&plane.cluster)?.kinds();
     for (at, awaited) in in_working_order(second_round, |at| &scenes[at].new.objects, served) {
         findings.extend(too_early(&packages[at], &awaited));
@@ -152,14 +160,40 @@ impl<'a> Stage<'a> {
     }
 }
 
+/// A chart may `lookup` its own HelmRelease, to learn from its history which version it upgrades from.
+fn publish_helm_release(
+    plane: &ControlPlane,
+    scene: &Scene<'_>,
+    release: &PackageRelease<'_>,
+    installed: Option<&PackageRelease<'_>>,
+) -> Result<()> {
+    let Some(object) = HelmRelease::new(release.deployment.object) else { return Ok(()) };
+    let Some(resource) = stand_ins::home_of(&plane.cluster, &object)? else { return Ok(()) };
+    let mut value = existing::portable(scene, &object);
+    if let Some(PackageRelease { target, options, .. }) = installed {
+        value["status"] = json!({"history": [{
+            "name": options.name, "namespace": options.namespace, "version": 1, "status": "deployed",
+            "chartName": target.chart.name(), "chartVersion": target.chart.version(),
+        }]});
+    }
+    create_namespace(plane, object.namespace().unwrap_or_default())?;
+    // Without it, such a chart fails in a way that is reported as inconclusive.
+    answer(existing::store(&plane.cluster, &resource, value)).map(drop)
+}
+
+/// It may be there already.
+fn create_namespace(plane: &ControlPlane, name: &str) -> Result<()> {
+    answer(plane.cluster.create(&server::namespaces(), &json!({"metadata": {"name": name}}))).map(drop)
+}
+
 /// `commonMetadata` is the last of them.
 fn post_renderers(release: HelmRelease<'_>) -> Vec<PostRenderer> {
     let mut renderers = release.post_renderers();
     let mut metadata = release.spec()["commonMetadata"].clone();
     if metadata.entries().next().is_some() {
         metadata["name"] = "any".into();
-        let patch = serde_json::json!({"apiVersion": "v1", "kind": "Any", "metadata": metadata}).to_string();
-        let patches = vec![serde_json::json!({"patch": patch, "target": {"name": ".*"}})];
+        let patch = json!({"apiVersion": "v1", "kind": "Any", "metadata": metadata}).to_string();
+        let patches = vec![json!({"patch": patch, "target": {"name": ".*"}})];
         renderers.push(PostRenderer { patches, images: Vec::new() });
     }
     renderers
@@ -238,8 +272,7 @@ fn apply_own_objects(plane: &ControlPlane, objects: &[Object], scenes: &[Scene<'
     wanted.sort_by_key(|object| object.kind() != "Namespace");
     let namespaces: BTreeSet<&str> = wanted.iter().filter_map(|object| object.namespace()).collect();
     for name in namespaces {
-        // It may be there already.
-        let _ = answer(cluster.create(&server::namespaces(), &serde_json::json!({"metadata": {"name": name}})))?;
+        create_namespace(plane, name)?;
     }
     let mut findings = Vec::new();
     let options = ApplyOptions { field_manager: "umbrella", force: true, dry_run: false };

@@ -151,6 +151,16 @@ fn serve(cluster: &Cluster, crd: &Value) -> Result<bool> {
     Ok(true)
 }
 
+/// Where objects like this one go: under their real CRD if the server has it, and else under a stand-in.
+pub fn home_of(cluster: &Cluster, object: &Object) -> Result<Option<Resource>> {
+    if let Some(resource) = cluster.discover(object.api_version(), object.kind())? {
+        return Ok(Some(resource));
+    }
+    let versions = BTreeSet::from([object.version().to_owned()]);
+    serve(cluster, &accepting_anything(object.group(), object.kind(), &plural_of(object.kind()), true, &versions))?;
+    cluster.discover(object.api_version(), object.kind())
+}
+
 /// The server takes up changes to CRDs a moment later, and in order: once it serves a new one, it has seen the rest.
 pub fn wait_for_schemas(cluster: &Cluster) -> Result<()> {
     static MARKERS: AtomicUsize = AtomicUsize::new(0);

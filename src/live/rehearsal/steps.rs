@@ -215,7 +215,14 @@ impl<'a> Steps<'a> {
             }
             Deployed::Refused(said) => {
                 let secrets = cluster.list(&Resource::secrets(), Query::default())?;
-                let empty = secrets.iter().filter(|it| refusals::is_empty_secret(it)).map(|it| it.name().to_owned());
+                // Other releases may share the server.
+                let is_near =
+                    |it: &&Object| scene.objects().any(|ours| scene.id(ours).namespace.as_deref() == it.namespace());
+                let empty = secrets
+                    .iter()
+                    .filter(|it| refusals::is_empty_secret(it))
+                    .filter(is_near)
+                    .map(|it| it.name().to_owned());
                 let evidence = Evidence { empty_secrets: &empty.collect::<Vec<_>>(), ..evidence };
                 self.record.findings.extend(refusals::of_helm(scene, &evidence, step.failure(), &said));
                 Ok(None)

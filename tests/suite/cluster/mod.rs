@@ -3,6 +3,7 @@
 mod apply;
 mod checks;
 mod connection;
+mod dry_run;
 mod holes;
 mod keeper;
 mod lifecycle;

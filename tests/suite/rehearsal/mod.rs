@@ -1,9 +1,11 @@
 //! `rehearse`. Each run starts a control plane, so one run tries as much as it can.
 
+mod admission;
 mod commands;
 mod gaps;
 mod installs;
 mod isolation;
+mod umbrella;
 mod upgrades;
 
 use serde_json::Value;

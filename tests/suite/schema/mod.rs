@@ -1,11 +1,13 @@
 //! Checks of CRDs and custom resources.
 
 mod api_server;
+mod builtin;
 mod corpus;
 mod crds;
 mod references;
 mod release;
 mod resources;
+mod rules;
 mod status;
 
 use serde_json::Value;

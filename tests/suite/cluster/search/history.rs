@@ -102,7 +102,7 @@ impl History {
                 _ => {}
             }
             deploy.is_packaged = true;
-            deploy.release = random.pick(&[0, 1, 1, 1, 2]).wrapping_add(deploy.release) % RELEASES;
+            deploy.release = (deploy.release + random.pick(&[0, 1, 1, 1, 2])) % RELEASES;
             deploy.crds ^= !family.is_wrapped && random.one_in(8);
             deploy.gadgets ^= random.one_in(5);
             deploy.broken = installer != Installer::ArgoCd && random.one_in(10);
