@@ -111,8 +111,14 @@ impl Oracle {
 
 /// The places of the objects in which `verify` finds an error that an API server should find.
 fn refused_by_verify(objects: &[&Value]) -> BTreeSet<usize> {
-    let document = |(place, object)| format!("---\n# Source: chart/templates/{place}\n{object:#}\n");
-    let stream: String = objects.iter().enumerate().map(document).collect();
+    // Mutants share their names, and the checks that follow references try every match.
+    let placed: Vec<(usize, &Value)> = objects.iter().copied().enumerate().collect();
+    placed.par_chunks(250).flat_map_iter(refused_among).collect()
+}
+
+fn refused_among(objects: &[(usize, &Value)]) -> BTreeSet<usize> {
+    let document = |(place, object): &(usize, &Value)| format!("---\n# Source: chart/templates/{place}\n{object:#}\n");
+    let stream: String = objects.iter().map(document).collect();
     let run = Project::new().file("all.yaml", stream).run(&["verify", "--manifests=all.yaml", "--format=json"]);
     let errors = [run.findings(INVALID), run.findings("name-too-long")].concat();
     let place = |it: &Value| it["locations"][0]["file"].as_str().unwrap().rsplit('/').next().unwrap().parse().unwrap();
