@@ -39,7 +39,8 @@ fn with_default_account(it: &Scenario) {
 
 fn follow_help(it: &Scenario, run: &Run, check: &str) -> Run {
     let findings = run.findings(check);
-    it.project.exec("sh", &["-c", findings[0]["help"].as_str().unwrap().split('`').nth(1).unwrap()])
+    let command = findings[0]["help"].as_str().unwrap().split('`').nth(1).unwrap();
+    it.project.exec("sh", &["-c", &format!("helm() {{ \"$HELM_BIN\" \"$@\"; }}; {command}")])
 }
 
 #[test]
