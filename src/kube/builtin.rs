@@ -48,25 +48,19 @@ pub fn api_version_of(kind: &str) -> Option<&'static str> {
     KINDS.iter().find(|(_, namespaced, others)| has_it(namespaced) || has_it(others)).map(|(version, ..)| *version)
 }
 
-/// The kinds that charts seldom hold, and may still ask for.
-const OTHER_KINDS: [(&str, &str); 9] = [
-    ("v1", "Binding ComponentStatus Endpoints Event PodTemplate"),
-    ("apps/v1", "ControllerRevision"),
+/// The stable kinds for which `schemas` has none.
+const OTHER_KINDS: [(&str, &str); 4] = [
+    ("v1", "ComponentStatus"),
+    ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
     ("authentication.k8s.io/v1", "SelfSubjectReview TokenReview"),
     (
         "authorization.k8s.io/v1",
         "LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview",
     ),
-    ("autoscaling/v1", "HorizontalPodAutoscaler"),
-    ("discovery.k8s.io/v1", "EndpointSlice"),
-    ("events.k8s.io/v1", "Event"),
-    ("resource.k8s.io/v1", "ResourceClaim ResourceClaimTemplate"),
-    ("storage.k8s.io/v1", "CSIStorageCapacity"),
 ];
 
 /// Every kind that has a stable API version, after that version.
 pub(super) fn stable_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let common = KINDS.into_iter().flat_map(|(api, namespaced, others)| [(api, namespaced), (api, others)]);
-    let all = common.chain(OTHER_KINDS).flat_map(|(api, kinds)| kinds.split_whitespace().map(move |kind| (api, kind)));
-    all.filter(|(_, kind)| !matches!(*kind, "PodSecurityPolicy" | "ClusterTrustBundle"))
+    let others = OTHER_KINDS.into_iter().flat_map(|(api, kinds)| kinds.split(' ').map(move |kind| (api, kind)));
+    super::schemas::kinds().chain(others)
 }

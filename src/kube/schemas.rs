@@ -94,8 +94,8 @@ pub fn of(api_version: &str, kind: &str) -> &'static Value {
     }
 }
 
-/// Each stable API version and kind.
-pub fn stable_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+/// The API version and kind of each that has a schema.
+pub(super) fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
     KINDS.iter().map(|kind| (kind.api_version, kind.name))
 }
 

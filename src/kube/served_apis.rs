@@ -1,6 +1,6 @@
 //! Which Kubernetes versions serve each built-in API. A version is its minor number: 25 is 1.25.
 
-use super::{Object, builtin, schemas};
+use super::{Object, builtin};
 
 /// The last version that these tables and the schemas know.
 pub const NEWEST: u32 = 37;
@@ -120,7 +120,7 @@ pub fn why_unserved(object: &Object, minor: u32) -> Option<Unserved> {
         return None;
     }
     if minor <= NEWEST && !has_existed(object) {
-        let stable = schemas::stable_kinds().filter(|(_, kind)| *kind == object.kind()).last();
+        let stable = builtin::stable_kinds().filter(|(_, kind)| *kind == object.kind()).last();
         return Some(Unserved::Never { stable: stable.map(|(api, _)| api) });
     }
     why_not(object.api_version(), object.kind(), minor)
@@ -163,11 +163,7 @@ fn has_existed(object: &Object) -> bool {
         .iter()
         .any(|(known, versions)| *known == group && versions.split(' ').any(|version| version == object.version()));
     // A document that lacks either is no object of any API.
-    api.is_empty()
-        || kind.is_empty()
-        || is_prerelease
-        || (api, kind) == ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-        || schemas::stable_kinds().any(|known| known == (api, kind))
+    api.is_empty() || kind.is_empty() || is_prerelease || builtin::stable_kinds().any(|known| known == (api, kind))
 }
 
 /// The 34 of `1.34`, `v1.34.2` or `1.34.2-eks-1`.

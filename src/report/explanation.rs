@@ -15,6 +15,7 @@ const PAGES: &[&str] = &[
     include_str!("../../docs/checks/pins.md"),
     include_str!("../../docs/checks/status.md"),
     include_str!("../../docs/checks/rehearsal.md"),
+    include_str!("../../docs/checks/live.md"),
     INDEX,
 ];
 

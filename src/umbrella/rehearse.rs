@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::contents::{Contents, Reading, only_one};
 use super::plan::{self, Entry};
 use super::render::{Deployed, Renderer};
-use super::{UmbrellaOptions, holds_no_package, nested};
+use super::{UmbrellaOptions, holds_no_package};
 use crate::chart::content_digest;
 use crate::checks::umbrella::{InstalledCrd, package_unverified};
 use crate::context::Context;
@@ -38,12 +38,15 @@ pub fn rehearse(
     let renderer = Renderer::new(context)?;
     let existing = read_objects(context, &options.existing)?;
     let read = |path, flags| {
-        only_one(Contents::read(&renderer, &Reading { path, original: None, flags, existing: &existing })?)
+        only_one(Contents::read(
+            &renderer,
+            &Reading { path, original: None, flags, existing: &existing, is_helmfile: options.is_helmfile },
+        )?)
     };
     let (new, old) = both(|| read(path, flags), || old.map(|(path, flags)| read(Some(path), flags)).transpose());
     let new = new?;
     let old = old.map_err(|error| error.context("in the old umbrella"))?;
-    if nested(new.own()).is_empty() {
+    if new.is_empty() {
         bail!(holds_no_package(&new.name));
     }
     // A local chart stands in for the new umbrella's package only.
@@ -51,10 +54,8 @@ pub fn rehearse(
     let old_entries = old.as_ref().map(|old| plan::entries(old, &old_options)).unwrap_or_default();
     let new_entries = plan::entries(&new, options);
     plan::check_flags(context, &new_entries.iter().collect::<Vec<_>>(), options)?;
-    let (members, old_members) = both(
-        || render_in_order(&renderer, &new, &new_entries),
-        || old.as_ref().map(|old| render_in_order(&renderer, old, &old_entries)).unwrap_or_default(),
-    );
+    let (members, old_members) =
+        both(|| render_in_order(&renderer, &new_entries), || render_in_order(&renderer, &old_entries));
 
     let (packages, mut findings) = pair(&members, &old_members);
     let steps: Vec<(&str, &str)> = packages.iter().map(|package| (package.name, step_of(package))).collect();
@@ -99,16 +100,14 @@ fn title(contents: &Contents) -> String {
     }
 }
 
-fn render_in_order<'a>(renderer: &Renderer<'_>, contents: &Contents, entries: &'a [Entry<'a>]) -> Vec<Member<'a>> {
+fn render_in_order<'a>(renderer: &Renderer<'_>, entries: &'a [Entry<'a>]) -> Vec<Member<'a>> {
     let order = Dependencies::new(entries.iter().map(|entry| &entry.deployment)).install_order();
     let mut members: Vec<Member<'a>> = Vec::new();
     for entry in order.into_iter().map(|at| &entries[at]).filter(|entry| entry.is_selected) {
         let earlier = members.iter().flat_map(|member| &member.rendered).flat_map(|deployed| &deployed.objects);
         let rendered = match entry.deployment.remote_cluster {
             Some(_) => Err(Obstacle::Unknown(problem("it is for another cluster", "rehearse its chart alone"))),
-            None => {
-                renderer.render(contents, entry, || Crd::among(earlier).map(InstalledCrd::without_digest).collect())
-            }
+            None => renderer.render(entry, || Crd::among(earlier).map(InstalledCrd::without_digest).collect()),
         };
         members.push(Member { entry, rendered });
     }
@@ -143,10 +142,9 @@ fn pair<'a>(members: &'a [Member<'a>], old: &'a [Member<'a>]) -> (Vec<PlatformPa
             }
         }
         if member.entry.deployment.controller != Controller::Flux {
-            let message =
-                format!("Helm stood in for {}, which applies the objects itself", member.entry.deployment.controller);
-            let help = "`crdpack verify --umbrella` and `crdpack diff --umbrella` follow its own rules";
-            findings.push(member.doubt(Severity::Note, &message, help));
+            let message = "plain Helm deployed this package, without the patches and the rules of its own tool";
+            let help = "`crdpack verify --umbrella` and `crdpack diff --umbrella` follow those";
+            findings.push(member.doubt(Severity::Note, message, help));
         }
         packages.push(package);
     }

@@ -131,7 +131,10 @@ impl Method {
             Some(Controller::Flux) => {
                 Self { manager: "helm-controller", is_server_side: may_be_server_side, forces_conflicts: true }
             }
-            None => {
+            Some(Controller::Kustomize) => {
+                Self { manager: "kustomize-controller", is_server_side: true, forces_conflicts: true }
+            }
+            None | Some(Controller::Helm) => {
                 let is_server_side = may_be_server_side && !Helm::locate(context)?.version()?.starts_with("v3.");
                 Self { manager: HELM, is_server_side, forces_conflicts: false }
             }
@@ -201,7 +204,7 @@ impl DryRun<'_> {
         if let Some(namespace) = namespace {
             set_at(&mut body, &["metadata", "namespace"], namespace.into());
         }
-        if !object.is_hook() && !matches!(self.survey.subject.controller, Some(Controller::ArgoCd { .. })) {
+        if !object.is_hook() && self.survey.subject.controller.is_none_or(Controller::makes_a_release) {
             set_at(&mut body, &["metadata", "labels", crd::MANAGED_BY], "Helm".into());
             set_at(&mut body, &["metadata", "annotations", crd::RELEASE_NAME], self.new.name.into());
             set_at(&mut body, &["metadata", "annotations", crd::RELEASE_NAMESPACE], self.new.namespace.into());

@@ -15,7 +15,7 @@ use super::{Scene, Side, existing, post_renderer, refusals, stand_ins};
 use crate::cluster::ApplyOptions;
 use crate::context::Context;
 use crate::crd::Crd;
-use crate::deployment::{CrdUpgrade, Deployment};
+use crate::deployment::{Controller, CrdUpgrade, Deployment, is_encrypted};
 use crate::flux::{HelmRelease, PostRenderer};
 use crate::kube::{Lookup, Object, Place, is_builtin};
 use crate::live::admission;
@@ -140,7 +140,7 @@ impl<'a> Stage<'a> {
         let action = if is_upgrade { "upgrade" } else { "install" };
         let flags = [
             ("--take-ownership", takes_ownership),
-            ("--force-conflicts", !self.is_helm_3),
+            ("--force-conflicts", !self.is_helm_3 && deployment.controller != Controller::Helm),
             ("--skip-crds", !deployment.installs_crds),
             ("--no-hooks", deployment.object.spec()[action]["disableHooks"] == true),
         ];
@@ -267,8 +267,7 @@ fn apply_own_objects(plane: &ControlPlane, objects: &[Object], scenes: &[Scene<'
     let Some(scene) = scenes.first() else { return Ok(Vec::new()) };
     let cluster = &plane.cluster;
     let is_wanted = |it: &&Object| is_builtin(it.group()) && !it.is_hook() && !existing::is_helms_record(it);
-    let mut wanted: Vec<&Object> =
-        objects.iter().filter(is_wanted).filter(|it| !crate::flux::is_encrypted(it)).collect();
+    let mut wanted: Vec<&Object> = objects.iter().filter(is_wanted).filter(|it| !is_encrypted(it)).collect();
     wanted.sort_by_key(|object| object.kind() != "Namespace");
     let namespaces: BTreeSet<&str> = wanted.iter().filter_map(|object| object.namespace()).collect();
     for name in namespaces {
