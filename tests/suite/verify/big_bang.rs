@@ -12,9 +12,10 @@ const PACKAGES: [(&str, usize, &str); 4] = [
         40,
         "error[crd-drift warning[crd-drift warning[crd-no-upgrade-path warning[pin-mismatch",
     ),
-    ("gatekeeper-3.21.0-bb.0", 20, "warning[image-undeclared"),
+    // Its pod's `securityContext` has a container's field, and velero's `resources` has an `upgradeJob`.
+    ("gatekeeper-3.21.0-bb.0", 24, "error[object-invalid warning[image-undeclared"),
     ("neuvector-2.8.12-bb.0", 25, "warning[cert-unstable warning[values-ignored"),
-    ("velero-10.0.7-bb.0", 20, "error[cr-invalid"),
+    ("velero-10.0.7-bb.0", 20, "error[cr-invalid error[object-invalid"),
 ];
 
 #[test]
