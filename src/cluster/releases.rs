@@ -16,7 +16,7 @@ pub enum History {
     NotInstalled,
     /// Why it cannot be read.
     Unknown(String),
-    Installed(Revision),
+    Installed(Box<Revision>),
 }
 
 /// The revision with which Helm compares an upgrade, and whose objects an uninstall deletes.
@@ -96,7 +96,7 @@ impl Cluster {
                 revision.is_server_side = decode(last, namespace).is_some_and(|last| last.is_server_side);
             }
             revision.pending = pending(last, record);
-            return Ok(History::Installed(revision));
+            return Ok(History::Installed(Box::new(revision)));
         }
         Ok(History::NotInstalled)
     }

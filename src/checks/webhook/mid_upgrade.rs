@@ -60,12 +60,15 @@ fn judge(old: &Release<'_>, new: &Release<'_>, live: &Object, webhook: &Value) -
     let spares_helm_4 = !stays_to_the_end && refused.iter().all(|object| !is_builtin(object.group()));
     let helm = if spares_helm_4 { "Helm 3" } else { "Helm" };
     let written = some_of(refused.iter().map(|object| object.id()), 3);
+    // Helm goes on after a failed update, and so reaches the configuration. It stops at a failed create.
+    let are_updates = refused.iter().all(|object| old.objects.iter().any(|it| old.id(it) == new.id(object)));
+    let retry = if are_updates && !stays_to_the_end { ", or run the upgrade twice" } else { "" };
     let message = format!("the upgrade drops port {port}, which the live webhook still calls");
     let finding = Finding::warning(CheckId::UpgradeWebhookPort, new.id(service), message)
         .detail("webhook", format!("{} of {}, which fails closed", webhook["name"].text(), live.id()))
-        .detail("effect", format!("{helm} writes {written} before that configuration, so the first try fails"))
+        .detail("effect", format!("{helm} writes {written} before that configuration, and fails"))
         .at(new.locate(service, &["spec", "ports"]))
-        .help(format!("keep port {port} in the Service for one more release, or run the upgrade twice"));
+        .help(format!("keep port {port} in the Service for one more release{retry}"));
     Some(finding)
 }
 

@@ -1,6 +1,6 @@
 //! Sends each object other than a CRD to the API server in a dry run, as the release's installer will send it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -84,10 +84,8 @@ pub fn findings(
         lookups: Lookups::of(&subject.chart),
     };
     let mut resources = BTreeMap::new();
-    for kind in objects.iter().map(|object| (object.api_version(), object.kind())) {
-        if !resources.contains_key(&kind) {
-            resources.insert(kind, unless_refused(run.cluster.discover(kind.0, kind.1))?);
-        }
+    for kind in objects.iter().map(|object| (object.api_version(), object.kind())).collect::<BTreeSet<_>>() {
+        resources.insert(kind, unless_refused(run.cluster.discover(kind.0, kind.1))?);
     }
     let try_one = |object: &&Object| run.try_object(object, &resources[&(object.api_version(), object.kind())]);
     let (mut findings, mut forbidden, mut premature) = (Vec::new(), Vec::new(), Vec::new());

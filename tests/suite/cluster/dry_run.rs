@@ -243,6 +243,9 @@ fn a_port_goes_while_the_live_webhook_still_calls_it() {
             r#"patch service hook --type=json -p [{"op":"replace","path":"/spec/ports/0/port","value":9443}] --field-manager=helm"#,
         );
         eventually("the port is missed", || create().stderr.contains(NO_PORT));
-        it.upgrade("new", it.force_conflicts()).exits(1).says(NO_PORT);
+        for _ in 0..2 {
+            it.upgrade("new", it.force_conflicts()).exits(1).says(NO_PORT);
+        }
+        eventually("the old port is back", || !it.upgrade("both", it.force_conflicts()).stderr.contains(NO_PORT));
     });
 }
