@@ -1,8 +1,8 @@
 //! The API groups and kinds that Kubernetes itself serves.
 
 /// Several `*.k8s.io` groups, such as the Gateway API's, are made of CRDs.
-const GROUPS: &str = "admissionregistration apiextensions apiregistration certificates coordination discovery events \
-    flowcontrol.apiserver networking node rbac.authorization resource scheduling storage";
+const GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization certificates \
+    coordination discovery events flowcontrol.apiserver networking node rbac.authorization resource scheduling storage";
 
 pub fn is_builtin(group: &str) -> bool {
     matches!(group, "" | "apps" | "batch" | "autoscaling" | "policy" | "extensions")

@@ -11,6 +11,8 @@ const PRERELEASES: &[(&str, &str)] = &[
     ("apiextensions", "v1beta1"),
     ("apiregistration", "v1beta1"),
     ("apps", "v1beta1 v1beta2"),
+    ("authentication", "v1alpha1 v1beta1"),
+    ("authorization", "v1beta1"),
     ("autoscaling", "v2alpha1 v2beta1 v2beta2"),
     ("batch", "v1beta1 v2alpha1"),
     ("certificates", "v1alpha1 v1beta1"),
