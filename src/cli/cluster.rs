@@ -20,7 +20,7 @@ pub enum Command {
     /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
     Apply(Box<Apply>),
     /// Install or upgrade a chart with real Helm on a throwaway control plane; needs no cluster
-    Rehearse(Box<RehearseOptions>),
+    Rehearse(Box<Rehearse>),
 }
 
 #[derive(Debug, clap::Args)]
@@ -37,10 +37,24 @@ pub struct SubjectFlags {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with("profile")))]
+#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profile", "reuse_values"])))]
 pub struct Preflight {
+    /// Check an upgrade with Helm's --reuse-values, which keeps the old chart's defaults too
+    #[arg(long)]
+    reuse_values: bool,
     #[command(flatten)]
     subject: SubjectFlags,
+    #[command(flatten)]
+    umbrella: super::umbrella::UmbrellaFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(group(
+    clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profiles", "take_ownership", "reuse_values"])
+))]
+pub struct Rehearse {
+    #[command(flatten)]
+    options: RehearseOptions,
     #[command(flatten)]
     umbrella: super::umbrella::UmbrellaFlags,
 }
@@ -64,8 +78,15 @@ pub struct Apply {
 }
 
 impl SubjectFlags {
-    fn load(&self, context: &Context) -> Result<Subject> {
-        Subject::load(context, self.chart.as_deref(), self.profile.as_deref(), &self.render, &self.cluster)
+    fn load(&self, context: &Context, reuse_values: bool) -> Result<Subject> {
+        Subject::load(
+            context,
+            self.chart.as_deref(),
+            self.profile.as_deref(),
+            &self.render,
+            &self.cluster,
+            reuse_values,
+        )
     }
 }
 
@@ -76,9 +97,14 @@ impl Command {
                 (Some(options), SubjectFlags { chart, cluster, render, .. }) => {
                     crate::umbrella::preflight(context, chart.as_deref(), &render, &cluster, &options)?.print(context)
                 }
-                (None, flags) => preflight::run(context, &flags.load(context)?),
+                (None, flags) => {
+                    preflight::run(context, flags.load(context, command.reuse_values)?, command.reuse_values)
+                }
             },
-            Self::Rehearse(options) => rehearse::run(context, &options),
+            Self::Rehearse(command) => match command.umbrella.options(&command.options.existing) {
+                Some(packages) => rehearse::run_on_umbrella(context, &command.options, &packages),
+                None => rehearse::run(context, &command.options),
+            },
             Self::Apply(flags) => {
                 let options = ApplyOptions {
                     dry_run: flags.dry_run,
@@ -86,7 +112,7 @@ impl Command {
                     allow_data_loss: flags.allow_data_loss,
                     timeout: flags.timeout,
                 };
-                apply::run(context, &flags.subject.load(context)?, options)
+                apply::run(context, &flags.subject.load(context, false)?, options)
             }
         }
     }
