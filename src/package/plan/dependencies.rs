@@ -130,7 +130,8 @@ impl Draft<'_> {
             let present = chart.subcharts()?.iter().find(named);
             let Some(spec) = SourceSpec::for_dependency(dependency)? else { continue };
             let is_absent_path = spec.own_path().is_some_and(|path| !self.context.path(path).exists());
-            if present.is_some_and(|subchart| is_absent_path || !chart.files().contains_key(&subchart.path)) {
+            let is_folder = present.is_some_and(|subchart| !chart.files().contains_key(&subchart.path));
+            if (present.is_some() && is_absent_path) || (is_folder && !self.had_archive_of(dependency)) {
                 continue;
             }
             let beside = |upstream: &SourceSpec| {
@@ -156,33 +157,58 @@ impl Draft<'_> {
         let fetched =
             side_by_side(&wanted, |(spec, locked)| self.fetcher.chart(spec, locked.as_ref(), self.options.policy))?;
         fetched.iter().try_for_each(|fetched| self.vendor(fetched))?;
-        self.remove_other_versions(&chart)?;
+        let mut pinned: Vec<&str> = fetched.iter().map(|fetched| fetched.chart.name()).collect();
+        if let Upstream::Wrapped(_, dependency) = upstream {
+            pinned.push(&dependency.name);
+        }
+        self.remove_unpinned_copies(&chart, upstream, &pinned)?;
         Ok(fetched.into_iter().map(|fetched| fetched.pin).collect())
     }
 
-    /// Helm would render an archive that matches no entry as well, under its own name.
-    fn remove_other_versions(&mut self, chart: &Chart) -> Result<()> {
-        let archives = chart.files().keys().filter(|path| path.starts_with("charts/") && path.ends_with(".tgz"));
-        let foreign: Vec<&String> = archives.filter(|path| !self.generated.has(&in_chart(path))).collect();
-        if foreign.is_empty() {
-            return Ok(());
-        }
-        for subchart in chart.subcharts()?.iter().filter(|subchart| foreign.contains(&&subchart.path)) {
-            let mut listed =
-                chart.metadata.dependencies.iter().filter(|listed| listed.name == subchart.chart.name()).peekable();
-            let is_fetched = listed.peek().is_some_and(|listed| !listed.repository.is_empty());
-            if is_fetched && !listed.any(|listed| satisfies(subchart.chart.version(), &listed.version)) {
-                let path = in_chart(&subchart.path);
-                if !self.options.force {
-                    let cause = format!("{} is not a version that the package asks for", self.tree.shown(&path));
-                    bail!(problem(
-                        cause,
-                        "remove it, or run `crdpack sync --force`; `crdpack bump` moves to a new upstream version"
-                    ));
-                }
-                self.tree.remove(&path);
+    /// Whether the archive that the lock pins for it was still in `charts/`.
+    fn had_archive_of(&self, dependency: &Dependency) -> bool {
+        let version = self.old_lock.and_then(|lock| lock.dependency(dependency)?.version.as_deref());
+        version
+            .is_some_and(|it| self.tree.original(&in_chart(&format!("charts/{}-{it}.tgz", dependency.name))).is_some())
+    }
+
+    /// Helm renders any other copy of a `pinned` chart too, in its place or beside it.
+    fn remove_unpinned_copies(&mut self, chart: &Chart, upstream: &Upstream, pinned: &[&str]) -> Result<()> {
+        for subchart in chart.subcharts()? {
+            if self.generated.has(&in_chart(&subchart.path)) {
+                continue;
+            }
+            let (name, version) = (subchart.chart.name(), subchart.chart.version());
+            let listed: Vec<&Dependency> = chart.metadata.dependencies.iter().filter(|it| it.name == name).collect();
+            let is_own = listed.iter().any(|it| {
+                it.repository.is_empty() && Some(it.key()) != upstream.key() && satisfies(version, &it.version)
+            });
+            let is_other_version = chart.files().contains_key(&subchart.path)
+                && listed.first().is_some_and(|it| !it.repository.is_empty())
+                && !listed.iter().any(|it| satisfies(version, &it.version));
+            if is_other_version || (pinned.contains(&name) && !is_own) {
+                self.remove_copy(subchart)?;
             }
         }
+        Ok(())
+    }
+
+    pub(super) fn remove_copy(&mut self, subchart: &Subchart) -> Result<()> {
+        let path = in_chart(&subchart.path);
+        if !self.options.force {
+            let shown = self.tree.shown(&path);
+            let cause = match self.tree.get(&path) {
+                Some(_) => format!("{shown} is not a version that the package asks for"),
+                None => format!("{shown} is a second copy of {}, which the lock does not pin", subchart.chart.name()),
+            };
+            bail!(problem(
+                format!("{cause}, and Helm would render it"),
+                "remove it, or run `crdpack sync --force`; `crdpack bump` moves to a new upstream version"
+            ));
+        }
+        let is_part = |file: &&String| **file == path || file.starts_with(&format!("{path}/"));
+        let files: Vec<String> = self.tree.files().keys().filter(is_part).cloned().collect();
+        files.iter().for_each(|file| self.tree.remove(file));
         Ok(())
     }
 
@@ -223,7 +249,7 @@ fn has_no_repository(dependency: &Dependency) -> anyhow::Error {
 }
 
 /// Where Helm could fetch upstream from; empty if it cannot.
-fn repository_for_helm(source: &SourceSpec) -> String {
+pub fn repository_for_helm(source: &SourceSpec) -> String {
     without_token(match source.origin() {
         Origin::Repo { url, .. } if url.starts_with("http://") || url.starts_with("https://") => url,
         Origin::Oci(reference) => reference.rsplit_once('/').map_or("", |(repository, _)| repository),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Draft;
 use super::generated::digest_of;
 use super::inputs::{Inputs, objects_of};
-use crate::chart::{CHART_DIR, Chart, Files, content_digest, files_under, is_manifest};
+use crate::chart::{CHART_DIR, Chart, Files, Subchart, content_digest, files_under, is_manifest};
 use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, strip};
 use crate::digest::Digest;
@@ -80,7 +80,7 @@ pub fn forbidden_edits(tree: &Tree, lock: &Lock, upstream: &Chart) -> Result<Vec
 }
 
 /// Sets values as `--set` does: a null removes the chart's own default, which Helm 3 would otherwise keep as null.
-fn with_values(text: &str, values: &Value) -> Result<String> {
+pub fn with_values(text: &str, values: &Value) -> Result<String> {
     let defaults = yaml::parse(text)?;
     let mut text = yaml::edit::merge(text, values)?;
     for (path, _) in values.leaves().iter().filter(|(path, it)| it.is_null() && defaults.lookup(path).is_some()) {
@@ -120,6 +120,22 @@ impl Draft<'_> {
             self.remarks.warnings.push(format!(
                 "upstream's files for {to} have changed, and chart/ has not; `crdpack diff` shows how they differ"
             ));
+        }
+        self.remove_copies_of(&upstream.chart)
+    }
+
+    /// A copy in `charts/` of upstream, or of a subchart that came with it, would be rendered with no pin.
+    fn remove_copies_of(&mut self, upstream: &Chart) -> Result<()> {
+        let chart = self.tree.chart()?;
+        let (ours, theirs) = (chart.subcharts()?, upstream.subcharts()?);
+        let is_upstreams = |subchart: &Subchart| theirs.iter().any(|it| it.path == subchart.path);
+        for copy in ours.iter().filter(|it| !is_upstreams(it)) {
+            let name = copy.chart.name();
+            let has_original = ours.iter().any(|it| is_upstreams(it) && it.chart.name() == name);
+            let entries = chart.metadata.dependencies.iter().filter(|it| it.name == name).count();
+            if (has_original && entries <= 1) || (name == upstream.name() && entries == 0) {
+                self.remove_copy(copy)?;
+            }
         }
         Ok(())
     }
