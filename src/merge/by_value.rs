@@ -7,15 +7,21 @@ use super::removed::is_same_but_for_version;
 use crate::kube::Lookup;
 use crate::kube::yaml::{self, edit};
 
-/// None unless both sides have maps, whose edits do not clash.
-pub fn maps(sides: Sides<Option<&Value>>) -> Option<Value> {
+/// Takes one side where two edits clash.
+pub type Tiebreak = for<'a> fn(Sides<Option<&'a Value>>) -> Option<&'a Value>;
+
+/// None unless both sides have maps, whose edits do not clash or have a `tiebreak`.
+pub fn maps(sides: Sides<Option<&Value>>, tiebreak: Option<Tiebreak>) -> Option<Value> {
     let (ours, theirs) = (sides.ours?.as_object()?, sides.theirs?.as_object()?);
     let mut merged = Map::new();
     for key in ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(*key))) {
         let below = sides.map(|side| side?.get(key));
         let value = match below.pick() {
             Some(picked) => picked.cloned(),
-            None => Some(maps(below)?),
+            None => match maps(below, tiebreak) {
+                Some(map) => Some(map),
+                None => tiebreak?(below).cloned(),
+            },
         };
         merged.extend(value.map(|value| (key.clone(), value)));
     }
@@ -23,7 +29,7 @@ pub fn maps(sides: Sides<Option<&Value>>) -> Option<Value> {
 }
 
 /// Chart.yaml's `dependencies`, matched by alias or name.
-pub fn dependencies(sides: Sides<Option<&Value>>) -> Option<Value> {
+pub fn dependencies(sides: Sides<Option<&Value>>, tiebreak: Option<Tiebreak>) -> Option<Value> {
     let by_name = sides.map(|side| -> Option<Value> {
         let entries = side.map_or(&[][..], Lookup::items);
         let named: Map<String, Value> =
@@ -37,7 +43,7 @@ pub fn dependencies(sides: Sides<Option<&Value>>) -> Option<Value> {
             new.clone_from(old);
         }
     }
-    let merged = maps(Sides { base: &base, ours: &ours, theirs: &theirs }.map(Some))?;
+    let merged = maps(Sides { base: &base, ours: &ours, theirs: &theirs }.map(Some), tiebreak)?;
     Some(merged.entries().map(|(_, entry)| entry.clone()).collect())
 }
 

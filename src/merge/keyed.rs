@@ -98,8 +98,8 @@ impl Merger {
         let is_dependencies = self.kind != Kind::Values && path == ["dependencies"];
         let wanted = match values.pick() {
             Some(picked) => Some(picked?.clone()),
-            None if is_dependencies => by_value::dependencies(values),
-            None => self.image(values, path).or_else(|| by_value::maps(values)),
+            None if is_dependencies => by_value::dependencies(values, None),
+            None => self.image(values, path).or_else(|| by_value::maps(values, None)),
         };
         let merged = match wanted {
             Some(wanted) if is_dependencies && values.ours.is_none() => {
@@ -113,7 +113,10 @@ impl Merger {
                 .or_else(|| (values.theirs == Some(&wanted)).then(|| texts.theirs.to_owned())),
             None => by_line.filter(|_| !is_dependencies && values.ours.is_some() && values.theirs.is_some()),
         };
-        Some(merged.unwrap_or_else(|| self.conflict(texts, path)))
+        Some(merged.unwrap_or_else(|| {
+            let whole = self.conflict(texts, path);
+            if is_dependencies { marked_dependencies(texts.ours, values).unwrap_or(whole) } else { whole }
+        }))
     }
 
     fn nested(&mut self, base: Option<&Entry>, ours: &Entry, theirs: &Entry, path: &[&str]) -> Option<String> {
@@ -167,6 +170,14 @@ impl Merger {
         ));
         marked(texts)
     }
+}
+
+/// The merged list, with markers around only what clashes.
+fn marked_dependencies(ours: &str, values: Sides<Option<&Value>>) -> Option<String> {
+    let settled =
+        |tiebreak: by_value::Tiebreak| by_value::rewrite(ours, &by_value::dependencies(values, Some(tiebreak))?);
+    let texts = Sides { base: settled(|it| it.base)?, ours: settled(|it| it.ours)?, theirs: settled(|it| it.theirs)? };
+    lines::merge(texts.as_ref().map(String::as_str)).err()
 }
 
 /// Our keys in our order, with each of upstream's others after the key that it follows there.

@@ -148,7 +148,7 @@ proptest! {
         for [base, ours, theirs] in [[&base, &ours, &theirs], [&ours, &base, &theirs], [&theirs, &ours, &base]] {
             let [a, b, c] = [base, ours, theirs].map(|values| format!("first: 1\n{}", yaml::to_string(&json!({"k": values}))));
             let merged = merge_values(&a, &b, &c).map(|text| yaml::parse(&text).unwrap()["k"].take());
-            prop_assert_eq!(merged.clone().ok(), by_value::maps(Sides { base, ours, theirs }.map(Some)), "{:?}", merged);
+            prop_assert_eq!(merged.clone().ok(), by_value::maps(Sides { base, ours, theirs }.map(Some), None), "{:?}", merged);
         }
     }
 }
