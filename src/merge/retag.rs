@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::annotation::{edit_annotation, listed_image};
-use super::image::{DIGEST_KEYS, Tag, is_same_repository, tags_among};
+use super::image::{DIGEST_KEYS, Tag, is_registry_key, is_same_repository, tags_among};
 use super::lines::edit_file;
 use super::moves::{Followed, Move};
 use crate::chart::{Chart, DeclaredImage, Files, IMAGES_ANNOTATION};
@@ -78,6 +78,14 @@ impl Retag {
         Ok(followed)
     }
 
+    /// Whether the name is that of one of the chart's images, or of several.
+    pub fn is_in(&self, chart: &Chart) -> Result<bool> {
+        let Places { declared, tags, .. } = Places::of(chart)?;
+        let is_it = |image: &str| is_same_repository(Name::parse(image).repository, &self.name);
+        Ok(declared.iter().any(|entry| entry.name == self.name || is_it(&entry.image))
+            || tags.iter().any(|tag| tag.path.join(".") == self.name || tag.images.iter().any(|it| is_it(it))))
+    }
+
     fn covers(&self, chosen: &Chosen<'_>, reference: &str) -> bool {
         let name = Name::parse(reference);
         chosen.repositories.iter().any(|it| is_same_repository(it, name.repository))
@@ -110,6 +118,18 @@ impl Retag {
     }
 }
 
+/// A tag that stands beside only a registry is that of the declared images there which have it.
+fn declared_beside(tag: &Tag, values: &Value, declared: &[DeclaredImage]) -> Vec<String> {
+    let path = steps(&tag.path);
+    let mut beside = values.at(&path[..path.len() - 1]).entries();
+    let Some((_, registry)) = beside.find(|(key, _)| is_registry_key(key)) else { return Vec::new() };
+    let is_there = |name: &Name<'_>| {
+        name.repository.rsplit_once('/').is_some_and(|(folder, _)| folder == registry.text())
+            && name.tag == Some(&tag.text)
+    };
+    declared.iter().map(|it| Name::parse(&it.image)).filter(is_there).map(|it| it.repository.to_owned()).collect()
+}
+
 impl Places {
     fn of(chart: &Chart) -> Result<Self> {
         let (all_values, our_values) = (chart.default_values()?, chart.values()?);
@@ -119,7 +139,11 @@ impl Places {
         tags.retain(|tag| !tag.is_in_list() || our_values.lookup(&steps(&tag.path)).is_some());
         // An alias goes after its anchor, and has then moved with it.
         tags.sort_by_cached_key(|tag| yaml::raw_scalar(text, &steps(&tag.path)).is_none());
-        Ok(Self { declared: chart.metadata.declared_images(), tags, all_values, our_values })
+        let declared = chart.metadata.declared_images();
+        for tag in tags.iter_mut().filter(|tag| tag.images.is_empty()) {
+            tag.images = declared_beside(tag, &our_values, &declared);
+        }
+        Ok(Self { declared, tags, all_values, our_values })
     }
 
     /// Whether the chart's own values have the tag, or the repository beside it.

@@ -121,7 +121,15 @@ impl VersionLines {
     /// The chart's old and new default at the tag's key, if both are versions of one image.
     pub fn default_tags(&self, tag: &Tag) -> Option<[String; 2]> {
         let tags = [default_tag(tag, &self.old)?, default_tag(tag, &self.new)?];
-        self.replacement(tag).is_none().then_some(tags)
+        let is_at_default = moved(&tag.text, &tags[0], &tags[0]).is_some();
+        (self.replacement(tag).is_none() && (is_at_default || !self.is_substitute(tag))).then_some(tags)
+    }
+
+    /// Whether the package runs another program at this key, and not a rebuild, whose name would be like the chart's.
+    fn is_substitute(&self, tag: &Tag) -> bool {
+        let (Some(ours), Some(theirs)) = (&tag.repository, self.default_repository(tag)) else { return false };
+        let (ours, theirs) = (base_name(ours), base_name(theirs));
+        !ours.contains(theirs) && !theirs.contains(ours)
     }
 
     /// The same for an image that is known only by its name. Of several, the one that was at `tag`.
