@@ -10,6 +10,7 @@ mod cache;
 mod fetch;
 mod git;
 mod http;
+pub mod image_tag;
 pub mod index;
 mod judge;
 pub mod kpt;
@@ -29,7 +30,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::http::TrustedLeaf;
-pub use address::{holds_token, without_token};
+pub use address::{holds_token, redacted, without_token};
 use anyhow::{Context as _, Result, bail};
 pub use argument::as_helm_resolves;
 pub use git::Revision;

@@ -58,6 +58,19 @@ impl Revision {
         Ok(revision)
     }
 
+    /// The files of `folder` that differ from the revision `name`, by their paths in it.
+    /// Files that git does not track count only below `new_files_in`.
+    pub fn edits_since(folder: &Path, name: &str, new_files_in: &str) -> Result<Vec<String>> {
+        let list = |arguments: &[&str]| {
+            let mut command = git(folder);
+            command.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
+            output(command)
+        };
+        let mut listed = list(&["diff", "--name-only", "--relative", "-z", "--end-of-options", name, "--", "."])?;
+        listed.extend(list(&["ls-files", "--others", "--exclude-standard", "-z", "--", new_files_in])?);
+        Ok(String::from_utf8_lossy(&listed).split_terminator('\0').map(str::to_owned).collect())
+    }
+
     /// The copy of the folder, which lasts as long as `self`.
     pub fn dir(&self) -> PathBuf {
         self.root().join(&self.folder)

@@ -37,6 +37,12 @@ impl Registry<'_> {
         fetcher.http.send(&call, limit, &fetcher.cache)
     }
 
+    pub(super) fn has_login(&self) -> bool {
+        let credential =
+            self.fetcher.http.access().and_then(|it| it.registry_credential(&self.reference.host, &self.base));
+        credential.is_ok_and(|credential| credential.is_some())
+    }
+
     fn log_in(&self, refusal: &Answer) -> Result<Option<HeaderValue>> {
         let credential = self.fetcher.http.access()?.registry_credential(&self.reference.host, &self.base);
         // A public chart needs no login, so a broken helper must not stand in its way.

@@ -32,8 +32,18 @@ impl Fetcher {
     /// Whether the registry of a container image, or its mirror, has it.
     pub fn has_image(&self, image: &str) -> Result<bool> {
         let name = Name::parse(image);
-        let reference = Reference::parse(&format!("oci://{}", name.full_repository()))?;
-        self.registry(&reference)?.has_manifest(name.digest.or(name.tag).unwrap_or("latest"))
+        self.registry(&repository_of(name)?)?.has_manifest(name.digest.or(name.tag).unwrap_or("latest"))
+    }
+
+    /// Every tag of a container image's repository.
+    pub fn image_tags(&self, image: &str) -> Result<Vec<String>> {
+        self.registry(&repository_of(Name::parse(image))?)?.tags()
+    }
+
+    /// Whether the user has set up a mirror or a login for the image's registry.
+    pub fn has_access_to(&self, image: &str) -> bool {
+        let Ok(reference) = repository_of(Name::parse(image)) else { return false };
+        self.registry(&reference).is_ok_and(|it| it.reference.to_string() != reference.to_string() || it.has_login())
     }
 
     pub(super) fn download_from_registry(&self, request: &Request<'_>, reference: &str) -> Result<Download> {
@@ -59,6 +69,10 @@ impl Fetcher {
             ..blob.into()
         })
     }
+}
+
+fn repository_of(image: Name<'_>) -> Result<Reference> {
+    Reference::parse(&format!("oci://{}", image.full_repository()))
 }
 
 /// The tag or digest that the request comes to, and its manifest.

@@ -91,6 +91,12 @@ impl<'a> Registry<'a> {
 
     /// The tags that are versions, newest first.
     pub fn versions(&self) -> Result<Vec<String>> {
+        let listed: Vec<String> = self.tags()?.iter().map(|tag| version_of(tag)).collect();
+        // A number alone is a date or a build, far more often than a chart's version.
+        Ok(version::newest_first(listed.iter().map(String::as_str).filter(|tag| tag.contains('.'))))
+    }
+
+    pub fn tags(&self) -> Result<Vec<String>> {
         #[derive(serde::Deserialize)]
         struct Page {
             tags: Option<Vec<String>>,
@@ -98,15 +104,10 @@ impl<'a> Registry<'a> {
         let (mut call, mut listed) = (self.call(Method::GET, &["tags", "list"]), Vec::new());
         for _ in 0..TAG_PAGES {
             let answer = self.send(call, DOCUMENT_BYTES)?.success()?;
-            listed.extend(json::<Page>(&answer)?.tags.iter().flatten().map(|tag| version_of(tag)));
+            listed.extend(json::<Page>(&answer)?.tags.into_iter().flatten());
             match next_page(&answer) {
                 Some(next) => call = Call::new(Method::GET, redirected(&answer.url, next)?),
-                // A number alone is a date or a build, far more often than a chart's version.
-                None => {
-                    return Ok(version::newest_first(
-                        listed.iter().map(String::as_str).filter(|tag| tag.contains('.')),
-                    ));
-                }
+                None => return Ok(listed),
             }
         }
         Err(problem(format!("its list of tags goes on past {TAG_PAGES} pages"), "ask for one exact version"))
