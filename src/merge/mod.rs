@@ -13,6 +13,7 @@ mod image;
 mod keyed;
 mod lines;
 mod moves;
+pub mod nesting;
 pub mod readme;
 mod removed;
 mod retag;

@@ -51,7 +51,7 @@ pub fn of_fork(context: &Context) -> Result<Vec<Edit>> {
     Ok(edits)
 }
 
-fn edit(path: &str, theirs: Option<&Bytes>, ours: Option<&Bytes>) -> Option<Edit> {
+pub fn edit(path: &str, theirs: Option<&Bytes>, ours: Option<&Bytes>) -> Option<Edit> {
     let [old, new] = [theirs, ours].map(|side| side.map(|bytes| with_unix_newlines(bytes)));
     let change = match (&old, &new) {
         _ if old == new => return None,

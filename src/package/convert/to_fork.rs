@@ -1,0 +1,90 @@
+//! A wrapper's files as a fork's: upstream's, with the wrapper's values and templates among them.
+
+use anyhow::{Context as _, Result};
+use serde_json::Value;
+
+use super::profiles::ValueMove;
+use super::{Converted, Dropped, templates};
+use crate::chart::{Chart, Dependency, Files};
+use crate::crd::keeper::SUBCHART;
+use crate::kube::{Lookup, yaml};
+use crate::package::plan::fork::carried_files;
+use crate::package::{Layout, Upstream};
+use crate::text;
+
+/// `ours` are the files of `wrapper` that are not generated.
+pub fn convert(wrapper: &Chart, ours: &Files, upstream: &Chart) -> Result<Converted> {
+    let listed = &wrapper.metadata.dependencies;
+    let Some(Upstream::Wrapped(index, entry)) = Upstream::find(Layout::Wrap, listed, upstream.name()) else {
+        anyhow::bail!("Chart.yaml does not list {}", upstream.name());
+    };
+    let (key, values) = (entry.key(), ValueMove::Unnest { key: entry.key().to_owned() });
+    let mut converted = Converted { files: carried_files(upstream), values, dropped: Vec::new(), notes: Vec::new() };
+    converted
+        .files
+        .retain(|path, _| !["requirements.yaml", "requirements.lock", "Chart.lock"].contains(&path.as_str()));
+    let Converted { files, values, dropped, notes } = &mut converted;
+
+    for (path, bytes) in ours.iter().filter(|(path, _)| !["Chart.yaml", "values.yaml"].contains(&path.as_str())) {
+        let Some(name) = path.strip_prefix("templates/") else {
+            if path == "values.schema.json" {
+                dropped.push(Dropped::new(path, "it describes the wrapper's values, and upstream's takes its place"));
+            } else {
+                files.insert(path.clone(), bytes.clone());
+            }
+            continue;
+        };
+        let mut place = path.clone();
+        if files.contains_key(path) && name != "NOTES.txt" {
+            place = format!("templates/package/{name}");
+            notes.push(format!("upstream has a `{path}` too, so the package's is now `{place}`"));
+        }
+        let rewritten = str::from_utf8(bytes).map(|text| templates::unnested(text, key).into_bytes().into());
+        files.insert(place, rewritten.unwrap_or_else(|_| bytes.clone()));
+    }
+
+    let text = text::decode(ours.get("values.yaml").map_or(&[], |bytes| bytes))?;
+    let merged = values.apply_to_text(&text, upstream.text("values.yaml").unwrap_or_default())?;
+    files.insert("values.yaml".into(), merged.into_bytes().into());
+    let (own, theirs) = (wrapper.values()?, upstream.values()?);
+    let is_set_twice = |top: &str, value: &Value| {
+        let other = own[key].get(top).or(theirs.get(top));
+        top != key && top != "global" && other.is_some_and(|other| other != value && !value.is_null())
+    };
+    for (top, _) in own.entries().filter(|(top, value)| is_set_twice(top, value)) {
+        dropped.push(Dropped::new("values.yaml", format!("`{top}` and `{key}.{top}` differ, and become one value")));
+    }
+    for setting in ["condition", "tags", "import-values"].into_iter().filter(|it| !entry.entry[it].is_null()) {
+        dropped
+            .push(Dropped::new("Chart.yaml", format!("upstream is no longer a dependency, so it has no `{setting}`")));
+    }
+
+    let mut text = text::decode(ours.get("Chart.yaml").context("there is no Chart.yaml")?)?.into_owned();
+    for (at, dependency) in listed.iter().enumerate().filter(|(_, it)| !it.conditions.is_empty()) {
+        let prefix = format!("{key}.");
+        let conditions: Vec<&str> =
+            dependency.conditions.iter().map(|it| it.strip_prefix(&prefix).unwrap_or(it)).collect();
+        text = yaml::edit::set(&text, &["dependencies", &at.to_string(), "condition"], &conditions.join(",").into())?;
+    }
+    let mut count = listed.len();
+    for Dependency { entry: theirs, name, version, .. } in &upstream.metadata.dependencies {
+        let its_key = theirs.get("alias").unwrap_or(&theirs["name"]).text();
+        match listed.iter().find(|it| it.key() == its_key) {
+            Some(ours) if ours.name == *name && ours.version == *version => {}
+            Some(_) => {
+                dropped.push(Dropped::new("Chart.yaml", format!("upstream has another dependency called {its_key}")))
+            }
+            None => {
+                text = yaml::edit::set(&text, &["dependencies", &count.to_string()], theirs)?;
+                count += 1;
+            }
+        }
+    }
+    for (at, _) in listed.iter().enumerate().rev().filter(|(at, it)| *at == index || it.name == SUBCHART) {
+        count -= 1;
+        let at = at.to_string();
+        text = yaml::edit::remove(&text, &["dependencies", &at][..if count == 0 { 1 } else { 2 }])?;
+    }
+    files.insert("Chart.yaml".into(), text.into_bytes().into());
+    Ok(converted)
+}

@@ -1,0 +1,162 @@
+//! Which objects two forms of one package render alike. It names fields and never their values, which may be secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::chart::Chart;
+use crate::context::Context;
+use crate::crd::Crd;
+use crate::kube::{Lookup, Object, ObjectRef};
+use crate::render::{Helm, RenderOptions};
+use crate::report::{Format, Section};
+use crate::text::some_of;
+use crate::threads::both;
+
+/// How many lines of a list a terminal gets without `-v`.
+const SHOWN: usize = 6;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RenderDiff {
+    pub profile: String,
+    pub same: Vec<String>,
+    /// The same but for the label that names the chart and its version, and for checksums.
+    pub relabelled: Vec<String>,
+    pub different: Vec<Difference>,
+    /// The workloads whose pod template changes at all, so that their pods restart.
+    pub restarts: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Difference {
+    object: String,
+    how: String,
+}
+
+/// Gives the old objects and the new ones too.
+pub fn compare(
+    helm: &Helm,
+    profile: &str,
+    old: (&Chart, &RenderOptions),
+    new: (&Chart, &RenderOptions),
+) -> Result<(RenderDiff, [Vec<Object>; 2])> {
+    let staged = helm.stage(old.0)?;
+    let (before, after) = both(|| staged.render(old.1), || helm.render(new.0, new.1));
+    let (before, after) = (before?, after?);
+    let mut diff = RenderDiff::of(profile, &before, &after, &[]);
+    if !diff.different.is_empty() {
+        diff = RenderDiff::of(profile, &before, &after, &staged.render_templates(old.1)?);
+    }
+    Ok((diff, [before, after]))
+}
+
+fn by_id(objects: &[Object]) -> BTreeMap<ObjectRef, &Object> {
+    objects.iter().map(|object| (object.id(), object)).collect()
+}
+
+impl RenderDiff {
+    /// `again` is a second render of the old chart. What differs in it is random, and is not compared.
+    fn of(profile: &str, before: &[Object], after: &[Object], again: &[Object]) -> Self {
+        let (before, after, again) = (by_id(before), by_id(after), by_id(again));
+        let (same, relabelled, different, restarts) = Default::default();
+        let mut diff = Self { profile: profile.to_owned(), same, relabelled, different, restarts };
+        for id in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+            let object = id.to_string();
+            match (before.get(id), after.get(id)) {
+                (Some(old), Some(new)) => diff.add(old, new, again.get(id).copied()),
+                (Some(_), None) => diff.different.push(Difference { object, how: "is no longer rendered".into() }),
+                (None, _) => diff.different.push(Difference { object, how: "is new".into() }),
+            }
+        }
+        diff
+    }
+
+    fn add(&mut self, old: &Object, new: &Object, again: Option<&Object>) {
+        let object = old.id().to_string();
+        // A CRD's metadata is the keeper's.
+        let (mut fields, random) = match Crd::new(old) {
+            Some(_) => (changed_fields(&old.value["spec"], &new.value["spec"], &["spec"]), Vec::new()),
+            None => (
+                changed_fields(&old.value, &new.value, &[]),
+                again.map(|again| changed_fields(&old.value, &again.value, &[])).unwrap_or_default(),
+            ),
+        };
+        // The API server drops a `false` there, and so do the copies.
+        if [old, new].iter().all(|it| it.value["spec"]["preserveUnknownFields"] != true) {
+            fields.retain(|field| *field != ["spec", "preserveUnknownFields"]);
+        }
+        fields.retain(|field| !random.contains(field));
+        let is_in_pod = |field: &Vec<&str>| field.starts_with(&["spec", "template"]);
+        if old.pod_template().is_some() && !old.is_hook() && fields.iter().any(is_in_pod) {
+            self.restarts.push(object.clone());
+        }
+        let others: Vec<String> =
+            fields.iter().filter(|it| !names_chart(it)).map(|it| format!("`{}`", it.join("."))).collect();
+        if fields.is_empty() {
+            self.same.push(object);
+        } else if others.is_empty() {
+            self.relabelled.push(object);
+        } else {
+            self.different.push(Difference { object, how: format!("differs in {}", some_of(others, 3)) });
+        }
+    }
+}
+
+fn names_chart(field: &[&str]) -> bool {
+    match field {
+        [.., "metadata", "labels", key] => matches!(*key, "chart" | "helm.sh/chart"),
+        [.., "metadata", "annotations", key] => key.contains("checksum") || *key == "helm.sh/chart",
+        _ => false,
+    }
+}
+
+/// The paths at which two values differ. A list's items all go by `*`.
+fn changed_fields<'a>(old: &'a Value, new: &'a Value, path: &[&'a str]) -> Vec<Vec<&'a str>> {
+    let below = |key: &'a str, old, new| changed_fields(old, new, &[path, &[key]].concat());
+    match (old, new) {
+        _ if old == new => Vec::new(),
+        (Value::Object(_), Value::Object(_)) => {
+            let keys: BTreeSet<&str> = old.entries().chain(new.entries()).map(|(key, _)| key).collect();
+            keys.into_iter().flat_map(|key| below(key, &old[key], &new[key])).collect()
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            let fields: BTreeSet<_> = old.iter().zip(new).flat_map(|(old, new)| below("*", old, new)).collect();
+            fields.into_iter().collect()
+        }
+        _ => vec![path.to_vec()],
+    }
+}
+
+/// A table that counts the objects of each profile, and a list of those that differ.
+pub fn sections(context: &Context, diffs: &[RenderDiff]) -> Vec<Section> {
+    let row = |diff: &RenderDiff| {
+        let counts = [diff.same.len(), diff.relabelled.len(), diff.different.len()];
+        [diff.profile.clone()].into_iter().chain(counts.map(|count| count.to_string())).collect()
+    };
+    let header = ["Profile", "Same", "Same but for the chart label", "Different"].map(str::to_owned).into();
+    let table = Section::Table { title: "Rendered objects".into(), header, rows: diffs.iter().map(row).collect() };
+    let mut profiles: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for diff in diffs {
+        for Difference { object, how } in &diff.different {
+            profiles.entry(format!("{object} {how}")).or_default().push(&diff.profile);
+        }
+    }
+    let line = |(line, profiles): (String, Vec<&str>)| match profiles.len() == diffs.len() {
+        true => line,
+        false => format!("{line} ({})", profiles.join(", ")),
+    };
+    let table = (!diffs.is_empty()).then_some(table);
+    table.into_iter().chain(list(context, "What differs", profiles.into_iter().map(line).collect())).collect()
+}
+
+/// None if it is empty. In a terminal, a long one is cut short.
+pub fn list(context: &Context, title: &str, mut items: Vec<String>) -> Option<Section> {
+    if context.format == Format::Text && !context.verbose() && items.len() > SHOWN {
+        let rest = items.split_off(SHOWN - 1);
+        items.push(format!("and {} more, which -v or --format markdown shows", rest.len()));
+    }
+    (!items.is_empty()).then(|| Section::List { title: title.to_owned(), items })
+}
