@@ -1,13 +1,13 @@
 //! `entry`: the package's entry for a Big Bang umbrella's `packages:`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::chart::CHART_DIR;
-use crate::chart::is_manifest;
+use crate::chart::{is_manifest, values};
 use crate::checks::{Installer, ignored_values};
 use crate::context::{Context, Outcome};
 use crate::crd::Crd;
@@ -15,8 +15,9 @@ use crate::crd::keeper::Keepers;
 use crate::kube::{Object, Place, yaml};
 use crate::package::target::{RenderFlags, Target};
 use crate::render::{self, RenderOptions};
-use crate::report::Format;
+use crate::report::{Format, MASK};
 use crate::text;
+use crate::umbrella::member;
 
 /// The library chart for which the umbrella's common values are meant.
 const COMMON_LIBRARY: &str = "bb-common";
@@ -40,10 +41,25 @@ pub struct SourceFlags {
     /// The git tag, or the version in the Helm repository [default: the chart's version]
     #[arg(long)]
     tag: Option<String>,
+    /// In place of an entry, print the values that this umbrella gives the package
+    #[arg(long, value_name = "CHART", help_heading = "Umbrellas", conflicts_with_all = ["git", "path", "branch", "helm_repo", "tag"])]
+    umbrella: Option<String>,
+    /// Values for that umbrella
+    #[arg(long, value_name = "FILE", help_heading = "Umbrellas", requires = "umbrella")]
+    umbrella_values: Vec<PathBuf>,
+    /// The package's HelmRelease or Application there [default: the one named after the chart, the release or this folder]
+    #[arg(long, value_name = "NAME", help_heading = "Umbrellas", requires = "umbrella")]
+    package: Option<String>,
+    /// Print passwords, tokens and keys too
+    #[arg(long, help_heading = "Umbrellas", requires = "umbrella")]
+    show_secrets: bool,
 }
 
 pub fn run(context: &Context, chart: Option<&Path>, source: &SourceFlags, flags: &RenderFlags) -> Result<Outcome> {
     let target = Target::load(context, chart, flags)?;
+    if let Some(umbrella) = &source.umbrella {
+        return print(context, &umbrella_values(context, &target, umbrella, source)?);
+    }
     let tag = source.tag.as_deref().unwrap_or(target.chart.version());
     let mut entry = json!({"enabled": true, "namespace": {"name": target.options.namespace}});
     if let Some(repository) = &source.helm_repo {
@@ -70,13 +86,34 @@ pub fn run(context: &Context, chart: Option<&Path>, source: &SourceFlags, flags:
         entry["values"] = values;
     }
     // The umbrella names the release after the key.
-    let packages = json!({"packages": {&target.options.name: entry}});
-    context.print(&if context.format == Format::Json {
-        format!("{packages:#}\n")
-    } else {
-        yaml::to_string(&packages)
-    })?;
+    print(context, &json!({"packages": {&target.options.name: entry}}))
+}
+
+fn print(context: &Context, values: &Value) -> Result<Outcome> {
+    context.print(&if context.format == Format::Json { format!("{values:#}\n") } else { yaml::to_string(values) })?;
     Ok(Outcome::Passed)
+}
+
+fn umbrella_values(context: &Context, target: &Target, umbrella: &str, flags: &SourceFlags) -> Result<Value> {
+    let layers = flags.umbrella_values.iter().map(|file| values::read(&context.path(file))).collect::<Result<_>>()?;
+    let names = member::names_for(context, flags.package.as_deref(), &target.chart, Some(&target.options.name));
+    let mut found = member::values_in(context, umbrella, layers, &names, target)?;
+    context.status("Found", format!("the release {} in {}", found.name, found.namespace));
+    let secrets = render::likely_secrets(&found.values);
+    if !flags.show_secrets && !secrets.is_empty() {
+        context.note(format!("these are hidden, unless you add --show-secrets: {}", text::some_of(secrets, 5)));
+        hide_secrets("", &mut found.values);
+    }
+    Ok(found.values)
+}
+
+fn hide_secrets(key: &str, value: &mut Value) {
+    match value {
+        Value::Object(map) => map.iter_mut().for_each(|(key, value)| hide_secrets(key, value)),
+        Value::Array(items) => items.iter_mut().for_each(|item| hide_secrets(key, item)),
+        _ if !render::likely_secrets(&json!({key: value})).is_empty() => *value = MASK.into(),
+        _ => {}
+    }
 }
 
 fn in_git(context: &Context, target: &Target, source: &SourceFlags, tag: &str) -> Value {

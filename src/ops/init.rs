@@ -3,18 +3,20 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use crate::checks::{Installer, ignored_values};
 use crate::context::{Context, Outcome};
 use crate::crd::keeper::{HOW_TO_ACCEPT_A_VALUE, Keepers};
 use crate::error::problem;
 use crate::kube::Lookup;
 use crate::package::init::{self, InitOptions};
-use crate::package::target::RenderFlags;
+use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
-use crate::package::{KPTFILE, LOCK, plan};
+use crate::package::{KPTFILE, LOCK};
+use crate::release::value_proof;
 use crate::render::Helm;
 use crate::source::{Fetcher, Policy, SourceSpec, holds_token};
 use crate::text::some_of;
-use crate::umbrella::member::{Member, release_in};
+use crate::umbrella::member::{Member, names_for, release_in};
 
 pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     let mut tree = Tree::open(context)?;
@@ -26,7 +28,7 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     }
     let (helm, fetcher) = (Helm::locate(context)?, Fetcher::new(context)?);
     let (options, flux_values) = &with_release(context, &fetcher, &tree, options)?;
-    let lock = match &options.source {
+    let report = match &options.source {
         Some(source) => init::create(context, &helm, &fetcher, &mut tree, source, options)?,
         None => init::adopt(context, &helm, &fetcher, &mut tree, options)?,
     };
@@ -34,8 +36,11 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
         context.warn("kptfile holds the repository's query; if that is a secret, give the URL to `helm repo add`, and remove the query from kptfile");
     }
     note_guess(context, &tree, options)?;
-    warn_of_refused_values(context, &tree, flux_values)?;
-    plan::summary(&lock).print(context)
+    match options.source {
+        Some(_) => warn_of_refused_values(context, &tree, flux_values)?,
+        None => warn_of_unread_values(context, flux_values)?,
+    }
+    report.print(context)
 }
 
 /// The options, with the name and namespace that the umbrella gives the release, and Flux's values. Flags win.
@@ -57,11 +62,12 @@ fn with_release(
         None => tree.chart()?,
     };
     let flags = RenderFlags { values_files: options.umbrella_values.clone(), ..RenderFlags::default() };
-    let Member { name, namespace, flux_values } = release_in(context, umbrella, &flags, chart.name())?;
+    let names = names_for(context, options.package.as_deref(), &chart, options.render.name.as_deref());
+    let Member { name, namespace, values } = release_in(context, umbrella, &flags, &names)?;
     context.status("Found", format!("the release {name} in {namespace}, in the umbrella"));
     options.render.name.get_or_insert(name);
     options.render.namespace.get_or_insert(namespace);
-    Ok((options, flux_values))
+    Ok((options, values))
 }
 
 fn warn_of_refused_values(context: &Context, tree: &Tree, values: &Value) -> Result<()> {
@@ -76,6 +82,25 @@ fn warn_of_refused_values(context: &Context, tree: &Tree, values: &Value) -> Res
         context.warn(format!(
             "the umbrella sets {refused} outside `upstream:`, where nothing reads it, so the CRD keeper will stop the \
              move from upstream's chart. Move it under `upstream:` in the umbrella. Or, to ignore it, {HOW_TO_ACCEPT_A_VALUE}"
+        ));
+    }
+    Ok(())
+}
+
+/// The keeper never stops an adopted package for such a value, but it has no effect all the same.
+fn warn_of_unread_values(context: &Context, values: &Value) -> Result<()> {
+    if values.is_null() {
+        return Ok(());
+    }
+    let Target { chart, options, .. } = Target::load(context, None, &RenderFlags::default())?;
+    let options = options.with_values(values.clone());
+    let proof = |paths: &[_]| value_proof::read_among(context, &chart, &options, paths);
+    let findings = ignored_values(&chart, values, Installer::Unknown, &proof);
+    if !findings.is_empty() {
+        context.warn(format!(
+            "among the values that the umbrella gives the package, {}. `crdpack verify UMBRELLA --umbrella` says where \
+             each belongs",
+            some_of(findings.iter().map(|finding| &finding.message), 3)
         ));
     }
     Ok(())

@@ -1,14 +1,19 @@
 //! `sync`: makes `chart/` and the lock match `kptfile`, or reports how they differ.
 
-use anyhow::{Result, bail};
+use std::collections::BTreeMap;
 
-use crate::context::Context;
+use anyhow::{Context as _, Result, bail};
+
+use crate::context::{Context, Outcome};
 use crate::error::problem;
-use crate::package::LOCK;
 use crate::package::plan::{self, SyncOptions, commit, conflict_markers, findings, summary};
+use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
+use crate::package::{LOCK, Layout, adoption, convert, git_attributes};
+use crate::render::RenderOptions;
 use crate::report::Report;
 use crate::source::Fetcher;
+use crate::umbrella::member::{self, Member};
 
 pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Report> {
     let mut tree = Tree::open(context)?;
@@ -20,7 +25,9 @@ pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Rep
         return Ok(vec![finding].into());
     }
     let options = SyncOptions { keeps_lock: locked, ..options.clone() };
-    let plan = plan::plan(context, &Fetcher::new(context)?, &mut tree, &options)?;
+    let adopted = if tree.lock()?.as_ref().is_some_and(adoption::is_pending) { Some(tree.chart()?) } else { None };
+    let fetcher = Fetcher::new(context)?;
+    let plan = plan::plan(context, &fetcher, &mut tree, &options)?;
     if !plan.forbidden_edits.is_empty() {
         return Ok(plan.forbidden_edits.into());
     }
@@ -31,10 +38,35 @@ pub fn run(context: &Context, options: &SyncOptions, locked: bool) -> Result<Rep
             "run `crdpack sync` without --locked, and commit the lock"
         ));
     }
+    let (plan, mut report) = match adopted.filter(|_| !locked) {
+        Some(before) => adoption::finish(context, &fetcher, &mut tree, &before, plan, &options)?,
+        None => (plan, Report::listing()),
+    };
+    if tree.original(LOCK).is_none() {
+        let generated = git_attributes::patterns(&tree, &plan.lock);
+        git_attributes::mark(context, &mut tree, &generated)?;
+    }
     let unexamined = findings::breaking_changes(&tree, &plan);
     commit(context, &mut tree, &plan)?;
     unexamined.into_iter().for_each(|warning| context.warn(warning));
-    Ok(summary(&plan.lock))
+    report.append(summary(&plan.lock));
+    Ok(report)
+}
+
+/// `sync --layout`.
+pub fn convert(context: &Context, layout: Layout, options: &SyncOptions) -> Result<Outcome> {
+    let target = Target::load(context, None, &RenderFlags::default())?;
+    let mut umbrellas = BTreeMap::new();
+    for (name, profile) in target.kptfile().iter().flat_map(|kptfile| &kptfile.profiles) {
+        let Some(umbrella) = &profile.umbrella else { continue };
+        let names = [umbrella.package.clone().unwrap_or_else(|| target.chart.name().to_owned())];
+        let found = member::values_in(context, &umbrella.chart, umbrella.layers(&context.dir)?, &names, &target);
+        let Member { name: release, namespace, values } = found.with_context(|| format!("in the profile `{name}`"))?;
+        let mut options = target.profile_options(profile)?;
+        options.values.insert(0, values);
+        umbrellas.insert(name.clone(), RenderOptions { name: release, namespace, ..options });
+    }
+    convert::run(context, layout, options, &umbrellas)
 }
 
 pub fn check(context: &Context) -> Result<Report> {

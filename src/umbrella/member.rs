@@ -9,7 +9,7 @@ use super::UmbrellaOptions;
 use super::contents::{Contents, Reading, is_chart, only_one};
 use super::plan::{self, Declaration, Entry};
 use super::render::Renderer;
-use crate::chart::values;
+use crate::chart::{Chart, values};
 use crate::checks::umbrella::argo_cd;
 use crate::checks::{Release, compare_renders, needs_second_render};
 use crate::context::Context;
@@ -29,23 +29,59 @@ use crate::text::some_of;
 pub struct Member {
     pub name: String,
     pub namespace: String,
-    /// What Flux gives it. Null under Argo CD, or if they cannot be read.
-    pub flux_values: Value,
+    /// What the umbrella gives it.
+    pub values: Value,
 }
 
-/// Finds the package by the name of its chart.
-pub fn release_in(context: &Context, umbrella: &str, flags: &RenderFlags, chart: &str) -> Result<Member> {
+/// What an umbrella may call a package, likeliest first. A name that was `given` is the only one.
+pub fn names_for(context: &Context, given: Option<&str>, chart: &Chart, release: Option<&str>) -> Vec<String> {
+    if let Some(given) = given {
+        return vec![given.to_owned()];
+    }
+    // A clone is named after its repository, which is what an umbrella fetches.
+    let dir = context.dir.canonicalize().unwrap_or_default();
+    let folder = dir.file_name().and_then(|name| name.to_str());
+    [Some(chart.name()), release, folder].into_iter().flatten().map(str::to_owned).collect()
+}
+
+/// Finds the package by the first of its `names` that the umbrella knows. Its values are null unless Flux gives them.
+pub fn release_in(context: &Context, umbrella: &str, flags: &RenderFlags, names: &[String]) -> Result<Member> {
     let renderer = Renderer::new(context)?;
     let reading = Reading { path: Some(Path::new(umbrella)), original: None, flags, existing: &[], is_helmfile: false };
-    let (contents, options) = (open(&renderer, &reading, Vec::new(), chart)?, UmbrellaOptions::default());
-    let or_enable = if contents.chart.is_some() { ", or enable it with --umbrella-values" } else { "" };
-    let help = format!("leave out --umbrella and give the release with --name and -n{or_enable}");
-    let Entry { declaration, deployment, .. } = find(&contents, &options, chart, &help)?;
-    let flux_values = match declaration {
+    let (contents, options) = (open(&renderer, &reading, Vec::new(), names)?, UmbrellaOptions::default());
+    let Entry { declaration, deployment, .. } = find_any(&contents, &options, names)?;
+    let values = match declaration {
         Declaration::Flux(release) => release.values(contents.cluster()).map(|it| it.merged).unwrap_or_default(),
         Declaration::ArgoCd(_) | Declaration::Listed(..) => Value::Null,
     };
-    Ok(Member { name: deployment.release_name.clone(), namespace: deployment.namespace.to_owned(), flux_values })
+    Ok(Member { name: deployment.release_name.clone(), namespace: deployment.namespace.to_owned(), values })
+}
+
+/// The same for a chart that is at hand, with its values under any controller. `layers` are the umbrella's own values.
+pub fn values_in(
+    context: &Context,
+    umbrella: &str,
+    layers: Vec<Value>,
+    names: &[String],
+    target: &Target,
+) -> Result<Member> {
+    let renderer = Renderer::new(context)?;
+    let flags = &RenderFlags { kube_version: Some(target.options.kube_version.clone()), ..RenderFlags::default() };
+    let reading = Reading { path: Some(Path::new(umbrella)), original: None, flags, existing: &[], is_helmfile: false };
+    let (contents, options) = (open(&renderer, &reading, layers, names)?, UmbrellaOptions::default());
+    let chart = std::path::absolute(&target.path)?;
+    let mut entry = find_any(&contents, &options, names)?;
+    entry.local = Some(chart.as_path());
+    let values = renderer.prepare(&entry, Vec::new)?.values.merged;
+    Ok(Member { name: entry.deployment.release_name.clone(), namespace: entry.deployment.namespace.to_owned(), values })
+}
+
+fn find_any<'a>(contents: &'a Contents, options: &'a UmbrellaOptions, names: &[String]) -> Result<Entry<'a>> {
+    let or_enable = if contents.chart.is_some() { ", or enable it with --umbrella-values" } else { "" };
+    let help = format!("name its HelmRelease or Application with --package{or_enable}");
+    let mut found = names.iter().map(|name| find(contents, options, name, &help));
+    let first = found.next().context("the package has no name")?;
+    first.or_else(|error| found.find_map(Result::ok).ok_or(error))
 }
 
 /// Renders and checks a package as the profile's umbrella deploys it. `own` has the values that win over the umbrella's.
@@ -67,7 +103,7 @@ pub fn check_profile(
     };
     let reading =
         Reading { path: Some(Path::new(&profile.chart)), original: None, flags: &flags, existing, is_helmfile: false };
-    let contents = open(&renderer, &reading, profile.layers(&context.dir)?, wanted)?;
+    let contents = open(&renderer, &reading, profile.layers(&context.dir)?, &[wanted.to_owned()])?;
     let (options, chart) = (UmbrellaOptions::default(), std::path::absolute(&target.path)?);
     let mut entry = find(&contents, &options, wanted, "name it with `package` under the profile's `umbrella`")?;
     (entry.local, entry.further_values) = (Some(chart.as_path()), Some(own.supplied_values()?));
@@ -94,7 +130,7 @@ pub fn check_profile(
 }
 
 /// The umbrella at a path or an address. A chart that has the package turned off is rendered with it on.
-fn open(renderer: &Renderer<'_>, reading: &Reading<'_>, layers: Vec<Value>, package: &str) -> Result<Contents> {
+fn open(renderer: &Renderer<'_>, reading: &Reading<'_>, layers: Vec<Value>, names: &[String]) -> Result<Contents> {
     let (context, given) = (renderer.context, reading.path.unwrap_or(Path::new(".")));
     let mut target = if !context.path(given).exists() {
         let chart = renderer.whole_chart(&SourceSpec::from_argument(&given.to_string_lossy(), None, None)?)?;
@@ -107,7 +143,7 @@ fn open(renderer: &Renderer<'_>, reading: &Reading<'_>, layers: Vec<Value>, pack
     };
     target.options.values.extend(layers);
     let all = values::merged([&target.chart.values()?, &target.options.supplied_values()?]);
-    let switches = switches(&all, &[], package);
+    let switches = names.iter().map(|name| switches(&all, &[], name)).find(|it| !it.is_empty()).unwrap_or_default();
     if let Some((path, false)) = switches.iter().max_by_key(|(_, is_on)| *is_on) {
         context.status("Enabling", format!("`{}` in the umbrella", path.join(".")));
         target.options.values.push(nested(&[&path[..], &["enabled"]].concat(), true.into()));

@@ -12,13 +12,17 @@ use crate::chart::values::{self, TAGS};
 use crate::chart::{Chart, Files, Subchart, is_manifest};
 use crate::context::Context;
 use crate::crd::Crd;
+use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::error::problem;
 use crate::kube::value::nested;
 use crate::package::plan::{self, SyncOptions, digest_of, objects_of};
 use crate::package::tree::{Tree, in_chart};
-use crate::package::{CrdLocation, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, Predecessor, Upstream};
+use crate::package::{
+    CrdLocation, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, Predecessor, Upstream, adoption, git_attributes,
+};
 use crate::release::probe::Probe;
 use crate::render::Helm;
+use crate::report::Report;
 use crate::source::kpt;
 use crate::source::version::{satisfies, without_v};
 use crate::source::{Fetcher, Origin, SourceSpec};
@@ -29,7 +33,7 @@ pub fn adopt(
     fetcher: &Fetcher,
     tree: &mut Tree,
     options: &InitOptions,
-) -> Result<Lock> {
+) -> Result<Report> {
     if tree.get(&in_chart("Chart.yaml")).is_none() {
         let help = match context.path("Chart.yaml").exists() {
             true => "this folder is a chart itself: put it in a folder named chart, and run `crdpack init` beside that",
@@ -127,8 +131,14 @@ pub fn adopt(
 
     // A trial, only to choose the location. Whatever stops it is for `sync` to report.
     let trial = SyncOptions { force: true, only_checking: true, ..SyncOptions::default() };
-    let _ = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &trial, Some(&lock));
+    let (mut report, mut generated) = (plan::summary(&lock), Vec::new());
+    let planned = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &trial, Some(&lock));
+    if let Ok(planned) = &planned {
+        report.append(adoption::summary(context, tree, &chart, planned)?);
+        generated = git_attributes::patterns(tree, &planned.lock);
+    }
     tree.discard_changes();
+    git_attributes::mark(context, tree, &generated)?;
     tree.write(KPTFILE, settings.to_text());
     tree.write(LOCK, lock.to_text()?);
     tree.ignore_dist()?;
@@ -138,14 +148,18 @@ pub fn adopt(
         Some(Found { chart, .. }) => format!("a {kind} of {} {}", chart.name(), chart.version()),
         None => "a chart of your own, with no upstream".to_owned(),
     };
-    context.status("Adopted", format!("chart/ as {how}; next, run `crdpack sync`"));
+    let preview = if planned.is_ok() { ", which will do what follows" } else { "" };
+    context.status("Adopted", format!("chart/ as {how}; next, run `crdpack sync`{preview}"));
+    if generated.iter().any(|it| it.starts_with(&in_chart("crds/"))) && reads_crds_folder(&chart) != Reads::No {
+        context.note("a template reads chart/crds, so `sync` needs --force once to put its copies there");
+    }
     if !lock.adopted.is_empty() {
         context.note(
             "live clusters got their CRDs from a plain crds/ folder, so no release owns them. Give each cluster's first \
              `helm upgrade` that changes one --take-ownership, and on Helm 4 --force-conflicts; Flux does both by itself",
         );
     }
-    Ok(lock)
+    Ok(report)
 }
 
 /// CRDs from the chart's own repository follow the chart's ref, however they were pinned.

@@ -9,6 +9,7 @@ use crate::package::{API_VERSION, CrdLocation, Layout, RenderOnly};
 use crate::render::RenderOptions;
 use crate::source::SourceSpec;
 
+#[derive(Default)]
 pub struct Settings {
     pub release: Value,
     pub kube_version: String,

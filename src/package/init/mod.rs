@@ -12,11 +12,12 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 pub use adopt::adopt;
+pub use switches::{Switches, switches_of};
 
 use self::kptfile_text::Settings;
 use self::switches::find_switches;
-use super::bundle;
 use super::target::RenderFlags;
+use super::{bundle, git_attributes};
 use crate::chart::{Chart, values};
 use crate::checks::{RELEASE_LIMIT, release_size};
 use crate::context::Context;
@@ -30,6 +31,7 @@ use crate::package::upstream::ALIAS;
 use crate::package::{CrdLocation, KPTFILE, Kptfile, Layout, Lock, RenderOnly};
 use crate::release::probe::Probe;
 use crate::render::{Helm, likely_secrets};
+use crate::report::Report;
 use crate::source::{Fetcher, Policy, SourceSpec};
 use crate::text::{count, some_of};
 
@@ -80,6 +82,9 @@ pub struct InitOptions {
     /// Values for that umbrella
     #[arg(long, value_name = "FILE", requires = "umbrella")]
     pub umbrella_values: Vec<PathBuf>,
+    /// The package's HelmRelease or Application there [default: the one named after the chart, --name or this folder]
+    #[arg(long, value_name = "NAME", requires = "umbrella")]
+    pub package: Option<String>,
     #[command(flatten)]
     pub render: RenderFlags,
 }
@@ -107,7 +112,7 @@ pub fn create(
     tree: &mut Tree,
     source: &str,
     options: &InitOptions,
-) -> Result<Lock> {
+) -> Result<Report> {
     if tree.get(&in_chart("Chart.yaml")).is_some() {
         bail!(problem(
             format!("{} already holds a chart", tree.shown("chart")),
@@ -176,9 +181,10 @@ pub fn create(
     };
     let plan = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &sync_options, None)?;
     tree.ignore_dist()?;
+    git_attributes::mark(context, tree, &git_attributes::patterns(tree, &plan.lock))?;
     plan::commit(context, tree, &plan)?;
     context.status("Created", format!("{}: {}; next, run `crdpack package`", tree.shown(KPTFILE), what_moved(&plan)));
-    Ok(plan.lock)
+    Ok(plan::summary(&plan.lock))
 }
 
 /// By default, upstream's files stand at the top of `chart/`, where nothing about a release changes.

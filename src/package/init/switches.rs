@@ -10,7 +10,7 @@ use crate::crd::{self, Crd, switches};
 use crate::kube::rbac::{Rbac, Request};
 use crate::kube::value::set_at;
 use crate::kube::{Lookup, Object, Place, yaml};
-use crate::package::plan;
+use crate::package::{Kptfile, Layout, plan};
 use crate::release::probe::{Probe, why_not_frozen};
 use crate::render::RenderOptions;
 use crate::source::{FetchedChart, Fetcher, SourceSpec};
@@ -52,6 +52,28 @@ pub fn find_switches(
         settings.strip = false;
     }
     Ok(())
+}
+
+/// What a package needs in order to have the CRDs that a probe has turned on.
+pub struct Switches {
+    pub enable: Value,
+    pub disable: Value,
+    /// Nulls for a fork's values.
+    pub unset: Value,
+}
+
+/// For a package that exists, as `init` would choose them.
+pub fn switches_of(context: &Context, upstream: &Chart, probe: &Probe<'_>, kptfile: &Kptfile) -> Result<Switches> {
+    let strip = kptfile.crds.strips();
+    let follows_upstream = kptfile.layout == Layout::Fork && strip;
+    if follows_upstream || kptfile.layout == Layout::Crds {
+        probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
+        let unset = if follows_upstream { left_unset(upstream, probe)? } else { json!({}) };
+        return Ok(Switches { enable: probe.enabled.clone(), disable: json!({}), unset });
+    }
+    let mut settings = Settings { strip, ..Settings::default() };
+    find_switches(context, upstream, None, probe, &mut settings)?;
+    Ok(Switches { enable: settings.enable, disable: settings.disable, unset: json!({}) })
 }
 
 /// A null for each value of `enabled` that upstream has as `false`, and that it does as well without.
