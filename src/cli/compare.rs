@@ -9,6 +9,7 @@ use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::ops::bump::{self, BumpOptions};
 use crate::ops::diff;
+use crate::ops::fleet::{self, Scope, View};
 use crate::package::bump::Request;
 use crate::package::diff::DiffOptions;
 use crate::package::remote::SourceFlags;
@@ -28,7 +29,7 @@ pub struct Bump {
     #[command(flatten)]
     request: Request,
     /// As `init` takes it. Without this, clap would suggest --app-version.
-    #[arg(long = "version", hide = true, conflicts_with = "version")]
+    #[arg(long = "version", hide = true, conflicts_with_all = ["version", "revision", "follow"])]
     version_flag: Option<String>,
     /// Ask the registries whether they have the images that are new
     #[arg(long)]
@@ -45,6 +46,26 @@ pub struct Bump {
     /// Take an archive whose digest differs from the lock's or the index's
     #[arg(long)]
     accept_digest: bool,
+    /// Bump every package under this folder that has what the flags name
+    #[arg(long)]
+    all: bool,
+}
+
+impl Bump {
+    fn run(self, context: &Context) -> Result<Outcome> {
+        let Self { mut request, version_flag, check_images, dry_run, rehearse, allow_breaking, accept_digest, all } =
+            self;
+        request.version = request.version.or(version_flag);
+        // Only a bump that starts nothing spreads to many packages unasked.
+        let packages = if all || request.follow { Scope { all }.packages(context)? } else { Vec::new() };
+        let options = BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest };
+        if packages.is_empty() {
+            return bump::run(context, &options);
+        }
+        let many = bump::Many::new(&options);
+        let outcome = fleet::run_all(context, &packages, View::Lines, |context| many.run(context))?;
+        many.finish().map(|()| outcome)
+    }
 }
 
 #[derive(Debug, clap::Args)]
@@ -118,13 +139,7 @@ impl Command {
                 let context = &command.settings.add_to(context);
                 if command.umbrella.umbrella { command.run_on_umbrellas(context) } else { command.run(context) }
             }
-            Self::Bump(command) => {
-                let Bump { mut request, version_flag, check_images, dry_run, rehearse, allow_breaking, accept_digest } =
-                    command;
-                request.version = request.version.or(version_flag);
-                let options = BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest };
-                bump::run(context, &options)
-            }
+            Self::Bump(command) => command.run(context),
         }
     }
 }

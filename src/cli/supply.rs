@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::context::{Context, Outcome};
 use crate::ops;
-use crate::ops::fleet::Scope;
+use crate::ops::fleet::{Scope, View};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -15,6 +15,9 @@ pub enum Command {
         /// List only upstream releases in this range, by Helm's rules: '~1.3', or '>=0-0' for pre-releases too
         #[arg(long)]
         range: Option<String>,
+        /// Also ask each image's registry for newer tags of the same flavour
+        #[arg(long)]
+        images: bool,
         #[command(flatten)]
         scope: Scope,
     },
@@ -27,6 +30,9 @@ pub enum Command {
         /// Replace different bytes that have the same version
         #[arg(long)]
         force: bool,
+        /// Publish every package under this folder
+        #[arg(long, conflicts_with = "archive")]
+        all: bool,
     },
     /// Copy every locked source to a folder, for a build with no network
     #[command(after_help = "On the other machine:\n  CRDPACK_CACHE_DIR=DIR crdpack sync --offline --locked")]
@@ -40,10 +46,15 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
-            Self::Outdated { range, scope } => {
-                scope.run(context, |context| ops::outdated::run(context, range.as_deref()))
+            Self::Outdated { range, images, scope } => {
+                scope.run_as(context, View::OneTable, |context| ops::outdated::run(context, range.as_deref(), images))
             }
-            Self::Push { destination, archive, force } => {
+            Self::Push { destination, force, all: true, .. } => {
+                ops::push::expect_registry(context, &destination)?;
+                Scope { all: true }
+                    .run_as(context, View::OneTable, |context| ops::push::as_row(context, &destination, force))
+            }
+            Self::Push { destination, archive, force, all: false } => {
                 ops::push::run(context, &destination, archive.as_deref(), force)
             }
             Self::Export { folder } => ops::export::run(context, &folder),

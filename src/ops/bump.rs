@@ -1,12 +1,16 @@
 //! `bump`: plans, compares and verifies the whole new package in memory. Only then is it written, or not at all.
 
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::live::rehearsal;
 use crate::package::bump::summary::{self, Ending, Summary};
-use crate::package::bump::{Previous, Request, examine, fork, pin, plan_release, readme, registry};
+use crate::package::bump::{
+    Conclusion, Previous, Request, examine, fork, moved_tags, pin, plan_release, readme, registry,
+};
 use crate::package::tree::Tree;
 use crate::package::{LOCK, plan};
 use crate::report::{Report, Severity};
@@ -24,10 +28,49 @@ pub struct BumpOptions {
 }
 
 pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
-    let mut tree = Tree::open(context)?;
+    bump(context, Tree::open(context)?, options)?.print(context)
+}
+
+/// One bump of many packages, in which a package that lacks a named dependency or image is passed over.
+pub struct Many<'a> {
+    options: &'a BumpOptions,
+    /// The names that no package has had so far.
+    unmatched: Mutex<Vec<&'a str>>,
+}
+
+impl<'a> Many<'a> {
+    pub fn new(options: &'a BumpOptions) -> Self {
+        Self { options, unmatched: Mutex::new(options.request.names()) }
+    }
+
+    /// The package's report, its outcome, and a line on what was done.
+    pub fn run(&self, context: &Context) -> Result<(Report, Outcome, String)> {
+        let tree = Tree::open(context)?;
+        let Some(request) = self.options.request.narrowed_to(&tree)? else {
+            let line = format!("unchanged: it has no {}", self.options.request.names().join(" or "));
+            return Ok((Report::default(), Outcome::Passed, line));
+        };
+        self.unmatched.lock().unwrap_or_else(PoisonError::into_inner).retain(|name| !request.names().contains(name));
+        let Conclusion { report, outcome, verdict, .. } =
+            bump(context, tree, &BumpOptions { request, ..self.options.clone() })?;
+        Ok((report, outcome, verdict))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match &self.unmatched.into_inner().unwrap_or_else(PoisonError::into_inner)[..] {
+            [] => Ok(()),
+            names => Err(problem(
+                format!("no package has {}", names.join(" or ")),
+                "check the name: `crdpack outdated --images` lists each package's dependencies and images",
+            )),
+        }
+    }
+}
+
+fn bump(context: &Context, mut tree: Tree, options: &BumpOptions) -> Result<Conclusion> {
     let unresolved = plan::conflict_markers(&tree);
     if !unresolved.is_empty() {
-        return Report::from(unresolved).print(context);
+        return Ok(Conclusion::refused(unresolved.into()));
     }
     if options.check_images && context.offline {
         return Err(problem("--check-images asks the registries, which --offline forbids", "leave out one of the two"));
@@ -39,9 +82,9 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
         problem(format!("there is no {LOCK}, so no release to move from"), "run `crdpack sync` first")
     })?;
     let from = pin::locked_version(&lock).to_owned();
-    let mut wanted = options.request.resolve(context, &fetcher, &tree, &lock)?;
+    let mut wanted = options.request.resolve(context, &fetcher, &mut tree, &lock)?;
     if wanted.is_nothing() && (!options.accept_digest || lock.upstream.is_none()) {
-        return summary::unchanged(context, &lock);
+        return Ok(Conclusion::unchanged(&lock));
     }
     if wanted.is_nothing() {
         wanted.upstream = Some(from.clone());
@@ -51,7 +94,7 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     let previous = Previous::load(&fetcher, &tree, lock, &wanted)?;
     let forbidden = plan::fork::forbidden_edits(&tree, &previous.lock, &previous.upstream)?;
     if !forbidden.is_empty() {
-        return Report::from(forbidden).print(context);
+        return Ok(Conclusion::refused(forbidden.into()));
     }
     if wanted.upstream.is_some() {
         context.status("Bumping", format!("{} {from} -> {to}", previous.upstream.name()));
@@ -61,13 +104,16 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     }
     let policy = Policy { refresh: options.accept_digest, accept_digest: options.accept_digest };
     let mut moved = plan_release(context, &fetcher, &mut tree, &previous, &wanted, policy)?;
-    if wanted.upstream.is_none() && !moved.has_followed() {
-        return summary::unchanged(context, &previous.lock);
+    if wanted.upstream.is_none() && !wanted.is_revision && !moved.has_followed() {
+        return Ok(Conclusion::unchanged(&previous.lock));
     }
     let conflicts = fork::conflicts(&tree, &moved.merged);
     let (mut changes, mut checks) = examine(context, &previous, &moved, conflicts.is_empty())?;
-    if let Some(checks) = checks.as_mut().filter(|_| options.check_images) {
-        checks.findings.extend(registry::check(context, &fetcher, &previous, &moved)?);
+    if let Some(checks) = &mut checks {
+        checks.findings.extend(match options.check_images {
+            true => moved_tags::explain(&fetcher, registry::check(context, &fetcher, &previous, &moved)?),
+            false => moved_tags::check(context, &fetcher, &moved)?,
+        });
     }
     readme::update(context, &mut tree, &previous, &mut moved)?;
     if options.rehearse && conflicts.is_empty() {
@@ -87,5 +133,5 @@ pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
     if ending == Ending::Written {
         tree.commit(context)?;
     }
-    summary.print(context, files)
+    Ok(summary.conclude(context, files))
 }

@@ -24,27 +24,58 @@ const NEVER_PACKAGES: [&str; 3] = ["node_modules", "target", "vendor"];
 pub struct Scope {
     /// Run on every package under this folder [default: only if the folder is no package itself]
     #[arg(long)]
-    all: bool,
+    pub all: bool,
+}
+
+/// How the reports on many packages become one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum View {
+    /// Each package's sections, and a table that counts its findings.
+    Counts,
+    /// The same, with a line on what was done to each.
+    Lines,
+    /// The rows of every package's table, in one.
+    OneTable,
 }
 
 impl Scope {
     /// Runs `command` on the package here, or on all those below, and prints one report.
     pub fn run(self, context: &Context, command: impl Fn(&Context) -> Result<Report> + Sync) -> Result<Outcome> {
+        self.run_as(context, View::Counts, command)
+    }
+
+    pub fn run_as(
+        self,
+        context: &Context,
+        view: View,
+        command: impl Fn(&Context) -> Result<Report> + Sync,
+    ) -> Result<Outcome> {
+        let packages = self.packages(context)?;
+        if packages.is_empty() {
+            return command(context)?.print(context);
+        }
+        run_all(context, &packages, view, |context| {
+            let report = command(context)?;
+            let outcome = report.outcome(context);
+            Ok((report, outcome, String::new()))
+        })
+    }
+
+    /// None where the command is for this folder alone.
+    pub fn packages(self, context: &Context) -> Result<Vec<PathBuf>> {
         let here = |name: &str| context.dir.join(name).exists();
         let is_one = here(KPTFILE) || here("Chart.yaml") || here(&format!("{CHART_DIR}/Chart.yaml"));
         let packages = if self.all || !is_one { packages(&context.dir) } else { Vec::new() };
-        match packages.is_empty() {
-            true if self.all => Err(no_packages(&context.dir)),
-            true => command(context)?.print(context),
-            false => run_all(context, &packages, command),
-        }
+        if self.all && packages.is_empty() { Err(no_packages(&context.dir)) } else { Ok(packages) }
     }
 }
 
-fn run_all(
+/// `command` gives a package's report, its outcome, and the line for [`View::Lines`].
+pub fn run_all(
     context: &Context,
     packages: &[PathBuf],
-    command: impl Fn(&Context) -> Result<Report> + Sync,
+    view: View,
+    command: impl Fn(&Context) -> Result<(Report, Outcome, String)> + Sync,
 ) -> Result<Outcome> {
     let results = on_each_core(packages, |package| {
         // Progress from packages that run side by side would be a jumble.
@@ -54,19 +85,27 @@ fn run_all(
         result
     });
     let (mut report, mut rows, mut summaries, mut failed) = (Report::default(), Vec::new(), Vec::new(), 0);
+    let mut outcome = Outcome::Passed;
     for (package, result) in packages.iter().zip(results) {
         let name = package.display().to_string();
-        let verdict = match result.as_ref().map(|one| one.outcome(context)) {
+        let verdict = match result.as_ref().map(|(_, outcome, _)| outcome) {
             Ok(Outcome::Passed) => "passed",
             Ok(Outcome::Failed) => "failed",
             Err(_) => "not done",
         };
-        let one = result.unwrap_or_else(|error| {
+        let (one, its_outcome, line) = result.unwrap_or_else(|error| {
             failed += 1;
-            vec![not_done(context, package, &error)].into()
+            (vec![not_done(context, package, &error)].into(), Outcome::Failed, String::new())
         });
+        outcome = outcome.max(its_outcome);
         let counts = [Severity::Error, Severity::Warning].map(|severity| one.count(severity).to_string());
-        rows.push([name.clone(), verdict.to_owned()].into_iter().chain(counts).collect());
+        rows.push(
+            [name.clone(), verdict.to_owned()]
+                .into_iter()
+                .chain(counts)
+                .chain((view == View::Lines).then_some(line))
+                .collect(),
+        );
         report.hidden += one.hidden;
         let mut summary = one.data;
         summary.extend([("path".to_owned(), json!(name)), ("result".to_owned(), json!(verdict))]);
@@ -74,16 +113,42 @@ fn run_all(
         report
             .findings
             .extend(one.findings.into_iter().map(|finding| Finding { package: Some(name.clone()), ..finding }));
-        report.sections.extend(one.sections.into_iter().map(|section| of_package(section, &name)));
+        for section in one.sections {
+            match view {
+                View::OneTable => add_rows(&mut report, section, &name),
+                View::Counts | View::Lines => report.sections.push(of_package(section, &name)),
+            }
+        }
     }
-    let header = ["package", "result", "errors", "warnings"].map(str::to_owned).to_vec();
-    report.sections.push(Section::Table { title: "Packages".to_owned(), header, rows });
+    let mut header = ["package", "result", "errors", "warnings"].map(str::to_owned).to_vec();
+    header.extend((view == View::Lines).then(|| "what".to_owned()));
+    match view {
+        View::OneTable => report.is_listing = true,
+        View::Counts | View::Lines => {
+            report.sections.push(Section::Table { title: "Packages".to_owned(), header, rows })
+        }
+    }
     report.data.insert("packages".to_owned(), summaries.into());
-    let outcome = report.print(context)?;
+    let _ = report.print(context)?;
     if failed > 0 {
         bail!("could not do the work for {} of {}", failed, count(packages.len(), "package"));
     }
     Ok(outcome)
+}
+
+/// Adds a package's table to the one that they all share.
+fn add_rows(report: &mut Report, section: Section, package: &str) {
+    let Section::Table { title, header, rows } = section else {
+        return report.sections.push(of_package(section, package));
+    };
+    let after = |first: &str, rest: Vec<String>| [vec![first.to_owned()], rest].concat();
+    let rows = rows.into_iter().map(|row| after(package, row));
+    match report.sections.first_mut() {
+        Some(Section::Table { rows: all, .. }) => all.extend(rows),
+        _ => {
+            report.sections.insert(0, Section::Table { title, header: after("Package", header), rows: rows.collect() })
+        }
+    }
 }
 
 fn not_done(context: &Context, package: &Path, error: &anyhow::Error) -> Finding {

@@ -6,12 +6,16 @@ use serde::Serialize;
 
 use crate::context::Context;
 use crate::error::problem;
+use crate::kube::images::Name;
 use crate::package::PackageFile;
+use crate::package::bump::registry::images_of;
+use crate::package::target::{RenderFlags, Target};
 use crate::package::{Kptfile, Lock};
 use crate::report::{Report, Section};
 use crate::source::version::{Range, Version};
-use crate::source::{Fetcher, Pin, SourceSpec};
+use crate::source::{Fetcher, Pin, SourceSpec, image_tag};
 use crate::text;
+use crate::threads::side_by_side;
 
 #[derive(Serialize)]
 struct Standing {
@@ -26,7 +30,10 @@ struct Standing {
 }
 
 /// Pre-releases count only for a chart that is pinned to one, as in Helm's `>VERSION`.
-pub fn run(context: &Context, range: Option<&str>) -> Result<Report> {
+pub fn run(context: &Context, range: Option<&str>, with_images: bool) -> Result<Report> {
+    if with_images && context.offline {
+        return Err(problem("--images asks the registries, which --offline forbids", "leave out one of the two"));
+    }
     let range = range.map(Range::parse).transpose()?;
     let (upstream, lock) = (Kptfile::load(&context.dir)?.upstream, Lock::find(&context.dir)?);
     let fetcher = Fetcher::new(context)?;
@@ -51,11 +58,18 @@ pub fn run(context: &Context, range: Option<&str>) -> Result<Report> {
         };
         vec![chart.name.clone(), chart.current.clone(), chart.latest.clone(), newer]
     };
-    let mut report = Report::listing();
+    let (mut report, mut rows) = (Report::listing(), standings.iter().map(row).collect::<Vec<_>>());
+    if with_images {
+        let images = image_standings(context, &fetcher)?;
+        rows.extend(images.iter().map(ImageStanding::row));
+        report.data.insert("images".to_owned(), serde_json::to_value(images)?);
+    }
     report.sections.push(Section::Table {
         title: "Releases".to_owned(),
-        header: ["Chart", "Current", "Latest", "Newer"].map(str::to_owned).into(),
-        rows: standings.iter().map(row).collect(),
+        header: [if with_images { "Chart or image" } else { "Chart" }, "Current", "Latest", "Newer"]
+            .map(str::to_owned)
+            .into(),
+        rows,
     });
     report.data.insert("charts".to_owned(), serde_json::to_value(standings)?);
     Ok(report)
@@ -87,5 +101,46 @@ fn standing(
         latest: newer.first().cloned().unwrap_or_else(|| current.to_string()),
         current: current.to_string(),
         newer,
+    })
+}
+
+#[derive(Serialize)]
+struct ImageStanding {
+    repository: String,
+    current: String,
+    /// Newest first.
+    newer: Vec<String>,
+    /// Why the newer tags are not known.
+    unknown: Option<&'static str>,
+}
+
+impl ImageStanding {
+    fn row(&self) -> Vec<String> {
+        let (latest, newer) = match (self.unknown, self.newer.first()) {
+            (Some(why), _) => ("?", why.to_owned()),
+            (None, Some(latest)) => (latest.as_str(), text::some_of(&self.newer, 5)),
+            (None, None) => (self.current.as_str(), "up to date".to_owned()),
+        };
+        vec![self.repository.clone(), self.current.clone(), latest.to_owned(), newer]
+    }
+}
+
+/// Of each image that the chart declares, or renders in any profile.
+fn image_standings(context: &Context, fetcher: &Fetcher) -> Result<Vec<ImageStanding>> {
+    let target = Target::load(context, None, &RenderFlags::default())?;
+    let images = Vec::from_iter(images_of(context, &target.chart, &target)?);
+    side_by_side(&images, |image| {
+        let name = Name::parse(image);
+        let current = name.tag_or_latest().or(name.digest).unwrap_or_default().to_owned();
+        let newer = match image_tag::is_version(&current).then(|| fetcher.image_tags(image)) {
+            Some(Ok(listed)) => Ok(image_tag::neighbours(&current, &listed).newer),
+            Some(Err(error)) => {
+                context.warn(format!("cannot list the tags of {}: {error:#}", name.repository));
+                Err("the registry did not list its tags")
+            }
+            None => Err("the tag is no version"),
+        };
+        let unknown = newer.as_ref().err().copied();
+        Ok(ImageStanding { repository: name.repository.to_owned(), current, newer: newer.unwrap_or_default(), unknown })
     })
 }

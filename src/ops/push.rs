@@ -10,10 +10,31 @@ use crate::chart::Chart;
 use crate::context::{Context, Outcome};
 use crate::error::{Help, problem};
 use crate::package::stale_archive;
-use crate::report::{Format, Report};
+use crate::report::{Format, Report, Section};
 use crate::source::{Fetcher, Pushed};
 
 pub fn run(context: &Context, destination: &str, archive: Option<&Path>, force: bool) -> Result<Outcome> {
+    expect_registry(context, destination)?;
+    let (reference, report) = push(context, destination, archive, force)?;
+    if matches!(context.format, Format::Text | Format::Markdown) {
+        context.print(&format!("{reference}\n"))?;
+        return Ok(Outcome::Passed);
+    }
+    report.print(context)
+}
+
+/// For one package of many.
+pub fn as_row(context: &Context, destination: &str, force: bool) -> Result<Report> {
+    let (reference, mut report) = push(context, destination, None, force)?;
+    let push = &report.data["push"];
+    let state = if push["uploaded"] == true { "pushed" } else { "unchanged" };
+    let rows = vec![vec![push["tag"].as_str().unwrap_or_default().to_owned(), state.to_owned(), reference]];
+    let header = ["Tag", "Result", "Reference"].map(str::to_owned).into();
+    report.sections.push(Section::Table { title: "Archives".to_owned(), header, rows });
+    Ok(report)
+}
+
+pub fn expect_registry(context: &Context, destination: &str) -> Result<()> {
     if !destination.starts_with("oci://") {
         bail!(problem(
             "the destination does not start with oci://",
@@ -23,6 +44,11 @@ pub fn run(context: &Context, destination: &str, archive: Option<&Path>, force: 
     if context.offline {
         bail!(problem("a push needs the network", "leave out --offline"));
     }
+    Ok(())
+}
+
+/// Gives the reference by digest, and the data for JSON.
+fn push(context: &Context, destination: &str, archive: Option<&Path>, force: bool) -> Result<(String, Report)> {
     let path = archive.map_or_else(|| own_archive(context), |named| Ok(context.path(named)))?;
     let bytes = fs_err::read(&path).help("run `crdpack package` first, or name a .tgz archive")?;
     stale_archive::expect_current(context, &path, &bytes, archive.is_some())?;
@@ -37,14 +63,10 @@ pub fn run(context: &Context, destination: &str, archive: Option<&Path>, force: 
     }
 
     let reference = format!("{repository}@{}", manifest.prefixed());
-    if matches!(context.format, Format::Text | Format::Markdown) {
-        context.print(&format!("{reference}\n"))?;
-        return Ok(Outcome::Passed);
-    }
     let mut report = Report::listing();
     let push = json!({"reference": reference, "tag": tag, "digest": manifest.prefixed(), "uploaded": uploaded});
     report.data.insert("push".to_owned(), push);
-    report.print(context)
+    Ok((reference, report))
 }
 
 fn own_archive(context: &Context) -> Result<PathBuf> {

@@ -1,22 +1,27 @@
 //! A package: its files, and the engines that make, check and change them.
 
+pub mod adoption;
 pub mod allow;
 pub mod base;
 pub mod bump;
 pub mod bundle;
 pub mod changes;
+pub mod convert;
 pub mod definitions;
 pub mod diff;
 pub mod drift;
 pub mod edits;
 pub mod fresh;
+pub mod git_attributes;
 pub mod init;
 pub mod input;
 mod kptfile;
 mod lock;
+pub mod own_version;
 pub mod plan;
 pub mod raised;
 pub mod remote;
+pub mod render_diff;
 pub mod sbom;
 pub mod settings;
 pub mod stale_archive;

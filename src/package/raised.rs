@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result};
 
+use super::own_version;
 use super::settings::Settings;
 use super::target::Target;
 use super::tree::CHANGELOG;
@@ -37,9 +38,7 @@ pub fn check(context: &Context, target: &Target, revision: &str) -> Result<Vec<F
         let finding = Finding::error(CheckId::VersionUnraised, object, message)
             .detail("changed", text::some_of(&changed, 6))
             .at(Location { line, ..Location::file(shown(&target.path.join("Chart.yaml"))) })
-            .help(
-                "raise `version` in Chart.yaml; if only tags or dependencies moved, `crdpack bump --base REF` does so",
-            );
+            .help(how_to_raise(target, &base, revision));
         report.findings.push(finding);
     } else if changelog.is_file() || dir.join(CHANGELOG).is_file() {
         let entries = changelog.is_file().then(|| text::read_bytes(&changelog, limits::SETTINGS_BYTES)).transpose()?;
@@ -55,8 +54,19 @@ pub fn check(context: &Context, target: &Target, revision: &str) -> Result<Vec<F
     Ok(report.findings)
 }
 
+fn how_to_raise(target: &Target, base: &Chart, revision: &str) -> String {
+    let version = target.chart.version();
+    match target.kptfile().and_then(|kptfile| own_version::next(version, kptfile)) {
+        Some(next) if version == base.version() => format!(
+            "`crdpack bump --revision --base {} --message TEXT` makes it {next}, with the changelog and the README",
+            text::word(revision)
+        ),
+        _ => "raise `version` in Chart.yaml".to_owned(),
+    }
+}
+
 /// Those that go into the archive.
-fn changed_files(base: &Chart, chart: &Chart) -> Vec<String> {
+pub fn changed_files(base: &Chart, chart: &Chart) -> Vec<String> {
     let mut old: Files = base.files().clone();
     make_portable(&mut old);
     // Some repositories leave these out of git. Chart.yaml then says whether they moved.

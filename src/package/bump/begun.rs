@@ -6,8 +6,8 @@ use super::dependencies;
 use crate::chart::{CHART_DIR, Chart, files_under};
 use crate::context::Context;
 use crate::merge::{Followed, Move, undo_moves};
-use crate::package::tree::Tree;
-use crate::package::{Lock, PackageFile, Upstream};
+use crate::package::tree::{CHANGELOG, Tree, in_chart};
+use crate::package::{KPTFILE, LOCK, Lock, PackageFile, Upstream};
 use crate::source::Revision;
 
 pub struct Begun {
@@ -24,7 +24,7 @@ impl Begun {
                 .with_context(|| format!("cannot compare the package with `{revision}`"))?,
             None => Self::since(context, tree, lock, "HEAD").unwrap_or_default(),
         };
-        let Some(begun) = found.filter(|it| !it.moves.is_empty()) else { return Ok(None) };
+        let Some(begun) = found else { return Ok(None) };
         let Followed { versions, charts, images, .. } = &begun.moves;
         for Move { what, from, to } in versions.iter().chain(charts).chain(images) {
             context.note(format!("following the edit that moves {what} from {from} to {to}"));
@@ -54,4 +54,20 @@ impl Begun {
         }
         Ok(Some(Self { base, moves }))
     }
+}
+
+/// The files that someone other than crdpack has edited since `revision`. Outside git, there are none.
+/// With `is_released`, the package still has that revision's version, so no `init` or `bump` has written its chart.
+pub fn edits_of_others(context: &Context, lock: &Lock, revision: Option<&str>, is_released: bool) -> Vec<String> {
+    let is_ours = |path: &String| {
+        let is_generated = lock.files.contains_key(path) || *path == in_chart("Chart.lock");
+        let is_bumped = path.starts_with(&in_chart("")) || [CHANGELOG, "README.md"].contains(&path.as_str());
+        // An edit to kptfile, such as an `allow` entry, is made for the bump.
+        is_generated
+            || [KPTFILE, LOCK, ".gitignore", ".gitattributes"].contains(&path.as_str())
+            || (is_bumped && !is_released)
+    };
+    let mut edits = Revision::edits_since(&context.dir, revision.unwrap_or("HEAD"), CHART_DIR).unwrap_or_default();
+    edits.retain(|path| !is_ours(path));
+    edits
 }

@@ -2,15 +2,14 @@
 
 use anyhow::Result;
 
-use super::{Moved, Previous, Wanted, dependencies, fork, pin};
+use super::{Moved, Previous, Wanted, crd_switch, dependencies, fork, pin};
 use crate::chart::{CHART_DIR, Chart, Files, files_under};
 use crate::context::Context;
-use crate::kube::yaml;
 use crate::merge::{Follow, Followed, Move, Retag};
-use crate::package::Upstream;
 use crate::package::plan::{self, Plan, Remarks, SyncOptions};
 use crate::package::tree::{Tree, in_chart};
-use crate::source::version::{Version, without_v};
+use crate::package::{Upstream, own_version};
+use crate::source::version::without_v;
 use crate::source::{Fetcher, Policy};
 
 pub fn plan_release(
@@ -40,7 +39,7 @@ pub fn plan_release(
     };
     followed.extend(later);
     add_remarks(&mut plan.remarks, adoption);
-    Ok(Moved { plan, chart, followed, merged })
+    Ok(Moved { plan, chart, followed, merged, messages: wanted.messages.clone() })
 }
 
 struct Editor<'a> {
@@ -58,7 +57,7 @@ impl Editor<'_> {
         for (key, version) in self.siblings.iter().chain(&self.wanted.dependencies) {
             dependencies::set_version(tree, key, version)?;
         }
-        let mut plan = plan::plan(self.context, self.fetcher, tree, &self.options)?;
+        let mut plan = self.plan_with_crds(tree)?;
         let planned = tree.files().clone();
 
         let mut followed = self.complete_begun(tree, &plan)?;
@@ -70,8 +69,8 @@ impl Editor<'_> {
         for image in &self.wanted.images {
             followed.extend(retag(tree, image)?);
         }
-        if self.wanted.upstream.is_none() && !followed.is_empty() {
-            raise_version(tree, &plan)?;
+        if self.wanted.upstream.is_none() && (self.wanted.is_revision || !followed.is_empty()) {
+            own_version::raise(tree)?;
         }
         // Values and versions may shape a CRD.
         if *tree.files() != planned {
@@ -80,6 +79,25 @@ impl Editor<'_> {
             add_remarks(&mut plan.remarks, first.remarks);
         }
         Ok((plan, followed))
+    }
+
+    /// A release that has put its CRDs behind a new switch is planned again, with that switch on.
+    fn plan_with_crds(&self, tree: &mut Tree) -> Result<Plan> {
+        let before = tree.files().clone();
+        let plan = plan::plan(self.context, self.fetcher, tree, &self.options)?;
+        if self.wanted.upstream.is_none() {
+            return Ok(plan);
+        }
+        let Some(switches) = crd_switch::find(self.context, self.fetcher, &self.previous.lock, &plan)? else {
+            return Ok(plan);
+        };
+        tree.restore(before);
+        crd_switch::write(tree, &switches)?;
+        let plan = plan::plan(self.context, self.fetcher, tree, &self.options)?;
+        if plan.lock.crds.is_empty() {
+            return Err(crd_switch::turned_off(&plan, &switches.enable));
+        }
+        Ok(plan)
     }
 
     /// An edit may have reached only some of the places that name a version.
@@ -143,23 +161,6 @@ impl Editor<'_> {
 fn retag(tree: &mut Tree, image: &Retag) -> Result<Followed> {
     let chart = tree.chart()?;
     edit_chart(tree, |files| image.apply(&chart, files))
-}
-
-/// `-bb.1` becomes `-bb.2`. Without a suffix, only a chart with no upstream knows that its next version is free.
-fn raise_version(tree: &mut Tree, plan: &Plan) -> Result<()> {
-    let chart = tree.chart()?;
-    let raised = || {
-        let suffix = format!("-{}.", plan.kptfile.suffix.as_ref()?);
-        let (release, revision) = chart.version().rsplit_once(&suffix)?;
-        Some(format!("{release}{suffix}{}", revision.parse::<u32>().ok()?.checked_add(1)?))
-    };
-    let next_patch = || {
-        let now = Version::parse(chart.version()).filter(|now| plan.lock.upstream.is_none() && !now.is_prerelease())?;
-        let v = chart.version().strip_suffix(without_v(chart.version()))?;
-        Some(format!("{v}{}.{}.{}", now.major, now.minor, now.patch.checked_add(1)?))
-    };
-    let Some(version) = raised().or_else(next_patch) else { return Ok(()) };
-    tree.edit(&in_chart("Chart.yaml"), |text| yaml::edit::set(text, &["version"], &version.into()))
 }
 
 fn add_remarks(remarks: &mut Remarks, earlier: Remarks) {

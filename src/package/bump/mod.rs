@@ -1,10 +1,13 @@
 //! Moves the one pin, and all that follows from it.
 
 mod begun;
+mod conclusion;
+mod crd_switch;
 mod dependencies;
 mod edit;
 mod examine;
 pub mod fork;
+pub mod moved_tags;
 pub mod pin;
 mod previous;
 pub mod readme;
@@ -19,6 +22,7 @@ use crate::chart::Chart;
 use crate::context::Context;
 use crate::merge::{Event, Followed};
 use crate::package::plan::Plan;
+pub use conclusion::Conclusion;
 pub use edit::plan_release;
 pub use examine::examine;
 pub use previous::Previous;
@@ -31,6 +35,8 @@ pub struct Moved {
     chart: Chart,
     followed: Followed,
     pub merged: Vec<Event>,
+    /// Further lines for the changelog.
+    messages: Vec<String>,
 }
 
 impl Moved {

@@ -6,11 +6,11 @@ use crate::chart::{Chart, Dependency};
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::yaml;
-use crate::package::plan::moved_dependency;
-use crate::package::tree::Tree;
-use crate::package::{KPTFILE, Kptfile, Lock};
+use crate::package::plan::{moved_dependency, repository_for_helm};
+use crate::package::tree::{Tree, in_chart};
+use crate::package::{KPTFILE, Kptfile, Lock, Upstream};
 use crate::source::version::{Range, Version, satisfies, without_v};
-use crate::source::{Fetcher, Origin, Policy, with_placeholder};
+use crate::source::{Fetcher, Origin, Policy, SourceSpec, redacted, with_placeholder};
 use crate::text::some_of;
 
 /// The version that was asked for, which for a git tag may not be the chart's own. Empty with no upstream.
@@ -27,6 +27,35 @@ pub fn begun(context: &Context, kptfile: &Kptfile, listed: &[Dependency], lock: 
                 .inspect(|it| context.note(format!("following Chart.yaml, which asks for {it}")))
         },
     )
+}
+
+/// Writes into `kptfile` the repository that someone has given upstream in Chart.yaml, and gives the changelog's line.
+pub fn follow_repository(context: &Context, tree: &mut Tree, lock: &Lock) -> Result<Option<String>> {
+    let listed = tree.dependencies()?;
+    let (Some(Upstream::Wrapped(_, entry)), Some(pin), Some(written)) =
+        (lock.find_upstream(&listed), &lock.upstream, tree.kptfile()?.upstream)
+    else {
+        return Ok(None);
+    };
+    let in_chart_lock = Dependency::list(&tree.yaml(&in_chart("Chart.lock")).unwrap_or_default());
+    let is_edited = moved_dependency(&listed, lock).is_some()
+        || in_chart_lock.iter().any(|it| it.name == entry.name && it.repository != entry.repository);
+    let Some(asked) = SourceSpec::for_dependency(&entry).ok().flatten().filter(|_| is_edited) else { return Ok(None) };
+    let address = |spec: &SourceSpec| repository_for_helm(spec).trim_end_matches('/').to_owned();
+    let (old, new) = (address(&pin.source), address(&asked));
+    // A source that was changed in kptfile wins.
+    if old.is_empty() || new.is_empty() || old == new || address(&written) != old {
+        return Ok(None);
+    }
+    for (key, value) in [("repo", asked.repo), ("chart", asked.chart), ("oci", asked.oci)] {
+        match value {
+            Some(value) => write(tree, &["upstream", key], value)?,
+            None => tree.edit(KPTFILE, |text| yaml::edit::remove(text, &["upstream", key]))?,
+        }
+    }
+    let shown = redacted(&new);
+    context.note(format!("following Chart.yaml, which takes {} from {shown}", entry.name));
+    Ok(Some(format!("The {} chart now comes from {shown}", entry.name)))
 }
 
 /// Upstream's version: the one named, else the newest.

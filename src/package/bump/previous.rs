@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 
 use super::{Wanted, dependencies, pin};
-use crate::chart::{Chart, Dependency};
+use crate::chart::{Chart, Dependency, Files};
 use crate::context::Context;
 use crate::crd::{keeper, strip};
 use crate::error::problem;
@@ -66,7 +66,8 @@ impl Previous {
         if let Some(begun) = &wanted.begun {
             undo_moves(&begun.base, &mut files)?;
         }
-        Ok(Self { upstream, chart: Chart::new(files)?, held_as, lock })
+        let released = wanted.released.as_ref().and_then(|released| with_archives(released, &files));
+        Ok(Self { upstream, chart: released.map_or_else(|| Chart::new(files), Ok)?, held_as, lock })
     }
 
     /// Hand-copied CRDs can be checked for local edits only against the release that they were copied from, so a
@@ -81,6 +82,20 @@ impl Previous {
         }
         Ok(plan::plan(context, fetcher, tree, &SyncOptions::default())?.remarks)
     }
+}
+
+/// Some repositories leave the archives in `charts/` out of git, and they are then among `files`. None if any is lacking.
+fn with_archives(released: &Chart, files: &Files) -> Option<Chart> {
+    let is_archive = |path: &String| path.starts_with("charts/") && path.ends_with(".tgz");
+    let mut all = released.files().clone();
+    if !all.keys().any(is_archive) {
+        all.extend(files.clone().into_iter().filter(|(path, _)| is_archive(path)));
+    }
+    let chart = Chart::new(all).ok()?;
+    let vendored = chart.subcharts().ok()?;
+    let is_whole =
+        chart.metadata.dependencies.iter().all(|entry| vendored.iter().any(|it| it.chart.name() == entry.name));
+    is_whole.then_some(chart)
 }
 
 fn fetch(fetcher: &Fetcher, pin: &Pin) -> Result<FetchedChart> {

@@ -10,7 +10,7 @@ use crate::chart::{CHART_DIR, Chart};
 use crate::cleanup::PrivateFolder;
 use crate::context::Context;
 use crate::merge::{Text, readme};
-use crate::package::Upstream;
+use crate::package::Layout;
 use crate::package::tree::{Tree, in_chart};
 use crate::render::{find_program, run};
 
@@ -21,9 +21,23 @@ const TEMPLATE: &str = "README.md.gotmpl";
 const PARTIALS: &str = "_templates.gotmpl";
 
 pub fn update(context: &Context, tree: &mut Tree, previous: &Previous, moved: &mut Moved) -> Result<()> {
+    for (path, why) in refresh(context, tree, previous.held_as.layout(), [&previous.chart, &moved.chart])? {
+        moved.followed.leave(&path, &path, why);
+    }
+    Ok(())
+}
+
+/// Carries the step between two `charts` into each README. Gives those that stay stale, each with why.
+pub fn refresh(
+    context: &Context,
+    tree: &mut Tree,
+    layout: Layout,
+    charts: [&Chart; 2],
+) -> Result<Vec<(String, String)>> {
     tree.include(README)?;
+    let mut stale = Vec::new();
     // In a fork, the chart's README and template are upstream's.
-    let is_fork = matches!(previous.held_as, Upstream::Fork);
+    let is_fork = layout == Layout::Fork;
     let mut folders = vec![context.dir.clone()];
     let mut paths = vec![README.to_owned()];
     if !is_fork {
@@ -42,13 +56,13 @@ pub fn update(context: &Context, tree: &mut Tree, previous: &Previous, moved: &m
         if templates.is_empty() && !says_it_is_generated(&text.lines) {
             continue;
         }
-        match regenerate(&text.lines, &templates, [&previous.chart, &moved.chart]) {
+        match regenerate(&text.lines, &templates, charts) {
             Ok(lines) if lines == text.lines => {}
             Ok(lines) => tree.write(path, text.write(&lines)),
-            Err(error) => moved.followed.leave(path, path, format!("is stale: {error:#}")),
+            Err(error) => stale.push((path.clone(), format!("is stale: {error:#}"))),
         }
     }
-    Ok(())
+    Ok(stale)
 }
 
 fn says_it_is_generated(readme: &str) -> bool {

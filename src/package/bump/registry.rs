@@ -29,7 +29,7 @@ pub fn check(context: &Context, fetcher: &Fetcher, previous: &Previous, moved: &
 }
 
 /// Those that the chart declares, or renders for any profile.
-fn images_of(context: &Context, chart: &Chart, target: &Target) -> Result<BTreeSet<String>> {
+pub fn images_of(context: &Context, chart: &Chart, target: &Target) -> Result<BTreeSet<String>> {
     let helm = Helm::locate(context)?;
     let (staged, mut found) = (helm.stage(chart)?, chart.declared_images()?);
     let profiles = target.kptfile().into_iter().flat_map(|kptfile| kptfile.profiles.values());

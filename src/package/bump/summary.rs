@@ -1,16 +1,15 @@
 //! What a bump tells people: its report, which in Markdown is a merge request's description, and its changelog entry.
 
-use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::previous::Previous;
-use super::{Moved, pin};
+use super::{Conclusion, Moved};
 use crate::context::{Context, Outcome};
 use crate::merge::{EventKind, Followed, Move, changelog};
+use crate::package::allow;
 use crate::package::tree::{CHANGELOG, Change, Tree};
-use crate::package::{Lock, allow};
 use crate::release::compare;
-use crate::report::{CheckId, Finding, Format, Report, Section, Severity};
+use crate::report::{CheckId, Finding, Report, Section, Severity};
 use crate::text::{count, some_of};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,20 +33,6 @@ pub struct Summary<'a> {
     pub ending: Ending,
 }
 
-pub fn unchanged(context: &Context, lock: &Lock) -> Result<Outcome> {
-    let (name, version) = (lock.upstream_name().unwrap_or_default(), pin::locked_version(lock));
-    match lock.upstream {
-        Some(_) => context.status("Unchanged", format!("the package is already at {name} {version}")),
-        None => context.status("Unchanged", "nothing has moved, and the package has no upstream"),
-    }
-    if matches!(context.format, Format::Text | Format::Markdown) {
-        return Ok(Outcome::Passed);
-    }
-    let mut report = Report::default();
-    report.data.insert("bump".into(), json!({"chart": name, "from": version, "to": version, "written": false}));
-    report.print(context)
-}
-
 /// The files that change, and how.
 pub fn files(tree: &Tree) -> Vec<(String, &'static str)> {
     let named = |(path, change): (&str, Change)| match change {
@@ -67,6 +52,7 @@ impl Summary<'_> {
         let mut items: Vec<String> = charts.map(|it| updated(&format!("the {} chart", it.what), it)).collect();
         items.extend(versions.iter().filter(|it| it.what == "appVersion").map(|it| updated("the application", it)));
         items.extend(images.iter().map(|it| updated(&it.what, it)));
+        items.extend(self.moved.messages.iter().cloned());
         let objects = |wanted: &dyn Fn(&Finding) -> bool| {
             let findings = self.changes.findings.iter().filter(|finding| wanted(finding));
             let names = findings.map(|finding| &finding.object.name);
@@ -95,16 +81,14 @@ impl Summary<'_> {
         }
     }
 
-    pub fn print(self, context: &Context, files: Vec<(String, &str)>) -> Result<Outcome> {
+    pub fn conclude(self, context: &Context, files: Vec<(String, &str)>) -> Conclusion {
         let has_warnings = self.changes.count(Severity::Warning) > 0;
         let fails = self.ending == Ending::Stopped
             || (context.strict && has_warnings)
             || self.checks.as_ref().is_none_or(|checks| checks.outcome(context) == Outcome::Failed);
         let (verdict, sections, data) = (self.verdict(), self.sections(context, &files), self.data(&files));
-        if context.format == Format::Markdown {
-            let [name, from, to] = self.step();
-            context.print(&format!("# Update {name} from {from} to {to}\n\n{}.\n\n", self.standing().join(". ")))?;
-        }
+        let [name, from, to] = self.step();
+        let heading = format!("# Update {name} from {from} to {to}\n\n{}.\n\n", self.standing().join(". "));
 
         let mut report = self.changes;
         let entries = (self.ending == Ending::Stopped).then(|| allow::entries_for(context, &report));
@@ -118,17 +102,8 @@ impl Summary<'_> {
         report.findings.extend(self.conflicts);
         report.verdict = Some(compare::verdict(&report));
         compare::abridge(context, &mut report);
-        // Breaking changes that were allowed are still errors in the report, but they do not decide the outcome.
-        let _ = report.print(context)?;
-        match self.ending {
-            Ending::Stopped => context.error(&crate::error::problem(
-                verdict,
-                "accept each one with its `allow` entry from the report, or all with --allow-breaking",
-            )),
-            Ending::DryRun => context.status("Planned", verdict),
-            Ending::Written => context.status("Bumped", verdict),
-        }
-        Ok(if fails { Outcome::Failed } else { Outcome::Passed })
+        let outcome = if fails { Outcome::Failed } else { Outcome::Passed };
+        Conclusion { report, outcome, heading, ending: Some(self.ending), verdict }
     }
 
     fn name(&self) -> &str {

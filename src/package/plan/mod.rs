@@ -3,7 +3,7 @@
 //! `plan` does all the work on the tree in memory. `sync` commits the result, and `sync --check` reports it.
 
 mod adopted;
-mod alias;
+pub mod alias;
 mod crds;
 pub mod crds_only;
 mod dependencies;
@@ -25,7 +25,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 pub use adopted::original_crds;
-pub use dependencies::{vendored_pin, with_dependencies};
+pub use dependencies::{repository_for_helm, vendored_pin, with_dependencies};
 pub use findings::{conflict_markers, moved_dependency};
 pub use generated::digest_of;
 pub use inputs::{Inputs, objects_of};
@@ -160,7 +160,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     if old_lock.as_ref().is_some_and(|lock| lock.layout != kptfile.layout) {
         bail!(problem(
             format!("{KPTFILE} has another `layout` than the one that chart/ was made with"),
-            "change it back, or run `crdpack init --layout` in a new folder and carry your edits over"
+            "change it back; `crdpack sync --layout wrap` or `--layout fork` then converts the package"
         ));
     }
     let helm = Helm::locate(context)?;

@@ -215,6 +215,11 @@ impl Tree {
         self.on_disk.get(path)
     }
 
+    /// Goes back to an earlier copy of `files()`.
+    pub fn restore(&mut self, files: Files) {
+        self.files = files;
+    }
+
     pub fn discard_changes(&mut self) {
         self.files = self.on_disk.clone();
     }

@@ -97,19 +97,31 @@ fn the_application_moves_ahead_of_its_chart() {
 }
 
 #[test]
-fn the_registry_is_asked_for_new_tags_only_on_request() {
+fn the_registry_is_asked_for_new_tags() {
     let (Repository { project }, registry) = (need!(package(&values(FIRST))), Server::start());
     let mirrors = format!("mirrors:\n  oci://r.example.com: oci://{}\n", registry.host());
     let project = project.file("../config.yaml", mirrors).env("CRDPACK_CONFIG", "../config.yaml");
     let bump = |flags: &[&str]| project.run(&[&["bump", "--dry-run", "--plain-http", "--format=json"], flags].concat());
-    bump(&[]).ok();
+    bump(&["--offline"]).ok();
     bump(&["--check-images", "--offline"]).exits(2).says("--offline forbids");
     assert!(registry.requests().is_empty());
 
     registry.serve("/v2/hard/server/manifests/v5.1.0", "");
     let [missing] = &bump(&["--check-images"]).exits(1).findings("image-missing")[..] else { panic!() };
     assert_eq!([&missing["object"], &missing["severity"]], ["Image/r.example.com/hard/proxy:v2.2.0", "error"]);
-    assert_eq!(registry.requests().len(), 2);
+    // One for each image, and one for the tags of the image that is missing.
+    assert_eq!(registry.requests().len(), 3);
+    registry.serve("/v2/hard/proxy/tags/list", r#"{"tags": ["v2.0.0", "v2.1.3", "2.2.0", "v2.1.4-ubi", "latest"]}"#);
+    let unasked =
+        bump(&[]).ok().says("newest tag of this flavour is v2.1.3").says("--image r.example.com/hard/proxy=v2.1.3");
+    assert_eq!(unasked.findings("image-missing").len(), 1);
+    registry.serve("/v2/hard/proxy/manifests/v2.1.3", "");
+    bump(&["1.1.0", "--image", "r.example.com/hard/proxy=v2.1.3"]).ok().never_says("image-missing");
+
+    let outdated = project.run(&["outdated", "--images", "--plain-http", "--format=json"]).ok().json();
+    let proxy = outdated["images"].as_array().unwrap().iter().find(|it| it["repository"] == "r.example.com/hard/proxy");
+    assert_eq!(proxy.unwrap()["newer"], serde_json::json!(["v2.1.3"]));
+    assert_eq!(outdated["images"][0]["unknown"], "the registry did not list its tags");
     registry.reply("/v2/hard/proxy/manifests/v2.2.0", Reply::status(403));
     assert_eq!(bump(&["--check-images"]).ok().findings("image-missing")[0]["severity"], "warning");
     registry.serve("/v2/hard/proxy/manifests/v2.2.0", "");

@@ -5,6 +5,7 @@ mod flags;
 mod gitops;
 mod installing;
 mod layers;
+mod pipelines;
 mod testing;
 
 use std::path::Path;
