@@ -56,8 +56,8 @@ It writes: those CRDs, and the record: a ConfigMap of their names, since a templ
 {{- $hasCluster := not (.Capabilities.APIVersions.Has "apps/v1beta1") }}
 {{- $isOn := ne (toString $settings.keeper) "false" }}
 {{- $rendersAll := eq (toString $settings.templateCrds) "true" }}
-{{- $chartName := regexReplaceAll "[^a-z0-9]+" (lower .Chart.Name) "-" | trimAll "-" }}
-{{- $recordName := print "crdpack." .Release.Name "." $chartName }}
+{{- $chart := (splitn "/" 2 (dir .Template.BasePath))._1 | default .Chart.Name | lower }}
+{{- $recordName := print "crdpack." .Release.Name "." (regexReplaceAll "[^a-z0-9]+" $chart "-" | trimAll "-") }}
 {{- $record := and $hasCluster .Release.IsUpgrade (lookup "v1" "ConfigMap" .Release.Namespace $recordName).data }}
 {{- $isMove := and $hasCluster .Release.IsUpgrade (not $record) }}
 {{- $record = merge (default dict $record) (dict "crds" "[]" "dropped" "[]" "digests" "{}") }}

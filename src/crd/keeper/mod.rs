@@ -138,7 +138,8 @@ fn setting(family: &[Member<'_>], member: &Member<'_>, supplied: &Value, key: &s
 impl Keeper<'_> {
     /// The name of the ConfigMap in which it records a release's CRDs.
     pub fn record_name(&self, release: &str) -> String {
-        let chart = self.member.keys.last().copied().unwrap_or(self.member.chart.name()).to_lowercase();
+        let folder = self.member.rendered_path("");
+        let chart = if folder.is_empty() { self.member.chart.name() } else { &folder }.to_lowercase();
         let words: Vec<&str> =
             chart.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
         format!("crdpack.{release}.{}", words.join("-"))
