@@ -12,6 +12,7 @@
 //! | `package` | `kptfile`, its lock and its files; init, plan, verify and bump |
 //! | `release` | One rendered release: reading, probing and comparing it |
 //! | `checks` | One file a check |
+//! | `model` | What an install or an upgrade does to each object, under each installer |
 //! | `cluster` | The only code that talks to an API server |
 //! | `health` | Status contracts, as a verdict, Lua or CEL |
 //! | `merge` | Carrying local edits across an upstream release |
@@ -25,7 +26,7 @@
 //! | `cleanup` | Programs and temporary folders that do not outlive the process |
 //! | `scratch`, `threads`, `digest`, `relative`, `text`, `limits`, `error`, `testing` | Plumbing |
 //!
-//! `kube`, `crd`, `checks` and `health` do no I/O. The product's interface is the command line and its files,
+//! `kube`, `crd`, `model`, `checks` and `health` do no I/O. The product's interface is the command line and its files,
 //! so the library shows only what the binary and the fuzz targets need.
 
 mod argocd;
@@ -48,6 +49,7 @@ mod limits;
 mod live;
 mod memo;
 mod merge;
+mod model;
 mod ops;
 mod package;
 mod relative;

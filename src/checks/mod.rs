@@ -4,10 +4,8 @@ mod cert;
 mod chain;
 mod crd;
 mod install_order;
-mod lookup;
 mod package;
 pub mod pins;
-mod release;
 mod resource;
 pub mod site;
 pub mod umbrella;
@@ -19,12 +17,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-pub use package::{RELEASE_LIMIT, crd_no_upgrade_path, has_crd_upgrade_hook, ignored_values, release_size};
-pub use release::{DeployedBy, Installer, Release};
+pub use package::{RELEASE_LIMIT, crd_no_upgrade_path, hook_holds_data, ignored_values, may_read, release_size};
 pub use resource::{api_removed, without_crd};
 pub use unstable::{expects_second_render, may_change_by_itself, needs_second_render};
 
 use crate::kube::{Object, ObjectRef};
+pub use crate::model::{DeployedBy, Installer, Release, has_crd_upgrade_hook};
 use crate::report::{Finding, Report, Severity};
 use crate::text::some_of;
 use chain::{Chain, Cluster};

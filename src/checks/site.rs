@@ -2,6 +2,8 @@
 
 use crate::chart::Chart;
 use crate::kube::{Object, yaml};
+use crate::model::Release;
+pub(super) use crate::model::source_of;
 use crate::report::{Location, Site};
 
 const SHOWN_LINES: usize = 5;
@@ -9,6 +11,18 @@ const SHOWN_WIDTH: usize = 100;
 /// A line with one of these may hold a credential, whatever kind of object it is in.
 const SENSITIVE: [&str; 10] =
     ["passw", "token", "credential", "apikey", "api_key", "api-key", "private", "secret=", "value:", "://"];
+
+impl Release<'_> {
+    /// Where the key at `path` of `object` is written.
+    pub fn locate(&self, object: &Object, path: &[&str]) -> Location {
+        self.site(object, path).location
+    }
+
+    /// The same, with the rendered lines where no line of the template is certain.
+    pub fn site(&self, object: &Object, path: &[&str]) -> Site {
+        find(self.chart, object, path)
+    }
+}
 
 pub fn find(chart: Option<&Chart>, object: &Object, path: &[&str]) -> Site {
     at_line(chart, object, object.text.as_deref().and_then(|text| line_of(text, path)))
@@ -38,14 +52,6 @@ fn line_of(text: &str, path: &[&str]) -> Option<usize> {
         memchr::memchr_iter(b'\n', &text.as_bytes()[start + 1..]).map(|at| start + 1 + at).find(starts_entry)
     });
     end.and_then(|end| yaml::line_of(&text[..=end], path)).or_else(|| yaml::line_of(text, path))
-}
-
-/// The text of a file that is named as Helm's output names it.
-pub(super) fn source_of<'a>(chart: &'a Chart, file: &str) -> Option<&'a str> {
-    let Some((key, inner)) = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) else {
-        return chart.text(file);
-    };
-    source_of(&chart.subcharts().ok()?.iter().find(|subchart| subchart.key() == key)?.chart, inner)
 }
 
 /// The template's line that made line `number` of `rendered`: the only one, on both sides, with that text or that key.

@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::Release;
 use super::chain::x509::Certificate;
 use super::chain::{Bundle, secret};
 use super::install_order::Step;
-use super::lookup::Lookups;
-use super::{DeployedBy, Release};
 use crate::chart::{Chart, Subchart, values};
 use crate::kube::{Index, Lookup, Object, Place};
+use crate::model::{Lookups, Program};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::{pattern, some_of};
 
@@ -99,7 +99,8 @@ fn certificate(release: &Release<'_>, object: &Object, what: &str, is_kept: bool
 }
 
 fn password(release: &Release<'_>, secret: &Object, keys: &[&str], is_kept: bool) -> Finding {
-    let severity = if is_kept && release.deployed_by.is_none() { Severity::Note } else { Severity::Warning };
+    let severity =
+        if is_kept && release.installer.program == Program::Unknown { Severity::Note } else { Severity::Warning };
     let named = some_of(keys.iter().map(|key| format!("`{key}`")), 4);
     let subject = if keys.len() == 1 {
         format!("the key {named} of this Secret changes")
@@ -112,8 +113,8 @@ fn password(release: &Release<'_>, secret: &Object, keys: &[&str], is_kept: bool
 
 fn explained(release: &Release<'_>, finding: Finding, object: &Object, is_kept: bool, help: &str) -> Finding {
     let finding = finding.at(release.site(object, &["metadata", "name"]));
-    match release.deployed_by {
-        Some(DeployedBy::Argocd) => finding.detail("effect", UNDER_ARGO).help(help),
+    match release.installer.program {
+        Program::ArgoCd => finding.detail("effect", UNDER_ARGO).help(help),
         _ if is_kept => finding
             .detail("effect", UNDER_ARGO)
             .help(format!("{help}; if only Flux or Helm installs it, say so with `deployedBy`")),

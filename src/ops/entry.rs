@@ -64,7 +64,7 @@ pub fn run(context: &Context, chart: Option<&Path>, source: &SourceFlags, flags:
     if values != json!({}) {
         let proof =
             |paths: &[_]| crate::release::value_proof::read_among(context, &target.chart, &target.options, paths);
-        for finding in ignored_values(&target.chart, &values, Installer::Unknown, &proof) {
+        for finding in ignored_values(&target.chart, &values, Installer::named(None), &proof) {
             context.warn(format!("{}: {}", finding.message, finding.help));
         }
         entry["values"] = values;

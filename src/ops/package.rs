@@ -4,25 +4,22 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use serde::{Deserialize, Serialize};
 
-use crate::chart::{Chart, archive, content_digest};
+use crate::chart::{Chart, archive};
 use crate::context::{Context, Outcome};
 use crate::digest::Digest;
 use crate::kube::{Lookup, images};
 use crate::live::rehearsal::{self, RehearsalOptions};
-use crate::memo::{Memo, has_outside_schema};
-use crate::package::plan::{self, Inputs, SyncOptions};
-use crate::package::settings::Settings;
+use crate::package::plan;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
-use crate::package::verify::{self, VerifyOptions};
+use crate::package::verify::{Verified, VerifyOptions};
 use crate::package::{Lock, fresh, raised, sbom};
-use crate::render::Helm;
 use crate::report::{Finding, Report, Section};
 use crate::scratch::write_atomically;
-use crate::source::{Fetcher, index};
+use crate::source::index;
 use crate::threads::both;
+use crate::umbrella::member;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct PackageOptions {
@@ -45,21 +42,13 @@ pub struct PackageOptions {
     pub render: RenderFlags,
 }
 
-/// All that a later run on the same inputs needs, in order to start no Helm.
-#[derive(Serialize, Deserialize)]
-struct Verdict {
-    report: Report,
-    images: BTreeSet<String>,
-    archive: Digest,
-}
-
 pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     let mut tree = Tree::open(context)?;
     let (kptfile, lock) = (tree.kptfile()?, tree.lock()?);
     let target = tree.chart().and_then(|chart| Target::planned(context, chart, &kptfile, &options.render));
     let (target, lock) = match (target, lock) {
         (Ok(target), Some(lock)) => (target, lock),
-        // What is out of step explains more than a chart that does not load.
+        // Report drift first: it is usually why the chart fails to load.
         (target, _) => {
             let drift = plan::check(context, &mut tree)?;
             return if drift.is_empty() { target.map(|_| Report::default()) } else { Ok(drift.into()) };
@@ -73,32 +62,15 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
     }
     let path = context.path(&options.out).join(target.chart.archive_name());
 
-    let (memo, doubt) = both(|| memo(context, &tree, &target), || fresh::doubt(context, &tree, &kptfile, &lock));
-    let (memo, doubt) = (memo?, doubt?);
-    let (verdict, archive) = match memo.as_ref().and_then(Memo::recall::<Verdict>) {
-        Some(verdict) => {
-            // Pins are checked on every use, and a local source may have changed.
-            if doubt.is_some() {
-                Inputs::fetch(&Fetcher::new(context)?, &tree, &kptfile, Some(&lock), &SyncOptions::default())?;
-            }
-            context.detail("Reusing", "the checks of an earlier run on the same inputs");
-            let present = std::fs::read(&path).ok().filter(|bytes| Digest::of(bytes) == verdict.archive);
-            (verdict, present.map_or_else(|| archive::write(&target.chart), Ok)?)
-        }
-        None => {
-            let (drift, built) = both(|| drift(context, &mut tree, doubt), || build(context, &target));
-            let drift = drift?;
-            if !drift.is_empty() {
-                return Ok(drift.into());
-            }
-            let (verdict, archive) = built?;
-            if !has_outside_schema(&target.chart)? {
-                memo.inspect(|memo| memo.keep(&verdict));
-            }
-            (verdict, archive)
-        }
-    };
-    let Verdict { mut report, mut images, .. } = verdict;
+    let doubt = fresh::doubt(context, &tree, &kptfile, &lock)?;
+    let (drift, built) = both(|| drift(context, &mut tree, doubt), || build(context, &target));
+    let drift = drift?;
+    if !drift.is_empty() {
+        return Ok(drift.into());
+    }
+    let (Verified { mut report, renders }, archive) = built?;
+    let objects = renders.iter().flat_map(|render| &render.objects);
+    let mut images: BTreeSet<String> = objects.flat_map(images::of).map(|image| image.reference).collect();
     images.extend(target.chart.declared_images()?);
     if let Some(revision) = &options.base {
         report.findings.extend(raised::check(context, &target, revision)?);
@@ -127,37 +99,10 @@ fn drift(context: &Context, tree: &mut Tree, doubt: Option<String>) -> Result<Ve
     plan::check(context, tree)
 }
 
-fn build(context: &Context, target: &Target) -> Result<(Verdict, Vec<u8>)> {
-    let options = VerifyOptions {
-        skip_drift: true,
-        in_umbrella: Some(crate::umbrella::member::check_profile),
-        ..VerifyOptions::default()
-    };
-    let (verified, archive) = both(|| verify::verify(context, target, &options), || archive::write(&target.chart));
-    let (verified, archive) = (verified?, archive?);
-    let objects = verified.renders.iter().flat_map(|render| &render.objects);
-    let images = objects.flat_map(images::of).map(|image| image.reference).collect();
-    Ok((Verdict { report: verified.report, images, archive: Digest::of(&archive) }, archive))
-}
-
-/// None if the chart takes a dependency from a folder, whose files the key would not cover.
-fn memo(context: &Context, tree: &Tree, target: &Target) -> Result<Option<Memo>> {
-    if target.chart.metadata.dependencies.iter().any(|dependency| dependency.repository.starts_with("file://")) {
-        return Ok(None);
-    }
-    let profiles = target.kptfile().into_iter().flat_map(|kptfile| kptfile.profiles.values());
-    // Nor would it cover an umbrella.
-    if profiles.clone().any(|profile| profile.umbrella.is_some()) {
-        return Ok(None);
-    }
-    let files = profiles.flat_map(|profile| profile.values_files.iter().chain(&profile.existing));
-    // One that cannot be read is for `verify` to report.
-    let files = files.map(|file| context.path(file)).chain(Settings::shared_files(context, target.package.as_ref()));
-    let files: Vec<Option<Digest>> = files.map(|file| std::fs::read(file).ok().map(Digest::of)).collect();
-    // Certificates expire, so a verdict holds for its day.
-    let today = jiff::Timestamp::now().strftime("%F").to_string();
-    let inputs = (content_digest(tree.files()), files, &target.options, &context.dir, context.verbose(), today);
-    Memo::new(context, &Helm::locate(context)?, "package", &inputs).map(Some)
+fn build(context: &Context, target: &Target) -> Result<(Verified, Vec<u8>)> {
+    let options = VerifyOptions { skip_drift: true, ..VerifyOptions::default() };
+    let (verified, archive) = both(|| member::verify(context, target, &options), || archive::write(&target.chart));
+    Ok((verified?, archive?))
 }
 
 /// A repository's new index, which no other crdpack can change until it is written.

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use crate::checks::Release;
 use crate::checks::umbrella::package_unverified;
+use crate::checks::{Installer, Release};
 use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::kube::Object;
 use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
-use crate::package::verify::{Verified, VerifyOptions, verify};
+use crate::package::verify::{Verified, VerifyOptions};
 use crate::release::{check_release, manifests, merge_profiles};
 use crate::report::{DEFAULT_PROFILE, Report};
 use crate::text;
@@ -31,7 +31,7 @@ pub fn run_on_manifests(
     let mut existing = manifests::read_objects(context, &options.existing)?;
     settings.add_secrets(&mut existing, &objects, namespace);
     let release = Release {
-        deployed_by: settings.deployed_by,
+        installer: Installer::named(settings.deployed_by),
         kube_version: flags.kube_version.as_deref().unwrap_or(crate::render::DEFAULT_KUBE_VERSION),
         api_versions: &flags.api_versions,
         ..Release::new(name, namespace, &objects, &existing)
@@ -44,11 +44,7 @@ pub fn run_on_manifests(
 }
 
 pub fn report(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Report> {
-    let Verified { report, renders } = verify(
-        context,
-        target,
-        &VerifyOptions { in_umbrella: Some(umbrella::member::check_profile), ..options.clone() },
-    )?;
+    let Verified { report, renders } = umbrella::member::verify(context, target, options)?;
     let fullest = renders.iter().map(|render| umbrella::nested(&render.objects)).max_by_key(Vec::len);
     note_nested(context, "the chart renders", &fullest.unwrap_or_default());
     Ok(report.less_hidden(context))

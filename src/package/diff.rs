@@ -10,6 +10,7 @@ use super::settings::Settings;
 use super::target::{RenderFlags, Target};
 use super::verify::profiles::{self, Plan};
 use super::{Kptfile, Lock, PackageFile};
+use crate::checks::Installer;
 use crate::checks::umbrella::package_unverified::not_compared_without_umbrella;
 use crate::context::Context;
 use crate::error::problem;
@@ -31,10 +32,11 @@ pub struct DiffOptions {
 pub fn compare(context: &Context, mut old: Input, mut new: Input, options: &DiffOptions) -> Result<Report> {
     new.render_as(&old);
     old.render_as(&new);
-    let allowed = Settings::of(context, new.only_chart().and_then(|target| target.package.as_ref()))?.allowed;
+    let settings = Settings::of(context, new.only_chart().and_then(|target| target.package.as_ref()))?;
+    let installer = Installer::named(settings.deployed_by);
     let plans = plan(context, &new, options)?;
     let rendered = on_each_core(&Vec::from_iter(plans.iter().enumerate()), |(index, plan)| {
-        render(context, &old, &new, plan, *index == 0).map_err(|error| plan.blame(error))
+        render(context, &old, &new, plan, installer, *index == 0).map_err(|error| plan.blame(error))
     });
     let (mut pairs, mut optional) = (Vec::new(), None);
     for rendered in rendered {
@@ -53,13 +55,14 @@ pub fn compare(context: &Context, mut old: Input, mut new: Input, options: &Diff
     let known =
         Options { history, old_optional_crds: &old_optional, new_optional_crds: &new_optional, ..Options::default() };
     let mut report = changes::in_profiles(&pairs, known)?;
-    let unread = |pair: &Pair<'_>| not_compared_without_umbrella(&pair.old.objects, &pair.new.objects);
+    let unread =
+        |pair: &Pair<'_>| not_compared_without_umbrella(&pair.old.renders.installed, &pair.new.renders.installed);
     report.findings.extend(pairs.iter().find_map(unread));
     if let Some((old, new)) = old.only_chart().zip(new.only_chart()) {
         report.findings.extend(removed_values(context, old, new, here.as_ref())?);
     }
     // An entry may be there for a comparison with another release, so none is reported as unused.
-    allowed.apply(context, &mut report, |_| false);
+    settings.allowed.apply(context, &mut report, |_| false);
     Ok(report)
 }
 
@@ -85,12 +88,12 @@ fn render<'a>(
     old: &'a Input,
     new: &'a Input,
     plan: &Plan,
+    installer: Installer<'static>,
     is_first: bool,
 ) -> Result<Option<Rendered<'a>>> {
     let old_options = old_options(old, new, plan)?;
-    let how = |options, is_upgrade| How { options, is_upgrade, finds_optional_crds: is_first };
-    let (was, is) = (how(&old_options, false), how(&plan.options, true));
-    let (before, after) = both(|| old.objects(context, was), || new.objects(context, is));
+    let how = |options| How { options, runs_helm: installer.runs_helm(), finds_optional_crds: is_first };
+    let (before, after) = both(|| old.objects(context, how(&old_options)), || new.objects(context, how(&plan.options)));
     let before = match before {
         Err(error) if !is_first && after.is_ok() => {
             context.warn(format!(
@@ -103,10 +106,13 @@ fn render<'a>(
     };
     let side = |input: &'a Input, options: &RenderOptions, Objects { rendered, optional_crds }: Objects| {
         let chart = input.only_chart().map(|target| &target.chart);
-        (Side { chart, options: options.clone(), objects: rendered }, optional_crds)
+        (Side { chart, options: options.clone(), renders: rendered }, optional_crds)
     };
     let ((old, old_crds), (new, new_crds)) = (side(old, &old_options, before), side(new, &plan.options, after?));
-    Ok(Some((Pair { profile: plan.name.clone(), existing: plan.existing.clone(), old, new }, [old_crds, new_crds])))
+    Ok(Some((
+        Pair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new },
+        [old_crds, new_crds],
+    )))
 }
 
 /// The old package's own profile of that name, or else the new one's values.

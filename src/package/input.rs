@@ -17,8 +17,8 @@ use crate::package::remote::Named;
 use crate::package::target::{RenderFlags, Target};
 use crate::release::manifests::read_objects;
 use crate::release::probe::Probe;
-use crate::release::upgraded;
-use crate::render::{Helm, RenderOptions, Staged};
+use crate::release::renders::Renders;
+use crate::render::{Helm, RenderOptions};
 use crate::text;
 
 pub struct Input {
@@ -33,13 +33,14 @@ pub struct Input {
 pub struct How<'a> {
     /// For an input that is one chart.
     pub options: &'a RenderOptions,
-    pub is_upgrade: bool,
+    /// Whether the installer renders an upgrade differently from an install.
+    pub runs_helm: bool,
     pub finds_optional_crds: bool,
 }
 
 #[derive(Default)]
 pub struct Objects {
-    pub rendered: Vec<Object>,
+    pub rendered: Renders,
     /// Those that only a switch of the chart turns on.
     pub optional_crds: Vec<Object>,
 }
@@ -152,26 +153,28 @@ impl Input {
                 Err(error) => return Err(error),
             }
         }
-        let known = Crd::among(all.rendered.iter().chain(&all.optional_crds)).map(|crd| crd.name().to_owned());
+        let known =
+            Crd::among(all.rendered.installed.iter().chain(&all.optional_crds)).map(|crd| crd.name().to_owned());
         let mut known: BTreeSet<String> = known.collect();
         let is_new = |object: &&Object| Crd::new(object).is_none_or(|crd| known.insert(crd.name().to_owned()));
-        all.rendered.extend(self.loose.iter().filter(is_new).cloned());
+        all.rendered.extend(Renders::fixed(self.loose.iter().filter(is_new).cloned().collect()));
         Ok(all)
     }
 }
 
 fn render(context: &Context, target: &Target, how: How<'_>) -> Result<Objects> {
-    let (helm, chart) = (Helm::locate(context)?, renderable(context, target)?);
-    let read = |staged: Staged<'_>| -> Result<Objects> {
-        if !how.finds_optional_crds {
-            return Ok(Objects { rendered: staged.render(how.options)?, optional_crds: Vec::new() });
-        }
-        let probe = Probe::on(staged, &chart, how.options, &|_| true)?;
+    let helm = Helm::locate(context)?;
+    let chart = renderable(context, target)?;
+    let render = |is_upgrade: bool| helm.stage(&chart)?.for_upgrade(is_upgrade && how.runs_helm).render(how.options);
+    let (installed, optional_crds) = if how.finds_optional_crds {
+        let probe = Probe::new(&helm, &chart, how.options)?;
         let optional = Crd::among(&probe.objects).filter(|crd| !probe.by_default.contains(crd.name()));
-        let optional_crds = optional.map(|crd| crd.object().clone()).collect();
-        Ok(Objects { rendered: probe.as_given, optional_crds })
+        let optional = optional.map(|crd| crd.object().clone()).collect();
+        (probe.as_given, optional)
+    } else {
+        (render(false)?, Vec::new())
     };
-    if how.is_upgrade { upgraded::or_installed(&helm, &chart, read) } else { read(helm.stage(&chart)?) }
+    Ok(Objects { rendered: Renders::of(&chart, installed, render), optional_crds })
 }
 
 fn is_archive(path: &Path) -> bool {

@@ -4,19 +4,42 @@ pub mod compare;
 pub mod manifests;
 pub mod paths;
 pub mod probe;
-pub mod upgraded;
+pub mod renders;
 pub mod value_proof;
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
+
 use crate::checks::{self, Release, RunOptions};
 use crate::context::Context;
+use crate::kube::Object;
+use crate::render::RenderOptions;
 use crate::report::{Finding, Report, Section};
+use crate::threads::both;
 
 /// Checks objects as one release.
 pub fn check_release(context: &Context, release: &Release<'_>) -> Report {
     crate::render::mask_secrets_in(&context.mask, release.objects, release.values, release.chart);
     checks::run(release, &RunOptions { now: jiff::Timestamp::now(), draws_chains: context.verbose() })
+}
+
+/// Checks a chart's render, made with `options`. `render_again` is called if a second one may differ from the first.
+pub fn check_render(
+    context: &Context,
+    release: &Release<'_>,
+    options: &RenderOptions,
+    render_again: impl FnOnce() -> Result<Vec<Object>> + Send,
+) -> Result<Report> {
+    let Some(chart) = release.chart else { return Ok(check_release(context, release)) };
+    let value_proof = |paths: &[_]| value_proof::read_among(context, chart, options, paths);
+    let release = Release { value_proof: &value_proof, ..release.clone() };
+    let (mut report, again) = both(
+        || check_release(context, &release),
+        || checks::needs_second_render(chart, release.objects).then(render_again).transpose(),
+    );
+    checks::compare_renders(&release, again?.as_deref(), &mut report);
+    Ok(report)
 }
 
 /// Each finding and each drawing once, with the profiles that have it.

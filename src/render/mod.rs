@@ -146,9 +146,9 @@ impl Staged<'_> {
         Self { skip_schema: true, ..self }
     }
 
-    /// Renders with `.Release.IsUpgrade` from now on.
-    pub fn for_upgrade(self) -> Self {
-        Self { is_upgrade: true, ..self }
+    /// Renders with `.Release.IsUpgrade` set so from now on.
+    pub fn for_upgrade(self, is_upgrade: bool) -> Self {
+        Self { is_upgrade, ..self }
     }
 
     pub fn render(&self, options: &RenderOptions) -> Result<Vec<Object>> {

@@ -14,8 +14,6 @@ mod mask;
 mod sarif;
 mod text;
 
-use serde::{Deserialize, Serialize};
-
 pub use check_id::{Area, CheckId};
 pub use finding::{DEFAULT_PROFILE, Finding, IN_ARCHIVE, Location, Severity, Site};
 pub use hiding::{Baseline, Hiding};
@@ -35,7 +33,7 @@ pub enum Format {
 }
 
 /// What a command found.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Report {
     pub findings: Vec<Finding>,
     /// Printed after the findings.
@@ -54,13 +52,13 @@ pub struct Report {
     pub is_unfinished: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Verdict {
     pub headline: String,
     pub lines: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Section {
     List {
         title: String,

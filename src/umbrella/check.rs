@@ -10,14 +10,13 @@ use super::rendered::RenderedPackage;
 use super::store::StoredObject;
 use super::surroundings::Needs;
 use super::{Run, crd_setting};
-use crate::checks::umbrella::{Package, argo_cd, values_ignored};
-use crate::checks::{Installer, Release, compare_renders, crd_no_upgrade_path};
-use crate::deployment::Controller;
+use crate::checks::umbrella::{Package, values_ignored};
+use crate::checks::{Installer, Release, crd_no_upgrade_path};
 use crate::flux;
 use crate::kube::Object;
+use crate::model::Program;
 use crate::package::target::Target;
-use crate::release::check_release;
-use crate::release::{paths, value_proof};
+use crate::release::{check_release, check_render, paths};
 use crate::render::RenderOptions;
 use crate::report::{CheckId, Finding, Report};
 use crate::threads::on_each_core;
@@ -66,33 +65,28 @@ impl Run<'_> {
         let values = &rendered.values;
         let (name, namespace) = (deployment.release_name.to_string(), deployment.namespace.to_owned());
         let options = RenderOptions { name, namespace, ..self.contents.options.with_only(values.merged.clone()) };
-        let flux = |crd_setting| Installer::Flux { deployment, layers: &values.layers, crd_setting };
         let mut release = Release {
             chart: Some(&chart),
             values: &values.merged,
-            value_proof: &|paths| value_proof::read_among(self.context, &chart, &options, paths),
-            installer: match deployment.controller {
-                Controller::Flux => flux(None),
-                Controller::ArgoCd { .. } => Installer::ArgoCd { deployment, layers: &values.layers },
-            },
+            installer: Installer::of_package(deployment).declared_by(deployment, &values.layers),
             has_kptfile: rendered.has_kptfile,
             kube_version: &self.contents.options.kube_version,
             api_versions: &self.contents.options.api_versions,
             ..Release::new(&deployment.release_name, deployment.namespace, &objects, &existing)
         };
-        if crd_no_upgrade_path::advises_create_replace(&release) {
-            release.installer = flux(self.crd_setting(entry));
+        if crd_no_upgrade_path::advises_create_replace(&release)
+            && let Some(declared) = &mut release.installer.declared
+        {
+            declared.crd_setting = self.crd_setting(entry);
         }
-        let again = rendered.rendered_again.as_deref().map(load).transpose()?;
-        let mut report = check_release(self.context, &release);
-        compare_renders(&release, again.as_deref(), &mut report);
+        let again = || load(rendered.rendered_again.as_deref().unwrap_or(&rendered.objects));
+        let mut report = check_render(self.context, &release, &options, again)?;
         paths::resolve(&mut report, &chart, &rendered.path, existing.iter().chain([deployment.object]));
 
         let findings = &mut report.findings;
         // A repository's own objects have a turn of their own too.
         let own = if self.contents.chart.is_none() { self.contents.own().len() } else { 0 };
         leave_to_their_owners(findings, &release, &existing[..existing.len().min(of_others + own)]);
-        argo_cd::adjust(findings, deployment);
         findings.extend(values_ignored::unread_documents(&entry.package(None), values));
         findings.extend(rendered.findings.iter().cloned());
         findings.iter_mut().for_each(|finding| finding.package = Some(entry.name.clone()));
@@ -115,16 +109,15 @@ impl Run<'_> {
         let existing = &mut self.contents.existing().to_vec();
         self.settings.add_secrets(existing, objects, &options.namespace);
         let release = Release {
-            deployed_by: self.settings.deployed_by,
+            installer: Installer::named(self.settings.deployed_by),
             chart: Some(chart),
             values: &options.supplied_values()?,
-            value_proof: &|paths| value_proof::read_among(self.context, chart, options, paths),
             has_kptfile: umbrella.package.is_some(),
             kube_version: &options.kube_version,
             api_versions: &options.api_versions,
             ..Release::new(&options.name, &options.namespace, objects, existing)
         };
-        let mut report = check_release(self.context, &release);
+        let mut report = check_render(self.context, &release, options, || Ok(objects.to_vec()))?;
         // `package-order` speaks of an umbrella's resources whose CRD is not at hand.
         report.findings.retain(|it| it.check != CheckId::CrUnchecked);
         paths::resolve(&mut report, chart, path, &*existing);
@@ -148,14 +141,15 @@ impl Run<'_> {
         let (options, mut existing) = (&contents.options, [&others, contents.existing()].concat());
         self.settings.add_secrets(&mut existing, &objects, &options.namespace);
         let release = Release {
+            installer: Installer::new(Program::Applier),
             kube_version: &options.kube_version,
             api_versions: &options.api_versions,
             ..Release::new(&options.name, &options.namespace, &objects, &existing)
         };
         let mut findings = check_release(self.context, &release).findings;
         leave_to_their_owners(&mut findings, &release, &others);
-        // Both controllers apply CRDs before the rest, and how they apply them is not known here.
-        findings.retain(|it| !matches!(it.check, CheckId::CrdRace | CheckId::CrdTooLarge | CheckId::CrUnchecked));
+        // How the controllers apply CRDs is not known here.
+        findings.retain(|it| !matches!(it.check, CheckId::CrdTooLarge | CheckId::CrUnchecked));
         Ok(findings)
     }
 }

@@ -10,8 +10,6 @@ use super::contents::{Contents, Reading, is_chart, only_one};
 use super::plan::{self, Declaration, Entry};
 use super::render::Renderer;
 use crate::chart::values;
-use crate::checks::umbrella::argo_cd;
-use crate::checks::{Release, compare_renders, needs_second_render};
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::value::nested;
@@ -19,11 +17,13 @@ use crate::kube::{Lookup, Object};
 use crate::package::UmbrellaProfile;
 use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
-use crate::release::{check_release, paths, value_proof};
+use crate::package::verify::{self, Render, Verified, VerifyOptions};
+use crate::release::{check_render, paths};
 use crate::render::RenderOptions;
 use crate::report::Report;
 use crate::source::SourceSpec;
 use crate::text::some_of;
+use crate::threads::on_each_core;
 
 /// How an umbrella deploys one package.
 pub struct Member {
@@ -48,8 +48,20 @@ pub fn release_in(context: &Context, umbrella: &str, flags: &RenderFlags, chart:
     Ok(Member { name: deployment.release_name.clone(), namespace: deployment.namespace.to_owned(), flux_values })
 }
 
+/// Verifies a chart in each of its profiles, those that are umbrellas too.
+pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Verified> {
+    let plans = verify::plans(context, target, options)?;
+    let umbrellas: Vec<_> = plans.iter().filter_map(|plan| Some((plan, plan.umbrella.as_ref()?))).collect();
+    let in_umbrellas = on_each_core(&umbrellas, |(plan, umbrella)| {
+        let checked = check_profile(context, target, umbrella, &plan.options, &plan.existing);
+        let (report, objects) = checked.map_err(|error| plan.blame(error))?;
+        Ok((report, Render { profile: plan.name.clone(), objects }))
+    });
+    verify::verify_plans(context, target, options, plans, in_umbrellas)
+}
+
 /// Renders and checks a package as the profile's umbrella deploys it. `own` has the values that win over the umbrella's.
-pub fn check_profile(
+fn check_profile(
     context: &Context,
     target: &Target,
     profile: &UmbrellaProfile,
@@ -72,22 +84,11 @@ pub fn check_profile(
     (entry.local, entry.further_values) = (Some(chart.as_path()), Some(own.supplied_values()?));
 
     let deployed = renderer.render(&contents, &entry, Vec::new)?;
-    let again = needs_second_render(&deployed.target.chart, &deployed.objects)
-        .then(|| renderer.objects(&entry, &deployed))
-        .transpose()?;
     let around = if entry.deployment.remote_cluster.is_none() { contents.cluster() } else { existing };
-    let (mut around, with_values) = (around.to_vec(), deployed.options());
+    let mut around = around.to_vec();
     settings.add_secrets(&mut around, &deployed.objects, entry.deployment.namespace);
-    let mut report = {
-        let release = Release {
-            value_proof: &|paths| value_proof::read_among(context, &deployed.target.chart, &with_values, paths),
-            ..deployed.release(&entry, &around)
-        };
-        let mut report = check_release(context, &release);
-        compare_renders(&release, again.as_deref(), &mut report);
-        report
-    };
-    argo_cd::adjust(&mut report.findings, &entry.deployment);
+    let render_again = || Ok(renderer.objects(&entry, &deployed)?);
+    let mut report = check_render(context, &deployed.release(&entry, &around), &deployed.options(), render_again)?;
     paths::resolve(&mut report, &target.chart, &target.path, contents.cluster());
     Ok((report, deployed.objects))
 }

@@ -10,16 +10,18 @@ use super::plan::{self, Entry};
 use super::render::{Deployed, Renderer};
 use super::{UmbrellaOptions, holds_no_package, nested};
 use crate::argocd::Application;
-use crate::checks::umbrella::package_changes::{self, Before};
+use crate::checks::Installer;
+use crate::checks::umbrella::package_changes::{self, Installed};
 use crate::checks::umbrella::{InstalledCrd, package_unverified};
 use crate::cluster::{Cluster, ClusterFlags, Query, Resource, refusal};
 use crate::context::Context;
 use crate::crd::Crd;
-use crate::deployment::{Controller, CrdUpgrade, Deployment, Key, Obstacle};
+use crate::deployment::{CrdUpgrade, Deployment, Key, Obstacle};
 use crate::error::problem;
 use crate::flux::{self, HelmRelease, Kustomization};
 use crate::kube::{Lookup, Object};
 use crate::live::preflight::{Claim, Purpose, Subject, Survey, dry_run, findings, upgrade_findings};
+use crate::model::Pruning;
 use crate::package::target::{RenderFlags, Target};
 use crate::release::manifests::read_objects;
 use crate::release::paths;
@@ -148,7 +150,8 @@ impl Run<'_> {
         let live = self.live.iter().filter(|it| it.id() == entry.deployment.object.id()).flat_map(deployments);
         if let Some(old) = live.min_by_key(|old| old.release_name != entry.deployment.release_name) {
             let chart_name = rendered.as_ref().ok().map(|it| it.target.chart.name());
-            found.extend(package_changes::renamed(&entry.package(None), &self.before(&old)?, chart_name));
+            let crds = self.last_crds(&old)?;
+            found.extend(package_changes::renamed(&entry.package(None), &installed(&old, &crds), chart_name));
         }
         match rendered {
             Ok(deployed) => {
@@ -180,14 +183,13 @@ impl Run<'_> {
         let subject =
             Subject::new(context, Cluster::connect(context, self.at)?, (target, deployed.objects), &flags, self.at)?;
         let overwrites = deployment.crd_upgrade == CrdUpgrade::Overwrites;
-        let subject =
-            Subject { overwrites_crds: overwrites || deployment.crd_upgrade == CrdUpgrade::AsInstalled, ..subject };
+        let installer = Installer::of_package(deployment);
+        let subject = Subject { installer, ..subject };
         let survey = Survey::take(context, &subject)?;
         let mut found = findings(&survey, Purpose::Helm);
         found.extend(dry_run(&survey)?.into_findings());
         found.extend(upgrade_findings(context, &survey, &found)?);
         let shipped = |finding: &Finding| survey.find(&finding.object.name);
-        let is_flux = deployment.controller == Controller::Flux;
         found.retain(|finding| match finding.check {
             CheckId::CrdOwnership => {
                 !deployment.takes_ownership_at_upgrade
@@ -200,9 +202,8 @@ impl Run<'_> {
                     && shipped(finding).is_some_and(|it| it.live().is_none());
                 finding.severity == Severity::Note || !(overwrites || is_created)
             }
-            CheckId::UpgradeOwnership => !deployment.takes_ownership_at_upgrade,
-            CheckId::CrdRace | CheckId::UpgradeStaleCrd => is_flux && !overwrites,
-            CheckId::CrdDeleted | CheckId::CrdUnprotected => is_flux,
+            CheckId::CrdRace => installer.runs_helm() && !overwrites,
+            CheckId::CrdDeleted | CheckId::CrdUnprotected => installer.runs_helm(),
             _ => true,
         });
         let mut report = Report::from(found);
@@ -210,11 +211,11 @@ impl Run<'_> {
         Ok(report.findings)
     }
 
-    fn before<'a>(&self, deployment: &'a Deployment<'a>) -> Result<Before<'a>> {
+    /// Those of the release's last manifest.
+    fn last_crds(&self, deployment: &Deployment<'_>) -> Result<Vec<Object>> {
         let history = self.cluster.history(&deployment.release_name, deployment.storage_namespace)?;
-        let crds = history.revision().into_iter().flat_map(|revision| revision.crds()).map(Crd::object);
-        let chart_name = deployment.object.at(&["status", "history", "0", "chartName"]).as_str();
-        Ok(Before { deployment, chart_name, at_stake: package_changes::at_stake(deployment.controller, crds) })
+        let crds = history.revision().into_iter().flat_map(|revision| revision.crds());
+        Ok(crds.map(|crd| crd.object().clone()).collect())
     }
 
     /// The live packages that this umbrella installed, and no longer has.
@@ -228,11 +229,22 @@ impl Run<'_> {
             if let Some(deployment) =
                 deployments(object).first().filter(|_| is_followed || release == Some(&contents.options.name))
             {
-                found.push(package_changes::removed(object.name(), &self.before(deployment)?, applier));
+                let crds = self.last_crds(deployment)?;
+                let before = installed(deployment, &crds);
+                let mut remover = before.uninstaller();
+                if let Some(why) = applier.map_or(Installer::named(None), Installer::of_applier).spares(object) {
+                    remover.pruning = Pruning::Never(why);
+                }
+                found.push(package_changes::removed(object.name(), &before, remover));
             }
         }
         Ok(found)
     }
+}
+
+fn installed<'a>(deployment: &'a Deployment<'a>, objects: &'a [Object]) -> Installed<'a> {
+    let chart_name = deployment.object.at(&["status", "history", "0", "chartName"]).as_str();
+    Installed { deployment, chart_name, objects }
 }
 
 /// Whether the live object bears the mark of this Kustomization or Application.

@@ -17,11 +17,12 @@ use crate::checks::{Installer, Release};
 use crate::context::Context;
 use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
-use crate::deployment::{Controller, Obstacle, Values, stated};
+use crate::deployment::{Obstacle, Values, stated};
 use crate::error::{help_of, problem};
 use crate::kube::{Lookup, Object, Place, is_builtin};
 use crate::package::settings::Settings;
 use crate::package::target::Target;
+use crate::release::renders::Renders;
 use crate::render::{Helm, RenderOptions, Secrets};
 use crate::source::Fetcher;
 use crate::text::pattern;
@@ -42,6 +43,7 @@ pub struct Deployed {
     pub objects: Vec<Object>,
     secrets: Secrets,
     skips_crds_folder: bool,
+    is_upgrade: bool,
 }
 
 impl<'a> Renderer<'a> {
@@ -77,11 +79,24 @@ impl<'a> Renderer<'a> {
         let secret_layers = values.layers.iter().filter(|layer| layer.is_secret).map(|layer| &layer.values);
         let secrets = Secrets::all_of(secret_layers.chain([&variables]));
         let settings = Settings::of(self.context, target.package.as_ref()).map_err(Obstacle::Unknown)?;
-        let mut deployed = Deployed { target, values, settings, objects: Vec::new(), secrets, skips_crds_folder };
+        let mut deployed =
+            Deployed { target, values, settings, objects: Vec::new(), secrets, skips_crds_folder, is_upgrade: false };
         let chart = &deployed.target.chart;
         self.context.status("Rendering", format!("{} ({} {})", entry.name, chart.name(), chart.version()));
         deployed.objects = self.objects(entry, &deployed)?;
         Ok(deployed)
+    }
+
+    /// The package's objects at an install and at an upgrade. Only Helm tells the two apart.
+    pub fn renders(&self, entry: &Entry<'_>, deployed: &mut Deployed) -> Renders {
+        let chart = deployed.target.chart.clone();
+        let runs_helm = Installer::of_package(&entry.deployment).runs_helm();
+        let renders = Renders::of(&chart, deployed.objects.clone(), |is_upgrade| {
+            deployed.is_upgrade = is_upgrade && runs_helm;
+            Ok(self.objects(entry, deployed)?)
+        });
+        deployed.is_upgrade = false;
+        renders
     }
 
     /// Gives the values, and whether `crds/` is left out.
@@ -109,7 +124,7 @@ impl<'a> Renderer<'a> {
     /// Runs Helm, and does to its output what the controller does.
     pub fn objects(&self, entry: &Entry<'_>, deployed: &Deployed) -> Result<Vec<Object>, Obstacle> {
         let chart = &deployed.target.chart;
-        let staged = self.helm.stage(chart).map_err(Obstacle::Unknown)?;
+        let staged = self.helm.stage(chart).map_err(Obstacle::Unknown)?.for_upgrade(deployed.is_upgrade);
         let mut objects = staged.render(&deployed.options()).map_err(|error| {
             let help = "correct the values that the umbrella gives this package, or the template that Helm names";
             Obstacle::Fatal(deployed.without_secrets(problem(format!("{error:#}"), help)))
@@ -138,10 +153,7 @@ impl Deployed {
         Release {
             chart: Some(&self.target.chart),
             values: &self.values.merged,
-            installer: match deployment.controller {
-                Controller::Flux => Installer::Flux { deployment, layers, crd_setting: None },
-                Controller::ArgoCd { .. } => Installer::ArgoCd { deployment, layers },
-            },
+            installer: Installer::of_package(deployment).declared_by(deployment, layers),
             has_kptfile: self.target.package.is_some(),
             kube_version: &self.target.options.kube_version,
             api_versions: &self.target.options.api_versions,

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use serde_json::{Value, json};
 
 use super::{Workloads, issuance, secret};
-use crate::checks::lookup::Lookups;
 use crate::checks::{Release, site};
 use crate::crd::Crd;
 use crate::kube::{Index, Lookup, Object, ObjectRef, is_builtin, yaml};
+use crate::model::Lookups;
 use crate::report::Site;
 
 pub struct Cluster<'a> {

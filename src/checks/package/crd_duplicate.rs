@@ -19,13 +19,19 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
         let located = |finding: Finding, copy: &Crd<'_>| {
             finding.detail("from", &copy.origin.file).at(release.locate(copy, &["metadata", "name"]))
         };
-        Some(copies.iter().fold(judge(*first, copies), located))
+        Some(copies.iter().fold(judge(release, *first, copies), located))
     };
     by_name.values().filter_map(duplicate).collect()
 }
 
-fn judge(first: Crd<'_>, copies: &[Crd<'_>]) -> Finding {
+fn judge(release: &Release<'_>, first: Crd<'_>, copies: &[Crd<'_>]) -> Finding {
     const TURN_OFF: &str = "turn off the subchart or value that brings the others";
+    if !release.installer.runs_helm() {
+        let program = release.installer.program;
+        let message = format!("the chart has this CRD more than once, and {program} applies only the last");
+        return Finding::warning(ID, first.id(), message)
+            .edit_or(format!("remove all but one copy, or {TURN_OFF}"), TURN_OFF);
+    }
     let in_folder = copies.iter().filter(|copy| copy.origin.place == Place::CrdsFolder).count();
     if in_folder == 0 {
         return Finding::error(ID, first.id(), format!("the release has this CRD {} times", copies.len()))

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::checks::{Installer, Release};
+use crate::checks::{Release, has_crd_upgrade_hook};
+use crate::crd::Crd;
 use crate::crd::keeper::{self, Keepers};
-use crate::crd::{self, Crd};
-use crate::deployment::{CrdUpgrade, Deployment};
-use crate::kube::rbac::{Rbac, Request};
+use crate::deployment::CrdUpgrade;
 use crate::kube::value::nested;
-use crate::kube::{Lookup, Object, Place, yaml};
+use crate::kube::{Object, Place, yaml};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text;
 
@@ -38,14 +37,10 @@ pub fn advises_create_replace(release: &Release<'_>) -> bool {
 }
 
 fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
-    let (overwrites, takes_ownership) = match release.installer {
-        Installer::Flux { deployment, .. } => {
-            (deployment.crd_upgrade == CrdUpgrade::Overwrites, deployment.takes_ownership_at_upgrade)
-        }
-        Installer::Unknown => (false, false),
-        // Each sync applies crds/ like any template.
-        Installer::ArgoCd { .. } => (true, true),
-    };
+    let installer = release.installer;
+    if !installer.runs_helm() {
+        return BTreeMap::new();
+    }
     let has_hook = has_crd_upgrade_hook(release.objects);
     let templated: BTreeSet<&str> =
         release.crds().filter(|crd| crd.origin.place == Place::Template).map(Crd::name).collect();
@@ -54,8 +49,8 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
     for crd in release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder && !templated.contains(crd.name())) {
         let Some(cause) = cause(release, keepers.as_ref(), crd) else { continue };
         let is_solved = match cause {
-            Cause::NoKeeper | Cause::Shared => overwrites || has_hook,
-            Cause::NotOwned(_) | Cause::Replaced(_) => takes_ownership,
+            Cause::NoKeeper | Cause::Shared => installer.crds_folder == CrdUpgrade::Overwrites || has_hook,
+            Cause::NotOwned(_) | Cause::Replaced(_) => installer.takes_ownership,
         };
         if !is_solved {
             found.entry(cause).or_default().push(crd);
@@ -87,25 +82,23 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
     let mut seen = BTreeSet::new();
     let names: Vec<&str> = crds.iter().map(|crd| crd.name()).filter(|name| seen.insert(*name)).collect();
     let what = format!("{} in crds/", text::count(names.len(), "CRD"));
-    let (severity, message, help) = match release.installer {
-        Installer::Unknown | Installer::ArgoCd { .. } => under_helm(release, cause, &what),
-        Installer::Flux { deployment: flux, crd_setting, .. } => under_flux(release, flux, crd_setting, cause, &what),
-    };
+    let (severity, message, help) =
+        if release.installer.is_flux() { under_flux(release, cause, &what) } else { under_helm(release, cause, &what) };
     let mut finding = Finding::new(severity, ID, first.id(), message).detail("CRDs", text::some_of(names, 4));
-    match (release.installer, cause) {
-        (_, Cause::NotOwned((name, namespace)) | Cause::Replaced((name, namespace))) if !name.is_empty() => {
+    match cause {
+        Cause::NotOwned((name, namespace)) | Cause::Replaced((name, namespace)) if !name.is_empty() => {
             let owner = format!("release {name} in {namespace}, not {} in {}", release.name, release.namespace);
             finding = finding.detail("owner", owner);
         }
-        (Installer::Flux { deployment, .. }, Cause::NoKeeper) if deployment.crd_upgrade == CrdUpgrade::AsInstalled => {
+        Cause::NoKeeper if release.installer.crds_folder == CrdUpgrade::AsInstalled => {
             let unless = "the release was installed with server-side apply, the default from Flux 2.8";
             finding = finding.detail("unless", unless);
         }
         _ => {}
     }
     finding = finding.help(help).at(release.locate(first, &["metadata", "name"]));
-    if let Installer::Flux { deployment, .. } = release.installer {
-        finding = finding.at(deployment.location());
+    if let Some(declared) = release.installer.declared {
+        finding = finding.at(declared.deployment.location());
     }
     Some(finding)
 }
@@ -136,18 +129,12 @@ fn under_helm(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity,
     }
 }
 
-fn under_flux(
-    release: &Release<'_>,
-    flux: &Deployment<'_>,
-    setting: Option<&[String]>,
-    cause: Cause<'_>,
-    what: &str,
-) -> (Severity, String, String) {
+fn under_flux(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity, String, String) {
     let replace = || match other_in_crds_folder(release) {
         Some(other) => {
             format!("{BY_HAND}. Flux cannot safely replace crds/ while it holds {}", other.id())
         }
-        None => create_replace(flux, setting),
+        None => create_replace(release),
     };
     match cause {
         Cause::NoKeeper => (Severity::Warning, format!("Flux will never upgrade {what}"), replace()),
@@ -155,14 +142,21 @@ fn under_flux(
         Cause::NotOwned(_) | Cause::Replaced(_) => (
             Severity::Error,
             format!("a Flux upgrade will fail over the ownership of {what}"),
-            format!("remove `spec.upgrade.disableTakeOwnership` from the HelmRelease {}", flux.key()),
+            format!("remove `spec.upgrade.disableTakeOwnership` from {}", helm_release(release)),
         ),
     }
 }
 
-fn create_replace(flux: &Deployment<'_>, setting: Option<&[String]>) -> String {
-    let Some(setting) = setting else {
-        return format!("set `spec.upgrade.crds: CreateReplace` in the HelmRelease {}", flux.key());
+fn helm_release(release: &Release<'_>) -> String {
+    match release.installer.declared {
+        Some(declared) => format!("the HelmRelease {}", declared.deployment.key()),
+        None => "the HelmRelease".to_owned(),
+    }
+}
+
+fn create_replace(release: &Release<'_>) -> String {
+    let Some(setting) = release.installer.declared.and_then(|declared| declared.crd_setting) else {
+        return format!("set `spec.upgrade.crds: CreateReplace` in {}", helm_release(release));
     };
     let keys: Vec<&str> = setting.iter().map(String::as_str).collect();
     let escaped: Vec<String> = keys.iter().map(|key| key.replace('.', r"\.")).collect();
@@ -173,17 +167,4 @@ fn create_replace(flux: &Deployment<'_>, setting: Option<&[String]>) -> String {
 /// Flux's `CreateReplace` is made for CRDs alone, and only recent versions pass over anything else.
 fn other_in_crds_folder<'a>(release: &Release<'a>) -> Option<&'a Object> {
     release.objects.iter().find(|object| object.origin.place == Place::CrdsFolder && Crd::new(object).is_none())
-}
-
-/// Whether a pod runs at each upgrade with the right to change CRDs, which is how charts upgrade their own `crds/`.
-pub fn has_crd_upgrade_hook(objects: &[Object]) -> bool {
-    let runs_at_upgrade = |object: &&Object| object.hooks().any(|hook| matches!(hook, "pre-upgrade" | "post-upgrade"));
-    let change = Request::to(&["patch", "update"], crd::GROUP, "customresourcedefinitions");
-    let mut pods = objects.iter().filter(runs_at_upgrade).filter(|hook| hook.pod_template().is_some());
-    pods.any(|pod| {
-        // A pod that names no namespace is in the release's, which the subjects of its bindings spell out.
-        let subjects = objects.iter().flat_map(|object| object.at(&["subjects"]).items());
-        let namespaces: BTreeSet<&str> = subjects.map(|subject| subject["namespace"].text()).collect();
-        namespaces.into_iter().any(|namespace| Rbac::new(objects, namespace).of_workload(pod).allows(change))
-    })
 }

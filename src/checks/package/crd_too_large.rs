@@ -20,6 +20,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 fn judge(crd: Crd<'_>, release: &Release<'_>) -> Option<Finding> {
     let size = crd.json_size();
+    let is_client_side = release.installer.is_client_side;
     let sized = |finding: Finding, limit| {
         finding.detail("size", format!("{} as JSON", kilobytes(size))).detail("limit", kilobytes(limit))
     };
@@ -27,7 +28,12 @@ fn judge(crd: Crd<'_>, release: &Release<'_>) -> Option<Finding> {
         let finding = Finding::error(ID, crd.id(), "this CRD is larger than etcd stores by default")
             .edit("drop versions that are no longer served, or generate the CRD without descriptions");
         Some(sized(finding, ETCD_BYTES))
-    } else if size > CLIENT_SIDE_APPLY_BYTES && !release.is_installed_by_helm() && !avoids_client_side_apply(crd) {
+    } else if size > CLIENT_SIDE_APPLY_BYTES && is_client_side != Some(false) && !avoids_client_side_apply(crd) {
+        if is_client_side == Some(true) {
+            let message = "this CRD is too large for client-side apply, which this Application uses";
+            let help = "add `ServerSideApply=true` to the Application's `syncPolicy.syncOptions`";
+            return Some(sized(Finding::error(ID, crd.id(), message).help(help), CLIENT_SIDE_APPLY_BYTES));
+        }
         let fault = "too large for client-side apply, which kubectl and Argo CD use by default";
         let outside = "set `ServerSideApply=true` on the Application, or pass --server-side to kubectl; \
             if only Flux or Helm installs it, say so with `deployedBy`";

@@ -30,6 +30,9 @@ enum Remedy {
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     // Rendered YAML may never pass through Helm.
     let Some(chart) = release.chart else { return Vec::new() };
+    if !release.installer.runs_helm() {
+        return Vec::new();
+    }
     let keepers = Keepers::of(chart, release.values);
     let mut by_remedy: BTreeMap<Remedy, Vec<Crd<'_>>> = BTreeMap::new();
     for crd in release.crds().filter(|crd| !crd.is_kept() && !crd.is_hook()) {

@@ -1,6 +1,6 @@
 //! `values-ignored`: values turn off a CRD that a package's `crds/` installs whatever they say.
 
-use crate::checks::{DeployedBy, Installer, Release};
+use crate::checks::Release;
 use crate::crd::{Crd, keeper};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::{count, some_of};
@@ -8,9 +8,7 @@ use crate::text::{count, some_of};
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let crds: Vec<Crd<'_>> = release.crds().filter(|crd| keeper::is_turned_off(*crd)).collect();
     let Some(first) = crds.first() else { return Vec::new() };
-    let is_argo_cd =
-        matches!(release.installer, Installer::ArgoCd { .. }) || release.deployed_by == Some(DeployedBy::Argocd);
-    let (severity, effect, help) = if is_argo_cd {
+    let (severity, effect, help) = if !release.installer.runs_helm() {
         (
             Severity::Error,
             "the keeper stops the render, since Argo CD would apply them",

@@ -6,14 +6,15 @@ mod crd_race;
 mod crd_too_large;
 mod crd_unprotected;
 mod crds_turned_off;
+pub mod hook_holds_data;
 mod release_secret;
 mod release_too_large;
 mod value_readers;
 mod values_ignored;
 
-pub use crd_no_upgrade_path::has_crd_upgrade_hook;
 pub use release_secret::{RELEASE_LIMIT, release_size};
-pub use values_ignored::{ValueProof, ignored_values};
+pub use value_readers::may_read;
+pub use values_ignored::ignored_values;
 
 pub(super) const CHECKS: &[super::Check] = &[
     crd_race::check,
@@ -22,6 +23,7 @@ pub(super) const CHECKS: &[super::Check] = &[
     crd_no_upgrade_path::check,
     crd_unprotected::check,
     crds_turned_off::check,
+    hook_holds_data::check,
     release_too_large::check,
     values_ignored::check,
 ];

@@ -12,6 +12,9 @@ const WARN_FROM: usize = RELEASE_LIMIT / 5 * 4;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let Some(chart) = release.chart else { return Vec::new() };
+    if !release.installer.runs_helm() {
+        return Vec::new();
+    }
     let record = Record::new(chart, release.values, release.objects);
     if record.is_well_under(WARN_FROM) {
         return Vec::new();

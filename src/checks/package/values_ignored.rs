@@ -11,6 +11,7 @@ use crate::chart::{Chart, Subchart};
 use crate::checks::{Installer, Release};
 use crate::crd::keeper::{self, Keepers};
 use crate::kube::{Lookup, ObjectRef, yaml};
+use crate::model::{Declared, ValueProof};
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::text;
 
@@ -25,9 +26,6 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let (Some(chart), proof) = (release.chart, release.value_proof) else { return Vec::new() };
     [ignored_values(chart, release.values, release.installer, proof), in_wrapper(chart, proof)].concat()
 }
-
-/// Of the values at some paths, gives those that a render shows to be read.
-pub type ValueProof<'a> = &'a (dyn Fn(&[ValuePath]) -> Vec<ValuePath> + Sync);
 
 /// A template can read a key that its text never names, so the text alone condemns no value.
 fn unproven<'v>(mut ignored: Vec<Ignored<'v>>, proof: ValueProof<'_>) -> Vec<Ignored<'v>> {
@@ -58,7 +56,7 @@ pub fn ignored_values(
     }
     let ignored = unproven(ignored, proof);
     let trace = |finding: Finding, paths: &[Vec<&str>]| {
-        let (Installer::Flux { deployment, layers, .. } | Installer::ArgoCd { deployment, layers }) = installer else {
+        let Some(Declared { deployment, layers, .. }) = installer.declared else {
             return finding;
         };
         let sources = layers.iter().filter(|layer| paths.iter().any(|path| layer.values.lookup(path).is_some()));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::checks::{Installer, Release};
+use crate::checks::Release;
 use crate::crd::Crd;
 use crate::kube::{Object, is_builtin};
 use crate::report::{CheckId, Finding};
@@ -10,7 +10,7 @@ use crate::text;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     // Under an umbrella, `package-order` reports a kind that nothing defines.
-    if !matches!(release.installer, Installer::Unknown) {
+    if release.installer.declared.is_some() {
         return Vec::new();
     }
     let unchecked = without_crd(release.objects, release.existing);

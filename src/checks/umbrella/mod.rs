@@ -1,6 +1,5 @@
 //! Whether the packages of an umbrella fit together, be they Flux HelmReleases, Argo CD Applications or subcharts.
 
-pub mod argo_cd;
 mod crd_duplicate;
 mod inventory;
 mod own_order;

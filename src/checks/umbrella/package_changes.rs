@@ -1,33 +1,39 @@
 //! `package-added`, `package-removed` and `package-renamed`: what a controller does when a package comes, goes or moves.
 
 use super::Package;
-use crate::crd::{self, Crd};
+use crate::checks::{Installer, Release};
+use crate::crd::Crd;
 use crate::deployment::{Controller, Deployment};
-use crate::kube::{Lookup, Object, ObjectRef, Place};
+use crate::kube::{Object, ObjectRef};
+use crate::model::{Before, Fate, Pruning, plan};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
 /// A release as it is deployed before the change.
-pub struct Before<'a> {
+pub struct Installed<'a> {
     pub deployment: &'a Deployment<'a>,
     pub chart_name: Option<&'a str>,
-    /// What holds data, and goes with an uninstall.
-    pub at_stake: Vec<ObjectRef>,
+    pub objects: &'a [Object],
 }
 
-/// The CRDs, claims and namespaces among a release's objects that an uninstall deletes.
-pub fn at_stake<'a>(controller: Controller, objects: impl IntoIterator<Item = &'a Object>) -> Vec<ObjectRef> {
-    let is_deleted = |object: &&Object| {
-        let holds_data = match Crd::new(object) {
-            Some(_) => controller == Controller::Flux,
-            None => object.is("", "PersistentVolumeClaim") || object.is("", "Namespace"),
-        };
-        holds_data
-            && object.origin.place != Place::CrdsFolder
-            && !object.is_hook()
-            && object.annotation(crd::RESOURCE_POLICY) != Some("keep")
-    };
-    objects.into_iter().filter(is_deleted).map(Object::id).collect()
+impl Installed<'_> {
+    /// What removes the release once its HelmRelease or Application is deleted.
+    pub fn uninstaller(&self) -> Installer<'static> {
+        Installer::of_package(self.deployment).removed_with(self.deployment.object)
+    }
+
+    /// The CRDs, claims and namespaces that go with the release.
+    fn losses(&self, remover: Installer<'_>) -> Vec<ObjectRef> {
+        let Deployment { release_name, namespace, .. } = self.deployment;
+        let old = Release::new(release_name, namespace, self.objects, &[]);
+        let nothing = Release::new(release_name, namespace, &[], &[]);
+        let steps = plan(&nothing, Before::Release(&old), remover);
+        let deleted =
+            steps.iter().filter(|step| matches!(step.fate, Fate::Delete)).filter_map(|step| step.old_object());
+        let holds_data =
+            |it: &&Object| Crd::new(it).is_some() || it.is("", "PersistentVolumeClaim") || it.is("", "Namespace");
+        deleted.filter(holds_data).map(Object::id).collect()
+    }
 }
 
 pub fn added(package: &Package<'_>) -> Finding {
@@ -38,45 +44,28 @@ pub fn added(package: &Package<'_>) -> Finding {
     )
 }
 
-/// `applier` is the Kustomization or the Application that applied its object, if one did.
-pub fn removed(name: &str, before: &Before<'_>, applier: Option<&Object>) -> Finding {
+/// `remover` is what acts on the release's objects now that the package is gone.
+pub fn removed(name: &str, before: &Installed<'_>, remover: Installer<'_>) -> Finding {
     const ID: CheckId = CheckId::PackageRemoved;
     let Deployment { object, controller, release_name, namespace, .. } = before.deployment;
-    let finding = match why_it_stays(before.deployment, applier) {
-        Some(why) => Finding::note(ID, object.id(), "this package is gone, and what it installed stays in the cluster")
+    let finding = if let Pruning::Never(why) = remover.pruning {
+        Finding::note(ID, object.id(), "this package is gone, and what it installed stays in the cluster")
             .detail("because", why)
-            .help("remove it by hand once nothing needs it"),
-        None => {
-            let severity = if before.at_stake.is_empty() { Severity::Warning } else { Severity::Error };
-            let message =
-                format!("this package is gone, so {controller} uninstalls the release {release_name} in {namespace}");
-            let help = "if that is meant, back its data up first; otherwise enable the package again";
-            with_losses(Finding::new(severity, ID, object.id(), message), before).help(help)
-        }
+            .help("remove it by hand once nothing needs it")
+    } else {
+        let losses = before.losses(remover);
+        let is_certain = !losses.is_empty() && remover.pruning == Pruning::Always;
+        let severity = if is_certain { Severity::Error } else { Severity::Warning };
+        let message =
+            format!("this package is gone, so {controller} uninstalls the release {release_name} in {namespace}");
+        let help = "if that is meant, back its data up first; otherwise enable the package again";
+        with_losses(Finding::new(severity, ID, object.id(), message), &losses).help(help)
     };
     Finding { package: Some(name.to_owned()), ..finding }
 }
 
-fn why_it_stays(
-    Deployment { object, controller, .. }: &Deployment<'_>,
-    applier: Option<&Object>,
-) -> Option<&'static str> {
-    let finalizers = object.at(&["metadata", "finalizers"]);
-    if *controller != Controller::Flux
-        && !finalizers.texts().any(|it| it.starts_with("resources-finalizer.argocd.argoproj.io"))
-    {
-        Some("the Application has no `resources-finalizer.argocd.argoproj.io`")
-    } else if applier.is_some_and(|it| it.kind() == "Kustomization" && it.spec()["prune"] != true) {
-        Some("its Kustomization does not prune")
-    } else if object.annotation("kustomize.toolkit.fluxcd.io/prune") == Some("disabled") {
-        Some("it is annotated not to be pruned")
-    } else {
-        None
-    }
-}
-
 /// None if it stays the same release.
-pub fn renamed(package: &Package<'_>, before: &Before<'_>, chart_name: Option<&str>) -> Option<Finding> {
+pub fn renamed(package: &Package<'_>, before: &Installed<'_>, chart_name: Option<&str>) -> Option<Finding> {
     let (old, new) = (before.deployment, package.deployment);
     let is_flux = old.controller == Controller::Flux;
     let cluster = |it: &Deployment<'_>| it.remote_cluster.map_or("the controller's own", |key| key.name).to_owned();
@@ -99,7 +88,7 @@ pub fn renamed(package: &Package<'_>, before: &Before<'_>, chart_name: Option<&s
     let finding = if is_flux {
         with_losses(
             Finding::error(check, id, format!("Flux uninstalls the release, since this changes: {what}")),
-            before,
+            &before.losses(before.uninstaller()),
         )
         .help("keep the old names and namespaces; or back the release's data up, and plan for it to be down")
     } else {
@@ -115,9 +104,9 @@ pub fn renamed(package: &Package<'_>, before: &Before<'_>, chart_name: Option<&s
     (!changes.is_empty()).then(|| package.owns(finding))
 }
 
-fn with_losses(finding: Finding, before: &Before<'_>) -> Finding {
-    match before.at_stake.is_empty() {
-        true => finding,
-        false => finding.detail("deletes", format!("{}, with all that they hold", some_of(&before.at_stake, 6))),
+fn with_losses(finding: Finding, losses: &[ObjectRef]) -> Finding {
+    if losses.is_empty() {
+        return finding;
     }
+    finding.detail("deletes", format!("{}, with all that they hold", some_of(losses, 6)))
 }

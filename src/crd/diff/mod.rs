@@ -9,7 +9,6 @@ mod constraints;
 mod definition;
 mod findings;
 mod keywords;
-mod placement;
 mod rules;
 mod schema;
 #[cfg(test)]
@@ -23,14 +22,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
+pub use change::{Change, Hits};
 pub use findings::{HITS, SPARES, abridge, fields};
 pub use summary::summarise;
 
 use super::Crd;
 use crate::kube::Object;
-use crate::report::{Finding, Severity};
+use crate::report::{CheckId, Finding, Severity};
 use affected::Resource;
-use change::Change;
 
 /// What else is known of the two releases, and of the clusters.
 #[derive(Default)]
@@ -41,8 +40,8 @@ pub struct Evidence<'a> {
     pub resources: Vec<&'a Object>,
     /// Whether they stand for all that a cluster holds.
     pub are_all_resources: bool,
-    /// The CRDs that the new release leaves to a hook Job, and the old one did not.
-    pub moved_to_job: BTreeSet<&'a str>,
+    /// By a CRD's name, what its installer does as it comes, goes or moves.
+    pub moves: BTreeMap<&'a str, Change<'static>>,
 }
 
 pub fn compare(old: &[Crd], new: &[Crd], storage_history: &BTreeMap<String, BTreeSet<String>>) -> Vec<Finding> {
@@ -60,7 +59,10 @@ pub fn compare_with<'a>(old: &[Crd<'a>], new: &[Crd<'a>], evidence: &Evidence<'a
             let resources: Vec<Resource> = given.map(|object| Resource::new(object, old, new)).collect();
             findings::group(new.unwrap_or(old), changes, &resources, evidence.are_all_resources)
         }
-        (None, Some(new)) => findings::group(new, vec![placement::added(new)], &[], false),
+        (None, Some(new)) => {
+            let change = evidence.moves.get(name).cloned().unwrap_or_else(|| added(new));
+            findings::group(new, vec![change], &[], false)
+        }
         (None, None) => Vec::new(),
     };
     let mut findings: Vec<Finding> = names.into_par_iter().flat_map_iter(compare_one).collect();
@@ -69,8 +71,8 @@ pub fn compare_with<'a>(old: &[Crd<'a>], new: &[Crd<'a>], evidence: &Evidence<'a
 }
 
 fn changes<'a>(old: Crd<'a>, new: Option<Crd<'a>>, evidence: &Evidence<'_>) -> Vec<Change<'a>> {
-    let to_job = evidence.moved_to_job.contains(old.name()).then(|| placement::moved_to_job(old, new.is_some()));
-    let Some(new) = new else { return vec![to_job.unwrap_or_else(|| placement::removed(old))] };
+    let moved = evidence.moves.get(old.name()).cloned();
+    let Some(new) = new else { return vec![moved.unwrap_or_else(|| removed(old))] };
     let history = evidence.storage_history.and_then(|history| history.get(old.name())).into_iter().flatten();
     let stored: BTreeSet<&str> = history.map(String::as_str).chain(old.storage_version()).collect();
     let mut changes = definition::compare(old, new, &stored);
@@ -80,8 +82,17 @@ fn changes<'a>(old: Crd<'a>, new: Option<Crd<'a>>, evidence: &Evidence<'_>) -> V
         (Some(version), Some(_)) => stored.contains(version) || (served_by(old, version) && served_by(new, version)),
         _ => true,
     });
-    changes.extend(to_job.or_else(|| placement::compare(old, new)));
+    changes.extend(moved);
     changes
+}
+
+pub fn added(crd: Crd) -> Change<'static> {
+    Change::safe(CheckId::CrdAdded, format!("the CRD is new, for the kind {}", crd.resource_kind()))
+}
+
+pub fn removed(crd: Crd) -> Change<'static> {
+    let what = format!("the CRD is removed, and the kind {} with it", crd.resource_kind());
+    Change::breaking(CheckId::CrdRemoved, what, "move its objects to whatever replaces them").hits(Hits::Every)
 }
 
 fn by_name<'a>(crds: &[Crd<'a>]) -> BTreeMap<&'a str, Crd<'a>> {

@@ -176,17 +176,6 @@ fn reads_a_v1beta1_crd() {
 }
 
 #[test]
-fn a_move_is_breaking_where_helm_would_delete_or_refuse() {
-    let kept = json!({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}});
-    let (templated, in_folder) = (crd(Place::Template, &json!({})), crd(Place::CrdsFolder, &json!({})));
-    assert_eq!(verdicts(&findings(&templated, &in_folder, &[])), "error crd-moved");
-    assert_eq!(verdicts(&findings(&in_folder, &templated, &[])), "error crd-moved");
-    assert_eq!(verdicts(&findings(&crd(Place::Template, &kept), &in_folder, &[])), "warning crd-moved");
-    assert_eq!(verdicts(&findings(&crd(Place::Template, &kept), &templated, &[])), "warning crd-unprotected");
-    assert_eq!(verdicts(&findings(&templated, &with_spec(""), &[])), "");
-}
-
-#[test]
 fn one_change_at_many_paths_is_one_finding() {
     let fields = |keywords: &str| {
         let fields: Vec<String> = (10..30).map(|number| format!("f{number}: {{{keywords}}}")).collect();

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::commands::Commands;
 use crate::chart::Chart;
+use crate::checks::Installer;
 use crate::cluster::{Cluster, ClusterFlags};
 use crate::context::Context;
 use crate::crd::{self, Crd};
@@ -26,8 +27,7 @@ pub struct Subject {
     pub values: Value,
     pub objects: Vec<Object>,
     pub commands: Commands,
-    /// Whether a controller applies every CRD over the live one, wherever the chart has it.
-    pub overwrites_crds: bool,
+    pub installer: Installer<'static>,
 }
 
 impl Subject {
@@ -69,7 +69,17 @@ impl Subject {
         let commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
         let Target { chart, options, .. } = target;
         let (name, namespace) = (options.name.clone(), options.namespace.clone());
-        Ok(Self { cluster, name, namespace, chart, options, values, objects, commands, overwrites_crds: false })
+        Ok(Self {
+            cluster,
+            name,
+            namespace,
+            chart,
+            options,
+            values,
+            objects,
+            commands,
+            installer: Installer::named(None),
+        })
     }
 
     /// The release's name and namespace, as [`Crd::owner`] gives them.

@@ -10,8 +10,10 @@ use super::Subject;
 use crate::cluster::{History, Query, Resource, refusal};
 use crate::context::Context;
 use crate::crd::keeper::{self, Keeper, Keepers};
-use crate::crd::{self, Crd, Route, served_spec};
+use crate::crd::{Crd, Route, served_spec};
+use crate::deployment::CrdUpgrade;
 use crate::kube::{Lookup, Object, Place};
+use crate::model::keeper::{Unowned, renders};
 use crate::text;
 
 /// A release's name and namespace.
@@ -157,30 +159,22 @@ impl<'a> Survey<'a> {
     pub fn will_render(&self, shipped: &Shipped<'_>) -> bool {
         let Some(keeper) = self.keepers.find(shipped.crd) else { return shipped.route == Route::Template };
         let Some(live) = shipped.live().filter(|_| shipped.claim != Claim::ThisRelease) else { return true };
-        let is_template = keeper.is_upstreams_template(shipped.crd);
-        let is_from_file = live.annotation(crd::DIGEST).is_some() && live.annotation(crd::CHART_STAMP).is_none();
-        if !is_template && !is_from_file && live.named_release().is_some() {
-            return false;
-        }
-        let was_rendered = !self.is_move() && self.last(live.name()).is_some();
-        was_rendered || self.must_change(keeper, shipped, live) || (is_template && self.is_move() && !live.is_kept())
-    }
-
-    /// Whether the keeper would change a live CRD that the release does not own.
-    fn must_change(&self, keeper: &Keeper<'_>, shipped: &Shipped<'_>, live: Crd<'_>) -> bool {
         let recorded: Value = serde_json::from_str(self.record["digests"].text()).unwrap_or_default();
-        let ours = [keeper.data.copies.get(live.name()).map(String::as_str), recorded[live.name()].as_str()];
-        let written = live.annotation(crd::DIGEST);
-        let is_our_older_copy =
-            written.is_some() && ours.contains(&written) && written != shipped.crd.annotation(crd::DIGEST);
-        is_our_older_copy || !keeper::has_all_of(live, shipped.crd)
+        let unowned = Unowned {
+            live,
+            is_move: self.is_move(),
+            was_rendered: !self.is_move() && self.last(live.name()).is_some(),
+            recorded_digest: recorded[live.name()].as_str(),
+        };
+        renders(keeper, shipped.crd, &unowned)
     }
 
     /// Whether Helm will put the package's definition in place of the live one. A Helm 4 install does so from `crds/`.
     pub fn helm_replaces(&self, shipped: &Shipped<'_>) -> bool {
         let is_in_folder = shipped.crd.origin.place == Place::CrdsFolder;
-        shipped.differs
-            && ((!self.is_upgrade && is_in_folder) || self.subject.overwrites_crds || self.will_render(shipped))
+        let may_overwrite =
+            matches!(self.subject.installer.crds_folder, CrdUpgrade::Overwrites | CrdUpgrade::AsInstalled);
+        shipped.differs && ((!self.is_upgrade && is_in_folder) || may_overwrite || self.will_render(shipped))
     }
 
     /// Whether a keeper would stop before a loss, and `crdpack.allowDataLoss` tells it not to.

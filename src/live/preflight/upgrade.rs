@@ -13,8 +13,9 @@ use crate::context::Context;
 use crate::crd::Crd;
 use crate::kube::served_apis::{minor_of, why_unserved};
 use crate::kube::{Object, ObjectRef};
-use crate::release::compare::{self, Live, Options};
-use crate::release::upgraded;
+use crate::model::Live;
+use crate::release::compare::{self, Options};
+use crate::release::renders::tells_upgrades_apart;
 use crate::render::{self, Helm, Rendered};
 use crate::report::{CheckId, Finding};
 use crate::text::{count, some_of};
@@ -38,6 +39,7 @@ pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Res
     }
     let release = |objects, chart| Release {
         chart,
+        installer: subject.installer,
         values: &subject.values,
         kube_version: &kube_version,
         api_versions: &subject.options.api_versions,
@@ -71,7 +73,7 @@ fn render_as_upgrade(
 ) -> Result<Option<Vec<Object>>> {
     let (chart, mut options) = (&survey.subject.chart, survey.subject.options.clone());
     let asks_cluster = chart.any_template(|text| text.contains(".Capabilities"));
-    if !(survey.reused_values().is_some() || asks_cluster || upgraded::tells_upgrades_apart(chart)) {
+    if !(survey.reused_values().is_some() || asks_cluster || tells_upgrades_apart(chart)) {
         return Ok(None);
     }
     if let Some(last_values) = survey.reused_values() {
@@ -90,7 +92,8 @@ fn render_as_upgrade(
     }
     let helm = Helm::locate(context)?;
     // Helm's message could quote the release's values.
-    let rendered = upgraded::or_installed(&helm, chart, |staged| staged.render(&options)).ok();
+    let render = |is_upgrade| helm.stage(chart)?.for_upgrade(is_upgrade).render(&options);
+    let rendered = render(tells_upgrades_apart(chart)).or_else(|_| render(false)).ok();
     if rendered.is_none() {
         context
             .warn("the chart does not render with the live release's values and APIs, so it is compared without them");

@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result};
 
 use super::{Moved, Previous};
 use crate::chart::{Chart, values};
+use crate::checks::Installer;
 use crate::context::{Context, Verbosity};
 use crate::kube::{Lookup, ObjectRef};
 use crate::package::Kptfile;
@@ -15,7 +16,7 @@ use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::profiles::{self, Plan};
 use crate::package::verify::{Verified, VerifyOptions, verify};
 use crate::release::compare::{self, Options, StorageHistory};
-use crate::release::upgraded;
+use crate::release::renders::Renders;
 use crate::render::Helm;
 use crate::report::{Area, CheckId, DEFAULT_PROFILE, Finding, Report, Severity};
 use crate::threads::{both, on_each_core};
@@ -39,7 +40,11 @@ pub fn examine(
     );
     let (mut checks, renders) = after?.map_or((None, Vec::new()), |it| (Some(it.report), it.renders));
 
-    let (helm, mut pairs, mut earlier) = (Helm::locate(context)?, Vec::new(), Vec::new());
+    let helm = Helm::locate(context)?;
+    let settings = Settings::of(context, new.package.as_ref())?;
+    let installer = Installer::named(settings.deployed_by);
+    let mut pairs = Vec::new();
+    let mut earlier = Vec::new();
     for (plan, before) in plans.iter().zip(before) {
         let before = match before {
             Err(error) if plan.name != DEFAULT_PROFILE => {
@@ -48,18 +53,21 @@ pub fn examine(
             }
             before => before.context("cannot render the package as it is now, to compare with it")?,
         };
+        let render = |chart: &Chart, is_upgrade: bool| {
+            helm.stage(chart)?.for_upgrade(is_upgrade && installer.runs_helm()).render(&plan.options)
+        };
         let after = match renders.iter().find(|render| render.profile == plan.name) {
-            Some(render) if !upgraded::tells_upgrades_apart(&new.chart) => render.objects.clone(),
-            _ => upgraded::or_installed(&helm, &new.chart, |staged| staged.render(&plan.options))?,
+            Some(render) => render.objects.clone(),
+            None => render(&new.chart, false)?,
         };
         earlier.extend(before.report.findings);
-        let objects = before.renders.into_iter().flat_map(|render| render.objects).collect();
-        pairs.push(Pair {
-            profile: plan.name.clone(),
-            existing: plan.existing.clone(),
-            old: Side { chart: Some(&old.chart), options: plan.options.clone(), objects },
-            new: Side { chart: Some(&new.chart), options: plan.options.clone(), objects: after },
+        let before = before.renders.into_iter().flat_map(|render| render.objects).collect();
+        let [old, new] = [(&old.chart, before), (&new.chart, after)].map(|(chart, installed)| Side {
+            chart: Some(chart),
+            options: plan.options.clone(),
+            renders: Renders::of(chart, installed, |is_upgrade| render(chart, is_upgrade)),
         });
+        pairs.push(Pair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new });
     }
 
     let mut history = StorageHistory::new();
@@ -70,7 +78,7 @@ pub fn examine(
     let not_compared =
         [CheckId::MergeConflict, CheckId::ImageMissing, CheckId::VersionUnraised, CheckId::ChangelogMissing];
     let ran = |check: CheckId| has_every_profile && check.area() == Area::Changes && !not_compared.contains(&check);
-    Settings::of(context, new.package.as_ref())?.allowed.apply(context, &mut changes, ran);
+    settings.allowed.apply(context, &mut changes, ran);
 
     // An unserved API is a change only if it is new, and then it is not reported twice.
     changes.findings.retain(|it| it.check != CheckId::ApiRemoved || earlier.iter().all(|old| key(old) != key(it)));

@@ -82,7 +82,8 @@ impl Draft<'_> {
                 crate::kube::value::set_at(&mut unknown, &path, off.clone());
             }
         }
-        for Finding { message, help, .. } in ignored_values(upstream, &unknown, Installer::Unknown, &|_| Vec::new()) {
+        for Finding { message, help, .. } in ignored_values(upstream, &unknown, Installer::named(None), &|_| Vec::new())
+        {
             let warning =
                 format!("in `crds.disable`, {message}. Correct it in kptfile and in chart/values.yaml: {help}");
             self.remarks.warnings.push(warning);

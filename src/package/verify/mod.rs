@@ -9,14 +9,14 @@ use anyhow::Result;
 use super::drift;
 use super::settings::Settings;
 use super::target::Target;
-use crate::checks::{self, Release};
+use crate::checks::{self, Installer, Release};
 use crate::context::Context;
 use crate::error::help_of;
 use crate::kube::{Object, ObjectRef};
 use crate::release::manifests::read_objects;
-use crate::release::{check_release, merge_profiles, paths, value_proof};
+use crate::release::{check_render, merge_profiles, paths};
 use crate::render::{Helm, Rendered, Staged};
-use crate::report::{Area, CheckId, Finding, Location, Report};
+use crate::report::{Area, CheckId, DEFAULT_PROFILE, Finding, Location, Report};
 use crate::threads::{both, cores, on_each_core};
 use profiles::Plan;
 
@@ -28,18 +28,7 @@ pub struct VerifyOptions {
     pub existing: Vec<PathBuf>,
     /// For a caller that has just compared the chart with its upstream.
     pub skip_drift: bool,
-    /// Without it, the profiles that are umbrellas are left out.
-    pub in_umbrella: Option<InUmbrella>,
 }
-
-/// Renders and checks a chart as an umbrella deploys it, which is the work of a higher layer.
-pub type InUmbrella = fn(
-    &Context,
-    &Target,
-    &super::UmbrellaProfile,
-    &crate::render::RenderOptions,
-    &[Object],
-) -> Result<(Report, Vec<Object>)>;
 
 /// A report, and the renders that it is about.
 pub struct Verified {
@@ -52,21 +41,29 @@ pub struct Render {
     pub objects: Vec<Object>,
 }
 
+/// Leaves out the profiles that are umbrellas, which `umbrella::member::verify` adds.
 pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Verified> {
+    verify_plans(context, target, options, plans(context, target, options)?, Vec::new())
+}
+
+pub fn plans(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Vec<Plan>> {
+    profiles::plan(target, &options.profiles, &read_objects(context, &options.existing)?)
+}
+
+/// `in_umbrellas` has the results of the plans that are umbrellas, or none of them.
+pub fn verify_plans(
+    context: &Context,
+    target: &Target,
+    options: &VerifyOptions,
+    mut plans: Vec<Plan>,
+    in_umbrellas: Vec<Result<(Report, Render)>>,
+) -> Result<Verified> {
     let settings = Settings::of(context, target.package.as_ref())?;
-    let mut plans = profiles::plan(target, &options.profiles, &read_objects(context, &options.existing)?)?;
-    let left_out = plans.extract_if(.., |plan| plan.umbrella.is_some() && options.in_umbrella.is_none()).count();
+    let left_out = plans.extract_if(.., |plan| plan.umbrella.is_some()).count() - in_umbrellas.len();
     let helm = Helm::locate(context)?;
     let staged = helm.stage(&target.chart)?;
     let (checked, drift) = both(
-        || {
-            on_each_core(&plans, |plan| match plan.umbrella.as_ref().zip(options.in_umbrella) {
-                Some((umbrella, check)) => check(context, target, umbrella, &plan.options, &plan.existing)
-                    .map(|(report, objects)| (report, Render { profile: plan.name.clone(), objects }))
-                    .map_err(|error| plan.blame(error)),
-                None => check_profile(context, target, &settings, &staged, plan, plans.len() < cores()),
-            })
-        },
+        || on_each_core(&plans, |plan| check_profile(context, target, &settings, &staged, plan, plans.len() < cores())),
         || if options.skip_drift { Ok(Report::default()) } else { drift::check(context, target) },
     );
     let drift = drift?;
@@ -74,8 +71,10 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
     if drift.findings.iter().any(|finding| finding.check == CheckId::MergeConflict) {
         return Ok(Verified { report: drift, renders: Vec::new() });
     }
-    let (reports, renders): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_>>()?;
-    let mut report = merge_profiles(plans.iter().map(|plan| plan.name.as_str()).zip(reports).collect());
+    let mut checked = checked.into_iter().chain(in_umbrellas).collect::<Result<Vec<_>>>()?;
+    checked.sort_by_key(|(_, render)| (render.profile != DEFAULT_PROFILE, render.profile.clone()));
+    let (reports, renders): (Vec<Report>, Vec<Render>) = checked.into_iter().unzip();
+    let mut report = merge_profiles(renders.iter().map(|render| render.profile.as_str()).zip(reports).collect());
     report.findings.extend(drift.findings);
     report.sections.extend(drift.sections);
     let ran = |check: CheckId| check.is_raised_by_verify() && !(options.skip_drift && check.area() == Area::Pins);
@@ -103,20 +102,15 @@ fn check_profile(
     let mut existing = plan.existing.clone();
     settings.add_secrets(&mut existing, &objects, &plan.options.namespace);
     let release = Release {
-        deployed_by: settings.deployed_by,
+        installer: Installer::named(settings.deployed_by),
         chart: Some(&target.chart),
         values,
-        value_proof: &|paths| value_proof::read_among(context, &target.chart, &plan.options, paths),
         has_kptfile: target.package.is_some(),
         kube_version: &plan.options.kube_version,
         api_versions: &plan.options.api_versions,
         ..Release::new(&plan.options.name, &plan.options.namespace, &objects, &existing)
     };
-    let (mut report, again) = both(
-        || check_release(context, &release),
-        || checks::needs_second_render(&target.chart, &objects).then(|| early.unwrap_or_else(render_again)).transpose(),
-    );
-    checks::compare_renders(&release, again?.as_deref(), &mut report);
+    let mut report = check_render(context, &release, &plan.options, || early.unwrap_or_else(render_again))?;
     report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));
     paths::resolve(&mut report, &target.chart, &target.path, &existing);
     Ok((report, Render { profile: plan.name.clone(), objects }))

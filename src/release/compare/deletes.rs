@@ -1,8 +1,9 @@
-//! `upgrade-deletes`: something that holds data leaves the manifest, and nothing keeps it.
+//! `upgrade-deletes`: the upgrade deletes something that holds data.
 
-use super::upgrade::{Live, RUN, Upgrade, has_delete_policy, is_kept, runs_at};
-use crate::crd::{Crd, RESOURCE_POLICY};
-use crate::kube::{Lookup, Object, ObjectRef, is_builtin};
+use super::upgrade::{RUN, Upgrade};
+use crate::crd::Crd;
+use crate::kube::{Index, Lookup, Object};
+use crate::model::{Fate, Role, Step, Stop, loss_of};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
@@ -10,88 +11,92 @@ use crate::text::some_of;
 pub const SUCCESSOR: &str = "new";
 
 pub fn check(upgrade: &Upgrade<'_>) -> Vec<Finding> {
-    let leaving = upgrade.before.iter().filter(|(id, _)| !upgrade.after.contains_key(id));
-    leaving.filter_map(|(id, old)| finding(upgrade, id, old)).collect()
+    let added = upgrade.steps.iter().filter(|step| step.old.is_none() && step.new_role() == Some(Role::Manifest));
+    let added: Index<_, _> = added.map(|step| ((&step.id.group, &step.id.kind), step)).collect();
+    let mut findings = Vec::new();
+    for step in &upgrade.steps {
+        let is_doomed = step.destroys() || matches!(step.fate, Fate::Refuse(Stop::Keeper));
+        if let Some((Role::Manifest, old)) = step.old
+            && is_doomed
+        {
+            let successors = if step.new.is_none() { added.get(&(&step.id.group, &step.id.kind)) } else { &[] };
+            findings.extend(finding(upgrade, step, old, successors));
+        }
+    }
+    findings
 }
 
-fn finding(upgrade: &Upgrade<'_>, id: &ObjectRef, old: &Object) -> Option<Finding> {
-    let (mut severity, what) = at_stake(old)?;
-    let live = upgrade.live(old, id);
-    let has_keep = match &live {
-        Live::Absent => return None,
-        Live::Present(live) => is_kept(live),
-        Live::Unknown => is_kept(old),
+fn finding(upgrade: &Upgrade<'_>, step: &Step<'_>, old: &Object, successors: &[&Step<'_>]) -> Option<Finding> {
+    let installer = upgrade.new.installer;
+    let loss = loss_of(old)?;
+    let message = match step.fate {
+        Fate::Refuse(_) => format!("the package's keeper stops the upgrade, which would delete {}", loss.what),
+        _ => format!("the upgrade deletes {}", loss.what),
     };
-    let outside = upgrade.outside_manifest(upgrade.new, id);
-    let is_replaced = outside.is_some_and(is_deleted_as_hook);
-    if has_keep && !is_replaced {
+    let is_replaced_as_hook = match step.new {
+        Some((Role::Hook, hook)) if installer.runs_hook_at_upgrade(hook) => {
+            installer.deletes_hook_first(hook) || installer.deletes_hook_afterwards(hook)
+        }
+        _ => false,
+    };
+    let because = match step.new_role() {
+        None => "the new release does not render it with these values",
+        Some(Role::Manifest) => "it is forced: the installer deletes it in order to change it, and creates it again",
+        Some(Role::Hook) if is_replaced_as_hook => {
+            "it becomes an upgrade hook, and a hook's old object is deleted even with `keep`"
+        }
+        Some(Role::Hook) => "it becomes a hook, which is not part of the release's manifest",
+        Some(Role::CrdsFolder | Role::Keeper) => "it moves to crds/, which is not part of the release's manifest",
+    };
+    // A forced Secret comes back with the data that it is given.
+    if step.new_role() == Some(Role::Manifest) && old.is("", "Secret") {
         return None;
     }
-    let because = match outside {
-        Some(_) if is_replaced => "it becomes an upgrade hook, and Helm deletes a hook's old object even with `keep`",
-        Some(hook) if hook.is_hook() => "it becomes a hook, which is not part of the release's manifest",
-        Some(_) => "it moves to crds/, which is not part of the release's manifest",
-        None => "the new release does not render it with these values",
-    };
-    let mut finding = Finding::error(CheckId::UpgradeDeletes, id.clone(), format!("the upgrade deletes {what}"))
-        .detail("because", because);
+    let mut finding = Finding::error(CheckId::UpgradeDeletes, step.id.clone(), message).detail("because", because);
 
-    let entering = upgrade.after.iter().filter(|(new, _)| !upgrade.before.contains_key(new) && outside.is_none());
-    let successors: Vec<(&ObjectRef, &&Object)> = entering.filter(|(_, new)| new.is(old.group(), old.kind())).collect();
-    if let Some((copy, _)) = successors.iter().find(|(_, new)| has_same_data(old, new)) {
-        severity = Severity::Warning;
-        finding =
-            finding.detail(SUCCESSOR, format!("{} has the same data; anything added since is lost", copy.in_full()));
+    let copy = successors.iter().find(|step| step.new_object().is_some_and(|new| has_same_data(old, new)));
+    if let Some(copy) = copy {
+        let text = format!("{} has the same data; anything added since is lost", copy.id.in_full());
+        finding = finding.detail(SUCCESSOR, text);
     } else if !successors.is_empty() {
-        finding = finding.detail(SUCCESSOR, some_of(successors.iter().map(|(id, _)| id.in_full()), 3));
+        finding = finding.detail(SUCCESSOR, some_of(successors.iter().map(|step| step.id.in_full()), 3));
     }
-    // The last manifest came from a render that could ask the cluster, and ours did not.
-    if upgrade.is_live() && upgrade.new.template_of(old).is_some_and(|text| text.contains("lookup \"")) {
-        severity = Severity::Warning;
-        finding = finding.detail("unless", "its template renders it again, once `lookup` can ask the cluster");
+    if let Some(unless) = step.unless {
+        finding = finding.detail("unless", unless);
     }
-    finding.severity = severity;
-    if !upgrade.is_live() {
+    if !loss.is_certain || copy.is_some() || step.unless.is_some() {
+        finding.severity = Severity::Warning;
+    }
+    if !upgrade.before.is_live() {
         finding = finding.at(upgrade.old.locate(old, &["metadata", "name"]));
     }
-    Some(if is_replaced {
-        finding.help("set a value that keeps it an ordinary object, or back it up and restore it after the upgrade")
-    } else {
-        let keep = upgrade.kubectl("annotate", id, &format!("{RESOURCE_POLICY}=keep --overwrite"));
-        finding.detail(RUN, keep).help("set the value that keeps rendering it, or mark it `keep` before the upgrade")
-    })
-}
 
-/// Whether deleting it loses something that no chart can bring back.
-pub fn holds_data(object: &Object) -> bool {
-    at_stake(object).is_some()
-}
-
-/// What is lost with an object; none for one that holds no data.
-fn at_stake(object: &Object) -> Option<(Severity, &'static str)> {
-    let has_claims = !object.spec()["volumeClaimTemplates"].items().is_empty();
-    let deletes_claims = object.at(&["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"]) == "Delete";
-    let what = match object.kind() {
-        _ if Crd::new(object).is_some() => "a CRD, with all its objects",
-        _ if !is_builtin(object.group()) => "a custom resource, and its controller may delete what it manages",
-        "PersistentVolumeClaim" => "a claim, and with it the volume's data unless the volume is set to Retain",
-        "PersistentVolume" => "a volume, which no claim can then use",
-        "Namespace" => "a namespace, with everything in it",
-        "Secret" => "a Secret, with its data",
-        "StatefulSet" if !has_claims => {
-            return Some((Severity::Warning, "a StatefulSet that has no claims of its own"));
+    if step.new_role() == Some(Role::Manifest) {
+        return Some(
+            finding.help("undo the change or stop forcing it; otherwise back the data up, and restore it after"),
+        );
+    }
+    if is_replaced_as_hook {
+        return Some(
+            finding
+                .help("set a value that keeps it an ordinary object, or back it up and restore it after the upgrade"),
+        );
+    }
+    Some(match installer.protection() {
+        Some(annotation) if installer.runs_helm() => {
+            let keep = upgrade.kubectl("annotate", &step.id, &format!("{annotation} --overwrite"));
+            finding
+                .detail(RUN, keep)
+                .help("set the value that keeps rendering it, or mark it `keep` before the upgrade")
         }
-        "StatefulSet" if deletes_claims => "a StatefulSet, and its retention policy deletes its claims",
-        "StatefulSet" => "a StatefulSet. Its claims stay, but one of another name does not use them",
-        _ => return None,
-    };
-    Some((Severity::Error, what))
-}
-
-/// Helm spares only a CRD.
-fn is_deleted_as_hook(hook: &Object) -> bool {
-    let deletes = ["before-hook-creation", "hook-succeeded"].iter().any(|policy| has_delete_policy(hook, policy));
-    deletes && runs_at(hook, &["pre-upgrade", "post-upgrade"]) && Crd::new(hook).is_none()
+        Some(annotation) => {
+            let annotation = annotation.replacen('=', ": ", 1);
+            let what = if Crd::new(old).is_some() { "its objects" } else { "its data" };
+            finding
+                .help(format!("keep the object, or annotate it `{annotation}` in an earlier commit, or back {what} up"))
+        }
+        None => finding.help("this happens if the controller prunes: keep the object, or back its data up first"),
+    })
 }
 
 fn has_same_data(old: &Object, new: &Object) -> bool {

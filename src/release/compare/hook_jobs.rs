@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::upgrade::runs_at;
 use crate::checks::Release;
 use crate::crd::{self, Crd};
 use crate::kube::rbac::{Rbac, Request};
@@ -19,7 +18,7 @@ impl JobCrds {
         let create = Request::to(&["create"], crd::GROUP, "customresourcedefinitions");
         let mut pods = release.objects.iter().filter(|object| object.pod_template().is_some());
         let has_job = pods.any(|pod| {
-            runs_at(pod, &["pre-install", "post-install", "pre-upgrade", "post-upgrade"])
+            pod.hooks().any(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
                 && Rbac::new(release.objects, release.namespace).of_workload(pod).allows(create)
         });
         let maps = release.objects.iter().filter(|object| has_job && object.is("", "ConfigMap"));

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::upgrade::{Live, RUN, Upgrade};
-use crate::crd::{Crd, schema};
-use crate::kube::immutable::{Refusal, refusals};
-use crate::kube::served_apis::minor_of;
+use super::upgrade::{RUN, Upgrade};
+use crate::crd::schema::Violation;
+use crate::kube::immutable::Refusal;
 use crate::kube::trail::{dotted, steps};
-use crate::kube::{Object, ObjectRef, is_builtin, yaml};
+use crate::kube::{Object, yaml};
+use crate::model::{Fate, Step, Stop};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
@@ -17,56 +17,29 @@ pub const CHANGE: &str = "change";
 const SHOWN: usize = 4;
 
 pub fn check(upgrade: &Upgrade<'_>) -> Vec<Finding> {
-    let check_one = |(id, new): (&ObjectRef, &&Object)| {
-        let old = upgrade.before.get(id).filter(|old| old.value != new.value)?;
-        let finding = match is_builtin(new.group()) {
-            true => built_in(upgrade, id, old, new),
-            false => custom(upgrade, id, old, new),
-        };
-        finding.filter(|_| !is_renamed_by_each_upgrade(upgrade, new))
+    let check_one = |step: &Step<'_>| match &step.fate {
+        Fate::Refuse(Stop::Immutable(refused)) => built_in(upgrade, step, refused),
+        Fate::Refuse(Stop::Transition(broken)) => custom(upgrade, step, broken),
+        _ => None,
     };
-    upgrade.after.iter().filter_map(check_one).collect()
+    upgrade.steps.iter().filter_map(check_one).collect()
 }
 
-fn built_in(upgrade: &Upgrade<'_>, id: &ObjectRef, old: &Object, new: &Object) -> Option<Finding> {
-    let minor = minor_of(upgrade.new.kube_version);
-    let mut refused = refusals(old, new, minor);
-    refused.first()?;
-    let live = upgrade.live(new, id);
-    match &live {
-        Live::Absent => return None,
-        // Someone may have made the object anew already.
-        Live::Present(live) => {
-            let still = refusals(live, new, minor);
-            refused.retain(|refusal| still.iter().any(|it| it.field == refusal.field));
-        }
-        Live::Unknown => {}
-    }
-    // What is certain is the news.
-    if refused.iter().any(|refusal| refusal.unless.is_none()) {
-        refused.retain(|refusal| refusal.unless.is_none());
-    }
+fn built_in(upgrade: &Upgrade<'_>, step: &Step<'_>, refused: &[Refusal]) -> Option<Finding> {
+    let old = step.old_object()?;
+    let new = step.new_object()?;
     let first = refused.first()?;
     let fields = some_of(refused.iter().map(|refusal| format!("`{}`", refusal.field)), usize::MAX);
     let message = format!("the upgrade changes {fields}, which the API server refuses");
     let paths: Vec<&Vec<String>> = refused.iter().flat_map(|refusal| &refusal.paths).collect();
     let changes = some_of(paths.iter().map(|path| describe(old, new, path)), SHOWN);
-    let mut finding = Finding::error(ID, id.clone(), message).detail(CHANGE, changes);
-
-    let is_gone_soon = matches!(live, Live::Unknown) && !old.spec()["ttlSecondsAfterFinished"].is_null();
-    let unless = if is_gone_soon {
-        Some("the Job finished, and its `ttlSecondsAfterFinished` has passed")
-    } else if reads_cluster(upgrade, new, &refused) {
-        Some("the template keeps the live value, which it reads with `lookup`")
-    } else {
-        first.unless
-    };
-    if let Some(unless) = unless {
+    let mut finding = Finding::error(ID, step.id.clone(), message).detail(CHANGE, changes);
+    if let Some(unless) = step.unless {
         finding.severity = Severity::Warning;
         finding = finding.detail("unless", unless);
     }
     let at = upgrade.new.locate(new, &first.field.split('.').collect::<Vec<_>>());
-    Some(with_remedy(finding, upgrade, old, &refused).at(at))
+    Some(with_remedy(finding, upgrade, old, refused).at(at))
 }
 
 fn with_remedy(finding: Finding, upgrade: &Upgrade<'_>, old: &Object, refused: &[Refusal]) -> Finding {
@@ -119,43 +92,14 @@ fn describe(old: &Object, new: &Object, path: &[String]) -> String {
     format!("{} ({} -> {})", dotted(path), shown(was), shown(is))
 }
 
-/// `lookup` finds nothing in a render. Passwords often come from a helper that calls it.
-fn reads_cluster(upgrade: &Upgrade<'_>, object: &Object, refused: &[Refusal]) -> bool {
-    let looks_up = |text: &str| text.contains("lookup \"");
-    let Some((chart, template)) = upgrade.new.chart.zip(upgrade.new.template_of(object)) else { return false };
-    let is_data = refused.iter().all(|refusal| matches!(refusal.field, "data" | "binaryData"));
-    let is_for_data_only = matches!(object.kind(), "Secret" | "ConfigMap");
-    match is_for_data_only {
-        true => is_data && (looks_up(template) || chart.any_template(|text| text.contains("define") && looks_up(text))),
-        false => looks_up(template) && template.contains(&format!("\"{}\"", object.kind())),
-    }
-}
-
-/// Every render is revision 1, so a name such as `migrate-{{ .Release.Revision }}` only seems to stay.
-fn is_renamed_by_each_upgrade(upgrade: &Upgrade<'_>, object: &Object) -> bool {
-    let has_one = object.name().split(|c: char| !c.is_ascii_digit()).any(|number| number == "1");
-    let names_revision = |text: &str| text.contains("Release.Revision");
-    has_one && upgrade.new.chart.is_some_and(|chart| chart.any_template(names_revision))
-}
-
 /// A custom resource, against the rules of its CRD that read `oldSelf`.
-fn custom(upgrade: &Upgrade<'_>, id: &ObjectRef, old: &Object, new: &Object) -> Option<Finding> {
-    let delivered = upgrade.new.crds().find(|crd| crd.defines(new) && super::stale_crd::is_upgraded(upgrade, *crd));
-    let crd: Crd<'_> = delivered.or_else(|| upgrade.crd_before(new))?;
-    let version = crd.version_named(new.version()).filter(|_| old.version() == new.version())?;
-    let broken_since =
-        |old: &Object| schema::validate_update(&version["schema"]["openAPIV3Schema"], &old.value, &new.value);
-    let mut broken = broken_since(old);
-    broken.first()?;
-    match upgrade.live(new, id) {
-        Live::Absent => return None,
-        Live::Present(live) => broken.retain(|it| broken_since(&live).contains(it)),
-        Live::Unknown => {}
-    }
+fn custom(upgrade: &Upgrade<'_>, step: &Step<'_>, broken: &[Violation]) -> Option<Finding> {
+    let new = step.new_object()?;
     let first = broken.first()?;
     let message = format!("the API server refuses the upgrade's change: {first}");
     let help = "set a value that keeps the field as it is. Otherwise the object has to be deleted before the upgrade, \
                 and its controller may then delete what it manages";
-    let finding = Finding::error(ID, id.clone(), message).help(help).at(upgrade.new.locate(new, &steps(&first.path)));
+    let finding =
+        Finding::error(ID, step.id.clone(), message).help(help).at(upgrade.new.locate(new, &steps(&first.path)));
     Some(broken[1..].iter().fold(finding, |finding, other| finding.detail(CHANGE, other.to_string())))
 }

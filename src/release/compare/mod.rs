@@ -1,5 +1,6 @@
 //! What changes between two renders of a release, and what an upgrade from one to the other does.
 
+mod crd_moves;
 mod deletes;
 mod hook_jobs;
 mod immutable;
@@ -12,16 +13,17 @@ mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use deletes::holds_data;
+pub use inventory::add_to as add_inventory;
 pub use stale_crd::needs_new_schema;
 pub use summary::{abridge, count_changes, tally, verdict};
-pub use upgrade::{AskCluster, Live};
 pub use values::removed as removed_values;
 
-use crate::checks::{Release, api_removed};
+use crate::checks::{Release, api_removed, hook_holds_data};
 use crate::crd::diff::{self, Evidence};
 use crate::crd::{self, Crd};
 use crate::kube::{Object, is_builtin};
+pub use crate::model::holds_data;
+use crate::model::{AskCluster, Before, Program, Role, plan};
 use crate::report::{CheckId, Finding, Report, Severity};
 use hook_jobs::JobCrds;
 use upgrade::Upgrade;
@@ -30,12 +32,14 @@ use upgrade::Upgrade;
 pub type StorageHistory = BTreeMap<String, BTreeSet<String>>;
 
 /// What a comparison knows besides the two releases.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options<'a> {
     pub history: StorageHistory,
     /// The CRDs that the old chart has, and does not render with these values. Their schemas are compared too.
     pub old_optional_crds: &'a [Object],
     pub new_optional_crds: &'a [Object],
+    /// What the old chart renders at an upgrade. What that would break too is no news.
+    pub old_upgraded: Option<&'a [Object]>,
     /// Where to look for what a schema change hits, and whether those stand for all that a cluster holds.
     /// By default they are the new release's own objects and its `existing` ones.
     pub resources: Option<(&'a [Object], bool)>,
@@ -50,30 +54,58 @@ pub struct Options<'a> {
 /// The cluster is as `new` describes it: its `existing` objects, its installer and its Kubernetes version. A release
 /// with no `chart` is compared by its objects alone. Findings name files as Helm does.
 pub fn compare(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Report {
-    let mut report = Report::from(crd_changes(old, new, options));
-    // Against a file of CRDs, all the rest of a chart would be news.
-    let has_more = |release: &&Release<'_>| release.objects.iter().any(|object| Crd::new(object).is_none());
-    if [old, new].iter().all(|release| has_more(release) || release.chart.is_some()) {
-        let is_said = |finding: &Finding| {
-            let is_about_place = |it: &&Finding| matches!(it.check, CheckId::CrdRemoved | CheckId::CrdMoved);
-            let mut said = report.findings.iter().filter(is_about_place);
-            finding.check != CheckId::ApiRemoved
-                && said.any(|it| it.object == finding.object && it.severity == Severity::Error)
-        };
-        let found: Vec<Finding> = upgrade_findings(old, new, options).into_iter().filter(|it| !is_said(it)).collect();
-        report.findings.extend(found);
-    }
-    if [old, new].iter().all(has_more) {
-        inventory::add_to(&mut report, old.objects, new.objects);
+    let mut report = Report::from(findings(old, new, options));
+    if has_more_than_crds(old) && has_more_than_crds(new) {
+        add_inventory(&mut report, old.objects, new.objects);
     }
     report
 }
 
-/// The part of [`compare`] that says what Helm and the API server do with the two manifests.
+fn has_more_than_crds(release: &Release<'_>) -> bool {
+    release.objects.iter().any(|object| Crd::new(object).is_none())
+}
+
+/// Against a bare file of CRDs, all the rest of a chart would be news.
+fn is_whole(release: &Release<'_>) -> bool {
+    has_more_than_crds(release) || release.chart.is_some() || release.installer.program != Program::Unknown
+}
+
+/// The findings of [`compare`].
+pub fn findings(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Vec<Finding> {
+    let mut findings = crd_changes(old, new, options);
+    if !is_whole(old) || !is_whole(new) {
+        return findings;
+    }
+    let about_place = findings.iter().filter(|it| matches!(it.check, CheckId::CrdRemoved | CheckId::CrdMoved));
+    let reported: BTreeSet<_> =
+        about_place.filter(|it| it.severity == Severity::Error).map(|it| it.object.clone()).collect();
+    let is_news = |finding: &Finding| finding.check == CheckId::ApiRemoved || !reported.contains(&finding.object);
+    findings.extend(upgrade_findings(old, new, options).into_iter().filter(is_news));
+    findings
+}
+
+/// The part of [`compare`] that says what the installer and the API server do with the two manifests.
 pub fn upgrade_findings(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Vec<Finding> {
     let upgrade = Upgrade::new(old, new, options);
-    let checks = [immutable::check, deletes::check, ownership::check, stale_crd::check, unserved_apis];
-    checks.iter().flat_map(|check| check(&upgrade)).collect()
+    let mut findings = stops_and_losses(&upgrade);
+    if let Some(objects) = options.old_upgraded.filter(|_| !findings.is_empty()) {
+        let itself = Release { objects, installer: new.installer, ..old.clone() };
+        let inherited = stops_and_losses(&Upgrade::new(old, &itself, options));
+        let inherited: BTreeSet<_> = inherited.iter().map(|it| (it.check, &it.object, &it.message)).collect();
+        for finding in findings.iter_mut().filter(|it| inherited.contains(&(it.check, &it.object, &it.message))) {
+            finding.severity = Severity::Note;
+            finding.message += ", as any upgrade of the old chart does too";
+        }
+    }
+    let hooks = upgrade.steps.iter().filter(|step| step.old_role() != Some(Role::Manifest));
+    findings.extend(hooks.filter_map(|step| hook_holds_data::finding(new, step)));
+    findings.extend(stale_crd::check(&upgrade));
+    findings.extend(unserved_apis(&upgrade));
+    findings
+}
+
+fn stops_and_losses(upgrade: &Upgrade<'_>) -> Vec<Finding> {
+    [immutable::check(upgrade), deletes::check(upgrade), ownership::check(upgrade)].concat()
 }
 
 fn crd_changes(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Vec<Finding> {
@@ -82,6 +114,23 @@ fn crd_changes(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> V
     let mut before: Vec<Crd<'_>> = Crd::among(options.old_optional_crds).chain(old.crds()).collect();
     let mut after: Vec<Crd<'_>> = Crd::among(options.new_optional_crds).chain(new.crds()).collect();
     let moved_to_job = new_job.taken_from(&before, &after);
+    let copies = |crds: &[Crd<'_>]| -> Vec<Object> { crds.iter().map(|crd| crd.object().clone()).collect() };
+    let (old_crds, new_crds) = (copies(&before), copies(&after));
+    let was = Release { objects: &old_crds, ..old.clone() };
+    let is = Release { objects: &new_crds, ..new.clone() };
+    let steps = plan(&is, Before::Release(&was), is.installer);
+    let mut moves = BTreeMap::new();
+    for step in &steps {
+        let name = step.id.name.as_str();
+        let change = if moved_to_job.contains(name) {
+            Some(crd_moves::moved_to_job(step, is.installer, !new_job.seen.is_empty()))
+        } else if step.old.is_none() && old_job.seen.iter().any(|copy| copy.name() == name) {
+            None
+        } else {
+            crd_moves::change(step, is.installer)
+        };
+        moves.extend(change.map(|change| (name, change)));
+    }
     before.splice(..0, Crd::among(&old_job.seen));
     after.extend(Crd::among(&new_job.seen));
 
@@ -89,7 +138,7 @@ fn crd_changes(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> V
         Some((resources, are_all)) => (resources.iter().collect(), are_all),
         None => (new.all().filter(|object| !is_builtin(object.group())).collect(), !new.existing.is_empty()),
     };
-    let evidence = Evidence { storage_history: Some(&options.history), resources, are_all_resources, moved_to_job };
+    let evidence = Evidence { storage_history: Some(&options.history), resources, are_all_resources, moves };
     diff::compare_with(&before, &after, &evidence)
 }
 
@@ -97,11 +146,12 @@ fn crd_changes(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> V
 fn unserved_apis(upgrade: &Upgrade<'_>) -> Vec<Finding> {
     let mut findings: Vec<Finding> =
         upgrade.new.objects.iter().filter_map(|object| api_removed::finding(upgrade.new, object)).collect();
-    for (id, old) in upgrade.before.iter().filter(|(id, _)| id.kind != crd::KIND) {
+    for step in upgrade.steps.iter().filter(|step| step.id.kind != crd::KIND && upgrade.new.installer.runs_helm()) {
+        let (id, Some((Role::Manifest, old))) = (&step.id, step.old) else { continue };
         let found = api_removed::finding(upgrade.old, old).filter(|it| it.severity == Severity::Error);
         let Some(mut finding) = found.filter(|_| findings.iter().all(|said| said.object != *id)) else { continue };
         finding.message += ", which the old release's manifest has";
-        if upgrade.is_live() {
+        if upgrade.before.is_live() {
             finding.locations.clear();
             finding.help = "Helm cannot upgrade until its stored manifest is rewritten, which is what its mapkubeapis \
                             plugin is for"

@@ -1,47 +1,95 @@
-//! `upgrade-stale-crd`: the new release's own objects need more of a CRD than the cluster has when they are applied.
+//! `upgrade-stale-crd`: the upgrade does not deliver a CRD, or not before the release's own objects need it.
 
 use std::collections::BTreeSet;
 
-use super::upgrade::{Upgrade, is_in_manifest, runs_at};
+use super::upgrade::Upgrade;
 use crate::checks::has_crd_upgrade_hook;
-use crate::crd::keeper::Keepers;
 use crate::crd::schema::{self, Cause, Violation};
-use crate::crd::{Crd, Route};
+use crate::crd::{Crd, diff};
 use crate::deployment::CrdUpgrade;
 use crate::kube::trail::steps;
 use crate::kube::{Object, Place, is_builtin};
+use crate::model::{Fate, Role, Step, Why};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
 
 const ID: CheckId = CheckId::UpgradeStaleCrd;
 
 pub fn check(upgrade: &Upgrade<'_>) -> Vec<Finding> {
-    let crds: Vec<Crd<'_>> = upgrade.new.crds().collect();
-    let is_applied = |object: &&Object| is_in_manifest(object) || runs_at(object, &["pre-upgrade", "post-upgrade"]);
-    let resources = upgrade.new.objects.iter().filter(|object| !is_builtin(object.group())).filter(is_applied);
-    let check_one = |resource: &Object| {
-        // Of two copies, the template is the one that an upgrade applies.
-        let copies = crds.iter().filter(|crd| crd.defines(resource));
-        let crd = *copies.min_by_key(|crd| crd.origin.place == Place::CrdsFolder)?;
-        finding(upgrade, crd, resource).filter(|_| crd.origin.place != Place::Plain)
-    };
-    resources.filter_map(check_one).collect()
+    // Any other installer applies CRDs first, wherever the chart has them.
+    if !upgrade.new.installer.runs_helm() {
+        return Vec::new();
+    }
+    let crds: Vec<(&Step<'_>, Crd<'_>)> =
+        upgrade.steps.iter().filter_map(|step| Some((step, Crd::new(step.new_object()?)?))).collect();
+    let mut findings = Vec::new();
+    let mut needed = BTreeSet::new();
+    for step in &upgrade.steps {
+        let Some((role, resource)) = step.new.filter(|(_, object)| !is_builtin(object.group())) else { continue };
+        let is_applied = role == Role::Manifest || upgrade.new.installer.runs_hook_at_upgrade(resource);
+        if let Some((of_crd, crd)) = crds.iter().find(|(_, crd)| crd.defines(resource))
+            && is_applied
+            && crd.origin.place != Place::Plain
+            && let Some(finding) = too_late(upgrade, step, of_crd, *crd)
+        {
+            findings.push(finding);
+            needed.insert(crd.name());
+        }
+    }
+    if !has_crd_upgrade_hook(upgrade.new.objects) {
+        let others = crds.iter().filter(|(_, crd)| !needed.contains(crd.name()));
+        findings.extend(others.filter_map(|(step, crd)| undelivered(upgrade, step, *crd)));
+    }
+    findings
 }
 
-fn finding(upgrade: &Upgrade<'_>, crd: Crd<'_>, resource: &Object) -> Option<Finding> {
-    let (before, version) = (upgrade.crd_before(resource), resource.version());
+/// A CRD that is new or changed, and that the cluster does not get.
+fn undelivered(upgrade: &Upgrade<'_>, step: &Step<'_>, new: Crd<'_>) -> Option<Finding> {
+    let Fate::Leave(Why::NotApplied) = step.fate else { return None };
+    let message = match step.old_object().and_then(Crd::new) {
+        Some(old) if diff::summarise(old, new).is_none_or(|summary| summary.only_prose) => return None,
+        Some(_) => "this CRD changes, but the upgrade leaves the cluster's as it is",
+        None => "this CRD is new, but the upgrade does not create it",
+    };
+    let because = match step.new_role() {
+        Some(Role::Hook) => "it is a hook that no upgrade runs",
+        _ => "it is in crds/, and nothing upgrades it from there",
+    };
+    let mut finding = Finding::warning(ID, step.id.clone(), message).detail("because", because);
+    if let Some(unless) = step.unless {
+        finding = finding.detail("unless", unless);
+    }
+    Some(finding.help(remedy(upgrade, step)).at(upgrade.new.locate(&new, &["metadata", "name"])))
+}
+
+fn remedy(upgrade: &Upgrade<'_>, of_crd: &Step<'_>) -> &'static str {
+    if upgrade.new.installer.is_flux() && of_crd.new_role() != Some(Role::Hook) {
+        "set `spec.upgrade.crds: CreateReplace` in the HelmRelease, or run `crdpack apply` before the upgrade"
+    } else {
+        "run `crdpack apply` with the new chart before the upgrade"
+    }
+}
+
+/// A custom resource that is applied before the CRD that it needs.
+fn too_late(upgrade: &Upgrade<'_>, step: &Step<'_>, of_crd: &Step<'_>, crd: Crd<'_>) -> Option<Finding> {
+    let (role, resource) = step.new?;
+    let before = upgrade.before.crd_of(resource, upgrade.new.existing);
+    let version = resource.version();
     let wanted = crd.version_named(version).filter(|wanted| wanted["served"] == true)?;
     let served = before.and_then(|before| before.version_named(version)).filter(|it| it["served"] == true);
-    let policy = upgrade.flux().filter(|_| crd.origin.place == Place::CrdsFolder).map(|flux| flux.crd_upgrade);
-    match policy {
-        Some(CrdUpgrade::Overwrites) => return None,
-        Some(CrdUpgrade::CreatesMissing | CrdUpgrade::AsInstalled) if before.is_none() => return None,
-        _ => {}
+    // Flux writes crds/ before any template runs.
+    let policy =
+        if crd.origin.place == Place::CrdsFolder { upgrade.new.installer.crds_folder } else { CrdUpgrade::Skips };
+    if policy == CrdUpgrade::Overwrites || (policy != CrdUpgrade::Skips && before.is_none()) {
+        return None;
     }
-    let id = upgrade.id(upgrade.new, resource);
+    let id = step.id.clone();
     let mut finding = if let Some(served) = served {
         let unfit = unfit(served, wanted, resource);
-        let first = unfit.first().filter(|_| !is_upgraded(upgrade, crd))?;
+        let first = unfit.first()?;
+        if upgrade.new.upgrades(crd) {
+            return None;
+        }
         let effect = match unfit.iter().any(Violation::is_refusal) {
             true => "the API server refuses the object",
             false => "Helm 4 fails, and Helm 3 lets the field be dropped",
@@ -50,7 +98,7 @@ fn finding(upgrade: &Upgrade<'_>, crd: Crd<'_>, resource: &Object) -> Option<Fin
         Finding::error(ID, id, message).detail("so", effect).at(upgrade.new.locate(resource, &steps(&first.path)))
     } else {
         // Helm resolves every kind of the manifest before it runs a hook or applies anything.
-        if !is_in_manifest(resource) && is_there_for_hook(upgrade, crd, resource) {
+        if role == Role::Hook && is_there_for_hook(upgrade, crd, resource) {
             return None;
         }
         let lacks = if before.is_some() { format!("version {version} of the CRD") } else { "the CRD".to_owned() };
@@ -60,43 +108,21 @@ fn finding(upgrade: &Upgrade<'_>, crd: Crd<'_>, resource: &Object) -> Option<Fin
             .at(upgrade.new.locate(resource, &["apiVersion"]))
     };
     finding = finding.detail("needs", format!("{}, from {}", crd.id(), crd.origin.file));
-    if policy == Some(CrdUpgrade::AsInstalled) {
+    if policy == CrdUpgrade::AsInstalled {
         finding.severity = Severity::Warning;
         finding =
             finding.detail("unless", "the release was installed with server-side apply, the default from Flux 2.8");
     }
-    Some(finding.help(match policy {
-        Some(_) => {
-            "set `spec.upgrade.crds: CreateReplace` in the HelmRelease, or run `crdpack apply` before the upgrade"
-        }
-        None => "run `crdpack apply` with the new chart before the upgrade",
-    }))
-}
-
-/// Whether the new CRD is in place by the time that Helm applies the manifest's custom resources.
-pub fn is_upgraded(upgrade: &Upgrade<'_>, crd: Crd<'_>) -> bool {
-    match crd.route() {
-        Route::Template | Route::Keeper => true,
-        Route::Hook => runs_at(&crd, &["pre-upgrade"]),
-        Route::CrdsFolder => {
-            crd.origin.place == Place::Plain
-                || upgrade.flux().is_some_and(|flux| flux.crd_upgrade == CrdUpgrade::Overwrites)
-                || upgrade.new.chart.is_some_and(|chart| Keepers::of(chart, upgrade.new.values).manage(crd))
-                || has_job_before(upgrade)
-        }
-    }
-}
-
-fn has_job_before(upgrade: &Upgrade<'_>) -> bool {
-    let is_in_time = |object: &&Object| object.pod_template().is_none() || runs_at(object, &["pre-upgrade"]);
-    has_crd_upgrade_hook(&upgrade.new.objects.iter().filter(is_in_time).cloned().collect::<Vec<_>>())
+    Some(finding.help(remedy(upgrade, of_crd)))
 }
 
 /// A hook's kind is resolved only when that hook runs.
 fn is_there_for_hook(upgrade: &Upgrade<'_>, crd: Crd<'_>, hook: &Object) -> bool {
-    match runs_at(hook, &["pre-upgrade"]) {
-        true => runs_at(&crd, &["pre-upgrade"]) || has_job_before(upgrade),
-        false => is_upgraded(upgrade, crd),
+    let runs_first = |object: &Object| object.hooks().any(|event| event == "pre-upgrade");
+    if runs_first(hook) {
+        runs_first(&crd) || upgrade.new.has_crd_job(&["pre-upgrade"])
+    } else {
+        upgrade.new.upgrades(crd)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod base;
 mod notice;
+mod own;
 mod package;
 mod pairs;
 
@@ -13,21 +14,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use self::base::Base;
+use self::own::Appliers;
 use self::package::Comparison;
 use self::pairs::Side;
 use super::contents::{Contents, Reading};
 use super::render::Renderer;
 use super::{UmbrellaOptions, holds_no_package, nested, plan, summary};
-use crate::checks::Release;
-use crate::checks::umbrella::{argo_cd, package_unverified};
 use crate::context::Context;
-use crate::flux::{self, HelmRelease};
 use crate::kube::{Object, ObjectRef};
 use crate::package::target::RenderFlags;
-use crate::release::compare::{self, Options, removed_values};
 use crate::release::manifests::read_objects;
-use crate::release::paths;
-use crate::report::{CheckId, Finding, Report, Severity};
+use crate::report::{CheckId, Finding, Report};
 use crate::threads::both;
 
 /// The umbrella to upgrade from.
@@ -120,52 +117,15 @@ fn compare_sides(
     existing: &[Object],
     is_whole: bool,
 ) -> Result<Report> {
-    let allowed = sides[1].contents.settings(renderer.context)?.allowed;
-    let comparison = Comparison::new(renderer, sides, existing, &allowed);
-    let own = || {
-        if is_whole {
-            compare_own(renderer.context, sides[0].contents, sides[1].contents, existing)
-        } else {
-            Ok(Report::default())
-        }
-    };
+    let settings = sides[1].contents.settings(renderer.context)?;
+    let contents = sides.each_ref().map(|side| side.contents);
+    let appliers = Appliers::new(contents[0], contents[1], settings.deployed_by);
+    let allowed = &settings.allowed;
+    let comparison = Comparison::new(renderer, sides, existing, allowed, &appliers);
+    let own = || if is_whole { own::compare(renderer.context, contents, &appliers) } else { Ok(Report::default()) };
     let (results, report) = both(|| comparison.run(), own);
     let mut report = report?;
     allowed.apply(renderer.context, &mut report, |_| false);
     notice::add(&mut report, sides, &comparison, &results);
-    Ok(report)
-}
-
-/// The umbrella's own objects and values.
-fn compare_own(context: &Context, old: &Contents, new: &Contents, existing: &[Object]) -> Result<Report> {
-    let known = |ours: &Contents, theirs: &Contents| -> Vec<Object> {
-        // What only declares a package, or holds its values, comes and goes with that package.
-        let holders: Vec<&Object> =
-            HelmRelease::among(ours.own()).flat_map(|it| it.value_holders(ours.own())).collect();
-        let is_of_a_package = |object: &Object| {
-            object.group().ends_with(flux::GROUP_ENDING)
-                || !nested(std::slice::from_ref(object)).is_empty()
-                || holders.iter().any(|holder| std::ptr::eq(*holder, object))
-        };
-        ours.own().iter().filter(|object| !is_of_a_package(object) && !theirs.lacks(ours, object)).cloned().collect()
-    };
-    let (before, after) = (known(old, new), known(new, old));
-    let [before, after] =
-        [&before, &after].map(|objects| Release::new(&new.options.name, &new.options.namespace, objects, existing));
-    let mut report = compare::compare(&before, &after, &Options::default());
-    if new.chart.is_none() {
-        argo_cd::without_helm(&mut report.findings);
-    }
-    if let Some(((was, _), (is, _))) = old.chart.as_ref().zip(new.chart.as_ref()) {
-        let mut values =
-            Report::from(removed_values(context, &is.options.supplied_values()?, &was.chart, &is.chart, None)?);
-        paths::resolve(&mut values, &is.chart, &is.path, &[]);
-        report.findings.extend(values.findings);
-    }
-    report.findings.extend(new.not_followed.iter().cloned());
-    let only_old = old.not_followed.iter().filter(|it| new.not_followed.iter().all(|other| other.object != it.object));
-    report
-        .findings
-        .extend(only_old.filter(|it| it.severity != Severity::Note).map(package_unverified::in_old_umbrella));
     Ok(report)
 }

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+use super::own::Appliers;
 use super::pairs::{self, Pair, Side};
-use crate::checks::umbrella::package_changes::{self, Before};
-use crate::checks::umbrella::{InstalledCrd, argo_cd, package_unverified};
+use crate::checks::umbrella::package_changes::{self, Installed};
+use crate::checks::umbrella::{InstalledCrd, package_unverified};
+use crate::checks::{Installer, Release};
 use crate::crd::Crd;
 use crate::deployment::{Dependencies, Obstacle};
 use crate::kube::Object;
@@ -13,6 +15,7 @@ use crate::package::allow::AllowList;
 use crate::package::{Lock, PackageFile};
 use crate::release::compare::{Options, compare, removed_values};
 use crate::release::paths;
+use crate::release::renders::Renders;
 use crate::report::Report;
 use crate::threads::{both, on_each_core};
 use crate::umbrella::plan::Entry;
@@ -35,6 +38,7 @@ pub struct Comparison<'a> {
     existing: &'a [Object],
     /// The new umbrella's.
     allowed: &'a AllowList,
+    appliers: &'a Appliers<'a>,
     pub pairs: Vec<Pair>,
     pub is_unchanged: Vec<bool>,
     /// What a package waits for on either side.
@@ -49,6 +53,7 @@ impl<'a> Comparison<'a> {
         sides: &'a [Side<'a>; 2],
         existing: &'a [Object],
         allowed: &'a AllowList,
+        appliers: &'a Appliers<'a>,
     ) -> Self {
         let mut pairs = pairs::pairs(sides);
         // Where a Kustomization could not be built, its packages have not come or gone.
@@ -74,6 +79,7 @@ impl<'a> Comparison<'a> {
             sides,
             existing,
             allowed,
+            appliers,
             graph: Dependencies::from_edges(pairs.iter().map(awaited).collect()),
             is_unchanged: on_each_core(&pairs, is_unchanged),
             results: pairs.iter().map(|_| OnceLock::new()).collect(),
@@ -103,7 +109,7 @@ impl<'a> Comparison<'a> {
                 return Compared::default();
             }
             if !self.is_unchanged[pair] {
-                let (old, new) = both(|| self.render(pair, 0), || self.render(pair, 1));
+                let (old, new) = both(|| self.render_fully(pair, 0), || self.render_fully(pair, 1));
                 return self.judge(pair, [old, new]);
             }
             // Another package's template looks for its CRDs, and one render serves both sides.
@@ -120,29 +126,42 @@ impl<'a> Comparison<'a> {
         Some(self.renderer.render(self.sides[side].contents, self.entry(pair, side)?, earlier_crds))
     }
 
-    fn judge(&self, pair: usize, renders: [Option<Result<Deployed, Obstacle>>; 2]) -> Compared {
+    fn render_fully(&self, pair: usize, side: usize) -> Option<Result<(Deployed, Renders), Obstacle>> {
+        let entry = self.entry(pair, side)?;
+        Some(self.render(pair, side)?.map(|mut deployed| {
+            let renders = self.renderer.renders(entry, &mut deployed);
+            (deployed, renders)
+        }))
+    }
+
+    /// What acts on a package's objects once the new umbrella lacks it.
+    fn remover(&self, installed: &Installed<'_>) -> Installer<'static> {
+        let object = installed.deployment.object;
+        match self.appliers.current(&object.id()) {
+            // Only one of an Application's sources has gone.
+            Some(application) => Installer::of_applier(application),
+            None => self.appliers.once_gone(object, Installer::of_package(installed.deployment)),
+        }
+    }
+
+    fn judge(&self, pair: usize, renders: [Option<Result<(Deployed, Renders), Obstacle>>; 2]) -> Compared {
         let entries = [0, 1].map(|side| self.entry(pair, side));
-        let deployed = renders.each_ref().map(|render| render.as_ref()?.as_ref().ok());
-        let mut report = match (entries, deployed) {
-            ([Some(old), Some(new)], [Some(before), Some(after)]) => self.compare((old, before), (new, after)),
+        let rendered = renders.each_ref().map(|render| render.as_ref()?.as_ref().ok());
+        let deployed = rendered.map(|rendered| rendered.map(|(deployed, _)| deployed));
+        let mut report = match (entries, rendered) {
+            ([Some(old), Some(new)], [Some(before), Some(after)]) => self.compare([old, new], [before, after]),
             _ => Report::default(),
         };
-        let before = entries[0].map(|old| Before {
+        let before = entries[0].map(|old| Installed {
             deployment: &old.deployment,
             chart_name: deployed[0].map(|it| it.target.chart.name()),
-            at_stake: package_changes::at_stake(
-                old.deployment.controller,
-                deployed[0].iter().flat_map(|it| &it.objects),
-            ),
+            objects: deployed[0].map_or(&[], |it| &it.objects),
         });
         report.findings.extend(match (entries[0].zip(before), entries[1]) {
             (Some((_, before)), Some(new)) => {
                 package_changes::renamed(&new.package(None), &before, deployed[1].map(|it| it.target.chart.name()))
             }
-            (Some((old, before)), None) => {
-                let applier = self.sides[0].contents.appliers_of(old.deployment.object).first().copied();
-                Some(package_changes::removed(&old.name, &before, applier))
-            }
+            (Some((old, before)), None) => Some(package_changes::removed(&old.name, &before, self.remover(&before))),
             (None, new) => new.map(|new| package_changes::added(&new.package(None))),
         });
         let named = entries[1].or(entries[0]);
@@ -171,21 +190,22 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn compare(&self, (old, before): (&Entry<'_>, &Deployed), (new, after): (&Entry<'_>, &Deployed)) -> Report {
-        let mut options = Options::default();
+    fn compare(&self, [old, new]: [&Entry<'_>; 2], rendered: [&(Deployed, Renders); 2]) -> Report {
+        let [(before, old_renders), (after, new_renders)] = rendered;
+        let mut options = Options { old_upgraded: Some(&old_renders.upgraded), ..Options::default() };
         for package in [before, after].iter().filter_map(|it| it.target.package.as_ref()) {
             Lock::find(&package.dir)
                 .into_iter()
                 .flatten()
                 .for_each(|lock| lock.add_storage_versions_to(&mut options.history));
         }
-        let mut report = compare(&before.release(old, self.existing), &after.release(new, self.existing), &options);
+        let upgraded = Release { objects: &new_renders.upgraded, ..after.release(new, self.existing) };
+        let mut report = compare(&before.release(old, self.existing), &upgraded, &options);
         let (was, is) = (&before.target.chart, &after.target.chart);
         // Helm has read both charts' values by now.
         report
             .findings
             .extend(removed_values(self.renderer.context, &after.values.merged, was, is, None).unwrap_or_default());
-        argo_cd::adjust(&mut report.findings, &new.deployment);
         report.findings.sort();
         report.findings.dedup();
         paths::resolve(&mut report, is, &after.target.path, self.existing.iter().chain([new.deployment.object]));

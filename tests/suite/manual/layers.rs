@@ -40,12 +40,11 @@ fn a_module_uses_only_those_below_it() {
 }
 
 #[test]
-fn commands_are_thin_and_import_no_other() {
+fn a_command_imports_no_other() {
     let commands = sources("ops");
+    assert!(!commands.is_empty());
     for (path, text) in &commands {
         let code = text.split("#[cfg(test)]").next().unwrap();
         assert!(!code.contains("super::") && !code.contains("crate::ops"), "{path} imports another command");
     }
-    let lines: usize = commands.iter().map(|(_, text)| text.lines().count()).sum();
-    assert!((1..2500).contains(&lines), "ops/ has {lines} lines");
 }

@@ -11,7 +11,6 @@ mod extraction;
 mod fleet;
 pub mod formats;
 mod fresh;
-mod memo;
 mod own_chart;
 mod render_values;
 mod strip;

@@ -87,8 +87,4 @@ fn the_cache_keeps_no_secret() {
     for (file, bytes) in project.snapshot("../cache") {
         assert!(!String::from_utf8_lossy(&bytes).contains("hunter2"), "{file}");
     }
-    // A verdict that quotes no secret is still kept.
-    project.write("../secret.yaml", serde_json::json!({key: {"token": SECRET}}).to_string());
-    project.run(&["package", "-f", "../secret.yaml", "-v"]).ok();
-    project.run(&["package", "-f", "../secret.yaml", "-v"]).ok().says("Reusing");
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::site;
+use super::source_of;
 use crate::chart::Chart;
 use crate::kube::Object;
 use crate::text::pattern;
@@ -34,7 +34,7 @@ impl Lookups {
 
     /// Whether the object's template calls it.
     pub fn reach(&self, chart: &Chart, object: &Object) -> bool {
-        site::source_of(chart, &object.origin.file).is_some_and(|template| self.are_in(template))
+        source_of(chart, &object.origin.file).is_some_and(|template| self.are_in(template))
     }
 
     fn are_in(&self, text: &str) -> bool {

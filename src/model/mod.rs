@@ -1,0 +1,18 @@
+//! What an install, an upgrade or a removal does to each object, whoever installs it. No I/O.
+//!
+//! [`plan`] is the only code that decides this. The checks and the comparisons put its steps into words.
+
+mod installer;
+pub mod keeper;
+mod lookup;
+mod plan;
+mod release;
+mod stakes;
+mod step;
+
+pub use installer::{Declared, DeployedBy, Installer, Program, Pruning};
+pub use lookup::Lookups;
+pub use plan::{AskCluster, Before, Live, plan};
+pub use release::{Release, ValueProof, has_crd_upgrade_hook, source_of};
+pub use stakes::{holds_data, loss_of};
+pub use step::{Fate, Leftover, Role, Step, Stop, Why};
