@@ -110,6 +110,8 @@ impl<'a> Installer<'a> {
     pub fn of_package(deployment: &Deployment<'_>) -> Self {
         let defaults = match deployment.controller {
             Controller::Flux => Self::new(Program::Flux),
+            Controller::Helm => Self::new(Program::Helm),
+            Controller::Kustomize => Self::new(Program::Applier),
             Controller::ArgoCd { is_client_side } => {
                 Self { is_client_side: Some(is_client_side), ..Self::of_applier(deployment.object) }
             }
@@ -151,6 +153,8 @@ impl<'a> Installer<'a> {
             Program::Flux | Program::Kustomization if spec["suspend"] == true => {
                 Pruning::Never("Flux deletes nothing for an object that is suspended")
             }
+            Program::Helm => Pruning::Never("nothing uninstalls a release that is no longer listed"),
+            Program::Applier => Pruning::Never("kustomize deletes nothing, unless what applies its output prunes"),
             Program::Kustomization => match spec["deletionPolicy"].text() {
                 "Delete" | "WaitForTermination" => Pruning::Always,
                 "Orphan" => Pruning::Never("its Kustomization has `deletionPolicy: Orphan`"),

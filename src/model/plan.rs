@@ -329,6 +329,8 @@ impl<'a> Planner<'a> {
         };
         if !exists {
             Fate::Create
+        } else if self.installer.deletes_hook_afterwards(hook) {
+            Fate::Delete
         } else if self.installer.deletes_hook_first(hook) {
             Fate::Recreate
         } else {

@@ -68,6 +68,19 @@ pub struct Leftover {
     pub has_other_owner: bool,
 }
 
+impl Fate {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Recreate => "recreate",
+            Self::Leave(_) => "leave",
+            Self::Delete => "delete",
+            Self::Refuse(_) => "refuse",
+        }
+    }
+}
+
 impl<'a> Step<'a> {
     pub fn old_object(&self) -> Option<&'a Object> {
         self.old.map(|(_, object)| object)

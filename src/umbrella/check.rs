@@ -10,8 +10,9 @@ use super::rendered::RenderedPackage;
 use super::store::StoredObject;
 use super::surroundings::Needs;
 use super::{Run, crd_setting};
-use crate::checks::umbrella::{Package, values_ignored};
+use crate::checks::umbrella::{Package, client_side, stand_ins, values_ignored};
 use crate::checks::{Installer, Release, crd_no_upgrade_path};
+use crate::crd::Crd;
 use crate::flux;
 use crate::kube::Object;
 use crate::model::Program;
@@ -64,7 +65,8 @@ impl Run<'_> {
         }
         let values = &rendered.values;
         let (name, namespace) = (deployment.release_name.to_string(), deployment.namespace.to_owned());
-        let options = RenderOptions { name, namespace, ..self.contents.options.with_only(values.merged.clone()) };
+        let mut options = RenderOptions { name, namespace, ..self.contents.options.with_only(values.merged.clone()) };
+        options.api_versions.extend(entry.api_versions());
         let mut release = Release {
             chart: Some(&chart),
             values: &values.merged,
@@ -81,6 +83,8 @@ impl Run<'_> {
         }
         let again = || load(rendered.rendered_again.as_deref().unwrap_or(&rendered.objects));
         let mut report = check_render(self.context, &release, &options, again)?;
+        let others = objects.iter().filter(|object| Crd::new(object).is_none());
+        report.findings.extend(others.filter_map(|object| client_side::too_large(object, deployment.object)));
         paths::resolve(&mut report, &chart, &rendered.path, existing.iter().chain([deployment.object]));
 
         let findings = &mut report.findings;
@@ -88,6 +92,9 @@ impl Run<'_> {
         let own = if self.contents.chart.is_none() { self.contents.own().len() } else { 0 };
         leave_to_their_owners(findings, &release, &existing[..existing.len().min(of_others + own)]);
         findings.extend(values_ignored::unread_documents(&entry.package(None), values));
+        if let Some(why) = entry.stand_in() {
+            stand_ins::account_for(findings, &entry.package(None), &objects, why);
+        }
         findings.extend(rendered.findings.iter().cloned());
         findings.iter_mut().for_each(|finding| finding.package = Some(entry.name.clone()));
         rendered.settings.allowed.apply(self.context, &mut report, |_| false);
@@ -131,7 +138,7 @@ impl Run<'_> {
     ) -> Result<Vec<Finding>> {
         let contents = self.contents;
         let in_chart = contents.chart.as_ref().map_or(0, |(_, objects)| objects.len());
-        let is_readable = |it: &Object| !flux::is_encrypted(it) && !contents.unfinished.contains_key(&it.id());
+        let is_readable = |it: &Object| !flux::is_encrypted(it) && !contents.stand_ins.contains_key(&it.id());
         let (objects, mut others): (Vec<_>, Vec<_>) = contents.own()[in_chart..].iter().cloned().partition(is_readable);
         if objects.is_empty() {
             return Ok(Vec::new());
@@ -148,8 +155,13 @@ impl Run<'_> {
         };
         let mut findings = check_release(self.context, &release).findings;
         leave_to_their_owners(&mut findings, &release, &others);
-        // How the controllers apply CRDs is not known here.
+        // Only an Application says how it applies CRDs.
         findings.retain(|it| !matches!(it.check, CheckId::CrdTooLarge | CheckId::CrUnchecked));
+        for batch in &contents.batches {
+            let Some(owner) = batch.owner else { continue };
+            let applied = contents.own()[batch.objects.clone()].iter();
+            findings.extend(applied.filter_map(|object| client_side::too_large(object, &contents.own()[owner])));
+        }
         Ok(findings)
     }
 }

@@ -12,7 +12,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 }
 
 pub fn finding(release: &Release<'_>, step: &Step<'_>) -> Option<Finding> {
-    let (Some((Role::Hook, hook)), Fate::Recreate) = (step.new, &step.fate) else { return None };
+    let (Some((Role::Hook, hook)), Fate::Recreate | Fate::Delete) = (step.new, &step.fate) else { return None };
     // A hook's Secret comes back with the chart's data.
     if hook.is("", "Secret") {
         return None;

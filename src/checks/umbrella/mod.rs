@@ -1,5 +1,6 @@
 //! Whether the packages of an umbrella fit together, be they Flux HelmReleases, Argo CD Applications or subcharts.
 
+pub mod client_side;
 mod crd_duplicate;
 mod inventory;
 mod own_order;
@@ -7,6 +8,7 @@ pub mod package_changes;
 mod package_duplicate;
 pub mod package_order;
 pub mod package_unverified;
+pub mod stand_ins;
 mod subcharts;
 pub mod values_ignored;
 

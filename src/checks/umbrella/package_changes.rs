@@ -95,7 +95,7 @@ pub fn renamed(package: &Package<'_>, before: &Installed<'_>, chart_name: Option
         Finding::warning(
             check,
             id,
-            format!("Argo CD may create this package's objects anew, since this changes: {what}"),
+            format!("{} may create this package's objects anew, since this changes: {what}", new.controller),
         )
         .help("keep the old names and namespace, or move the data of the old objects before they are pruned")
     };

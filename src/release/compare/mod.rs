@@ -13,6 +13,8 @@ mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::{Value, json};
+
 pub use inventory::add_to as add_inventory;
 pub use stale_crd::needs_new_schema;
 pub use summary::{abridge, count_changes, tally, verdict};
@@ -23,7 +25,7 @@ use crate::crd::diff::{self, Evidence};
 use crate::crd::{self, Crd};
 use crate::kube::{Object, is_builtin};
 pub use crate::model::holds_data;
-use crate::model::{AskCluster, Before, Program, Role, plan};
+use crate::model::{AskCluster, Before, Fate, Program, Role, plan};
 use crate::report::{CheckId, Finding, Report, Severity};
 use hook_jobs::JobCrds;
 use upgrade::Upgrade;
@@ -58,7 +60,19 @@ pub fn compare(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> R
     if has_more_than_crds(old) && has_more_than_crds(new) {
         add_inventory(&mut report, old.objects, new.objects);
     }
+    if is_whole(old) && is_whole(new) {
+        report.data.insert("plan".to_owned(), plan_as_json(old, new));
+    }
     report
+}
+
+/// The steps that do something.
+fn plan_as_json(old: &Release<'_>, new: &Release<'_>) -> Value {
+    let steps = plan(new, Before::Release(old), new.installer);
+    let acting = steps.iter().filter(|step| !matches!(step.fate, Fate::Leave(_)));
+    acting
+        .map(|it| json!({"object": it.id.to_string(), "namespace": it.id.namespace, "fate": it.fate.name()}))
+        .collect()
 }
 
 fn has_more_than_crds(release: &Release<'_>) -> bool {

@@ -60,18 +60,19 @@ pub fn diff(context: &Context, request: &Request<'_>) -> Result<Report> {
         }
     }
     .to_owned();
-    let new = Reading { path: request.new, original: None, flags: request.flags, existing: &existing };
+    let is_helmfile = request.options.is_helmfile;
+    let new = Reading { path: request.new, original: None, flags: request.flags, existing: &existing, is_helmfile };
     let old = Reading { path: Some(&old_path), original: base.as_ref().map(|_| &*here), flags: &flags, ..new };
     let (old, new) = both(|| Contents::read(&renderer, &old), || Contents::read(&renderer, &new));
     let (mut old, new) = (old.map_err(|error| error.context("in the old umbrella"))?, new?);
-    if old.iter().chain(&new).all(|contents| nested(contents.own()).is_empty()) {
+    if old.iter().chain(&new).all(Contents::is_empty) {
         bail!(holds_no_package(&new[0].name));
     }
     if let Old::Revision(name) = request.old {
         old.iter_mut().filter(|it| it.chart.is_none()).for_each(|contents| name.clone_into(&mut contents.name));
     }
     packages.extend_from_slice(request.old_packages);
-    let old_options = UmbrellaOptions { only: request.options.only.clone(), packages, existing: Vec::new() };
+    let old_options = UmbrellaOptions { only: request.options.only.clone(), packages, ..UmbrellaOptions::default() };
     let mut report = compare_clusters(&renderer, [(&old, &old_options), (&new, request.options)], &existing)?;
     base.inspect(|base| base.hide_in(&mut report));
     Ok(report)

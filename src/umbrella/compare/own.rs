@@ -170,7 +170,7 @@ pub fn compare(context: &Context, [old, new]: [&Contents; 2], appliers: &Applier
     }
     report.findings.extend(new.not_followed.iter().cloned());
     for finding in old.not_followed.iter().filter(|finding| finding.severity != Severity::Note) {
-        if new.not_followed.iter().all(|other| other.object != finding.object) {
+        if old.is_partial(&finding.object) && new.not_followed.iter().all(|other| other.object != finding.object) {
             report.findings.push(package_unverified::in_old_umbrella(finding));
         }
     }

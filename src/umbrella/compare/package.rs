@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::own::Appliers;
 use super::pairs::{self, Pair, Side};
 use crate::checks::umbrella::package_changes::{self, Installed};
-use crate::checks::umbrella::{InstalledCrd, package_unverified};
+use crate::checks::umbrella::{InstalledCrd, package_unverified, stand_ins};
 use crate::checks::{Installer, Release};
 use crate::crd::Crd;
 use crate::deployment::{Dependencies, Obstacle};
@@ -123,7 +123,7 @@ impl<'a> Comparison<'a> {
             let earlier = self.graph.earlier_than(pair).into_iter();
             earlier.flat_map(|other| self.result(other).crds[side].clone()).collect()
         };
-        Some(self.renderer.render(self.sides[side].contents, self.entry(pair, side)?, earlier_crds))
+        Some(self.renderer.render(self.entry(pair, side)?, earlier_crds))
     }
 
     fn render_fully(&self, pair: usize, side: usize) -> Option<Result<(Deployed, Renders), Obstacle>> {
@@ -137,6 +137,9 @@ impl<'a> Comparison<'a> {
     /// What acts on a package's objects once the new umbrella lacks it.
     fn remover(&self, installed: &Installed<'_>) -> Installer<'static> {
         let object = installed.deployment.object;
+        if self.sides[1].contents.uninstalled.iter().any(|marked| marked.id() == object.id()) {
+            return Installer { is_removal: true, ..Installer::of_package(installed.deployment) };
+        }
         match self.appliers.current(&object.id()) {
             // Only one of an Application's sources has gone.
             Some(application) => Installer::of_applier(application),
@@ -170,9 +173,12 @@ impl<'a> Comparison<'a> {
             [Some(Err(obstacle)), _] => Some(package_unverified::old_side(&entry.package(None), obstacle)),
             _ => None,
         });
-        let is_verified = stopped.is_none();
+        let mut is_verified = stopped.is_none();
         report.findings.extend(stopped);
         if let Some((entry, after)) = entries[1].zip(deployed[1]) {
+            if let Some(why) = entry.stand_in().or(entries[0].and_then(Entry::stand_in)) {
+                is_verified &= stand_ins::account_for(&mut report.findings, &entry.package(None), &after.objects, why);
+            }
             let nested = crate::umbrella::nested(&after.objects);
             report.findings.extend(package_unverified::nested(&entry.package(None), &nested));
         }

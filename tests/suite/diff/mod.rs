@@ -12,6 +12,7 @@ mod corpus;
 mod fields;
 mod fork;
 mod live;
+mod plan;
 mod predictions;
 mod raised;
 mod remote;

@@ -131,7 +131,10 @@ fn what_holds_data_may_leave_only_with_keep() {
         assert_eq!(verdicts(&upgrade(&project, &old, &new)), [""; 0]);
     }
     let at_install = format!("{{{{ if .Release.IsInstall }}}}\n{}{{{{ end }}}}", all(""));
-    assert_eq!(verdicts(&upgrade(&project, &at_install, &at_install)), deleted);
+    assert_eq!(verdicts(&upgrade(&project, &all(""), &at_install)), deleted);
+    // The old chart loses them at any upgrade, so this one is not to blame.
+    let run = upgrade(&project, &at_install, &at_install).ok().says("as any upgrade of the old chart does too");
+    assert_eq!(verdicts(&run), [""; 0]);
 
     let secret = |name| object("v1/Secret", name, "", "stringData: {password: hunter2}");
     let run = upgrade(&project, &secret("a"), &secret("b")).never_says("hunter2");
@@ -173,6 +176,10 @@ fn an_object_that_the_cluster_has_needs_an_owner() {
     owned("other").exits(1).says("belongs to the release other").never_says("--take-ownership");
     chart(&project, "old", &[("crds/a.yaml", &map(""))]);
     project.run(&["diff", "old", "new"]).exits(1).says("created it from crds/");
+    let unless_there =
+        format!("{{{{ if not (lookup \"v1\" \"ConfigMap\" \"kiln\" \"a\") }}}}\n{}{{{{ end }}}}", map(""));
+    let run = upgrade(&project, &map("helm.sh/hook: post-install"), &unless_there).says("once `lookup` finds");
+    assert_eq!(verdicts(&run), ["warning upgrade-ownership ConfigMap/a"]);
     let run = upgrade(&project, "", &object("v1/Namespace", "kiln", "", ""));
     assert_eq!(verdicts(&run), ["error upgrade-ownership Namespace/kiln"]);
 }
@@ -199,9 +206,12 @@ fn objects_may_not_need_more_than_the_crd_that_the_cluster_keeps() {
         verdicts(&project.run(&["diff", "old", "new", "--format=json"]))
     };
     let (stale, none) = (["error upgrade-stale-crd Widget/a"], [""; 0]);
+    let left_old = ["warning upgrade-stale-crd CustomResourceDefinition/widgets.example.com"];
     let in_folder = [("crds/a.yaml", old.as_str())];
     assert_eq!(diff(&in_folder, &[("crds/a.yaml", &new), ("a.yaml", &widget("large"))]), stale);
-    assert_eq!(diff(&in_folder, &[("crds/a.yaml", &new), ("a.yaml", &widget("small"))]), none);
+    assert_eq!(diff(&in_folder, &[("crds/a.yaml", &new), ("a.yaml", &widget("small"))]), left_old);
+    assert_eq!(diff(&in_folder, &[("crds/a.yaml", &old), ("a.yaml", &widget("small"))]), none);
+    assert_eq!(diff(&[], &[("crds/a.yaml", &new)]), left_old);
     assert_eq!(diff(&in_folder, &[("crds/a.yaml", &new), ("a.yaml", &(widget("large") + &installer()))]), none);
     assert_eq!(diff(&[("crd.yaml", &old)], &[("crd.yaml", &new), ("a.yaml", &widget("large"))]), none);
     assert_eq!(diff(&[], &[("crds/a.yaml", &new), ("a.yaml", &(widget("small") + &installer()))]), stale);
@@ -253,4 +263,51 @@ fn every_profile_is_compared_in_bump_and_diff() {
     assert!(project.read("CHANGELOG.md").contains("Other breaking changes: data"));
     project.run(&["diff", "../before", "."]).exits(1).says("PersistentVolumeClaim/data");
     project.run(&["diff", "../before", ".", "--profile=default"]).ok();
+}
+
+#[test]
+fn a_move_is_breaking_where_helm_would_delete_or_refuse() {
+    let project = need!(project());
+    let plain = crd("small");
+    let kept = plain.replacen("metadata:\n", "metadata:\n  annotations: {helm.sh/resource-policy: keep}\n", 1);
+    for (old, new, expected) in [
+        (("a.yaml", &plain), ("crds/a.yaml", &plain), "error crd-moved"),
+        (("crds/a.yaml", &plain), ("a.yaml", &plain), "error crd-moved"),
+        (("a.yaml", &kept), ("crds/a.yaml", &plain), "warning crd-moved"),
+        (("a.yaml", &kept), ("a.yaml", &plain), "warning crd-unprotected"),
+    ] {
+        chart(&project, "old", &[(old.0, old.1)]);
+        chart(&project, "new", &[(new.0, new.1)]);
+        let found = verdicts(&project.run(&["diff", "old", "new", "--format=json"]));
+        assert!(found.contains(&format!("{expected} CustomResourceDefinition/widgets.example.com")), "{found:?}");
+    }
+    project.write("plain.yaml", &plain);
+    project.run(&["diff", "old", "plain.yaml", "--strict"]).ok();
+}
+
+#[test]
+fn a_hook_that_holds_data_is_lost_at_every_upgrade() {
+    let project = need!(project());
+    let namespace = |annotations: &str| object("v1/Namespace", "plugins", annotations, "");
+    let hook = namespace("helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/resource-policy: keep");
+    let lost = ["error upgrade-deletes Namespace/plugins"];
+    assert_eq!(verdicts(&upgrade(&project, &hook, &hook).says("take `pre-upgrade`").never_says("annotate")), lost);
+    assert_eq!(verdicts(&project.run(&["verify", "new", "--format=json"])), lost);
+    let scratch = "helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: 'before-hook-creation,hook-succeeded'";
+    for harmless in ["", "helm.sh/hook: pre-install", scratch].map(namespace) {
+        assert_eq!(verdicts(&upgrade(&project, &harmless, &harmless)), [""; 0]);
+        project.run(&["verify", "new", "--strict"]).ok();
+    }
+}
+
+#[test]
+fn a_renamed_policy_holds_no_data() {
+    let project = need!(project());
+    let renamed = |kind: &str| {
+        let [old, new] = ["a", "b"].map(|name| object(kind, name, "", "spec: {mtls: {mode: STRICT} }"));
+        verdicts(&upgrade(&project, &old, &new))
+    };
+    assert_eq!(renamed("security.istio.io/v1/PeerAuthentication"), [""; 0]);
+    assert_eq!(renamed("monitoring.coreos.com/v1/ServiceMonitor"), [""; 0]);
+    assert_eq!(renamed("example.com/v1/Database"), ["error upgrade-deletes Database/a"]);
 }

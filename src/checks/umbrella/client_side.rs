@@ -1,0 +1,24 @@
+//! An object that is too large for the client-side apply of its Application.
+
+use crate::argocd::Application;
+use crate::crd::{ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd};
+use crate::kube::Object;
+use crate::report::{CheckId, Finding, Location};
+
+/// Client-side apply copies an object of any kind into an annotation, whose size is limited.
+pub fn too_large(object: &Object, applier: &Object) -> Option<Finding> {
+    let mut options = object.annotation(ARGO_SYNC_OPTIONS).unwrap_or_default().split(',').map(str::trim);
+    if !Application::new(applier)?.is_client_side()
+        || options.any(|it| matches!(it, "ServerSideApply=true" | "Replace=true"))
+    {
+        return None;
+    }
+    let size = object.value.to_string().len();
+    let check = if Crd::new(object).is_some() { CheckId::CrdTooLarge } else { CheckId::ObjectInvalid };
+    (size > CLIENT_SIDE_APPLY_BYTES).then(|| {
+        Finding::error(check, object.id(), "this object is too large for client-side apply, which its Application uses")
+            .detail("size", format!("{size} bytes as JSON, of at most {CLIENT_SIDE_APPLY_BYTES}"))
+            .help("add `ServerSideApply=true` to the Application's `syncPolicy.syncOptions`")
+            .at(Location::file(&object.origin.file))
+    })
+}
