@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-pub use package::{RELEASE_LIMIT, crd_no_upgrade_path, hook_holds_data, ignored_values, may_read, release_size};
+pub use package::{RELEASE_LIMIT, crd_no_upgrade_path, hook_holds_data, ignored_values, release_size};
 pub use resource::{api_removed, without_crd};
 pub use unstable::{expects_second_render, may_change_by_itself, needs_second_render};
 

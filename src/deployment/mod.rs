@@ -69,13 +69,6 @@ pub enum Controller {
     Kustomize,
 }
 
-impl Controller {
-    /// Whether there is a Helm release in the cluster.
-    pub fn makes_a_release(self) -> bool {
-        matches!(self, Self::Flux | Self::Helm)
-    }
-}
-
 impl fmt::Display for Controller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

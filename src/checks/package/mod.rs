@@ -13,7 +13,6 @@ mod value_readers;
 mod values_ignored;
 
 pub use release_secret::{RELEASE_LIMIT, release_size};
-pub use value_readers::may_read;
 pub use values_ignored::ignored_values;
 
 pub(super) const CHECKS: &[super::Check] = &[

@@ -81,16 +81,6 @@ impl<'a> Readers<'a> {
     }
 }
 
-/// Whether the chart, or the subchart that the path leads into, names each of its keys, or takes a map above it whole.
-pub fn may_read(chart: &Chart, path: &[&str]) -> bool {
-    chart.family().unwrap_or_default().iter().any(|member| {
-        let Some(path) = path.strip_prefix(&member.keys[..]) else { return false };
-        let readers = Readers::of(member.chart);
-        let named = path.iter().take_while(|key| readers.names(key)).count();
-        named > 0 && (named == path.len() || readers.takes_whole(path[named - 1]))
-    })
-}
-
 fn definitions(text: &str) -> impl Iterator<Item = &str> {
     let defining = actions(text).filter(|action| action.contains("define"));
     defining.filter_map(|action| Some(DEFINITION.captures(action)?.get(1)?.as_str()))

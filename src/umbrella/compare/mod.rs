@@ -19,7 +19,7 @@ use self::package::Comparison;
 use self::pairs::Side;
 use super::contents::{Contents, Reading};
 use super::render::Renderer;
-use super::{UmbrellaOptions, holds_no_package, nested, plan, summary};
+use super::{UmbrellaOptions, holds_no_package, plan, summary};
 use crate::context::Context;
 use crate::kube::{Object, ObjectRef};
 use crate::package::target::RenderFlags;

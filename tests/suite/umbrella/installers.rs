@@ -128,9 +128,9 @@ fn deployed_by_gives_the_findings_of_that_controller() {
     write(&project, "flux.yaml", &[kustomization("apps", "apps", json!({}))]);
     write(&project, "apps/db.yaml", &[release("db", "db", json!({}))]);
     for (place, widget, under_argo_cd, under_flux) in [
-        ("templates", WIDGET, None, Some("error crd-race w")),
-        ("crds", WIDGET, None, Some("warning crd-no-upgrade-path widgets.example.com")),
-        ("crds", &early, Some("error crd-race w"), Some("warning crd-no-upgrade-path widgets.example.com")),
+        ("templates", WIDGET, &[][..], Some("error crd-race w")),
+        ("crds", WIDGET, &[], Some("warning crd-no-upgrade-path widgets.example.com")),
+        ("crds", &early, &["error crd-race w", "warning upgrade-deletes w"], Some("warning crd-no-upgrade-path widgets.example.com")),
     ] {
         let _ = std::fs::remove_dir_all(project.path("charts"));
         write_chart(
@@ -139,12 +139,12 @@ fn deployed_by_gives_the_findings_of_that_controller() {
             "db",
             &[(&format!("{place}/c.yaml"), &widget_crd()), ("templates/w.yaml", widget)],
         );
-        for (controller, expected) in [("argocd", under_argo_cd), ("flux", under_flux)] {
+        for (controller, expected) in [("argocd", under_argo_cd), ("flux", under_flux.as_slice())] {
             project.write("team.yaml", format!("deployedBy: {controller}"));
             let alone = project.run(&["verify", "charts/db", "--settings=team.yaml", "--format=json"]);
             let umbrella =
                 project.run(&["verify", &format!("{controller}.yaml"), "--umbrella", "--offline", "--format=json"]);
-            assert_eq!(faults(&alone), Vec::from_iter(expected), "{alone}");
+            assert_eq!(faults(&alone), expected, "{alone}");
             assert_eq!(faults(&umbrella), faults(&alone), "{umbrella}");
         }
     }
