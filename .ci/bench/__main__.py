@@ -10,6 +10,7 @@ import keeper
 import main_job
 import rehearsal
 import releases
+import review
 import scale
 import umbrella
 from harness import CORPUS, Bench
@@ -24,6 +25,8 @@ PARTS: list[Callable[[Bench], None]] = [
     scale.download,
     umbrella.umbrella,
     umbrella.umbrella_diff,
+    review.review,
+    review.changed_objects,
     scale.status,
     keeper.keeper,
     rehearsal.rehearsal,

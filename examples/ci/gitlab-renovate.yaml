@@ -23,7 +23,7 @@ upgrade-notice:
       notes="$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
       api() { curl -fsS --header "PRIVATE-TOKEN: $COMMENT_TOKEN" --header "Content-Type: application/json" "$@"; }
       earlier=$(api "$notes?per_page=100&sort=asc" | jq --arg mark "$mark" 'first(.[] | select(.body | startswith($mark)) | .id)')
-      jq -n --arg mark "$mark" --rawfile notice notice.md '{body: "\($mark)\n\($notice[:900000])"}' > comment.json
+      jq -n --arg mark "$mark" --rawfile notice notice.md '{body: "\($mark)\n\($notice)"}' > comment.json
       if [ -n "$earlier" ]; then
         api --request PUT --data @comment.json "$notes/$earlier" > /dev/null
       else

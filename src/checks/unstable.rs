@@ -44,15 +44,17 @@ pub fn expects_second_render(chart: &Chart, supplied: &Value) -> bool {
 
 /// Whether a second render could differ in a way that matters.
 pub fn needs_second_render(chart: &Chart, objects: &[Object]) -> bool {
-    let is_random = || {
-        let family = chart.family().unwrap_or_default();
-        // A default may pass through `tpl`.
-        let defaults = family.iter().filter_map(|member| member.chart.text("values.yaml"));
-        let templates = family.iter().flat_map(|member| member.chart.templates()).map(|(_, text)| text);
-        templates.chain(defaults).any(|text| RANDOM.is_match(text))
-    };
     let changeable: Vec<&Object> = objects.iter().filter(|object| may_change_by_itself(object)).collect();
-    changeable.iter().any(|object| !certificates(object).is_empty()) || (!changeable.is_empty() && is_random())
+    changeable.iter().any(|object| !certificates(object).is_empty())
+        || (!changeable.is_empty() && makes_random_text(chart))
+}
+
+pub fn makes_random_text(chart: &Chart) -> bool {
+    let family = chart.family().unwrap_or_default();
+    // A default may pass through `tpl`.
+    let defaults = family.iter().filter_map(|member| member.chart.text("values.yaml"));
+    let templates = family.iter().flat_map(|member| member.chart.templates()).map(|(_, text)| text);
+    templates.chain(defaults).any(|text| RANDOM.is_match(text))
 }
 
 pub fn check(release: &Release<'_>, rendered_again: &[Object]) -> Vec<Finding> {

@@ -13,6 +13,7 @@ use crate::package::bump::Request;
 use crate::package::diff::DiffOptions;
 use crate::package::remote::SourceFlags;
 use crate::package::target::RenderFlags;
+use crate::report::{Hiding, Severity};
 use crate::umbrella::compare::{self as umbrellas, Old};
 
 #[derive(Debug, clap::Subcommand)]
@@ -64,6 +65,9 @@ pub struct Diff {
     /// Compare only this profile of kptfile [default: the chart's defaults, and every profile]
     #[arg(long = "profile", value_name = "PROFILE")]
     profiles: Vec<String>,
+    /// Hide findings that are less severe than this
+    #[arg(long, value_name = "SEVERITY", value_enum)]
+    min_severity: Option<Severity>,
     #[command(flatten)]
     settings: SettingsFlag,
     #[command(flatten)]
@@ -115,7 +119,8 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Diff(command) => {
-                let context = &command.settings.add_to(context);
+                let hiding = Hiding { min_severity: command.min_severity, ..Hiding::default() };
+                let context = &Context { hiding: hiding.into(), ..command.settings.add_to(context) };
                 if command.umbrella.umbrella { command.run_on_umbrellas(context) } else { command.run(context) }
             }
             Self::Bump(command) => {

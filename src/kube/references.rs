@@ -37,6 +37,9 @@ pub fn of(object: &Object) -> Vec<Reference<'_>> {
     Trail::Root.key(top).walk(&object.value[top], &mut |trail, value| {
         let Some(name) = secret_name(trail, value).filter(|name| names::is_dns_subdomain(name)) else { return };
         let path = trail.path();
+        if is_in_chart_values(object, &path) {
+            return;
+        }
         let whole = Reference {
             name,
             namespace: stated(&value["namespace"]),
@@ -52,6 +55,15 @@ pub fn of(object: &Object) -> Vec<Reference<'_>> {
         references.extend(keys.is_empty().then_some(whole));
     });
     references
+}
+
+/// A chart's values mean nothing until it is rendered, and then for another namespace.
+fn is_in_chart_values(object: &Object, path: &[String]) -> bool {
+    match object.group() {
+        "helm.toolkit.fluxcd.io" => path.get(1).is_some_and(|key| key == "values"),
+        "argoproj.io" => path.iter().any(|key| key == "valuesObject"),
+        _ => false,
+    }
 }
 
 fn stated(value: &Value) -> Option<&str> {

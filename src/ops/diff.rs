@@ -36,8 +36,10 @@ pub fn run_on_base(
     print(context, diff::compare(context, old, new, options)?)
 }
 
-fn print(context: &Context, mut report: Report) -> Result<Outcome> {
-    let (tally, mut verdict) = (tally(&report), verdict(&report));
+fn print(context: &Context, report: Report) -> Result<Outcome> {
+    let mut report = report.less_hidden(context);
+    let tally = tally(&report);
+    let mut verdict = verdict(&report);
     context.status("Compared", &tally);
     verdict.headline += &format!(": {tally}");
     report.verdict = Some(verdict);
@@ -46,9 +48,7 @@ fn print(context: &Context, mut report: Report) -> Result<Outcome> {
 }
 
 pub fn run_on_umbrellas(context: &Context, request: &umbrella::compare::Request<'_>) -> Result<Outcome> {
-    let mut report = umbrella::compare::diff(context, request)?;
-    abridge(context, &mut report);
-    report.print(context)
+    print(context, umbrella::compare::diff(context, request)?)
 }
 
 /// A fork's edits, as a patch.

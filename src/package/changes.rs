@@ -1,17 +1,19 @@
 //! What an upgrade does in each profile, as one report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde_json::Value;
 
+use super::settings::ALWAYS_THERE;
 use crate::chart::Chart;
 use crate::checks::{Installer, Release};
+use crate::context::Context;
 use crate::kube::{Object, is_builtin};
-use crate::release::compare::{Options, compare};
+use crate::release::compare::{Options, Rendering, compare, is_whole, new_findings, object_changes, remove_repeats};
 use crate::release::merge_profiles;
 use crate::release::renders::Renders;
-use crate::render::RenderOptions;
+use crate::render::{RenderOptions, Secrets};
 use crate::report::Report;
 
 /// One profile's two renders.
@@ -29,42 +31,56 @@ pub struct Side<'a> {
     pub renders: Renders,
 }
 
-/// The lists of images, RBAC and webhooks are those of the first profile.
-pub fn in_profiles(pairs: &[Pair<'_>], options: Options<'_>) -> Result<Report> {
+/// The lists of images, RBAC and webhooks are those of the first profile, and an object's diff that of the first
+/// profile in which it changes. `verifies` adds what `verify` finds in the new side alone.
+pub fn in_profiles(context: &Context, pairs: &[Pair<'_>], options: Options<'_>, verifies: bool) -> Result<Report> {
     // A schema change is the same in every profile, so it is judged against the objects of them all.
     let resources = custom_resources(pairs);
-    let are_all = pairs.iter().any(|pair| !pair.existing.is_empty());
+    let are_all = pairs.iter().any(|pair| pair.existing.iter().any(|object| object.origin.file != ALWAYS_THERE));
     let options = Options { resources: Some((&resources[..], are_all)), ..options };
     let mut reports = Vec::new();
+    let mut objects = Vec::new();
+    let mut listed = BTreeSet::new();
     for pair in pairs {
         let old_values = pair.old.options.supplied_values()?;
         let new_values = pair.new.options.supplied_values()?;
-        let old = release(pair, &pair.old, &old_values);
-        let new = Release { objects: &pair.new.renders.upgraded, ..release(pair, &pair.new, &new_values) };
-        let options = Options { old_upgraded: Some(&pair.old.renders.upgraded), ..options.clone() };
-        reports.push((pair.profile.as_str(), compare(&old, &new, &options)));
+        let old = rendering(pair, &pair.old, &old_values);
+        let new = rendering(pair, &pair.new, &new_values);
+        let mut report = compare(&old, &new, &options);
+        // Against a bare file of CRDs, all the rest of a chart would be news.
+        if is_whole(&old.release) == is_whole(&new.release) {
+            let changes = object_changes(&old, &new, Secrets::default());
+            objects.extend(changes.into_iter().filter(|change| listed.insert(change.object.clone())));
+            if verifies {
+                let mut news = new_findings(context, &old, &new);
+                remove_repeats(&mut news, &report.findings);
+                report.findings.extend(news);
+            }
+        }
+        reports.push((pair.profile.as_str(), report));
     }
     if reports.len() <= 1 {
-        return Ok(reports.pop().map(|(_, report)| report).unwrap_or_default());
+        return Ok(Report { objects, ..reports.pop().map(|(_, report)| report).unwrap_or_default() });
     }
     let first = &reports[0].1;
     let (sections, data) = (first.sections.clone(), first.data.clone());
-    let mut report = Report { sections, data, ..merge_profiles(reports) };
+    let mut report = Report { objects, sections, data, ..merge_profiles(reports) };
     for finding in report.findings.iter_mut().filter(|finding| finding.profiles.len() == pairs.len()) {
         finding.profiles.clear();
     }
     Ok(report)
 }
 
-fn release<'a>(pair: &'a Pair<'_>, side: &'a Side<'_>, values: &'a Value) -> Release<'a> {
-    Release {
+fn rendering<'a>(pair: &'a Pair<'_>, side: &'a Side<'_>, values: &'a Value) -> Rendering<'a> {
+    let release = Release {
         chart: side.chart,
         values,
         installer: pair.installer,
         kube_version: &pair.new.options.kube_version,
         api_versions: &pair.new.options.api_versions,
         ..Release::new(&side.options.name, &side.options.namespace, &side.renders.installed, &pair.existing)
-    }
+    };
+    Rendering { release, renders: &side.renders, options: Some(&side.options) }
 }
 
 fn custom_resources(pairs: &[Pair<'_>]) -> Vec<Object> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::changes::{self, Pair, Side};
 use super::input::{How, Input, Objects};
@@ -15,7 +16,7 @@ use crate::checks::umbrella::package_unverified::not_compared_without_umbrella;
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::Lookup;
-use crate::release::compare::{Options, StorageHistory, removed_values as removed};
+use crate::release::compare::{Options, StorageHistory, removed_values as removed, repeats_removed_value};
 use crate::release::manifests::read_objects;
 use crate::render::RenderOptions;
 use crate::report::{DEFAULT_PROFILE, Finding, Report};
@@ -54,12 +55,19 @@ pub fn compare(context: &Context, mut old: Input, mut new: Input, options: &Diff
     }
     let known =
         Options { history, old_optional_crds: &old_optional, new_optional_crds: &new_optional, ..Options::default() };
-    let mut report = changes::in_profiles(&pairs, known)?;
+    for pair in &mut pairs {
+        settings.add_secrets(&mut pair.existing, &pair.new.renders.installed, &pair.new.options.namespace);
+    }
+    let mut report = changes::in_profiles(context, &pairs, known, true)?;
     let unread =
         |pair: &Pair<'_>| not_compared_without_umbrella(&pair.old.renders.installed, &pair.new.renders.installed);
     report.findings.extend(pairs.iter().find_map(unread));
     if let Some((old, new)) = old.only_chart().zip(new.only_chart()) {
-        report.findings.extend(removed_values(context, old, new, here.as_ref())?);
+        let removed = removed_values(context, old, new, here.as_ref())?;
+        report.findings.retain(|finding| !repeats_removed_value(finding, &removed));
+        report.findings.extend(removed);
+        let chart = json!({"name": new.chart.name(), "old": old.chart.version(), "new": new.chart.version()});
+        report.data.insert("chart".to_owned(), chart);
     }
     // An entry may be there for a comparison with another release, so none is reported as unused.
     settings.allowed.apply(context, &mut report, |_| false);

@@ -15,6 +15,9 @@ use crate::error::{Help, problem};
 use crate::kube::{Object, Origin, Place, names, references, yaml};
 use crate::{limits, text};
 
+/// Stands for the file of a Secret that is only named in the settings.
+pub const ALWAYS_THERE: &str = "existingSecrets";
+
 #[derive(Default)]
 pub struct Settings {
     pub deployed_by: Option<DeployedBy>,
@@ -94,7 +97,7 @@ impl Settings {
                     let value = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}});
                     existing.push(Object::new(
                         value,
-                        Origin { file: "existingSecrets".into(), line: None, place: Place::Plain },
+                        Origin { file: ALWAYS_THERE.into(), line: None, place: Place::Plain },
                     ));
                 }
             }

@@ -7,7 +7,7 @@ pub mod probe;
 pub mod renders;
 pub mod value_proof;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -15,7 +15,7 @@ use crate::checks::{self, Release, RunOptions};
 use crate::context::Context;
 use crate::kube::Object;
 use crate::render::RenderOptions;
-use crate::report::{Finding, Report, Section};
+use crate::report::{CheckId, Finding, Report, Section};
 use crate::threads::both;
 
 /// Checks objects as one release.
@@ -40,6 +40,14 @@ pub fn check_render(
     );
     checks::compare_renders(&release, again?.as_deref(), &mut report);
     Ok(report)
+}
+
+/// Two checks also judge the cluster's resources of a release's kinds, which here have a turn of their own.
+pub fn leave_to_their_owners(findings: &mut Vec<Finding>, release: &Release<'_>, others: &[Object]) {
+    let ids = |objects: &[Object]| objects.iter().map(|it| release.id(it)).collect::<BTreeSet<_>>();
+    let foreign = &ids(others) - &ids(release.objects);
+    findings
+        .retain(|it| !(matches!(it.check, CheckId::CrInvalid | CheckId::RefMissing) && foreign.contains(&it.object)));
 }
 
 /// Each finding and each drawing once, with the profiles that have it.

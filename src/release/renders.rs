@@ -1,38 +1,52 @@
 //! A release's objects at an install, and at an upgrade.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
+use regex::Regex;
 
 use crate::chart::Chart;
+use crate::checks::makes_random_text;
 use crate::crd::keeper;
 use crate::kube::Object;
+use crate::text::pattern;
 
 #[derive(Clone, Default)]
 pub struct Renders {
     pub installed: Vec<Object>,
     pub upgraded: Vec<Object>,
+    /// A second render of the upgrade, which shows what is random.
+    pub again: Vec<Object>,
 }
 
 impl Renders {
     /// For objects that are the same however they are installed.
     pub fn fixed(objects: Vec<Object>) -> Self {
-        Self { upgraded: objects.clone(), installed: objects }
+        Self { upgraded: objects.clone(), again: objects.clone(), installed: objects }
     }
 
     /// `render` is told whether to render an upgrade. It is called only if that can make a difference.
     pub fn of(chart: &Chart, installed: Vec<Object>, mut render: impl FnMut(bool) -> Result<Vec<Object>>) -> Self {
         // Many charts refuse an upgrade without a cluster to read their passwords from.
-        if tells_upgrades_apart(chart)
-            && let Ok(upgraded) = render(true)
-        {
-            return Self { installed, upgraded };
-        }
-        Self::fixed(installed)
+        let upgraded = if tells_upgrades_apart(chart) { render(true).ok() } else { None };
+        let again = if may_vary(chart) { render(upgraded.is_some()).ok() } else { None };
+        let upgraded = upgraded.unwrap_or_else(|| installed.clone());
+        Self { again: again.unwrap_or_else(|| upgraded.clone()), installed, upgraded }
     }
 
     pub fn extend(&mut self, other: Self) {
         self.installed.extend(other.installed);
         self.upgraded.extend(other.upgraded);
+        self.again.extend(other.again);
     }
+}
+
+fn may_vary(chart: &Chart) -> bool {
+    static CLOCK_OR_KEY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?-u)[{(|=]-? ?now\b|\bgen(?:CA|SelfSignedCert|SignedCert)"));
+    let family = chart.family().unwrap_or_default();
+    makes_random_text(chart)
+        || family.iter().flat_map(|member| member.chart.templates()).any(|(_, text)| CLOCK_OR_KEY.is_match(text))
 }
 
 pub fn tells_upgrades_apart(chart: &Chart) -> bool {

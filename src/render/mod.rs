@@ -204,7 +204,7 @@ impl Staged<'_> {
     /// Adds the release, its values and the chart to a Helm command, and runs it.
     fn run(&self, mut command: Command, options: &RenderOptions) -> Result<Output> {
         for values in [&options.values_file(), &options.supplied_values().unwrap_or_default()] {
-            secrets::mask_values(&self.helm.context.mask, values, &self.chart);
+            secrets::mask_values(&self.helm.context.mask, values, Some(&self.chart));
         }
         let mut values = tempfile::NamedTempFile::new_in(self.folder.path())?;
         values.write_all(crate::kube::yaml::to_string(&options.values_file()).as_bytes())?;

@@ -27,7 +27,7 @@ static SECRET_KEY: LazyLock<Regex> = LazyLock::new(|| {
 });
 static PASSWORD_IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^\s:/@]*:([^\s/@]+)@"));
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
@@ -51,6 +51,30 @@ impl Secrets {
             ["data", "stringData"].iter().for_each(|key| self.gather(&secret.value[key], true));
         }
         self
+    }
+
+    pub fn and(mut self, others: &Self) -> Self {
+        self.0.extend(others.0.iter().cloned());
+        self
+    }
+
+    /// Hides these, all that the Secrets among `objects` hold, and what looks like a secret in `shown`.
+    pub fn for_diffs<'a>(
+        mut self,
+        objects: impl Iterator<Item = &'a Object>,
+        shown: impl Iterator<Item = &'a Value>,
+        charts: &[&Chart],
+    ) -> Mask {
+        for secret in objects.filter(|object| object.is("", "Secret")) {
+            self.0.extend(entries_of(secret).map(|(_, text)| text));
+        }
+        let mask = Mask::default();
+        let is_spelt_out = |text: &str| is_public(text, None) || charts.iter().any(|it| is_public(text, Some(it)));
+        for secret in BTreeSet::from_iter(self.0).iter().filter(|secret| !is_spelt_out(secret)) {
+            mask.add(secret);
+        }
+        shown.for_each(|value| mask_values(&mask, value, charts.last().copied()));
+        mask
     }
 
     fn gather(&mut self, value: &Value, is_secret: bool) {
@@ -97,22 +121,22 @@ fn add_unless_public(mask: &Mask, secret: &str, chart: Option<&Chart>) {
 }
 
 /// Hides, for the rest of the run, the given values that their key or their form shows to be secrets.
-pub(super) fn mask_values(mask: &Mask, values: &Value, chart: &Chart) {
+pub(super) fn mask_values(mask: &Mask, values: &Value, chart: Option<&Chart>) {
     Trail::Root.walk(values, &mut |trail, value| {
         let text = value.text();
         if text.contains(PRIVATE_KEY) {
-            add_unless_public(mask, text, Some(chart));
+            add_unless_public(mask, text, chart);
         }
         for found in PASSWORD_IN_URL.captures_iter(text) {
-            add_unless_public(mask, &found[1], Some(chart));
+            add_unless_public(mask, &found[1], chart);
         }
         for (key, item) in value.entries() {
             match item {
                 Value::Bool(_) | Value::Null | Value::Object(_) => {}
                 _ if !holds_secret(trail.field(), value, key) => {}
-                Value::Number(number) => add_unless_public(mask, &number.to_string(), Some(chart)),
-                Value::String(text) => add_unless_public(mask, text, Some(chart)),
-                Value::Array(_) => item.texts().for_each(|text| add_unless_public(mask, text, Some(chart))),
+                Value::Number(number) => add_unless_public(mask, &number.to_string(), chart),
+                Value::String(text) => add_unless_public(mask, text, chart),
+                Value::Array(_) => item.texts().for_each(|text| add_unless_public(mask, text, chart)),
             }
         }
     });
@@ -139,16 +163,19 @@ pub fn mask_secrets_in(mask: &Mask, objects: &[Object], values: &Value, chart: O
     // A Secret often holds a user's or a database's name too.
     let is_in_a_name = |text: &str| objects.iter().any(|object| object.name().contains(text));
     for secret in objects.iter().filter(|object| object.is("", "Secret")) {
-        let encoded = secret.value["data"]
-            .entries()
-            .filter_map(|(key, data)| Some((key, String::from_utf8(BASE64_STANDARD.decode(data.text()).ok()?).ok()?)));
-        let plain = secret.value["stringData"].entries().map(|(key, data)| (key, data.text().to_owned()));
-        for (key, text) in encoded.chain(plain) {
+        for (key, text) in entries_of(secret) {
             if SECRET_KEY.is_match(key) || (given.contains(text.as_str()) && !is_in_a_name(&text)) {
                 add_unless_public(mask, &text, chart);
             }
         }
     }
+}
+
+/// A Secret's keys, each with its text.
+fn entries_of(secret: &Object) -> impl Iterator<Item = (&str, String)> {
+    let decoded = |data: &Value| String::from_utf8(BASE64_STANDARD.decode(data.text()).ok()?).ok();
+    let encoded = secret.value["data"].entries().filter_map(move |(key, data)| Some((key, decoded(data)?)));
+    encoded.chain(secret.value["stringData"].entries().map(|(key, data)| (key, data.text().to_owned())))
 }
 
 /// The dotted paths of the values that look like a secret itself, and not like the name of one.

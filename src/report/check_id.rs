@@ -98,6 +98,7 @@ checks! {
         UpgradeDeletes "upgrade-deletes" "An upgrade deletes something that holds data"
         UpgradeOwnership "upgrade-ownership" "An upgrade needs an object that the release does not own"
         UpgradeStaleCrd "upgrade-stale-crd" "An object needs a CRD that the upgrade does not deliver in time"
+        UpgradeWeakens "upgrade-weakens" "An upgrade removes a protection or adds a privilege"
         CrdAdded "crd-added" "A CRD is new"
         CrdRemoved "crd-removed" "A CRD is gone"
         CrdMoved "crd-moved" "A CRD moves between templates/, crds/ and hooks"

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-use super::{Finding, Report, Section};
+use super::{Finding, ObjectChange, Report, Section};
 use crate::text::printable;
 
 pub fn render(report: &Report) -> String {
@@ -13,6 +13,9 @@ pub fn render(report: &Report) -> String {
     document.insert("findings".into(), report.findings.iter().map(finding).collect());
     if !report.sections.is_empty() {
         document.insert("sections".into(), report.sections.iter().map(section).collect());
+    }
+    if report.verdict.is_some() {
+        document.insert("objects".into(), report.objects.iter().map(object).collect());
     }
     if report.hidden > 0 {
         document.insert("hidden".into(), report.hidden.into());
@@ -47,6 +50,17 @@ fn finding(finding: &Finding) -> Value {
         "profiles": finding.profiles,
         "package": finding.package,
         "locations": finding.locations,
+    })
+}
+
+fn object(change: &ObjectChange) -> Value {
+    json!({
+        "object": change.object.to_string(),
+        "group": change.object.group,
+        "namespace": change.object.namespace,
+        "package": change.package,
+        "change": change.change.name(),
+        "diff": change.diff,
     })
 }
 

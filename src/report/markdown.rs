@@ -1,37 +1,81 @@
 //! `--format markdown`: for a merge request or a job summary.
 
 use super::finding::RENDERED;
+use super::fitting::{Part, fit};
 use super::fold::fold;
-use super::{Finding, Report, Section, Verdict};
-use crate::text::printable;
+use super::{Finding, ObjectChange, Report, Section, Severity, Verdict};
+use crate::text::{count, printable};
+
+const LONGEST_VERDICT_LINE: usize = 500;
+const LONGEST_DIFF: usize = 120;
+const LONGEST_DIFF_LINE: usize = 300;
 
 pub fn render(report: &Report, verbose: bool) -> String {
     let folded = fold(&report.findings, verbose);
-    let (mut out, mut package) = (format!("**{}**\n", report.tally()), None);
     let (details, summary) = report.sections.split_at(report.sections.len().saturating_sub(report.summary_sections));
-    out.extend(summary.iter().map(section));
+    let mut blocks = vec![(Part::Summary, format!("**{}**\n", report.tally()))];
+    blocks.extend(summary.iter().map(|each| (Part::Summary, section(each))));
+    let mut package = None;
     for each in &folded.findings {
+        // A package's first finding is its worst, so the heading is the last of it to be left out.
+        let mut text = String::new();
         if let Some(name) = each.package.as_ref().filter(|name| package != Some(*name)) {
-            out += &format!("\n## {}\n", escape(name));
+            text = format!("\n## {}\n", escape(name));
             package = Some(name);
         }
-        out += &finding(each);
+        let part = if each.severity == Severity::Note { Part::Note } else { Part::Fault(each.severity) };
+        blocks.push((part, text + &finding(each)));
     }
-    out.extend(folded.upstream_design.map(|line| format!("\n{}\n", escape(&line))));
-    out.extend(details.iter().map(section));
+    blocks.extend(folded.upstream_design.map(|line| (Part::Note, format!("\n{}\n", escape(&line)))));
+    blocks.extend(objects(&report.objects));
+    blocks.extend(details.iter().map(|each| (Part::Table, section(each))));
     match &report.verdict {
-        Some(verdict) => under_verdict(verdict, &out),
-        None => out,
+        Some(verdict) => under_verdict(verdict, &blocks),
+        None => blocks.into_iter().map(|(_, text)| text).collect(),
     }
 }
 
-fn under_verdict(verdict: &Verdict, rest: &str) -> String {
-    let lines: String = verdict.lines.iter().map(|line| format!("- {}\n", prose(line))).collect();
+fn under_verdict(verdict: &Verdict, blocks: &[(Part, String)]) -> String {
+    let (rest, left_out) = fit(blocks);
+    let item = |line: &String| format!("- {}\n", prose(&shortened(line, LONGEST_VERDICT_LINE)));
+    let lines: String = verdict.lines.iter().chain(&left_out).map(item).collect();
     let gap = if lines.is_empty() { "" } else { "\n" };
     format!(
         "**{}**\n\n{lines}{gap}<details>\n<summary>Details</summary>\n\n{rest}\n</details>\n",
         escape(&verdict.headline)
     )
+}
+
+fn shortened(text: &str, longest: usize) -> String {
+    match text.char_indices().nth(longest) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// A list for each package, and then each diff, folded.
+fn objects(changes: &[ObjectChange]) -> Vec<(Part, String)> {
+    let mut blocks = Vec::new();
+    for own in changes.chunk_by(|one, next| one.package == next.package) {
+        let of = own[0].package.as_ref().map(|name| format!(" of {}", escape(name))).unwrap_or_default();
+        let item = |it: &ObjectChange| format!("- {} {}\n", it.change.name(), code(&it.object.in_full()));
+        blocks.push((Part::ObjectList, format!("\n## Objects{of}\n\n{}", own.iter().map(item).collect::<String>())));
+        blocks.extend(own.iter().filter(|it| !it.diff.is_empty()).map(|it| (Part::Diff, folded_diff(it))));
+    }
+    blocks
+}
+
+fn folded_diff(change: &ObjectChange) -> String {
+    let mut lines: Vec<String> = change.diff.lines().map(|line| shortened(line, LONGEST_DIFF_LINE)).collect();
+    if lines.len() > LONGEST_DIFF {
+        let rest = format!("# {} left out", count(lines.len() - LONGEST_DIFF, "more line"));
+        lines.splice(LONGEST_DIFF.., [rest]);
+    }
+    let text = printable(&lines.join("\n")).into_owned();
+    let fence = fence(&text, 3);
+    // Markdown's escapes do not work within HTML.
+    let title = printable(&change.title()).replace('\n', " ").replace('&', "&amp;").replace('<', "&lt;");
+    format!("\n<details>\n<summary><code>{title}</code></summary>\n\n{fence}diff\n{text}\n{fence}\n\n</details>\n")
 }
 
 fn finding(finding: &Finding) -> String {

@@ -63,11 +63,20 @@ impl Mask {
         if let Some(verdict) = &mut report.verdict {
             texts.extend(verdict.lines.iter_mut().chain([&mut verdict.headline]));
         }
+        for change in &mut report.objects {
+            texts.extend([&mut change.object.name, &mut change.diff]);
+        }
         report.data.values_mut().for_each(|value| gather_strings(value, &mut texts));
         self.hide_in_all(texts);
     }
 
-    fn hide_in_all(&self, mut texts: Vec<&mut String>) {
+    pub fn hide_in_values(&self, values: Vec<&mut Value>) {
+        let mut texts = Vec::new();
+        values.into_iter().for_each(|value| gather_strings(value, &mut texts));
+        self.hide_in_all(texts);
+    }
+
+    pub fn hide_in_all(&self, mut texts: Vec<&mut String>) {
         let forms = self.forms();
         if forms.is_empty() {
             return;

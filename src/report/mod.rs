@@ -5,12 +5,14 @@ mod check_id;
 mod codequality;
 mod explanation;
 mod finding;
+mod fitting;
 mod fold;
 mod hiding;
 mod json;
 mod junit;
 mod markdown;
 mod mask;
+mod objects;
 mod sarif;
 mod text;
 
@@ -18,6 +20,7 @@ pub use check_id::{Area, CheckId};
 pub use finding::{DEFAULT_PROFILE, Finding, IN_ARCHIVE, Location, Severity, Site};
 pub use hiding::{Baseline, Hiding};
 pub use mask::{MASK, Mask};
+pub use objects::{Difference, ObjectChange};
 
 use crate::text::count;
 
@@ -36,6 +39,8 @@ pub enum Format {
 #[derive(Debug, Clone, Default)]
 pub struct Report {
     pub findings: Vec<Finding>,
+    /// What an upgrade adds, removes and changes.
+    pub objects: Vec<ObjectChange>,
     /// Printed after the findings.
     pub sections: Vec<Section>,
     /// How many of the last sections sum the report up. Markdown starts with them.
@@ -96,6 +101,7 @@ impl Report {
 
     pub fn append(&mut self, other: Self) {
         self.findings.extend(other.findings);
+        self.objects.extend(other.objects);
         self.sections.extend(other.sections);
         self.data.extend(other.data);
         self.hidden += other.hidden;

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::finding::RENDERED;
 use super::fold::{Folded, fold};
-use super::{Finding, Location, Report, Section, Severity};
+use super::{Finding, Location, ObjectChange, Report, Section, Severity};
 use crate::text::printable;
 
 const BOLD: Style = Style::new().bold();
@@ -22,7 +22,9 @@ pub fn render(report: &Report, verbose: bool) -> String {
         report.sections.iter().partition(|section| has_errors && !matches!(section, Section::Table { .. }));
     let section = |each: &Section| format!("{}\n{}\n", paint(BOLD, &one_line(each.title())), body(each));
 
-    let (mut out, mut package) = (before.into_iter().map(section).collect::<String>(), None);
+    let mut out = objects(&report.objects, verbose);
+    let mut package = None;
+    out.extend(before.into_iter().map(section));
     out.extend(upstream_design.map(|line| format!("{}\n\n", paint(style(Severity::Note), &line))));
     for each in &findings {
         if package != each.package.as_ref() {
@@ -38,6 +40,29 @@ pub fn render(report: &Report, verbose: bool) -> String {
     }
     let worst = report.findings.iter().map(|finding| finding.severity).min().filter(|it| *it != Severity::Note);
     out + &paint(worst.map_or(AnsiColor::Green.on_default().bold(), style), &report.tally()) + "\n"
+}
+
+fn objects(changes: &[ObjectChange], verbose: bool) -> String {
+    if changes.is_empty() {
+        return String::new();
+    }
+    let mut out = paint(BOLD, if verbose { "Objects" } else { "Objects (-v shows how they change)" }) + "\n";
+    for change in changes {
+        out += &format!("  {:7}  {}\n", change.change.name(), one_line(&change.title()));
+        if verbose {
+            out.extend(change.diff.lines().map(|line| format!("      {}\n", paint(style_in_diff(line), line))));
+        }
+    }
+    out + "\n"
+}
+
+fn style_in_diff(line: &str) -> Style {
+    match line.chars().next() {
+        Some('+') => AnsiColor::Green.on_default(),
+        Some('-') => AnsiColor::Red.on_default(),
+        Some('@') => AnsiColor::Cyan.on_default(),
+        _ => Style::new(),
+    }
 }
 
 fn style(severity: Severity) -> Style {

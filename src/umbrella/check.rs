@@ -1,7 +1,5 @@
 //! The second pass: every check on each package, with the umbrella's and the other packages' objects around it.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context as _, Result};
 use rayon::prelude::*;
 
@@ -17,7 +15,7 @@ use crate::flux;
 use crate::kube::Object;
 use crate::model::Program;
 use crate::package::target::Target;
-use crate::release::{check_release, check_render, paths};
+use crate::release::{check_release, check_render, leave_to_their_owners, paths};
 use crate::render::RenderOptions;
 use crate::report::{CheckId, Finding, Report};
 use crate::threads::on_each_core;
@@ -164,12 +162,4 @@ impl Run<'_> {
         }
         Ok(findings)
     }
-}
-
-/// Two checks also judge the cluster's resources of a release's kinds, which here have a turn of their own.
-fn leave_to_their_owners(findings: &mut Vec<Finding>, release: &Release<'_>, others: &[Object]) {
-    let ids = |objects: &[Object]| objects.iter().map(|it| release.id(it)).collect::<BTreeSet<_>>();
-    let foreign = &ids(others) - &ids(release.objects);
-    findings
-        .retain(|it| !(matches!(it.check, CheckId::CrInvalid | CheckId::RefMissing) && foreign.contains(&it.object)));
 }

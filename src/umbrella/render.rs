@@ -44,7 +44,8 @@ pub struct Deployed {
     pub settings: Settings,
     /// The objects that reach the cluster.
     pub objects: Vec<Object>,
-    secrets: Secrets,
+    /// The values that came out of Secrets.
+    pub secrets: Secrets,
     skips_crds_folder: bool,
     is_upgrade: bool,
 }

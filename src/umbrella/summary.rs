@@ -94,6 +94,10 @@ pub fn of_clusters(reports: Vec<(Option<String>, Report)>) -> Report {
         for finding in &mut report.findings {
             finding.package = Some(finding.package.as_ref().map_or(folder.clone(), |name| format!("{folder}: {name}")));
         }
+        for change in &mut report.objects {
+            change.package = Some(change.package.as_ref().map_or(folder.clone(), |name| format!("{folder}: {name}")));
+        }
+        all.objects.extend(report.objects);
         all.hidden += report.hidden;
         all.findings.extend(report.findings);
         all.sections.extend(report.sections.into_iter().map(|section| retitle(section, &folder)));

@@ -57,7 +57,7 @@ impl<'a> Resource<'a> {
         let (set, lacking): (Vec<&Field>, Vec<&Field>) = fields.partition(|field| field.is_set);
         match &change.hits {
             Hits::Unknown => Vec::new(),
-            Hits::Every => vec![hit(&[], true)],
+            Hits::Every | Hits::OfKind => vec![hit(&[], true)],
             Hits::WrittenIn(version) if version == self.object.version() => vec![hit(&["apiVersion".into()], true)],
             Hits::WrittenIn(_) => Vec::new(),
             Hits::Setting => set.iter().map(|field| hit(&field.path, true)).collect(),

@@ -28,7 +28,10 @@ pub struct Change<'a> {
 pub enum Hits {
     /// Objects cannot tell: it is about clients, or about what a field means.
     Unknown,
+    /// All, and it fails or deletes the CRD even if there are none.
     Every,
+    /// All, and it is harmless if there are none.
+    OfKind,
     WrittenIn(String),
     /// Those that have the field.
     Setting,

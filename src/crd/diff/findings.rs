@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::Evidence;
 use super::affected::{Hit, Resource};
 use super::change::{Change, Hits};
 use crate::crd::Crd;
@@ -15,11 +16,12 @@ const FIELD: &str = "field";
 pub const HITS: &str = "hits";
 /// The label of the detail which says that it hits none.
 pub const SPARES: &str = "spares";
+/// The cause of each change that hits none of the objects that its users have written.
+pub const UNUSED: &str = "these changes hit no object";
 /// A dump of a cluster can hold thousands of objects, and each line takes a search.
 const MOST_HITS: usize = 20;
 
-/// `are_all` says that `resources` stand for a whole cluster, so that a change can be said to hit none.
-pub fn group(crd: Crd, changes: Vec<Change>, resources: &[Resource], are_all: bool) -> Vec<Finding> {
+pub fn group(crd: Crd, changes: Vec<Change>, resources: &[Resource], evidence: &Evidence<'_>) -> Vec<Finding> {
     let mut groups: BTreeMap<_, Vec<&Change>> = BTreeMap::new();
     for change in &changes {
         groups.entry((change.severity, change.check, &change.what, &change.effect)).or_default().push(change);
@@ -32,10 +34,14 @@ pub fn group(crd: Crd, changes: Vec<Change>, resources: &[Resource], are_all: bo
             return Some(finding);
         }
         let hits: Vec<Hit> = resources.iter().flat_map(|it| alike.iter().flat_map(|change| it.hits(change))).collect();
-        Some(match hits.is_empty() {
-            true if are_all => finding.detail(SPARES, spared(crd, resources, alike)),
-            _ => with_hits(finding, first, &hits),
-        })
+        if !hits.is_empty() || !evidence.are_all_resources {
+            return Some(with_hits(finding, first, &hits));
+        }
+        let finding = finding.detail(SPARES, spared(crd, resources, alike));
+        if evidence.knows_all_users && first.hits != Hits::Every {
+            return Some(Finding { severity: Severity::Warning, ..finding.cause(UNUSED) });
+        }
+        Some(finding)
     };
     groups.values().filter_map(one).collect()
 }

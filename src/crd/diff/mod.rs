@@ -23,7 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 pub use change::{Change, Hits};
-pub use findings::{HITS, SPARES, abridge, fields};
+pub use findings::{HITS, SPARES, UNUSED, abridge, fields};
 pub use summary::summarise;
 
 use super::Crd;
@@ -40,6 +40,8 @@ pub struct Evidence<'a> {
     pub resources: Vec<&'a Object>,
     /// Whether they stand for all that a cluster holds.
     pub are_all_resources: bool,
+    /// Whether they are all that its users have written, so that a change which hits none is only to review.
+    pub knows_all_users: bool,
     /// By a CRD's name, what its installer does as it comes, goes or moves.
     pub moves: BTreeMap<&'a str, Change<'static>>,
 }
@@ -57,11 +59,11 @@ pub fn compare_with<'a>(old: &[Crd<'a>], new: &[Crd<'a>], evidence: &Evidence<'a
             let is_harmless = changes.iter().all(|change| change.severity == Severity::Note);
             let given = evidence.resources.iter().filter(|object| !is_harmless && old.defines(object));
             let resources: Vec<Resource> = given.map(|object| Resource::new(object, old, new)).collect();
-            findings::group(new.unwrap_or(old), changes, &resources, evidence.are_all_resources)
+            findings::group(new.unwrap_or(old), changes, &resources, evidence)
         }
         (None, Some(new)) => {
             let change = evidence.moves.get(name).cloned().unwrap_or_else(|| added(new));
-            findings::group(new, vec![change], &[], false)
+            findings::group(new, vec![change], &[], evidence)
         }
         (None, None) => Vec::new(),
     };
@@ -82,6 +84,12 @@ fn changes<'a>(old: Crd<'a>, new: Option<Crd<'a>>, evidence: &Evidence<'_>) -> V
         (Some(version), Some(_)) => stored.contains(version) || (served_by(old, version) && served_by(new, version)),
         _ => true,
     });
+    if evidence.knows_all_users {
+        // What breaks a kind's clients can matter only where the kind is in use.
+        for change in changes.iter_mut().filter(|it| it.severity == Severity::Error && it.hits == Hits::Unknown) {
+            change.hits = Hits::OfKind;
+        }
+    }
     changes.extend(moved);
     changes
 }

@@ -84,6 +84,7 @@ impl Walk {
         let (was, is) = (node.old, node.new);
         let (lost, gained) = node.take_set("required");
         let has_default = |schema: &Value, name: &str| !schema["properties"][name]["default"].is_null();
+        let is_open = was["x-kubernetes-preserve-unknown-fields"] == true || !was["additionalProperties"].is_null();
         for name in lost {
             self.report(&at.field(name.text()), Change::widens(CHECK, "no longer required"));
         }
@@ -91,6 +92,12 @@ impl Walk {
             let is_new = gained.iter().any(|gained| *gained == name);
             let change = match (is_new, has_default(is, name)) {
                 (true, true) => Change::safe(CHECK, "now required, with a default that fills it in"),
+                (true, false) if was["properties"][name].is_null() && !is["properties"][name].is_null() && !is_open => {
+                    let help = "ask upstream for a default, or write the field to each object just after the upgrade";
+                    Change::breaking(CHECK, "now required", help)
+                        .effect("the field is new too, so the old schema drops it if it is written any earlier")
+                        .downgrade("drops the field from stored objects")
+                }
                 (true, false) => Change::narrows(CHECK, "now required"),
                 (false, false) if has_default(was, name) => Change::narrows(CHECK, "required, and no longer defaulted"),
                 _ => continue,

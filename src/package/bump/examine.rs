@@ -1,14 +1,12 @@
 //! What a bump changes for a cluster, and what `verify` finds in the new package that it did not in the old one.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context as _, Result};
 
 use super::{Moved, Previous};
 use crate::chart::{Chart, values};
 use crate::checks::Installer;
 use crate::context::{Context, Verbosity};
-use crate::kube::{Lookup, ObjectRef};
+use crate::kube::Lookup;
 use crate::package::Kptfile;
 use crate::package::changes::{self, Pair, Side};
 use crate::package::settings::Settings;
@@ -18,7 +16,7 @@ use crate::package::verify::{Verified, VerifyOptions, verify};
 use crate::release::compare::{self, Options, StorageHistory};
 use crate::release::renders::Renders;
 use crate::render::Helm;
-use crate::report::{Area, CheckId, DEFAULT_PROFILE, Finding, Report, Severity};
+use crate::report::{Area, CheckId, DEFAULT_PROFILE, Finding, Report};
 use crate::threads::{both, on_each_core};
 
 /// The changes, and what `verify` says unless the chart has conflicts. What it said before is only counted, as hidden.
@@ -72,7 +70,7 @@ pub fn examine(
 
     let mut history = StorageHistory::new();
     previous.lock.add_storage_versions_to(&mut history);
-    let mut changes = changes::in_profiles(&pairs, Options { history, ..Options::default() })?;
+    let mut changes = changes::in_profiles(context, &pairs, Options { history, ..Options::default() }, false)?;
     changes.findings.extend(removed_values(context, &new, kptfile, previous, &moved.plan.upstream)?);
     let has_every_profile = verifies && pairs.len() == plans.len();
     let not_compared =
@@ -80,11 +78,14 @@ pub fn examine(
     let ran = |check: CheckId| has_every_profile && check.area() == Area::Changes && !not_compared.contains(&check);
     settings.allowed.apply(context, &mut changes, ran);
 
-    // An unserved API is a change only if it is new, and then it is not reported twice.
-    changes.findings.retain(|it| it.check != CheckId::ApiRemoved || earlier.iter().all(|old| key(old) != key(it)));
+    // An unserved API is a change only if it is new.
+    let was_unserved = |it: &Finding| earlier.iter().any(|old| old.check == it.check && old.object == it.object);
+    changes.findings.retain(|it| it.check != CheckId::ApiRemoved || !was_unserved(it));
     if let Some(checks) = &mut checks {
-        hide_earlier(checks, &earlier);
-        checks.findings.retain(|it| changes.findings.iter().all(|change| key(change) != key(it)));
+        let all = checks.findings.len();
+        compare::remove_earlier(&mut checks.findings, &earlier);
+        checks.hidden += all - checks.findings.len();
+        compare::remove_repeats(&mut checks.findings, &changes.findings);
     }
     Ok((changes, checks))
 }
@@ -93,29 +94,6 @@ pub fn examine(
 fn verify_before(context: &Context, old: &Target, plan: &Plan, options: &VerifyOptions) -> Result<Verified> {
     let quiet = Context { verbosity: Verbosity::Quiet, ..context.clone() };
     verify(&quiet, old, &VerifyOptions { profiles: vec![plan.name.clone()], ..options.clone() })
-}
-
-/// Versions, counts and sizes in a message move with every release, and the finding is still the same.
-fn key(finding: &Finding) -> (CheckId, Severity, &ObjectRef, String) {
-    (finding.check, finding.severity, &finding.object, finding.message.replace(|c: char| c.is_ascii_digit(), ""))
-}
-
-fn hide_earlier(checks: &mut Report, earlier: &[Finding]) {
-    let all = std::mem::take(&mut checks.findings);
-    let mut left: BTreeMap<_, usize> = BTreeMap::new();
-    for finding in earlier {
-        finding.profiles.iter().for_each(|profile| *left.entry((key(finding), profile)).or_default() += 1);
-    }
-    for finding in &all {
-        let mut is_new = finding.profiles.is_empty();
-        for profile in &finding.profiles {
-            let number = left.entry((key(finding), profile)).or_default();
-            is_new |= *number == 0;
-            *number = number.saturating_sub(1);
-        }
-        checks.findings.extend(is_new.then(|| finding.clone()));
-    }
-    checks.hidden += all.len() - checks.findings.len();
 }
 
 /// Among the values of the profiles and of a wrapper. In a fork's own values, such a key is a conflict.

@@ -47,6 +47,7 @@ fn removed(step: &Step<'_>, old: Crd<'_>, installer: Installer<'_>) -> Change<'s
     let mut change = diff::removed(old);
     let Some(mut effect) = deletion(step, installer) else {
         return change
+            .hits(Hits::OfKind)
             .effect("existing clusters keep it, but no controller handles its objects; new clusters do not get it")
             .downgrade("finds the CRD and its objects where they were");
     };

@@ -49,7 +49,12 @@ fn image_rows(old: &[Object], new: &[Object]) -> Vec<Vec<String>> {
 }
 
 fn rbac_rows(old: &[Object], new: &[Object]) -> Vec<Vec<String>> {
-    let (old, new) = (grants(old), grants(new));
+    let remaining: BTreeSet<String> = new.iter().map(|object| object.id().to_string()).collect();
+    let mut old = grants(old);
+    let new = grants(new);
+    let removed: BTreeSet<String> =
+        old.keys().map(|(object, _)| object).filter(|object| !remaining.contains(*object)).cloned().collect();
+    old.retain(|(object, _), _| !removed.contains(object));
     // A role's rules can be regrouped without changing what it allows, so they are compared verb by verb.
     let mut changes = Facts::new();
     for (change, these, others) in [("gains", &new, &old), ("loses", &old, &new)] {
@@ -63,7 +68,8 @@ fn rbac_rows(old: &[Object], new: &[Object]) -> Vec<Vec<String>> {
     let row = |((object, change, verbs), targets): ((&String, &str, String), BTreeSet<String>)| {
         vec![object.clone(), change.to_owned(), format!("{verbs}: {}", all(targets))]
     };
-    changes.into_iter().map(row).collect()
+    let removed = removed.into_iter().map(|object| vec![object, "loses".to_owned(), "all: it is removed".to_owned()]);
+    changes.into_iter().map(row).chain(removed).collect()
 }
 
 /// The verbs of each role by resource, and the role of each binding by subject.

@@ -5,17 +5,23 @@ mod deletes;
 mod hook_jobs;
 mod immutable;
 mod inventory;
+mod news;
+mod noise;
+mod objects;
 mod ownership;
 mod stale_crd;
 mod summary;
 mod upgrade;
 mod values;
+mod weakens;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 pub use inventory::add_to as add_inventory;
+pub use news::{new_findings, remove_earlier, remove_repeats, repeats_removed_value};
+pub use objects::changes as object_changes;
 pub use stale_crd::needs_new_schema;
 pub use summary::{abridge, count_changes, tally, verdict};
 pub use values::removed as removed_values;
@@ -23,15 +29,27 @@ pub use values::removed as removed_values;
 use crate::checks::{Release, api_removed, hook_holds_data};
 use crate::crd::diff::{self, Evidence};
 use crate::crd::{self, Crd};
+use crate::kube::served_apis::{Unserved, minor_of, why_unserved};
 use crate::kube::{Object, is_builtin};
 pub use crate::model::holds_data;
 use crate::model::{AskCluster, Before, Fate, Program, Role, plan};
+use crate::release::renders::Renders;
+use crate::render::{DEFAULT_KUBE_VERSION, RenderOptions};
 use crate::report::{CheckId, Finding, Report, Severity};
 use hook_jobs::JobCrds;
 use upgrade::Upgrade;
 
 /// The versions in which clusters may have stored objects, by the CRD's name.
 pub type StorageHistory = BTreeMap<String, BTreeSet<String>>;
+
+/// One side of a comparison.
+pub struct Rendering<'a> {
+    /// Its objects are those of an install.
+    pub release: Release<'a>,
+    pub renders: &'a Renders,
+    /// None for objects that come from no chart.
+    pub options: Option<&'a RenderOptions>,
+}
 
 /// What a comparison knows besides the two releases.
 #[derive(Clone, Default)]
@@ -45,6 +63,8 @@ pub struct Options<'a> {
     /// Where to look for what a schema change hits, and whether those stand for all that a cluster holds.
     /// By default they are the new release's own objects and its `existing` ones.
     pub resources: Option<(&'a [Object], bool)>,
+    /// Whether `resources` are a repository's own, so that a change which hits none of them breaks nothing known.
+    pub knows_all_users: bool,
     /// For an old release that is installed.
     pub cluster: Option<AskCluster<'a>>,
     /// How advice starts kubectl, if it needs flags to reach that cluster.
@@ -55,20 +75,31 @@ pub struct Options<'a> {
 ///
 /// The cluster is as `new` describes it: its `existing` objects, its installer and its Kubernetes version. A release
 /// with no `chart` is compared by its objects alone. Findings name files as Helm does.
-pub fn compare(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Report {
+pub fn compare(old: &Rendering<'_>, new: &Rendering<'_>, options: &Options<'_>) -> Report {
+    let options = &Options { old_upgraded: Some(&old.renders.upgraded), ..options.clone() };
+    let new = &Release { objects: &new.renders.upgraded, ..new.release.clone() };
+    let old = &old.release;
     let mut report = Report::from(findings(old, new, options));
     if has_more_than_crds(old) && has_more_than_crds(new) {
         add_inventory(&mut report, old.objects, new.objects);
     }
     if is_whole(old) && is_whole(new) {
-        report.data.insert("plan".to_owned(), plan_as_json(old, new));
+        report.data.insert("plan".to_owned(), plan_as_json(Before::Release(old), new));
     }
     report
 }
 
+/// What a first install brings.
+pub fn install(release: &Release<'_>) -> Report {
+    let nothing = Release { objects: &[], ..release.clone() };
+    let mut report = Report::from(weakens::check(&Upgrade::new(&nothing, release, &Options::default())));
+    report.data.insert("plan".to_owned(), plan_as_json(Before::Nothing, release));
+    report
+}
+
 /// The steps that do something.
-fn plan_as_json(old: &Release<'_>, new: &Release<'_>) -> Value {
-    let steps = plan(new, Before::Release(old), new.installer);
+fn plan_as_json(before: Before<'_>, new: &Release<'_>) -> Value {
+    let steps = plan(new, before, new.installer);
     let acting = steps.iter().filter(|step| !matches!(step.fate, Fate::Leave(_)));
     acting
         .map(|it| json!({"object": it.id.to_string(), "namespace": it.id.namespace, "fate": it.fate.name()}))
@@ -80,7 +111,7 @@ fn has_more_than_crds(release: &Release<'_>) -> bool {
 }
 
 /// Against a bare file of CRDs, all the rest of a chart would be news.
-fn is_whole(release: &Release<'_>) -> bool {
+pub fn is_whole(release: &Release<'_>) -> bool {
     has_more_than_crds(release) || release.chart.is_some() || release.installer.program != Program::Unknown
 }
 
@@ -115,6 +146,9 @@ pub fn upgrade_findings(old: &Release<'_>, new: &Release<'_>, options: &Options<
     findings.extend(hooks.filter_map(|step| hook_holds_data::finding(new, step)));
     findings.extend(stale_crd::check(&upgrade));
     findings.extend(unserved_apis(&upgrade));
+    if !upgrade.before.is_live() {
+        findings.extend(weakens::check(&upgrade));
+    }
     findings
 }
 
@@ -152,16 +186,52 @@ fn crd_changes(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> V
         Some((resources, are_all)) => (resources.iter().collect(), are_all),
         None => (new.all().filter(|object| !is_builtin(object.group())).collect(), !new.existing.is_empty()),
     };
-    let evidence = Evidence { storage_history: Some(&options.history), resources, are_all_resources, moves };
+    let evidence = Evidence {
+        storage_history: Some(&options.history),
+        resources,
+        are_all_resources,
+        knows_all_users: options.knows_all_users,
+        moves,
+    };
     diff::compare_with(&before, &after, &evidence)
+}
+
+fn why_not_served(upgrade: &Upgrade<'_>, object: &Object) -> Option<Unserved> {
+    why_unserved(object, minor_of(upgrade.new.kube_version)?)
+}
+
+fn unserved_api(upgrade: &Upgrade<'_>, object: &Object) -> Option<Finding> {
+    let mut finding = api_removed::finding(upgrade.new, object)?;
+    if upgrade.before.is_live() {
+        return Some(finding);
+    }
+    let is_in_use =
+        upgrade.old.objects.iter().any(|old| old.api_version() == object.api_version() && old.kind() == object.kind());
+    match why_not_served(upgrade, object)? {
+        Unserved::Removed { .. } if is_in_use => {
+            finding.severity = finding.severity.max(Severity::Warning);
+            finding.message += ", which the old release uses too";
+        }
+        // The old release runs, so its cluster is newer than we were told.
+        _ if is_in_use => return None,
+        Unserved::NotYet { first } if upgrade.new.kube_version == DEFAULT_KUBE_VERSION => {
+            finding.severity = finding.severity.max(Severity::Warning);
+            finding.message = format!("{} {} needs Kubernetes 1.{first} or later", object.api_version(), object.kind());
+            finding.help = "name the version that your clusters run, with --kube-version or `kubeVersion`".to_owned();
+        }
+        _ => {}
+    }
+    Some(finding)
 }
 
 /// Helm has to read the old manifest too, so an API that only that one uses stops it as well.
 fn unserved_apis(upgrade: &Upgrade<'_>) -> Vec<Finding> {
-    let mut findings: Vec<Finding> =
-        upgrade.new.objects.iter().filter_map(|object| api_removed::finding(upgrade.new, object)).collect();
+    let mut findings: Vec<Finding> = upgrade.new.objects.iter().filter_map(|it| unserved_api(upgrade, it)).collect();
     for step in upgrade.steps.iter().filter(|step| step.id.kind != crd::KIND && upgrade.new.installer.runs_helm()) {
         let (id, Some((Role::Manifest, old))) = (&step.id, step.old) else { continue };
+        if !matches!(why_not_served(upgrade, old), Some(Unserved::Removed { .. })) {
+            continue;
+        }
         let found = api_removed::finding(upgrade.old, old).filter(|it| it.severity == Severity::Error);
         let Some(mut finding) = found.filter(|_| findings.iter().all(|said| said.object != *id)) else { continue };
         finding.message += ", which the old release's manifest has";

@@ -50,6 +50,7 @@ impl Base {
         let prefix = format!("{}/", copy.display());
         for finding in &mut report.findings {
             finding.locations.iter_mut().for_each(|location| location.file = location.file.replace(&prefix, ""));
+            finding.object.name = finding.object.name.replace(&prefix, "");
             finding.details.iter_mut().for_each(|detail| detail.text = detail.text.replace(&prefix, ""));
         }
     }

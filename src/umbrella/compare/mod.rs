@@ -8,7 +8,10 @@ mod notice;
 mod own;
 mod package;
 mod pairs;
+mod resources;
+mod unread;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -25,7 +28,7 @@ use crate::kube::{Object, ObjectRef};
 use crate::package::target::RenderFlags;
 use crate::release::manifests::read_objects;
 use crate::report::{CheckId, Finding, Report};
-use crate::threads::both;
+use crate::threads::{both, on_each_core};
 
 /// The umbrella to upgrade from.
 #[derive(Clone, Copy)]
@@ -102,7 +105,7 @@ fn compare_clusters(
     let mut report = summary::of_clusters(reports);
     report.findings.extend(unpaired.iter().chain(&old).map(|side| {
         let cluster = ObjectRef::other("Cluster", side.contents.cluster_folder.as_ref().unwrap_or(&side.contents.name));
-        Finding::warning(
+        Finding::error(
             CheckId::PackageUnverified,
             cluster,
             "only one of the umbrellas has this cluster, so it is not compared",
@@ -122,10 +125,35 @@ fn compare_sides(
     let contents = sides.each_ref().map(|side| side.contents);
     let appliers = Appliers::new(contents[0], contents[1], settings.deployed_by);
     let allowed = &settings.allowed;
-    let comparison = Comparison::new(renderer, sides, existing, allowed, &appliers);
-    let own = || if is_whole { own::compare(renderer.context, contents, &appliers) } else { Ok(Report::default()) };
-    let (results, report) = both(|| comparison.run(), own);
+    let comparison = Comparison::new(renderer, sides, existing, &settings, &appliers);
+    let own = |resources| match is_whole {
+        true => own::compare(renderer.context, contents, &appliers, resources),
+        false => Ok(Report::default()),
+    };
+    let (mut results, report) = both(|| comparison.run(), || own(None));
     let mut report = report?;
+
+    // A repository holds its users' objects, so a change to a CRD is judged again with them. A chart does not.
+    let has_question = |report: &Report| report.findings.iter().any(|it| resources::group_in_question(it).is_some());
+    let reports = results.iter().flatten().map(|result| &result.report).chain([&report]);
+    let groups: BTreeSet<&str> = reports.flat_map(|it| &it.findings).filter_map(resources::group_in_question).collect();
+    let gathered;
+    let mut unsearched = None;
+    let mut judged_again = Vec::new();
+    if contents[1].chart.is_none() && !groups.is_empty() {
+        let crds: Vec<_> = results.iter().flatten().flat_map(|result| result.crds[1].clone()).collect();
+        (gathered, unsearched) = resources::gather(renderer, &sides[1], &groups, &crds);
+        let mut pairs: Vec<usize> = (0..results.len()).collect();
+        pairs.retain(|pair| results[*pair].is_some_and(|result| has_question(&result.report)));
+        judged_again = on_each_core(&pairs, |pair| (*pair, comparison.judge_pair(*pair, Some(&gathered))));
+        if has_question(&report) {
+            report = own(Some(&gathered))?;
+        }
+    }
+    for (pair, result) in &judged_again {
+        results[*pair] = Some(result);
+    }
+    report.findings.extend(unsearched);
     allowed.apply(renderer.context, &mut report, |_| false);
     notice::add(&mut report, sides, &comparison, &results);
     Ok(report)

@@ -85,7 +85,7 @@ impl<'a> Row<'a> {
         [[self.name.to_owned(), change], [version(&self.old), version(&self.new)], counts]
             .concat()
             .into_iter()
-            .chain([self.result.to_owned()])
+            .chain([self.result.replace("safe", "nothing known to break")])
             .collect()
     }
 }
@@ -99,6 +99,7 @@ pub fn add<'a>(report: &mut Report, sides: &[Side<'_>; 2], comparison: &Comparis
     let mut images = sides.each_ref().map(|side| images_of(side.contents.own()));
     for (row, result) in rows.iter().filter_map(|(row, result)| Some((row, (*result)?))) {
         report.findings.extend(result.report.findings.iter().cloned());
+        report.objects.extend(result.report.objects.iter().cloned());
         report.sections.extend(result.report.sections.iter().map(|section| retitle(section.clone(), row.name)));
         (0..2).for_each(|side| images[side].extend(result.images[side].iter().cloned()));
     }

@@ -3,16 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
+use serde_json::json;
 
-use crate::checks::umbrella::package_unverified;
+use super::unread;
 use crate::checks::{Installer, Release};
 use crate::context::Context;
 use crate::flux::{self, HelmRelease};
 use crate::kube::{Object, ObjectRef};
 use crate::model::{DeployedBy, Program, Pruning, holds_data};
-use crate::release::compare::{self, Options, removed_values};
+use crate::release::compare::{self, Options, Rendering, removed_values};
 use crate::release::paths;
-use crate::report::{CheckId, Finding, Location, Report, Severity};
+use crate::release::renders::Renders;
+use crate::render::Secrets;
+use crate::report::{CheckId, Finding, Location, ObjectChange, Report, Severity};
 use crate::text::some_of;
 use crate::umbrella::contents::Contents;
 use crate::umbrella::nested;
@@ -148,18 +151,31 @@ fn plain_objects(ours: &Contents, theirs: &Contents) -> Vec<Object> {
     ours.own().iter().filter(is_plain).filter(|object| !theirs.lacks(ours, object)).cloned().collect()
 }
 
-pub fn compare(context: &Context, [old, new]: [&Contents; 2], appliers: &Appliers<'_>) -> Result<Report> {
+/// `resources` are those of the whole repository, if a change to a CRD is to be tried on them.
+pub fn compare(
+    context: &Context,
+    [old, new]: [&Contents; 2],
+    appliers: &Appliers<'_>,
+    resources: Option<&[Object]>,
+) -> Result<Report> {
     let before = plain_objects(old, new);
     let after = plain_objects(new, old);
+    let options = Options {
+        resources: resources.map(|it| (it, true)),
+        knows_all_users: resources.is_some(),
+        ..Options::default()
+    };
     let mut report = Report::from(appliers.handovers());
     for group in appliers.groups(&before, &after) {
-        let [was, is] = [&group.old, &group.new].map(|objects| Release {
-            installer: group.installer,
-            kube_version: &new.options.kube_version,
-            api_versions: &new.options.api_versions,
-            ..Release::new(&new.options.name, &new.options.namespace, objects, new.existing())
-        });
-        report.findings.extend(compare::findings(&was, &is, &Options::default()));
+        let [was, is] = [&group.old, &group.new].map(|objects| release(new, objects, group.installer));
+        report.findings.extend(compare::findings(&was, &is, &options));
+    }
+    report.objects = changed_objects(old, new, appliers.top);
+    let changed: BTreeSet<&ObjectRef> = report.objects.iter().map(|change| &change.object).collect();
+    if before.iter().chain(&after).any(|object| changed.contains(&object.id())) {
+        let mut news = new_findings(context, [(old, &before), (new, &after)], appliers.top);
+        compare::remove_repeats(&mut news, &report.findings);
+        report.findings.extend(news);
     }
     compare::add_inventory(&mut report, &before, &after);
     if let Some(((was, _), (is, _))) = old.chart.as_ref().zip(new.chart.as_ref()) {
@@ -168,11 +184,47 @@ pub fn compare(context: &Context, [old, new]: [&Contents; 2], appliers: &Applier
         paths::resolve(&mut values, &is.chart, &is.path, &[]);
         report.findings.extend(values.findings);
     }
-    report.findings.extend(new.not_followed.iter().cloned());
-    for finding in old.not_followed.iter().filter(|finding| finding.severity != Severity::Note) {
-        if old.is_partial(&finding.object) && new.not_followed.iter().all(|other| other.object != finding.object) {
-            report.findings.push(package_unverified::in_old_umbrella(finding));
-        }
-    }
+    report.findings.extend(unread::findings(old, new));
     Ok(report)
+}
+
+fn release<'a>(contents: &'a Contents, objects: &'a [Object], installer: Installer<'a>) -> Release<'a> {
+    Release {
+        installer,
+        kube_version: &contents.options.kube_version,
+        api_versions: &contents.options.api_versions,
+        ..Release::new(&contents.options.name, &contents.options.namespace, objects, contents.existing())
+    }
+}
+
+fn changed_objects(old: &Contents, new: &Contents, installer: Installer<'static>) -> Vec<ObjectChange> {
+    let renders = [(old, new), (new, old)].map(|(ours, theirs)| {
+        Renders::fixed(ours.own().iter().filter(|object| !theirs.lacks(ours, object)).cloned().collect())
+    });
+    let [was, is] = [(old, &renders[0]), (new, &renders[1])].map(|(contents, renders)| {
+        let chart = contents.chart.as_ref().map(|(target, _)| &target.chart);
+        let release = Release { chart, ..release(contents, &renders.installed, installer) };
+        Rendering { release, renders, options: None }
+    });
+    compare::object_changes(&was, &is, Secrets::all_of([&json!([old.secrets, new.secrets])]))
+}
+
+fn new_findings(
+    context: &Context,
+    sides: [(&Contents, &Vec<Object>); 2],
+    installer: Installer<'static>,
+) -> Vec<Finding> {
+    let renders = sides.map(|(contents, objects)| {
+        let is_readable = |it: &&Object| !flux::is_encrypted(it) && !contents.stand_ins.contains_key(&it.id());
+        Renders::fixed(objects.iter().filter(is_readable).cloned().collect())
+    });
+    let [was, is] = [0, 1].map(|side| {
+        let (contents, renders) = (sides[side].0, &renders[side]);
+        let release = Release { existing: contents.cluster(), ..release(contents, &renders.installed, installer) };
+        Rendering { release, renders, options: None }
+    });
+    let mut findings = compare::new_findings(context, &was, &is);
+    // The packages have most CRDs, and they are not rendered for this.
+    findings.retain(|finding| finding.check != CheckId::CrUnchecked);
+    findings
 }

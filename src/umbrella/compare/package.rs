@@ -3,20 +3,24 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+use serde_json::json;
+
 use super::own::Appliers;
 use super::pairs::{self, Pair, Side};
+use super::unread;
 use crate::checks::umbrella::package_changes::{self, Installed};
 use crate::checks::umbrella::{InstalledCrd, package_unverified, stand_ins};
 use crate::checks::{Installer, Release};
 use crate::crd::Crd;
 use crate::deployment::{Dependencies, Obstacle};
 use crate::kube::Object;
-use crate::package::allow::AllowList;
+use crate::package::settings::Settings;
 use crate::package::{Lock, PackageFile};
-use crate::release::compare::{Options, compare, removed_values};
+use crate::release::compare::{self, Options, Rendering, removed_values};
 use crate::release::paths;
 use crate::release::renders::Renders;
-use crate::report::Report;
+use crate::render::Secrets;
+use crate::report::{CheckId, Report, Severity};
 use crate::threads::{both, on_each_core};
 use crate::umbrella::plan::Entry;
 use crate::umbrella::render::{Deployed, Renderer};
@@ -29,7 +33,7 @@ pub struct Compared {
     pub versions: [Option<String>; 2],
     pub images: [BTreeSet<String>; 2],
     pub is_verified: bool,
-    crds: [Vec<InstalledCrd>; 2],
+    pub crds: [Vec<InstalledCrd>; 2],
 }
 
 pub struct Comparison<'a> {
@@ -37,7 +41,7 @@ pub struct Comparison<'a> {
     sides: &'a [Side<'a>; 2],
     existing: &'a [Object],
     /// The new umbrella's.
-    allowed: &'a AllowList,
+    settings: &'a Settings,
     appliers: &'a Appliers<'a>,
     pub pairs: Vec<Pair>,
     pub is_unchanged: Vec<bool>,
@@ -52,7 +56,7 @@ impl<'a> Comparison<'a> {
         renderer: &'a Renderer<'a>,
         sides: &'a [Side<'a>; 2],
         existing: &'a [Object],
-        allowed: &'a AllowList,
+        settings: &'a Settings,
         appliers: &'a Appliers<'a>,
     ) -> Self {
         let mut pairs = pairs::pairs(sides);
@@ -78,7 +82,7 @@ impl<'a> Comparison<'a> {
             renderer,
             sides,
             existing,
-            allowed,
+            settings,
             appliers,
             graph: Dependencies::from_edges(pairs.iter().map(awaited).collect()),
             is_unchanged: on_each_core(&pairs, is_unchanged),
@@ -109,8 +113,7 @@ impl<'a> Comparison<'a> {
                 return Compared::default();
             }
             if !self.is_unchanged[pair] {
-                let (old, new) = both(|| self.render_fully(pair, 0), || self.render_fully(pair, 1));
-                return self.judge(pair, [old, new]);
+                return self.judge_pair(pair, None);
             }
             // Another package's template looks for its CRDs, and one render serves both sides.
             let crds = self.render(pair, 1).and_then(Result::ok).as_ref().map(crds_of).unwrap_or_default();
@@ -124,6 +127,27 @@ impl<'a> Comparison<'a> {
             earlier.flat_map(|other| self.result(other).crds[side].clone()).collect()
         };
         Some(self.renderer.render(self.entry(pair, side)?, earlier_crds))
+    }
+
+    /// `resources` are those of the whole repository, if a change to a CRD is to be tried on them.
+    pub fn judge_pair(&self, pair: usize, resources: Option<&[Object]>) -> Compared {
+        let (old, new) = both(|| self.render_fully(pair, 0), || self.render_fully(pair, 1));
+        self.judge(pair, [old, new], resources)
+    }
+
+    /// Whether a package is known to differ. One whose inputs cannot all be read is rendered, though it may be the same.
+    fn is_changed(&self, pair: usize) -> bool {
+        let [Some(old), Some(new)] = [0, 1].map(|side| self.entry(pair, side)) else { return true };
+        let known = |entry: &Entry<'_>| {
+            let folder = entry.own_chart().and_then(Result::ok);
+            json!([
+                pairs::inputs(entry.contents, entry),
+                entry.deployment.object.spec(),
+                pairs::asked_version(entry.contents, entry),
+                entry.contents.digests(Vec::from_iter(folder)),
+            ])
+        };
+        old.local != new.local || known(old) != known(new)
     }
 
     fn render_fully(&self, pair: usize, side: usize) -> Option<Result<(Deployed, Renders), Obstacle>> {
@@ -147,14 +171,18 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn judge(&self, pair: usize, renders: [Option<Result<(Deployed, Renders), Obstacle>>; 2]) -> Compared {
+    fn judge(
+        &self,
+        pair: usize,
+        renders: [Option<Result<(Deployed, Renders), Obstacle>>; 2],
+        resources: Option<&[Object]>,
+    ) -> Compared {
         let entries = [0, 1].map(|side| self.entry(pair, side));
         let rendered = renders.each_ref().map(|render| render.as_ref()?.as_ref().ok());
         let deployed = rendered.map(|rendered| rendered.map(|(deployed, _)| deployed));
-        let mut report = match (entries, rendered) {
-            ([Some(old), Some(new)], [Some(before), Some(after)]) => self.compare([old, new], [before, after]),
-            _ => Report::default(),
-        };
+        let is_rendered = renders.iter().flatten().all(Result::is_ok);
+        let sides = [0, 1].map(|side| entries[side].zip(rendered[side]));
+        let mut report = if is_rendered { self.compare(sides, resources) } else { Report::default() };
         let before = entries[0].map(|old| Installed {
             deployment: &old.deployment,
             chart_name: deployed[0].map(|it| it.target.chart.name()),
@@ -182,41 +210,113 @@ impl<'a> Comparison<'a> {
             let nested = crate::umbrella::nested(&after.objects);
             report.findings.extend(package_unverified::nested(&entry.package(None), &nested));
         }
+        // Flux or Argo CD could not render the old side either, so its fix has nothing to be compared with.
+        let is_a_fix = matches!(renders, [Some(Err(Obstacle::Fatal(_))), None | Some(Ok(_))]);
+        for finding in report.findings.iter_mut().filter(|finding| finding.check == CheckId::PackageUnverified) {
+            if finding.severity != Severity::Note {
+                unread::weigh(finding, !is_a_fix && self.is_changed(pair));
+            } else if let Some(after) = deployed[1] {
+                let mut nested = crate::umbrella::nested(&after.objects).into_iter();
+                let is_about_nested = nested.clone().any(|object| object.id() == finding.object);
+                let changes = |object: &Object| {
+                    report.objects.iter().any(|it| it.object.kind == object.kind() && it.object.name == object.name())
+                };
+                unread::weigh(finding, is_about_nested && nested.any(changes));
+            }
+        }
+        report.objects.iter_mut().for_each(|change| change.package = named.map(|entry| entry.name.clone()));
         report.findings.iter_mut().for_each(|finding| finding.package = named.map(|entry| entry.name.clone()));
         let own = deployed[1].map(|it| &it.settings.allowed);
-        for allowed in own.into_iter().chain([self.allowed]) {
+        for allowed in own.into_iter().chain([&self.settings.allowed]) {
             allowed.apply(self.renderer.context, &mut report, |_| false);
         }
         Compared {
             report,
             versions: deployed.map(|it| it.map(|it| it.target.chart.version().to_owned())),
-            images: deployed.map(|it| it.map(|it| images_of(&it.objects)).unwrap_or_default()),
+            images: deployed.map(|it| it.map(images_to_pull).unwrap_or_default()),
             crds: deployed.map(|it| it.map(crds_of).unwrap_or_default()),
             is_verified,
         }
     }
 
-    fn compare(&self, [old, new]: [&Entry<'_>; 2], rendered: [&(Deployed, Renders); 2]) -> Report {
-        let [(before, old_renders), (after, new_renders)] = rendered;
-        let mut options = Options { old_upgraded: Some(&old_renders.upgraded), ..Options::default() };
-        for package in [before, after].iter().filter_map(|it| it.target.package.as_ref()) {
-            Lock::find(&package.dir)
-                .into_iter()
-                .flatten()
-                .for_each(|lock| lock.add_storage_versions_to(&mut options.history));
+    /// A side is None if its umbrella lacks the package.
+    fn compare(&self, sides: [Option<(&Entry<'_>, &(Deployed, Renders))>; 2], resources: Option<&[Object]>) -> Report {
+        let Some((entry, (newest, _))) = sides[1].or(sides[0]) else { return Report::default() };
+        let context = self.renderer.context;
+        let nothing = Renders::default();
+        let render_options = sides.map(|side| side.map(|(_, (deployed, _))| deployed.options()));
+        let [old, new] = [0, 1].map(|side| match sides[side] {
+            Some((entry, (deployed, renders))) => {
+                let options = render_options[side].as_ref();
+                Rendering { release: deployed.release(entry, self.existing), renders, options }
+            }
+            None => {
+                let release = Release::new(&entry.deployment.release_name, entry.deployment.namespace, &[], &[]);
+                Rendering { release, renders: &nothing, options: None }
+            }
+        });
+        let deployed = sides.map(|side| side.map(|(_, (deployed, _))| deployed));
+        let mut report = match deployed {
+            [Some(before), Some(after)] => {
+                let mut report = compare::compare(&old, &new, &options_for([before, after], resources));
+                // Helm has read both charts' values by now.
+                let removed =
+                    removed_values(context, &after.values.merged, &before.target.chart, &after.target.chart, None);
+                report.findings.extend(removed.unwrap_or_default());
+                report
+            }
+            [None, _] => compare::install(&new.release),
+            [_, None] => Report::default(),
+        };
+        let secrets = deployed.iter().flatten().fold(Secrets::default(), |all, deployed| all.and(&deployed.secrets));
+        report.objects = compare::object_changes(&old, &new, secrets);
+
+        // The checks also see the umbrella's own objects, but not those of other packages.
+        let around =
+            sides.map(|side| side.map(|(entry, (deployed, _))| self.around(entry, deployed)).unwrap_or_default());
+        if sides[1].is_some() {
+            let old = Rendering { release: Release { existing: &around[0], ..old.release }, ..old };
+            let new = Rendering { release: Release { existing: &around[1], ..new.release }, ..new };
+            let mut news = compare::new_findings(context, &old, &new);
+            compare::remove_repeats(&mut news, &report.findings);
+            report.findings.extend(news);
         }
-        let upgraded = Release { objects: &new_renders.upgraded, ..after.release(new, self.existing) };
-        let mut report = compare(&before.release(old, self.existing), &upgraded, &options);
-        let (was, is) = (&before.target.chart, &after.target.chart);
-        // Helm has read both charts' values by now.
-        report
-            .findings
-            .extend(removed_values(self.renderer.context, &after.values.merged, was, is, None).unwrap_or_default());
         report.findings.sort();
         report.findings.dedup();
-        paths::resolve(&mut report, is, &after.target.path, self.existing.iter().chain([new.deployment.object]));
+        let outside = around[1].iter().chain([entry.deployment.object]);
+        paths::resolve(&mut report, &newest.target.chart, &newest.target.path, outside);
         report
     }
+
+    fn around(&self, entry: &Entry<'_>, deployed: &Deployed) -> Vec<Object> {
+        let is_remote = entry.deployment.remote_cluster.is_some();
+        let mut around = if is_remote { self.existing } else { entry.contents.cluster() }.to_vec();
+        for settings in [self.settings, &deployed.settings] {
+            settings.add_secrets(&mut around, &deployed.objects, entry.deployment.namespace);
+        }
+        around
+    }
+}
+
+fn options_for<'a>(sides: [&Deployed; 2], resources: Option<&'a [Object]>) -> Options<'a> {
+    let mut options = Options {
+        resources: resources.map(|it| (it, true)),
+        knows_all_users: resources.is_some(),
+        ..Options::default()
+    };
+    for package in sides.iter().filter_map(|deployed| deployed.target.package.as_ref()) {
+        if let Ok(Some(lock)) = Lock::find(&package.dir) {
+            lock.add_storage_versions_to(&mut options.history);
+        }
+    }
+    options
+}
+
+/// An operator may start images that its chart only declares.
+fn images_to_pull(deployed: &Deployed) -> BTreeSet<String> {
+    let mut images = images_of(&deployed.objects);
+    images.extend(deployed.target.chart.declared_images().unwrap_or_default());
+    images
 }
 
 fn crds_of(deployed: &Deployed) -> Vec<InstalledCrd> {

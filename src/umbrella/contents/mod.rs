@@ -12,6 +12,7 @@ mod helmfile;
 pub mod listed;
 mod shadow;
 mod start;
+mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

@@ -71,12 +71,19 @@ impl Contents {
                 Err(Obstacle::Unknown(error)) => {
                     start.findings.push(package_unverified::not_read(&shown(path), &error))
                 }
-                Err(Obstacle::Fatal(error)) => return Err(error.context(format!("cannot read {}", shown(path)))),
+                Err(Obstacle::Fatal(error)) if paths.len() == 1 => {
+                    return Err(error.context(format!("cannot read {}", shown(path))));
+                }
+                Err(Obstacle::Fatal(error)) => {
+                    let finding = package_unverified::not_read(&shown(path), &error);
+                    start.findings.push(crate::report::Finding { severity: crate::report::Severity::Error, ..finding });
+                }
             }
             if owners.is_empty() {
                 start.listings.extend(listing);
             }
         }
+        start.is_partial |= !start.findings.is_empty();
         start.objects.iter_mut().for_each(|object| object.origin.file = shown(Path::new(&object.origin.file)));
         if nested(&start.objects).is_empty() && start.listings.iter().all(|listing| listing.releases.is_empty()) {
             start.extend(self.read_charts(renderer, top));

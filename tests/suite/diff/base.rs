@@ -12,7 +12,7 @@ fn a_package_is_compared_with_a_revision_whose_archives_are_not_in_git() {
     repo.release("with-archives");
     repo.git(&["rm", "-r", "--cached", "chart/charts"]);
     repo.git(&["commit", "-m", "no archives"]);
-    project.run(&["diff", "--base", "HEAD", "--strict"]).ok().says("0 breaking changes, 0 to review, 0 safe");
+    project.run(&["diff", "--base", "HEAD", "--strict"]).ok().says("0 breaking changes, 0 to review, 0 notes");
 
     upstream.release("2.0.0", "small", &[]);
     project.run(&["bump", "--allow-breaking"]).ok();

@@ -17,5 +17,6 @@ mod predictions;
 mod raised;
 mod remote;
 pub mod repository;
+mod review;
 mod upgrades;
 pub mod upstream;

@@ -44,4 +44,22 @@ fn the_argo_cd_example_verifies_and_its_bump_gets_one_comment() {
     shell(&project, &script).exits(1);
     let writes = gitlab.requests().into_iter().filter(|request| !request.body.is_empty());
     assert_eq!(Vec::from_iter(writes.map(|request| request.path)), [path.to_owned(), format!("{path}/7")]);
+
+    // GitHub lists a pull request's comments at one path, and edits one at another.
+    let (github, paths) = (Server::start(), ["/repos/a/b/issues/2/comments", "/repos/a/b/issues/comments/7"]);
+    let listed = notes.clone();
+    github.handle(paths[0], move |_| Reply::ok(json!(*listed.lock().unwrap()).to_string()));
+    github.serve(paths[1], "{}");
+    let job = yaml_documents(&read("examples/ci/github-renovate.yaml")).remove(0)["jobs"]["upgrade-notice"].take();
+    let project = project
+        .env("GITHUB_API_URL", github.url(""))
+        .env("GITHUB_REPOSITORY", "a/b")
+        .env("NUMBER", "2")
+        .env("BASE", "HEAD");
+    let script = format!("{mirror}\n{}", job["steps"][3]["run"].as_str().unwrap());
+    shell(&project, &script).exits(1);
+    notes.lock().unwrap().pop();
+    shell(&project, &script).exits(1);
+    let writes = github.requests().into_iter().filter(|request| !request.body.is_empty());
+    assert_eq!(Vec::from_iter(writes.map(|request| request.path)), [paths[1], paths[0]]);
 }

@@ -169,7 +169,7 @@ fn two_umbrellas_never_get_an_all_clear_for_charts_that_were_not_read() {
         ["1.0.0", "2.0.0", "not verified"]
     );
     let local = ["diff", "u1", "u2", "--umbrella", "--package=w=w2"];
-    project.run(&local).ok().says("--old-package w=DIR");
+    project.run(&local).exits(1).says("--old-package w=DIR");
     project.run(&[&local[..], &["--old-package=w=w1", "--strict"]].concat()).ok().says("a/w:2");
 }
 

@@ -130,7 +130,12 @@ fn deployed_by_gives_the_findings_of_that_controller() {
     for (place, widget, under_argo_cd, under_flux) in [
         ("templates", WIDGET, &[][..], Some("error crd-race w")),
         ("crds", WIDGET, &[], Some("warning crd-no-upgrade-path widgets.example.com")),
-        ("crds", &early, &["error crd-race w", "warning upgrade-deletes w"], Some("warning crd-no-upgrade-path widgets.example.com")),
+        (
+            "crds",
+            &early,
+            &["error crd-race w", "warning upgrade-deletes w"],
+            Some("warning crd-no-upgrade-path widgets.example.com"),
+        ),
     ] {
         let _ = std::fs::remove_dir_all(project.path("charts"));
         write_chart(

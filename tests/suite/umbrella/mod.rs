@@ -10,6 +10,7 @@ mod deployment;
 mod example;
 mod fleet;
 mod flux_repository;
+mod gate;
 mod helm_charts;
 mod helmfile;
 mod installers;

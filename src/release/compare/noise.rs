@@ -1,0 +1,104 @@
+//! What differs between two renders, and is not worth a reviewer's time.
+
+use serde_json::Value;
+
+use crate::chart::Chart;
+use crate::kube::Lookup;
+
+const VERSION_LABELS: [&str; 3] = ["helm.sh/chart", "app.kubernetes.io/version", "chart"];
+const RANDOM: &str = "(new at every render)";
+/// The hex digits of MD5, the shortest checksum in use.
+const SHORTEST_CHECKSUM: usize = 32;
+
+/// Wherever two renders of one release differ, gives both sides the same text.
+pub fn remove_random(first: &Value, again: &Value, sides: &mut [&mut Value]) {
+    if first == again {
+        return;
+    }
+    match (first, again) {
+        (Value::Object(map), Value::Object(other)) if map.keys().eq(other.keys()) => {
+            for (key, value) in map {
+                let mut below: Vec<_> = sides.iter_mut().filter_map(|side| side.get_mut(key)).collect();
+                remove_random(value, &other[key], &mut below);
+            }
+        }
+        (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
+            for (index, (item, other)) in items.iter().zip(others).enumerate() {
+                // Another side may have more items before this one, so a named item is found by its name.
+                let name = item["name"].as_str().filter(|name| other["name"] == *name);
+                let mut below = Vec::new();
+                for list in sides.iter_mut().filter_map(|side| side.as_array_mut()) {
+                    below.extend(match name {
+                        Some(name) => list.iter_mut().find(|item| item["name"] == name),
+                        None => list.get_mut(index),
+                    });
+                }
+                remove_random(item, other, &mut below);
+            }
+        }
+        // One random line must not hide the rest of a configuration file.
+        (Value::String(text), Value::String(other)) if text.contains('\n') && !text.contains("-----BEGIN") => {
+            let random = text.lines().zip(other.lines()).filter(|(line, other)| line != other);
+            let keys: Vec<&str> = random.map(|(line, _)| key_of(line)).collect();
+            for side in sides.iter_mut().filter(|side| side.is_string()) {
+                let steady = |line: &str| match keys.contains(&key_of(line)) {
+                    true => format!("{} {RANDOM}\n", key_of(line)),
+                    false => format!("{line}\n"),
+                };
+                **side = side.text().lines().map(steady).collect::<String>().into();
+            }
+        }
+        _ => sides.iter_mut().for_each(|side| **side = RANDOM.into()),
+    }
+}
+
+/// Up to and with the first `:` or `=`.
+fn key_of(line: &str) -> &str {
+    line.find([':', '=']).map_or("", |end| &line[..=end])
+}
+
+/// The texts by which a chart and its subcharts name their own versions.
+pub fn versions_of(chart: Option<&Chart>) -> Vec<String> {
+    let family = chart.and_then(|chart| chart.family().ok()).unwrap_or_default();
+    let mut versions = Vec::new();
+    for chart in family.iter().map(|member| member.chart) {
+        let version = chart.version().replace('+', "_");
+        versions.push(format!("{}-{version}", chart.name()));
+        versions.push(version);
+        versions.extend(chart.metadata.document["appVersion"].as_str().map(str::to_owned));
+    }
+    versions
+}
+
+/// Takes version labels and checksum annotations out of the metadata of an object and of its templates.
+/// A selector keeps them, since a change there matters.
+pub fn remove_stamps(value: &mut Value, versions: &[String]) {
+    let Some(map) = value.as_object_mut() else {
+        value.as_array_mut().into_iter().flatten().for_each(|item| remove_stamps(item, versions));
+        return;
+    };
+    for (key, below) in map.iter_mut().filter(|(key, _)| *key != "openAPIV3Schema") {
+        match below.as_object_mut() {
+            Some(metadata) if key == "metadata" || key == "podMetadata" => {
+                for name in ["labels", "annotations"] {
+                    if let Some(Value::Object(entries)) = metadata.get_mut(name) {
+                        entries.retain(|key, value| !is_stamp(key, value.text(), versions));
+                    }
+                    if metadata.get(name).is_some_and(|entries| entries.entries().next().is_none()) {
+                        metadata.shift_remove(name);
+                    }
+                }
+            }
+            _ => remove_stamps(below, versions),
+        }
+    }
+}
+
+fn is_stamp(key: &str, value: &str, versions: &[String]) -> bool {
+    let lower = key.to_lowercase();
+    let is_checksum = ["checksum", "hash", "sha256"].iter().any(|word| lower.contains(word))
+        && value.len() >= SHORTEST_CHECKSUM
+        && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_version = (lower.contains("version") || lower.contains("chart")) && versions.iter().any(|it| it == value);
+    is_checksum || is_version || VERSION_LABELS.contains(&key)
+}

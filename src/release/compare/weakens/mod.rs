@@ -1,0 +1,125 @@
+//! `upgrade-weakens`: the upgrade removes a protection, or adds a privilege.
+
+mod exposure;
+mod network;
+mod pods;
+mod policies;
+mod rights;
+
+use std::collections::BTreeSet;
+
+use super::upgrade::Upgrade;
+use crate::kube::{Index, Object};
+use crate::model::{Fate, Step, Why};
+use crate::report::{CheckId, Finding};
+use crate::text::some_of;
+
+/// The label of the detail that says how one object weakens.
+pub const HOW: &str = "how";
+
+/// What the comparison of one object may look at.
+pub struct Around<'a> {
+    /// Each side's objects by namespace and kind.
+    old: Index<(Option<&'a str>, &'a str), &'a Object>,
+    new: Index<(Option<&'a str>, &'a str), &'a Object>,
+    /// The objects that the upgrade deletes, by kind. One of them may only have been renamed.
+    removed: Index<&'a str, &'a Object>,
+}
+
+/// One object that the upgrade adds, changes or deletes.
+pub struct Subject<'a> {
+    old: Option<&'a Object>,
+    new: Option<&'a Object>,
+    kind: &'a str,
+    namespace: Option<&'a str>,
+    around: &'a Around<'a>,
+}
+
+impl<'a> Subject<'a> {
+    /// The old release's objects of its kind and namespace.
+    fn old_neighbours(&self) -> &'a [&'a Object] {
+        self.around.old.get(&(self.namespace, self.kind))
+    }
+
+    fn new_neighbours(&self) -> &'a [&'a Object] {
+        self.around.new.get(&(self.namespace, self.kind))
+    }
+
+    /// The old object, or for a new one each that it may replace.
+    fn predecessors(&self) -> &[&'a Object] {
+        match &self.old {
+            Some(old) => std::slice::from_ref(old),
+            None => self.around.removed.get(self.kind),
+        }
+    }
+
+    /// The facts that the new object has, and no predecessor had.
+    fn gains(&self, facts: fn(&Object) -> BTreeSet<String>) -> Vec<String> {
+        let mut gained = self.new.map(facts).unwrap_or_default();
+        for old in self.predecessors() {
+            if gained.is_empty() {
+                break;
+            }
+            gained = &gained - &facts(old);
+        }
+        gained.into_iter().collect()
+    }
+}
+
+/// Says how the subject weakens something, if it does.
+type Rule = fn(&Subject<'_>) -> Vec<String>;
+
+const RULES: [(&str, Rule); 7] = [
+    ("these pods gain privileges", pods::check),
+    ("the upgrade exposes more outside the cluster", exposure::check),
+    ("the upgrade grants sensitive rights", rights::check),
+    ("the upgrade lets more traffic through", network::check),
+    ("the upgrade loosens a policy", policies::access),
+    ("the upgrade loosens mutual TLS", policies::mutual_tls),
+    ("the upgrade loosens admission control", policies::admission),
+];
+
+pub fn check(upgrade: &Upgrade<'_>) -> Vec<Finding> {
+    let steps = &upgrade.steps;
+    let is_deleted = |step: &&Step<'_>| step.new.is_none() && matches!(step.fate, Fate::Delete);
+    let around = Around {
+        old: steps.iter().filter_map(|step| Some((place(step), step.old_object()?))).collect(),
+        new: steps.iter().filter_map(|step| Some((place(step), step.new_object()?))).collect(),
+        removed: steps
+            .iter()
+            .filter(|step| step.new.is_none())
+            .filter_map(|step| Some((step.id.kind.as_str(), step.old_object()?)))
+            .collect(),
+    };
+    let is_written = |step: &&Step<'_>| {
+        let is_same = step.old_object().zip(step.new_object()).is_some_and(|(old, new)| old.value == new.value);
+        step.new.is_some() && !is_same && !matches!(step.fate, Fate::Leave(Why::NotApplied))
+    };
+    let mut findings = Vec::new();
+    for step in steps.iter().filter(|step| is_deleted(step) || is_written(step)) {
+        let (namespace, kind) = place(step);
+        let subject = Subject { old: step.old_object(), new: step.new_object(), kind, namespace, around: &around };
+        for (message, rule) in RULES {
+            let ways = rule(&subject);
+            if !ways.is_empty() {
+                findings.push(finding(upgrade, step, message, &ways));
+            }
+        }
+    }
+    findings
+}
+
+fn place<'a>(step: &'a Step<'_>) -> (Option<&'a str>, &'a str) {
+    (step.id.namespace.as_deref(), &step.id.kind)
+}
+
+fn finding(upgrade: &Upgrade<'_>, step: &Step<'_>, message: &str, ways: &[String]) -> Finding {
+    let finding = Finding::warning(CheckId::UpgradeWeakens, step.id.clone(), message)
+        .detail(HOW, format!("{}: {}", step.id, some_of(ways, 6)))
+        .help("check that it is meant; if not, set the value that restores it");
+    match (step.new_object(), step.old_object()) {
+        (Some(new), _) => finding.at(upgrade.new.locate(new, &["metadata", "name"])),
+        (None, Some(old)) => finding.at(upgrade.old.locate(old, &["metadata", "name"])),
+        (None, None) => finding,
+    }
+}
