@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::chart::Chart;
 use crate::checks::{Release, site};
 use crate::crd::keeper::{self, Keepers};
-use crate::crd::{Crd, RESOURCE_POLICY};
+use crate::crd::{Crd, DIGEST, RESOURCE_POLICY};
 use crate::kube::Place;
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::{self, pattern};
@@ -38,7 +38,8 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     for crd in release.crds().filter(|crd| !crd.is_kept() && !crd.is_hook()) {
         if crd.origin.place == Place::Template {
             by_remedy.entry(remedy_in_template(chart, crd)).or_default().push(crd);
-        } else if keepers.manage(crd) {
+        } else if keepers.manage(crd) && crd.annotation(DIGEST).is_some() {
+            // To a file of upstream's, the keeper adds `keep` itself.
             by_remedy.entry(Remedy::Restore).or_default().push(crd);
         }
     }

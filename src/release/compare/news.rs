@@ -71,8 +71,8 @@ pub fn remove_earlier(findings: &mut Vec<Finding>, earlier: &[Finding]) {
 
 /// Takes out what the findings about the upgrade say better.
 pub fn remove_repeats(findings: &mut Vec<Finding>, changes: &[Finding]) {
-    let serious = || changes.iter().filter(|change| change.severity != Severity::Note);
-    let about_delivery = serious().filter(|it| {
+    let serious = changes.iter().filter(|it| it.severity != Severity::Note || it.check == CheckId::UpgradeOwnership);
+    let about_delivery = serious.filter(|it| {
         matches!(
             it.check,
             CheckId::UpgradeStaleCrd | CheckId::CrdMoved | CheckId::CrdUnprotected | CheckId::UpgradeOwnership

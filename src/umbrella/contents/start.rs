@@ -71,7 +71,7 @@ impl Contents {
                 Err(Obstacle::Unknown(error)) => {
                     start.findings.push(package_unverified::not_read(&shown(path), &error))
                 }
-                Err(Obstacle::Fatal(error)) if paths.len() == 1 => {
+                Err(Obstacle::Fatal(error)) if paths.len() == 1 || path.is_file() => {
                     return Err(error.context(format!("cannot read {}", shown(path))));
                 }
                 Err(Obstacle::Fatal(error)) => {

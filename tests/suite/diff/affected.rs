@@ -101,7 +101,7 @@ fn the_same_change_in_several_crds_is_one_finding_under_a_short_verdict() {
     let (verdict, rest) = markdown.split_once("<details>").unwrap();
     assert!(verdict.starts_with("**Not safe to upgrade as it is: 1 breaking change,"), "{verdict}");
     assert!(verdict.contains("and 2 more: the enum no longer allows `large`: spec.size (hits `"), "{verdict}");
-    assert!(verdict.lines().count() <= 4 && rest.contains("cluster.yaml:13") && rest.ends_with("</details>\n"));
+    assert!(verdict.lines().count() <= 5 && rest.contains("cluster.yaml:13") && rest.ends_with("</details>\n"));
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn a_version_that_was_ever_stored_cannot_go() {
 }
 
 #[test]
-fn a_crd_that_stays_templated_and_becomes_a_hook_stops_it() {
+fn a_crd_that_stays_templated_and_becomes_a_hook_is_not_deleted() {
     let project = need!(project());
     let upstream = Upstream::packaged(&project, "wrap");
     let hook = ("templates/crd.yaml", "metadata:\n", "metadata:\n  annotations: {helm.sh/hook: pre-install}\n");
@@ -118,10 +118,10 @@ fn a_crd_that_stays_templated_and_becomes_a_hook_stops_it() {
     upstream.release("1.1.0", "small, large", &[always]);
     upstream.release("1.2.0", "small, large", &[always, hook]);
     project.run(&["bump", "1.1.0"]).ok();
-    let before = project.snapshot("");
-    let run = project.run(&["bump", "1.2.0", "--format=json"]).exits(1).says("leaves the release's manifest");
-    // The other CRD becomes a hook upstream too, but the package's keeper holds it.
-    let [moved] = &run.findings("crd-moved")[..] else { panic!("{run}") };
-    assert_eq!([&moved["severity"], &moved["object"]], ["error", "CustomResourceDefinition/wadgets.example.com"]);
-    assert_eq!(project.snapshot(""), before);
+    // Both CRDs become hooks upstream, but the package's keeper holds them in the manifest.
+    let run = project.run(&["bump", "1.2.0", "--format=json"]).never_says("crd-moved");
+    let plan = run.json()["plan"].take();
+    let step =
+        plan.as_array().unwrap().iter().find(|it| it["object"] == "CustomResourceDefinition/wadgets.example.com");
+    assert_eq!(step.unwrap()["fate"], "update", "{run}");
 }

@@ -83,7 +83,9 @@ fn charts_also_show_place_images_rbac_webhooks_and_lost_values() {
     // `replicas` lost its default too, but a template still reads it.
     let [lost] = &run.findings("value-removed")[..] else { panic!("{run}") };
     assert_eq!(lost["help"], "it may have moved to `log.logLevel`");
-    let report = run.never_says("hunter2").json();
+    let report = run.json();
+    // An object's diff shows a value that is no secret, and a finding does not.
+    assert!(!report["findings"].to_string().contains("hunter2"));
     assert_eq!(report["images"], json!([{"image": "example.com/widget", "old": "v1.0.0", "new": "v2.0.0"}]));
     assert_eq!(report["rbac"], json!([{"object": "ClusterRole/widget", "change": "gains", "what": "delete: secrets"}]));
     let [webhook] = &report["webhooks"].as_array().unwrap()[..] else { panic!("{report}") };

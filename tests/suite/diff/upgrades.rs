@@ -147,7 +147,9 @@ fn what_holds_data_may_leave_only_with_keep() {
 fn a_job_may_change_if_it_is_gone_by_then() {
     let project = need!(project());
     let changed = |name, ttl| {
-        verdicts(&upgrade(&project, &job(name, ttl, "a"), &job(name, ttl, "hunter2")).never_says("hunter2"))
+        let run = upgrade(&project, &job(name, ttl, "a"), &job(name, ttl, "hunter2"));
+        assert!(!run.json()["findings"].to_string().contains("hunter2"));
+        verdicts(&run)
     };
     assert_eq!(changed("migrate-1", ""), ["error upgrade-immutable Job/migrate-1"]);
     assert_eq!(changed("migrate", "ttlSecondsAfterFinished: 60,"), ["warning upgrade-immutable Job/migrate"]);
@@ -213,7 +215,9 @@ fn objects_may_not_need_more_than_the_crd_that_the_cluster_keeps() {
     assert_eq!(diff(&in_folder, &[("crds/a.yaml", &old), ("a.yaml", &widget("small"))]), none);
     assert_eq!(diff(&[], &[("crds/a.yaml", &new)]), left_old);
     assert_eq!(diff(&in_folder, &[("crds/a.yaml", &new), ("a.yaml", &(widget("large") + &installer()))]), none);
-    assert_eq!(diff(&[("crd.yaml", &old)], &[("crd.yaml", &new), ("a.yaml", &widget("large"))]), none);
+    // The upgrade works. Only a first install fails, which is what `verify` finds in the new chart.
+    let at_install = ["error crd-race Widget/a"];
+    assert_eq!(diff(&[("crd.yaml", &old)], &[("crd.yaml", &new), ("a.yaml", &widget("large"))]), at_install);
     assert_eq!(diff(&[], &[("crds/a.yaml", &new), ("a.yaml", &(widget("small") + &installer()))]), stale);
     let v2 = new.replace("  versions:\n", "  versions:\n    - {name: v2, served: true, storage: false}\n");
     assert_eq!(diff(&in_folder, &[("crds/a.yaml", &v2), ("a.yaml", &widget("small").replace("/v1", "/v2"))]), stale);

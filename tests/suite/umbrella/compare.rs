@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fleet::{crd, row, verdicts, widget_crd, write_chart};
+use super::fleet::{WIDGET, crd, row, verdicts, widget_crd, write_chart};
 use super::repository::{application, checkout, checks, kustomization, release, write};
 use crate::support::git::GitRepo;
 use crate::support::{Project, Run, tools};
@@ -69,6 +69,7 @@ fn only_what_changes_is_rendered() {
 fn a_new_chart_brings_the_findings_of_a_plain_diff_and_a_notice() {
     let (project, _) = need!(committed());
     project.write("charts/operator/templates/c.yaml", crd("Widget", json!({"type": "string"})));
+    project.write("apps/widget.yaml", WIDGET);
     project.write("charts/operator/values.yaml", "security: {tls: false}");
     project.replace("charts/operator/Chart.yaml", "1.0.0", "2.0.0");
     project.replace("charts/operator/templates/p.yaml", "operator:1", "operator:2");
@@ -177,6 +178,7 @@ fn two_umbrellas_never_get_an_all_clear_for_charts_that_were_not_read() {
 fn a_reviewed_change_can_be_allowed() {
     let (project, [operator, shop, _]) = need!(committed());
     project.write("charts/operator/templates/c.yaml", crd("Widget", json!({"type": "string"})));
+    project.write("apps/widget.yaml", WIDGET);
     releases(&project, &[operator, shop]);
     let findings = diff(&project, &["--format=json"]).exits(1).json()["findings"].take();
     let entries = findings.as_array().unwrap().iter().map(|it| json!({"check": it["check"], "reason": "reviewed"}));

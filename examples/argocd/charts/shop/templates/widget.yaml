@@ -1,4 +1,4 @@
-apiVersion: example.com/v1
+apiVersion: example.com/v1alpha1
 kind: Widget
 metadata:
   name: {{ .Release.Name }}
