@@ -52,13 +52,12 @@ def measure(bench: Bench, name: str, version: str, off: str) -> list[str]:
         bench.fresh("cache")
         shutil.rmtree(work / "dist", ignore_errors=True)
 
-    pipeline, floor, created, locked, fresh, again = in_turn(
+    pipeline, floor, created, locked, fresh = in_turn(
         (lambda: bench.run(["bash", "-c", PIPELINE, "pipeline", name, bench.url, version, off]), empty),
         (lambda: bench.run(template(archive(name, version), "--set", off)), nothing),
         (lambda: bench.run(init), empty),
         (lambda: [bench.run(sync), bench.run(package)], lock_only),
         (lambda: bench.run(package), checkout),
-        (lambda: bench.run(package), nothing),
     )
     empty()
     init_mb = bench.peak_mb(init)
@@ -70,7 +69,6 @@ def measure(bench: Bench, name: str, version: str, off: str) -> list[str]:
         f"{pipeline / fresh:.1f}",
         f"{locked:.2f} s",
         f"{pipeline / locked:.1f}",
-        f"{again * 1000:.0f} ms",
         f"{created:.2f} s",
         f"{bench.peak_mb(package):.0f} MB",
         f"{init_mb:.0f} MB",
@@ -88,7 +86,6 @@ def main_job(bench: Bench) -> None:
         "… times faster than the pipeline",
         "`sync` and `package` from a lock alone",
         "… times faster than the pipeline",
-        "`package` again",
         "`init`",
         "Peak memory of `package`",
         "Peak memory of `init`",

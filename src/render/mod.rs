@@ -152,9 +152,9 @@ impl Staged<'_> {
         self.skip_schema
     }
 
-    /// Renders with `.Release.IsUpgrade` from now on.
-    pub fn for_upgrade(self) -> Self {
-        Self { is_upgrade: true, ..self }
+    /// Renders with `.Release.IsUpgrade` set so from now on.
+    pub fn for_upgrade(self, is_upgrade: bool) -> Self {
+        Self { is_upgrade, ..self }
     }
 
     pub fn render(&self, options: &RenderOptions) -> Result<Vec<Object>> {
@@ -208,7 +208,7 @@ impl Staged<'_> {
     /// Adds the release, its values and the chart to a Helm command, and runs it.
     fn run(&self, mut command: Command, options: &RenderOptions) -> Result<Output> {
         for values in [&options.values_file(), &options.supplied_values().unwrap_or_default()] {
-            secrets::mask_values(&self.helm.context.mask, values, &self.chart);
+            secrets::mask_values(&self.helm.context.mask, values, Some(&self.chart));
         }
         let mut values = tempfile::NamedTempFile::new_in(self.folder.path())?;
         values.write_all(crate::kube::yaml::to_string(&options.values_file()).as_bytes())?;

@@ -5,21 +5,22 @@ mod check_id;
 mod codequality;
 mod explanation;
 mod finding;
+mod fitting;
 mod fold;
 mod hiding;
 mod json;
 mod junit;
 mod markdown;
 mod mask;
+mod objects;
 mod sarif;
 mod text;
-
-use serde::{Deserialize, Serialize};
 
 pub use check_id::{Area, CheckId};
 pub use finding::{DEFAULT_PROFILE, Finding, IN_ARCHIVE, Location, Severity, Site};
 pub use hiding::{Baseline, Hiding};
 pub use mask::{MASK, Mask};
+pub use objects::{Difference, ObjectChange};
 
 use crate::text::count;
 
@@ -35,9 +36,11 @@ pub enum Format {
 }
 
 /// What a command found.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Report {
     pub findings: Vec<Finding>,
+    /// What an upgrade adds, removes and changes.
+    pub objects: Vec<ObjectChange>,
     /// Printed after the findings.
     pub sections: Vec<Section>,
     /// How many of the last sections sum the report up. Markdown starts with them.
@@ -54,13 +57,13 @@ pub struct Report {
     pub is_unfinished: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Verdict {
     pub headline: String,
     pub lines: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Section {
     List {
         title: String,
@@ -98,6 +101,7 @@ impl Report {
 
     pub fn append(&mut self, other: Self) {
         self.findings.extend(other.findings);
+        self.objects.extend(other.objects);
         self.sections.extend(other.sections);
         self.data.extend(other.data);
         self.hidden += other.hidden;

@@ -20,11 +20,12 @@ use crate::checks::{Installer, Release};
 use crate::context::Context;
 use crate::crd::Crd;
 use crate::crd::keeper::Keepers;
-use crate::deployment::{Controller, Obstacle, Values, keys_with_stand_ins, stated};
+use crate::deployment::{Obstacle, Values, keys_with_stand_ins, stated};
 use crate::error::{help_of, problem};
 use crate::kube::{Lookup, Object, Place, is_builtin};
 use crate::package::settings::Settings;
 use crate::package::target::Target;
+use crate::release::renders::Renders;
 use crate::render::{Helm, RenderOptions, Secrets};
 use crate::source::Fetcher;
 use crate::text::pattern;
@@ -43,8 +44,10 @@ pub struct Deployed {
     pub settings: Settings,
     /// The objects that reach the cluster.
     pub objects: Vec<Object>,
-    secrets: Secrets,
+    /// The values that came out of Secrets.
+    pub secrets: Secrets,
     skips_crds_folder: bool,
+    is_upgrade: bool,
 }
 
 impl<'a> Renderer<'a> {
@@ -94,7 +97,19 @@ impl<'a> Renderer<'a> {
         let secret_layers = values.layers.iter().filter(|layer| layer.is_secret).map(|layer| &layer.values);
         let secrets = Secrets::all_of(secret_layers.chain([&variables]));
         let settings = Settings::of(self.context, target.package.as_ref()).map_err(Obstacle::Unknown)?;
-        Ok(Deployed { target, values, settings, objects: Vec::new(), secrets, skips_crds_folder })
+        Ok(Deployed { target, values, settings, objects: Vec::new(), secrets, skips_crds_folder, is_upgrade: false })
+    }
+
+    /// The package's objects at an install and at an upgrade. Only Helm tells the two apart.
+    pub fn renders(&self, entry: &Entry<'_>, deployed: &mut Deployed) -> Renders {
+        let chart = deployed.target.chart.clone();
+        let runs_helm = Installer::of_package(&entry.deployment).runs_helm();
+        let renders = Renders::of(&chart, deployed.objects.clone(), |is_upgrade| {
+            deployed.is_upgrade = is_upgrade && runs_helm;
+            Ok(self.objects(entry, deployed)?)
+        });
+        deployed.is_upgrade = false;
+        renders
     }
 
     /// Gives the values, and whether `crds/` is left out.
@@ -126,7 +141,7 @@ impl<'a> Renderer<'a> {
         {
             chart = fetch::with_build_metadata(&chart, &metadata).map_err(Obstacle::Unknown)?;
         }
-        let staged = self.helm.stage(&chart).map_err(Obstacle::Unknown)?;
+        let staged = self.helm.stage(&chart).map_err(Obstacle::Unknown)?.for_upgrade(deployed.is_upgrade);
         let mut objects = staged.render(&deployed.options()).map_err(|error| {
             let said = format!("{error:#}");
             match entry.stand_in().filter(|_| may_be_a_stand_ins_fault(&said, &deployed.values.merged)) {
@@ -205,11 +220,7 @@ impl Deployed {
         Release {
             chart: Some(&self.target.chart),
             values: &self.values.merged,
-            installer: match deployment.controller {
-                Controller::Flux => Installer::Flux { deployment, layers, crd_setting: None },
-                Controller::ArgoCd { .. } | Controller::Kustomize => Installer::ArgoCd { deployment, layers },
-                Controller::Helm => Installer::Unknown,
-            },
+            installer: Installer::of_package(deployment).declared_by(deployment, layers),
             has_kptfile: self.target.package.is_some(),
             kube_version: &self.target.options.kube_version,
             api_versions: &self.target.options.api_versions,

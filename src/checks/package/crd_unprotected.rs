@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::chart::Chart;
 use crate::checks::{Release, site};
 use crate::crd::keeper::{self, Keepers};
-use crate::crd::{Crd, RESOURCE_POLICY};
+use crate::crd::{Crd, DIGEST, RESOURCE_POLICY};
 use crate::kube::Place;
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::{self, pattern};
@@ -30,12 +30,16 @@ enum Remedy {
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     // Rendered YAML may never pass through Helm.
     let Some(chart) = release.chart else { return Vec::new() };
+    if !release.installer.runs_helm() {
+        return Vec::new();
+    }
     let keepers = Keepers::of(chart, release.values);
     let mut by_remedy: BTreeMap<Remedy, Vec<Crd<'_>>> = BTreeMap::new();
     for crd in release.crds().filter(|crd| !crd.is_kept() && !crd.is_hook()) {
         if crd.origin.place == Place::Template {
             by_remedy.entry(remedy_in_template(chart, crd)).or_default().push(crd);
-        } else if keepers.manage(crd) && crd.annotation(crate::crd::DIGEST).is_some() {
+        } else if keepers.manage(crd) && crd.annotation(DIGEST).is_some() {
+            // To a file of upstream's, the keeper adds `keep` itself.
             by_remedy.entry(Remedy::Restore).or_default().push(crd);
         }
     }

@@ -12,7 +12,7 @@ use crate::checks::{Lookups, Release};
 use crate::cluster::{Cluster, Refusal, Resource, Write, refusal};
 use crate::context::Context;
 use crate::crd::{self, Crd};
-use crate::deployment::Controller;
+use crate::model::Program;
 use crate::kube::value::set_at;
 use crate::kube::{Object, ObjectRef, Place, is_builtin};
 use crate::live::admission::{self, PodVerdict};
@@ -122,17 +122,19 @@ impl Method {
     fn of(context: &Context, survey: &Survey<'_>) -> Result<Self> {
         // Helm 4 goes on as the release was last applied.
         let may_be_server_side = survey.history.revision().is_none_or(|last| last.is_server_side);
-        Ok(match survey.subject.controller {
-            Some(Controller::ArgoCd { is_client_side }) => {
-                Self { manager: "argocd-controller", is_server_side: !is_client_side, forces_conflicts: true }
+        let installer = survey.subject.installer;
+        Ok(match installer.program {
+            Program::ArgoCd => {
+                let is_server_side = installer.is_client_side == Some(false);
+                Self { manager: "argocd-controller", is_server_side, forces_conflicts: true }
             }
-            Some(Controller::Flux) => {
+            Program::Flux => {
                 Self { manager: "helm-controller", is_server_side: may_be_server_side, forces_conflicts: true }
             }
-            Some(Controller::Kustomize) => {
+            Program::Kustomization | Program::Applier => {
                 Self { manager: "kustomize-controller", is_server_side: true, forces_conflicts: true }
             }
-            None | Some(Controller::Helm) => {
+            Program::Unknown | Program::Helm => {
                 let is_server_side = may_be_server_side && !Helm::locate(context)?.version()?.starts_with("v3.");
                 Self { manager: HELM, is_server_side, forces_conflicts: false }
             }
@@ -202,7 +204,7 @@ impl DryRun<'_> {
         if let Some(namespace) = namespace {
             set_at(&mut body, &["metadata", "namespace"], namespace.into());
         }
-        if !object.is_hook() && self.survey.subject.controller.is_none_or(Controller::makes_a_release) {
+        if !object.is_hook() && self.survey.subject.installer.runs_helm() {
             set_at(&mut body, &["metadata", "labels", crd::MANAGED_BY], "Helm".into());
             set_at(&mut body, &["metadata", "annotations", crd::RELEASE_NAME], self.new.name.into());
             set_at(&mut body, &["metadata", "annotations", crd::RELEASE_NAMESPACE], self.new.namespace.into());

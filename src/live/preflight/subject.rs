@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::commands::Commands;
 use crate::chart::Chart;
+use crate::checks::Installer;
 use crate::cluster::{Cluster, ClusterFlags};
 use crate::context::Context;
 use crate::crd::{self, Crd};
-use crate::deployment::Controller;
 use crate::kube::Object;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::profiles;
@@ -27,10 +27,7 @@ pub struct Subject {
     pub values: Value,
     pub objects: Vec<Object>,
     pub commands: Commands,
-    /// Whether a controller applies every CRD over the live one, wherever the chart has it.
-    pub overwrites_crds: bool,
-    /// None for Helm itself.
-    pub controller: Option<Controller>,
+    pub installer: Installer<'static>,
 }
 
 impl Subject {
@@ -88,8 +85,7 @@ impl Subject {
             values,
             objects,
             commands,
-            overwrites_crds: false,
-            controller: None,
+            installer: Installer::named(None),
         })
     }
 

@@ -35,7 +35,7 @@ fn assert_agree(project: &Project, old: &str, new: &str, flags: &[&str]) -> BTre
 }
 
 #[test]
-fn diff_predicts_the_rehearsal_of_each_consecutive_pair_of_the_corpus() {
+fn diff_predicts_the_rehearsal_of_a_sample_of_the_consecutive_pairs_of_the_corpus() {
     let (corpus, project) = (need!(Corpus::with(&["charts/"])), need!(project()));
     need!(tools::program("etcd").and(tools::program("kube-apiserver")));
     let mut charts = corpus.charts();
@@ -61,5 +61,29 @@ fn diff_predicts_the_rehearsal_of_upgrades_that_go_wrong() {
     for name in ["upgrade-claim-renamed", "upgrade-hook-to-object", "upgrade-selector", "diff-crd-switch-renamed"] {
         let [old, new] = ["old", "new"].map(|side| case(&format!("{name}/{side}")));
         assert_eq!(assert_agree(&project, &old, &new, &["--set=installCRDs=true"]).len(), 1, "{name}");
+    }
+}
+
+#[test]
+fn diff_predicts_the_rehearsal_of_real_upgrades_that_go_wrong() {
+    let corpus = need!(Corpus::with(&["charts/cert-manager-v1.1", "charts/keda-2.1"]));
+    let project = need!(project());
+    need!(tools::program("etcd").and(tools::program("kube-apiserver")));
+    // A new name changes each selector, and a CRD that is turned off is deleted.
+    for (old, new, edit, expected) in [
+        (
+            "cert-manager-v1.18.2",
+            "cert-manager-v1.19.1",
+            "nameOverride: other\nfullnameOverride: cert-manager",
+            "Deployment/",
+        ),
+        ("keda-2.17.3", "keda-2.18.0", "crds: {install: false}", "CustomResourceDefinition/"),
+    ] {
+        let folder = old.rsplit_once('-').unwrap().0;
+        project.exec("tar", &["-xzf", &corpus.chart(new)]).ok();
+        let values = format!("{folder}/values.yaml");
+        project.write(&values, format!("{}\n{edit}\n", project.read(&values)));
+        let found = assert_agree(&project, &corpus.chart(old), folder, &[]);
+        assert!(!found.is_empty() && found.iter().all(|object| object.starts_with(expected)), "{found:?}");
     }
 }

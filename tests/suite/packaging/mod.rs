@@ -12,7 +12,6 @@ mod fleet;
 pub mod formats;
 mod fresh;
 mod like_upstream;
-mod memo;
 mod own_chart;
 mod render_values;
 mod strip;
