@@ -12,7 +12,7 @@ use crate::support::{Project, tools};
 fn the_tutorial_works() {
     let project = need!(shell_project()).env("REPO", sample_repository());
     shell(&project, &blocks(&read("docs/first-package.md"), "sh").concat()).ok();
-    assert!(project.path("dist/widget-operator-0.2.0-bb.0.tgz").exists());
+    assert!(project.path("dist/widget-operator-0.2.0.tgz").exists());
 }
 
 #[test]
