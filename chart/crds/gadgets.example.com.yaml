@@ -13,8 +13,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false
     meta.helm.sh/release-name: widget-operator
     meta.helm.sh/release-namespace: widget-operator
-    crdpack.dev/keeper: v2
-    crdpack.dev/digest: sha256:bc834e289ce22208fe58cbd1f84d9a2727a4410112ee38047accfdc358275f94
+    crdpack.dev/digest: sha256:bef9f3a15ea2f8316bfe0f49cc4bb1bd67ef9341d527c1df93b8b8079a88e5ed
 spec:
   group: example.com
   names: {kind: Gadget, plural: gadgets}

@@ -13,8 +13,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false
     meta.helm.sh/release-name: widget-operator
     meta.helm.sh/release-namespace: widget-operator
-    crdpack.dev/keeper: v2
-    crdpack.dev/digest: sha256:ffdf892f35cf7fb71bdf0a3bfc6761b40e47407d7bacb0697867ca85e06afd49
+    crdpack.dev/digest: sha256:fe36ff2a6cce8e73be76f635590221af3830bb57fe40ef1902f45933a744f938
 spec:
   group: example.com
   names: {kind: Widget, plural: widgets}

@@ -95,7 +95,7 @@ fn warn_of_unread_values(context: &Context, values: &Value) -> Result<()> {
     let Target { chart, options, .. } = Target::load(context, None, &RenderFlags::default())?;
     let options = options.with_values(values.clone());
     let proof = |paths: &[_]| value_proof::read_among(context, &chart, &options, paths);
-    let findings = ignored_values(&chart, values, Installer::Unknown, &proof);
+    let findings = ignored_values(&chart, values, Installer::named(None), &proof);
     if !findings.is_empty() {
         context.warn(format!(
             "among the values that the umbrella gives the package, {}. `crdpack verify UMBRELLA --umbrella` says where \

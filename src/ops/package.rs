@@ -11,6 +11,7 @@ use crate::digest::Digest;
 use crate::kube::{Lookup, images};
 use crate::live::rehearsal::{self, RehearsalOptions};
 use crate::package::plan;
+use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
 use crate::package::verify::{Verified, VerifyOptions};

@@ -1,7 +1,7 @@
 //! `hook-stuck`: a hook that stays in the way of its next run, or that goes before anyone has seen it finish.
 
-use crate::checks::{DeployedBy, Installer, Release};
 use crate::kube::Object;
+use crate::model::{Program, Release};
 use crate::report::{CheckId, Finding, Severity};
 
 const POLICY: &str = "helm.sh/hook-delete-policy";
@@ -13,10 +13,6 @@ const NEW_EACH_TIME: [&str; 5] = [".Release.Revision", "randAlpha", "randNumeric
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let runs = release.objects.iter().filter(|object| object.is("batch", "Job") || object.is("", "Pod"));
     runs.flat_map(|hook| [left_over(release, hook), expires(release, hook)]).flatten().collect()
-}
-
-fn is_synced_by_argo_cd(release: &Release<'_>) -> bool {
-    matches!(release.installer, Installer::ArgoCd { .. }) || release.deployed_by == Some(DeployedBy::Argocd)
 }
 
 fn is_installed(hook: &Object) -> bool {
@@ -52,7 +48,7 @@ fn expires(release: &Release<'_>, hook: &Object) -> Option<Finding> {
     if !is_awaited || release.is_installed_by_helm() {
         return None;
     }
-    let severity = if is_synced_by_argo_cd(release) { Severity::Warning } else { Severity::Note };
+    let severity = if release.installer.program == Program::ArgoCd { Severity::Warning } else { Severity::Note };
     let message = format!(
         "with `ttlSecondsAfterFinished: {seconds}`, this hook may be deleted before Argo CD sees it finish, and the \
          sync then waits for ever"

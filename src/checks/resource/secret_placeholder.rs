@@ -1,9 +1,9 @@
 //! `secret-placeholder`: the release renders empty keys in a Secret that something else then fills.
 
-use crate::checks::{Lookups, Release};
 use crate::kube::rbac::{CHANGE, Grant, Rbac, Request};
 use crate::kube::references::{self, Access};
 use crate::kube::{Lookup, Object};
+use crate::model::{Lookups, Release};
 use crate::report::{CheckId, Finding};
 use crate::text::some_of;
 

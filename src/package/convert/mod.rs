@@ -22,7 +22,9 @@ use crate::chart::{CHART_DIR, Chart, Files, files_under};
 use crate::context::{Context, Outcome};
 use crate::error::{Help, problem};
 use crate::kube::yaml;
+use crate::model::Installer;
 use crate::release::compare::Options;
+use crate::release::renders::Renders;
 use crate::render::{Helm, RenderOptions};
 use crate::report::{Finding, Report, Severity};
 use crate::source::{Fetcher, Policy};
@@ -183,11 +185,12 @@ fn compare(
         pairs.push(Pair {
             profile: profile.name.clone(),
             existing: profile.existing.clone(),
-            old: Side { chart: Some(old), options: profile.options.clone(), objects: before },
-            new: Side { chart: Some(new), options, objects: after },
+            installer: Installer::named(None),
+            old: Side { chart: Some(old), options: profile.options.clone(), renders: Renders::fixed(before) },
+            new: Side { chart: Some(new), options, renders: Renders::fixed(after) },
         });
     }
-    let mut findings = changes::in_profiles(&pairs, Options::default())?.findings;
+    let mut findings = changes::in_profiles(context, &pairs, Options::default(), false)?.findings;
     findings.retain(|finding| finding.severity != Severity::Note);
     Ok((diffs, findings))
 }

@@ -78,9 +78,10 @@ impl Corpus {
     }
 }
 
-/// Every `step`th item, so that CI stays quick; all of them with `CRDPACK_WHOLE_CORPUS=1`.
+/// Every `step`th item, from a start that depends on the commit. All of them with `CRDPACK_WHOLE_CORPUS=1`.
 pub fn sample<T>(items: impl IntoIterator<Item = T>, step: usize) -> impl Iterator<Item = T> {
-    items.into_iter().step_by(if std::env::var_os("CRDPACK_WHOLE_CORPUS").is_some() { 1 } else { step })
+    let step = if std::env::var_os("CRDPACK_WHOLE_CORPUS").is_some() { 1 } else { step };
+    items.into_iter().skip(super::random::of_commit() % step).step_by(step)
 }
 
 fn folder() -> PathBuf {

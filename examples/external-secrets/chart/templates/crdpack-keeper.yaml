@@ -1,294 +1,154 @@
 {{- /*
-The CRD keeper. `crdpack sync` writes this file; do not edit it.
+The CRD keeper. `crdpack sync` writes this file, the same in every package. Its data is in _crdpack-data.yaml.
 
-Helm creates the CRDs in crds/ first, but never upgrades them, and it deletes a CRD that leaves a release's manifest.
-So this template renders them as ordinary objects, and stops an upgrade that would delete one. It does nothing
-without a cluster (helm template, Argo CD), or with --set crdpack.keeper=false.
+Helm creates the CRDs in crds/ first, but never upgrades them. So the keeper renders upstream's own CRDs for this
+release's values, with `helm.sh/resource-policy: keep`, and stops an upgrade that would lose stored data.
+
+It reads:  its CRDs and its record, by name; all CRDs, once, in the move from upstream's chart; the objects of a kind
+           whose CRD drops a field. It reads no Secret, and its helpers in _crdpack-*.tpl read nothing.
+It writes: those CRDs, and the record: a ConfigMap of their names, since a template cannot read the last manifest.
 */}}
-{{- $facts := fromJson `{
-  "name": "external-secrets",
-  "version": "1.3.1",
-  "home": "",
-  "switches": {
-    "upstream.installCRDs": false
-  },
-  "upstream": "upstream",
-  "upstreamKeys": [
-    "affinity",
-    "bitwarden-sdk-server",
-    "certController",
-    "commonLabels",
-    "concurrent",
-    "controllerClass",
-    "crds",
-    "createOperator",
-    "deploymentAnnotations",
-    "dnsConfig",
-    "dnsPolicy",
-    "enableHTTP2",
-    "extendedMetricLabels",
-    "extraArgs",
-    "extraContainers",
-    "extraEnv",
-    "extraInitContainers",
-    "extraObjects",
-    "extraVolumeMounts",
-    "extraVolumes",
-    "fullnameOverride",
-    "genericTargets",
-    "grafanaDashboard",
-    "hostNetwork",
-    "hostUsers",
-    "image",
-    "imagePullSecrets",
-    "installCRDs",
-    "leaderElect",
-    "livenessProbe",
-    "log",
-    "metrics",
-    "nameOverride",
-    "namespaceOverride",
-    "nodeSelector",
-    "openshiftFinalizers",
-    "podAnnotations",
-    "podDisruptionBudget",
-    "podLabels",
-    "podSecurityContext",
-    "podSpecExtra",
-    "priorityClassName",
-    "processClusterExternalSecret",
-    "processClusterGenerator",
-    "processClusterPushSecret",
-    "processClusterStore",
-    "processPushSecret",
-    "processSecretStore",
-    "rbac",
-    "replicaCount",
-    "resources",
-    "revisionHistoryLimit",
-    "scopedNamespace",
-    "scopedRBAC",
-    "securityContext",
-    "service",
-    "serviceAccount",
-    "serviceMonitor",
-    "strategy",
-    "systemAuthDelegator",
-    "tolerations",
-    "topologySpreadConstraints",
-    "webhook"
-  ],
-  "templates": {
-    "charts/upstream/": [
-      "templates/crds/acraccesstoken.yaml",
-      "templates/crds/cloudsmithaccesstoken.yaml",
-      "templates/crds/clusterexternalsecret.yaml",
-      "templates/crds/clustergenerator.yaml",
-      "templates/crds/clusterpushsecret.yaml",
-      "templates/crds/clustersecretstore.yaml",
-      "templates/crds/ecrauthorizationtoken.yaml",
-      "templates/crds/externalsecret.yaml",
-      "templates/crds/fake.yaml",
-      "templates/crds/gcraccesstoken.yaml",
-      "templates/crds/generatorstate.yaml",
-      "templates/crds/githubaccesstoken.yaml",
-      "templates/crds/grafana.yaml",
-      "templates/crds/mfa.yaml",
-      "templates/crds/password.yaml",
-      "templates/crds/pushsecret.yaml",
-      "templates/crds/quayaccesstoken.yaml",
-      "templates/crds/secretstore.yaml",
-      "templates/crds/sshkey.yaml",
-      "templates/crds/stssessiontoken.yaml",
-      "templates/crds/uuid.yaml",
-      "templates/crds/vaultdynamicsecret.yaml",
-      "templates/crds/webhook.yaml"
-    ]
-  },
-  "watched": {},
-  "excluded": [],
-  "groups": [
-    "external-secrets.io",
-    "generators.external-secrets.io"
-  ]
-}` }}
-{{- $settings := default dict .Values.crdpack }}
-{{- $api := "apiextensions.k8s.io/v1" }}
-{{- $kind := "CustomResourceDefinition" }}
-{{- $release := printf "%s/%s" .Release.Namespace .Release.Name }}
 
-{{- /* A template cannot read the previous manifest, so each revision records its CRDs in a ConfigMap. */}}
-{{- $recordName := printf "crdpack.%s.%s" .Release.Name (regexReplaceAll "[^a-z0-9]+" (lower .Chart.Name) "-" | trimAll "-") }}
-{{- $record := dict }}
-{{- $isOn := ne (toString $settings.keeper) "false" }}
-{{- if $isOn }}{{ $record = lookup "v1" "ConfigMap" .Release.Namespace $recordName }}{{ end }}
-{{- if and $isOn (or $record (lookup "v1" "ConfigMap" .Release.Namespace "")) }}
-
-{{- /* 1. Upstream must not install its CRDs as well, and its values must be where it reads them. */}}
-{{- $getValues := printf "Run `helm get values %s -n %s -o yaml > values.yaml`, %sand upgrade with `--reset-values -f values.yaml`." .Release.Name .Release.Namespace (empty $facts.upstream | ternary "" (printf "move upstream's values under `%s:`, " $facts.upstream)) }}
-{{- range $path, $off := $facts.switches }}
-  {{- $value := $.Values }}
-  {{- range splitList "." $path }}{{ $value = index (default dict $value) . }}{{ end }}
-  {{- if ne (toJson $value) (toJson $off) }}
-    {{- fail (printf "%s must be %s, or every CRD is installed twice. Do not set it, and do not use --reuse-values, which drops this chart's defaults. %s" $path (toJson $off) $getValues) }}
-  {{- end }}
-{{- end }}
-{{- range $key := $facts.upstreamKeys }}
-  {{- $read := pick (index $.Values $facts.upstream) $key }}
-  {{- if ne (toJson $read) (toJson (mergeOverwrite (deepCopy $read) (pick $.Values $key))) }}
-    {{- fail (printf "The value `%s` would be ignored: this chart wraps upstream's, which reads it as `%s.%s`. %s" $key $facts.upstream $key $getValues) }}
-  {{- end }}
-{{- end }}
-
-{{- /* 2. The chart's CRDs: ours, those in upstream's own crds/, and those that other templates render now. */}}
-{{- $charts := dict "" $ }}
-{{- range until 5 }}{{ range $folder, $chart := $charts }}{{ range $key, $subchart := $chart.Subcharts }}
-  {{- $_ := set $charts (printf "%scharts/%s/" $folder $key) $subchart }}
-{{- end }}{{ end }}{{ end }}
-{{- $crds := dict }}
-{{- $files := (get $charts $facts.home).Files }}
-{{- range $path, $_ := $files.Glob "crds/*.yaml" }}
-  {{- with regexFind "crdpack.dev/digest: sha256:[0-9a-f]{64}" ($files.Get $path) }}
-    {{- $_ := set $crds (base $path | trimSuffix ".yaml") (dict "isOurs" true "chart" $facts.home "file" $path "digest" (trunc -64 .)) }}
-  {{- end }}
-{{- end }}
-{{- range $name, $crd := $facts.watched }}{{ if hasKey $charts $crd.chart }}{{ $_ := set $crds $name $crd }}{{ end }}{{ end }}
-{{- $manifest := dict }}
-{{- range $folder, $paths := $facts.templates }}{{ with $chart := get $charts $folder }}{{ range $paths }}
-  {{- range regexSplit "(?m)^---" (include (printf "%s/%s%s" (dir $.Template.BasePath) $folder .) $chart) -1 }}{{ if contains $kind . }}
-    {{- $document := fromYaml . }}
-    {{- range default (list $document) $document.items }}
-      {{- if and (eq (toString .kind) $kind) (not (hasKey (default dict .metadata.annotations) "helm.sh/hook")) }}{{ $_ := set $manifest .metadata.name "" }}{{ end }}
+{{- /* Stops if .crd, in place of .live, would drop a stored version, or a field that a stored object has. */}}
+{{- define "crdpack.guard" }}
+  {{- $name := .crd.metadata.name }}
+  {{- $versions := dict }}
+  {{- range .crd.spec.versions }}{{ $_ := set $versions .name . }}{{ end }}
+  {{- range (.live.status).storedVersions }}
+    {{- if not (hasKey $versions .) }}
+      {{- fail (cat "The CRD" $name "drops" . "in which objects may be stored. The API server refuses that, even with"
+        "crdpack.allowDataLoss. `crdpack preflight` gives the commands that move them to a newer version.") }}
     {{- end }}
-  {{- end }}{{ end }}
-{{- end }}{{ end }}{{ end }}
+  {{- end }}
+  {{- $old := dict }}
+  {{- range .live.spec.versions }}{{ if and .served (or .storage (not $old)) }}{{ $old = . }}{{ end }}{{ end }}
+  {{- /* Without a webhook, the next write also prunes an object to the new storage version. */}}
+  {{- $converts := or (.crd.spec.conversion).webhook .live.spec.conversion.webhook }}
+  {{- $places := dict }}
+  {{- range $versions }}
+    {{- if and $old (or (eq .name $old.name) (and .storage (not $converts))) }}
+      {{- include "crdpack.narrowed" (dict "old" $old.schema.openAPIV3Schema "new" (.schema).openAPIV3Schema
+        "path" list "places" $places) }}
+    {{- end }}
+  {{- end }}
+  {{- if $places }}
+    {{- range $object := (lookup (print .live.spec.group "/" $old.name) .live.spec.names.kind "" "").items }}
+      {{- range $places }}{{ with include "crdpack.lost" (dict "value" $object "path" .path "place" .) }}
+        {{- $id := list $object.metadata.namespace $object.metadata.name | compact | join "/" }}
+        {{- fail (cat $object.kind $id "would lose" (trim .) "because the new CRD" $name "lacks it. Remove it from"
+          "the object, or take a chart that has it. To accept the loss, set crdpack.allowDataLoss=true.") }}
+      {{- end }}{{ end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
 
-{{- /* 3. Compare each with the live CRD. */}}
-{{- $isLive := dict }}
-{{- $unowned := dict }}
-{{- $adopt := and .Release.IsUpgrade (not (empty $record)) }}
-{{- $wasPackage := false }}
-{{- $stale := list }}
-{{- range $name, $crd := $crds }}
-  {{- $live := lookup $api $kind "" $name }}
-  {{- $text := (get $charts $crd.chart).Files.Get $crd.file }}
-  {{- $marks := merge dict (dig "metadata" "annotations" dict $live) (dig "metadata" "labels" dict $live) }}
-  {{- $digest := pick (default dict $live.spec) "names" "scope" "versions" | toRawJson | sha256sum }}
-  {{- $differs := not (or (eq $digest $crd.digest) (hasSuffix $crd.digest (get $marks "crdpack.dev/digest"))) }}
+{{- /* Prints namespace/name of the release that a CRD names. */}}
+{{- define "crdpack.owner" }}
+  {{- $marks := default dict .metadata.annotations }}
+  {{- get $marks "meta.helm.sh/release-namespace" }}/{{ get $marks "meta.helm.sh/release-name" }}
+{{- end }}
 
-  {{- /* The release that it names is its owner only if that is installed. Flux may keep a release's records elsewhere. */}}
-  {{- $owner := printf "%s/%s" (get $marks "meta.helm.sh/release-namespace") (get $marks "meta.helm.sh/release-name") }}
-  {{- if not (or (has $owner (list $release "/")) (hasKey $isLive $owner)) }}
-    {{- $latest := dict "version" "0" "status" "uninstalled" }}
-    {{- range list "Secret" "ConfigMap" }}{{ range (lookup "v1" . (dir $owner) "").items }}{{ with .metadata.labels }}
-      {{- if and (eq (get . "owner") "helm") (eq (get . "name") (base $owner)) (gt (int .version) (int $latest.version)) }}{{ $latest = . }}{{ end }}
-    {{- end }}{{ end }}{{ end }}
-    {{- range $flux := list "helm.toolkit.fluxcd.io/v2" "helm.toolkit.fluxcd.io/v2beta2" }}
-      {{- if and (get $marks "helm.toolkit.fluxcd.io/name") ($.Capabilities.APIVersions.Has $flux) }}
-        {{- with lookup $flux "HelmRelease" (get $marks "helm.toolkit.fluxcd.io/namespace") (get $marks "helm.toolkit.fluxcd.io/name") | dig "status" "history" list | first }}
-          {{- if eq (printf "%s/%s" .namespace .name) $owner }}{{ $latest = . }}{{ end }}
-        {{- end }}
+{{- $api := "apiextensions.k8s.io/v1" }}
+{{- $data := include (print .Template.BasePath "/_crdpack-data.yaml") . | fromJson }}
+{{- $settings := default dict .Values.crdpack }}
+{{- $release := print .Release.Namespace "/" .Release.Name }}
+{{- /* Only without a cluster does Helm claim this API, which Kubernetes 1.16 removed. */}}
+{{- $hasCluster := not (.Capabilities.APIVersions.Has "apps/v1beta1") }}
+{{- $isOn := ne (toString $settings.keeper) "false" }}
+{{- $rendersAll := eq (toString $settings.templateCrds) "true" }}
+{{- $chart := (splitn "/" 2 (dir .Template.BasePath))._1 | default .Chart.Name | lower }}
+{{- $recordName := print "crdpack." .Release.Name "." (regexReplaceAll "[^a-z0-9]+" $chart "-" | trimAll "-") }}
+{{- $record := and $hasCluster .Release.IsUpgrade (lookup "v1" "ConfigMap" .Release.Namespace $recordName).data }}
+{{- $isMove := and $hasCluster .Release.IsUpgrade (not $record) }}
+{{- $record = merge (default dict $record) (dict "crds" "[]" "dropped" "[]" "digests" "{}") }}
+{{- if and $isOn $isMove $data.wrapper }}{{ include "crdpack.checkValues" (list . $data.wrapper) }}{{ end }}
+
+{{- /* 1. Render each of upstream's CRDs that the release owns. Leave any other alone, unless it must change. */}}
+{{- $found := dict "crds" dict "manifest" dict "isOffline" (not (or $hasCluster $rendersAll)) }}
+{{- include "crdpack.find" (dict "root" . "data" $data "found" $found) }}
+{{- $digests := dict }}
+{{- $leftOld := list }}
+{{- range $name, $wanted := $found.crds }}{{ with $crd := $wanted.crd }}
+  {{- $live := and $hasCluster $isOn (lookup $api "CustomResourceDefinition" "" $name) | default dict }}
+  {{- include "crdpack.prepare" (dict "root" $ "data" $data "wanted" $wanted "live" $live) }}
+  {{- $_ := set $digests $name $wanted.digest }}
+  {{- $copy := get $data.copies $name }}
+  {{- $isTemplate := eq $wanted.origin "template" }}
+  {{- $renders := true }}
+  {{- if eq $wanted.origin "upstream" }}
+  {{- else if not (and $hasCluster $isOn) }}
+    {{- $isMissing := and (ne $wanted.origin "file") (ne $wanted.digest $copy) }}
+    {{- $renders = or $isMissing $rendersAll (and $isTemplate $isMove) }}
+  {{- else if not $live }}
+    {{- $renders = or $.Release.IsUpgrade $isTemplate (eq $wanted.origin "hook") }}
+  {{- else if ne (include "crdpack.owner" $live) $release }}
+    {{- $marks := default dict $live.metadata.annotations }}
+    {{- $written := get $marks "crdpack.dev/digest" }}
+    {{- $cameFromUs := and $written (has $written (list $copy (get (fromJson $record.digests) $name))) }}
+    {{- $mustChange := or (and $cameFromUs (ne $written $wanted.digest)) (include "crdpack.differs"
+      (dict "ours" (dict "spec" $crd.spec "ca" $wanted.ca) "live" (dict "spec" $live.spec "ca" $marks) "key" "")) }}
+    {{- $mayBeDeleted := and $isTemplate $isMove (ne (get $marks "helm.sh/resource-policy") "keep") }}
+    {{- $renders = or $mustChange $mayBeDeleted (has $name (fromJsonArray $record.crds)) }}
+    {{- /* Our files in crds/ name a release too, but only a release that renders a CRD adds crdpack.dev/chart. */}}
+    {{- $isFromFile := and $written (not (hasKey $marks "crdpack.dev/chart")) }}
+    {{- if not (or $isTemplate $isFromFile (eq (include "crdpack.owner" $live) "/")) }}
+      {{- $renders = false }}
+      {{- if $mustChange }}{{ $leftOld = append $leftOld $name }}{{ end }}
+    {{- end }}
+  {{- end }}
+  {{- if $renders }}
+    {{- $_ := set $found.manifest $name true }}
+    {{- if and $live (ne (toString $settings.allowDataLoss) "true") }}
+      {{- include "crdpack.guard" (dict "crd" $crd "live" $live) }}
+    {{- end }}
+    {{- if ne $wanted.origin "upstream" }}{{ include "crdpack.print" $wanted }}{{ end }}
+  {{- end }}
+{{- end }}{{ end }}
+
+{{- /* 2. Without a cluster, whatever applies crds/ would write the CRDs that the values turn off. */}}
+{{- if and $isOn $found.isOffline $found.turnedOff }}
+  {{- fail (cat "These values turn off CRDs that are in crds/:" (join " " $found.turnedOff) "- leave crds/ out, with"
+    "Argo CD's `skipCrds: true` or without --include-crds, and set crdpack.templateCrds=true.") }}
+{{- end }}
+
+{{- /* 3. Helm deletes a CRD that leaves the manifest, unless the live one has `keep`. */}}
+{{- if $hasCluster }}
+  {{- /* Helm compares with the last revision that succeeded, so a CRD that has left stays on record. */}}
+  {{- $previous := concat (fromJsonArray $record.crds) (fromJsonArray $record.dropped) }}
+  {{- if and $isOn $isMove (not (contains "/charts/" .Template.BasePath)) }}
+    {{- range (lookup $api "CustomResourceDefinition" "" "").items }}
+      {{- $name := .metadata.name }}
+      {{- $owner := include "crdpack.owner" . }}
+      {{- /* `kubectl replace` wipes a CRD's owner, but not the fact that Helm wrote it. */}}
+      {{- $mayBeOurs := and (eq $owner "/") (has .spec.group $data.templatedGroups)
+        (ne (dig $name "origin" "" $found.crds) "file") (contains `"manager":"helm` (toJson .metadata.managedFields)) }}
+      {{- if or (eq $owner $release) $mayBeOurs (has $name $data.excludedTemplates) }}
+        {{- $previous = append $previous $name }}
       {{- end }}
     {{- end }}
-    {{- $_ := set $isLive $owner (ne $latest.status "uninstalled") }}
   {{- end }}
-
-  {{- /* Is it newer than ours? The first pair of versions that differ decides; without one, its having more fields. */}}
-  {{- $order := 0 }}
-  {{- if and $live (ne $digest $crd.digest) (ne (toString $settings.allowDowngrade) "true") }}
-    {{- $ours := dict }}
-    {{- range regexSplit "(?m)^---" $text -1 }}{{ with fromYaml . }}{{ if eq (dig "metadata" "name" "" .) $name }}{{ $ours = . }}{{ end }}{{ end }}{{ end }}
-    {{- $pairs := list }}
-    {{- range $key, $version := merge dict (default dict ($ours.metadata).annotations) (default dict ($ours.metadata).labels) }}
-      {{- if and (hasSuffix "version" $key) (not (hasPrefix "controller-gen." $key)) }}{{ $pairs = append $pairs (list (get $marks $key) $version) }}{{ end }}
+  {{- $dropped := list }}
+  {{- $doomed := list }}
+  {{- range $name := $previous | uniq | sortAlpha }}{{ if not (hasKey $found.manifest $name) }}
+    {{- $dropped = append $dropped $name }}
+    {{- $live := and $isOn (lookup $api "CustomResourceDefinition" "" $name) }}
+    {{- if and $live (ne (get (default dict $live.metadata.annotations) "helm.sh/resource-policy") "keep") }}
+      {{- $doomed = append $doomed $name }}
     {{- end }}
-    {{- $stamp := get $marks "helm.sh/chart" }}
-    {{- with get $marks "crdpack.dev/chart" }}{{ $stamp = hasSuffix $digest (get $marks "crdpack.dev/digest") | ternary . "" }}{{ end }}
-    {{- $semver := `^v?\d+(\.\d+){1,2}(-[a-z]+(\.(0|[1-9]\d*))?)?` }}
-    {{- range append $pairs (list (trimPrefix (print $facts.name "-") $stamp) $facts.version) }}
-      {{- $theirs := regexFind $semver (toString (first .)) }}
-      {{- $mine := regexFind $semver (toString (last .)) }}
-      {{- if and $theirs $mine (eq $order 0) }}{{ $order = (semver $theirs).Compare (semver $mine) }}{{ end }}
-    {{- end }}
-    {{- if and $ours (eq $order 0) }}
-      {{- $extra := dict }}
-      {{- range regexFindAll `"[\w-]+":\{"|"name":"v\d\w*"` (toRawJson $live.spec.versions) -1 }}{{ $_ := set $extra . (add (get $extra .) 1) }}{{ end }}
-      {{- range regexFindAll `"[\w-]+":\{"|"name":"v\d\w*"` (toRawJson $ours.spec.versions) -1 }}{{ $_ := set $extra . (sub (get $extra .) 1) }}{{ end }}
-      {{- range $extra }}{{ if lt . 0 }}{{ $order = -1 }}{{ else if and (gt . 0) (eq $order 0) }}{{ $order = 1 }}{{ end }}{{ end }}
-    {{- end }}
+  {{- end }}{{ end }}
+  {{- if $doomed }}
+    {{- fail (cat "This upgrade would delete CRDs that the release no longer renders, with all their objects. To keep"
+      "them, run `kubectl annotate crd" (join " " $doomed) "helm.sh/resource-policy=keep --overwrite` and retry.") }}
   {{- end }}
-
-  {{- if or (not $crd.isOurs) (get $isLive $owner) }}
-    {{- if and $differs (lt $order 1) (or $live $.Release.IsUpgrade) }}{{ $stale = append $stale $name }}{{ end }}
-  {{- else if or $live $.Release.IsUpgrade }}
-    {{- if gt $order 0 }}
-      {{- /* It stays in the manifest as it is, but for an injected caBundle. */}}
-      {{- if not (contains "caBundle:" $text) }}{{ $_ := unset (dig "conversion" "webhook" "clientConfig" dict $live.spec) "caBundle" }}{{ end }}
-      {{- $annotations := omit (default dict $live.metadata.annotations) "kubectl.kubernetes.io/last-applied-configuration" "meta.helm.sh/release-name" "meta.helm.sh/release-namespace" }}
-      {{- $metadata := dict "name" $name "labels" (default dict $live.metadata.labels) "annotations" (set $annotations "helm.sh/resource-policy" "keep") }}
-      {{- $text = toYaml (dict "apiVersion" $api "kind" $kind "metadata" $metadata "spec" $live.spec) }}
-    {{- else }}
-      {{- $line := print "crdpack.dev/digest: sha256:" $crd.digest }}
-      {{- $text = replace $line (printf "%s\n    crdpack.dev/chart: %q" $line (print $facts.name "-" $facts.version)) $text }}
-    {{- end }}
-    {{- $isPackaged := and (hasKey $marks "crdpack.dev/digest") (eq (get $marks "helm.sh/resource-policy") "keep") }}
-    {{- if or (not $live) (eq $owner $release) }}
-      {{- $_ := set $manifest $name $text }}
-      {{- /* Only the first keeper's marks show that the move is past: Flux and `crdpack apply` write today's before it. */}}
-      {{- if and $isPackaged (not (pick $marks "crdpack.dev/keeper" "crdpack.dev/chart")) }}{{ $wasPackage = true }}{{ end }}
-    {{- else }}
-      {{- $_ := set $unowned $name $text }}
-      {{- if or (and $differs (lt $order 1)) (and $.Release.IsUpgrade (not $isPackaged)) }}{{ $adopt = true }}{{ end }}
-    {{- end }}
-  {{- end }}
-{{- end }}
-{{- /* Helm asks for --take-ownership before it adopts one. They go together, so that it asks only once. */}}
-{{- if $adopt }}{{ $manifest = merge $manifest $unowned }}{{ end }}
-
-{{- /* 4. Helm deletes each CRD that the previous manifest has and this one lacks, unless the live one has `keep`. */}}
-{{- $previous := list }}
-{{- if and .Release.IsUpgrade $record }}
-  {{- $previous = fromJsonArray $record.data.crds }}
-  {{- $status := lookup "v1" "Secret" .Release.Namespace (printf "sh.helm.release.v1.%s.v%s" .Release.Name $record.data.revision) | dig "metadata" "labels" "status" "" }}
-  {{- /* After a failed upgrade, Helm compares with the revision before it. */}}
-  {{- if not (has $status (list "deployed" "superseded")) }}{{ $previous = concat $previous (fromJsonArray $record.data.dropped) }}{{ end }}
-{{- else if .Release.IsUpgrade }}
-  {{- /* The move from upstream's chart. A CRD that someone has replaced or taken no longer names this release. */}}
-  {{- if not $wasPackage }}{{ range $name, $crd := $crds }}{{ if $crd.isOurs }}{{ $previous = append $previous $name }}{{ end }}{{ end }}{{ end }}
-  {{- if not (contains "/charts/" .Template.BasePath) }}
-    {{- if not $wasPackage }}{{ $previous = concat $previous $facts.excluded }}{{ end }}
-    {{- range (lookup $api $kind "" "").items }}
-      {{- $owner := printf "%s/%s" (dig "annotations" "meta.helm.sh/release-namespace" "" .metadata) (dig "annotations" "meta.helm.sh/release-name" "" .metadata) }}
-      {{- if or (eq $owner $release) (and (not $wasPackage) (has .spec.group $facts.groups)) }}{{ $previous = append $previous .metadata.name }}{{ end }}
-    {{- end }}
-  {{- end }}
-{{- end }}
-{{- $dropped := list }}
-{{- $doomed := list }}
-{{- range $name := $previous | uniq | sortAlpha }}{{ if not (hasKey $manifest $name) }}{{ with lookup $api $kind "" $name }}
-  {{- $dropped = append $dropped $name }}
-  {{- if ne (dig "metadata" "annotations" "helm.sh/resource-policy" "" .) "keep" }}{{ $doomed = append $doomed $name }}{{ end }}
-{{- end }}{{ end }}{{ end }}
-{{- with $doomed }}
-  {{- fail (printf "This upgrade would delete CRDs that the release no longer renders, and all their custom resources. To keep them, run `kubectl annotate crd %s helm.sh/resource-policy=keep --overwrite` and upgrade again." (join " " .)) }}
-{{- end }}
-{{- if and $stale (ne (toString $settings.allowStale) "true") }}
-  {{- fail (printf "These CRDs are missing or differ from this chart's, and this release cannot upgrade them: %s. If another release owns them, upgrade that first. If they are in upstream's crds/, have the package's maintainer set `crds.strip`, or apply them first, with `crdpack apply %s-%s.tgz --name %s -n %s` or Flux's `upgrade.crds: CreateReplace`. To go on with the CRDs as they are, set crdpack.allowStale=true." (join ", " $stale) .Chart.Name .Chart.Version .Release.Name .Release.Namespace) }}
-{{- end }}
-
-{{- /* 5. Render. Helm deletes the words "<no value>" from all output once, so they are wrapped around a copy. */}}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ $recordName }}
+  name: {{ quote $recordName }}
   namespace: {{ quote .Release.Namespace }}
 data:
-  revision: {{ quote .Release.Revision }}
-  crds: {{ keys $manifest | sortAlpha | toJson | quote }}
+  crds: {{ keys $found.manifest | sortAlpha | toJson | quote }}
   dropped: {{ toJson $dropped | quote }}
-{{- range $manifest }}{{ with . }}
----
-{{ regexReplaceAll `\A---\s*` . "" | replace "<no value>" "<no <no value>value>" }}
-{{- end }}{{ end }}
+  digests: {{ toJson $digests | quote }}
+  leftToAnotherRelease: {{ toJson $leftOld | quote }}
 {{- end }}
