@@ -65,7 +65,7 @@ pub fn archive(gzipped: &[u8]) {
 
 /// `kptfile`, its lock, kpt's `Kptfile` and `.helmignore`. A lock that is written reads back the same.
 pub fn package_files(text: &str) {
-    let _ = (Kptfile::from_text(text), kpt::Origin::parse(text.as_bytes()));
+    let _ = (Kptfile::from_text(text), kpt::KptUpstream::parse(text.as_bytes()));
     if let Ok(lock) = Lock::parse(text) {
         assert_eq!(lock.to_text().and_then(|text| Lock::parse(&text)).ok(), Some(lock));
     }

@@ -66,4 +66,4 @@ mod umbrella;
 
 /// The test suite starts its control planes as `rehearse` does.
 #[doc(hidden)]
-pub use live::rehearsal::{ControlPlane, Settings as ControlPlaneSettings};
+pub use live::rehearsal::{ControlPlane, ControlPlaneSettings};

@@ -3,13 +3,13 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::Source;
+use super::ApplicationSource;
 use crate::deployment::{append, stated};
 use crate::error::problem;
 use crate::kube::value::set_at;
 use crate::kube::{Lookup, images};
 
-impl Source<'_> {
+impl ApplicationSource<'_> {
     /// `exists` says whether the repository has a path, given from the source's folder.
     pub fn edit_kustomization(self, kustomization: &mut Value, exists: &dyn Fn(&str) -> bool) -> Result<()> {
         let given = &self.spec["kustomize"];

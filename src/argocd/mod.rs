@@ -12,12 +12,12 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 
 pub use application_set::{ApplicationSet, Environment};
-pub use revision::Revision;
-pub use source::{Source, Tool};
+pub use revision::TargetRevision;
+pub use source::{ApplicationSource, SourceType};
 pub use values::{FileRef, FoundFile};
 
 use crate::crd::ARGO_SYNC_OPTIONS;
-use crate::deployment::{Controller, CrdUpgrade, Deployment, Key, stated};
+use crate::deployment::{Controller, CrdUpgrade, DeclaredRelease, Key, stated};
 use crate::kube::{Lookup, Object};
 
 pub const GROUP: &str = "argoproj.io";
@@ -45,14 +45,14 @@ impl<'a> Application<'a> {
     }
 
     /// `sources` wins over `source`. What a hydrator writes is in neither.
-    pub fn sources(self) -> Vec<Source<'a>> {
+    pub fn sources(self) -> Vec<ApplicationSource<'a>> {
         let spec = self.0.spec();
         let written = match spec["sources"].items() {
             _ if spec["sourceHydrator"].is_object() => &[],
             [] if spec["source"].is_object() => std::slice::from_ref(&spec["source"]),
             several => several,
         };
-        written.iter().enumerate().map(|(index, spec)| Source { application: self, spec, index }).collect()
+        written.iter().enumerate().map(|(index, spec)| ApplicationSource { application: self, spec, index }).collect()
     }
 
     /// Where the objects go that name no namespace.
@@ -76,8 +76,8 @@ impl<'a> Application<'a> {
     }
 
     /// How it deploys a chart, unless a source says otherwise.
-    pub fn deployment(self) -> Deployment<'a> {
-        Deployment {
+    pub fn deployment(self) -> DeclaredRelease<'a> {
+        DeclaredRelease {
             object: self.0,
             controller: Controller::ArgoCd { is_client_side: self.is_client_side() },
             release_name: self.name().to_owned(),

@@ -9,7 +9,7 @@ use crate::source::SourceSpec;
 use crate::text::pattern;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Revision<'a> {
+pub struct TargetRevision<'a> {
     pub url: &'a str,
     /// None for the default branch.
     pub name: Option<&'a str>,
@@ -17,7 +17,7 @@ pub struct Revision<'a> {
     pub tag_prefix: &'a str,
 }
 
-impl Revision<'_> {
+impl TargetRevision<'_> {
     /// A path of the repository, unless the revision pins a commit, a tag or a range of tags.
     pub fn git_path(self, path: &str) -> Option<GitPath> {
         let is_pinned = self.name.is_some_and(|name| {

@@ -3,14 +3,14 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::{Application, Revision, glob, is_zero};
-use crate::deployment::{ChartSource, CrdUpgrade, Deployment, GitPath, plain_path, stated};
+use super::{Application, TargetRevision, glob, is_zero};
+use crate::deployment::{ChartSource, CrdUpgrade, DeclaredRelease, GitPath, plain_path, stated};
 use crate::error::problem;
 use crate::kube::Lookup;
 use crate::source::SourceSpec;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Source<'a> {
+pub struct ApplicationSource<'a> {
     pub application: Application<'a>,
     pub spec: &'a Value,
     /// Its place among the Application's sources.
@@ -18,7 +18,7 @@ pub struct Source<'a> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Tool {
+pub enum SourceType {
     Helm,
     Kustomize,
     Directory,
@@ -27,20 +27,24 @@ pub enum Tool {
     Nothing,
 }
 
-const TOOLS: [(&str, Tool); 4] =
-    [("plugin", Tool::Plugin), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize), ("directory", Tool::Directory)];
+const TOOLS: [(&str, SourceType); 4] = [
+    ("plugin", SourceType::Plugin),
+    ("helm", SourceType::Helm),
+    ("kustomize", SourceType::Kustomize),
+    ("directory", SourceType::Directory),
+];
 
-impl<'a> Source<'a> {
+impl<'a> ApplicationSource<'a> {
     /// None where the files in its folder decide.
-    pub fn tool(self) -> Result<Option<Tool>> {
+    pub fn tool(self) -> Result<Option<SourceType>> {
         let has_chart = stated(&self.spec["chart"]).is_some();
         if !has_chart && stated(&self.spec["path"]).is_none() && stated(&self.spec["ref"]).is_some() {
-            return Ok(Some(Tool::Nothing));
+            return Ok(Some(SourceType::Nothing));
         }
         // Argo CD drops settings that are empty, other than a plugin's.
         let is_set = |key: &str| self.spec[key].is_object() && (key == "plugin" || !is_zero(&self.spec[key]));
         match TOOLS.into_iter().filter(|(key, _)| is_set(key)).collect::<Vec<_>>()[..] {
-            [] => Ok(has_chart.then_some(Tool::Helm)),
+            [] => Ok(has_chart.then_some(SourceType::Helm)),
             [(_, tool)] => Ok(Some(tool)),
             [(one, _), (other, _), ..] => bail!(problem(
                 format!("a source has both `{one}` and `{other}`, which Argo CD refuses"),
@@ -50,8 +54,8 @@ impl<'a> Source<'a> {
     }
 
     /// For a folder that is not at hand.
-    pub fn likely_tool(self) -> Tool {
-        TOOLS.into_iter().find(|(key, _)| self.spec[key].is_object()).map_or(Tool::Helm, |(_, tool)| tool)
+    pub fn likely_tool(self) -> SourceType {
+        TOOLS.into_iter().find(|(key, _)| self.spec[key].is_object()).map_or(SourceType::Helm, |(_, tool)| tool)
     }
 
     /// The files of its folder that override its settings; the later wins.
@@ -85,8 +89,8 @@ impl<'a> Source<'a> {
         self.git_revision().folder(folder)
     }
 
-    fn git_revision(self) -> Revision<'a> {
-        Revision { url: self.url(), name: self.revision(), tag_prefix: self.spec["tagPrefix"].text() }
+    fn git_revision(self) -> TargetRevision<'a> {
+        TargetRevision { url: self.url(), name: self.revision(), tag_prefix: self.spec["tagPrefix"].text() }
     }
 
     /// A Helm repository with no scheme is an OCI registry. An `oci://` URL names the chart itself.
@@ -117,7 +121,7 @@ impl<'a> Source<'a> {
         stated(&self.spec["chart"]).or(folder).unwrap_or(repository)
     }
 
-    pub fn deployment(self) -> Deployment<'a> {
+    pub fn deployment(self) -> DeclaredRelease<'a> {
         let mut deployment = self.application.deployment();
         if let Some(name) = stated(&self.spec["helm"]["releaseName"]) {
             name.clone_into(&mut deployment.release_name);

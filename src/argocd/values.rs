@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::Source;
+use super::ApplicationSource;
 use crate::chart::values::{self, Typing};
 use crate::chart::{Bytes, Chart};
 use crate::deployment::{Layer, Obstacle, Values, stated};
@@ -17,7 +17,7 @@ use crate::text::pattern;
 /// What an entry of `valueFiles` or `fileParameters` points to.
 pub enum FileRef<'a> {
     /// A path or a pattern from the top of a source: of the chart's own, or of one that `$name` refers to.
-    In(Source<'a>, String),
+    In(ApplicationSource<'a>, String),
     Url(String),
 }
 
@@ -28,7 +28,7 @@ pub struct FoundFile {
 
 type Read<'r> = &'r dyn Fn(&FileRef<'_>) -> Result<Vec<FoundFile>, Obstacle>;
 
-impl<'a> Source<'a> {
+impl<'a> ApplicationSource<'a> {
     /// Its `helm` settings, under those of the `.argocd-source` files beside the chart.
     pub fn helm_settings(self, chart: &Chart) -> Result<Value, Obstacle> {
         let mut helm = values::merged([&self.spec["helm"]]);

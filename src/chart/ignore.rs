@@ -7,9 +7,9 @@ use crate::error::problem;
 use crate::limits::HELMIGNORE_BYTES;
 use crate::text::binary_size;
 
-pub struct Ignore(Vec<Rule>);
+pub struct Ignore(Vec<IgnoreRule>);
 
-struct Rule {
+struct IgnoreRule {
     pattern: Pattern,
     whole_path: bool,
     /// How many the pattern has outside its classes.
@@ -25,7 +25,7 @@ impl Ignore {
             bail!(problem(cause, "name folders, not each file in them"));
         }
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        lines.chain(["templates/.?*"]).map(Rule::parse).collect::<Result<_>>().map(Self)
+        lines.chain(["templates/.?*"]).map(IgnoreRule::parse).collect::<Result<_>>().map(Self)
     }
 
     pub fn ignores(&self, path: &str, is_folder: bool) -> bool {
@@ -34,7 +34,7 @@ impl Ignore {
     }
 }
 
-impl Rule {
+impl IgnoreRule {
     fn parse(line: &str) -> Result<Self> {
         let unsigned = line.strip_prefix('!').unwrap_or(line);
         let body = unsigned.strip_suffix('/').unwrap_or(unsigned);

@@ -99,12 +99,12 @@ impl Subchart {
 }
 
 /// A chart, or a subchart at any depth, with the keys that lead to its values.
-pub struct Member<'a> {
+pub struct FamilyMember<'a> {
     pub keys: Vec<&'a str>,
     pub chart: &'a Chart,
 }
 
-impl Member<'_> {
+impl FamilyMember<'_> {
     /// What Helm's output calls one of this chart's files.
     pub fn rendered_path(&self, file: &str) -> String {
         self.keys.iter().map(|key| format!("charts/{key}/")).collect::<String>() + file
@@ -199,8 +199,8 @@ impl Chart {
     }
 
     /// This chart and all below it, parents first.
-    pub fn family(&self) -> Result<Vec<Member<'_>>> {
-        let mut family = vec![Member { keys: Vec::new(), chart: self }];
+    pub fn family(&self) -> Result<Vec<FamilyMember<'_>>> {
+        let mut family = vec![FamilyMember { keys: Vec::new(), chart: self }];
         for subchart in self.subcharts()? {
             for mut member in subchart.chart.family()? {
                 member.keys.insert(0, subchart.key());

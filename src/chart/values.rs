@@ -114,12 +114,12 @@ pub fn apply_set(values: &mut Value, assignments: &str, typing: Typing) -> Resul
     Ok(())
 }
 
-type Input<'a> = Peekable<Chars<'a>>;
+type SetChars<'a> = Peekable<Chars<'a>>;
 
 /// Helm's own bound on a list index.
 const LARGEST_INDEX: usize = 65_536;
 
-fn assign(target: &mut Value, input: &mut Input<'_>, typing: Typing, depth: usize) -> Option<()> {
+fn assign(target: &mut Value, input: &mut SetChars<'_>, typing: Typing, depth: usize) -> Option<()> {
     let (key, mut stop) = until(input, &['=', '[', ',', '.']);
     if key.is_empty() || depth > limits::YAML_DEPTH {
         return None;
@@ -148,7 +148,7 @@ fn assign(target: &mut Value, input: &mut Input<'_>, typing: Typing, depth: usiz
     Some(())
 }
 
-fn json_value(input: &mut Input<'_>) -> Option<Value> {
+fn json_value(input: &mut SetChars<'_>) -> Option<Value> {
     let rest: String = input.clone().collect();
     let mut stream = serde_json::Deserializer::from_str(&rest).into_iter();
     let value = stream.next().unwrap_or(Ok(Value::Null)).ok()?;
@@ -156,7 +156,7 @@ fn json_value(input: &mut Input<'_>) -> Option<Value> {
     until(input, &[',']).0.trim().is_empty().then_some(value)
 }
 
-fn list(input: &mut Input<'_>, typing: Typing) -> Option<Value> {
+fn list(input: &mut SetChars<'_>, typing: Typing) -> Option<Value> {
     let mut items = Vec::new();
     loop {
         let (item, stop) = until(input, &[',', '}']);
@@ -168,7 +168,7 @@ fn list(input: &mut Input<'_>, typing: Typing) -> Option<Value> {
     }
 }
 
-fn until(input: &mut Input<'_>, stops: &[char]) -> (String, Option<char>) {
+fn until(input: &mut SetChars<'_>, stops: &[char]) -> (String, Option<char>) {
     let mut text = String::new();
     while let Some(c) = input.next() {
         match c {

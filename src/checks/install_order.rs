@@ -4,14 +4,14 @@ use crate::kube::Object;
 
 /// Hooks run one at a time, by weight and then by name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step<'a> {
+pub enum InstallPhase<'a> {
     PreInstall { weight: i64, name: &'a str },
     Manifest,
     PostInstall { weight: i64, name: &'a str },
     NotAtInstall,
 }
 
-impl<'a> Step<'a> {
+impl<'a> InstallPhase<'a> {
     pub fn of(object: &'a Object) -> Self {
         let weight = object.annotation("helm.sh/hook-weight").and_then(|weight| weight.parse().ok()).unwrap_or(0);
         let runs_at = |event| object.hooks().any(|hook| hook == event);

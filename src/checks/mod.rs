@@ -26,13 +26,13 @@ use crate::kube::{Object, ObjectRef};
 pub use crate::model::{DeployedBy, Installer, Release, has_crd_upgrade_hook};
 use crate::report::{Finding, Report, Severity};
 use crate::text::some_of;
-use chain::{Chain, Cluster};
+use chain::{Chain, KnownObjects};
 
 type Check = fn(&Release<'_>) -> Vec<Finding>;
 /// A check of one webhook's chain.
 type ChainCheck = fn(&Chain<'_>) -> Vec<Finding>;
 
-type Needs = fn(&Object) -> Option<Range>;
+type Needs = fn(&Object) -> Option<Visibility>;
 
 /// What the checks need that is not part of the release.
 pub struct RunOptions {
@@ -42,13 +42,13 @@ pub struct RunOptions {
 
 /// How far from its own package an object can matter to a check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Range {
+pub enum Visibility {
     Namespace,
     Cluster,
 }
 
 /// Under an umbrella, a check sees only those objects of other packages that its `needs` asks for.
-pub fn needed_by_others(object: &Object) -> Option<Range> {
+pub fn needed_by_others(object: &Object) -> Option<Visibility> {
     [webhook::NEEDS, cert::NEEDS, resource::NEEDS].concat().iter().filter_map(|needs| needs(object)).max()
 }
 
@@ -82,7 +82,7 @@ fn follow_chains(release: &Release<'_>, options: &RunOptions) -> Report {
     if release.objects.iter().all(|object| object.webhook_clients().is_empty()) {
         return Report::default();
     }
-    let cluster = Cluster::after(release);
+    let cluster = KnownObjects::after(release);
     let chains = Chain::all(&cluster, options.now);
     let checks = [webhook::CHECKS, cert::CHECKS].concat();
     let judge = |chain: &Chain<'_>| {

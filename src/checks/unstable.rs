@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Release;
 use super::chain::x509::Certificate;
 use super::chain::{Bundle, secret};
-use super::install_order::Step;
+use super::install_order::InstallPhase;
 use crate::chart::{Chart, Subchart, values};
 use crate::kube::{Index, Lookup, Object, Place};
 use crate::model::{Lookups, Program};
@@ -142,7 +142,7 @@ fn changing_keys<'a>(object: &'a Object, twins: &[&Object], certificate_changes:
 fn holds_secrets(object: &Object) -> bool {
     object.is("", "Secret")
         && object.origin.place != Place::CrdsFolder
-        && Step::of(object) != Step::NotAtInstall
+        && InstallPhase::of(object) != InstallPhase::NotAtInstall
         && ["data", "stringData"].iter().any(|key| object.value[key].is_object())
 }
 

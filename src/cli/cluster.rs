@@ -14,7 +14,7 @@ use crate::ops::rehearse::{self, RehearseOptions};
 use crate::package::target::RenderFlags;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum ClusterCommand {
     /// Say what installing or upgrading to a package would do to a cluster; changes nothing
     Preflight(Box<Preflight>),
     /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
@@ -90,7 +90,7 @@ impl SubjectFlags {
     }
 }
 
-impl Command {
+impl ClusterCommand {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Preflight(command) => match (command.umbrella.options(&[]), command.subject) {

@@ -9,8 +9,8 @@ use crate::context::{Context, Outcome};
 use crate::error::problem;
 use crate::ops::bump::{self, BumpOptions};
 use crate::ops::diff;
-use crate::ops::fleet::{self, Scope, View};
-use crate::package::bump::Request;
+use crate::ops::fleet::{self, AllFlag, View};
+use crate::package::bump::BumpRequest;
 use crate::package::diff::DiffOptions;
 use crate::package::remote::SourceFlags;
 use crate::package::target::RenderFlags;
@@ -18,7 +18,7 @@ use crate::report::{Hiding, Severity};
 use crate::umbrella::compare::{self as umbrellas, Old};
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum CompareCommand {
     /// Say what an upgrade between two releases breaks, deletes or changes; or show a fork's edits
     Diff(Box<Diff>),
     /// Move upstream, a dependency or an image to a new version, with all that follows
@@ -28,7 +28,7 @@ pub enum Command {
 #[derive(Debug, clap::Args)]
 pub struct Bump {
     #[command(flatten)]
-    request: Request,
+    request: BumpRequest,
     /// As `init` takes it. Without this, clap would suggest --app-version.
     #[arg(long = "version", hide = true, conflicts_with_all = ["version", "revision", "follow"])]
     version_flag: Option<String>,
@@ -58,7 +58,7 @@ impl Bump {
             self;
         request.version = request.version.or(version_flag);
         // Only a bump that starts nothing spreads to many packages unasked.
-        let packages = if all || request.follow { Scope { all }.packages(context)? } else { Vec::new() };
+        let packages = if all || request.follow { AllFlag { all }.packages(context)? } else { Vec::new() };
         let options = BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest };
         if packages.is_empty() {
             return bump::run(context, &options);
@@ -112,7 +112,13 @@ impl Diff {
         let options = self.umbrella.options(&self.existing).unwrap_or_default();
         diff::run_on_umbrellas(
             context,
-            &umbrellas::Request { old, new, flags: &self.render, options: &options, old_packages: &self.old_packages },
+            &umbrellas::UmbrellaDiff {
+                old,
+                new,
+                flags: &self.render,
+                options: &options,
+                old_packages: &self.old_packages,
+            },
         )
     }
 
@@ -136,7 +142,7 @@ impl Diff {
     }
 }
 
-impl Command {
+impl CompareCommand {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Diff(command) => {

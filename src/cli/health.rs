@@ -6,13 +6,13 @@ use crate::context::{Context, Outcome};
 use crate::ops;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum HealthCommand {
     /// Write health checks for a chart's custom resources, for Argo CD or Flux
     #[command(after_help = HEALTH_EXAMPLES)]
-    Health(ops::health::Options),
+    Health(ops::health::HealthOptions),
     /// Judge a live release or saved objects; exit 1 unless all are healthy
     #[command(after_help = STATUS_EXAMPLES)]
-    Status(crate::live::status::Options),
+    Status(crate::live::status::StatusOptions),
 }
 
 const HEALTH_EXAMPLES: &str = "\
@@ -26,7 +26,7 @@ Examples:
   crdpack status --print-role --service-account ci/deployer
   kubectl get certificates -A -o yaml | crdpack status --objects -";
 
-impl Command {
+impl HealthCommand {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Health(options) => ops::health::run(context, &options),

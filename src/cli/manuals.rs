@@ -9,7 +9,7 @@ use crate::package::Kptfile;
 use crate::report::Format;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum ManualCommand {
     /// Print a shell's completion script
     #[command(
         after_help = "For example:\n  crdpack completions bash > ~/.local/share/bash-completion/completions/crdpack"
@@ -25,7 +25,7 @@ pub enum Command {
     Schema,
 }
 
-impl Command {
+impl ManualCommand {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         context.require_format(if matches!(self, Self::Schema) {
             &[Format::Text, Format::Json]

@@ -41,21 +41,21 @@ Exit codes: 0 fine; 1 an error-level finding (with --strict, a warning too); 2 c
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     #[command(flatten)]
-    Package(package::Command),
+    Package(package::PackageCommand),
     #[command(flatten)]
-    Verify(verify::Command),
+    Verify(verify::VerifyCommand),
     #[command(flatten)]
-    Compare(compare::Command),
+    Compare(compare::CompareCommand),
     #[command(flatten)]
-    Supply(supply::Command),
+    Supply(supply::SupplyCommand),
     #[command(flatten)]
-    Cluster(cluster::Command),
+    Cluster(cluster::ClusterCommand),
     #[command(flatten)]
-    Health(Box<health::Command>),
+    Health(Box<health::HealthCommand>),
     #[command(flatten)]
-    Umbrella(umbrella::Command),
+    Umbrella(umbrella::UmbrellaCommand),
     #[command(flatten)]
-    Manuals(manuals::Command),
+    Manuals(manuals::ManualCommand),
 }
 
 #[derive(Debug, clap::Args)]

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::findings::FindingFlags;
 use crate::context::{Context, Outcome};
 use crate::ops::extract;
-use crate::ops::fleet::{self, Scope};
+use crate::ops::fleet::{self, AllFlag};
 use crate::ops::init;
 use crate::ops::package::{self, PackageOptions};
 use crate::ops::sync;
@@ -15,13 +15,13 @@ use crate::package::plan::SyncOptions;
 use crate::source::Policy;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum PackageCommand {
     /// Start a package from an upstream chart, or adopt the one in chart/
     Init(Box<InitOptions>),
     /// Make chart/ and kptfile.lock match kptfile
     Sync(Sync),
     /// Check and verify the package, then write its archive, image list and SBOM
-    Package(Box<Package>),
+    Package(Box<PackageArgs>),
     /// Write each CRD of any chart or bundle to a file of its own
     Extract(Box<extract::ExtractOptions>),
     /// List the packages under a folder; with --format json, for a CI matrix
@@ -29,9 +29,9 @@ pub enum Command {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Package {
+pub struct PackageArgs {
     #[command(flatten)]
-    scope: Scope,
+    scope: AllFlag,
     #[command(flatten)]
     options: PackageOptions,
     #[command(flatten)]
@@ -56,7 +56,7 @@ pub struct Sync {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    scope: Scope,
+    scope: AllFlag,
 }
 
 fn parse_layout(layout: &str) -> Result<Layout, &'static str> {
@@ -67,7 +67,7 @@ fn parse_layout(layout: &str) -> Result<Layout, &'static str> {
     }
 }
 
-impl Command {
+impl PackageCommand {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Init(options) => init::run(context, &options),

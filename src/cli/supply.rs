@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use crate::context::{Context, Outcome};
 use crate::ops;
-use crate::ops::fleet::{Scope, View};
+use crate::ops::fleet::{AllFlag, View};
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum SupplyCommand {
     /// List newer releases of upstream and of the chart's other dependencies
     Outdated {
         /// List only upstream releases in this range, by Helm's rules: '~1.3', or '>=0-0' for pre-releases too
@@ -19,7 +19,7 @@ pub enum Command {
         #[arg(long)]
         images: bool,
         #[command(flatten)]
-        scope: Scope,
+        scope: AllFlag,
     },
     /// Publish the package's archive to an OCI registry, and print its digest for signing
     Push {
@@ -43,7 +43,7 @@ pub enum Command {
     },
 }
 
-impl Command {
+impl SupplyCommand {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Outdated { range, images, scope } => {
@@ -51,7 +51,7 @@ impl Command {
             }
             Self::Push { destination, force, all: true, .. } => {
                 ops::push::expect_registry(context, &destination)?;
-                Scope { all: true }
+                AllFlag { all: true }
                     .run_as(context, View::OneTable, |context| ops::push::as_row(context, &destination, force))
             }
             Self::Push { destination, archive, force, all: false } => {

@@ -5,28 +5,28 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
-use crate::ops::entry::{self, SourceFlags};
+use crate::ops::entry::{self, EntryFlags};
 use crate::package::target::RenderFlags;
 use crate::report::Format;
 use crate::umbrella::UmbrellaOptions;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum UmbrellaCommand {
     /// Print the package's entry for a Big Bang umbrella's `packages:`
-    Entry(Box<Entry>),
+    Entry(Box<EntryArgs>),
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Entry {
+pub struct EntryArgs {
     /// A chart's folder or archive [default: the package's chart]
     chart: Option<PathBuf>,
     #[command(flatten)]
-    source: SourceFlags,
+    source: EntryFlags,
     #[command(flatten)]
     render: RenderFlags,
 }
 
-impl Command {
+impl UmbrellaCommand {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         let Self::Entry(entry) = self;
         context.require_format(&[Format::Text, Format::Json])?;

@@ -8,14 +8,14 @@ use super::findings::FindingFlags;
 use super::umbrella::UmbrellaFlags;
 use crate::context::{Context, Outcome};
 use crate::ops::explain;
-use crate::ops::fleet::Scope;
+use crate::ops::fleet::AllFlag;
 use crate::ops::verify;
 use crate::package::remote::SourceFlags;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::VerifyOptions;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum VerifyCommand {
     /// Check the webhooks, certificates and CRDs of a package, a chart or rendered YAML
     Verify(Box<Verify>),
     /// Say what a check finds, why that matters and how to fix it
@@ -44,7 +44,7 @@ pub struct Verify {
     #[arg(long)]
     check_images: bool,
     #[command(flatten)]
-    scope: Scope,
+    scope: AllFlag,
     #[command(flatten)]
     findings: FindingFlags,
     #[command(flatten)]
@@ -55,7 +55,7 @@ pub struct Verify {
     umbrella: UmbrellaFlags,
 }
 
-impl Command {
+impl VerifyCommand {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Verify(command) => command.run(context),

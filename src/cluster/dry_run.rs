@@ -20,7 +20,7 @@ pub enum Write {
     Merge,
 }
 
-pub struct Answer {
+pub struct DryRunAnswer {
     /// The object as it would be.
     pub result: Result<Object, Refusal>,
     pub warnings: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Answer {
 
 impl Cluster {
     /// `body` names its object, as a manifest does. An error means that the server could not be asked.
-    pub fn dry_run(&self, resource: &Resource, body: &Value, write: Write, manager: &str) -> Result<Answer> {
+    pub fn dry_run(&self, resource: &Resource, body: &Value, write: Write, manager: &str) -> Result<DryRunAnswer> {
         let namespace = body["metadata"]["namespace"].as_str();
         let object_path = resource.object_path(namespace, body["metadata"]["name"].text());
         let (method, path, format) = match write {
@@ -49,7 +49,7 @@ impl Cluster {
             Ok(value) => Ok(live(resource, value)),
             Err(error) => Err(refusal(&error).cloned().ok_or(error)?),
         };
-        Ok(Answer { result, warnings })
+        Ok(DryRunAnswer { result, warnings })
     }
 }
 

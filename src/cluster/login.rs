@@ -23,11 +23,11 @@ const LOG_IN: &str = "`kubectl version` shows why; log in to the cluster again";
 const OIDC_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 
 pub(super) struct Login {
-    source: Source,
-    current: Mutex<Credential>,
+    source: TokenSource,
+    current: Mutex<PluginCredential>,
 }
 
-enum Source {
+enum TokenSource {
     Plugin(Box<ExecConfig>),
     Oidc(Context, ClusterFlags),
 }
@@ -35,7 +35,7 @@ enum Source {
 /// The `status` of an ExecCredential.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Credential {
+struct PluginCredential {
     token: Option<String>,
     expiration_timestamp: Option<String>,
     client_certificate_data: Option<String>,
@@ -49,7 +49,7 @@ impl Login {
         if user.auth_provider.as_ref().is_some_and(|provider| provider.name == "oidc") {
             let current = Mutex::new(id_token(user));
             user.auth_provider = None;
-            return Ok(Some(Self { source: Source::Oidc(context.clone(), flags.clone()), current }));
+            return Ok(Some(Self { source: TokenSource::Oidc(context.clone(), flags.clone()), current }));
         }
         let has_token = user.token.is_some() || user.token_file.is_some() || user.password.is_some();
         let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
@@ -64,22 +64,22 @@ impl Login {
             user.client_key_data = Some(BASE64_STANDARD.encode(key).into());
         }
         let has_token = credential.token.is_some();
-        Ok(has_token.then(|| Self { source: Source::Plugin(Box::new(plugin)), current: Mutex::new(credential) }))
+        Ok(has_token.then(|| Self { source: TokenSource::Plugin(Box::new(plugin)), current: Mutex::new(credential) }))
     }
 
     pub fn token(&self) -> Result<String> {
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
         if !current.has_valid_token() {
             *current = match &self.source {
-                Source::Plugin(plugin) => run_plugin(plugin)?,
-                Source::Oidc(context, flags) => refresh_id_token(context, flags)?,
+                TokenSource::Plugin(plugin) => run_plugin(plugin)?,
+                TokenSource::Oidc(context, flags) => refresh_id_token(context, flags)?,
             };
         }
         Ok(current.token.clone().unwrap_or_default())
     }
 }
 
-impl Credential {
+impl PluginCredential {
     fn has_valid_token(&self) -> bool {
         let expires = self.expiration_timestamp.as_deref().and_then(|time| time.parse::<Timestamp>().ok());
         self.token.is_some() && expires.is_none_or(|expires| Timestamp::now() < expires)
@@ -87,10 +87,10 @@ impl Credential {
 }
 
 /// Never repeat the plugin's output or arguments: they may hold a token.
-fn run_plugin(plugin: &ExecConfig) -> Result<Credential> {
+fn run_plugin(plugin: &ExecConfig) -> Result<PluginCredential> {
     #[derive(Deserialize)]
     struct ExecCredential {
-        status: Credential,
+        status: PluginCredential,
     }
 
     let program = plugin.command.as_deref().unwrap_or_default();
@@ -119,11 +119,11 @@ fn run_plugin(plugin: &ExecConfig) -> Result<Credential> {
     }
 }
 
-fn id_token(user: &AuthInfo) -> Credential {
+fn id_token(user: &AuthInfo) -> PluginCredential {
     let token = user.auth_provider.as_ref().and_then(|provider| provider.config.get("id-token"));
-    let Some(token) = token.filter(|token| !token.is_empty()) else { return Credential::default() };
+    let Some(token) = token.filter(|token| !token.is_empty()) else { return PluginCredential::default() };
     let expiration_timestamp = time_to_refresh(token).map(|time| time.to_string());
-    Credential { token: Some(token.clone()), expiration_timestamp, ..Credential::default() }
+    PluginCredential { token: Some(token.clone()), expiration_timestamp, ..PluginCredential::default() }
 }
 
 fn time_to_refresh(token: &str) -> Option<Timestamp> {
@@ -133,7 +133,7 @@ fn time_to_refresh(token: &str) -> Option<Timestamp> {
 }
 
 /// Helm refreshes the tokens before any request, and saves them in the kubeconfig under kubectl's lock.
-fn refresh_id_token(context: &Context, flags: &ClusterFlags) -> Result<Credential> {
+fn refresh_id_token(context: &Context, flags: &ClusterFlags) -> Result<PluginCredential> {
     context.detail("Refreshing", "the kubeconfig's OIDC token");
     let files = flags.files(context);
     let helm = Helm::locate(context).context("the kubeconfig's OIDC token has expired, and Helm must refresh it")?;

@@ -50,7 +50,7 @@ pub struct Cluster {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct ApplyOptions<'a> {
+pub struct WriteOptions<'a> {
     pub field_manager: &'a str,
     /// Whether to take over fields that another manager set, rather than be refused with a conflict.
     pub force: bool,
@@ -131,7 +131,7 @@ impl Cluster {
     }
 
     /// Server-side apply. Gives the object as it is, or would be, afterwards.
-    pub fn apply(&self, resource: &Resource, object: &Value, options: ApplyOptions<'_>) -> Result<Object> {
+    pub fn apply(&self, resource: &Resource, object: &Value, options: WriteOptions<'_>) -> Result<Object> {
         let name = object["metadata"]["name"].text();
         let mut query = url::form_urlencoded::Serializer::new(String::new());
         query.append_pair("fieldManager", options.field_manager);

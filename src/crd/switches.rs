@@ -11,7 +11,7 @@ use super::written::defined_by;
 use super::{Crd, KIND, templates};
 use crate::chart::templates::{ValuePath, actions, is_rendered, values_named};
 use crate::chart::values::TAGS;
-use crate::chart::{Chart, Member, is_manifest, split_at_chart};
+use crate::chart::{Chart, FamilyMember, is_manifest, split_at_chart};
 use crate::kube::value::nested;
 use crate::kube::{Lookup, Object, Place, yaml};
 use crate::text::pattern;
@@ -191,20 +191,20 @@ fn may_render_crds(template: &str) -> bool {
 pub fn is_only_tested(chart: &Chart, path: &[String]) -> Result<bool> {
     static TEST: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^-?\s*(?:else\s+)?if(?:[\s()]+(?:and|or|not|\$?[.\w]*\.\w+))+[\s)-]*$"));
-    let is_test = |member: &Member<'_>, action: &str| TEST.is_match(action) || !is_read_by(member, action, path);
-    let only_tests = |member: &Member<'_>| {
+    let is_test = |member: &FamilyMember<'_>, action: &str| TEST.is_match(action) || !is_read_by(member, action, path);
+    let only_tests = |member: &FamilyMember<'_>| {
         member.chart.templates().flat_map(|(_, text)| actions(text)).all(|it| is_test(member, it))
     };
     Ok(chart.family()?.iter().all(only_tests))
 }
 
 /// Whether the action names the value, or a map that holds it.
-fn is_read_by(member: &Member<'_>, action: &str, path: &[String]) -> bool {
+fn is_read_by(member: &FamilyMember<'_>, action: &str, path: &[String]) -> bool {
     action.contains(".Values")
         && values_named(action).into_iter().any(|named| path.starts_with(&from_root(member, named)))
 }
 
-fn from_root(member: &Member<'_>, path: ValuePath) -> ValuePath {
+fn from_root(member: &FamilyMember<'_>, path: ValuePath) -> ValuePath {
     let is_global = path.first().is_some_and(|key| key == "global");
     member.keys.iter().filter(|_| !is_global).map(|key| (*key).to_owned()).chain(path).collect()
 }

@@ -9,14 +9,14 @@ use regex::Regex;
 use super::switches::{definitions, mentions_crds};
 use super::{KIND, keeper};
 use crate::chart::templates::{actions, is_rendered};
-use crate::chart::{Chart, Member};
+use crate::chart::{Chart, FamilyMember};
 use crate::kube::Lookup;
 use crate::text::pattern;
 
 static TOP_LEVEL_KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^kind: *["']?(\S*?)["']?\s*(?:#.*)?$"#));
 
 /// The chart and its subcharts, less the packages among those, whose CRDs have a keeper of their own.
-pub fn without_packages(chart: &Chart) -> Result<Vec<Member<'_>>> {
+pub fn without_packages(chart: &Chart) -> Result<Vec<FamilyMember<'_>>> {
     let mut family = chart.family()?;
     let packages: Vec<Vec<&str>> =
         family.iter().skip(1).filter(|member| keeper::is_in(member.chart)).map(|member| member.keys.clone()).collect();

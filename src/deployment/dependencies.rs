@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::Deployment;
+use super::DeclaredRelease;
 
 pub struct Dependencies(Vec<Vec<usize>>);
 
 impl Dependencies {
     /// Dependencies on releases that are not listed are left out.
-    pub fn new<'a>(releases: impl Iterator<Item = &'a Deployment<'a>> + Clone) -> Self {
-        let waits_for = |release: &Deployment<'_>| {
+    pub fn new<'a>(releases: impl Iterator<Item = &'a DeclaredRelease<'a>> + Clone) -> Self {
+        let waits_for = |release: &DeclaredRelease<'_>| {
             let is_awaited = |key| release.depends_on.contains(&key) || release.comes_after.contains(&key);
             releases.clone().zip(0..).filter(|(other, _)| is_awaited(other.key())).map(|(_, place)| place).collect()
         };

@@ -20,7 +20,7 @@ use crate::kube::Object;
 use crate::report::Location;
 
 #[derive(Debug)]
-pub struct Deployment<'a> {
+pub struct DeclaredRelease<'a> {
     /// The object that asks for it, such as a HelmRelease.
     pub object: &'a Object,
     pub controller: Controller,
@@ -41,7 +41,7 @@ pub struct Deployment<'a> {
     pub takes_ownership_at_upgrade: bool,
 }
 
-impl<'a> Deployment<'a> {
+impl<'a> DeclaredRelease<'a> {
     pub fn key(&self) -> Key<'a> {
         Key::of(self.object)
     }

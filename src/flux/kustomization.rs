@@ -16,7 +16,7 @@ const GENERATOR_GROUP: &str = "source.extensions.fluxcd.io";
 pub struct Kustomization<'a>(pub(super) &'a Object);
 
 /// Where a Kustomization's files come from.
-pub enum Origin {
+pub enum FilesFrom {
     Git(GitPath),
     /// An ArtifactGenerator puts them together.
     Artifact(Vec<CopyRule>),
@@ -78,9 +78,10 @@ impl<'a> Kustomization<'a> {
     }
 
     /// None unless every file comes, as it is, from the head of a git branch or from a tag that moves.
-    pub fn origin(self, cluster: &[Object]) -> Option<Origin> {
+    pub fn origin(self, cluster: &[Object]) -> Option<FilesFrom> {
         let Some((generator, artifact)) = self.artifact(cluster) else {
-            return moving_path(&self.spec()["sourceRef"], self.key().namespace, self.path(), cluster).map(Origin::Git);
+            return moving_path(&self.spec()["sourceRef"], self.key().namespace, self.path(), cluster)
+                .map(FilesFrom::Git);
         };
         let rule = |copy: &Value| {
             let (alias, path) = copy["from"].text().strip_prefix('@')?.split_once('/')?;
@@ -92,7 +93,7 @@ impl<'a> Kustomization<'a> {
             };
             matches!(stated(&copy["strategy"]), None | Some("Overwrite")).then_some(rule)
         };
-        artifact["copy"].items().iter().map(rule).collect::<Option<_>>().map(Origin::Artifact)
+        artifact["copy"].items().iter().map(rule).collect::<Option<_>>().map(FilesFrom::Artifact)
     }
 
     /// The ArtifactGenerator that makes its source, and that generator's entry for it.

@@ -10,7 +10,7 @@ mod substitute;
 mod tests;
 mod values;
 
-pub use kustomization::{CopyRule, Kustomization, Origin};
+pub use kustomization::{CopyRule, FilesFrom, Kustomization};
 pub use post_render::{HookStrategy, PostRenderer};
 pub use release::HelmRelease;
 pub use resource_set::plain_resources;

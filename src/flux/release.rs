@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use super::{Key, stated};
-use crate::deployment::{Controller, CrdUpgrade, Deployment};
+use crate::deployment::{Controller, CrdUpgrade, DeclaredRelease};
 use crate::digest::Digest;
 use crate::kube::{Lookup, Object, Place};
 
@@ -37,9 +37,9 @@ impl<'a> HelmRelease<'a> {
         Key::of(self.0)
     }
 
-    pub fn deployment(self) -> Deployment<'a> {
+    pub fn deployment(self) -> DeclaredRelease<'a> {
         let (spec, home) = (self.0.spec(), self.key().namespace);
-        Deployment {
+        DeclaredRelease {
             object: self.0,
             controller: Controller::Flux,
             release_name: self.release_name(),

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
+use super::Assessment;
 use super::Health::{Degraded, Healthy, Progressing, Suspended, Unknown};
-use super::Verdict;
 use super::fields::STALE;
 use super::rule::describe_condition;
 use crate::kube::{Lookup, Object};
 
-pub fn judge(object: &Object) -> Verdict {
+pub fn judge(object: &Object) -> Assessment {
     let (spec, status) = (object.spec(), &object.value["status"]);
     let generation = object.at(&["metadata", "generation"]).as_i64();
     let is_stale = status["observedGeneration"].as_i64().zip(generation).is_some_and(|(seen, wanted)| seen < wanted);
@@ -49,11 +49,11 @@ fn condition<'a>(status: &'a Value, of_type: &str, is: &str) -> Option<&'a Value
     status["conditions"].items().iter().find(|condition| condition["type"] == of_type && condition["status"] == is)
 }
 
-fn when(status: &Value, of_type: &str, is: &str, health: super::Health) -> Option<Verdict> {
+fn when(status: &Value, of_type: &str, is: &str, health: super::Health) -> Option<Assessment> {
     condition(status, of_type, is).map(|condition| health.because(describe_condition(condition)))
 }
 
-fn awaiting(status: &Value, ready: &str, failures: &[(&str, &str)]) -> Verdict {
+fn awaiting(status: &Value, ready: &str, failures: &[(&str, &str)]) -> Assessment {
     let failure = failures.iter().find_map(|(of_type, is)| when(status, of_type, is, Degraded));
     let invalid_ca = || condition(status, ready, "False").filter(|condition| condition["reason"] == "InvalidCABundle");
     failure
@@ -78,14 +78,14 @@ fn replicas(spec: &Value) -> i64 {
 }
 
 /// Healthy once every count has reached `wanted`.
-fn counted(status: &Value, wanted: i64, counts: &[Count]) -> Verdict {
+fn counted(status: &Value, wanted: i64, counts: &[Count]) -> Assessment {
     let short = counts.iter().find(|(field, _)| number(&status[field]) < wanted);
     let health = if short.is_some() { Progressing } else { Healthy };
     let (field, what) = short.or(counts.last()).unwrap_or(&READY);
     health.because(format!("{} of {wanted} pods are {what}", number(&status[field])))
 }
 
-fn deployment(spec: &Value, status: &Value) -> Verdict {
+fn deployment(spec: &Value, status: &Value) -> Assessment {
     let old = number(&status["replicas"]).saturating_sub(number(&status["updatedReplicas"]));
     let failure =
         when(status, "ReplicaFailure", "True", Degraded).or_else(|| when(status, "Progressing", "False", Degraded));
@@ -98,7 +98,7 @@ fn deployment(spec: &Value, status: &Value) -> Verdict {
     })
 }
 
-fn stateful_set(spec: &Value, status: &Value) -> Verdict {
+fn stateful_set(spec: &Value, status: &Value) -> Assessment {
     let ready = counted(status, replicas(spec), &[READY]);
     if ready.health != Healthy || spec["updateStrategy"]["type"] == "OnDelete" {
         return ready;
@@ -110,13 +110,13 @@ fn stateful_set(spec: &Value, status: &Value) -> Verdict {
     }
 }
 
-fn daemon_set(spec: &Value, status: &Value) -> Verdict {
+fn daemon_set(spec: &Value, status: &Value) -> Assessment {
     let counts = [("updatedNumberScheduled", "updated"), ("numberAvailable", "available")];
     let waits_for_deletes = spec["updateStrategy"]["type"] == "OnDelete";
     counted(status, number(&status["desiredNumberScheduled"]), &counts[usize::from(waits_for_deletes)..])
 }
 
-fn job(spec: &Value, status: &Value) -> Verdict {
+fn job(spec: &Value, status: &Value) -> Assessment {
     let outcomes = [("Failed", Degraded), ("FailureTarget", Degraded), ("Complete", Healthy), ("Suspended", Suspended)];
     outcomes.into_iter().find_map(|(of_type, health)| when(status, of_type, "True", health)).unwrap_or_else(|| {
         if spec["suspend"] == true {
@@ -127,7 +127,7 @@ fn job(spec: &Value, status: &Value) -> Verdict {
     })
 }
 
-fn cron_job(status: &Value) -> Verdict {
+fn cron_job(status: &Value) -> Assessment {
     // Both are RFC 3339 in UTC, which sorts as text.
     let (scheduled, succeeded) = (status["lastScheduleTime"].text(), status["lastSuccessfulTime"].text());
     if succeeded < scheduled && status["active"].items().is_empty() {
@@ -137,7 +137,7 @@ fn cron_job(status: &Value) -> Verdict {
     }
 }
 
-fn pod(spec: &Value, status: &Value) -> Verdict {
+fn pod(spec: &Value, status: &Value) -> Assessment {
     let containers = || status["initContainerStatuses"].items().iter().chain(status["containerStatuses"].items());
     let about = |container: &Value, state: &Value| {
         let detail = [&state["reason"], &state["message"]].into_iter().filter_map(Value::as_str).collect::<Vec<_>>();
@@ -167,14 +167,14 @@ fn pod(spec: &Value, status: &Value) -> Verdict {
     }
 }
 
-fn load_balancer(status: &Value) -> Verdict {
+fn load_balancer(status: &Value) -> Assessment {
     match status["loadBalancer"]["ingress"].items() {
         [] => Progressing.because("waiting for a load balancer's address"),
         _ => Healthy.because("it has an address"),
     }
 }
 
-fn phase(status: &Value, good: &[&str], bad: &str) -> Verdict {
+fn phase(status: &Value, good: &[&str], bad: &str) -> Assessment {
     let phase = status["phase"].as_str().unwrap_or("Pending");
     let health = match phase {
         _ if good.contains(&phase) => Healthy,
@@ -184,7 +184,7 @@ fn phase(status: &Value, good: &[&str], bad: &str) -> Verdict {
     health.because(format!("phase is {phase}"))
 }
 
-fn autoscaler(status: &Value) -> Verdict {
+fn autoscaler(status: &Value) -> Assessment {
     let is_failure = |condition: &&Value| super::words::is_failure(condition["reason"].text());
     match status["conditions"].items().iter().find(is_failure) {
         Some(failure) => Degraded.because(describe_condition(failure)),
@@ -193,7 +193,7 @@ fn autoscaler(status: &Value) -> Verdict {
 }
 
 /// A budget that allows no disruption just now is doing its job.
-fn disruption_budget(status: &Value) -> Verdict {
+fn disruption_budget(status: &Value) -> Assessment {
     match condition(status, "DisruptionAllowed", "False").filter(|condition| condition["reason"] == "SyncFailed") {
         Some(failure) => Degraded.because(describe_condition(failure)),
         None if status["observedGeneration"].is_null() => Progressing.because(STALE),

@@ -1,7 +1,7 @@
 //! A contract as Flux's `healthCheckExprs`, in which the object's top-level fields are the variables.
 
 use super::guess::{self, Guess};
-use super::rule::{self, Check, Rule, Test, Words};
+use super::rule::{self, Predicate, Rule, Test, Words};
 use super::vocabulary::Row;
 use super::{Contract, Health};
 
@@ -98,29 +98,29 @@ fn test(item: Option<&str>, test: &Test, is_guessed: bool) -> String {
     let (guards, value) = access(item, &test.path);
     let value = if is_guessed && test.is_of_type() { "name".to_owned() } else { value };
     let check = match &test.check {
-        Check::In(sets) => match &listed(sets)[..] {
+        Predicate::In(sets) => match &listed(sets)[..] {
             [only] => format!("{value} == {only}"),
             several => format!("{value} in [{}]", several.join(", ")),
         },
-        Check::Is(flag) => format!("{value} == {flag}"),
-        Check::Present => format!("{value} != null"),
-        Check::Filled => format!("{value} != null && size({value}) > 0"),
-        Check::Fails => format!("{value} != null && {}", fails(&value)),
-        Check::Positive => format!("{value} != null && {value} > 0"),
-        Check::Below(other) => {
+        Predicate::Is(flag) => format!("{value} == {flag}"),
+        Predicate::Present => format!("{value} != null"),
+        Predicate::Filled => format!("{value} != null && size({value}) > 0"),
+        Predicate::Fails => format!("{value} != null && {}", fails(&value)),
+        Predicate::Positive => format!("{value} != null && {value} > 0"),
+        Predicate::Below(other) => {
             let (other_guards, other) = access(item, other);
             format!("{other_guards} && {value} < {other}")
         }
-        Check::Stale { quoted: false } => format!("has(metadata.generation) && {value} != metadata.generation"),
-        Check::Stale { quoted: true } => format!(
+        Predicate::Stale { quoted: false } => format!("has(metadata.generation) && {value} != metadata.generation"),
+        Predicate::Stale { quoted: true } => format!(
             "has(metadata.generation) && !string({value}).matches('[^0-9-]') && !(string({value}) in ['', string(metadata.generation)])"
         ),
-        Check::Lacks(wanted) => {
+        Predicate::Lacks(wanted) => {
             format!("{value} != null && {value}.exists(c, has(c.type) && c.type == {})", quote(wanted))
         }
     };
     // `Lacks` is written as its opposite.
-    let negated = test.negated != matches!(test.check, Check::Lacks(_));
+    let negated = test.negated != matches!(test.check, Predicate::Lacks(_));
     if negated { format!("!({guards} && {check})") } else { format!("{guards} && {check}") }
 }
 

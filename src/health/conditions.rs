@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Health;
 use super::guess::{self, Guess};
-use super::rule::{Check, Message, Path, Rule, Scope, Test, Words};
-use super::shape::{Shape, Type};
+use super::rule::{Message, Path, Predicate, Rule, Scope, Test, Words};
+use super::shape::{StatusShape, Type};
 use super::vocabulary::Row;
 use super::words::{self, Meaning};
 use crate::health::config::ConditionOverride;
@@ -22,7 +22,7 @@ pub struct Conditions {
     suspect_reasons: Vec<String>,
     waiting_reasons: Vec<String>,
     /// Whether a condition says which generation it is about, and if so whether as a string.
-    generation: Option<Check>,
+    generation: Option<Predicate>,
     /// Whether conditions have no status, and count by being there.
     bare: bool,
     /// Whether there may be types that were not known beforehand.
@@ -34,18 +34,20 @@ pub struct Conditions {
 impl Conditions {
     /// Conditions about which nothing is assumed.
     pub fn blank(scope: Scope) -> Self {
-        Self { scope, generation: Some(Check::Stale { quoted: false }), ..Self::default() }
+        Self { scope, generation: Some(Predicate::Stale { quoted: false }), ..Self::default() }
     }
 
     /// `shown` are the types that printer columns show.
-    pub fn infer(scope: Scope, list: &Shape, shown: &[&str]) -> Self {
-        let undescribed = Shape::default();
+    pub fn infer(scope: Scope, list: &StatusShape, shown: &[&str]) -> Self {
+        let undescribed = StatusShape::default();
         let field = |name| list.field(name).unwrap_or(&undescribed);
         let is_described = !list.open && !list.fields.is_empty();
         let bare = is_described && list.field("status").is_none();
         let mut conditions = Self { bare, is_open_ended: field("type").values.is_empty(), ..Self::blank(scope) };
         match list.field("observedGeneration") {
-            Some(generation) => conditions.generation = Some(Check::Stale { quoted: generation.of != Type::Number }),
+            Some(generation) => {
+                conditions.generation = Some(Predicate::Stale { quoted: generation.of != Type::Number })
+            }
             None if is_described => conditions.generation = None,
             None => {}
         }
@@ -213,7 +215,7 @@ impl Conditions {
     pub fn awaited(&self) -> impl Iterator<Item = Rule> {
         self.path().into_iter().flat_map(|list| {
             self.required.iter().map(|name| {
-                let lacking = Test::new(list, Check::Lacks(name.clone()));
+                let lacking = Test::new(list, Predicate::Lacks(name.clone()));
                 Rule::new(Health::Progressing, Scope::new(), vec![lacking], Message::Fixed(waiting_for(name)))
             })
         })

@@ -16,7 +16,7 @@ pub struct HealthConfig {
     /// Corrections to what is inferred about a kind, by `Kind` or `Kind.group`.
     pub kinds: BTreeMap<KindName, KindOverride>,
     /// Objects that are healthy only while others are.
-    pub dependencies: Vec<Dependency>,
+    pub dependencies: Vec<HealthDependency>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -74,7 +74,7 @@ pub enum FieldValue {
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Dependency {
+pub struct HealthDependency {
     pub object: ObjectName,
     /// What it needs, which may be outside the package.
     pub depends_on: Vec<ObjectName>,

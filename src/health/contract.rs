@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::conditions::{self, Conditions};
-use super::fields::{Field, Role, STALE};
-use super::rule::{Check, Message, Rule, Scope, Test};
+use super::fields::{FieldMeaning, STALE, StatusField};
+use super::rule::{Message, Predicate, Rule, Scope, Test};
 use super::signals::Signals;
-use super::{Health, Verdict};
+use super::{Assessment, Health};
 use crate::crd::Crd;
 use crate::health::config::KindOverride;
 
@@ -65,11 +65,11 @@ impl Contract {
     }
 
     /// What the object reports, if anything.
-    pub fn reading(&self, object: &Value) -> Option<Verdict> {
+    pub fn reading(&self, object: &Value) -> Option<Assessment> {
         self.preliminaries.iter().chain(&self.rules).find_map(|rule| rule.apply(object))
     }
 
-    pub fn silent(&self) -> Verdict {
+    pub fn silent(&self) -> Assessment {
         Health::Progressing.because(&self.silence)
     }
 
@@ -79,14 +79,15 @@ impl Contract {
         }
         let Signals { conditions, mut fields, optional, open } = signals;
         let is_main_generation =
-            |field: &Field| field.scope.is_empty() && field.path == ["status", "observedGeneration"];
+            |field: &StatusField| field.scope.is_empty() && field.path == ["status", "observedGeneration"];
         let generation = fields.iter().position(is_main_generation).map(|index| fields.remove(index));
 
         // An error's own text says more than a condition that sums it up, and a condition more than a phase.
-        let (errors, others): (Vec<&Field>, Vec<&Field>) =
-            fields.iter().partition(|field| matches!(field.role, Role::Error(_)));
-        let rules = errors.iter().copied().flat_map(Field::rules).chain(conditions.iter().flat_map(Conditions::rules));
-        let rules = rules.chain(others.into_iter().flat_map(Field::rules));
+        let (errors, others): (Vec<&StatusField>, Vec<&StatusField>) =
+            fields.iter().partition(|field| matches!(field.role, FieldMeaning::Error(_)));
+        let rules =
+            errors.iter().copied().flat_map(StatusField::rules).chain(conditions.iter().flat_map(Conditions::rules));
+        let rules = rules.chain(others.into_iter().flat_map(StatusField::rules));
         let mut rules: Vec<Rule> = rules.filter_map(Rule::simplified).collect();
 
         let proofs = rules.iter().filter(|rule| rule.health == Health::Healthy).count();
@@ -116,12 +117,13 @@ impl Contract {
 }
 
 /// Argo CD looks for a deletion, and Flux for a stale status, before either runs a custom check.
-fn preliminaries(generation: Option<&Field>, rules: &[Rule]) -> Vec<Rule> {
+fn preliminaries(generation: Option<&StatusField>, rules: &[Rule]) -> Vec<Rule> {
     let progressing = |test, message: &str| {
         Rule::new(Health::Progressing, Scope::new(), vec![test], Message::Fixed(message.to_owned()))
     };
-    let mut first = vec![progressing(Test::new(&["metadata", "deletionTimestamp"], Check::Present), super::DELETING)];
-    if let Some(Field { path, role: Role::Generation(check), .. }) = generation {
+    let mut first =
+        vec![progressing(Test::new(&["metadata", "deletionTimestamp"], Predicate::Present), super::DELETING)];
+    if let Some(StatusField { path, role: FieldMeaning::Generation(check), .. }) = generation {
         let stale = Test::new(path, check.clone());
         // A controller need not look at a suspended object, so its status may never catch up.
         let is_switch =
@@ -136,10 +138,10 @@ fn preliminaries(generation: Option<&Field>, rules: &[Rule]) -> Vec<Rule> {
 }
 
 /// Where a status has only errors and a generation, to have been seen and given no error is to work.
-fn seen_without_error(generation: &Field, errors: &[&Field]) -> Option<Rule> {
+fn seen_without_error(generation: &StatusField, errors: &[&StatusField]) -> Option<Rule> {
     let has_errors = errors.iter().any(|error| error.scope == generation.scope);
-    (has_errors && matches!(generation.role, Role::Generation(_))).then(|| {
-        let seen = Test::new(&generation.path, Check::Present);
+    (has_errors && matches!(generation.role, FieldMeaning::Generation(_))).then(|| {
+        let seen = Test::new(&generation.path, Predicate::Present);
         generation.rule(Health::Healthy, vec![seen], Message::Fixed("no errors are reported".to_owned()))
     })
 }

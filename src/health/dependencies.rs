@@ -6,16 +6,16 @@ use anyhow::{Result, bail};
 
 use super::{Health, Judged};
 use crate::error::problem;
-use crate::health::config::{Dependency, ObjectName};
+use crate::health::config::{HealthDependency, ObjectName};
 use crate::kube::ObjectRef;
 
 /// Every name that `dependencies` use.
-pub fn names(dependencies: &[Dependency]) -> BTreeSet<&ObjectName> {
+pub fn names(dependencies: &[HealthDependency]) -> BTreeSet<&ObjectName> {
     dependencies.iter().flat_map(|dependency| [&dependency.object].into_iter().chain(&dependency.depends_on)).collect()
 }
 
 /// Refuses a cycle among the names as they are written, which needs no objects.
-pub fn check(dependencies: &[Dependency]) -> Result<()> {
+pub fn check(dependencies: &[HealthDependency]) -> Result<()> {
     let mut needs: BTreeMap<&ObjectName, Vec<&ObjectName>> = BTreeMap::new();
     for dependency in dependencies {
         needs.entry(&dependency.object).or_default().extend(&dependency.depends_on);
@@ -26,7 +26,7 @@ pub fn check(dependencies: &[Dependency]) -> Result<()> {
 /// Links the objects and passes ill health up. A name that no object has is added as Missing.
 ///
 /// A name without a namespace means the one in `namespace`, the release's, if several objects have it.
-pub fn roll_up(objects: &mut Vec<Judged>, dependencies: &[Dependency], namespace: Option<&str>) -> Result<()> {
+pub fn roll_up(objects: &mut Vec<Judged>, dependencies: &[HealthDependency], namespace: Option<&str>) -> Result<()> {
     let mut places = BTreeMap::new();
     for name in names(dependencies) {
         places.insert(name, place_of(objects, name, namespace)?);
@@ -53,7 +53,7 @@ pub fn roll_up(objects: &mut Vec<Judged>, dependencies: &[Dependency], namespace
             health.because(format!("depends on {id}, which is {}: {}", verdict.health, verdict.message))
         });
         let object = &mut objects[place];
-        let is_worse = |held: &super::Verdict| {
+        let is_worse = |held: &super::Assessment| {
             !object.has_signal || (held.health > object.verdict.health && object.verdict.health != Health::Missing)
         };
         if let Some(held) = held.filter(is_worse) {

@@ -1,8 +1,8 @@
 //! Single fields as signals: phases, flags, errors and generations.
 
 use super::Health;
-use super::rule::{Check, Message, Path, Rule, Scope, Test, Words};
-use super::shape::{Shape, Type};
+use super::rule::{Message, Path, Predicate, Rule, Scope, Test, Words};
+use super::shape::{StatusShape, Type};
 use super::vocabulary::Row;
 use super::words;
 use crate::health::config::{FieldOverride, FieldValue};
@@ -10,16 +10,16 @@ use crate::health::config::{FieldOverride, FieldValue};
 pub const STALE: &str = "the latest spec has not been observed";
 
 #[derive(Debug, Clone)]
-pub struct Field {
+pub struct StatusField {
     pub scope: Scope,
     pub path: Path,
-    pub role: Role,
+    pub role: FieldMeaning,
     /// A field beside it that explains it.
     pub detail: Option<Path>,
 }
 
 #[derive(Debug, Clone)]
-pub enum Role {
+pub enum FieldMeaning {
     /// What each value means.
     Values {
         phases: Vec<(Health, Words)>,
@@ -28,21 +28,23 @@ pub enum Role {
         reads_parts: bool,
     },
     /// Something is wrong when the check holds.
-    Error(Check),
-    Generation(Check),
+    Error(Predicate),
+    Generation(Predicate),
     /// A count that should reach the one at this path.
     Count(Path),
 }
 
-impl Role {
+impl FieldMeaning {
     /// `sums_up` is for a field that a printer column shows as the object's state.
-    pub fn infer(name: &str, shape: &Shape, sums_up: bool) -> Option<Self> {
+    pub fn infer(name: &str, shape: &StatusShape, sums_up: bool) -> Option<Self> {
         match shape.of {
-            of if Row::GenerationField.has(name) => Some(Self::Generation(Check::Stale { quoted: of != Type::Number })),
+            of if Row::GenerationField.has(name) => {
+                Some(Self::Generation(Predicate::Stale { quoted: of != Type::Number }))
+            }
             Type::Bool => words::flag_meaning(name).map(|(when_true, when_false)| Self::flag(when_true, when_false)),
-            Type::Number if Row::ErrorField.has(name) => Some(Self::Error(Check::Positive)),
-            Type::Text | Type::List | Type::Map if Row::ErrorField.has(name) => Some(Self::Error(Check::Filled)),
-            Type::List | Type::Map if name.starts_with("failed") => Some(Self::Error(Check::Filled)),
+            Type::Number if Row::ErrorField.has(name) => Some(Self::Error(Predicate::Positive)),
+            Type::Text | Type::List | Type::Map if Row::ErrorField.has(name) => Some(Self::Error(Predicate::Filled)),
+            Type::List | Type::Map if name.starts_with("failed") => Some(Self::Error(Predicate::Filled)),
             Type::Text if Row::PhaseField.has(name) => Some(Self::phase(&shape.values, true)),
             Type::Text if words::is_partial_phase_field(name) => Some(Self::phase(&shape.values, sums_up)),
             _ => None,
@@ -121,7 +123,7 @@ impl Role {
     }
 }
 
-impl Field {
+impl StatusField {
     /// As `kptfile` names it: `status.byPod.errors`.
     pub fn dotted(&self) -> String {
         [self.scope.concat(), self.path.clone()].concat().join(".")
@@ -133,19 +135,21 @@ impl Field {
 
     pub fn rules(&self) -> Vec<Rule> {
         let label = self.dotted().trim_start_matches("status.").to_owned();
-        let test = |check: &Check| vec![Test::new(&self.path, check.clone())];
+        let test = |check: &Predicate| vec![Test::new(&self.path, check.clone())];
         match &self.role {
-            Role::Generation(check) => vec![self.rule(Health::Progressing, test(check), Message::Fixed(STALE.into()))],
-            Role::Count(wanted) => {
-                let message = Message::Fixed(format!("{label} is below {}", wanted.last().map_or("", String::as_str)));
-                vec![self.rule(Health::Progressing, test(&Check::Below(wanted.clone())), message)]
+            FieldMeaning::Generation(check) => {
+                vec![self.rule(Health::Progressing, test(check), Message::Fixed(STALE.into()))]
             }
-            Role::Error(check) => {
+            FieldMeaning::Count(wanted) => {
+                let message = Message::Fixed(format!("{label} is below {}", wanted.last().map_or("", String::as_str)));
+                vec![self.rule(Health::Progressing, test(&Predicate::Below(wanted.clone())), message)]
+            }
+            FieldMeaning::Error(check) => {
                 let message =
                     Message::Text { path: self.path.clone(), otherwise: format!("the status reports {label}") };
                 vec![self.rule(Health::Degraded, test(check), message)]
             }
-            Role::Values { phases, flags, reads_parts } => {
+            FieldMeaning::Values { phases, flags, reads_parts } => {
                 let state =
                     Message::State { label: label.clone(), path: self.path.clone(), detail: self.detail.clone() };
                 let among = |set| Test::among(&self.path, &[set]);
@@ -158,10 +162,10 @@ impl Field {
                 // A phase that is not known to be good is never taken for it.
                 if let Some((_, good)) = phases.iter().find(|(health, _)| *health == Health::Healthy) {
                     if *reads_parts {
-                        let tests = vec![among(good).negate(), Test::new(&self.path, Check::Fails)];
+                        let tests = vec![among(good).negate(), Test::new(&self.path, Predicate::Fails)];
                         rules.push(self.rule(Health::Degraded, tests, state.clone()));
                     }
-                    let tests = vec![Test::new(&self.path, Check::Filled), among(good).negate()];
+                    let tests = vec![Test::new(&self.path, Predicate::Filled), among(good).negate()];
                     rules.push(self.rule(Health::Progressing, tests, state));
                 }
                 rules.extend(flags.iter().map(|(health, flag)| {
@@ -170,7 +174,7 @@ impl Field {
                         Some(detail) => Message::Text { path: detail.clone(), otherwise },
                         None => Message::Fixed(otherwise),
                     };
-                    self.rule(*health, test(&Check::Is(*flag)), message)
+                    self.rule(*health, test(&Predicate::Is(*flag)), message)
                 }));
                 rules
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Contract, Health, Signal, Verdict, builtin};
+use super::{Assessment, Contract, Health, Signal, builtin};
 use crate::crd::Crd;
 use crate::health::config::HealthConfig;
 use crate::kube::is_builtin;
@@ -11,7 +11,7 @@ use crate::kube::{Lookup, Object, ObjectRef};
 #[derive(Debug, Clone)]
 pub struct Judged {
     pub id: ObjectRef,
-    pub verdict: Verdict,
+    pub verdict: Assessment,
     /// False where the object's kind is known to give no signal: it is Unknown, and nothing waits for it.
     pub has_signal: bool,
     /// A failure that the conventions see in an object that its contract calls Healthy.
@@ -23,7 +23,7 @@ pub struct Judged {
 }
 
 impl Judged {
-    pub fn new(id: ObjectRef, verdict: Verdict) -> Self {
+    pub fn new(id: ObjectRef, verdict: Assessment) -> Self {
         Self { id, verdict, has_signal: true, doubt: None, clues: Vec::new(), needs: Vec::new() }
     }
 
@@ -90,7 +90,7 @@ impl<'a> Judge<'a> {
 }
 
 /// Without a schema, silence may be a kind that never reports or a controller that is down, so it does not pass.
-fn by_conventions(contract: &Contract, object: &Object) -> Verdict {
+fn by_conventions(contract: &Contract, object: &Object) -> Assessment {
     contract.reading(&object.value).unwrap_or_else(|| {
         if contract.signal == Signal::Full {
             contract.silent()

@@ -2,7 +2,7 @@
 
 use super::Contract;
 use super::guess::{self, Guess};
-use super::rule::{self, Check, Message, Rule, Test, Words};
+use super::rule::{self, Message, Predicate, Rule, Test, Words};
 use super::vocabulary::Row;
 
 const WIDTH: usize = 120;
@@ -144,7 +144,7 @@ end"#
     fn test(&mut self, value: &str, item: &str, test: &Test) -> String {
         let (not, equals, differs) = if test.negated { ("not ", "~=", "==") } else { ("", "==", "~=") };
         match &test.check {
-            Check::In(sets) => {
+            Predicate::In(sets) => {
                 let mut terms = Vec::new();
                 for set in sets {
                     if set.name.is_some() && set.words.len() > 1 {
@@ -155,14 +155,14 @@ end"#
                 }
                 if test.negated || terms.len() == 1 { terms.join(" and ") } else { format!("({})", terms.join(" or ")) }
             }
-            Check::Is(flag) => format!("{value} {equals} {flag}"),
-            Check::Present => format!("{value} {differs} nil"),
-            Check::Filled => format!("{not}filled({value})"),
-            Check::Fails => format!("{not}fails({value})"),
-            Check::Positive => format!("{not}((tonumber({value}) or 0) > 0)"),
-            Check::Below(other) => format!("{not}below({value}, {})", access(item, other)),
-            Check::Stale { .. } => format!("{not}stale({value})"),
-            Check::Lacks(wanted) => format!("{not}lacks({value}, {})", quote(wanted)),
+            Predicate::Is(flag) => format!("{value} {equals} {flag}"),
+            Predicate::Present => format!("{value} {differs} nil"),
+            Predicate::Filled => format!("{not}filled({value})"),
+            Predicate::Fails => format!("{not}fails({value})"),
+            Predicate::Positive => format!("{not}((tonumber({value}) or 0) > 0)"),
+            Predicate::Below(other) => format!("{not}below({value}, {})", access(item, other)),
+            Predicate::Stale { .. } => format!("{not}stale({value})"),
+            Predicate::Lacks(wanted) => format!("{not}lacks({value}, {})", quote(wanted)),
         }
     }
 

@@ -46,13 +46,13 @@ impl fmt::Display for Health {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Verdict {
+pub struct Assessment {
     pub health: Health,
     pub message: String,
 }
 
 impl Health {
-    pub fn because(self, message: impl Into<String>) -> Verdict {
-        Verdict { health: self, message: message.into() }
+    pub fn because(self, message: impl Into<String>) -> Assessment {
+        Assessment { health: self, message: message.into() }
     }
 }

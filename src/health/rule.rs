@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::guess::{self, Guess};
-use super::{Health, Verdict};
+use super::{Assessment, Health};
 use crate::kube::Lookup;
 
 /// Map keys, from the object or from an item of a list.
@@ -35,7 +35,7 @@ pub struct Rule {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Test {
     pub path: Path,
-    pub check: Check,
+    pub check: Predicate,
     pub negated: bool,
     /// What generated code calls a test that several rules share.
     pub name: Option<&'static str>,
@@ -43,7 +43,7 @@ pub struct Test {
 
 /// No check but `Lacks` holds of a missing field.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Check {
+pub enum Predicate {
     /// A string in any of these sets.
     In(Vec<Words>),
     Is(bool),
@@ -104,12 +104,12 @@ pub enum Message {
 }
 
 impl Test {
-    pub fn new(path: &[impl AsRef<str>], check: Check) -> Self {
+    pub fn new(path: &[impl AsRef<str>], check: Predicate) -> Self {
         Self { path: path.iter().map(|key| key.as_ref().to_owned()).collect(), check, negated: false, name: None }
     }
 
     pub fn among(path: &[impl AsRef<str>], sets: &[&Words]) -> Self {
-        Self::new(path, Check::In(sets.iter().filter(|set| !set.words.is_empty()).copied().cloned().collect()))
+        Self::new(path, Predicate::In(sets.iter().filter(|set| !set.words.is_empty()).copied().cloned().collect()))
     }
 
     pub fn named(self, name: &'static str) -> Self {
@@ -127,23 +127,25 @@ impl Test {
     fn holds(&self, item: &Value, guessed_type: Option<&str>, generation: Option<i64>) -> bool {
         let value = get(item, &self.path);
         let holds = match &self.check {
-            Check::In(sets) => {
+            Predicate::In(sets) => {
                 let word = guessed_type.filter(|_| self.is_of_type()).or(value.as_str());
                 word.is_some_and(|word| sets.iter().any(|set| set.has(word)))
             }
-            Check::Fails => guess::fails(value.text()),
-            Check::Is(wanted) => value == wanted,
-            Check::Present => !value.is_null(),
-            Check::Filled => !value.text().is_empty() || !value.items().is_empty() || value.entries().next().is_some(),
-            Check::Positive => value.as_f64().is_some_and(|number| number > 0.0),
-            Check::Below(other) => {
+            Predicate::Fails => guess::fails(value.text()),
+            Predicate::Is(wanted) => value == wanted,
+            Predicate::Present => !value.is_null(),
+            Predicate::Filled => {
+                !value.text().is_empty() || !value.items().is_empty() || value.entries().next().is_some()
+            }
+            Predicate::Positive => value.as_f64().is_some_and(|number| number > 0.0),
+            Predicate::Below(other) => {
                 value.as_f64().zip(get(item, other).as_f64()).is_some_and(|(has, wants)| has < wants)
             }
-            Check::Stale { .. } => {
+            Predicate::Stale { .. } => {
                 let observed = value.as_i64().or_else(|| value.text().parse().ok());
                 observed.zip(generation).is_some_and(|(observed, generation)| observed != generation)
             }
-            Check::Lacks(wanted) => value.items().iter().all(|condition| condition["type"] != *wanted),
+            Predicate::Lacks(wanted) => value.items().iter().all(|condition| condition["type"] != *wanted),
         };
         holds != self.negated
     }
@@ -160,13 +162,13 @@ impl Rule {
 
     /// The rule without its tests against empty sets, or none if one of those keeps it from ever matching.
     pub fn simplified(mut self) -> Option<Self> {
-        let is_vacuous = |test: &Test| test.check == Check::In(Vec::new());
+        let is_vacuous = |test: &Test| test.check == Predicate::In(Vec::new());
         self.tests.retain(|test| !(is_vacuous(test) && test.negated));
         (!self.tests.iter().any(is_vacuous)).then_some(self)
     }
 
     /// Several items that match give their messages sorted, so that their order in the object does not matter.
-    pub fn apply(&self, object: &Value) -> Option<Verdict> {
+    pub fn apply(&self, object: &Value) -> Option<Assessment> {
         let generation = object["metadata"]["generation"].as_i64();
         let items = self.scope.iter().fold(vec![object], |items, list| {
             items.into_iter().flat_map(|item| get(item, list).items()).filter(|item| item.is_object()).collect()

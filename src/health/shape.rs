@@ -21,10 +21,10 @@ pub enum Type {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Shape {
+pub struct StatusShape {
     pub of: Type,
     /// The fields of a map, or of a list's items.
-    pub fields: BTreeMap<String, Shape>,
+    pub fields: BTreeMap<String, StatusShape>,
     /// Every string that it can be; none if it can be any.
     pub values: Vec<String>,
     /// Words that its description quotes.
@@ -33,7 +33,7 @@ pub struct Shape {
     pub open: bool,
 }
 
-impl Shape {
+impl StatusShape {
     pub fn of_schema(schema: &Value) -> Self {
         Self::schema_at(schema, DEPTH)
     }

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::Health;
 use super::conditions::Conditions;
-use super::fields::{Field, Role};
+use super::fields::{FieldMeaning, StatusField};
 use super::rule::{Path, Scope, Words, path};
-use super::shape::{Column, Shape, Type};
+use super::shape::{Column, StatusShape, Type};
 use super::vocabulary::Row;
 use super::words;
 use crate::crd::Crd;
@@ -16,7 +16,7 @@ use crate::kube::Lookup;
 #[derive(Debug, Clone, Default)]
 pub struct Signals {
     pub conditions: Vec<Conditions>,
-    pub fields: Vec<Field>,
+    pub fields: Vec<StatusField>,
     /// Whether the status is a diagnostic that a working object may well be without.
     pub optional: bool,
     /// Whether the status may hold more than is known of it.
@@ -31,12 +31,13 @@ impl Signals {
         let schemas = versions.iter().map(|version| &version["schema"]).chain([&crd.object().spec()["validation"]]);
         let schemas: Vec<&Value> = schemas.filter_map(|schema| schema.get("openAPIV3Schema")).collect();
 
-        let mut shapes = schemas.iter().filter_map(|schema| schema["properties"].get("status")).map(Shape::of_schema);
+        let mut shapes =
+            schemas.iter().filter_map(|schema| schema["properties"].get("status")).map(StatusShape::of_schema);
         let mut status = shapes.next().unwrap_or_else(|| {
             let keeps_all = schemas.iter().all(|schema| schema["x-kubernetes-preserve-unknown-fields"] == true);
             let has_status = |owner: &&Value| owner["subresources"].get("status").is_some();
             let is_written = versions.iter().chain([&crd.object().spec()]).any(has_status);
-            Shape { open: keeps_all && is_written, ..Shape::default() }
+            StatusShape { open: keeps_all && is_written, ..StatusShape::default() }
         });
         shapes.for_each(|shape| status.merge(shape));
 
@@ -54,10 +55,10 @@ impl Signals {
     /// The conventions, for an object whose CRD is not at hand or does not describe its status.
     pub fn of_object(object: &Value) -> Self {
         let is_switch = |name: &str| object["spec"][name].is_boolean();
-        Self { open: true, optional: false, ..Self::find(&Shape::of_value(&object["status"]), &[], is_switch) }
+        Self { open: true, optional: false, ..Self::find(&StatusShape::of_value(&object["status"]), &[], is_switch) }
     }
 
-    fn find(status: &Shape, columns: &[Column<'_>], is_switch: impl Fn(&str) -> bool) -> Self {
+    fn find(status: &StatusShape, columns: &[Column<'_>], is_switch: impl Fn(&str) -> bool) -> Self {
         // Istio's analyser and Prometheus's bindings write a status only when a feature is turned on.
         let is_diagnostic = ["validationMessages", "bindings"].iter().any(|name| status.field(name).is_some());
         let mut signals = Self { optional: is_diagnostic && columns.is_empty(), ..Self::default() };
@@ -70,12 +71,12 @@ impl Signals {
             match inner.of {
                 Type::List if Row::Accounts.has(name) => signals.search(inner, &vec![place], &[], &[]),
                 Type::List if name == "validationMessages" => {
-                    let role = Role::Values {
+                    let role = FieldMeaning::Values {
                         phases: vec![(Health::Degraded, Words::of(["ERROR"]))],
                         flags: vec![],
                         reads_parts: false,
                     };
-                    signals.fields.push(Field { scope: vec![place], path: path(&["level"]), role, detail: None });
+                    signals.fields.push(StatusField { scope: vec![place], path: path(&["level"]), role, detail: None });
                 }
                 Type::Map if is_shown || is_summary => signals.search(inner, &Scope::new(), &place, columns),
                 _ if words::is_not_current(name) => {}
@@ -91,20 +92,25 @@ impl Signals {
         for (count, wanted) in counts.iter().flat_map(|(row, wanted)| row.words().iter().map(|count| (*count, *wanted)))
         {
             if [count, wanted].iter().all(|name| status.field(name).is_some_and(|field| field.of == Type::Number)) {
-                let role = Role::Count(path(&["status", wanted]));
-                signals.fields.push(Field { scope: Scope::new(), path: path(&["status", count]), role, detail: None });
+                let role = FieldMeaning::Count(path(&["status", wanted]));
+                signals.fields.push(StatusField {
+                    scope: Scope::new(),
+                    path: path(&["status", count]),
+                    role,
+                    detail: None,
+                });
             }
         }
 
         for name in Row::SuspendSwitch.words().iter().filter(|name| is_switch(name)) {
-            let role = Role::flag(Health::Suspended, None);
-            signals.fields.push(Field { scope: Scope::new(), path: path(&["spec", name]), role, detail: None });
+            let role = FieldMeaning::flag(Health::Suspended, None);
+            signals.fields.push(StatusField { scope: Scope::new(), path: path(&["spec", name]), role, detail: None });
         }
         signals
     }
 
     /// Looks at the fields of one map, which is at `place` within `scope`.
-    fn search(&mut self, map: &Shape, scope: &Scope, place: &[String], columns: &[Column<'_>]) {
+    fn search(&mut self, map: &StatusShape, scope: &Scope, place: &[String], columns: &[Column<'_>]) {
         let beside = |name: &str| -> Path { place.iter().cloned().chain([name.to_owned()]).collect() };
         let detail =
             Row::DetailField.words().iter().find(|name| map.field(name).is_some_and(|field| field.of == Type::Text));
@@ -118,23 +124,30 @@ impl Signals {
             shown.dedup();
             if shape.of == Type::List && (name == "conditions" || !shown.is_empty()) {
                 self.conditions.push(Conditions::infer([scope.clone(), vec![path]].concat(), shape, &shown));
-            } else if let Some(role) =
-                Role::infer(name, shape, showing().any(|column| Row::SummaryTitle.has_in_any_case(column.title)))
-            {
-                self.fields.push(Field { scope: scope.clone(), path, role, detail: detail.map(|name| beside(name)) });
+            } else if let Some(role) = FieldMeaning::infer(
+                name,
+                shape,
+                showing().any(|column| Row::SummaryTitle.has_in_any_case(column.title)),
+            ) {
+                self.fields.push(StatusField {
+                    scope: scope.clone(),
+                    path,
+                    role,
+                    detail: detail.map(|name| beside(name)),
+                });
             }
         }
     }
 
     /// Looks at a part of the object, whose failure is the object's but whose success is not.
-    fn search_part(&mut self, map: &Shape, scope: &Scope, place: &[String]) {
+    fn search_part(&mut self, map: &StatusShape, scope: &Scope, place: &[String]) {
         for (name, shape) in map.fields.iter().filter(|(name, _)| !words::is_not_current(name)) {
             let path = [place, std::slice::from_ref(name)].concat();
             if shape.of == Type::List && name == "conditions" {
                 self.conditions.push(Conditions::infer([scope.clone(), vec![path]].concat(), shape, &[]).of_part());
             } else if shape.of == Type::Text && words::is_partial_phase_field(name) {
-                let role = Role::of_part(name, &shape.values);
-                self.fields.push(Field { scope: scope.clone(), path, role, detail: None });
+                let role = FieldMeaning::of_part(name, &shape.values);
+                self.fields.push(StatusField { scope: scope.clone(), path, role, detail: None });
             }
         }
     }
@@ -155,7 +168,7 @@ impl Signals {
         if let Some(conditions) = &wanted.conditions {
             if self.conditions.iter().all(Conditions::is_of_part) {
                 let scope = vec![path(&["status", "conditions"])];
-                let unknown = Shape::default();
+                let unknown = StatusShape::default();
                 self.conditions.push(if wanted.infer {
                     Conditions::infer(scope, &unknown, &[])
                 } else {
@@ -166,10 +179,10 @@ impl Signals {
             self.optional &= conditions.ready.is_empty();
         }
         for (dotted, values) in &wanted.fields {
-            let role = Role::of_override(values);
+            let role = FieldMeaning::of_override(values);
             match self.fields.iter_mut().find(|field| field.dotted() == *dotted) {
                 Some(known) => known.role = role,
-                None => self.fields.push(Field { scope: Scope::new(), path: split(dotted), role, detail: None }),
+                None => self.fields.push(StatusField { scope: Scope::new(), path: split(dotted), role, detail: None }),
             }
             self.optional &= values.healthy.is_empty();
         }

@@ -22,7 +22,7 @@ pub struct Rbac<'a> {
 /// The rules that some bindings grant.
 #[derive(Debug, Default)]
 pub struct Grants<'a> {
-    pub rules: Vec<Rule<'a>>,
+    pub rules: Vec<RbacRule<'a>>,
     /// The bound roles that are not among the objects, and so may allow more.
     pub unknown_roles: Vec<&'a str>,
     is_cluster_admin: bool,
@@ -38,7 +38,7 @@ pub enum Grant {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Rule<'a> {
+pub struct RbacRule<'a> {
     /// The Role or ClusterRole that holds it.
     pub role: &'a Object,
     /// The only namespace in which it holds, if a RoleBinding grants it.
@@ -55,11 +55,11 @@ pub struct Request<'a> {
     group: &'a str,
     resource: &'a str,
     name: Option<&'a str>,
-    scope: Scope<'a>,
+    scope: RbacScope<'a>,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Scope<'a> {
+enum RbacScope<'a> {
     Anywhere,
     Namespace(&'a str),
     Cluster,
@@ -68,7 +68,7 @@ enum Scope<'a> {
 impl<'a> Request<'a> {
     /// `resource` is a plural, or `plural/subresource`.
     pub fn to(verbs: &'a [&'a str], group: &'a str, resource: &'a str) -> Self {
-        Self { verbs, group, resource, name: None, scope: Scope::Anywhere }
+        Self { verbs, group, resource, name: None, scope: RbacScope::Anywhere }
     }
 
     pub fn to_secret(verbs: &'a [&'a str], namespace: &'a str, name: &'a str) -> Self {
@@ -80,19 +80,19 @@ impl<'a> Request<'a> {
     }
 
     pub fn within(self, namespace: &'a str) -> Self {
-        Self { scope: Scope::Namespace(namespace), ..self }
+        Self { scope: RbacScope::Namespace(namespace), ..self }
     }
 
     /// For an object outside namespaces, which no RoleBinding reaches.
     pub fn cluster_wide(self) -> Self {
-        Self { scope: Scope::Cluster, ..self }
+        Self { scope: RbacScope::Cluster, ..self }
     }
 
     fn is_reached_from(self, binding_namespace: Option<&str>) -> bool {
         match (self.scope, binding_namespace) {
-            (Scope::Anywhere, _) | (_, None) => true,
-            (Scope::Namespace(wanted), Some(granted)) => wanted == granted,
-            (Scope::Cluster, Some(_)) => false,
+            (RbacScope::Anywhere, _) | (_, None) => true,
+            (RbacScope::Namespace(wanted), Some(granted)) => wanted == granted,
+            (RbacScope::Cluster, Some(_)) => false,
         }
     }
 }
@@ -168,7 +168,11 @@ impl<'a> Rbac<'a> {
                 _ => grants.unknown_roles.push(name),
             }
             for role in roles {
-                grants.rules.extend(role.value["rules"].items().iter().map(|value| Rule { role, namespace, value }));
+                grants.rules.extend(role.value["rules"].items().iter().map(|value| RbacRule {
+                    role,
+                    namespace,
+                    value,
+                }));
             }
         }
         grants
@@ -213,7 +217,7 @@ impl Grants<'_> {
         let is_built_in = self.is_cluster_admin
             || (matches!(request.resource, "secrets" | "leases")
                 && self.edits_in.iter().any(|place| request.is_reached_from(*place)));
-        let how = |rule: &Rule<'_>| match rule.value["resourceNames"].items() {
+        let how = |rule: &RbacRule<'_>| match rule.value["resourceNames"].items() {
             [] => Grant::Broad,
             _ => Grant::ByName,
         };
@@ -221,7 +225,7 @@ impl Grants<'_> {
     }
 }
 
-impl Rule<'_> {
+impl RbacRule<'_> {
     pub fn allows(&self, request: Request<'_>) -> bool {
         let lists = |key: &str, wanted: &str| self.value[key].texts().any(|listed| listed == "*" || listed == wanted);
         let of_every_resource = |(_, subresource)| lists("resources", &format!("*/{subresource}"));

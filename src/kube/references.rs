@@ -6,7 +6,7 @@ use super::trail::{Trail, steps};
 use super::{Lookup, Object, names};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
+pub enum Usage {
     /// The object needs the Secret.
     Read,
     /// The object's controller makes the Secret.
@@ -23,7 +23,7 @@ pub struct Reference<'a> {
     /// The field of the object that holds the reference.
     pub path: Vec<String>,
     pub optional: bool,
-    pub access: Access,
+    pub access: Usage,
 }
 
 /// One reference for each key that is named, or one for the whole Secret.
@@ -45,7 +45,7 @@ pub fn of(object: &Object) -> Vec<Reference<'_>> {
             namespace: stated(&value["namespace"]),
             key: None,
             optional: value["optional"] == true,
-            access: if is_written(object, &path) { Access::Written } else { Access::Read },
+            access: if is_written(object, &path) { Usage::Written } else { Usage::Read },
             path,
         };
         let mounted = value["items"].items().iter().map(|item| &item["key"]);
@@ -129,7 +129,7 @@ fn product(object: &Object) -> Option<Reference<'_>> {
             key: None,
             path: path.iter().map(|step| (*step).to_owned()).collect(),
             optional: false,
-            access: Access::Written,
+            access: Usage::Written,
         })
     })
 }

@@ -38,25 +38,25 @@ const MAY_BE_EMPTY: [(&str, &str); 14] = [
 /// Fields that an earlier Kubernetes had, and the newest lacks.
 const FORMER_FIELDS: [(&str, &str); 1] = [("PodSpec", "workloadRef")];
 
-struct Kind {
+struct BuiltinKind {
     api_version: &'static str,
     name: &'static str,
     generate: fn() -> Value,
     schema: OnceLock<Value>,
 }
 
-impl Kind {
+impl BuiltinKind {
     fn of<T: Resource + JsonSchema>() -> Self {
         Self { api_version: T::API_VERSION, name: T::KIND, generate: generate::<T>, schema: OnceLock::new() }
     }
 }
 
 macro_rules! kinds {
-    ($($group:ident $version:ident: $($kind:ident)*;)*) => { vec![$($(Kind::of::<$group::$version::$kind>(),)*)*] };
+    ($($group:ident $version:ident: $($kind:ident)*;)*) => { vec![$($(BuiltinKind::of::<$group::$version::$kind>(),)*)*] };
 }
 
 /// A CRD is left out: its schema is recursive, and `crd::schema` checks it.
-static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
+static KINDS: LazyLock<Vec<BuiltinKind>> = LazyLock::new(|| {
     kinds! {
         core v1: Binding ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod
             PodTemplate ReplicationController ResourceQuota Secret Service ServiceAccount;

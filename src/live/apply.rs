@@ -75,15 +75,15 @@ pub fn await_established(survey: &Survey<'_>, timeout: Duration) -> Result<Vec<F
         loop {
             let live = survey.subject.cluster.get(&Resource::crds(), None, name)?;
             match standing(&live.with_context(|| format!("something has deleted the CRD {name}"))?) {
-                Standing::Established => break,
-                Standing::Refused(reason) => {
+                CrdState::Established => break,
+                CrdState::Refused(reason) => {
                     let finding = Finding::error(REJECTED, crd::id(name), "the API server does not serve this CRD");
                     findings
                         .push(finding.detail("server", reason).help("correct what the server names, and apply again"));
                     break;
                 }
-                Standing::Pending if Instant::now() < deadline => std::thread::sleep(POLL),
-                Standing::Pending => {
+                CrdState::Pending if Instant::now() < deadline => std::thread::sleep(POLL),
+                CrdState::Pending => {
                     return Err(problem(
                         format!("the CRD {name} is applied, but not Established after {} seconds", timeout.as_secs()),
                         format!("see why with `kubectl describe crd {name}`, or wait longer with --timeout"),
@@ -95,13 +95,13 @@ pub fn await_established(survey: &Survey<'_>, timeout: Duration) -> Result<Vec<F
     Ok(findings)
 }
 
-pub(super) enum Standing {
+pub(super) enum CrdState {
     Established,
     Pending,
     Refused(String),
 }
 
-pub(super) fn standing(live: &Object) -> Standing {
+pub(super) fn standing(live: &Object) -> CrdState {
     let conditions = live.at(&["status", "conditions"]).items();
     let is_final = |condition: &&serde_json::Value| match (condition["type"].text(), condition["status"].text()) {
         ("NamesAccepted", "False") | ("Terminating", "True") => true,
@@ -109,10 +109,10 @@ pub(super) fn standing(live: &Object) -> Standing {
         _ => false,
     };
     if let Some(condition) = conditions.iter().find(is_final) {
-        Standing::Refused(format!("{}: {}", condition["reason"].text(), condition["message"].text()))
+        CrdState::Refused(format!("{}: {}", condition["reason"].text(), condition["message"].text()))
     } else if conditions.iter().any(|condition| condition["type"] == "Established" && condition["status"] == "True") {
-        Standing::Established
+        CrdState::Established
     } else {
-        Standing::Pending
+        CrdState::Pending
     }
 }

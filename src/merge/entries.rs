@@ -10,13 +10,13 @@ use crate::text::pattern;
 
 #[derive(Debug, Default)]
 pub struct BlockMap<'a> {
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<MapEntry<'a>>,
     /// The comments after the last entry.
     pub tail: &'a str,
 }
 
 #[derive(Debug)]
-pub struct Entry<'a> {
+pub struct MapEntry<'a> {
     pub key: &'a str,
     /// The blank lines and comments above it.
     pub comments: &'a str,
@@ -31,7 +31,7 @@ impl<'a> BlockMap<'a> {
     /// None if `text`, whose every line is ended, is anything else. Comments alone are an empty map.
     pub fn split(text: &'a str) -> Option<Self> {
         let indent = indent_of(text).unwrap_or(0);
-        let mut entries: Vec<Entry> = Vec::new();
+        let mut entries: Vec<MapEntry> = Vec::new();
         // Where the last entry's text starts and ends, and where this line starts.
         let (mut start, mut end, mut at) = (0, 0, 0);
         for line in text.split_inclusive('\n') {
@@ -50,7 +50,7 @@ impl<'a> BlockMap<'a> {
                 if entries.iter().any(|entry| entry.key == key) {
                     return None;
                 }
-                entries.push(Entry { key, comments: &text[end..line_start], text: "" });
+                entries.push(MapEntry { key, comments: &text[end..line_start], text: "" });
                 start = line_start;
             }
             end = at;
@@ -59,12 +59,12 @@ impl<'a> BlockMap<'a> {
         Some(Self { entries, tail: &text[end..] })
     }
 
-    pub fn get(&self, key: &str) -> Option<&Entry<'a>> {
+    pub fn get(&self, key: &str) -> Option<&MapEntry<'a>> {
         self.entries.iter().find(|entry| entry.key == key)
     }
 }
 
-impl<'a> Entry<'a> {
+impl<'a> MapEntry<'a> {
     /// The key's line, and the rest.
     pub fn head_and_body(&self) -> (&'a str, &'a str) {
         self.text.split_at(self.text.find('\n').map_or(self.text.len(), |at| at + 1))

@@ -16,7 +16,7 @@ use crate::source::version::without_v;
 
 /// One step of a chart's or of its application's, as it bears on a package.
 pub struct Follow {
-    step: Step,
+    step: VersionMove,
     /// What the package may have called the old release of the application, longest first.
     old_versions: Vec<String>,
     /// None if the application stays where it is.
@@ -24,7 +24,7 @@ pub struct Follow {
     lines: VersionLines,
 }
 
-enum Step {
+enum VersionMove {
     /// With a wrapped chart's old and new `kubeVersion`. Helm reads only the wrapper's, which `init` copied from it.
     Upstream {
         kube_versions: Option<[Value; 2]>,
@@ -37,7 +37,7 @@ enum Step {
 }
 
 /// What is known of one image's tag.
-struct Evidence {
+struct TagEvidence {
     /// The chart's old and new default for it.
     defaults: Option<[String; 2]>,
     follows_application: bool,
@@ -53,24 +53,25 @@ impl Follow {
         let claimed = app_version(ours).map(|version| without_v(&version).to_owned()).filter(is_passed);
         let kube_versions = key.map(|_| [old, new].map(|chart| chart.metadata.document["kubeVersion"].clone()));
         let lines = VersionLines::new(old, new, ours, key)?;
-        Ok(Self::between(Step::Upstream { kube_versions }, lines, application(old), claimed, to))
+        Ok(Self::between(VersionMove::Upstream { kube_versions }, lines, application(old), claimed, to))
     }
 
     /// A step of another dependency, whose values are under `key`.
     pub fn of_dependency(old: &Chart, new: &Chart, ours: &Chart, key: &str) -> Result<Self> {
         let (step, lines) =
-            (Step::Dependency { name: new.name().into() }, VersionLines::new(old, new, ours, Some(key))?);
+            (VersionMove::Dependency { name: new.name().into() }, VersionLines::new(old, new, ours, Some(key))?);
         Ok(Self::between(step, lines, application(old), None, application(new)))
     }
 
     /// A step of the application alone, from the version that `ours` has.
     pub fn of_application(upstream: &Chart, ours: &Chart, key: Option<&str>, version: &str) -> Result<Self> {
         let from = application(if ours.metadata.app_version.is_some() { ours } else { upstream });
-        let (step, lines) = (Step::Application(version.into()), VersionLines::new(upstream, upstream, ours, key)?);
+        let (step, lines) =
+            (VersionMove::Application(version.into()), VersionLines::new(upstream, upstream, ours, key)?);
         Ok(Self::between(step, lines, from.clone(), Some(from), without_v(version).into()))
     }
 
-    fn between(step: Step, lines: VersionLines, from: String, claimed: Option<String>, to: String) -> Self {
+    fn between(step: VersionMove, lines: VersionLines, from: String, claimed: Option<String>, to: String) -> Self {
         let mut old_versions = vec![from.clone()];
         old_versions.extend(claimed.iter().flat_map(|it| [it.clone(), it.split('-').next().unwrap_or(it).to_owned()]));
         old_versions.sort_by_key(|version| std::cmp::Reverse(version.len()));
@@ -96,14 +97,14 @@ impl Follow {
             edit::set(text, &[key], &new.into())
         };
         match &self.step {
-            Step::Dependency { .. } => {}
-            Step::Application(_) if old.is_some() && self.new_version.is_none() => {}
-            Step::Application(typed) => {
+            VersionMove::Dependency { .. } => {}
+            VersionMove::Application(_) if old.is_some() && self.new_version.is_none() => {}
+            VersionMove::Application(typed) => {
                 let has_v = old.as_ref().map_or(typed.starts_with('v'), |old| old.starts_with('v'));
                 let new = format!("{}{}", if has_v { "v" } else { "" }, without_v(typed));
                 text = set(&text, "appVersion", old.as_deref().unwrap_or("none"), &new)?;
             }
-            Step::Upstream { kube_versions } => {
+            VersionMove::Upstream { kube_versions } => {
                 let old = old.filter(|old| self.new_version.as_deref().is_some_and(|new| new != without_v(old)));
                 let new = old.as_deref().and_then(|old| self.by_version(old));
                 if let Some((old, new)) = old.as_ref().zip(new.as_ref()) {
@@ -137,7 +138,7 @@ impl Follow {
         edit_annotation(&text, IMAGES_ANNOTATION, |line| {
             let reference = listed_image(line)?;
             let Name { repository, tag, digest, .. } = Name::parse(reference);
-            let evidence = Evidence {
+            let evidence = TagEvidence {
                 defaults: self.lines.default_tags_of(repository, tag?),
                 follows_application: self.lines.image_follows(repository),
                 has_digest: digest.is_some(),
@@ -149,7 +150,7 @@ impl Follow {
 
     /// A dependency speaks only for the application of its own name.
     fn may_be_application(&self, listed: &str) -> bool {
-        let Step::Dependency { name } = &self.step else { return true };
+        let VersionMove::Dependency { name } = &self.step else { return true };
         let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         letters(listed).contains(&letters(name)) || letters(name).contains(&letters(listed))
     }
@@ -163,7 +164,7 @@ impl Follow {
                 let why = format!("is for an image that upstream has replaced with {image}");
                 followed.leave(&format!("`{}`", tag.path.join(".")), &tag.text, why);
             }
-            let evidence = Evidence {
+            let evidence = TagEvidence {
                 defaults: self.lines.default_tags(tag),
                 follows_application: self.lines.tag_follows(tag),
                 has_digest: tag.has_digest,
@@ -193,12 +194,12 @@ impl Follow {
     }
 
     /// The new tag, if it moves. Either way, what is worth telling is recorded.
-    fn decide(&self, images: &[String], tag: &str, evidence: &Evidence, followed: &mut Followed) -> Option<String> {
+    fn decide(&self, images: &[String], tag: &str, evidence: &TagEvidence, followed: &mut Followed) -> Option<String> {
         let mut leave = |why: String| {
             images.iter().for_each(|image| followed.leave(image, tag, &why));
             None
         };
-        let defaults = evidence.defaults.as_ref().filter(|_| !matches!(self.step, Step::Application(_)));
+        let defaults = evidence.defaults.as_ref().filter(|_| !matches!(self.step, VersionMove::Application(_)));
         let by_default = defaults.and_then(|[old, new]| moved(tag, old, new));
         let by_version = self.by_version(tag).filter(|new| new != tag);
         let Some(new) = by_default.or(by_version.clone().filter(|_| evidence.follows_application)) else {
@@ -206,7 +207,7 @@ impl Follow {
                 Some([old, new]) => {
                     leave(format!("has the tag {tag}, and upstream's default moves from {old} to {new}"))
                 }
-                None if by_version.is_none() || matches!(self.step, Step::Dependency { .. }) => None,
+                None if by_version.is_none() || matches!(self.step, VersionMove::Dependency { .. }) => None,
                 None => leave(format!("has the tag {tag}, but is not versioned with upstream's application")),
             };
         };

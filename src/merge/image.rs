@@ -10,7 +10,7 @@ use crate::kube::trail::steps;
 use crate::kube::{Lookup, yaml};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum ImagePart {
     /// A registry, or a repository.
     Repository,
     Tag,
@@ -19,19 +19,21 @@ pub enum Part {
 }
 
 /// What the value at `path` says about an image, going by its key.
-fn part(path: &[&str]) -> Option<Part> {
+fn part(path: &[&str]) -> Option<ImagePart> {
     let (key, above) = path.split_last()?;
     let key = key.to_lowercase().replace(['_', '-'], "");
     let in_image = above.iter().any(|step| step.to_lowercase().contains("image"));
     match key.as_str() {
-        "tag" | "imagetag" | "imageversion" => Some(Part::Tag),
-        "version" | "release" if in_image => Some(Part::Tag),
-        "repository" | "registry" | "hub" | "imageregistry" | "imagerepository" | "imagename" => Some(Part::Repository),
-        _ if in_image && key.ends_with("tag") => Some(Part::Tag),
-        _ if in_image && ["repository", "registry", "repo", "name"].iter().any(|end| key.ends_with(end)) => {
-            Some(Part::Repository)
+        "tag" | "imagetag" | "imageversion" => Some(ImagePart::Tag),
+        "version" | "release" if in_image => Some(ImagePart::Tag),
+        "repository" | "registry" | "hub" | "imageregistry" | "imagerepository" | "imagename" => {
+            Some(ImagePart::Repository)
         }
-        _ if key.ends_with("image") || above.last() == Some(&"images") => Some(Part::Reference),
+        _ if in_image && key.ends_with("tag") => Some(ImagePart::Tag),
+        _ if in_image && ["repository", "registry", "repo", "name"].iter().any(|end| key.ends_with(end)) => {
+            Some(ImagePart::Repository)
+        }
+        _ if key.ends_with("image") || above.last() == Some(&"images") => Some(ImagePart::Reference),
         _ => None,
     }
 }
@@ -70,14 +72,14 @@ pub fn scalar(value: &Value) -> Option<String> {
 /// The tag of the repository or reference at `path`: its own, or the one beside it, which may be empty.
 pub fn tag_for(values: &Value, path: &[&str]) -> Option<String> {
     let above = path.split_last()?.1;
-    let beside = || values.at(above).entries().find(|(key, _)| part(&[above, &[key]].concat()) == Some(Part::Tag));
+    let beside = || values.at(above).entries().find(|(key, _)| part(&[above, &[key]].concat()) == Some(ImagePart::Tag));
     let own = Name::parse(values.at(path).text()).tag.map(str::to_owned);
     own.or_else(|| Some(scalar(beside()?.1).unwrap_or_default()))
 }
 
 /// The repositories below `map` that have no tag of their own, and so take the one that `map` has.
 fn untagged(map: &Value) -> Vec<String> {
-    let image = |(path, _): (Vec<String>, Part)| {
+    let image = |(path, _): (Vec<String>, ImagePart)| {
         let path = steps(&path);
         let ((key, above), repository) = (path.split_last()?, map.at(&path).text());
         let is_untagged = !is_registry_key(key) && repository.contains('/') && tag_for(map, &path).is_none();
@@ -89,17 +91,17 @@ fn untagged(map: &Value) -> Vec<String> {
 /// Our repository, with whichever tag moved. None for anything else, and if both tags did.
 pub fn merge(sides: Sides<&str>, path: &[&str]) -> Option<String> {
     match part(path)? {
-        Part::Repository => Some(sides.ours.to_owned()),
-        Part::Reference => {
+        ImagePart::Repository => Some(sides.ours.to_owned()),
+        ImagePart::Reference => {
             Some(Name::parse(sides.ours).repository.to_owned() + sides.map(|side| Name::parse(side).suffix).pick()?)
         }
-        Part::Tag => None,
+        ImagePart::Tag => None,
     }
 }
 
 /// Every scalar that is part of an image, in lists too, with its path.
-pub fn find(values: &Value) -> Vec<(Vec<String>, Part)> {
-    fn walk(value: &Value, path: &mut Vec<String>, found: &mut Vec<(Vec<String>, Part)>) {
+pub fn find(values: &Value) -> Vec<(Vec<String>, ImagePart)> {
+    fn walk(value: &Value, path: &mut Vec<String>, found: &mut Vec<(Vec<String>, ImagePart)>) {
         let keyed = value.entries().map(|(key, child)| (key.to_owned(), child));
         for (step, child) in keyed.chain(value.items().iter().enumerate().map(|(at, child)| (at.to_string(), child))) {
             path.push(step);
@@ -158,7 +160,7 @@ pub fn tags(text: &str) -> Result<Vec<Tag>> {
 
 /// `text` is the file that has those which were written as numbers.
 pub fn tags_among(values: &Value, text: &str) -> Vec<Tag> {
-    let tag = |(path, part): (Vec<String>, Part)| {
+    let tag = |(path, part): (Vec<String>, ImagePart)| {
         let at = steps(&path);
         let written = match values.at(&at) {
             Value::Number(number) => yaml::raw_scalar(text, &at).unwrap_or_else(|| number.to_string()),
@@ -166,7 +168,7 @@ pub fn tags_among(values: &Value, text: &str) -> Vec<Tag> {
         };
         let beside = values.at(&at[..at.len() - 1]);
         let (prefix, tag, repository) = match (part, Name::parse(&written)) {
-            (Part::Tag, _) => (String::new(), written.split('@').next()?, repository_in(beside)),
+            (ImagePart::Tag, _) => (String::new(), written.split('@').next()?, repository_in(beside)),
             (_, name) => (format!("{}:", name.repository), name.tag?, Some(name.repository)),
         };
         Some(Tag {

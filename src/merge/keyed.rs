@@ -2,20 +2,20 @@
 
 use serde_json::Value;
 
-use super::entries::{BlockMap, Entry, indent_of, reindented};
+use super::entries::{BlockMap, MapEntry, indent_of, reindented};
 use super::lines::{self, keeping_ours, marked, terminated};
 use super::{EventKind, Sides, by_value, image};
 use crate::kube::yaml;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum MergedFile {
     Values,
     /// The package's own Chart.yaml, whose versions are computed.
     OurMetadata,
     Metadata,
 }
 
-impl Kind {
+impl MergedFile {
     pub fn of(path: &str) -> Option<Self> {
         match path.rsplit('/').next()? {
             _ if path.split('/').any(|folder| folder == "templates") => None,
@@ -34,7 +34,7 @@ pub struct Keyed {
 }
 
 /// None if the three are not plain block maps, or the result would not be YAML.
-pub fn merge(texts: Sides<&str>, kind: Kind) -> Option<Keyed> {
+pub fn merge(texts: Sides<&str>, kind: MergedFile) -> Option<Keyed> {
     // This also bounds how deep the merge recurses.
     [texts.base, texts.ours, texts.theirs].iter().try_for_each(|text| yaml::parse(text).ok().map(drop))?;
     let mut merger = Merger { kind, events: Vec::new() };
@@ -44,7 +44,7 @@ pub fn merge(texts: Sides<&str>, kind: Kind) -> Option<Keyed> {
 }
 
 struct Merger {
-    kind: Kind,
+    kind: MergedFile,
     events: Vec<(EventKind, String)>,
 }
 
@@ -61,7 +61,7 @@ impl Merger {
         Some(merged + &self.comments(maps.as_ref().map(|map| map.tail), path))
     }
 
-    fn entry(&mut self, entries: Sides<Option<&Entry>>, path: &[&str]) -> String {
+    fn entry(&mut self, entries: Sides<Option<&MapEntry>>, path: &[&str]) -> String {
         let comments = entries.map(|entry| entry.map_or("", |entry| entry.comments));
         let Some(text) = self.value(entries, path) else {
             // Our own remarks outlive the key that they stood above.
@@ -76,9 +76,9 @@ impl Merger {
     }
 
     /// The entry's text; none if it goes.
-    fn value(&mut self, entries: Sides<Option<&Entry>>, path: &[&str]) -> Option<String> {
+    fn value(&mut self, entries: Sides<Option<&MapEntry>>, path: &[&str]) -> Option<String> {
         let texts = entries.map(|entry| entry.map(|entry| entry.text));
-        if self.kind == Kind::OurMetadata && matches!(path, ["version" | "appVersion"]) && texts.ours.is_some() {
+        if self.kind == MergedFile::OurMetadata && matches!(path, ["version" | "appVersion"]) && texts.ours.is_some() {
             return texts.ours.map(str::to_owned);
         }
         if let Some(picked) = texts.pick() {
@@ -95,7 +95,7 @@ impl Merger {
         let values = entries.map(|entry| entry.map(|entry| entry.value().unwrap_or_else(|| entry.text.into())));
         let values = values.as_ref().map(Option::as_ref);
         let by_line = lines::merge(texts).ok().filter(|text| is_one_entry(text));
-        let is_dependencies = self.kind != Kind::Values && path == ["dependencies"];
+        let is_dependencies = self.kind != MergedFile::Values && path == ["dependencies"];
         let wanted = match values.pick() {
             Some(picked) => Some(picked?.clone()),
             None if is_dependencies => by_value::dependencies(values, None),
@@ -119,13 +119,13 @@ impl Merger {
         }))
     }
 
-    fn nested(&mut self, base: Option<&Entry>, ours: &Entry, theirs: &Entry, path: &[&str]) -> Option<String> {
+    fn nested(&mut self, base: Option<&MapEntry>, ours: &MapEntry, theirs: &MapEntry, path: &[&str]) -> Option<String> {
         if !ours.is_block_map() || !theirs.is_block_map() || base.is_some_and(|it| !it.is_block_map() && !it.is_empty())
         {
             return None;
         }
-        let parts =
-            Sides { base, ours: Some(ours), theirs: Some(theirs) }.map(|it| it.map_or(("", ""), Entry::head_and_body));
+        let parts = Sides { base, ours: Some(ours), theirs: Some(theirs) }
+            .map(|it| it.map_or(("", ""), MapEntry::head_and_body));
         let heads = parts.map(|(head, _)| head);
         let body = self.map(parts.map(|(_, body)| body), path)?;
         let head = heads.pick().unwrap_or(heads.ours);
@@ -139,7 +139,7 @@ impl Merger {
     fn image(&mut self, values: Sides<Option<&Value>>, path: &[&str]) -> Option<Value> {
         let texts = values.map(|value| value.and_then(Value::as_str));
         let sides = Sides { base: texts.base.unwrap_or_default(), ours: texts.ours?, theirs: texts.theirs? };
-        let kept = image::merge(sides, path).filter(|_| self.kind == Kind::Values)?;
+        let kept = image::merge(sides, path).filter(|_| self.kind == MergedFile::Values)?;
         let what = format!("kept our image repository at `{}`; upstream's is now {}", path.join("."), sides.theirs);
         self.events.push((EventKind::Decided, what));
         Some(kept.into())

@@ -31,7 +31,7 @@ pub use retag::Retag;
 
 use crate::chart::{Bytes, Files};
 use crate::text::{glob_matches, with_unix_newlines};
-use keyed::Kind;
+use keyed::MergedFile;
 use lines::marked;
 use removed::Removed;
 
@@ -172,7 +172,7 @@ impl Merged {
     }
 
     fn text(&mut self, path: &str, texts: Sides<&str>) -> String {
-        let kind = Kind::of(path);
+        let kind = MergedFile::of(path);
         if let Some(keyed) = kind.and_then(|kind| keyed::merge(texts, kind)) {
             if keyed.events.is_empty() {
                 self.record(path, EventKind::Merged, "merged by key");

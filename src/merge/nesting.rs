@@ -10,7 +10,7 @@ use crate::kube::{Lookup, yaml};
 
 /// Where a top-level key of a fork's values goes in a wrapper.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reader {
+pub enum ReadBy {
     Package,
     Upstream,
     Both,
@@ -30,25 +30,25 @@ fn overrides(values: &Value, defaults: Option<&Value>) -> Option<Value> {
 }
 
 /// Upstream's part of `values` goes under `key`, less what its `defaults` say.
-pub fn nest_values(values: &Value, key: &str, defaults: &Value, reader: &dyn Fn(&str) -> Reader) -> Value {
-    let without = |other: Reader| -> Value {
+pub fn nest_values(values: &Value, key: &str, defaults: &Value, reader: &dyn Fn(&str) -> ReadBy) -> Value {
+    let without = |other: ReadBy| -> Value {
         values.entries().filter(|(key, _)| reader(key) != other).map(|(key, it)| (key.to_owned(), it.clone())).collect()
     };
-    let mut nested = without(Reader::Upstream);
-    if let Some(moved) = overrides(&without(Reader::Package), Some(defaults)) {
+    let mut nested = without(ReadBy::Upstream);
+    if let Some(moved) = overrides(&without(ReadBy::Package), Some(defaults)) {
         nested[key] = moved;
     }
     nested
 }
 
 /// The same for a values file. `upstream` is the text of the defaults, or empty.
-pub fn nest(text: &str, key: &str, upstream: &str, reader: &dyn Fn(&str) -> Reader) -> Result<String> {
+pub fn nest(text: &str, key: &str, upstream: &str, reader: &dyn Fn(&str) -> ReadBy) -> Result<String> {
     let (values, defaults) = (values::parse(text.as_bytes())?, values::parse(upstream.as_bytes())?);
     let wanted = nest_values(&values, key, &defaults, reader);
     let text = terminated(text);
     let as_text = || {
         let (map, mut nested) = (BlockMap::split(&text)?, String::new());
-        for entry in map.entries.iter().filter(|entry| reader(entry.key) != Reader::Upstream) {
+        for entry in map.entries.iter().filter(|entry| reader(entry.key) != ReadBy::Upstream) {
             nested += &format!("{}{}", entry.comments, entry.text);
         }
         if let Some(moved) = wanted.get(key) {

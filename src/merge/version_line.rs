@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::image::{self, Part, Tag};
+use super::image::{self, ImagePart, Tag};
 use super::moves::Move;
 use crate::chart::{Chart, values};
 use crate::kube::images::Name;
@@ -54,7 +54,7 @@ impl VersionLines {
     }
 
     fn learn_defaults(&mut self) {
-        for (path, _) in image::find(&self.old).into_iter().filter(|(_, part)| *part != Part::Tag) {
+        for (path, _) in image::find(&self.old).into_iter().filter(|(_, part)| *part != ImagePart::Tag) {
             let path = steps(&path);
             let name = base_name(self.old.at(&path).text()).to_owned();
             let [from, to] = [&self.old, &self.new].map(|values| image::tag_for(values, &path).and_then(version_of));

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Role;
 use crate::argocd::Application;
 use crate::crd::{ARGO_SYNC_OPTIONS, Crd, RESOURCE_POLICY};
-use crate::deployment::{Controller, CrdUpgrade, Deployment, Layer};
+use crate::deployment::{Controller, CrdUpgrade, DeclaredRelease, Layer};
 use crate::flux::Kustomization;
 use crate::kube::{Lookup, Object, Place};
 
@@ -67,7 +67,7 @@ pub struct Installer<'a> {
 /// Where an umbrella asks for the release. It changes only where findings point, and what they advise.
 #[derive(Debug, Clone, Copy)]
 pub struct Declared<'a> {
-    pub deployment: &'a Deployment<'a>,
+    pub deployment: &'a DeclaredRelease<'a>,
     /// Where the values come from.
     pub layers: &'a [Layer],
     /// The path of the umbrella's value that becomes the HelmRelease's `upgrade.crds`, if it is known.
@@ -107,7 +107,7 @@ impl<'a> Installer<'a> {
     }
 
     /// What installs one package of an umbrella.
-    pub fn of_package(deployment: &Deployment<'_>) -> Self {
+    pub fn of_package(deployment: &DeclaredRelease<'_>) -> Self {
         let defaults = match deployment.controller {
             Controller::Flux => Self::new(Program::Flux),
             Controller::Helm => Self::new(Program::Helm),
@@ -141,7 +141,7 @@ impl<'a> Installer<'a> {
         Self { pruning, replaces: application.has_sync_option("Replace=true"), ..Self::new(Program::ArgoCd) }
     }
 
-    pub fn declared_by(self, deployment: &'a Deployment<'a>, layers: &'a [Layer]) -> Self {
+    pub fn declared_by(self, deployment: &'a DeclaredRelease<'a>, layers: &'a [Layer]) -> Self {
         Self { declared: Some(Declared { deployment, layers, crd_setting: None }), ..self }
     }
 

@@ -8,7 +8,7 @@ use super::{Fate, Installer, Leftover, Lookups, Pruning, Release, Role, Step, St
 use crate::crd::keeper::{Keepers, is_turned_off};
 use crate::crd::{self, Crd, schema};
 use crate::deployment::CrdUpgrade;
-use crate::kube::immutable::{Refusal, refusals};
+use crate::kube::immutable::{ImmutableField, refusals};
 use crate::kube::served_apis::minor_of;
 use crate::kube::{Object, ObjectRef, Scopes, is_builtin};
 
@@ -35,7 +35,7 @@ pub enum Live {
 
 /// A fate, and what could make it milder.
 type Decision = (Fate, Option<&'static str>);
-type Objects<'a> = BTreeMap<ObjectRef, (Role, &'a Object)>;
+type ObjectsById<'a> = BTreeMap<ObjectRef, (Role, &'a Object)>;
 
 /// One step for each object of either release, in the order of their ids. A removal is the plan of an empty release.
 pub fn plan<'a>(release: &'a Release<'a>, before: Before<'a>, installer: Installer<'a>) -> Vec<Step<'a>> {
@@ -82,7 +82,7 @@ fn keepers_of<'a>(release: &Release<'a>, installer: Installer<'_>) -> Option<Kee
     installer.runs_helm().then(|| Keepers::of(chart, release.values))
 }
 
-fn by_id<'a>(release: &Release<'a>, scopes: &Scopes, installer: Installer<'_>) -> Objects<'a> {
+fn by_id<'a>(release: &Release<'a>, scopes: &Scopes, installer: Installer<'_>) -> ObjectsById<'a> {
     let keepers = keepers_of(release, installer);
     let is_keepers = |crd: Crd<'_>| match &keepers {
         Some(keepers) => keepers.manage(crd),
@@ -91,7 +91,7 @@ fn by_id<'a>(release: &Release<'a>, scopes: &Scopes, installer: Installer<'_>) -
     };
     // A chart may have one hook for installs and another of the same name for upgrades.
     let rank = |(role, object): (Role, &Object)| (role, role == Role::Hook && !installer.runs_hook_at_upgrade(object));
-    let mut objects = Objects::new();
+    let mut objects = ObjectsById::new();
     for object in release.objects.iter().filter(|object| !object.name().is_empty()) {
         let role = if Crd::new(object).is_some_and(is_keepers) { Role::Keeper } else { installer.role_of(object) };
         let known = objects.entry(scopes.place(object.id(), release.namespace)).or_insert((role, object));
@@ -207,7 +207,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A workload's template often looks up some Secret, which does not excuse a new selector.
-    fn reads_own_fields(&self, object: &Object, refused: &[Refusal]) -> bool {
+    fn reads_own_fields(&self, object: &Object, refused: &[ImmutableField]) -> bool {
         let is_about_them = match object.kind() {
             "Secret" | "ConfigMap" => refused.iter().all(|refusal| matches!(refusal.field, "data" | "binaryData")),
             kind => self.release.template_of(object).is_some_and(|text| text.contains(&format!("\"{kind}\""))),

@@ -1,7 +1,7 @@
 //! What happens to one object.
 
 use crate::crd::schema::Violation;
-use crate::kube::immutable::Refusal;
+use crate::kube::immutable::ImmutableField;
 use crate::kube::{Object, ObjectRef};
 
 pub struct Step<'a> {
@@ -51,7 +51,7 @@ pub enum Why {
 #[derive(Debug)]
 pub enum Stop {
     /// Fields of a built-in kind that cannot change.
-    Immutable(Vec<Refusal>),
+    Immutable(Vec<ImmutableField>),
     /// The rules of its CRD that forbid this change.
     Transition(Vec<Violation>),
     /// The cluster has it, and the release does not own it.

@@ -9,7 +9,7 @@ use crate::error::problem;
 use crate::live::rehearsal;
 use crate::package::bump::summary::{self, Ending, Summary};
 use crate::package::bump::{
-    Conclusion, Previous, Request, examine, fork, moved_tags, pin, plan_release, readme, registry,
+    BumpRequest, Conclusion, Previous, examine, fork, moved_tags, pin, plan_release, readme, registry,
 };
 use crate::package::tree::Tree;
 use crate::package::{LOCK, plan};
@@ -19,7 +19,7 @@ use crate::source::{Fetcher, Policy};
 
 #[derive(Debug, Clone, Default)]
 pub struct BumpOptions {
-    pub request: Request,
+    pub request: BumpRequest,
     pub check_images: bool,
     pub dry_run: bool,
     pub rehearse: bool,

@@ -6,10 +6,10 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
-use crate::package::base::Base;
+use crate::package::base::BaseChart;
 use crate::package::diff::{self, DiffOptions};
 use crate::package::edits;
-use crate::package::input::Input;
+use crate::package::input::ComparedInput;
 use crate::package::remote::Named;
 use crate::package::target::{RenderFlags, Target};
 use crate::release::compare::{abridge, tally, verdict};
@@ -19,7 +19,7 @@ use crate::threads::both;
 use crate::umbrella;
 
 pub fn run(context: &Context, old: &Named, new: &Named, flags: &RenderFlags, options: &DiffOptions) -> Result<Outcome> {
-    let (old, new) = both(|| Input::named(context, old, flags), || Input::named(context, new, flags));
+    let (old, new) = both(|| ComparedInput::named(context, old, flags), || ComparedInput::named(context, new, flags));
     print(context, diff::compare(context, old?, new?, options)?)
 }
 
@@ -31,8 +31,8 @@ pub fn run_on_base(
     flags: &RenderFlags,
     options: &DiffOptions,
 ) -> Result<Outcome> {
-    let base = Base::load(context, chart, revision, flags)?;
-    let (old, new) = (Input::of(base.target), Input::of(Target::load(context, chart, flags)?));
+    let base = BaseChart::load(context, chart, revision, flags)?;
+    let (old, new) = (ComparedInput::of(base.target), ComparedInput::of(Target::load(context, chart, flags)?));
     print(context, diff::compare(context, old, new, options)?)
 }
 
@@ -47,7 +47,7 @@ fn print(context: &Context, report: Report) -> Result<Outcome> {
     report.print(context)
 }
 
-pub fn run_on_umbrellas(context: &Context, request: &umbrella::compare::Request<'_>) -> Result<Outcome> {
+pub fn run_on_umbrellas(context: &Context, request: &umbrella::compare::UmbrellaDiff<'_>) -> Result<Outcome> {
     print(context, umbrella::compare::diff(context, request)?)
 }
 

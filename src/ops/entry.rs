@@ -25,7 +25,7 @@ const COMMON_LIBRARY: &str = "bb-common";
 /// Where the umbrella will fetch the package from.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Source")]
-pub struct SourceFlags {
+pub struct EntryFlags {
     /// The package's git repository [default: the remote `origin`]
     #[arg(long, value_name = "URL")]
     git: Option<String>,
@@ -55,7 +55,7 @@ pub struct SourceFlags {
     show_secrets: bool,
 }
 
-pub fn run(context: &Context, chart: Option<&Path>, source: &SourceFlags, flags: &RenderFlags) -> Result<Outcome> {
+pub fn run(context: &Context, chart: Option<&Path>, source: &EntryFlags, flags: &RenderFlags) -> Result<Outcome> {
     let target = Target::load(context, chart, flags)?;
     if let Some(umbrella) = &source.umbrella {
         return print(context, &umbrella_values(context, &target, umbrella, source)?);
@@ -94,7 +94,7 @@ fn print(context: &Context, values: &Value) -> Result<Outcome> {
     Ok(Outcome::Passed)
 }
 
-fn umbrella_values(context: &Context, target: &Target, umbrella: &str, flags: &SourceFlags) -> Result<Value> {
+fn umbrella_values(context: &Context, target: &Target, umbrella: &str, flags: &EntryFlags) -> Result<Value> {
     let layers = flags.umbrella_values.iter().map(|file| values::read(&context.path(file))).collect::<Result<_>>()?;
     let names = member::names_for(context, flags.package.as_deref(), &target.chart, Some(&target.options.name));
     let mut found = member::values_in(context, umbrella, layers, &names, target)?;
@@ -116,7 +116,7 @@ fn hide_secrets(key: &str, value: &mut Value) {
     }
 }
 
-fn in_git(context: &Context, target: &Target, source: &SourceFlags, tag: &str) -> Value {
+fn in_git(context: &Context, target: &Target, source: &EntryFlags, tag: &str) -> Value {
     let ask = |arguments: &[&str]| {
         let mut git = Command::new("git");
         git.arg("-C").arg(&target.path).args(arguments).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");

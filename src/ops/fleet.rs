@@ -21,7 +21,7 @@ const DEEPEST: usize = 6;
 const NEVER_PACKAGES: [&str; 3] = ["node_modules", "target", "vendor"];
 
 #[derive(Debug, Clone, Copy, Default, clap::Args)]
-pub struct Scope {
+pub struct AllFlag {
     /// Run on every package under this folder [default: only if the folder is no package itself]
     #[arg(long)]
     pub all: bool,
@@ -38,7 +38,7 @@ pub enum View {
     OneTable,
 }
 
-impl Scope {
+impl AllFlag {
     /// Runs `command` on the package here, or on all those below, and prints one report.
     pub fn run(self, context: &Context, command: impl Fn(&Context) -> Result<Report> + Sync) -> Result<Outcome> {
         self.run_as(context, View::Counts, command)

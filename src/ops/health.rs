@@ -20,7 +20,7 @@ use crate::text;
 const CONFIG_MAP_BYTES: usize = 1 << 20;
 
 #[derive(Debug, clap::Args)]
-pub struct Options {
+pub struct HealthOptions {
     /// A chart's folder or archive, or a file or folder of CRDs [default: the package's chart]
     chart: Option<PathBuf>,
     /// The tool to write checks for
@@ -55,7 +55,7 @@ enum Form {
     Values,
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Outcome> {
+pub fn run(context: &Context, options: &HealthOptions) -> Result<Outcome> {
     if options.tool == Tool::Flux && options.form.is_some() {
         bail!(problem("Flux's checks have only one form", "leave out --as, or use --for argocd"));
     }

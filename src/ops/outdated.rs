@@ -18,7 +18,7 @@ use crate::text;
 use crate::threads::side_by_side;
 
 #[derive(Serialize)]
-struct Standing {
+struct OutdatedRow {
     name: String,
     source: String,
     /// `upstream` or `dependency`.
@@ -41,16 +41,16 @@ pub fn run(context: &Context, range: Option<&str>, with_images: bool) -> Result<
     let mut charts = Vec::from_iter(upstream.as_ref().map(|spec| ("upstream", spec, locked, range.as_ref())));
     let dependencies = lock.iter().flat_map(|lock| &lock.dependencies).filter(|pin| pin.source.own_path().is_none());
     charts.extend(dependencies.map(|pin| ("dependency", &pin.source, Some(pin), None)));
-    let standings: Vec<Result<Standing>> =
+    let standings: Vec<Result<OutdatedRow>> =
         charts.into_par_iter().map(|(role, spec, pin, range)| standing(&fetcher, role, spec, pin, range)).collect();
     let mut standings = standings.into_iter();
     let upstream = upstream.as_ref().and_then(|_| standings.next()).transpose()?;
     // A dependency that is out of reach must not hide upstream's releases.
     let warn = |error: &anyhow::Error| context.warn(format!("{error:#}"));
     let dependencies = standings.filter_map(|standing| standing.inspect_err(warn).ok());
-    let standings: Vec<Standing> = upstream.into_iter().chain(dependencies).collect();
+    let standings: Vec<OutdatedRow> = upstream.into_iter().chain(dependencies).collect();
 
-    let row = |chart: &Standing| {
+    let row = |chart: &OutdatedRow| {
         let newer = match chart.newer.is_empty() {
             true if range.is_some() && chart.role == "upstream" => "none in that range".to_owned(),
             true => "up to date".to_owned(),
@@ -81,7 +81,7 @@ fn standing(
     spec: &SourceSpec,
     pin: Option<&Pin>,
     range: Option<&Range>,
-) -> Result<Standing> {
+) -> Result<OutdatedRow> {
     // The lock says what a range came to, unless kptfile has moved on since.
     let locked = pin.filter(|pin| pin.source.version == spec.version).and_then(|pin| pin.version.as_deref());
     let Some(current) = locked.or(spec.version.as_deref()).and_then(Version::parse) else {
@@ -94,7 +94,7 @@ fn standing(
     let mut newer = fetcher.versions(spec)?;
     newer.retain(|text| Version::parse(text).is_some_and(|version| version > current && is_wanted(&version)));
     let source = spec.with_version(&current.to_string()).to_string();
-    Ok(Standing {
+    Ok(OutdatedRow {
         name: pin.and_then(|pin| pin.name.clone()).or(spec.chart.clone()).unwrap_or_else(|| source.clone()),
         source,
         role,

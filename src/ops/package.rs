@@ -93,10 +93,10 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
         let index = options
             .index
             .as_ref()
-            .map(|index| Index::merged(context, index, &target.chart, &archive, options))
+            .map(|index| RepositoryIndex::merged(context, index, &target.chart, &archive, options))
             .transpose()?;
         publish(&path, &archive, &target.chart, &lock, &images, &mut report)?;
-        index.map(Index::write).transpose()?;
+        index.map(RepositoryIndex::write).transpose()?;
         context.status("Packaged", format!("{} {}", target.chart.name(), target.chart.version()));
     }
     Ok(report)
@@ -115,13 +115,13 @@ fn build(context: &Context, target: &Target) -> Result<(Verified, Vec<u8>)> {
 }
 
 /// A repository's new index, which no other crdpack can change until it is written.
-struct Index {
+struct RepositoryIndex {
     path: PathBuf,
     text: String,
     _turn: Option<std::fs::File>,
 }
 
-impl Index {
+impl RepositoryIndex {
     fn merged(context: &Context, file: &Path, chart: &Chart, archive: &[u8], options: &PackageOptions) -> Result<Self> {
         let path = context.path(file);
         let folder = std::path::absolute(&path)?.parent().map(Path::to_owned).unwrap_or_default();

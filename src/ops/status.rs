@@ -5,17 +5,17 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::context::{Context, Outcome};
-use crate::live::status::{Options, Release, output, role, saved, watch};
+use crate::live::status::{StatusOptions, WatchedRelease, output, role, saved, watch};
 use crate::report::Format;
 
-pub fn run(context: &Context, options: &Options) -> Result<Outcome> {
+pub fn run(context: &Context, options: &StatusOptions) -> Result<Outcome> {
     if options.print_role {
         context.require_format(&[Format::Text, Format::Json])?;
     }
     if !options.objects.is_empty() {
         return output::print(context, &saved::judge(context, options)?);
     }
-    let release = Release::load(context, options)?;
+    let release = WatchedRelease::load(context, options)?;
     if options.print_role {
         context.print(&role::render(context, &release, &options.role, &options.cluster)?)?;
         return Ok(Outcome::Passed);

@@ -17,7 +17,7 @@ use crate::release::images::check_all;
 use crate::release::{check_release, manifests, merge_profiles};
 use crate::report::{DEFAULT_PROFILE, Report};
 use crate::text;
-use crate::umbrella::{self, UmbrellaOptions, Verdict};
+use crate::umbrella::{self, UmbrellaOptions, UmbrellaResult};
 
 /// Verifies YAML that is already rendered.
 pub fn run_on_manifests(
@@ -87,7 +87,7 @@ pub fn run_on_umbrella(
     check_images: bool,
 ) -> Result<Outcome> {
     match umbrella::verify(context, chart, flags, options)? {
-        Verdict::Report(mut report) => {
+        UmbrellaResult::Report(mut report) => {
             if check_images {
                 let images = report.data.get("images").into_iter().flat_map(Lookup::texts).map(str::to_owned);
                 let missing = missing_images(context, &Settings::of(context, None)?, &images.collect())?;
@@ -95,7 +95,7 @@ pub fn run_on_umbrella(
             }
             report.less_hidden(context).print(context)
         }
-        Verdict::PlainChart(target) => without_releases(context, &target, options, check_images),
+        UmbrellaResult::PlainChart(target) => without_releases(context, &target, options, check_images),
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::bump::readme;
-use super::plan::{self, Plan, SyncOptions};
+use super::plan::{self, SyncOptions, SyncPlan};
 use super::render_diff::{self, RenderDiff};
 use super::target::{RenderFlags, Target};
 use super::tree::Tree;
@@ -14,7 +14,7 @@ use crate::chart::{CHART_DIR, Chart};
 use crate::context::Context;
 use crate::render::Helm;
 use crate::report::{Format, Report};
-use crate::source::{Fetcher, Policy, Revision};
+use crate::source::{Fetcher, GitRevision, Policy};
 use crate::text::some_of;
 
 /// Whether `init` has adopted the package, and nothing has synced it since.
@@ -28,16 +28,16 @@ pub fn finish(
     fetcher: &Fetcher,
     tree: &mut Tree,
     before: &Chart,
-    mut plan: Plan,
+    mut plan: SyncPlan,
     options: &SyncOptions,
-) -> Result<(Plan, Report)> {
+) -> Result<(SyncPlan, Report)> {
     let mut changes = Vec::new();
     let change = "Adopted crdpack, which pins the dependencies and generates the CRDs";
     if needs_new_version(context, &tree.chart()?)
         && let Some(version) = own_version::raise_for(tree, change)?
     {
         let options = SyncOptions { policy: Policy::default(), ..options.clone() };
-        plan = Plan { remarks: plan.remarks, ..plan::plan(context, fetcher, tree, &options)? };
+        plan = SyncPlan { remarks: plan.remarks, ..plan::plan(context, fetcher, tree, &options)? };
         let after = tree.chart()?;
         changes.push(format!("the version goes from {} to {version}, as the chart has changed", before.version()));
         let stale = readme::refresh(context, tree, plan.lock.layout, [before, &after])?;
@@ -51,13 +51,13 @@ pub fn finish(
 
 /// Whether `package --base HEAD` would ask for one.
 fn needs_new_version(context: &Context, chart: &Chart) -> bool {
-    let Ok(Some(head)) = Revision::find(&context.dir, "HEAD") else { return false };
+    let Ok(Some(head)) = GitRevision::find(&context.dir, "HEAD") else { return false };
     Chart::load(&head.dir().join(CHART_DIR))
         .is_ok_and(|base| base.version() == chart.version() && !raised::changed_files(&base, chart).is_empty())
 }
 
 /// `tree` holds the package as `plan` has it.
-pub fn summary(context: &Context, tree: &Tree, before: &Chart, plan: &Plan) -> Result<Report> {
+pub fn summary(context: &Context, tree: &Tree, before: &Chart, plan: &SyncPlan) -> Result<Report> {
     let (after, mut report) = (tree.chart()?, Report::listing());
     let changed = raised::changed_files(before, &after);
     let (diffs, mut notes) = match changed.is_empty() {
@@ -83,7 +83,12 @@ pub fn summary(context: &Context, tree: &Tree, before: &Chart, plan: &Plan) -> R
 }
 
 /// Also gives a line for each profile that it cannot compare.
-fn compare(context: &Context, before: &Chart, after: &Chart, plan: &Plan) -> Result<(Vec<RenderDiff>, Vec<String>)> {
+fn compare(
+    context: &Context,
+    before: &Chart,
+    after: &Chart,
+    plan: &SyncPlan,
+) -> Result<(Vec<RenderDiff>, Vec<String>)> {
     let target = Target::planned(context, after.clone(), &plan.kptfile, &RenderFlags::default())?;
     let (helm, mut diffs, mut skipped) = (Helm::locate(context)?, Vec::new(), Vec::new());
     for profile in profiles::plan(&target, &[], &[])? {

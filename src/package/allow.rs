@@ -15,9 +15,9 @@ use crate::report::{CheckId, Finding, Location, Report, Section};
 use crate::text;
 
 #[derive(Default)]
-pub struct AllowList(Vec<Entry>);
+pub struct AllowList(Vec<AllowEntry>);
 
-struct Entry {
+struct AllowEntry {
     check: CheckId,
     written: Allow,
     location: Location,
@@ -46,7 +46,7 @@ impl AllowList {
                 let message = format!("the `allow` entry at {location} has no reason");
                 bail!(problem(message, "say why the finding is acceptable"));
             }
-            self.0.push(Entry { check, written: written.clone(), location, owner });
+            self.0.push(AllowEntry { check, written: written.clone(), location, owner });
         }
         Ok(())
     }
@@ -79,7 +79,7 @@ impl AllowList {
         }
     }
 
-    fn covering(&self, finding: &Finding) -> Option<&Entry> {
+    fn covering(&self, finding: &Finding) -> Option<&AllowEntry> {
         let entries = || self.0.iter().filter(|entry| entry.covers(finding));
         // A change at several fields is one finding, and each of them has to be allowed.
         let is_whole = fields(finding).all(|field| entries().any(|entry| entry.covers_field(field)));
@@ -87,7 +87,7 @@ impl AllowList {
     }
 }
 
-impl Entry {
+impl AllowEntry {
     fn covers(&self, finding: &Finding) -> bool {
         self.check == finding.check
             && text::glob_matches(self.pattern(), &finding.object.to_string())

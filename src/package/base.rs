@@ -10,15 +10,15 @@ use super::tree::Tree;
 use super::{Kptfile, PackageFile};
 use crate::chart::Chart;
 use crate::context::Context;
-use crate::source::{Fetcher, Revision};
+use crate::source::{Fetcher, GitRevision};
 
-pub struct Base {
+pub struct BaseChart {
     /// Its `path` and its package's `dir` are in the copy.
     pub target: Target,
-    _files: Revision,
+    _files: GitRevision,
 }
 
-impl Base {
+impl BaseChart {
     /// The chart `named`, or that of the working folder. Values files on the command line are read as they are now.
     pub fn load(context: &Context, named: Option<&Path>, revision: &str, flags: &RenderFlags) -> Result<Self> {
         let now = Target::load(context, named, flags)?;
@@ -27,7 +27,7 @@ impl Base {
             None if now.path.is_file() => (now.path.parent().unwrap_or(&now.path), now.path.file_name()),
             None => (now.path.as_path(), None),
         };
-        let files = Revision::open(folder, revision)?;
+        let files = GitRevision::open(folder, revision)?;
         let read = || -> Result<Target> {
             for profile in Kptfile::find(&files.dir())?.iter().flat_map(|kptfile| kptfile.profiles.values()) {
                 profile.values_files.iter().chain(&profile.existing).try_for_each(|file| files.include(file))?;
@@ -50,7 +50,7 @@ fn lacks_dependencies(chart: &Chart) -> Result<bool> {
 }
 
 /// Some repositories leave the archives in `charts/` out of git. The lock says which they were.
-fn synced(context: &Context, files: &Revision) -> Result<Chart> {
+fn synced(context: &Context, files: &GitRevision) -> Result<Chart> {
     let mut tree = Tree::open(context)?;
     for pin in tree.lock()?.iter().flat_map(|lock| lock.upstream.iter().chain(&lock.dependencies)) {
         pin.source.own_path().map(|path| files.include(Path::new(path))).transpose()?;

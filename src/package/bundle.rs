@@ -12,7 +12,7 @@ use crate::error::problem;
 use crate::kube::{Lookup, Object, yaml};
 use crate::relative::join;
 use crate::render::Kustomize;
-use crate::source::{FetchedFiles, Fetcher, Origin, Policy, SourceSpec};
+use crate::source::{FetchedFiles, Fetcher, Policy, SourceKind, SourceSpec};
 use crate::text;
 
 const KUSTOMIZATIONS: [&str; 2] = ["kustomization.yaml", "kustomization.yml"];
@@ -26,16 +26,16 @@ pub fn fetch(
     policy: Policy,
 ) -> Result<Option<FetchedFiles>> {
     let is_bundle = match source.origin() {
-        Origin::Repo { .. } | Origin::Oci(_) => false,
-        Origin::Url(url) => is_manifest(url.split(['?', '#']).next().unwrap_or(url)),
-        Origin::Path(path) if context.path(path).is_dir() => {
+        SourceKind::Repo { .. } | SourceKind::Oci(_) => false,
+        SourceKind::Url(url) => is_manifest(url.split(['?', '#']).next().unwrap_or(url)),
+        SourceKind::Path(path) if context.path(path).is_dir() => {
             !["Chart.yaml", "chart/Chart.yaml", "index.yaml", "kptfile"]
                 .iter()
                 .any(|file| context.path(path).join(file).exists())
         }
-        Origin::Path(path) => is_manifest(path),
+        SourceKind::Path(path) => is_manifest(path),
         // The chart's own error says more about a folder that has neither.
-        Origin::Git(_) => fetcher
+        SourceKind::Git(_) => fetcher
             .manifests(source, None, policy)
             .is_ok_and(|it| !it.files.keys().any(|path| path.ends_with("Chart.yaml"))),
     };
@@ -73,18 +73,18 @@ fn outside(source: &SourceSpec) -> anyhow::Error {
 fn one_folder_up(context: &Context, source: &SourceSpec) -> Result<SourceSpec> {
     let mut wider = source.clone();
     let name = match source.origin() {
-        Origin::Git(_) => {
+        SourceKind::Git(_) => {
             let directory = source.directory.as_deref().ok_or_else(|| outside(source))?;
             let (parent, name) = directory.rsplit_once('/').unwrap_or(("", directory));
             wider.directory = (!parent.is_empty()).then(|| parent.to_owned());
             name.to_owned()
         }
-        Origin::Path(path) => {
+        SourceKind::Path(path) => {
             wider.path = Some(format!("{}/..", path.trim_end_matches('/')));
             let folder = fs_err::canonicalize(context.path(path))?;
             folder.file_name().ok_or_else(|| outside(source))?.to_string_lossy().into_owned()
         }
-        Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) => bail!(outside(source)),
+        SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Url(_) => bail!(outside(source)),
     };
     wider.kustomize = join(&name, source.kustomize.as_deref().unwrap_or_default());
     Ok(wider)

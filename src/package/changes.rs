@@ -10,14 +10,16 @@ use crate::chart::Chart;
 use crate::checks::{Installer, Release};
 use crate::context::Context;
 use crate::kube::{Object, is_builtin};
-use crate::release::compare::{Options, Rendering, compare, is_whole, new_findings, object_changes, remove_repeats};
+use crate::release::compare::{
+    CompareOptions, Rendering, compare, is_whole, new_findings, object_changes, remove_repeats,
+};
 use crate::release::merge_profiles;
 use crate::release::renders::Renders;
 use crate::render::{RenderOptions, Secrets};
 use crate::report::Report;
 
 /// One profile's two renders.
-pub struct Pair<'a> {
+pub struct ProfilePair<'a> {
     pub profile: String,
     pub existing: Vec<Object>,
     pub installer: Installer<'static>,
@@ -33,11 +35,16 @@ pub struct Side<'a> {
 
 /// The lists of images, RBAC and webhooks are those of the first profile, and an object's diff that of the first
 /// profile in which it changes. `verifies` adds what `verify` finds in the new side alone.
-pub fn in_profiles(context: &Context, pairs: &[Pair<'_>], options: Options<'_>, verifies: bool) -> Result<Report> {
+pub fn in_profiles(
+    context: &Context,
+    pairs: &[ProfilePair<'_>],
+    options: CompareOptions<'_>,
+    verifies: bool,
+) -> Result<Report> {
     // A schema change is the same in every profile, so it is judged against the objects of them all.
     let resources = custom_resources(pairs);
     let are_all = pairs.iter().any(|pair| pair.existing.iter().any(|object| object.origin.file != ALWAYS_THERE));
-    let options = Options { resources: Some((&resources[..], are_all)), ..options };
+    let options = CompareOptions { resources: Some((&resources[..], are_all)), ..options };
     let mut reports = Vec::new();
     let mut objects = Vec::new();
     let mut listed = BTreeSet::new();
@@ -71,7 +78,7 @@ pub fn in_profiles(context: &Context, pairs: &[Pair<'_>], options: Options<'_>, 
     Ok(report)
 }
 
-fn rendering<'a>(pair: &'a Pair<'_>, side: &'a Side<'_>, values: &'a Value) -> Rendering<'a> {
+fn rendering<'a>(pair: &'a ProfilePair<'_>, side: &'a Side<'_>, values: &'a Value) -> Rendering<'a> {
     let release = Release {
         chart: side.chart,
         values,
@@ -83,7 +90,7 @@ fn rendering<'a>(pair: &'a Pair<'_>, side: &'a Side<'_>, values: &'a Value) -> R
     Rendering { release, renders: &side.renders, options: Some(&side.options) }
 }
 
-fn custom_resources(pairs: &[Pair<'_>]) -> Vec<Object> {
+fn custom_resources(pairs: &[ProfilePair<'_>]) -> Vec<Object> {
     let mut known: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
     let objects = pairs.iter().flat_map(|pair| pair.existing.iter().chain(&pair.new.renders.upgraded));
     for object in objects.filter(|object| !is_builtin(object.group())) {

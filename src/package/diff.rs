@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::changes::{self, Pair, Side};
-use super::input::{How, Input, Objects};
+use super::changes::{self, ProfilePair, Side};
+use super::input::{ComparedInput, ComparedObjects, How};
 use super::settings::Settings;
 use super::target::{RenderFlags, Target};
-use super::verify::profiles::{self, Plan};
+use super::verify::profiles::{self, ProfilePlan};
 use super::{Kptfile, Lock, PackageFile};
 use crate::checks::Installer;
 use crate::checks::umbrella::package_unverified::not_compared_without_umbrella;
 use crate::context::Context;
 use crate::error::problem;
 use crate::kube::Lookup;
-use crate::release::compare::{Options, StorageHistory, removed_values as removed, repeats_removed_value};
+use crate::release::compare::{CompareOptions, StorageHistory, removed_values as removed, repeats_removed_value};
 use crate::release::manifests::read_objects;
 use crate::render::RenderOptions;
 use crate::report::{DEFAULT_PROFILE, Finding, Report};
@@ -30,7 +30,12 @@ pub struct DiffOptions {
     pub profiles: Vec<String>,
 }
 
-pub fn compare(context: &Context, mut old: Input, mut new: Input, options: &DiffOptions) -> Result<Report> {
+pub fn compare(
+    context: &Context,
+    mut old: ComparedInput,
+    mut new: ComparedInput,
+    options: &DiffOptions,
+) -> Result<Report> {
     new.render_as(&old);
     old.render_as(&new);
     let settings = Settings::of(context, new.only_chart().and_then(|target| target.package.as_ref()))?;
@@ -53,14 +58,19 @@ pub fn compare(context: &Context, mut old: Input, mut new: Input, options: &Diff
     for package in old.charts.iter().chain(&new.charts).chain(&here).filter_map(|target| target.package.as_ref()) {
         Lock::find(&package.dir)?.iter().for_each(|lock| lock.add_storage_versions_to(&mut history));
     }
-    let known =
-        Options { history, old_optional_crds: &old_optional, new_optional_crds: &new_optional, ..Options::default() };
+    let known = CompareOptions {
+        history,
+        old_optional_crds: &old_optional,
+        new_optional_crds: &new_optional,
+        ..CompareOptions::default()
+    };
     for pair in &mut pairs {
         settings.add_secrets(&mut pair.existing, &pair.new.renders.installed, &pair.new.options.namespace);
     }
     let mut report = changes::in_profiles(context, &pairs, known, true)?;
-    let unread =
-        |pair: &Pair<'_>| not_compared_without_umbrella(&pair.old.renders.installed, &pair.new.renders.installed);
+    let unread = |pair: &ProfilePair<'_>| {
+        not_compared_without_umbrella(&pair.old.renders.installed, &pair.new.renders.installed)
+    };
     report.findings.extend(pairs.iter().find_map(unread));
     if let Some((old, new)) = old.only_chart().zip(new.only_chart()) {
         let removed = removed_values(context, old, new, here.as_ref())?;
@@ -74,11 +84,11 @@ pub fn compare(context: &Context, mut old: Input, mut new: Input, options: &Diff
     Ok(report)
 }
 
-fn plan(context: &Context, new: &Input, options: &DiffOptions) -> Result<Vec<Plan>> {
+fn plan(context: &Context, new: &ComparedInput, options: &DiffOptions) -> Result<Vec<ProfilePlan>> {
     let existing = read_objects(context, &options.existing)?;
     match new.only_chart() {
         Some(target) => profiles::plan(target, &options.profiles, &existing),
-        None if options.profiles.is_empty() => Ok(vec![Plan {
+        None if options.profiles.is_empty() => Ok(vec![ProfilePlan {
             name: DEFAULT_PROFILE.to_owned(),
             options: new.options().clone(),
             umbrella: None,
@@ -88,17 +98,17 @@ fn plan(context: &Context, new: &Input, options: &DiffOptions) -> Result<Vec<Pla
     }
 }
 
-type Rendered<'a> = (Pair<'a>, [Vec<crate::kube::Object>; 2]);
+type RenderedPair<'a> = (ProfilePair<'a>, [Vec<crate::kube::Object>; 2]);
 
 /// The pair, and each side's CRDs that are switched off. None for a later profile whose values suit only the new chart.
 fn render<'a>(
     context: &Context,
-    old: &'a Input,
-    new: &'a Input,
-    plan: &Plan,
+    old: &'a ComparedInput,
+    new: &'a ComparedInput,
+    plan: &ProfilePlan,
     installer: Installer<'static>,
     is_first: bool,
-) -> Result<Option<Rendered<'a>>> {
+) -> Result<Option<RenderedPair<'a>>> {
     let old_options = old_options(old, new, plan)?;
     let how = |options| How { options, runs_helm: installer.runs_helm(), finds_optional_crds: is_first };
     let (before, after) = both(|| old.objects(context, how(&old_options)), || new.objects(context, how(&plan.options)));
@@ -112,19 +122,21 @@ fn render<'a>(
         }
         before => before?,
     };
-    let side = |input: &'a Input, options: &RenderOptions, Objects { rendered, optional_crds }: Objects| {
+    let side = |input: &'a ComparedInput,
+                options: &RenderOptions,
+                ComparedObjects { rendered, optional_crds }: ComparedObjects| {
         let chart = input.only_chart().map(|target| &target.chart);
         (Side { chart, options: options.clone(), renders: rendered }, optional_crds)
     };
     let ((old, old_crds), (new, new_crds)) = (side(old, &old_options, before), side(new, &plan.options, after?));
     Ok(Some((
-        Pair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new },
+        ProfilePair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new },
         [old_crds, new_crds],
     )))
 }
 
 /// The old package's own profile of that name, or else the new one's values.
-fn old_options(old: &Input, new: &Input, plan: &Plan) -> Result<RenderOptions> {
+fn old_options(old: &ComparedInput, new: &ComparedInput, plan: &ProfilePlan) -> Result<RenderOptions> {
     let Some((old, new)) = old.only_chart().zip(new.only_chart()) else { return Ok(old.options().clone()) };
     if let Some(profile) = old.kptfile().and_then(|kptfile| kptfile.profiles.get(&plan.name)) {
         return old.profile_options(profile);

@@ -16,13 +16,13 @@ use crate::source::{Fetcher, Policy};
 use crate::text::{count, with_unix_newlines};
 
 #[derive(Serialize)]
-pub struct Edit {
+pub struct FileEdit {
     pub file: String,
     change: &'static str,
     pub patch: String,
 }
 
-pub fn of_fork(context: &Context) -> Result<Vec<Edit>> {
+pub fn of_fork(context: &Context) -> Result<Vec<FileEdit>> {
     let mut tree = Tree::open(context)?;
     tree.unstrip()?;
     let layout = tree.kptfile()?.layout;
@@ -51,7 +51,7 @@ pub fn of_fork(context: &Context) -> Result<Vec<Edit>> {
     Ok(edits)
 }
 
-pub fn edit(path: &str, theirs: Option<&Bytes>, ours: Option<&Bytes>) -> Option<Edit> {
+pub fn edit(path: &str, theirs: Option<&Bytes>, ours: Option<&Bytes>) -> Option<FileEdit> {
     let [old, new] = [theirs, ours].map(|side| side.map(|bytes| with_unix_newlines(bytes)));
     let change = match (&old, &new) {
         _ if old == new => return None,
@@ -70,5 +70,5 @@ pub fn edit(path: &str, theirs: Option<&Bytes>, ours: Option<&Bytes>) -> Option<
         }
         None => format!("Binary files {from} and {to} differ\n"),
     };
-    Some(Edit { file: in_chart(path), change, patch })
+    Some(FileEdit { file: in_chart(path), change, patch })
 }

@@ -21,7 +21,7 @@ use crate::release::renders::Renders;
 use crate::render::{Helm, RenderOptions};
 use crate::text;
 
-pub struct Input {
+pub struct ComparedInput {
     pub charts: Vec<Target>,
     /// The objects that are in no chart.
     loose: Vec<Object>,
@@ -39,7 +39,7 @@ pub struct How<'a> {
 }
 
 #[derive(Default)]
-pub struct Objects {
+pub struct ComparedObjects {
     pub rendered: Renders,
     /// Those that only a switch of the chart turns on.
     pub optional_crds: Vec<Object>,
@@ -47,7 +47,7 @@ pub struct Objects {
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 
-impl Input {
+impl ComparedInput {
     pub fn load(context: &Context, given: &Path, flags: &RenderFlags) -> Result<Self> {
         const HELP: &str = "name a chart's folder or archive, a package, a file of CRDs, or a folder with those inside";
         let path = context.path(given);
@@ -137,8 +137,8 @@ impl Input {
     }
 
     /// A CRD that a chart installs stands for any loose copy of it.
-    pub fn objects(&self, context: &Context, how: How<'_>) -> Result<Objects> {
-        let mut all = Objects::default();
+    pub fn objects(&self, context: &Context, how: How<'_>) -> Result<ComparedObjects> {
+        let mut all = ComparedObjects::default();
         for target in &self.charts {
             let options = if self.charts.len() == 1 { how.options } else { &target.options };
             match render(context, target, How { options, ..how }) {
@@ -162,7 +162,7 @@ impl Input {
     }
 }
 
-fn render(context: &Context, target: &Target, how: How<'_>) -> Result<Objects> {
+fn render(context: &Context, target: &Target, how: How<'_>) -> Result<ComparedObjects> {
     let helm = Helm::locate(context)?;
     let chart = renderable(context, target)?;
     let render = |is_upgrade: bool| helm.stage(&chart)?.for_upgrade(is_upgrade && how.runs_helm).render(how.options);
@@ -174,7 +174,7 @@ fn render(context: &Context, target: &Target, how: How<'_>) -> Result<Objects> {
     } else {
         (render(false)?, Vec::new())
     };
-    Ok(Objects { rendered: Renders::of(&chart, installed, render), optional_crds })
+    Ok(ComparedObjects { rendered: Renders::of(&chart, installed, render), optional_crds })
 }
 
 fn is_archive(path: &Path) -> bool {

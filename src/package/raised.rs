@@ -12,13 +12,13 @@ use crate::kube::{ObjectRef, yaml};
 use crate::merge::changelog;
 use crate::release::paths::shown;
 use crate::report::{CheckId, Finding, Location, Report};
-use crate::source::Revision;
+use crate::source::GitRevision;
 use crate::source::version::Version;
 use crate::{limits, text};
 
 pub fn check(context: &Context, target: &Target, revision: &str) -> Result<Vec<Finding>> {
-    let files = Revision::find(&context.dir, revision)?;
-    let Some(dir) = files.as_ref().map(Revision::dir).filter(|dir| dir.join(CHART_DIR).join("Chart.yaml").is_file())
+    let files = GitRevision::find(&context.dir, revision)?;
+    let Some(dir) = files.as_ref().map(GitRevision::dir).filter(|dir| dir.join(CHART_DIR).join("Chart.yaml").is_file())
     else {
         context.note(format!("the package is new since {revision}"));
         return Ok(Vec::new());

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::target::{RenderFlags, Target};
 use crate::context::Context;
 use crate::error::problem;
-use crate::source::{Fetcher, Origin, Policy, SourceSpec};
+use crate::source::{Fetcher, Policy, SourceKind, SourceSpec};
 use crate::text::count;
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -43,7 +43,9 @@ impl SourceFlags {
         if self.repo.is_some() && !arguments.iter().any(|argument| is_bare_name(argument)) {
             bail!(problem("--repo is given, and no chart's name", "name the chart, or leave out --repo"));
         }
-        specs.retain(|spec| spec.version.is_none() && matches!(spec.origin(), Origin::Repo { .. } | Origin::Oci(_)));
+        specs.retain(|spec| {
+            spec.version.is_none() && matches!(spec.origin(), SourceKind::Repo { .. } | SourceKind::Oci(_))
+        });
         if !self.versions.is_empty() && self.versions.len() != specs.len() {
             bail!(problem(
                 format!(

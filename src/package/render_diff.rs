@@ -25,13 +25,13 @@ pub struct RenderDiff {
     pub same: Vec<String>,
     /// The same but for the label that names the chart and its version, and for checksums.
     pub relabelled: Vec<String>,
-    pub different: Vec<Difference>,
+    pub different: Vec<RenderDifference>,
     /// The workloads whose pod template changes at all, so that their pods restart.
     pub restarts: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Difference {
+pub struct RenderDifference {
     object: String,
     how: String,
 }
@@ -67,8 +67,10 @@ impl RenderDiff {
             let object = id.to_string();
             match (before.get(id), after.get(id)) {
                 (Some(old), Some(new)) => diff.add(old, new, again.get(id).copied()),
-                (Some(_), None) => diff.different.push(Difference { object, how: "is no longer rendered".into() }),
-                (None, _) => diff.different.push(Difference { object, how: "is new".into() }),
+                (Some(_), None) => {
+                    diff.different.push(RenderDifference { object, how: "is no longer rendered".into() })
+                }
+                (None, _) => diff.different.push(RenderDifference { object, how: "is new".into() }),
             }
         }
         diff
@@ -100,7 +102,7 @@ impl RenderDiff {
         } else if others.is_empty() {
             self.relabelled.push(object);
         } else {
-            self.different.push(Difference { object, how: format!("differs in {}", some_of(others, 3)) });
+            self.different.push(RenderDifference { object, how: format!("differs in {}", some_of(others, 3)) });
         }
     }
 }
@@ -140,7 +142,7 @@ pub fn sections(context: &Context, diffs: &[RenderDiff]) -> Vec<Section> {
     let table = Section::Table { title: "Rendered objects".into(), header, rows: diffs.iter().map(row).collect() };
     let mut profiles: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for diff in diffs {
-        for Difference { object, how } in &diff.different {
+        for RenderDifference { object, how } in &diff.different {
             profiles.entry(format!("{object} {how}")).or_default().push(&diff.profile);
         }
     }

@@ -9,7 +9,7 @@ use crate::chart::Chart;
 use crate::digest::Digest;
 use crate::kube::images::Name;
 use crate::package::{Lock, LockedCrd, Stripped};
-use crate::source::{Origin, Pin};
+use crate::source::{Pin, SourceKind};
 
 pub fn document(chart: &Chart, archive: Digest, lock: &Lock, images: &BTreeSet<String>) -> Value {
     let pinned = lock.pins().map(|pin| source(pin, &lock.stripped));
@@ -59,9 +59,9 @@ fn source(pin: &Pin, stripped: &Stripped) -> Value {
     };
     component["hashes"] = hashes(pin.sha256);
     let (kind, url) = match pin.source.origin() {
-        Origin::Git(url) => ("vcs", Some(url)),
-        Origin::Repo { url, .. } | Origin::Oci(url) => ("distribution", pin.url.as_deref().or(Some(url))),
-        Origin::Url(_) | Origin::Path(_) => ("distribution", pin.url.as_deref()),
+        SourceKind::Git(url) => ("vcs", Some(url)),
+        SourceKind::Repo { url, .. } | SourceKind::Oci(url) => ("distribution", pin.url.as_deref().or(Some(url))),
+        SourceKind::Url(_) | SourceKind::Path(_) => ("distribution", pin.url.as_deref()),
     };
     if let Some(url) = url.and_then(|url| url::Url::parse(url).ok()) {
         component["externalReferences"] = json!([{"type": kind, "url": url.as_str()}]);

@@ -8,9 +8,9 @@ use crate::kube::Object;
 use crate::report::{Finding, IN_ARCHIVE, Report};
 
 /// A chart, and where it was loaded from.
-pub struct Root<'a>(&'a Chart, String);
+pub struct ChartRoot<'a>(&'a Chart, String);
 
-impl<'a> Root<'a> {
+impl<'a> ChartRoot<'a> {
     pub fn new(chart: &'a Chart, path: &Path) -> Self {
         let prefix = match shown(path) {
             root if !path.is_dir() => root + IN_ARCHIVE,
@@ -27,7 +27,8 @@ impl<'a> Root<'a> {
 
 /// Rewrites the locations in `chart`, which was loaded from `path`. Those of `outside` objects are right already.
 pub fn resolve<'a>(report: &mut Report, chart: &Chart, path: &Path, outside: impl IntoIterator<Item = &'a Object>) {
-    let (root, outside) = (Root::new(chart, path), BTreeSet::from_iter(outside.into_iter().map(|it| &it.origin.file)));
+    let (root, outside) =
+        (ChartRoot::new(chart, path), BTreeSet::from_iter(outside.into_iter().map(|it| &it.origin.file)));
     for location in report.findings.iter_mut().flat_map(|finding| &mut finding.locations) {
         if !outside.contains(&location.file) {
             location.file = root.join(&location.file);

@@ -17,7 +17,7 @@ use crate::threads::both;
 /// Each try is a render, and a chart can name any number of values.
 const MOST_TRIES: usize = 48;
 
-pub type Wanted<'a> = &'a dyn Fn(Crd<'_>) -> bool;
+pub type CrdFilter<'a> = &'a dyn Fn(Crd<'_>) -> bool;
 
 pub struct Probe<'a> {
     staged: Staged<'a>,
@@ -50,11 +50,11 @@ impl<'a> Probe<'a> {
     }
 
     /// The same, but a switch goes on only if one of the CRDs that it adds is wanted.
-    pub fn adding(helm: &'a Helm, chart: &Chart, options: &RenderOptions, is_wanted: Wanted<'_>) -> Result<Self> {
+    pub fn adding(helm: &'a Helm, chart: &Chart, options: &RenderOptions, is_wanted: CrdFilter<'_>) -> Result<Self> {
         Self::on(helm.stage(chart)?, chart, options, is_wanted)
     }
 
-    pub fn on(staged: Staged<'a>, chart: &Chart, options: &RenderOptions, is_wanted: Wanted<'_>) -> Result<Self> {
+    pub fn on(staged: Staged<'a>, chart: &Chart, options: &RenderOptions, is_wanted: CrdFilter<'_>) -> Result<Self> {
         Self::as_given(staged, chart, options)?.enabling(chart, is_wanted)
     }
 
@@ -72,7 +72,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Turns on each switch that adds a wanted CRD, and no other object.
-    pub fn enabling(mut self, chart: &Chart, is_wanted: Wanted<'_>) -> Result<Self> {
+    pub fn enabling(mut self, chart: &Chart, is_wanted: CrdFilter<'_>) -> Result<Self> {
         let supplied = self.options.supplied_values()?;
         let definitions = switches::definitions_by_file(chart)?;
         let is_given =
@@ -103,7 +103,7 @@ impl<'a> Probe<'a> {
         reachable.map(|(_, count)| count).sum()
     }
 
-    fn try_enabling(&mut self, index: usize, is_wanted: Wanted<'_>) -> Result<()> {
+    fn try_enabling(&mut self, index: usize, is_wanted: CrdFilter<'_>) -> Result<()> {
         let flipped = self.switches[index].flipped();
         let options = self.options.with_values(flipped.clone());
         // A chart may refuse a combination of values, which only rules that one out.

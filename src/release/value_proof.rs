@@ -28,12 +28,12 @@ pub fn read_among(context: &Context, chart: &Chart, options: &RenderOptions, pat
         let helm = Helm::locate(&quiet).ok()?;
         let (staged, supplied) = (helm.stage(chart).ok()?.without_schema(), options.supplied_values().ok()?);
         let effective = values::merged([&chart.values().ok()?, &supplied]);
-        Probe { staged, options, supplied, effective }.search(paths)
+        ValueProbe { staged, options, supplied, effective }.search(paths)
     };
     search().unwrap_or_default()
 }
 
-struct Probe<'a> {
+struct ValueProbe<'a> {
     staged: Staged<'a>,
     options: &'a RenderOptions,
     supplied: Value,
@@ -41,7 +41,7 @@ struct Probe<'a> {
     effective: Value,
 }
 
-impl Probe<'_> {
+impl ValueProbe<'_> {
     fn search(&self, paths: &[ValuePath]) -> Option<Vec<ValuePath>> {
         // Checks run on rayon's threads, which must not block on another thread that needs them for parsing.
         let (plain, changed) = rayon::join(|| self.render(&[]), || self.render(paths));

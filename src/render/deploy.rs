@@ -22,7 +22,7 @@ pub struct Deploy<'a> {
 }
 
 /// What came of it. Neither text has its secrets masked.
-pub enum Deployed {
+pub enum HelmResult {
     Done { manifest: Vec<Object>, warnings: String },
     Refused(String),
 }
@@ -37,7 +37,7 @@ impl Helm {
 }
 
 impl Staged<'_> {
-    pub fn deploy(&self, options: &RenderOptions, deploy: Deploy<'_>) -> Result<Deployed> {
+    pub fn deploy(&self, options: &RenderOptions, deploy: Deploy<'_>) -> Result<HelmResult> {
         #[derive(Deserialize)]
         struct Release {
             #[serde(default)]
@@ -50,12 +50,12 @@ impl Staged<'_> {
         let output = self.run(command, options)?;
         let said = String::from_utf8_lossy(&output.stderr).into_owned();
         if !output.status.success() {
-            return Ok(Deployed::Refused(said));
+            return Ok(HelmResult::Refused(said));
         }
         // Helm may print a line of its own first. A parser's error could quote the release's Secrets.
         let last_line = output.stdout.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
         let release: Release = serde_json::from_slice(last_line).ok().context("Helm did not print its release")?;
-        Ok(Deployed::Done { manifest: read_stream(&release.manifest, None)?.objects, warnings: said })
+        Ok(HelmResult::Done { manifest: read_stream(&release.manifest, None)?.objects, warnings: said })
     }
 }
 

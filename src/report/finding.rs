@@ -53,12 +53,12 @@ pub struct Finding {
     /// The message for several objects that have this fault, each with evidence of its own.
     pub cause: Option<String>,
     /// Set if `help` says to edit a file of the chart.
-    pub edit: Option<Edit>,
+    pub edit: Option<EditHelp>,
 }
 
 /// Nobody can edit a file in an archive, so help that says to has a stand-in.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Edit {
+pub struct EditHelp {
     /// The index of the file's location.
     location: usize,
     otherwise: String,
@@ -155,14 +155,14 @@ impl Finding {
     /// The same, with what to do `otherwise`, where that file is in an archive.
     pub fn edit_or(mut self, edit: impl Into<String>, otherwise: impl Into<String>) -> Self {
         self.help = edit.into();
-        self.edit = Some(Edit { location: self.locations.len().saturating_sub(1), otherwise: otherwise.into() });
+        self.edit = Some(EditHelp { location: self.locations.len().saturating_sub(1), otherwise: otherwise.into() });
         self
     }
 
     /// Once the locations say where the files are stored.
     pub fn fit_help_to_files(&mut self) {
         let is_in_archive =
-            |edit: &Edit| self.locations.get(edit.location).is_some_and(|it| it.file.contains(IN_ARCHIVE));
+            |edit: &EditHelp| self.locations.get(edit.location).is_some_and(|it| it.file.contains(IN_ARCHIVE));
         if let Some(edit) = self.edit.take_if(|edit| is_in_archive(edit)) {
             self.help = edit.otherwise;
         }

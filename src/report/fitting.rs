@@ -10,7 +10,7 @@ const MOST_BYTES: usize = 56_000;
 
 /// From what is kept first to what is kept last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
+pub enum ReportPart {
     Summary,
     Fault(Severity),
     ObjectList,
@@ -20,7 +20,7 @@ pub enum Part {
 }
 
 /// Keeps the order of the blocks. Gives the text, and a sentence on what did not fit.
-pub fn fit(blocks: &[(Part, String)]) -> (String, Option<String>) {
+pub fn fit(blocks: &[(ReportPart, String)]) -> (String, Option<String>) {
     let mut by_rank: Vec<usize> = (0..blocks.len()).collect();
     by_rank.sort_by_key(|index| blocks[*index].0);
     let mut is_kept = vec![false; blocks.len()];
@@ -42,11 +42,11 @@ pub fn fit(blocks: &[(Part, String)]) -> (String, Option<String>) {
     (text, cut)
 }
 
-fn noun(part: Part) -> &'static str {
+fn noun(part: ReportPart) -> &'static str {
     match part {
-        Part::Fault(severity) => severity.name(),
-        Part::Note => "note",
-        Part::Diff => "diff",
-        Part::Summary | Part::ObjectList | Part::Table => "list",
+        ReportPart::Fault(severity) => severity.name(),
+        ReportPart::Note => "note",
+        ReportPart::Diff => "diff",
+        ReportPart::Summary | ReportPart::ObjectList | ReportPart::Table => "list",
     }
 }

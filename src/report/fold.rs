@@ -20,7 +20,7 @@ pub fn fold(findings: &[Finding], verbose: bool) -> Folded {
             *hidden.entry(finding.check).or_default() += 1;
             continue;
         }
-        let place = Cause::of(finding).map_or(groups.len(), |cause| *places.entry(cause).or_insert(groups.len()));
+        let place = FoldKey::of(finding).map_or(groups.len(), |cause| *places.entry(cause).or_insert(groups.len()));
         match groups.get_mut(place) {
             Some(group) => group.push(finding),
             None => groups.push(vec![finding]),
@@ -44,7 +44,7 @@ fn is_about_upstreams_design(finding: &Finding) -> bool {
 
 /// What findings must share to be shown as one.
 #[derive(PartialEq, Eq, Hash)]
-struct Cause<'a> {
+struct FoldKey<'a> {
     package: Option<&'a str>,
     severity: &'static str,
     check: &'static str,
@@ -54,7 +54,7 @@ struct Cause<'a> {
     profiles: &'a [String],
 }
 
-impl<'a> Cause<'a> {
+impl<'a> FoldKey<'a> {
     /// None for a change or a live object's state, where each object is news.
     fn of(finding: &'a Finding) -> Option<Self> {
         let (message, evidence) = match &finding.cause {

@@ -35,13 +35,13 @@ struct Known {
 }
 
 #[derive(Deserialize)]
-struct Earlier {
+struct BaselineFile {
     version: u64,
-    findings: Vec<Entry>,
+    findings: Vec<BaselineEntry>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct BaselineEntry {
     package: Option<String>,
     #[serde(flatten)]
     known: Known,
@@ -50,7 +50,7 @@ struct Entry {
 impl Baseline {
     pub fn parse(text: &str) -> Result<Self> {
         const HELP: &str = "write one with `crdpack verify --format json > FILE`";
-        let earlier: Earlier = serde_json::from_str(text).map_err(|error| {
+        let earlier: BaselineFile = serde_json::from_str(text).map_err(|error| {
             // The file may be anything, so nothing of it is repeated.
             problem(format!("it is not a JSON report of crdpack (line {})", error.line().max(1)), HELP)
         })?;
@@ -58,7 +58,7 @@ impl Baseline {
             bail!(problem(format!("it is a report of version {}, and crdpack reads version 1", earlier.version), HELP));
         }
         let mut baseline = Self::default();
-        for Entry { package, mut known } in earlier.findings {
+        for BaselineEntry { package, mut known } in earlier.findings {
             known.details.retain(|detail| detail.label != RENDERED);
             baseline.0.entry(known).or_default().push(package);
         }

@@ -1,7 +1,7 @@
 //! `--format markdown`: for a merge request or a job summary.
 
 use super::finding::RENDERED;
-use super::fitting::{Part, fit};
+use super::fitting::{ReportPart, fit};
 use super::fold::fold;
 use super::{Finding, ObjectChange, Report, Section, Severity, Verdict};
 use crate::text::{count, printable};
@@ -13,8 +13,8 @@ const LONGEST_DIFF_LINE: usize = 300;
 pub fn render(report: &Report, verbose: bool) -> String {
     let folded = fold(&report.findings, verbose);
     let (details, summary) = report.sections.split_at(report.sections.len().saturating_sub(report.summary_sections));
-    let mut blocks = vec![(Part::Summary, format!("**{}**\n", report.tally()))];
-    blocks.extend(summary.iter().map(|each| (Part::Summary, section(each))));
+    let mut blocks = vec![(ReportPart::Summary, format!("**{}**\n", report.tally()))];
+    blocks.extend(summary.iter().map(|each| (ReportPart::Summary, section(each))));
     let mut package = None;
     for each in &folded.findings {
         // A package's first finding is its worst, so the heading is the last of it to be left out.
@@ -23,19 +23,19 @@ pub fn render(report: &Report, verbose: bool) -> String {
             text = format!("\n## {}\n", escape(name));
             package = Some(name);
         }
-        let part = if each.severity == Severity::Note { Part::Note } else { Part::Fault(each.severity) };
+        let part = if each.severity == Severity::Note { ReportPart::Note } else { ReportPart::Fault(each.severity) };
         blocks.push((part, text + &finding(each)));
     }
-    blocks.extend(folded.upstream_design.map(|line| (Part::Note, format!("\n{}\n", escape(&line)))));
+    blocks.extend(folded.upstream_design.map(|line| (ReportPart::Note, format!("\n{}\n", escape(&line)))));
     blocks.extend(objects(&report.objects));
-    blocks.extend(details.iter().map(|each| (Part::Table, section(each))));
+    blocks.extend(details.iter().map(|each| (ReportPart::Table, section(each))));
     match &report.verdict {
         Some(verdict) => under_verdict(verdict, &blocks),
         None => blocks.into_iter().map(|(_, text)| text).collect(),
     }
 }
 
-fn under_verdict(verdict: &Verdict, blocks: &[(Part, String)]) -> String {
+fn under_verdict(verdict: &Verdict, blocks: &[(ReportPart, String)]) -> String {
     let (rest, left_out) = fit(blocks);
     let item = |line: &String| format!("- {}\n", prose(&shortened(line, LONGEST_VERDICT_LINE)));
     let lines: String = verdict.lines.iter().chain(&left_out).map(item).collect();
@@ -54,13 +54,16 @@ fn shortened(text: &str, longest: usize) -> String {
 }
 
 /// A list for each package, and then each diff, folded.
-fn objects(changes: &[ObjectChange]) -> Vec<(Part, String)> {
+fn objects(changes: &[ObjectChange]) -> Vec<(ReportPart, String)> {
     let mut blocks = Vec::new();
     for own in changes.chunk_by(|one, next| one.package == next.package) {
         let of = own[0].package.as_ref().map(|name| format!(" of {}", escape(name))).unwrap_or_default();
         let item = |it: &ObjectChange| format!("- {} {}\n", it.change.name(), code(&it.object.in_full()));
-        blocks.push((Part::ObjectList, format!("\n## Objects{of}\n\n{}", own.iter().map(item).collect::<String>())));
-        blocks.extend(own.iter().filter(|it| !it.diff.is_empty()).map(|it| (Part::Diff, folded_diff(it))));
+        blocks.push((
+            ReportPart::ObjectList,
+            format!("\n## Objects{of}\n\n{}", own.iter().map(item).collect::<String>()),
+        ));
+        blocks.extend(own.iter().filter(|it| !it.diff.is_empty()).map(|it| (ReportPart::Diff, folded_diff(it))));
     }
     blocks
 }

@@ -17,10 +17,10 @@ use crate::digest::{Digest, Hasher};
 /// Bytes and their digest. A download stays on disk until it is known to be wanted.
 pub struct Blob {
     pub digest: Digest,
-    stored: Stored,
+    stored: Storage,
 }
 
-enum Stored {
+enum Storage {
     Memory(Bytes),
     Disk(std::fs::File),
 }
@@ -28,11 +28,11 @@ enum Stored {
 impl Blob {
     pub fn new(bytes: impl Into<Bytes>) -> Self {
         let bytes = bytes.into();
-        Self { digest: Digest::of(&bytes), stored: Stored::Memory(bytes) }
+        Self { digest: Digest::of(&bytes), stored: Storage::Memory(bytes) }
     }
 
     pub fn on_disk(file: std::fs::File, digest: Digest) -> Self {
-        Self { digest, stored: Stored::Disk(file) }
+        Self { digest, stored: Storage::Disk(file) }
     }
 
     fn open(path: &Path) -> std::io::Result<Self> {
@@ -45,8 +45,8 @@ impl Blob {
 
     pub fn reader(&self) -> Result<BufReader<Box<dyn Read + '_>>> {
         let reader: Box<dyn Read> = match &self.stored {
-            Stored::Memory(bytes) => Box::new(&bytes[..]),
-            Stored::Disk(file) => {
+            Storage::Memory(bytes) => Box::new(&bytes[..]),
+            Storage::Disk(file) => {
                 let mut file = file;
                 file.rewind()?;
                 Box::new(file)
@@ -56,7 +56,7 @@ impl Blob {
     }
 
     pub fn bytes(&self) -> Result<Bytes> {
-        if let Stored::Memory(bytes) = &self.stored {
+        if let Storage::Memory(bytes) = &self.stored {
             return Ok(bytes.clone());
         }
         let mut bytes = Vec::new();
@@ -79,7 +79,7 @@ impl Cache {
 
     pub fn get(&self, digest: Digest) -> Option<Blob> {
         if let Some(bytes) = locked(&self.unsaved).get(&digest) {
-            return Some(Blob { digest, stored: Stored::Memory(bytes.clone()) });
+            return Some(Blob { digest, stored: Storage::Memory(bytes.clone()) });
         }
         let path = entry(&self.root, digest);
         let blob = Blob::open(&path).ok()?;

@@ -6,11 +6,11 @@ use anyhow::{Context, Result, bail};
 
 use super::address::{self, is_local, local_path};
 use super::cache::Blob;
-use super::judge::{self, Earlier};
-use super::shape::Shape;
-use super::signature::{Key, SignedAt};
-use super::spec::Origin;
-use super::{Download, Fetcher, Pin, Policy, Request, SourceSpec, local, version};
+use super::judge::{self, EarlierFetch};
+use super::shape::SourceShape;
+use super::signature::{SignedAt, TrustedKey};
+use super::spec::SourceKind;
+use super::{Download, FetchRequest, Fetcher, Pin, Policy, SourceSpec, local, version};
 use crate::chart::{Chart, Files, content_digest};
 use crate::error::problem;
 
@@ -20,7 +20,7 @@ impl Fetcher {
     pub(super) fn fetch(
         &self,
         spec: &SourceSpec,
-        shape: Shape,
+        shape: SourceShape,
         locked: Option<&Pin>,
         policy: Policy,
     ) -> Result<Fetched> {
@@ -54,26 +54,26 @@ impl Fetcher {
     fn request<'a>(
         &self,
         spec: &'a SourceSpec,
-        shape: Shape,
+        shape: SourceShape,
         locked: Option<&'a Pin>,
         policy: Policy,
-    ) -> Result<Request<'a>> {
+    ) -> Result<FetchRequest<'a>> {
         let origin = spec.validate()?;
         let repacks = match origin {
-            Origin::Git(_) => true,
-            Origin::Path(path) => shape == Shape::Manifests || self.context.path(path).is_dir(),
-            Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) => false,
+            SourceKind::Git(_) => true,
+            SourceKind::Path(path) => shape == SourceShape::Manifests || self.context.path(path).is_dir(),
+            SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Url(_) => false,
         };
         let locked = locked.filter(|pin| pin.source.same_release(spec) && pin.shape() == shape);
-        Ok(Request { spec, origin, shape, locked, policy, repacks })
+        Ok(FetchRequest { spec, origin, shape, locked, policy, repacks })
     }
 
-    fn resolve(&self, request: &Request<'_>) -> Result<Fetched> {
+    fn resolve(&self, request: &FetchRequest<'_>) -> Result<Fetched> {
         let local = is_on_this_machine(request);
         let offline = self.context.offline && !local;
         let recalled =
             offline.then(|| self.cache.recall(request.spec)).flatten().filter(|pin| pin.shape() == request.shape);
-        let key = request.spec.verify.as_ref().map(|named| Key::load(&self.context, named)).transpose()?;
+        let key = request.spec.verify.as_ref().map(|named| TrustedKey::load(&self.context, named)).transpose()?;
         let known = request.locked.or(recalled.as_ref()).filter(|pin| key.as_ref().is_none_or(|key| key.verified(pin)));
         let cached = known.and_then(|pin| Some((pin, self.cached(pin)?)));
         let cached = match cached {
@@ -93,22 +93,22 @@ impl Fetcher {
     }
 
     /// Whether the origin was out of reach, as opposed to holding something else than it did.
-    fn is_outage(&self, request: &Request<'_>, error: &anyhow::Error) -> bool {
+    fn is_outage(&self, request: &FetchRequest<'_>, error: &anyhow::Error) -> bool {
         match request.origin {
-            Origin::Path(path) => !self.context.path(path).exists(),
-            Origin::Repo { .. } | Origin::Oci(_) | Origin::Git(_) | Origin::Url(_) => {
+            SourceKind::Path(path) => !self.context.path(path).exists(),
+            SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Git(_) | SourceKind::Url(_) => {
                 error.downcast_ref::<judge::TagMoved>().is_none()
             }
         }
     }
 
-    fn ask_origin(&self, request: &Request<'_>) -> Result<Download> {
+    fn ask_origin(&self, request: &FetchRequest<'_>) -> Result<Download> {
         match request.origin {
-            Origin::Repo { url, chart } => self.download_from_index(request, url, chart),
-            Origin::Oci(reference) => self.download_from_registry(request, reference),
-            Origin::Git(url) => self.download_from_git(request, url),
-            Origin::Url(url) => self.download_from_url(url),
-            Origin::Path(path) => Ok(Download {
+            SourceKind::Repo { url, chart } => self.download_from_index(request, url, chart),
+            SourceKind::Oci(reference) => self.download_from_registry(request, reference),
+            SourceKind::Git(url) => self.download_from_git(request, url),
+            SourceKind::Url(url) => self.download_from_url(url),
+            SourceKind::Path(path) => Ok(Download {
                 signed_at: Some(SignedAt::Beside(path.to_owned())),
                 ..local::fetch(&self.context.path(path), request.shape)?.into()
             }),
@@ -139,8 +139,14 @@ impl Fetcher {
         self.http.download(address::parse_url(at)?, index.and_then(|index| index.parse().ok()), &self.cache)
     }
 
-    fn admit(&self, request: &Request<'_>, mut download: Download, key: Option<&Key>, local: bool) -> Result<Fetched> {
-        let Request { spec, shape, .. } = *request;
+    fn admit(
+        &self,
+        request: &FetchRequest<'_>,
+        mut download: Download,
+        key: Option<&TrustedKey>,
+        local: bool,
+    ) -> Result<Fetched> {
+        let FetchRequest { spec, shape, .. } = *request;
         let (files, chart) =
             open(request, &download.blob).map_err(|error| judge::unreadable(request, &download, error))?;
         let mut pin = Pin {
@@ -176,7 +182,7 @@ impl Fetcher {
         }
         if let Some(listed) = download.listed_digest {
             let earlier =
-                || cached_files(listed).map(|old| Earlier { content: content_digest(&old), files: Some(old) });
+                || cached_files(listed).map(|old| EarlierFetch { content: content_digest(&old), files: Some(old) });
             pin.accepted.index_digest = judge::against_index(request, listed, &pin, &files, earlier)?;
         }
         if let Some(chart) = &chart {
@@ -190,39 +196,41 @@ impl Fetcher {
         Ok((files, download.blob, pin))
     }
 
-    fn check_version(&self, request: &Request<'_>, chart: &Chart, listed: Option<&str>) -> Result<()> {
+    fn check_version(&self, request: &FetchRequest<'_>, chart: &Chart, listed: Option<&str>) -> Result<()> {
         let mut promises = request.spec.version.as_deref().into_iter().chain(listed);
         let Some(wanted) = promises.find(|wanted| !version::satisfies(chart.version(), wanted)) else { return Ok(()) };
         let (name, found) = (chart.name(), chart.version());
         let help = match request.origin {
-            Origin::Git(_) if request.locked.is_some() && request.policy.accept_digest => {
+            SourceKind::Git(_) if request.locked.is_some() && request.policy.accept_digest => {
                 format!("to follow the ref to that version, run `crdpack bump {found}`")
             }
-            Origin::Git(_) => match self.tag_for_version(request.spec, wanted) {
+            SourceKind::Git(_) => match self.tag_for_version(request.spec, wanted) {
                 Ok(Some(tag)) => format!("the tag {tag} holds chart {wanted}: use that ref"),
                 _ => format!("no tag was found with chart {wanted}; to package this one, ask for version {found}"),
             },
-            Origin::Repo { .. } | Origin::Oci(_) => "tell its publisher, and ask for another version".to_owned(),
-            Origin::Url(_) | Origin::Path(_) => format!("name the chart {wanted}, or ask for version {found}"),
+            SourceKind::Repo { .. } | SourceKind::Oci(_) => {
+                "tell its publisher, and ask for another version".to_owned()
+            }
+            SourceKind::Url(_) | SourceKind::Path(_) => format!("name the chart {wanted}, or ask for version {found}"),
         };
         Err(problem(format!("it holds the chart {name} {found}, not {wanted}"), help))
     }
 }
 
-fn is_on_this_machine(request: &Request<'_>) -> bool {
+fn is_on_this_machine(request: &FetchRequest<'_>) -> bool {
     match request.origin {
-        Origin::Path(at) | Origin::Url(at) | Origin::Repo { url: at, .. } => is_local(at),
-        Origin::Oci(_) | Origin::Git(_) => false,
+        SourceKind::Path(at) | SourceKind::Url(at) | SourceKind::Repo { url: at, .. } => is_local(at),
+        SourceKind::Oci(_) | SourceKind::Git(_) => false,
     }
 }
 
-fn open(request: &Request<'_>, blob: &Blob) -> Result<(Arc<Files>, Option<Chart>)> {
+fn open(request: &FetchRequest<'_>, blob: &Blob) -> Result<(Arc<Files>, Option<Chart>)> {
     let files = request.shape.unpack(request.spec, blob)?;
-    let chart = (request.shape == Shape::Chart).then(|| Chart::new(files.clone())).transpose()?;
+    let chart = (request.shape == SourceShape::Chart).then(|| Chart::new(files.clone())).transpose()?;
     Ok((files, chart))
 }
 
-fn from_cache(request: &Request<'_>, pin: &Pin, blob: Blob) -> Result<Fetched> {
+fn from_cache(request: &FetchRequest<'_>, pin: &Pin, blob: Blob) -> Result<Fetched> {
     let (files, chart) = open(request, &blob)?;
     if content_digest(&files) != pin.content || chart.as_ref().map(Chart::version) != pin.version.as_deref() {
         bail!(problem(

@@ -10,7 +10,7 @@ use crate::text::pattern;
 static TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^([A-Za-z_-]*)([0-9]+(?:\.[0-9]+)*)([-_].*?)??(?:(-r?)([0-9]+))?$"));
 
-struct Release<'a> {
+struct TagVersion<'a> {
     prefix: &'a str,
     flavour: &'a str,
     /// What stands before the number of a rebuild.
@@ -18,7 +18,7 @@ struct Release<'a> {
     numbers: Vec<u64>,
 }
 
-impl<'a> Release<'a> {
+impl<'a> TagVersion<'a> {
     fn parse(tag: &'a str) -> Option<Self> {
         let parts = TAG.captures(tag)?;
         let part = |index: usize| parts.get(index).map_or("", |it| it.as_str());
@@ -42,14 +42,16 @@ pub struct Neighbours {
 }
 
 pub fn is_version(tag: &str) -> bool {
-    Release::parse(tag).is_some()
+    TagVersion::parse(tag).is_some()
 }
 
 pub fn neighbours(tag: &str, listed: &[String]) -> Neighbours {
     let mut found = Neighbours { newer: Vec::new(), older: Vec::new() };
-    let Some(current) = Release::parse(tag) else { return found };
-    let mut alike: Vec<(Release<'_>, &String)> =
-        listed.iter().filter_map(|tag| Some((Release::parse(tag).filter(|it| it.is_like(&current))?, tag))).collect();
+    let Some(current) = TagVersion::parse(tag) else { return found };
+    let mut alike: Vec<(TagVersion<'_>, &String)> = listed
+        .iter()
+        .filter_map(|tag| Some((TagVersion::parse(tag).filter(|it| it.is_like(&current))?, tag)))
+        .collect();
     alike.sort_by(|(one, _), (other, _)| other.numbers.cmp(&one.numbers));
     for (release, tag) in alike {
         match release.numbers.cmp(&current.numbers) {

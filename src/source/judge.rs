@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 
-use super::{Download, Pin, Request};
+use super::{Download, FetchRequest, Pin};
 use crate::chart::Files;
 use crate::digest::Digest;
 use crate::error::{help_of, problem};
@@ -28,18 +28,18 @@ impl fmt::Display for TagMoved {
 }
 
 /// The contents of an earlier upload, where they are known.
-pub struct Earlier {
+pub struct EarlierFetch {
     pub content: Digest,
     pub files: Option<Files>,
 }
 
 /// Checks the digest that an index lists. Gives it back if it is wrong and accepted.
 pub fn against_index(
-    request: &Request<'_>,
+    request: &FetchRequest<'_>,
     listed: Digest,
     found: &Pin,
     files: &Files,
-    earlier: impl FnOnce() -> Option<Earlier>,
+    earlier: impl FnOnce() -> Option<EarlierFetch>,
 ) -> Result<Option<Digest>> {
     if listed == found.sha256 {
         return Ok(None);
@@ -67,7 +67,7 @@ pub fn against_index(
 
 /// Checks the lock. Gives what was locked if it differs and that is accepted.
 pub fn against_lock(
-    request: &Request<'_>,
+    request: &FetchRequest<'_>,
     locked: &Pin,
     found: &Pin,
     files: &Files,
@@ -88,13 +88,13 @@ pub fn against_lock(
     }
     let verdict = match locked.sha256 == found.sha256 {
         true => "the files are the same".to_owned(),
-        false => what_changed(&Earlier { content: locked.content, files: earlier() }, found, files),
+        false => what_changed(&EarlierFetch { content: locked.content, files: earlier() }, found, files),
     };
     bail!(problem(format!("{what}\n  locked  {old}\n  found   {new}\n  {verdict}"), HOW_TO_ACCEPT))
 }
 
 /// Adds both digests to the reason that bytes cannot be read, if they are not the ones that were promised.
-pub fn unreadable(request: &Request<'_>, download: &Download, error: anyhow::Error) -> anyhow::Error {
+pub fn unreadable(request: &FetchRequest<'_>, download: &Download, error: anyhow::Error) -> anyhow::Error {
     let promised =
         request.locked.map(|pin| ("locked", pin.sha256)).or(download.listed_digest.map(|listed| ("index ", listed)));
     let Some((by, digest)) = promised.filter(|(_, digest)| *digest != download.blob.digest) else { return error };
@@ -108,7 +108,7 @@ pub fn unreadable(request: &Request<'_>, download: &Download, error: anyhow::Err
     )
 }
 
-fn what_changed(earlier: &Earlier, found: &Pin, files: &Files) -> String {
+fn what_changed(earlier: &EarlierFetch, found: &Pin, files: &Files) -> String {
     match &earlier.files {
         _ if earlier.content == found.content => "the files are the same: only the packing changed".to_owned(),
         Some(old) => {

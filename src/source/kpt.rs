@@ -12,14 +12,14 @@ pub const PATHS: [&str; 2] = [OF_CHART, OF_CRDS];
 
 /// The git folder that kpt copied.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Origin {
+pub struct KptUpstream {
     pub repo: String,
     pub directory: String,
     pub git_ref: String,
     pub commit: Option<String>,
 }
 
-impl Origin {
+impl KptUpstream {
     /// None for a Kptfile that names no git upstream.
     pub fn parse(bytes: &[u8]) -> Result<Option<Self>> {
         let text = text::decode(bytes)?;

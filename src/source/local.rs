@@ -5,12 +5,12 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::cache::Blob;
-use super::shape::{ManifestBudget, Shape};
+use super::shape::{ManifestBudget, SourceShape};
 use crate::chart::{Files, folder, is_manifest};
 use crate::error::{Help, problem};
 use crate::{limits, text};
 
-pub fn fetch(path: &Path, shape: Shape) -> Result<Blob> {
+pub fn fetch(path: &Path, shape: SourceShape) -> Result<Blob> {
     if !path.exists() {
         bail!(problem(
             format!("{} does not exist", path.display()),
@@ -18,16 +18,16 @@ pub fn fetch(path: &Path, shape: Shape) -> Result<Blob> {
              after `helm repo add NAME`. For a registry, start with oci://"
         ));
     }
-    if shape == Shape::Chart && path.join("index.yaml").is_file() && !path.join("Chart.yaml").exists() {
+    if shape == SourceShape::Chart && path.join("index.yaml").is_file() && !path.join("Chart.yaml").exists() {
         bail!(problem(
             format!("{} is a repository, not a chart", path.display()),
             "give the chart's name, and this folder with --repo"
         ));
     }
     let mut files = match shape {
-        Shape::Chart if !path.is_dir() => return read(path),
-        Shape::Chart => folder::read(path)?,
-        Shape::Manifests => manifests(path)?,
+        SourceShape::Chart if !path.is_dir() => return read(path),
+        SourceShape::Chart => folder::read(path)?,
+        SourceShape::Manifests => manifests(path)?,
     };
     for bytes in files.values_mut() {
         if let std::borrow::Cow::Owned(unix) = text::with_unix_newlines(bytes) {

@@ -10,15 +10,15 @@ use super::locked;
 
 type Slot<V> = Arc<Mutex<Option<Arc<V>>>>;
 
-pub struct Memo<K, V>(Mutex<HashMap<K, Slot<V>>>);
+pub struct OncePerKey<K, V>(Mutex<HashMap<K, Slot<V>>>);
 
-impl<K, V> Default for Memo<K, V> {
+impl<K, V> Default for OncePerKey<K, V> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<K: Hash + Eq, V> Memo<K, V> {
+impl<K: Hash + Eq, V> OncePerKey<K, V> {
     /// Different keys are made in parallel. A failure is not kept.
     pub fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
         let slot = locked(&self.0).entry(key).or_default().clone();

@@ -33,14 +33,14 @@ pub use self::http::TrustedLeaf;
 pub use address::{holds_token, redacted, without_token};
 use anyhow::{Context as _, Result, bail};
 pub use argument::as_helm_resolves;
-pub use git::Revision;
+pub use git::GitRevision;
 pub use oci::Pushed;
 pub use pin::Pin;
 pub use placeholder::with_placeholder;
-pub use spec::{Origin, SourceSpec};
+pub use spec::{SourceKind, SourceSpec};
 
 use self::cache::{Blob, Cache};
-use self::shape::Shape;
+use self::shape::SourceShape;
 use crate::chart::{Bytes, Chart, Files, archive, content_digest};
 use crate::context::Context;
 use crate::digest::Digest;
@@ -96,17 +96,17 @@ pub struct Fetcher {
 }
 
 /// One source to fetch.
-struct Request<'a> {
+struct FetchRequest<'a> {
     spec: &'a SourceSpec,
-    origin: Origin<'a>,
-    shape: Shape,
+    origin: SourceKind<'a>,
+    shape: SourceShape,
     locked: Option<&'a Pin>,
     policy: Policy,
     /// The origin has loose files, so their packing is ours and means nothing.
     repacks: bool,
 }
 
-impl Request<'_> {
+impl FetchRequest<'_> {
     /// A locked range stays on the version that it chose.
     fn wanted_version(&self) -> Option<&str> {
         self.locked.and_then(|pin| pin.version.as_deref()).or(self.spec.version.as_deref())
@@ -163,13 +163,13 @@ impl Fetcher {
             let locked = locked.filter(|pin| pin.source.same_release(spec));
             return self.manifests(spec, locked.as_ref(), policy)?.into_chart();
         }
-        let (files, blob, pin) = self.fetch(spec, Shape::Chart, locked, policy)?;
+        let (files, blob, pin) = self.fetch(spec, SourceShape::Chart, locked, policy)?;
         Ok(FetchedChart { chart: Chart::new(files)?, archive: blob.bytes()?, pin })
     }
 
     /// The YAML and JSON files of a git directory, a URL or a local path.
     pub fn manifests(&self, spec: &SourceSpec, locked: Option<&Pin>, policy: Policy) -> Result<FetchedFiles> {
-        let (files, _, pin) = self.fetch(spec, Shape::Manifests, locked, policy)?;
+        let (files, _, pin) = self.fetch(spec, SourceShape::Manifests, locked, policy)?;
         Ok(FetchedFiles { files: Arc::unwrap_or_clone(files), pin })
     }
 
@@ -211,10 +211,10 @@ impl Fetcher {
     /// The versions that a source offers, newest first. Leave `{version}` unfilled.
     pub fn versions(&self, spec: &SourceSpec) -> Result<Vec<String>> {
         let list = || match spec.validate()? {
-            Origin::Repo { url, chart } => Ok(self.index_entries(url, chart)?.versions()),
-            Origin::Oci(reference) => self.registry(&oci::Reference::parse(reference)?)?.versions(),
-            Origin::Git(url) => self.git_versions(url, spec),
-            Origin::Url(_) | Origin::Path(_) => bail!(problem(
+            SourceKind::Repo { url, chart } => Ok(self.index_entries(url, chart)?.versions()),
+            SourceKind::Oci(reference) => self.registry(&oci::OciReference::parse(reference)?)?.versions(),
+            SourceKind::Git(url) => self.git_versions(url, spec),
+            SourceKind::Url(_) | SourceKind::Path(_) => bail!(problem(
                 "a URL or a path has no list of releases",
                 "name the version yourself, or take the chart from a `repo`, `oci` or `git` source"
             )),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::SourceSpec;
-use super::shape::Shape;
+use super::shape::SourceShape;
 use crate::digest::Digest;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,8 +51,8 @@ impl Pin {
         }
     }
 
-    pub(super) fn shape(&self) -> Shape {
-        if self.name.is_some() && self.source.manifests.is_none() { Shape::Chart } else { Shape::Manifests }
+    pub(super) fn shape(&self) -> SourceShape {
+        if self.name.is_some() && self.source.manifests.is_none() { SourceShape::Chart } else { SourceShape::Manifests }
     }
 }
 

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, bail};
 use super::address::{file_name, is_local, local_path, parse_url, redacted, scheme_of};
 use super::cache::Blob;
 use super::index::{self, Entries};
-use super::memo::Memo;
+use super::memo::OncePerKey;
 use super::signature::SignedAt;
-use super::{Download, Fetcher, Request, locked, version};
+use super::{Download, FetchRequest, Fetcher, locked, version};
 use crate::error::problem;
 
 /// Each index is downloaded once a run. Its readers take turns, as they share a position in the file.
-pub type Indexes = Memo<String, Mutex<Blob>>;
+pub type Indexes = OncePerKey<String, Mutex<Blob>>;
 
 impl Fetcher {
     /// Where this user reads a repository from.
@@ -36,7 +36,7 @@ impl Fetcher {
         index::read(&locked(&index), chart).with_context(|| redacted(&at))
     }
 
-    pub(super) fn download_from_index(&self, request: &Request<'_>, repo: &str, chart: &str) -> Result<Download> {
+    pub(super) fn download_from_index(&self, request: &FetchRequest<'_>, repo: &str, chart: &str) -> Result<Download> {
         let entries = self.index_entries(repo, chart)?;
         let (versions, index) = (entries.versions(), join(&self.reached_at(repo)?, "index.yaml")?);
         let entry = match version::choose(&versions, request.wanted_version(), chart) {

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::cache::Blob;
-use super::{Origin, SourceSpec, address};
+use super::{SourceKind, SourceSpec, address};
 use crate::chart::{Chart, Files, archive, is_manifest, unpacked};
 use crate::error::problem;
 use crate::limits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
+pub enum SourceShape {
     Chart,
     Manifests,
 }
 
-impl Shape {
+impl SourceShape {
     /// Loose files as one blob, for the cache. The same files give the same bytes.
     pub fn pack(self, files: Files) -> Result<Blob> {
         if self == Self::Chart {
@@ -39,8 +39,11 @@ impl Shape {
     pub fn unpack(self, spec: &SourceSpec, blob: &Blob) -> Result<Arc<Files>> {
         match (self, spec.origin()) {
             (Self::Chart, _) => unpacked::files(blob.digest, blob.reader()?),
-            (Self::Manifests, Origin::Url(url)) => bundle(url, blob).map(Arc::new),
-            (Self::Manifests, Origin::Repo { .. } | Origin::Oci(_) | Origin::Git(_) | Origin::Path(_)) => {
+            (Self::Manifests, SourceKind::Url(url)) => bundle(url, blob).map(Arc::new),
+            (
+                Self::Manifests,
+                SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Git(_) | SourceKind::Path(_),
+            ) => {
                 let mut files = Files::new();
                 for entry in tar::Archive::new(blob.reader()?).entries()? {
                     let (mut entry, mut bytes) = (entry?, Vec::new());

@@ -65,7 +65,7 @@ pub struct SigningKey {
 
 /// A source's kind and address. Match it without `_`, so that the compiler finds every place that a new kind touches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Origin<'a> {
+pub enum SourceKind<'a> {
     Repo { url: &'a str, chart: &'a str },
     Oci(&'a str),
     Git(&'a str),
@@ -73,7 +73,7 @@ pub enum Origin<'a> {
     Path(&'a str),
 }
 
-impl<'a> Origin<'a> {
+impl<'a> SourceKind<'a> {
     fn address(self) -> &'a str {
         match self {
             Self::Repo { url: at, .. } | Self::Oci(at) | Self::Git(at) | Self::Url(at) | Self::Path(at) => at,
@@ -83,11 +83,11 @@ impl<'a> Origin<'a> {
 
 impl SourceSpec {
     /// A spec that names no source, which `validate` refuses, gives an empty path.
-    pub fn origin(&self) -> Origin<'_> {
-        self.origins().next().unwrap_or(Origin::Path(""))
+    pub fn origin(&self) -> SourceKind<'_> {
+        self.origins().next().unwrap_or(SourceKind::Path(""))
     }
 
-    fn origins(&self) -> impl Iterator<Item = Origin<'_>> {
+    fn origins(&self) -> impl Iterator<Item = SourceKind<'_>> {
         let Self {
             repo,
             chart,
@@ -103,11 +103,11 @@ impl SourceSpec {
             kustomize: _,
         } = self;
         let named = [
-            repo.as_deref().map(|url| Origin::Repo { url, chart: chart.as_deref().unwrap_or("") }),
-            oci.as_deref().map(Origin::Oci),
-            git.as_deref().map(Origin::Git),
-            url.as_deref().map(Origin::Url),
-            path.as_deref().map(Origin::Path),
+            repo.as_deref().map(|url| SourceKind::Repo { url, chart: chart.as_deref().unwrap_or("") }),
+            oci.as_deref().map(SourceKind::Oci),
+            git.as_deref().map(SourceKind::Git),
+            url.as_deref().map(SourceKind::Url),
+            path.as_deref().map(SourceKind::Path),
         ];
         named.into_iter().flatten()
     }
@@ -115,8 +115,8 @@ impl SourceSpec {
     /// The maintainer's own file or folder, which has no releases and may change at any time.
     pub fn own_path(&self) -> Option<&str> {
         match self.origin() {
-            Origin::Path(path) => Some(path),
-            Origin::Repo { .. } | Origin::Oci(_) | Origin::Git(_) | Origin::Url(_) => None,
+            SourceKind::Path(path) => Some(path),
+            SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Git(_) | SourceKind::Url(_) => None,
         }
     }
 
@@ -124,8 +124,8 @@ impl SourceSpec {
     pub fn at_tag(&self, tag: &str) -> Self {
         let tag = Some(tag.to_owned());
         match self.origin() {
-            Origin::Git(_) => Self { git_ref: tag, ..self.clone() },
-            Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) | Origin::Path(_) => {
+            SourceKind::Git(_) => Self { git_ref: tag, ..self.clone() },
+            SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Url(_) | SourceKind::Path(_) => {
                 Self { version: tag, ..self.clone() }
             }
         }
@@ -140,7 +140,7 @@ impl SourceSpec {
         Self { repo: self.repo.as_deref().map(without_token), ..self.clone() }
     }
 
-    pub fn validate(&self) -> Result<Origin<'_>> {
+    pub fn validate(&self) -> Result<SourceKind<'_>> {
         if self.origins().count() != 1 {
             bail!(problem("it does not name exactly one source", "give one of repo, oci, git, url and path"));
         }
@@ -186,49 +186,49 @@ impl SourceSpec {
         Ok(())
     }
 
-    fn check_signing_key(&self, origin: Origin<'_>) -> Result<()> {
+    fn check_signing_key(&self, origin: SourceKind<'_>) -> Result<()> {
         let Some(key) = &self.verify else { return Ok(()) };
         match (&key.keyring, &key.cosign, origin) {
             (Some(_), Some(_), _) | (None, None, _) => {
                 bail!(problem("`verify` does not name exactly one key", "give one of keyring and cosign"))
             }
-            (_, _, Origin::Git(_)) => {
+            (_, _, SourceKind::Git(_)) => {
                 bail!(problem("a git source has no chart signature", "remove `verify`: the lock pins the commit"))
             }
-            (_, Some(_), Origin::Url(_) | Origin::Path(_)) => {
+            (_, Some(_), SourceKind::Url(_) | SourceKind::Path(_)) => {
                 bail!(problem("cosign signs only charts in an OCI registry", "use `keyring` for a .prov file"))
             }
-            (_, _, Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) | Origin::Path(_)) => Ok(()),
+            (_, _, SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Url(_) | SourceKind::Path(_)) => Ok(()),
         }
     }
 }
 
-fn check_address(origin: Origin<'_>) -> Result<()> {
+fn check_address(origin: SourceKind<'_>) -> Result<()> {
     let address = origin.address();
     let shown = redacted(address);
     if super::address::holds_credential(address) {
         bail!(problem(
             format!("{shown} holds a credential, which would be written to kptfile and its lock"),
             match origin {
-                Origin::Git(_) => "remove it from the URL, and give it to git's credential helper or `insteadOf`",
+                SourceKind::Git(_) => "remove it from the URL, and give it to git's credential helper or `insteadOf`",
                 _ => super::http::HOW_TO_LOG_IN,
             }
         ));
     }
     let help = match (origin, scheme_of(address)) {
         _ if address.trim().is_empty() => bail!(problem("its address is empty", "give a URL or a path")),
-        (Origin::Repo { chart: "", .. }, _) => bail!(problem("`repo` needs a `chart`", "add the chart's name")),
-        (Origin::Git(_), _) if address.starts_with('-') => "give a git URL or a path",
-        (Origin::Repo { .. }, None | Some("http" | "https" | "file"))
-        | (Origin::Url(_), Some("http" | "https" | "file"))
-        | (Origin::Oci(_), Some("oci"))
-        | (Origin::Git(_), _)
-        | (Origin::Path(_), None) => return Ok(()),
+        (SourceKind::Repo { chart: "", .. }, _) => bail!(problem("`repo` needs a `chart`", "add the chart's name")),
+        (SourceKind::Git(_), _) if address.starts_with('-') => "give a git URL or a path",
+        (SourceKind::Repo { .. }, None | Some("http" | "https" | "file"))
+        | (SourceKind::Url(_), Some("http" | "https" | "file"))
+        | (SourceKind::Oci(_), Some("oci"))
+        | (SourceKind::Git(_), _)
+        | (SourceKind::Path(_), None) => return Ok(()),
         (_, Some("oci")) => "write it as `oci: oci://registry/path/chart`",
-        (Origin::Oci(_), _) => "`oci` takes oci://registry/path/chart",
-        (Origin::Repo { .. }, _) => "`repo` takes an http(s) URL, or a folder that holds an index.yaml",
-        (Origin::Url(_), _) => "`url` takes an http(s) URL; name a local file with `path`",
-        (Origin::Path(_), _) => "`path` takes a local file or folder; name a download with `url`",
+        (SourceKind::Oci(_), _) => "`oci` takes oci://registry/path/chart",
+        (SourceKind::Repo { .. }, _) => "`repo` takes an http(s) URL, or a folder that holds an index.yaml",
+        (SourceKind::Url(_), _) => "`url` takes an http(s) URL; name a local file with `path`",
+        (SourceKind::Path(_), _) => "`path` takes a local file or folder; name a download with `url`",
     };
     Err(problem(format!("`{shown}` is the wrong kind of address"), help))
 }
@@ -239,10 +239,10 @@ impl fmt::Display for SourceSpec {
         let after =
             |mark: &str, text: &Option<String>| text.as_ref().map_or(String::new(), |text| [mark, text].concat());
         match self.origin() {
-            Origin::Repo { chart, .. } => write!(f, "{chart}{} from {address}", after(" ", &self.version)),
-            Origin::Oci(_) => write!(f, "{address}{}", after(" ", &self.version)),
-            Origin::Git(_) => write!(f, "{address}{}{}", after("/", &self.directory), after("@", &self.git_ref)),
-            Origin::Url(_) | Origin::Path(_) => write!(f, "{address}"),
+            SourceKind::Repo { chart, .. } => write!(f, "{chart}{} from {address}", after(" ", &self.version)),
+            SourceKind::Oci(_) => write!(f, "{address}{}", after(" ", &self.version)),
+            SourceKind::Git(_) => write!(f, "{address}{}{}", after("/", &self.directory), after("@", &self.git_ref)),
+            SourceKind::Url(_) | SourceKind::Path(_) => write!(f, "{address}"),
         }
     }
 }

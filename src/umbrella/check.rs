@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use super::plan::Entry;
 use super::rendered::RenderedPackage;
 use super::store::StoredObject;
-use super::surroundings::Needs;
-use super::{Run, crd_setting};
-use crate::checks::umbrella::{Package, client_side, stand_ins, values_ignored};
+use super::surroundings::PackageNeeds;
+use super::{VerifyRun, crd_setting};
+use crate::checks::umbrella::{UmbrellaPackage, client_side, stand_ins, values_ignored};
 use crate::checks::{Installer, Release, crd_no_upgrade_path};
 use crate::crd::Crd;
 use crate::flux;
@@ -20,8 +20,12 @@ use crate::render::RenderOptions;
 use crate::report::{CheckId, Finding, Report};
 use crate::threads::on_each_core;
 
-impl Run<'_> {
-    pub(super) fn check_all(&self, packages: &[Package<'_>], renders: &[Option<&RenderedPackage>]) -> Result<Report> {
+impl VerifyRun<'_> {
+    pub(super) fn check_all(
+        &self,
+        packages: &[UmbrellaPackage<'_>],
+        renders: &[Option<&RenderedPackage>],
+    ) -> Result<Report> {
         let rendered: Vec<_> = self
             .entries
             .iter()
@@ -30,7 +34,8 @@ impl Run<'_> {
             .filter_map(|((entry, it), render)| Some((entry, it, (*render)?)))
             .collect();
         let reports = on_each_core(&rendered, |(entry, package, render)| {
-            let is_beside = |other: &Package<'_>| !std::ptr::eq(other, *package) && other.shares_cluster_with(package);
+            let is_beside =
+                |other: &UmbrellaPackage<'_>| !std::ptr::eq(other, *package) && other.shares_cluster_with(package);
             let others = rendered.iter().filter(|(_, other, _)| is_beside(other)).map(|(.., render)| *render);
             self.check(entry, render, others).with_context(|| format!("cannot check the package {}", package.name))
         });
@@ -53,7 +58,7 @@ impl Run<'_> {
             |stored: &[StoredObject]| stored.par_iter().map(|it| self.store.object(*it)).collect::<Result<Vec<_>>>();
         let (chart, objects, deployment) =
             (self.store.chart(&rendered.chart)?, load(&rendered.objects)?, &entry.deployment);
-        let mut existing = Needs::of(&objects, deployment.namespace).gather(&self.store, others)?;
+        let mut existing = PackageNeeds::of(&objects, deployment.namespace).gather(&self.store, others)?;
         let of_others = existing.len();
         if deployment.remote_cluster.is_none() {
             existing.extend_from_slice(self.contents.cluster());
@@ -142,7 +147,7 @@ impl Run<'_> {
             return Ok(Vec::new());
         }
         others.extend_from_slice(&contents.own()[..in_chart]);
-        others.extend(Needs::of(&objects, &contents.options.namespace).gather(&self.store, packages)?);
+        others.extend(PackageNeeds::of(&objects, &contents.options.namespace).gather(&self.store, packages)?);
         let (options, mut existing) = (&contents.options, [&others, contents.existing()].concat());
         self.settings.add_secrets(&mut existing, &objects, &options.namespace);
         let release = Release {

@@ -19,10 +19,10 @@ const MARK: &str = "crdpack-mark-";
 const PACKAGE_KEYS: [&str; 6] = ["flux", "sourceType", "git", "helmRepo", "chart", "dependsOn"];
 
 /// The path of the value, by the HelmRelease's `namespace/name`.
-pub type Settings = BTreeMap<String, Vec<String>>;
+pub type CrdSettingPaths = BTreeMap<String, Vec<String>>;
 
 /// An umbrella that refuses the marks gives none. `releases` are the HelmReleases' names.
-pub fn find(helm: &Helm, umbrella: &Target, releases: &[&str]) -> Settings {
+pub fn find(helm: &Helm, umbrella: &Target, releases: &[&str]) -> CrdSettingPaths {
     let Ok((paths, objects)) = render_marked(helm, umbrella, releases) else { return BTreeMap::new() };
     let objects = super::surroundings::as_installed(&objects, umbrella);
     let setting = |release: HelmRelease<'_>| {

@@ -18,7 +18,7 @@ use crate::package::plan::with_dependencies;
 use crate::package::target::{RenderFlags, Target};
 use crate::render::RenderOptions;
 use crate::source::version::satisfies;
-use crate::source::{Origin, Policy, SourceSpec};
+use crate::source::{Policy, SourceKind, SourceSpec};
 use crate::text::pattern;
 
 impl Renderer<'_> {
@@ -87,8 +87,8 @@ impl Renderer<'_> {
     fn highest_tag(&self, spec: &SourceSpec, TagRange { range, filter, prefix }: &TagRange) -> Result<String> {
         let filter = Regex::new(filter.as_deref().unwrap_or_default()).context("cannot read `semverFilter`")?;
         let tags = self.fetcher.versions(&match spec.origin() {
-            Origin::Git(_) => spec.at_tag(&format!("{prefix}{{version}}")),
-            Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) | Origin::Path(_) => spec.clone(),
+            SourceKind::Git(_) => spec.at_tag(&format!("{prefix}{{version}}")),
+            SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Url(_) | SourceKind::Path(_) => spec.clone(),
         })?;
         let highest = tags.into_iter().find(|tag| satisfies(tag, range) && filter.is_match(tag));
         let highest = highest.map(|version| format!("{prefix}{version}"));

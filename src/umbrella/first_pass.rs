@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use super::Run;
+use super::VerifyRun;
 use super::rendered::RenderedPackage;
 use crate::checks::umbrella::{InstalledCrd, package_unverified};
 use crate::checks::{may_change_by_itself, needs_second_render};
@@ -17,17 +17,17 @@ use crate::report::Finding;
 use crate::threads::{cores, on_threads};
 
 /// None for a package that the run is not about.
-pub type Render = Option<Result<RenderedPackage, Obstacle>>;
+pub type PackageRender = Option<Result<RenderedPackage, Obstacle>>;
 
 /// The renders, each made by the first thread that wants it.
 struct Pass<'a> {
-    run: &'a Run<'a>,
+    run: &'a VerifyRun<'a>,
     graph: Dependencies,
-    renders: Vec<OnceLock<Render>>,
+    renders: Vec<OnceLock<PackageRender>>,
 }
 
-impl Run<'_> {
-    pub(super) fn render_all(&self) -> Vec<Render> {
+impl VerifyRun<'_> {
+    pub(super) fn render_all(&self) -> Vec<PackageRender> {
         let graph = Dependencies::new(self.entries.iter().map(|entry| &entry.deployment));
         let pass = Pass { run: self, graph, renders: self.entries.iter().map(|_| OnceLock::new()).collect() };
         // One more than the cores, since each also waits for the network or for a dependency.
@@ -37,7 +37,7 @@ impl Run<'_> {
 }
 
 impl Pass<'_> {
-    fn render(&self, index: usize) -> &Render {
+    fn render(&self, index: usize) -> &PackageRender {
         self.renders[index].get_or_init(|| self.run.entries[index].is_selected.then(|| self.render_and_store(index)))
     }
 

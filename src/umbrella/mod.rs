@@ -35,7 +35,7 @@ pub use self::rehearse::rehearse;
 use self::render::Renderer;
 use self::store::DiskStore;
 pub use crate::checks::umbrella::nested;
-use crate::checks::umbrella::{self, Inventory, Package, Umbrella, package_unverified};
+use crate::checks::umbrella::{self, Inventory, Umbrella, UmbrellaPackage, package_unverified};
 use crate::context::Context;
 use crate::flux::HelmRelease;
 use crate::package::settings::Settings;
@@ -56,14 +56,14 @@ pub struct UmbrellaOptions {
     pub is_helmfile: bool,
 }
 
-pub enum Verdict {
-    Report(Report),
+pub enum UmbrellaResult {
+    Report(Box<Report>),
     /// The chart asks no controller for anything.
     PlainChart(Box<Target>),
 }
 
 /// What both passes share.
-struct Run<'a> {
+struct VerifyRun<'a> {
     context: &'a Context,
     renderer: &'a Renderer<'a>,
     contents: &'a Contents,
@@ -71,7 +71,7 @@ struct Run<'a> {
     entries: &'a [Entry<'a>],
     store: DiskStore,
     /// Found when a finding first needs one, since that takes a render.
-    crd_settings: OnceLock<crd_setting::Settings>,
+    crd_settings: OnceLock<crd_setting::CrdSettingPaths>,
 }
 
 pub fn verify(
@@ -79,14 +79,14 @@ pub fn verify(
     path: Option<&Path>,
     flags: &RenderFlags,
     options: &UmbrellaOptions,
-) -> Result<Verdict> {
+) -> Result<UmbrellaResult> {
     let (renderer, existing) = (Renderer::new(context)?, read_objects(context, &options.existing)?);
     let reading = Reading { path, original: None, flags, existing: &existing, is_helmfile: options.is_helmfile };
     let mut clusters = Contents::read(&renderer, &reading)?;
     if clusters.iter().all(Contents::is_empty) {
         let contents = clusters.swap_remove(0);
         let Some((target, _)) = contents.chart else { bail!(holds_no_package(&contents.name)) };
-        return Ok(Verdict::PlainChart(target.into()));
+        return Ok(UmbrellaResult::PlainChart(target.into()));
     }
     let entries: Vec<Vec<Entry<'_>>> = clusters.iter().map(|contents| plan::entries(contents, options)).collect();
     plan::check_flags(context, &entries.iter().flatten().collect::<Vec<_>>(), options)?;
@@ -94,13 +94,14 @@ pub fn verify(
     for (contents, entries) in clusters.iter().zip(&entries) {
         let (store, crd_settings) = (DiskStore::new()?, OnceLock::new());
         let settings = contents.settings(context)?;
-        let run = Run { context, renderer: &renderer, contents, settings: &settings, entries, store, crd_settings };
+        let run =
+            VerifyRun { context, renderer: &renderer, contents, settings: &settings, entries, store, crd_settings };
         reports.push((contents.cluster_folder.clone(), run.verify(options.only.is_empty())?));
     }
-    Ok(Verdict::Report(summary::of_clusters(reports)))
+    Ok(UmbrellaResult::Report(Box::new(summary::of_clusters(reports))))
 }
 
-impl Run<'_> {
+impl VerifyRun<'_> {
     fn verify(&self, is_whole: bool) -> Result<Report> {
         let chart = self.contents.chart.as_ref();
         let (report, of_chart) = threads::both(
@@ -118,7 +119,7 @@ impl Run<'_> {
     fn verify_packages(&self, is_whole: bool) -> Result<Report> {
         let (contents, order, renders) = (self.contents, Order::of(self.contents), self.render_all());
         let rendered: Vec<_> = renders.iter().map(|render| render.as_ref()?.as_ref().ok()).collect();
-        let packages: Vec<Package<'_>> =
+        let packages: Vec<UmbrellaPackage<'_>> =
             self.entries.iter().zip(&rendered).map(|(entry, rendered)| entry.package(*rendered)).collect();
 
         let mut report = self.check_all(&packages, &rendered)?;

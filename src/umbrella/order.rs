@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::contents::Contents;
 use crate::argocd::{self, Application};
-use crate::checks::umbrella::{AppliedBy, OwnResource, Resource, leads_further, package_order};
+use crate::checks::umbrella::{AppliedBy, CustomResource, OwnResource, leads_further, package_order};
 use crate::deployment::{Dependencies, Key};
 use crate::flux::{HelmRelease, Kustomization};
 use crate::kube::{Object, is_builtin};
@@ -95,7 +95,7 @@ impl<'a> Order<'a> {
             let stops_batch = !argocd::skips_dry_run(object, owner.and_then(Application::new));
             let waiting = (0..needs.len()).filter(|other| stops_batch && needs[*other].contains(&self.applied(batch)));
             resources.push(OwnResource {
-                resource: Resource { id: object.id(), file: object.origin.file.clone() },
+                resource: CustomResource { id: object.id(), file: object.origin.file.clone() },
                 applied_by: match owner {
                     Some(owner) => AppliedBy::Controller(owner),
                     None if self.contents.chart.is_some() => AppliedBy::Helm,

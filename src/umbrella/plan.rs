@@ -10,9 +10,9 @@ use super::contents::listed::{ChartAt, Listed, Listing};
 use super::order::Order;
 use super::rendered::RenderedPackage;
 use crate::argocd::{self, Application};
-use crate::checks::umbrella::Package;
+use crate::checks::umbrella::UmbrellaPackage;
 use crate::context::Context;
-use crate::deployment::{ChartSource, Controller, Deployment, GitPath, Obstacle, stated};
+use crate::deployment::{ChartSource, Controller, DeclaredRelease, GitPath, Obstacle, stated};
 use crate::error::problem;
 use crate::flux::HelmRelease;
 use crate::kube::{Lookup, served_apis};
@@ -23,7 +23,7 @@ use crate::text;
 #[derive(Clone, Copy)]
 pub enum Declaration<'a> {
     Flux(HelmRelease<'a>),
-    ArgoCd(argocd::Source<'a>),
+    ArgoCd(argocd::ApplicationSource<'a>),
     /// By its place among the listing's releases.
     Listed(&'a Listing, usize),
 }
@@ -51,7 +51,7 @@ pub struct Entry<'a> {
     /// The object's name: after its namespace if another has the same, and before the chart's if it has several.
     pub name: String,
     pub declaration: Declaration<'a>,
-    pub deployment: Deployment<'a>,
+    pub deployment: DeclaredRelease<'a>,
     pub is_selected: bool,
     /// The chart that stands in for its source.
     pub local: Option<&'a Path>,
@@ -88,9 +88,9 @@ impl<'a> Entry<'a> {
         }
     }
 
-    pub fn package(&'a self, rendered: Option<&'a RenderedPackage>) -> Package<'a> {
+    pub fn package(&'a self, rendered: Option<&'a RenderedPackage>) -> UmbrellaPackage<'a> {
         let inventory = rendered.map(|rendered| &rendered.inventory);
-        Package { name: &self.name, deployment: &self.deployment, is_selected: self.is_selected, inventory }
+        UmbrellaPackage { name: &self.name, deployment: &self.deployment, is_selected: self.is_selected, inventory }
     }
 
     pub fn source(&self, contents: &Contents) -> Result<ChartSource, Obstacle> {

@@ -16,7 +16,7 @@ use crate::checks::umbrella::{InstalledCrd, package_unverified};
 use crate::cluster::{Cluster, ClusterFlags, Query, Resource, refusal};
 use crate::context::Context;
 use crate::crd::Crd;
-use crate::deployment::{CrdUpgrade, Deployment, Key, Obstacle};
+use crate::deployment::{CrdUpgrade, DeclaredRelease, Key, Obstacle};
 use crate::error::problem;
 use crate::flux::{self, HelmRelease, Kustomization};
 use crate::kube::{Lookup, Object};
@@ -28,7 +28,7 @@ use crate::release::paths;
 use crate::report::{CheckId, Finding, Report, Section, Severity};
 use crate::threads::on_each_core;
 
-struct Run<'a> {
+struct PreflightRun<'a> {
     renderer: &'a Renderer<'a>,
     contents: &'a Contents,
     cluster: &'a Cluster,
@@ -63,7 +63,13 @@ pub fn preflight(
     }
     let entries = plan::entries(&contents, options);
     plan::check_flags(context, &entries.iter().collect::<Vec<_>>(), options)?;
-    let run = Run { renderer: &renderer, contents: &contents, cluster: &cluster, at, live: live_packages(&cluster)? };
+    let run = PreflightRun {
+        renderer: &renderer,
+        contents: &contents,
+        cluster: &cluster,
+        at,
+        live: live_packages(&cluster)?,
+    };
 
     let mut selected: Vec<&Entry<'_>> = entries.iter().filter(|entry| entry.is_selected).collect();
     selected.sort_by_key(|entry| &entry.name);
@@ -78,7 +84,7 @@ pub fn preflight(
             _ if context.strict && warnings > 0 => "failed",
             _ => "passed",
         };
-        let (name, Deployment { release_name: release, namespace, .. }) = (&entry.name, &entry.deployment);
+        let (name, DeclaredRelease { release_name: release, namespace, .. }) = (&entry.name, &entry.deployment);
         let cells = [
             name,
             release,
@@ -134,13 +140,14 @@ fn live_packages(cluster: &Cluster) -> Result<Vec<Object>> {
 }
 
 /// One for each chart that a live object deploys.
-fn deployments(object: &Object) -> Vec<Deployment<'_>> {
+fn deployments(object: &Object) -> Vec<DeclaredRelease<'_>> {
     let sources = Application::new(object).map(Application::sources).unwrap_or_default();
-    let charts = sources.into_iter().filter(|source| !matches!(source.tool(), Ok(Some(crate::argocd::Tool::Nothing))));
+    let charts =
+        sources.into_iter().filter(|source| !matches!(source.tool(), Ok(Some(crate::argocd::SourceType::Nothing))));
     charts.map(|source| source.deployment()).chain(HelmRelease::new(object).map(HelmRelease::deployment)).collect()
 }
 
-impl Run<'_> {
+impl PreflightRun<'_> {
     /// The findings, and the chart's version if it could be rendered.
     fn check(&self, entry: &Entry<'_>) -> Result<(Vec<Finding>, Option<String>)> {
         let rendered = match entry.deployment.remote_cluster {
@@ -216,7 +223,7 @@ impl Run<'_> {
     }
 
     /// Those of the release's last manifest.
-    fn last_crds(&self, deployment: &Deployment<'_>) -> Result<Vec<Object>> {
+    fn last_crds(&self, deployment: &DeclaredRelease<'_>) -> Result<Vec<Object>> {
         let history = self.cluster.history(&deployment.release_name, deployment.storage_namespace)?;
         let crds = history.revision().into_iter().flat_map(|revision| revision.crds());
         Ok(crds.map(|crd| crd.object().clone()).collect())
@@ -246,7 +253,7 @@ impl Run<'_> {
     }
 }
 
-fn installed<'a>(deployment: &'a Deployment<'a>, objects: &'a [Object]) -> Installed<'a> {
+fn installed<'a>(deployment: &'a DeclaredRelease<'a>, objects: &'a [Object]) -> Installed<'a> {
     let chart_name = deployment.object.at(&["status", "history", "0", "chartName"]).as_str();
     Installed { deployment, chart_name, objects }
 }

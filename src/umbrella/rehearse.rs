@@ -22,7 +22,7 @@ use crate::report::{CheckId, Finding, Report, Section, Severity};
 use crate::threads::both;
 
 /// A package, in its umbrella's order of installs.
-struct Member<'a> {
+struct RehearsedPackage<'a> {
     entry: &'a Entry<'a>,
     rendered: Result<Deployed, Obstacle>,
 }
@@ -100,22 +100,25 @@ fn title(contents: &Contents) -> String {
     }
 }
 
-fn render_in_order<'a>(renderer: &Renderer<'_>, entries: &'a [Entry<'a>]) -> Vec<Member<'a>> {
+fn render_in_order<'a>(renderer: &Renderer<'_>, entries: &'a [Entry<'a>]) -> Vec<RehearsedPackage<'a>> {
     let order = Dependencies::new(entries.iter().map(|entry| &entry.deployment)).install_order();
-    let mut members: Vec<Member<'a>> = Vec::new();
+    let mut members: Vec<RehearsedPackage<'a>> = Vec::new();
     for entry in order.into_iter().map(|at| &entries[at]).filter(|entry| entry.is_selected) {
         let earlier = members.iter().flat_map(|member| &member.rendered).flat_map(|deployed| &deployed.objects);
         let rendered = match entry.deployment.remote_cluster {
             Some(_) => Err(Obstacle::Unknown(problem("it is for another cluster", "rehearse its chart alone"))),
             None => renderer.render(entry, || Crd::among(earlier).map(InstalledCrd::without_digest).collect()),
         };
-        members.push(Member { entry, rendered });
+        members.push(RehearsedPackage { entry, rendered });
     }
     members
 }
 
 /// The packages that can be rehearsed, and a finding for each thing that cannot.
-fn pair<'a>(members: &'a [Member<'a>], old: &'a [Member<'a>]) -> (Vec<PlatformPackage<'a>>, Vec<Finding>) {
+fn pair<'a>(
+    members: &'a [RehearsedPackage<'a>],
+    old: &'a [RehearsedPackage<'a>],
+) -> (Vec<PlatformPackage<'a>>, Vec<Finding>) {
     let mut packages = Vec::new();
     let mut findings = Vec::new();
     for member in members {
@@ -172,7 +175,7 @@ fn step_of(package: &PlatformPackage<'_>) -> &'static str {
     }
 }
 
-fn row(member: &Member<'_>, steps: &[(&str, &str)], findings: &[Finding]) -> Value {
+fn row(member: &RehearsedPackage<'_>, steps: &[(&str, &str)], findings: &[Finding]) -> Value {
     let Entry { name, deployment, .. } = member.entry;
     let own = findings.iter().filter(|finding| finding.package.as_ref() == Some(name));
     json!({
@@ -183,7 +186,7 @@ fn row(member: &Member<'_>, steps: &[(&str, &str)], findings: &[Finding]) -> Val
     })
 }
 
-impl<'a> Member<'a> {
+impl<'a> RehearsedPackage<'a> {
     fn release(&self, deployed: &'a Deployed) -> PackageRelease<'a> {
         let Deployed { target, objects, .. } = deployed;
         PackageRelease { deployment: &self.entry.deployment, target, options: deployed.options(), objects }

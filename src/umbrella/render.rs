@@ -11,7 +11,7 @@ use super::contents::listed::Listed;
 use super::contents::{Contents, is_application};
 use super::plan::{Declaration, Entry};
 use super::{fetch, post_render, surroundings};
-use crate::argocd::{self, Application, Source};
+use crate::argocd::{self, Application, ApplicationSource};
 use crate::chart::{Chart, values};
 use crate::checks::umbrella::InstalledCrd;
 use crate::checks::umbrella::package_unverified::GIVE_THE_VALUES;
@@ -116,7 +116,7 @@ impl<'a> Renderer<'a> {
     fn as_argo_cd_does(
         &self,
         contents: &Contents,
-        source: Source<'_>,
+        source: ApplicationSource<'_>,
         target: &mut Target,
     ) -> Result<(Values, bool), Obstacle> {
         let helm = source.helm_settings(&target.chart)?;

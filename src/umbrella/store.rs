@@ -34,7 +34,7 @@ pub struct StoredObject {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record<'a> {
+struct ObjectOnDisk<'a> {
     file: Cow<'a, str>,
     line: Option<usize>,
     duplicate_keys: Vec<(Vec<String>, usize, bool)>,
@@ -59,7 +59,7 @@ impl DiskStore {
     }
 
     pub fn put_object(&self, object: &Object) -> Result<StoredObject> {
-        let record = Record {
+        let record = ObjectOnDisk {
             file: object.origin.file.as_str().into(),
             line: object.origin.line,
             duplicate_keys: object.duplicate_keys.iter().map(|key| (key.path.clone(), key.line, key.differs)).collect(),
@@ -73,7 +73,7 @@ impl DiskStore {
     }
 
     pub fn object(&self, stored: StoredObject) -> Result<Object> {
-        let record: Record<'_> = serde_json::from_str(&self.text(stored.record)?)?;
+        let record: ObjectOnDisk<'_> = serde_json::from_str(&self.text(stored.record)?)?;
         let duplicate_key = |(path, line, differs)| DuplicateKey { path, line, differs };
         Ok(Object {
             value: record.value.into_owned().into(),

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::rendered::{RenderedPackage, images_of};
-use crate::checks::umbrella::Package;
+use crate::checks::umbrella::UmbrellaPackage;
 use crate::kube::Object;
 use crate::report::{CheckId, Finding, Report, Section, Severity};
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct SummaryRow<'a> {
     name: &'a str,
     release: &'a str,
     namespace: &'a str,
@@ -23,8 +23,13 @@ struct Row<'a> {
     images: Option<&'a BTreeSet<String>>,
 }
 
-impl<'a> Row<'a> {
-    fn new(package: &Package<'a>, rendered: Option<&'a RenderedPackage>, findings: &[Finding], strict: bool) -> Self {
+impl<'a> SummaryRow<'a> {
+    fn new(
+        package: &UmbrellaPackage<'a>,
+        rendered: Option<&'a RenderedPackage>,
+        findings: &[Finding],
+        strict: bool,
+    ) -> Self {
         let own = || findings.iter().filter(|finding| finding.package.as_deref() == Some(package.name));
         let count = |severity| own().filter(|finding| finding.severity == severity).count();
         let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
@@ -65,20 +70,20 @@ impl<'a> Row<'a> {
 
 pub fn add(
     report: &mut Report,
-    packages: &[Package<'_>],
+    packages: &[UmbrellaPackage<'_>],
     renders: &[Option<&RenderedPackage>],
     own: &[Object],
     strict: bool,
 ) {
     let selected = packages.iter().zip(renders).filter(|(package, _)| package.is_selected);
-    let mut rows: Vec<Row<'_>> =
-        selected.map(|(package, rendered)| Row::new(package, *rendered, &report.findings, strict)).collect();
+    let mut rows: Vec<SummaryRow<'_>> =
+        selected.map(|(package, rendered)| SummaryRow::new(package, *rendered, &report.findings, strict)).collect();
     rows.sort_by_key(|row| row.name);
     let header = ["Package", "Release", "Namespace", "Version", "CRDs", "Errors", "Warnings", "Result"];
     report.sections.push(Section::Table {
         title: "Packages".to_owned(),
         header: header.map(str::to_owned).to_vec(),
-        rows: rows.iter().map(Row::cells).collect(),
+        rows: rows.iter().map(SummaryRow::cells).collect(),
     });
     let mut images = images_of(own);
     images.extend(rows.iter().filter_map(|row| row.images).flatten().cloned());

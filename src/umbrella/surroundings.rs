@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::rendered::RenderedPackage;
 use super::store::DiskStore;
-use crate::checks::{self, Range};
+use crate::checks::{self, Visibility};
 use crate::crd::Crd;
 use crate::kube::references;
 use crate::kube::value::set_at;
@@ -43,15 +43,15 @@ impl Reach {
         Some(match checks::needed_by_others(object) {
             _ if object.is_hook() && !object.hooks().any(|event| event.ends_with("-install")) => return None,
             _ if object.kind() == "Service" => Self::Service { namespace, name: object.name().to_owned() },
-            Some(Range::Cluster) => Self::Cluster,
-            Some(Range::Namespace) => Self::Namespace(namespace),
+            Some(Visibility::Cluster) => Self::Cluster,
+            Some(Visibility::Namespace) => Self::Namespace(namespace),
             None => Self::Callers,
         })
     }
 }
 
 /// What a package's objects point at.
-pub struct Needs<'a> {
+pub struct PackageNeeds<'a> {
     namespaces: BTreeSet<&'a str>,
     /// By namespace and name.
     services: BTreeSet<(&'a str, &'a str)>,
@@ -59,7 +59,7 @@ pub struct Needs<'a> {
     kinds: BTreeSet<(&'a str, &'a str)>,
 }
 
-impl<'a> Needs<'a> {
+impl<'a> PackageNeeds<'a> {
     pub fn of(objects: &'a [Object], namespace: &'a str) -> Self {
         let called = objects.iter().flat_map(Object::webhook_clients).map(|client| &client["service"]);
         let mut services: BTreeSet<_> =
@@ -115,7 +115,7 @@ impl<'a> Needs<'a> {
 
 /// A release's objects as another release sees them: with their namespaces, and with paths that lead to their chart.
 pub fn as_installed(objects: &[Object], target: &Target) -> Vec<Object> {
-    let (scopes, root) = (Scopes::of(objects), paths::Root::new(&target.chart, &target.path));
+    let (scopes, root) = (Scopes::of(objects), paths::ChartRoot::new(&target.chart, &target.path));
     let installed = |object: &Object| {
         let id = scopes.place(object.id(), &target.options.namespace);
         placed(object.clone(), id.namespace.as_deref(), root.join(&object.origin.file))

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::contents::Contents;
 use super::contents::checkout::{fixed_start, matches, within};
 use super::render::Renderer;
-use crate::argocd::{FileRef, FoundFile, Source};
+use crate::argocd::{ApplicationSource, FileRef, FoundFile};
 use crate::chart::{Chart, Files, is_manifest};
 use crate::deployment::Obstacle;
 use crate::error::problem;
@@ -20,7 +20,7 @@ impl Renderer<'_> {
     pub(super) fn value_files(
         &self,
         contents: &Contents,
-        (own, chart): (Source<'_>, &Chart),
+        (own, chart): (ApplicationSource<'_>, &Chart),
         wanted: &FileRef<'_>,
     ) -> Result<Vec<FoundFile>, Obstacle> {
         let (source, pattern) = match wanted {

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use super::generators::{CORRECT, Generators};
 use super::template::{flatten, normalized};
 use super::{fatal, within_limit};
-use crate::argocd::Revision;
+use crate::argocd::TargetRevision;
 use crate::deployment::{Obstacle, stated};
 use crate::kube::{Lookup, yaml};
 use crate::text;
 
-pub fn revision(git: &Value) -> Revision<'_> {
+pub fn revision(git: &Value) -> TargetRevision<'_> {
     let name = stated(&git["revision"]).filter(|name| *name != "HEAD");
-    Revision { url: git["repoURL"].text(), name, tag_prefix: "" }
+    TargetRevision { url: git["repoURL"].text(), name, tag_prefix: "" }
 }
 
 impl Generators<'_> {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use self::generators::Generators;
 use self::template::Templates;
-use super::{GROUP, Revision};
+use super::{GROUP, TargetRevision};
 use crate::chart::{Bytes, values};
 use crate::deployment::{GitPath, Obstacle, merge_patch, stated};
 use crate::error::problem;
@@ -27,8 +27,8 @@ pub trait Environment {
     /// Each template's text for its parameters. If `is_strict`, a parameter that is not there is an error.
     fn evaluate(&self, templates: &[(&str, &Value)], is_strict: bool) -> Result<Vec<String>, Obstacle>;
     /// The paths of at least all the files that a pattern may match or lead to, from the repository's top.
-    fn paths(&self, revision: Revision<'_>, pattern: &str) -> Result<Vec<String>, Obstacle>;
-    fn read(&self, revision: Revision<'_>, path: &str) -> Result<Bytes, Obstacle>;
+    fn paths(&self, revision: TargetRevision<'_>, pattern: &str) -> Result<Vec<String>, Obstacle>;
+    fn read(&self, revision: TargetRevision<'_>, path: &str) -> Result<Bytes, Obstacle>;
     fn cluster(&self) -> &[Object];
 }
 
@@ -36,7 +36,7 @@ pub trait Environment {
 pub struct ApplicationSet<'a>(&'a Object);
 
 #[derive(Default)]
-pub struct Generated {
+pub struct GeneratedApplications {
     pub applications: Vec<Object>,
     /// The kinds of its generators that ask a service.
     pub services: BTreeSet<String>,
@@ -76,11 +76,11 @@ impl<'a> ApplicationSet<'a> {
         self.0.spec()["generators"].items().iter().flat_map(generators::with_nested).collect()
     }
 
-    pub fn generate(self, environment: &dyn Environment) -> Result<Generated, Obstacle> {
+    pub fn generate(self, environment: &dyn Environment) -> Result<GeneratedApplications, Obstacle> {
         let spec = self.0.spec();
         let templates = Templates::of(spec, environment);
         let mut generators = Generators::new(&templates, environment);
-        let mut generated = Generated::default();
+        let mut generated = GeneratedApplications::default();
         let mut rows = Vec::new();
         for generator in spec["generators"].items() {
             if let Some(kind) = generators::service_in(generator) {
@@ -108,7 +108,7 @@ impl<'a> ApplicationSet<'a> {
             }
             generated.applications.push(application);
         }
-        Ok(Generated { unmatched: generators.unmatched, ..generated })
+        Ok(GeneratedApplications { unmatched: generators.unmatched, ..generated })
     }
 
     fn application(self, filled: &Value, patch: &str) -> Result<Object, Obstacle> {

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use crate::checks::chain::secret::Identity;
 use crate::checks::chain::x509::{KeyMatch, date};
-use crate::checks::chain::{Chain, Source};
+use crate::checks::chain::{CertificateSource, Chain};
 use crate::kube::{Lookup, Object};
 use crate::report::{CheckId, Finding, Severity};
 
@@ -13,8 +13,8 @@ const SOON: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let finding = match chain.serving.as_ref().map(|serving| &serving.source) {
-        Some(Source::Stored(secret, identity)) => stored(chain, secret, identity),
-        Some(Source::Issued(certificate)) => issued(chain, certificate),
+        Some(CertificateSource::Stored(secret, identity)) => stored(chain, secret, identity),
+        Some(CertificateSource::Issued(certificate)) => issued(chain, certificate),
         _ => None,
     };
     finding.into_iter().map(|finding| finding.detail("serves", chain.describe_serving())).collect()

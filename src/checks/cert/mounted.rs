@@ -1,7 +1,7 @@
 //! `cert-not-mounted`: the pod that answers is not given the certificate.
 
 use crate::checks::chain::secret::{self, CA_CERT, TLS_CERT, TLS_KEY};
-use crate::checks::chain::{Chain, Serving, Source, Workload, issuance};
+use crate::checks::chain::{CertificateSource, Chain, Serving, Workload, issuance};
 use crate::kube::{Lookup, pod};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
@@ -26,7 +26,7 @@ fn unmounted<'a>(chain: &Chain<'a>, serving: &Serving<'a>, workload: &Workload<'
     if has_its_own || cluster.fetches(workload, workload.namespace, serving.secret) {
         return None;
     }
-    let writes_it = matches!(serving.source, Source::Written(writer) if std::ptr::eq(writer, workload));
+    let writes_it = matches!(serving.source, CertificateSource::Written(writer) if std::ptr::eq(writer, workload));
     let may_have_another_way =
         writes_it || pod::mounted_volumes(workload.object).any(|volume| volume["csi"].is_object());
     let severity = if serving.is_certain && !may_have_another_way { Severity::Error } else { Severity::Warning };
@@ -53,8 +53,10 @@ fn unmounted<'a>(chain: &Chain<'a>, serving: &Serving<'a>, workload: &Workload<'
 /// A volume that picks keys may pick one that the Secret lacks, or leave out the certificate.
 fn wrong_keys(chain: &Chain<'_>, serving: &Serving<'_>, workload: &Workload<'_>) -> Option<Finding> {
     let (entry, held): (_, Vec<&str>) = match &serving.source {
-        Source::Stored(object, identity) => (identity.entry, secret::entries(object).into_keys().collect()),
-        Source::Issued(it) if ["keystores", "additionalOutputFormats"].iter().all(|key| it.spec()[key].is_null()) => {
+        CertificateSource::Stored(object, identity) => (identity.entry, secret::entries(object).into_keys().collect()),
+        CertificateSource::Issued(it)
+            if ["keystores", "additionalOutputFormats"].iter().all(|key| it.spec()[key].is_null()) =>
+        {
             (TLS_CERT, vec![CA_CERT, TLS_CERT, TLS_KEY])
         }
         _ => return None,

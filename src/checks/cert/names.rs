@@ -1,7 +1,7 @@
 //! `cert-san`: the serving certificate lacks the name that the API server asks for.
 
 use crate::checks::chain::x509::name_covers;
-use crate::checks::chain::{Chain, ServiceRef, Source, Workload, issuance};
+use crate::checks::chain::{CertificateSource, Chain, ServiceRef, Workload, issuance};
 use crate::kube::Lookup;
 use crate::report::{CheckId, Finding, Severity, Site};
 use crate::text::some_of;
@@ -22,7 +22,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     };
     let (host, source) = (called.host(), chain.serving.as_ref().map(|serving| &serving.source));
     let (severity, lacking) = match source {
-        Some(Source::Issued(certificate)) => {
+        Some(CertificateSource::Issued(certificate)) => {
             let names = (!issuance::covers(certificate, &host)).then(|| Names {
                 dns: certificate.spec()["dnsNames"].texts().map(str::to_owned).collect(),
                 common: certificate.spec()["commonName"].as_str().map(str::to_owned),
@@ -31,7 +31,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
             });
             (Severity::Error, names)
         }
-        Some(Source::Stored(secret, identity)) => {
+        Some(CertificateSource::Stored(secret, identity)) => {
             let names = identity.leaf().filter(|leaf| !leaf.covers(&host)).map(|leaf| Names {
                 dns: leaf.dns_names.clone(),
                 common: leaf.common_name.clone(),

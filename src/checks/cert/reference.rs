@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::checks::Range;
-use crate::checks::chain::issuance::{GROUP, Step, secret_name};
-use crate::checks::chain::{Bundle, Chain, INJECT_FROM, INJECT_FROM_SECRET, Injection, Source, secret};
+use crate::checks::Visibility;
+use crate::checks::chain::issuance::{ChainLink, GROUP, secret_name};
+use crate::checks::chain::{Bundle, CertificateSource, Chain, INJECT_FROM, INJECT_FROM_SECRET, Injection, secret};
 use crate::checks::webhook::is_injection_frozen;
 use crate::kube::Object;
 use crate::report::{CheckId, Finding, Severity};
@@ -18,10 +18,10 @@ const ALLOW_INJECTION: &str = "cert-manager.io/allow-direct-injection";
 const OR_EXISTING: &str = "or show that the cluster has it with --existing";
 
 /// Issuers, and the Certificates and Secrets that hold their CAs.
-pub fn needs(object: &Object) -> Option<Range> {
+pub fn needs(object: &Object) -> Option<Visibility> {
     let holds = |key: &str| ["data", "stringData"].iter().any(|field| object.value[field].get(key).is_some());
     let is_ca = object.kind() == "Secret" && (holds("tls.crt") || holds("ca.crt"));
-    (is_ca || matches!(object.kind(), "ClusterIssuer" | "Issuer" | "Certificate")).then_some(Range::Cluster)
+    (is_ca || matches!(object.kind(), "ClusterIssuer" | "Issuer" | "Certificate")).then_some(Visibility::Cluster)
 }
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
@@ -118,7 +118,7 @@ fn injected_secret(
 }
 
 fn missing_secret(chain: &Chain<'_>) -> Option<Finding> {
-    let serving = chain.serving.as_ref().filter(|serving| matches!(serving.source, Source::Missing))?;
+    let serving = chain.serving.as_ref().filter(|serving| matches!(serving.source, CertificateSource::Missing))?;
     let at = chain.servers().first()?.workload.locate(chain.cluster, &["spec", "volumes"]);
     // A secretTemplate may ask some controller to copy the Secret.
     let fills_it = |it: &&Object| secret_name(it) == serving.secret && it.spec()["secretTemplate"].is_null();
@@ -142,7 +142,7 @@ fn missing_secret(chain: &Chain<'_>) -> Option<Finding> {
 }
 
 /// What is missing above the last Certificate that can be followed.
-fn broken_issuer<'a>(chain: &Chain<'a>, top: &Step<'a>) -> Option<Finding> {
+fn broken_issuer<'a>(chain: &Chain<'a>, top: &ChainLink<'a>) -> Option<Finding> {
     let (cluster, (kind, name)) = (chain.cluster, top.issuer_ref()?);
     let Some(issuer) = top.issuer else { return Some(missing_issuer(chain, top.certificate, kind, name)) };
     let (namespace, ca) =

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::Cluster;
+use super::KnownObjects;
 use crate::kube::{Lookup, Object, selector};
 
 #[derive(Clone)]
-pub struct Request<'a> {
+pub struct AdmissionRequest<'a> {
     pub operation: &'static str,
     pub group: &'a str,
     pub version: &'a str,
@@ -16,9 +16,9 @@ pub struct Request<'a> {
     pub labels: &'a Value,
 }
 
-impl<'a> Cluster<'a> {
-    pub fn request_to_create(&self, object: &'a Object) -> Request<'a> {
-        Request {
+impl<'a> KnownObjects<'a> {
+    pub fn request_to_create(&self, object: &'a Object) -> AdmissionRequest<'a> {
+        AdmissionRequest {
             operation: "CREATE",
             group: object.group(),
             version: object.version(),
@@ -29,7 +29,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// Whether the request fails while the webhook is down, unless its `matchConditions` leave the request out.
-    pub fn waits_for(&self, webhook: &Value, request: &Request<'_>) -> bool {
+    pub fn waits_for(&self, webhook: &Value, request: &AdmissionRequest<'_>) -> bool {
         let is_in_namespace = |name| selector::selects(&webhook["namespaceSelector"], &self.namespace_labels(name));
         webhook["failurePolicy"] != "Ignore"
             && webhook["rules"].items().iter().any(|rule| self.covers(webhook, rule, request))
@@ -37,7 +37,7 @@ impl<'a> Cluster<'a> {
             && request.namespace.is_none_or(is_in_namespace)
     }
 
-    fn covers(&self, webhook: &Value, rule: &Value, request: &Request<'_>) -> bool {
+    fn covers(&self, webhook: &Value, rule: &Value, request: &AdmissionRequest<'_>) -> bool {
         let (plural, subresource) = split(&request.resource);
         let takes_resource =
             |(listed, part): (&str, &str)| (listed == "*" || listed == plural) && (part == "*" || part == subresource);

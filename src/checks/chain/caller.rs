@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Cluster, Workload};
+use super::{KnownObjects, Workload};
 use crate::crd::Crd;
 use crate::kube::rbac::{self, Grant, Request};
 use crate::kube::{Lookup, Object};
@@ -13,14 +13,14 @@ use crate::report::Site;
 const DEFAULT_PORT: u64 = 443;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum CallerKind {
     Admission,
     Conversion,
     Aggregation,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Target<'a> {
+pub enum Callee<'a> {
     Service(ServiceRef<'a>),
     /// A Service that scaffolding left in a CRD for someone to fill in.
     Placeholder(ServiceRef<'a>),
@@ -51,8 +51,8 @@ impl ServiceRef<'_> {
 /// The webhooks of one object that share a target and a CA.
 pub struct Caller<'a> {
     pub object: &'a Object,
-    pub role: Role,
-    pub target: Target<'a>,
+    pub role: CallerKind,
+    pub target: Callee<'a>,
     /// The map that holds `service` and `caBundle`.
     pub client: &'a Value,
     /// For admission, the entries of `webhooks` with their indexes.
@@ -62,28 +62,28 @@ pub struct Caller<'a> {
 }
 
 impl<'a> Caller<'a> {
-    pub fn all(cluster: &Cluster<'a>) -> Vec<Self> {
+    pub fn all(cluster: &KnownObjects<'a>) -> Vec<Self> {
         let callers_of = |object: &'a Object| match (object.group(), object.kind()) {
             ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration") => {
                 Self::admission(object)
             }
             ("apiregistration.k8s.io", "APIService") if object.spec()["service"].is_object() => {
-                vec![Self::new(object, Role::Aggregation, object.spec())]
+                vec![Self::new(object, CallerKind::Aggregation, object.spec())]
             }
             _ => Crd::new(object).and_then(|crd| Self::conversion(cluster, crd)).into_iter().collect(),
         };
         cluster.ours().flat_map(callers_of).collect()
     }
 
-    fn new(object: &'a Object, role: Role, client: &'a Value) -> Self {
+    fn new(object: &'a Object, role: CallerKind, client: &'a Value) -> Self {
         let target = match (&client["service"], client["url"].as_str()) {
-            (service @ Value::Object(_), _) => Target::Service(ServiceRef {
+            (service @ Value::Object(_), _) => Callee::Service(ServiceRef {
                 namespace: service["namespace"].text(),
                 name: service["name"].text(),
                 port: if service["port"].is_null() { Some(DEFAULT_PORT) } else { service["port"].as_u64() },
             }),
-            (_, Some(url)) => Target::Url(url),
-            _ => Target::Nothing,
+            (_, Some(url)) => Callee::Url(url),
+            _ => Callee::Nothing,
         };
         Self { object, role, target, client, webhooks: Vec::new(), is_called: true }
     }
@@ -91,7 +91,7 @@ impl<'a> Caller<'a> {
     fn admission(object: &'a Object) -> Vec<Self> {
         let (mut callers, mut places) = (Vec::<Self>::new(), HashMap::new());
         for (index, webhook) in object.value["webhooks"].items().iter().enumerate() {
-            let new = Self::new(object, Role::Admission, &webhook["clientConfig"]);
+            let new = Self::new(object, CallerKind::Admission, &webhook["clientConfig"]);
             let place = *places.entry((new.target, new.ca_bundle())).or_insert(callers.len());
             match callers.get_mut(place) {
                 Some(known) => known.webhooks.push((index, webhook)),
@@ -101,14 +101,14 @@ impl<'a> Caller<'a> {
         callers
     }
 
-    fn conversion(cluster: &Cluster<'a>, crd: Crd<'a>) -> Option<Self> {
+    fn conversion(cluster: &KnownObjects<'a>, crd: Crd<'a>) -> Option<Self> {
         let client = crd.conversion_client().filter(|_| !crd.is_v1beta1())?;
-        let mut caller = Self::new(crd.object(), Role::Conversion, client);
-        if let Target::Service(service) = caller.target
+        let mut caller = Self::new(crd.object(), CallerKind::Conversion, client);
+        if let Callee::Service(service) = caller.target
             && (crd.has_placeholder_conversion() || service.has_stand_in_namespace())
             && !cluster.find(service.namespace, "", "Service", service.name).is_some_and(|it| cluster.is_ours(it))
         {
-            caller.target = Target::Placeholder(service);
+            caller.target = Callee::Placeholder(service);
         }
         let stored =
             cluster.live(crd.object()).into_iter().flat_map(|live| live.at(&["status", "storedVersions"]).texts());
@@ -122,7 +122,8 @@ impl<'a> Caller<'a> {
 
     /// Whether requests fail when the call does.
     pub fn fails_closed(&self) -> bool {
-        self.role != Role::Admission || self.webhooks.iter().any(|(_, webhook)| webhook["failurePolicy"] != "Ignore")
+        self.role != CallerKind::Admission
+            || self.webhooks.iter().any(|(_, webhook)| webhook["failurePolicy"] != "Ignore")
     }
 
     /// The object's resource, as RBAC names it.
@@ -138,12 +139,12 @@ impl<'a> Caller<'a> {
     }
 
     /// Where `path`, within the client configuration, is written.
-    pub fn locate(&self, cluster: &Cluster<'_>, path: &[&str]) -> Site {
+    pub fn locate(&self, cluster: &KnownObjects<'_>, path: &[&str]) -> Site {
         let index = self.webhooks.first().map(|(index, _)| index.to_string()).unwrap_or_default();
         let client: &[&str] = match self.role {
-            Role::Admission => &["webhooks", &index, "clientConfig"],
-            Role::Conversion => &["spec", "conversion", "webhook", "clientConfig"],
-            Role::Aggregation => &["spec"],
+            CallerKind::Admission => &["webhooks", &index, "clientConfig"],
+            CallerKind::Conversion => &["spec", "conversion", "webhook", "clientConfig"],
+            CallerKind::Aggregation => &["spec"],
         };
         cluster.locate(self.object, &[client, path].concat())
     }

@@ -12,7 +12,7 @@ use crate::kube::{Index, Lookup, Object, ObjectRef, is_builtin, yaml};
 use crate::model::Lookups;
 use crate::report::Site;
 
-pub struct Cluster<'a> {
+pub struct KnownObjects<'a> {
     pub release: &'a Release<'a>,
     /// The release's objects, then the existing ones that it does not replace.
     objects: Vec<&'a Object>,
@@ -62,7 +62,7 @@ impl Crds<'_> {
     }
 }
 
-impl<'a> Cluster<'a> {
+impl<'a> KnownObjects<'a> {
     pub fn after(release: &'a Release<'a>) -> Self {
         let mut objects: Vec<&Object> = release.objects.iter().filter(|object| is_installed(object)).collect();
         let ours = objects.len();

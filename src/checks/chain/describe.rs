@@ -1,6 +1,6 @@
 //! A chain in words, for findings and for `verify -v`.
 
-use super::{Backend, Bundle, Chain, Injection, Role, Source, Target};
+use super::{Backend, Bundle, Callee, CallerKind, CertificateSource, Chain, Injection};
 use crate::kube::{Lookup, Object};
 use crate::report::Section;
 use crate::text::{count, some_of};
@@ -9,12 +9,12 @@ impl<'a> Chain<'a> {
     /// `Service ns/name, port 443 -> Deployment/name, port 9443`.
     pub fn describe_route(&self) -> String {
         let called = match self.caller.target {
-            Target::Service(called) | Target::Placeholder(called) => called,
+            Callee::Service(called) | Callee::Placeholder(called) => called,
             // A URL may carry a token, so only its host is shown.
-            Target::Url(url) => {
+            Callee::Url(url) => {
                 return url::Url::parse(url).map_or("a malformed URL".into(), |it| it.origin().ascii_serialization());
             }
-            Target::Nothing => return "nothing".to_owned(),
+            Callee::Nothing => return "nothing".to_owned(),
         };
         let port =
             called.port.map_or_else(|| self.caller.client["service"]["port"].to_string(), |port| port.to_string());
@@ -32,11 +32,11 @@ impl<'a> Chain<'a> {
     pub fn describe_serving(&self) -> String {
         let Some(serving) = &self.serving else { return "a certificate that the objects do not show".to_owned() };
         let source = match &serving.source {
-            Source::Issued(certificate) => format!("issued by {}", certificate.id()),
-            Source::Stored(_, identity) => format!("entry {}", identity.entry),
-            Source::Written(workload) => format!("written at run time by {}", workload.id()),
-            Source::Provided => "provided from outside the release".to_owned(),
-            Source::Missing => "which nothing fills".to_owned(),
+            CertificateSource::Issued(certificate) => format!("issued by {}", certificate.id()),
+            CertificateSource::Stored(_, identity) => format!("entry {}", identity.entry),
+            CertificateSource::Written(workload) => format!("written at run time by {}", workload.id()),
+            CertificateSource::Provided => "provided from outside the release".to_owned(),
+            CertificateSource::Missing => "which nothing fills".to_owned(),
         };
         format!("Secret {}, {source}", serving.secret)
     }
@@ -67,12 +67,12 @@ impl<'a> Chain<'a> {
     pub fn draw(&self) -> Section {
         let on_failure = if self.caller.fails_closed() { "fails closed" } else { "fails open" };
         let role = match self.caller.role {
-            Role::Admission => format!("{}, {on_failure}", count(self.caller.webhooks.len(), "webhook")),
-            Role::Conversion => "conversion".to_owned(),
-            Role::Aggregation => "aggregated API".to_owned(),
+            CallerKind::Admission => format!("{}, {on_failure}", count(self.caller.webhooks.len(), "webhook")),
+            CallerKind::Conversion => "conversion".to_owned(),
+            CallerKind::Aggregation => "aggregated API".to_owned(),
         };
         let mut links = vec![("calls ", self.describe_route()), ("serves", self.describe_serving())];
-        if let Some(Source::Issued(certificate)) = self.serving.as_ref().map(|serving| &serving.source) {
+        if let Some(CertificateSource::Issued(certificate)) = self.serving.as_ref().map(|serving| &serving.source) {
             links.push(("issuer", self.describe_issuance(certificate)));
         }
         links.push(("trusts", self.describe_trust()));

@@ -1,20 +1,20 @@
 //! cert-manager's chain: a Certificate, its Issuer, the Certificate of that Issuer's CA, and so on up.
 
-use super::Cluster;
+use super::KnownObjects;
 use super::x509::name_covers;
 use crate::kube::{Lookup, Object};
 
 pub const GROUP: &str = "cert-manager.io";
 
 /// One Certificate of a chain, and its issuer if that is known.
-pub struct Step<'a> {
+pub struct ChainLink<'a> {
     pub certificate: &'a Object,
     pub issuer: Option<&'a Object>,
 }
 
 /// Where a chain ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Root<'a> {
+pub enum ChainRoot<'a> {
     /// At a Certificate that signs itself, with a key made at run time.
     SelfSigned { namespace: &'a str, name: &'a str },
     /// At a CA that is kept elsewhere, or at a broken link.
@@ -29,7 +29,7 @@ pub fn covers(certificate: &Object, host: &str) -> bool {
     certificate.spec()["dnsNames"].texts().any(|name| name_covers(name, host))
 }
 
-impl<'a> Step<'a> {
+impl<'a> ChainLink<'a> {
     /// The kind and name in `issuerRef`; none for an issuer from outside cert-manager.
     pub fn issuer_ref(&self) -> Option<(&'a str, &'a str)> {
         let reference = &self.certificate.spec()["issuerRef"];
@@ -43,17 +43,17 @@ impl<'a> Step<'a> {
     }
 }
 
-impl<'a> Cluster<'a> {
+impl<'a> KnownObjects<'a> {
     pub fn certificate_for(&self, namespace: &str, secret: &str) -> Option<&'a Object> {
         self.by_secret.get(secret).iter().copied().find(|certificate| self.namespace_of(certificate) == namespace)
     }
 
     /// The steps from `certificate` up, as far as they can be followed.
-    pub fn issuance(&self, certificate: &'a Object) -> Vec<Step<'a>> {
-        let mut steps: Vec<Step<'a>> = Vec::new();
+    pub fn issuance(&self, certificate: &'a Object) -> Vec<ChainLink<'a>> {
+        let mut steps: Vec<ChainLink<'a>> = Vec::new();
         let mut next = Some(certificate);
         while let Some(certificate) = next.filter(|it| !steps.iter().any(|step| std::ptr::eq(step.certificate, *it))) {
-            let mut step = Step { certificate, issuer: None };
+            let mut step = ChainLink { certificate, issuer: None };
             step.issuer = step.issuer_ref().and_then(|(kind, name)| match kind {
                 "ClusterIssuer" => self.named(GROUP, kind, name).next(),
                 _ => self.find(self.namespace_of(certificate), GROUP, kind, name),
@@ -68,12 +68,12 @@ impl<'a> Cluster<'a> {
         steps
     }
 
-    pub fn root_of(&self, certificate: &'a Object) -> Root<'a> {
+    pub fn root_of(&self, certificate: &'a Object) -> ChainRoot<'a> {
         match self.issuance(certificate).pop() {
-            Some(Step { certificate, issuer: Some(issuer) }) if issuer.spec()["selfSigned"].is_object() => {
-                Root::SelfSigned { namespace: self.namespace_of(certificate), name: certificate.name() }
+            Some(ChainLink { certificate, issuer: Some(issuer) }) if issuer.spec()["selfSigned"].is_object() => {
+                ChainRoot::SelfSigned { namespace: self.namespace_of(certificate), name: certificate.name() }
             }
-            _ => Root::Elsewhere,
+            _ => ChainRoot::Elsewhere,
         }
     }
 
@@ -82,8 +82,8 @@ impl<'a> Cluster<'a> {
         let top_issuer = |certificate| self.issuance(certificate).pop().and_then(|step| step.issuer_ref());
         match (self.root_of(one), self.root_of(other)) {
             _ if std::ptr::eq(one, other) => Some(true),
-            (Root::Elsewhere, Root::Elsewhere) => (top_issuer(one) == top_issuer(other)).then_some(true),
-            (Root::Elsewhere, _) | (_, Root::Elsewhere) => None,
+            (ChainRoot::Elsewhere, ChainRoot::Elsewhere) => (top_issuer(one) == top_issuer(other)).then_some(true),
+            (ChainRoot::Elsewhere, _) | (_, ChainRoot::Elsewhere) => None,
             (one, other) => Some(one == other),
         }
     }

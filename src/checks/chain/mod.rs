@@ -18,10 +18,10 @@ pub mod x509;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-pub use caller::{Caller, Role, ServiceRef, Target};
-pub use cluster::Cluster;
-pub use route::{Backend, Route};
-pub use serving::{Serving, Source};
+pub use caller::{Callee, Caller, CallerKind, ServiceRef};
+pub use cluster::KnownObjects;
+pub use route::{Backend, ServiceRoute};
+pub use serving::{CertificateSource, Serving};
 pub use trust::{Bundle, INJECT_FROM, INJECT_FROM_SECRET, Injection, Trust};
 pub use workload::Workload;
 use workloads::Workloads;
@@ -30,10 +30,10 @@ use crate::report::{CheckId, Finding, Severity, Site};
 use x509::{Distrust, Handshake};
 
 pub struct Chain<'a> {
-    pub cluster: &'a Cluster<'a>,
+    pub cluster: &'a KnownObjects<'a>,
     pub caller: Caller<'a>,
     /// None unless the caller names a Service that exists.
-    pub route: Option<Route<'a>>,
+    pub route: Option<ServiceRoute<'a>>,
     pub trust: Trust<'a>,
     /// None where nothing shows which certificate answers.
     pub serving: Option<Serving<'a>>,
@@ -41,9 +41,9 @@ pub struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn all(cluster: &'a Cluster<'a>, now: Timestamp) -> Vec<Self> {
+    pub fn all(cluster: &'a KnownObjects<'a>, now: Timestamp) -> Vec<Self> {
         let follow = |caller: Caller<'a>| {
-            let route = Route::find(cluster, &caller);
+            let route = ServiceRoute::find(cluster, &caller);
             let trust = Trust::find(cluster, &caller, route.as_ref());
             let serving = route.as_ref().and_then(|route| Serving::find(cluster, route, &trust));
             Self { cluster, caller, route, trust, serving, now }
@@ -53,12 +53,12 @@ impl<'a> Chain<'a> {
 
     /// The pods that answer calls.
     pub fn servers(&self) -> Vec<&Backend<'a>> {
-        self.route.as_ref().map(Route::servers).unwrap_or_default()
+        self.route.as_ref().map(ServiceRoute::servers).unwrap_or_default()
     }
 
     /// What the API server will make of a stored certificate, where the objects hold the CAs that it trusts.
     pub fn handshake(&self) -> Option<Result<(), Distrust>> {
-        let Source::Stored(_, identity) = &self.serving.as_ref()?.source else { return None };
+        let CertificateSource::Stored(_, identity) = &self.serving.as_ref()?.source else { return None };
         let (leaf, intermediates) = identity.certificates.split_first()?;
         let (roots, host) = (self.trust.roots()?, self.route.as_ref()?.called.host());
         Some(Handshake { intermediates, roots: &roots, host: &host, now: self.now }.verify(leaf))

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::workloads::ADDED_LABELS;
-use super::{Caller, Cluster, ServiceRef, Target, Workload};
+use super::{Callee, Caller, KnownObjects, ServiceRef, Workload};
 use crate::kube::{Lookup, Object};
 
-pub struct Route<'a> {
+pub struct ServiceRoute<'a> {
     pub called: ServiceRef<'a>,
     pub service: &'a Object,
     /// The index and the entry of `spec.ports` that is called.
@@ -23,9 +23,9 @@ pub struct Backend<'a> {
     pub listens: bool,
 }
 
-impl<'a> Route<'a> {
-    pub fn find(cluster: &'a Cluster<'a>, caller: &Caller<'a>) -> Option<Self> {
-        let Target::Service(called) = caller.target else { return None };
+impl<'a> ServiceRoute<'a> {
+    pub fn find(cluster: &'a KnownObjects<'a>, caller: &Caller<'a>) -> Option<Self> {
+        let Callee::Service(called) = caller.target else { return None };
         let service = cluster.find(called.namespace, "", "Service", called.name)?;
         let port = service.spec()["ports"].items().iter().enumerate().find(|(_, port)| {
             called.port.is_some()

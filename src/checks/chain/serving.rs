@@ -1,7 +1,7 @@
 //! Which certificate answers: the Secret that holds it, and what puts it there.
 
 use super::secret::{self, Identity};
-use super::{Bundle, Cluster, Injection, Route, Trust, Workload, issuance, x509};
+use super::{Bundle, Injection, KnownObjects, ServiceRoute, Trust, Workload, issuance, x509};
 use crate::kube::Object;
 use crate::kube::rbac::{self, Grant, Request};
 
@@ -10,12 +10,12 @@ const OPENSHIFT_SECRET: [&str; 2] =
 
 pub struct Serving<'a> {
     pub secret: &'a str,
-    pub source: Source<'a>,
+    pub source: CertificateSource<'a>,
     /// False where only its name suggests that this Secret is the one.
     pub is_certain: bool,
 }
 
-pub enum Source<'a> {
+pub enum CertificateSource<'a> {
     /// cert-manager issues it for this Certificate.
     Issued(&'a Object),
     /// It is in this Secret already.
@@ -28,7 +28,7 @@ pub enum Source<'a> {
 }
 
 impl<'a> Serving<'a> {
-    pub fn find(cluster: &'a Cluster<'a>, route: &Route<'a>, trust: &Trust<'a>) -> Option<Self> {
+    pub fn find(cluster: &'a KnownObjects<'a>, route: &ServiceRoute<'a>, trust: &Trust<'a>) -> Option<Self> {
         if trust.is_skipped {
             return None;
         }
@@ -36,21 +36,21 @@ impl<'a> Serving<'a> {
         let platform = || OPENSHIFT_SECRET.into_iter().find_map(|key| route.service.annotation(key));
         search
             .known()
-            .or_else(|| platform().map(|secret| Self::certain(secret, Source::Provided)))
+            .or_else(|| platform().map(|secret| Self::certain(secret, CertificateSource::Provided)))
             .or_else(|| search.made_later())
     }
 
     /// The cert-manager Certificate behind it.
     pub fn certificate(&self) -> Option<&'a Object> {
-        if let Source::Issued(certificate) = self.source { Some(certificate) } else { None }
+        if let CertificateSource::Issued(certificate) = self.source { Some(certificate) } else { None }
     }
 
-    fn certain(secret: &'a str, source: Source<'a>) -> Self {
+    fn certain(secret: &'a str, source: CertificateSource<'a>) -> Self {
         Self { secret, source, is_certain: true }
     }
 }
 
-impl<'a> Cluster<'a> {
+impl<'a> KnownObjects<'a> {
     /// Of the workloads that may fill a Secret, the likeliest to.
     pub fn writer_of(&'a self, namespace: &str, name: &str) -> Option<&'a Workload<'a>> {
         let exists = self.find(namespace, "", "Secret", name).is_some();
@@ -86,8 +86,8 @@ enum Rank {
 }
 
 struct Search<'s, 'a> {
-    cluster: &'a Cluster<'a>,
-    route: &'s Route<'a>,
+    cluster: &'a KnownObjects<'a>,
+    route: &'s ServiceRoute<'a>,
     trust: &'s Trust<'a>,
     host: String,
 }
@@ -150,7 +150,7 @@ impl<'a> Search<'_, 'a> {
 
     fn candidate(&self, holder: &'a Object) -> Option<Serving<'a>> {
         if holder.kind() != "Secret" {
-            return Some(Serving::certain(issuance::secret_name(holder), Source::Issued(holder)));
+            return Some(Serving::certain(issuance::secret_name(holder), CertificateSource::Issued(holder)));
         }
         // What is in a live Secret now does not bind whatever renews it.
         let is_renewed = self.trust.manager().is_some() || self.trust.certificate().is_some();
@@ -159,17 +159,17 @@ impl<'a> Search<'_, 'a> {
             return None;
         }
         Identity::of(holder, &self.host)
-            .map(|identity| Serving::certain(holder.name(), Source::Stored(holder, identity)))
+            .map(|identity| Serving::certain(holder.name(), CertificateSource::Stored(holder, identity)))
     }
 
     fn rank(&self, candidate: &Serving<'a>, is_mounted: bool, may_be_another: bool) -> Option<Rank> {
         let (covers, is_trusted, is_ca) = match &candidate.source {
-            Source::Issued(certificate) => (
+            CertificateSource::Issued(certificate) => (
                 issuance::covers(certificate, &self.host),
                 self.trust.certificate().and_then(|it| self.cluster.share_a_root(it, certificate)) == Some(true),
                 certificate.spec()["isCA"] == true,
             ),
-            Source::Stored(_, identity) => (
+            CertificateSource::Stored(_, identity) => (
                 identity.covers(&self.host),
                 self.trust.roots().is_some_and(|roots| x509::is_rooted(&identity.certificates, &roots)),
                 identity.leaf().is_some_and(|leaf| leaf.is_ca),
@@ -204,15 +204,15 @@ impl<'a> Search<'_, 'a> {
         let writer = likeliest.filter(|it| it.mentions(secret)).or(able).or(likeliest);
         let is_there = self.secret(secret).is_some_and(|it| !cluster.is_ours(it) || !secret::entries(it).is_empty());
         let source = match (cluster.certificate_for(namespace, secret), writer) {
-            (Some(certificate), _) if told.is_some() => Source::Issued(certificate),
+            (Some(certificate), _) if told.is_some() => CertificateSource::Issued(certificate),
             (Some(_), _) => return None,
             (_, Some(writer))
                 if self.trust.bundle == Bundle::Absent || manager.is_some() || writer.mentions(secret) =>
             {
-                Source::Written(writer)
+                CertificateSource::Written(writer)
             }
-            _ if is_there || cluster.synced_secrets.contains(secret) => Source::Provided,
-            _ => Source::Missing,
+            _ if is_there || cluster.synced_secrets.contains(secret) => CertificateSource::Provided,
+            _ => CertificateSource::Missing,
         };
         Some(Serving { secret, source, is_certain: told.is_some() })
     }

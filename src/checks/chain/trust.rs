@@ -1,7 +1,7 @@
 //! How a caller gets the CA that it trusts.
 
 use super::x509::Certificate;
-use super::{Caller, Cluster, Role, Route, Workload, issuance, secret};
+use super::{Caller, CallerKind, KnownObjects, ServiceRoute, Workload, issuance, secret};
 use crate::kube::rbac::Grant;
 use crate::kube::{Object, Place};
 
@@ -57,11 +57,11 @@ impl Bundle {
 }
 
 impl<'a> Trust<'a> {
-    pub fn find(cluster: &'a Cluster<'a>, caller: &Caller<'a>, route: Option<&Route<'a>>) -> Self {
+    pub fn find(cluster: &'a KnownObjects<'a>, caller: &Caller<'a>, route: Option<&ServiceRoute<'a>>) -> Self {
         let bundle = Bundle::parse(caller.ca_bundle());
         let injection = Injection::find(cluster, caller.object);
         Self {
-            is_skipped: caller.role == Role::Aggregation && caller.client["insecureSkipTLSVerify"] == true,
+            is_skipped: caller.role == CallerKind::Aggregation && caller.client["insecureSkipTLSVerify"] == true,
             patcher: if injection.is_some() { None } else { Patcher::likeliest(cluster, caller, route) },
             bundle,
             injection,
@@ -97,7 +97,7 @@ impl<'a> Trust<'a> {
 }
 
 impl<'a> Injection<'a> {
-    fn find(cluster: &Cluster<'a>, object: &'a Object) -> Option<Self> {
+    fn find(cluster: &KnownObjects<'a>, object: &'a Object) -> Option<Self> {
         // Charts write such a word to turn the annotation off.
         let given = |key: &str| object.annotation(key).filter(|value| !["", "none", "false"].contains(value));
         let split = |reference: &'a str| reference.split_once('/').unwrap_or(("", reference));
@@ -122,8 +122,8 @@ impl<'a> Injection<'a> {
 }
 
 impl<'a> Patcher<'a> {
-    fn likeliest(cluster: &'a Cluster<'a>, caller: &Caller<'a>, route: Option<&Route<'a>>) -> Option<Self> {
-        let servers = route.map(Route::servers).unwrap_or_default();
+    fn likeliest(cluster: &'a KnownObjects<'a>, caller: &Caller<'a>, route: Option<&ServiceRoute<'a>>) -> Option<Self> {
+        let servers = route.map(ServiceRoute::servers).unwrap_or_default();
         let secrets = servers.iter().flat_map(|server| server.workload.mounts()).map(|mount| mount.secret);
         let names = secrets.chain([caller.object.name()]).chain(route.map(|route| route.called.name));
         let mut involved = cluster.workloads.knowing(names);
@@ -135,16 +135,16 @@ impl<'a> Patcher<'a> {
     }
 
     fn new(
-        cluster: &Cluster<'a>,
+        cluster: &KnownObjects<'a>,
         caller: &Caller<'a>,
-        route: Option<&Route<'a>>,
+        route: Option<&ServiceRoute<'a>>,
         workload: &'a Workload<'a>,
     ) -> Option<Self> {
         let (object, grant) = (caller.object, caller.right_to_change(workload)?);
         if runs_before(workload, object) || has_rotation_off(workload) || is_aimed_elsewhere(workload, caller) {
             return None;
         }
-        let servers = route.map(Route::servers).unwrap_or_default();
+        let servers = route.map(ServiceRoute::servers).unwrap_or_default();
         let mounted = || servers.iter().flat_map(|server| server.workload.mounts());
         let evidence = [
             (servers.iter().any(|server| std::ptr::eq(server.workload, workload)), "is the server"),
@@ -180,6 +180,6 @@ fn has_rotation_off(workload: &Workload<'_>) -> bool {
 fn is_aimed_elsewhere(workload: &Workload<'_>, caller: &Caller<'_>) -> bool {
     let aimed_at = workload.values_of(|name| name == "webhook-name");
     workload.is_job()
-        && caller.role == Role::Admission
+        && caller.role == CallerKind::Admission
         && aimed_at.is_some_and(|names| !names.contains(&caller.object.name()))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::Cluster;
+use super::KnownObjects;
 use crate::kube::rbac::{Grants, Rbac};
 use crate::kube::{Lookup, Object, pod};
 use crate::report::Site;
@@ -149,7 +149,7 @@ impl<'a> Workload<'a> {
     }
 
     /// Where `path`, within the pod's template, is written.
-    pub fn locate(&self, cluster: &Cluster<'_>, path: &[&str]) -> Site {
+    pub fn locate(&self, cluster: &KnownObjects<'_>, path: &[&str]) -> Site {
         cluster.locate(self.object, &[pod::template_path(self.object), path].concat())
     }
 }

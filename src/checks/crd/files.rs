@@ -4,7 +4,7 @@ use memchr::memmem;
 use serde_json::Value;
 
 use super::invalid::ID;
-use crate::chart::{self, Chart, Member, values};
+use crate::chart::{self, Chart, FamilyMember, values};
 use crate::checks::Release;
 use crate::crd::Crd;
 use crate::kube::{Lookup, Object, ObjectRef, Place};
@@ -14,14 +14,14 @@ use crate::text;
 /// Helm reads lines through a buffer of this size, and loses a last one that fills it exactly.
 const LINE_BUFFER: usize = 4096;
 
-struct Fault {
+struct FileFault {
     severity: Severity,
     line: Option<usize>,
     message: &'static str,
     help: &'static str,
 }
 
-impl Fault {
+impl FileFault {
     fn error(line: Option<usize>, message: &'static str, help: &'static str) -> Self {
         Self { severity: Severity::Error, line, message, help }
     }
@@ -77,7 +77,7 @@ fn other_objects(release: &Release<'_>) -> Option<Finding> {
     Some(finding.at(release.locate(first, &["kind"])))
 }
 
-fn check_file(chart: &Chart, path: &str, bytes: &[u8]) -> Option<Fault> {
+fn check_file(chart: &Chart, path: &str, bytes: &[u8]) -> Option<FileFault> {
     let (folder, _) = path.split_once('/').filter(|(folder, _)| folder.eq_ignore_ascii_case("crds"))?;
     if folder != "crds" || !chart::is_manifest(path) {
         return passed_over(chart, path, bytes);
@@ -85,16 +85,16 @@ fn check_file(chart: &Chart, path: &str, bytes: &[u8]) -> Option<Fault> {
     let text = chart.text(path)?;
     if yields_nothing(text) {
         let help = "remove the file, or name it in .helmignore";
-        return Some(Fault::error(None, "the install will fail on a file in crds/ that holds no object", help));
+        return Some(FileFault::error(None, "the install will fail on a file in crds/ that holds no object", help));
     }
     bad_marker(text).or_else(|| lost_last_line(text))
 }
 
 /// A CRD that Helm does not install, and no template can be reading.
-fn passed_over(chart: &Chart, path: &str, bytes: &[u8]) -> Option<Fault> {
+fn passed_over(chart: &Chart, path: &str, bytes: &[u8]) -> Option<FileFault> {
     let holds_crd = !path.ends_with(".md") && memmem::find(bytes, b"\nkind: CustomResourceDefinition").is_some();
     let mut templates = chart.files().iter().filter(|(path, _)| path.starts_with("templates/"));
-    (holds_crd && !templates.any(|(_, template)| memmem::find(template, b".Files").is_some())).then_some(Fault {
+    (holds_crd && !templates.any(|(_, template)| memmem::find(template, b".Files").is_some())).then_some(FileFault {
         severity: Severity::Warning,
         line: None,
         message: "Helm does not install the CRD in this file",
@@ -111,7 +111,7 @@ fn yields_nothing(text: &str) -> bool {
 }
 
 /// Helm cuts a file at `---` lines itself, and gives each piece to a parser that reads one document.
-fn bad_marker(text: &str) -> Option<Fault> {
+fn bad_marker(text: &str) -> Option<FileFault> {
     let starts_of = |marker: &'static str| {
         let later = memmem::find_iter(text.as_bytes(), marker).map(|at| at + 1);
         text.starts_with(&marker[1..]).then_some(0).into_iter().chain(later)
@@ -122,7 +122,7 @@ fn bad_marker(text: &str) -> Option<Fault> {
 
     if let Some(at) = starts_of("\n---").find(|at| after_marker(*at).next().as_ref().is_some_and(is_content)) {
         let message = "the install will fail on a `---` that has more on its line";
-        return Some(Fault::error(line(at), message, "start the document on the next line"));
+        return Some(FileFault::error(line(at), message, "start the document on the next line"));
     }
     let loses_text = |at: &usize| {
         let mut lines = after_marker(*at);
@@ -130,19 +130,19 @@ fn bad_marker(text: &str) -> Option<Fault> {
             && lines.find(is_content).is_some_and(|next| !next.starts_with("---"))
     };
     let at = starts_of("\n...").find(loses_text)?;
-    Some(Fault::error(line(at), "Helm silently drops what follows this `...`", "write `---` in its place"))
+    Some(FileFault::error(line(at), "Helm silently drops what follows this `...`", "write `---` in its place"))
 }
 
-fn lost_last_line(text: &str) -> Option<Fault> {
+fn lost_last_line(text: &str) -> Option<FileFault> {
     let last = text.rsplit('\n').next()?;
     (!last.is_empty() && last.len() % LINE_BUFFER == 0).then(|| {
         let message = "Helm silently drops this last line, because its length is a multiple of 4096 bytes";
-        Fault::error(Some(text.lines().count()), message, "end the file with a newline")
+        FileFault::error(Some(text.lines().count()), message, "end the file with a newline")
     })
 }
 
 /// Whether no condition or tag turns off `member`, or a chart above it.
-fn is_enabled(top: &Chart, member: &Member<'_>, supplied: &Value) -> bool {
+fn is_enabled(top: &Chart, member: &FamilyMember<'_>, supplied: &Value) -> bool {
     let values = values::merged([&top.default_values().unwrap_or_default(), supplied]);
     let (mut chart, mut scope) = (top, &values);
     member.keys.iter().all(|key| {

@@ -14,7 +14,7 @@ use crate::text;
 const ID: CheckId = CheckId::CrdNoUpgradePath;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cause<'a> {
+enum Hindrance<'a> {
     NoKeeper,
     /// A package leaves it as upstream has it, because clusters share its API.
     Shared,
@@ -33,10 +33,10 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 /// Whether a finding's remedy is `upgrade.crds: CreateReplace`.
 pub fn advises_create_replace(release: &Release<'_>) -> bool {
-    by_cause(release).keys().any(|cause| *cause == Cause::NoKeeper) && other_in_crds_folder(release).is_none()
+    by_cause(release).keys().any(|cause| *cause == Hindrance::NoKeeper) && other_in_crds_folder(release).is_none()
 }
 
-fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
+fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Hindrance<'a>, Vec<Crd<'a>>> {
     let installer = release.installer;
     if !installer.runs_helm() {
         return BTreeMap::new();
@@ -45,12 +45,12 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
     let templated: BTreeSet<&str> =
         release.crds().filter(|crd| crd.origin.place == Place::Template).map(Crd::name).collect();
     let keepers = release.chart.map(|chart| Keepers::of(chart, release.values));
-    let mut found: BTreeMap<Cause<'_>, Vec<Crd<'_>>> = BTreeMap::new();
+    let mut found: BTreeMap<Hindrance<'_>, Vec<Crd<'_>>> = BTreeMap::new();
     for crd in release.crds().filter(|crd| crd.origin.place == Place::CrdsFolder && !templated.contains(crd.name())) {
         let Some(cause) = cause(release, keepers.as_ref(), crd) else { continue };
         let is_solved = match cause {
-            Cause::NoKeeper | Cause::Shared => installer.crds_folder == CrdUpgrade::Overwrites || has_hook,
-            Cause::NotOwned(_) | Cause::Replaced(_) => installer.takes_ownership,
+            Hindrance::NoKeeper | Hindrance::Shared => installer.crds_folder == CrdUpgrade::Overwrites || has_hook,
+            Hindrance::NotOwned(_) | Hindrance::Replaced(_) => installer.takes_ownership,
         };
         if !is_solved {
             found.entry(cause).or_default().push(crd);
@@ -59,25 +59,29 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Cause<'a>, Vec<Crd<'a>>> {
     found
 }
 
-fn cause<'a>(release: &Release<'a>, keepers: Option<&Keepers<'_>>, crd: Crd<'a>) -> Option<Cause<'a>> {
-    let Some(keepers) = keepers else { return Some(Cause::NoKeeper) };
+fn cause<'a>(release: &Release<'a>, keepers: Option<&Keepers<'_>>, crd: Crd<'a>) -> Option<Hindrance<'a>> {
+    let Some(keepers) = keepers else { return Some(Hindrance::NoKeeper) };
     if keeper::is_turned_off(crd) {
         return None;
     }
     if !keepers.manage(crd) {
-        return Some(if crd.is_shared_api() && keepers.own().is_some() { Cause::Shared } else { Cause::NoKeeper });
+        return Some(if crd.is_shared_api() && keepers.own().is_some() {
+            Hindrance::Shared
+        } else {
+            Hindrance::NoKeeper
+        });
     }
     let stamp = crd.named_release().unwrap_or_default();
     if stamp == (release.name, release.namespace) {
         None
     } else if keeper::is_rendered_offline(crd) {
-        Some(Cause::Replaced(stamp))
+        Some(Hindrance::Replaced(stamp))
     } else {
-        Some(Cause::NotOwned(stamp))
+        Some(Hindrance::NotOwned(stamp))
     }
 }
 
-fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<Finding> {
+fn finding(release: &Release<'_>, cause: Hindrance<'_>, crds: &[Crd<'_>]) -> Option<Finding> {
     let first = crds.first()?;
     let mut seen = BTreeSet::new();
     let names: Vec<&str> = crds.iter().map(|crd| crd.name()).filter(|name| seen.insert(*name)).collect();
@@ -86,11 +90,11 @@ fn finding(release: &Release<'_>, cause: Cause<'_>, crds: &[Crd<'_>]) -> Option<
         if release.installer.is_flux() { under_flux(release, cause, &what) } else { under_helm(release, cause, &what) };
     let mut finding = Finding::new(severity, ID, first.id(), message).detail("CRDs", text::some_of(names, 4));
     match cause {
-        Cause::NotOwned((name, namespace)) | Cause::Replaced((name, namespace)) if !name.is_empty() => {
+        Hindrance::NotOwned((name, namespace)) | Hindrance::Replaced((name, namespace)) if !name.is_empty() => {
             let owner = format!("release {name} in {namespace}, not {} in {}", release.name, release.namespace);
             finding = finding.detail("owner", owner);
         }
-        Cause::NoKeeper if release.installer.crds_folder == CrdUpgrade::AsInstalled => {
+        Hindrance::NoKeeper if release.installer.crds_folder == CrdUpgrade::AsInstalled => {
             let unless = "the release was installed with server-side apply, the default from Flux 2.8";
             finding = finding.detail("unless", unless);
         }
@@ -107,21 +111,23 @@ const SHARED: &str = "clusters share this API, so upgrade it where you install i
     list its CRDs in kptfile's `crds.include` and run `crdpack sync`";
 const BY_HAND: &str = "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them";
 
-fn under_helm(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity, String, String) {
+fn under_helm(release: &Release<'_>, cause: Hindrance<'_>, what: &str) -> (Severity, String, String) {
     let never = format!("`helm upgrade` will never upgrade {what}");
     let once = "pass it once, on Helm 4 with --force-conflicts; Flux does so by itself";
     let spare = "To spare new installs that step, set `release` in kptfile to this release's name and namespace, and \
                  run `crdpack sync`";
     let when_changed = format!("the first `helm upgrade` that changes one of {what} needs --take-ownership");
     match cause {
-        Cause::NoKeeper if other_in_crds_folder(release).is_some() => (Severity::Warning, never, BY_HAND.to_owned()),
-        Cause::NoKeeper => {
+        Hindrance::NoKeeper if other_in_crds_folder(release).is_some() => {
+            (Severity::Warning, never, BY_HAND.to_owned())
+        }
+        Hindrance::NoKeeper => {
             (Severity::Warning, never, format!("{BY_HAND}; under Flux, set `upgrade.crds: CreateReplace`"))
         }
-        Cause::Shared => (Severity::Note, never, SHARED.to_owned()),
-        Cause::NotOwned(("", _)) => (Severity::Note, when_changed, once.to_owned()),
-        Cause::NotOwned(_) => (Severity::Note, when_changed, format!("{once}. {spare}")),
-        Cause::Replaced(_) => (
+        Hindrance::Shared => (Severity::Note, never, SHARED.to_owned()),
+        Hindrance::NotOwned(("", _)) => (Severity::Note, when_changed, once.to_owned()),
+        Hindrance::NotOwned(_) => (Severity::Note, when_changed, format!("{once}. {spare}")),
+        Hindrance::Replaced(_) => (
             Severity::Note,
             format!("`helm install` needs --take-ownership, to fit {what} to this release"),
             format!("{once}. {spare}"),
@@ -129,7 +135,7 @@ fn under_helm(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity,
     }
 }
 
-fn under_flux(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity, String, String) {
+fn under_flux(release: &Release<'_>, cause: Hindrance<'_>, what: &str) -> (Severity, String, String) {
     let replace = || match other_in_crds_folder(release) {
         Some(other) => {
             format!("{BY_HAND}. Flux cannot safely replace crds/ while it holds {}", other.id())
@@ -137,9 +143,9 @@ fn under_flux(release: &Release<'_>, cause: Cause<'_>, what: &str) -> (Severity,
         None => create_replace(release),
     };
     match cause {
-        Cause::NoKeeper => (Severity::Warning, format!("Flux will never upgrade {what}"), replace()),
-        Cause::Shared => (Severity::Note, format!("Flux will never upgrade {what}"), SHARED.to_owned()),
-        Cause::NotOwned(_) | Cause::Replaced(_) => (
+        Hindrance::NoKeeper => (Severity::Warning, format!("Flux will never upgrade {what}"), replace()),
+        Hindrance::Shared => (Severity::Note, format!("Flux will never upgrade {what}"), SHARED.to_owned()),
+        Hindrance::NotOwned(_) | Hindrance::Replaced(_) => (
             Severity::Error,
             format!("a Flux upgrade will fail over the ownership of {what}"),
             format!("remove `spec.upgrade.disableTakeOwnership` from {}", helm_release(release)),

@@ -1,7 +1,7 @@
 //! `crd-race`: a custom resource that the installer needs before its CRD exists.
 
 use crate::argocd::sync_wave;
-use crate::checks::install_order::Step;
+use crate::checks::install_order::InstallPhase;
 use crate::checks::{Installer, Release};
 use crate::crd::Crd;
 use crate::kube::{Index, Object, Place};
@@ -70,10 +70,10 @@ fn comes_too_early(installer: Installer<'_>, resource: &Object, crd: &Object) ->
     if !installer.runs_helm() {
         return false;
     }
-    match Step::of(resource) {
+    match InstallPhase::of(resource) {
         // Helm resolves every kind of the manifest before it runs any hook.
-        Step::Manifest => true,
-        Step::NotAtInstall => false,
-        hook => hook <= Step::of(crd),
+        InstallPhase::Manifest => true,
+        InstallPhase::NotAtInstall => false,
+        hook => hook <= InstallPhase::of(crd),
     }
 }

@@ -21,11 +21,11 @@ const CHUNK: usize = 16 * WINDOW;
 
 /// The size of the release Secret on a cluster, where the keeper renders its CRDs. `values` are those supplied.
 pub fn release_size(chart: &Chart, values: &Value, objects: &[Object]) -> usize {
-    Record::new(chart, values, objects).stored().total()
+    ReleaseJson::new(chart, values, objects).stored().total()
 }
 
 /// A release's JSON, in the parts that a packager can do something about.
-pub(super) struct Record {
+pub(super) struct ReleaseJson {
     /// The top chart's `crds/`.
     crd_files: String,
     /// Its other files and its values. A subchart's files are not stored.
@@ -34,7 +34,7 @@ pub(super) struct Record {
     manifest: String,
 }
 
-/// The bytes that each part of a [`Record`] takes in the Secret.
+/// The bytes that each part of a [`ReleaseJson`] takes in the Secret.
 pub(super) struct Sizes {
     pub crd_files: usize,
     pub chart: usize,
@@ -47,7 +47,7 @@ impl Sizes {
     }
 }
 
-impl Record {
+impl ReleaseJson {
     pub fn new(chart: &Chart, values: &Value, objects: &[Object]) -> Self {
         // Helm folds the values of listed subcharts into their parent's.
         let defaults = if chart.metadata.dependencies.is_empty() { chart.values() } else { chart.default_values() };

@@ -1,7 +1,7 @@
 //! `release-too-large`: a release that does not fit, or barely fits, the Secret in which Helm stores it.
 
 use super::kilobytes;
-use super::release_secret::{RELEASE_LIMIT, Record, Sizes};
+use super::release_secret::{RELEASE_LIMIT, ReleaseJson, Sizes};
 use crate::checks::Release;
 use crate::kube::ObjectRef;
 use crate::report::{CheckId, Finding, Location};
@@ -15,7 +15,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     if !release.installer.runs_helm() {
         return Vec::new();
     }
-    let record = Record::new(chart, release.values, release.objects);
+    let record = ReleaseJson::new(chart, release.values, release.objects);
     if record.is_well_under(WARN_FROM) {
         return Vec::new();
     }

@@ -49,7 +49,7 @@ pub fn ignored_values(
     let keepers = Keepers::of(chart, supplied);
     let is_refused = |ignored: &Ignored<'_>| matches!(ignored.path[..], [key] if keepers.refuse_value(key, supplied));
     let (mut refused, ignored): (Vec<_>, _) =
-        Scope::new(chart, None).ignored(supplied).into_iter().partition(is_refused);
+        ChartValues::new(chart, None).ignored(supplied).into_iter().partition(is_refused);
     if let Some(wrapper) = keepers.own().and_then(|keeper| keeper.data.wrapper.as_ref()) {
         let misplaced = |tag| Ignored { path: vec![wrapper.key.as_str(), TAGS, tag], hint: Hint::TagsGoAtTop };
         refused.extend(keepers.refused_tags(supplied).into_iter().map(misplaced));
@@ -81,7 +81,7 @@ fn in_wrapper(chart: &Chart, proof: ValueProof<'_>) -> Vec<Finding> {
     if wrapped(chart).is_none() {
         return Vec::new();
     }
-    let (scope, text) = (Scope::new(chart, None), chart.text(VALUES_FILE).unwrap_or_default());
+    let (scope, text) = (ChartValues::new(chart, None), chart.text(VALUES_FILE).unwrap_or_default());
     let mut ignored = scope.ignored(&scope.defaults);
     // A key may exist only to hold an anchor.
     ignored.retain(|ignored| !text.contains(&format!("{}: &", ignored.key())));
@@ -121,16 +121,16 @@ impl Ignored<'_> {
 }
 
 /// One chart's view of the values.
-struct Scope<'a> {
+struct ChartValues<'a> {
     chart: &'a Chart,
     defaults: Value,
     readers: Readers<'a>,
     /// It sees this chart's values too.
-    parent: Option<&'a Scope<'a>>,
+    parent: Option<&'a ChartValues<'a>>,
 }
 
-impl<'a> Scope<'a> {
-    fn new(chart: &'a Chart, parent: Option<&'a Scope<'a>>) -> Self {
+impl<'a> ChartValues<'a> {
+    fn new(chart: &'a Chart, parent: Option<&'a ChartValues<'a>>) -> Self {
         Self { chart, defaults: chart.values().unwrap_or_default(), readers: Readers::of(chart), parent }
     }
 
@@ -139,7 +139,7 @@ impl<'a> Scope<'a> {
         let mut ignored = Vec::new();
         for (key, value) in values.entries().filter(|(key, value)| !RESERVED.contains(key) && !value.is_null()) {
             let below = match subcharts.iter().find(|subchart| subchart.key() == key) {
-                Some(subchart) => Scope::new(&subchart.chart, Some(self)).ignored(value),
+                Some(subchart) => ChartValues::new(&subchart.chart, Some(self)).ignored(value),
                 None if self.readers.takes_all_values() => continue,
                 None if self.reads_top_key(key) => self.ignored_below(key, &self.defaults[key], value),
                 None => vec![Ignored { path: Vec::new(), hint: self.hint(key) }],
@@ -172,7 +172,7 @@ impl<'a> Scope<'a> {
         ignored
     }
 
-    fn any(&self, holds: impl Fn(&Scope<'a>) -> bool) -> bool {
+    fn any(&self, holds: impl Fn(&ChartValues<'a>) -> bool) -> bool {
         std::iter::successors(Some(self), |scope| scope.parent).any(holds)
     }
 

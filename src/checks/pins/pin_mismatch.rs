@@ -78,7 +78,7 @@ fn dependency(chart: &Chart, declared: &Dependency, locked: &[Dependency]) -> Re
 /// The ref of each Kptfile against the version of what it belongs with.
 fn kpt_files(chart: &Chart) -> Result<Vec<Finding>> {
     let pinned = |file: &str| {
-        let origin = kpt::Origin::parse(chart.files().get(file)?).ok()??;
+        let origin = kpt::KptUpstream::parse(chart.files().get(file)?).ok()??;
         let version = version_in(&origin.git_ref)?.to_owned();
         Some((origin, version))
     };

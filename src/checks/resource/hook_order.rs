@@ -1,9 +1,9 @@
 //! `hook-order`: Helm waits for a hook whose pod needs something that Helm has yet to create, or has deleted.
 
 use crate::checks::Release;
-use crate::checks::install_order::Step;
+use crate::checks::install_order::InstallPhase;
 use crate::crd::RESOURCE_POLICY;
-use crate::kube::references::{self, Access};
+use crate::kube::references::{self, Usage};
 use crate::kube::{Index, Lookup, Object, Place, pod};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
@@ -31,19 +31,20 @@ pub fn check<'a>(release: &Release<'a>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for hook in hooks {
         let (needs, rights) = (pod::needs(hook), [(BINDING, pod::service_account(hook))]);
-        let is_later = |object: &Object| Step::of(object) > Step::of(hook);
+        let is_later = |object: &Object| InstallPhase::of(object) > InstallPhase::of(hook);
         let at_install = || {
-            let blocked = finding(release, hook, Fault::CannotStart, &lacking(hook, &needs, &is_later));
+            let blocked = finding(release, hook, HookFault::CannotStart, &lacking(hook, &needs, &is_later));
             // The default account's bindings may be for other pods.
             let has_own_account = pod::service_account(hook) != "default";
             blocked.or_else(|| {
-                finding(release, hook, Fault::NoRights, &lacking(hook, &rights, &is_later)).filter(|_| has_own_account)
+                finding(release, hook, HookFault::NoRights, &lacking(hook, &rights, &is_later))
+                    .filter(|_| has_own_account)
             })
         };
         findings.extend(at_install());
         if hook.hooks().any(|event| event == "post-delete") {
             let is_deleted = |object: &Object| !object.is_hook() && object.annotation(RESOURCE_POLICY) != Some("keep");
-            findings.extend(finding(release, hook, Fault::Deleted, &lacking(hook, &needs, &is_deleted)));
+            findings.extend(finding(release, hook, HookFault::Deleted, &lacking(hook, &needs, &is_deleted)));
         }
     }
     findings
@@ -52,7 +53,7 @@ pub fn check<'a>(release: &Release<'a>) -> Vec<Finding> {
 fn provided_by<'a>(release: &Release<'a>, object: &'a Object) -> Vec<((&'a str, &'a str, &'a str), &'a Object)> {
     let namespace = release.namespace_of(object);
     let mut keys = Vec::from_iter(object.group().is_empty().then(|| (namespace, object.kind(), object.name())));
-    let written = references::of(object).into_iter().filter(|reference| reference.access == Access::Written);
+    let written = references::of(object).into_iter().filter(|reference| reference.access == Usage::Written);
     keys.extend(written.map(|secret| (secret.namespace.unwrap_or(namespace), "Secret", secret.name)));
     let accounts = object.value["subjects"].items().iter().filter(|subject| subject["kind"] == "ServiceAccount");
     keys.extend(accounts.map(|it| (it["namespace"].as_str().unwrap_or(namespace), BINDING, it["name"].text())));
@@ -60,23 +61,23 @@ fn provided_by<'a>(release: &Release<'a>, object: &'a Object) -> Vec<((&'a str, 
 }
 
 #[derive(Clone, Copy)]
-enum Fault {
+enum HookFault {
     CannotStart,
     NoRights,
     Deleted,
 }
 
-fn finding(release: &Release<'_>, hook: &Object, fault: Fault, absent: &[&Object]) -> Option<Finding> {
+fn finding(release: &Release<'_>, hook: &Object, fault: HookFault, absent: &[&Object]) -> Option<Finding> {
     let (first, needed) = (absent.first()?, some_of(absent.iter().map(|object| object.id()), 3));
     let (severity, message) = match fault {
-        Fault::CannotStart => (
+        HookFault::CannotStart => (
             Severity::Error,
             format!("the install will wait for ever: this hook needs {needed}, which Helm creates only after it"),
         ),
-        Fault::NoRights => {
+        HookFault::NoRights => {
             (Severity::Warning, format!("this hook runs with no rights: Helm creates {needed} only after it"))
         }
-        Fault::Deleted => (
+        HookFault::Deleted => (
             Severity::Warning,
             format!("an uninstall will wait for ever: this hook needs {needed}, which Helm has deleted by then"),
         ),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::chart::Member;
+use crate::chart::FamilyMember;
 use crate::checks::Release;
 use crate::kube::images::{self, Image, Name};
 use crate::kube::trail::steps;
@@ -49,7 +49,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     findings
 }
 
-fn unreadable(member: &Member<'_>) -> Finding {
+fn unreadable(member: &FamilyMember<'_>) -> Finding {
     Finding::warning(ID, ObjectRef::other("Chart", member.chart.name()), format!("{ANNOTATION} is not a YAML list"))
         .edit("write it as a list of entries with `name` and `image`")
         .at(Location::file(member.rendered_path("Chart.yaml")))

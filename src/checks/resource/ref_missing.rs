@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::secrets::{self, Provided, SLIPS, Secret};
-use crate::checks::Range;
 use crate::checks::Release;
+use crate::checks::Visibility;
 use crate::kube::Object;
-use crate::kube::references::{self, Access, Reference};
+use crate::kube::references::{self, Reference, Usage};
 use crate::kube::trail::{dotted, steps};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text;
@@ -15,18 +15,18 @@ const ID: CheckId = CheckId::RefMissing;
 
 /// What is missing, and what may have been meant.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Gap {
+struct MissingReference {
     missing: String,
     near: Option<String>,
 }
 
 /// Secrets, and whatever makes one.
-pub fn needs(object: &Object) -> Option<Range> {
+pub fn needs(object: &Object) -> Option<Visibility> {
     if object.kind() == "ClusterExternalSecret" {
-        return Some(Range::Cluster);
+        return Some(Visibility::Cluster);
     }
-    let writes_secret = || references::of(object).iter().any(|reference| reference.access == Access::Written);
-    (object.kind().ends_with("Secret") || writes_secret()).then_some(Range::Namespace)
+    let writes_secret = || references::of(object).iter().any(|reference| reference.access == Usage::Written);
+    (object.kind().ends_with("Secret") || writes_secret()).then_some(Visibility::Namespace)
 }
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
@@ -34,11 +34,11 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let kinds: HashSet<_> = release.crds().map(|crd| (crd.resource_group(), crd.resource_kind())).collect();
     let of_our_kinds = release.existing.iter().filter(|object| kinds.contains(&(object.group(), object.kind())));
     let mut gaps = HashMap::new();
-    let mut users: BTreeMap<Gap, Vec<(&Object, Reference<'_>)>> = BTreeMap::new();
+    let mut users: BTreeMap<MissingReference, Vec<(&Object, Reference<'_>)>> = BTreeMap::new();
     for object in release.objects.iter().chain(of_our_kinds) {
         for reference in references::of(object).into_iter().filter(|reference| !reference.optional) {
             let namespace = secrets::namespace_of(release, object, &reference);
-            let wanted = (reference.name, reference.key, namespace, reference.access == Access::Written);
+            let wanted = (reference.name, reference.key, namespace, reference.access == Usage::Written);
             if let Some(gap) = gaps.entry(wanted).or_insert_with(|| gap(&provided, &reference, namespace)) {
                 users.entry(gap.clone()).or_default().push((object, reference));
             }
@@ -47,13 +47,13 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     users.iter().filter_map(|(gap, users)| finding(release, gap, users)).collect()
 }
 
-fn gap(provided: &Provided<'_>, reference: &Reference<'_>, namespace: Option<&str>) -> Option<Gap> {
+fn gap(provided: &Provided<'_>, reference: &Reference<'_>, namespace: Option<&str>) -> Option<MissingReference> {
     let unknown_namespace =
-        namespace.filter(|namespace| !provided.namespaces.contains(namespace)).map(|namespace| Gap {
+        namespace.filter(|namespace| !provided.namespaces.contains(namespace)).map(|namespace| MissingReference {
             missing: format!("the namespace `{namespace}`"),
             near: text::nearest(namespace, provided.namespaces.iter().copied()).map(|near| format!("`{near}`")),
         });
-    if reference.access == Access::Written {
+    if reference.access == Usage::Written {
         return unknown_namespace;
     }
     let name = reference.name;
@@ -77,7 +77,7 @@ fn gap(provided: &Provided<'_>, reference: &Reference<'_>, namespace: Option<&st
     let place = namespace.map(|namespace| format!(" in the namespace `{namespace}`")).unwrap_or_default();
     match unknown_namespace {
         Some(gap) if gap.near.is_some() && near.is_none() => Some(gap),
-        _ => Some(Gap { missing: format!("the Secret `{name}`{place}"), near }),
+        _ => Some(MissingReference { missing: format!("the Secret `{name}`{place}"), near }),
     }
 }
 
@@ -87,17 +87,17 @@ fn nearest_secret<'s, 'a>(name: &str, secrets: &[&'s Secret<'a>]) -> Option<&'s 
     secrets.iter().copied().find(|secret| secret.name == near)
 }
 
-fn missing_key(secrets: &[&Secret<'_>], reference: &Reference<'_>) -> Option<Gap> {
+fn missing_key(secrets: &[&Secret<'_>], reference: &Reference<'_>) -> Option<MissingReference> {
     let key = reference.key?;
     let keys = secrets.iter().map(|secret| secret.keys.as_deref()).collect::<Option<Vec<_>>>()?.concat();
-    (!keys.contains(&key)).then(|| Gap {
+    (!keys.contains(&key)).then(|| MissingReference {
         missing: format!("the key `{key}` of the Secret `{}`", reference.name),
         near: text::nearest(key, keys).map(|near| format!("`{near}`")),
     })
 }
 
 /// One finding for all that want the same thing, since one remedy serves them all.
-fn finding(release: &Release<'_>, gap: &Gap, users: &[(&Object, Reference<'_>)]) -> Option<Finding> {
+fn finding(release: &Release<'_>, gap: &MissingReference, users: &[(&Object, Reference<'_>)]) -> Option<Finding> {
     let (object, reference) = users.first()?;
     let mut message = format!("nothing provides {}", gap.missing);
     let (severity, help) = match &gap.near {

@@ -1,7 +1,7 @@
 //! `secret-placeholder`: the release renders empty keys in a Secret that something else then fills.
 
 use crate::kube::rbac::{CHANGE, Grant, Rbac, Request};
-use crate::kube::references::{self, Access};
+use crate::kube::references::{self, Usage};
 use crate::kube::{Lookup, Object};
 use crate::model::{Lookups, Release};
 use crate::report::{CheckId, Finding};
@@ -41,7 +41,7 @@ fn writer_of<'a>(release: &Release<'a>, secret: &Object, empty: &[&str]) -> Opti
         let mut references = references::of(object);
         references.retain(|reference| reference.name == secret.name());
         if object.pod_template().is_none() {
-            return references.iter().any(|reference| reference.access == Access::Written);
+            return references.iter().any(|reference| reference.access == Usage::Written);
         }
         let is_argument = |word: &str| word.rsplit(['=', '/']).next() == Some(secret.name());
         let uses_it = !references.is_empty() || object.containers().any(|it| it["args"].texts().any(is_argument));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::checks::Release;
 use crate::kube::rbac::{Rbac, Request};
-use crate::kube::references::{self, Access, Reference};
+use crate::kube::references::{self, Reference, Usage};
 use crate::kube::{Index, Lookup, Object};
 
 /// A release's Secrets share a prefix, and three edits turn `-ca` into `-tls`.
@@ -45,7 +45,7 @@ impl<'a> Provided<'a> {
                 let namespace = Some(release.namespace_of(source));
                 secrets.push(Secret { namespace, name: source.name(), keys: keys_of(source), source });
             }
-            for written in references::of(source).iter().filter(|reference| reference.access == Access::Written) {
+            for written in references::of(source).iter().filter(|reference| reference.access == Usage::Written) {
                 let namespace = namespace_of(release, source, written);
                 secrets.push(Secret { namespace, name: written.name, keys: None, source });
             }

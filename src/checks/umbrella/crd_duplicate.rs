@@ -15,7 +15,7 @@ const ID: CheckId = CheckId::CrdDuplicate;
 type Copy<'a> = (Option<&'a str>, &'a InstalledCrd);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Clash {
+enum CrdClash {
     Templated,
     Differing,
     Agreeing,
@@ -44,40 +44,42 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let mut by_cause: BTreeMap<_, Vec<Vec<Copy<'_>>>> = BTreeMap::new();
     for copies in by_name.into_values().filter(|copies| copies.len() > 1) {
         let installers: Vec<_> = copies.iter().map(|(installer, _)| *installer).collect();
-        let clash = if installers.iter().any(has_argo_cd) { Clash::Synced } else { clash(&copies) };
+        let clash = if installers.iter().any(has_argo_cd) { CrdClash::Synced } else { clash(&copies) };
         by_cause.entry((installers, clash)).or_default().push(copies);
     }
     by_cause.iter().filter_map(|((_, clash), crds)| finding(clash, crds)).collect()
 }
 
-fn clash(copies: &[Copy<'_>]) -> Clash {
+fn clash(copies: &[Copy<'_>]) -> CrdClash {
     if copies.iter().any(|(_, crd)| crd.file_digest.is_none()) {
-        Clash::Templated
+        CrdClash::Templated
     } else if copies.array_windows().any(|[(_, one), (_, next)]| one.file_digest != next.file_digest) {
-        Clash::Differing
+        CrdClash::Differing
     } else {
-        Clash::Agreeing
+        CrdClash::Agreeing
     }
 }
 
-fn finding(clash: &Clash, crds: &[Vec<Copy<'_>>]) -> Option<Finding> {
+fn finding(clash: &CrdClash, crds: &[Vec<Copy<'_>>]) -> Option<Finding> {
     let copies = crds.first()?;
     let (last_installer, crd) = copies.last()?;
     let (severity, outcome) = match clash {
-        Clash::Templated => (Severity::Error, "and a release that templates a CRD must be its only owner"),
-        Clash::Differing => (Severity::Error, "in differing copies, so the order of their installs picks the schema"),
-        Clash::Synced => (Severity::Warning, "and each sync puts its own copy in place of the other's"),
-        Clash::Agreeing => (Severity::Warning, "in copies that agree only until one package is updated"),
+        CrdClash::Templated => (Severity::Error, "and a release that templates a CRD must be its only owner"),
+        CrdClash::Differing => {
+            (Severity::Error, "in differing copies, so the order of their installs picks the schema")
+        }
+        CrdClash::Synced => (Severity::Warning, "and each sync puts its own copy in place of the other's"),
+        CrdClash::Agreeing => (Severity::Warning, "in copies that agree only until one package is updated"),
     };
     let installers = text::some_of(copies.iter().map(|(installer, _)| installer.unwrap_or("the umbrella")), 4);
     let what = if crds.len() == 1 { "this CRD".to_owned() } else { format!("the same {} CRDs", crds.len()) };
     // Helm deletes a templated CRD that a value turns off.
     let first = match clash {
-        Clash::Templated => "annotate the live CRDs `helm.sh/resource-policy: keep`, then ",
-        Clash::Differing | Clash::Agreeing | Clash::Synced => "",
+        CrdClash::Templated => "annotate the live CRDs `helm.sh/resource-policy: keep`, then ",
+        CrdClash::Differing | CrdClash::Agreeing | CrdClash::Synced => "",
     };
     let skip = match clash {
-        Clash::Synced => "for crds/, with `skipCrds: true`",
+        CrdClash::Synced => "for crds/, with `skipCrds: true`",
         _ => "for a crds/ that no keeper upgrades, with both `install.crds: Skip` and `upgrade.crds: Skip`",
     };
     let mut finding = Finding::new(severity, ID, crd::id(&crd.name), format!("{installers} install {what}, {outcome}"))

@@ -16,7 +16,7 @@ pub struct Inventory {
     /// The group and kind of each CRD in the chart's files, whether or not it is installed.
     written: BTreeSet<(String, String)>,
     /// The first custom resource of each kind.
-    pub resources: Vec<Resource>,
+    pub resources: Vec<CustomResource>,
     /// The objects that the release owns. CRDs are apart.
     pub owned: Vec<ObjectRef>,
     pub scopes: Scopes,
@@ -33,7 +33,7 @@ pub struct InstalledCrd {
     pub file_digest: Option<Digest>,
 }
 
-pub struct Resource {
+pub struct CustomResource {
     pub id: ObjectRef,
     pub file: String,
 }
@@ -81,7 +81,7 @@ impl Inventory {
         for object in objects.iter().filter(|object| !is_builtin(object.group())) {
             first_of_kind.entry((object.group(), object.kind())).or_insert(object);
         }
-        let resource = |object: &Object| Resource { id: object.id(), file: object.origin.file.clone() };
+        let resource = |object: &Object| CustomResource { id: object.id(), file: object.origin.file.clone() };
         Self {
             written: BTreeSet::new(),
             chart: String::new(),
@@ -94,11 +94,11 @@ impl Inventory {
     }
 
     /// Whether the chart could install the resource's CRD.
-    pub fn has_file_for(&self, resource: &Resource) -> bool {
+    pub fn has_file_for(&self, resource: &CustomResource) -> bool {
         self.written.iter().any(|(group, kind)| (group, kind) == (&resource.id.group, &resource.id.kind))
     }
 
-    pub fn definition_of(&self, resource: &Resource) -> Option<&InstalledCrd> {
+    pub fn definition_of(&self, resource: &CustomResource) -> Option<&InstalledCrd> {
         self.crds.iter().find(|crd| crd.group == resource.id.group && crd.kind == resource.id.kind)
     }
 }

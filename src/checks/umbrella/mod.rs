@@ -12,11 +12,11 @@ pub mod stand_ins;
 mod subcharts;
 pub mod values_ignored;
 
-pub use inventory::{InstalledCrd, Inventory, Resource};
+pub use inventory::{CustomResource, InstalledCrd, Inventory};
 pub use own_order::{AppliedBy, OwnResource};
 
 use crate::argocd::{self, Application};
-use crate::deployment::{Deployment, Key};
+use crate::deployment::{DeclaredRelease, Key};
 use crate::flux::{HelmRelease, Kustomization};
 use crate::kube::Object;
 use crate::report::Finding;
@@ -29,7 +29,7 @@ pub struct Umbrella<'a> {
     /// What the umbrella's own release installs.
     pub own: &'a Inventory,
     pub own_resources: Vec<OwnResource<'a>>,
-    pub packages: Vec<Package<'a>>,
+    pub packages: Vec<UmbrellaPackage<'a>>,
     /// The umbrella's objects, and those that the cluster already has.
     pub cluster: &'a [Object],
     /// Every release that one may wait for: the packages, and those that the cluster already has.
@@ -39,17 +39,17 @@ pub struct Umbrella<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Package<'a> {
+pub struct UmbrellaPackage<'a> {
     /// The HelmRelease's name, after its namespace if another has the same.
     pub name: &'a str,
-    pub deployment: &'a Deployment<'a>,
+    pub deployment: &'a DeclaredRelease<'a>,
     /// Whether the run is about it.
     pub is_selected: bool,
     /// None if it was not rendered.
     pub inventory: Option<&'a Inventory>,
 }
 
-impl Package<'_> {
+impl UmbrellaPackage<'_> {
     /// Makes the finding this package's, and points it at the HelmRelease.
     fn owns(&self, finding: Finding) -> Finding {
         Finding { package: Some(self.name.to_owned()), ..finding.at(self.deployment.location()) }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::package_order::{belongs_to_a_controller, providers};
-use super::{Package, Resource, Umbrella};
+use super::{CustomResource, Umbrella, UmbrellaPackage};
 use crate::argocd::{self, Application};
 use crate::deployment::Key;
 use crate::kube::Object;
@@ -12,7 +12,7 @@ use crate::report::{CheckId, Finding, Location};
 const ID: CheckId = CheckId::PackageOrder;
 
 pub struct OwnResource<'a> {
-    pub resource: Resource,
+    pub resource: CustomResource,
     pub applied_by: AppliedBy<'a>,
     /// The packages that are ready before it is applied.
     pub comes_after: Vec<Key<'a>>,
@@ -33,8 +33,9 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let (mut findings, mut causes) = (Vec::new(), BTreeSet::new());
     for own in umbrella.own_resources.iter().filter(|own| !belongs_to_a_controller(&own.resource)) {
         let providers = providers(umbrella, &own.resource).map(|(_, package)| package);
-        let providers: Vec<&Package<'_>> = providers.filter(|it| it.deployment.remote_cluster.is_none()).collect();
-        let is_in_time = |it: &&Package<'_>| {
+        let providers: Vec<&UmbrellaPackage<'_>> =
+            providers.filter(|it| it.deployment.remote_cluster.is_none()).collect();
+        let is_in_time = |it: &&UmbrellaPackage<'_>| {
             // One sync applies CRDs before the rest.
             matches!(own.applied_by, AppliedBy::Controller(owner) if std::ptr::eq(owner, it.deployment.object))
                 || (own.comes_after.contains(&it.deployment.key()) && !own.holds_back.contains(&it.deployment.key()))
@@ -51,7 +52,7 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     findings
 }
 
-fn finding(own: &OwnResource<'_>, provider: &Package<'_>) -> Option<Finding> {
+fn finding(own: &OwnResource<'_>, provider: &UmbrellaPackage<'_>) -> Option<Finding> {
     let (id, name) = (own.resource.id.clone(), provider.name);
     let cause = format!("the {} CRD comes from {name}", id.kind);
     let is_stuck = own.holds_back.contains(&provider.deployment.key());

@@ -1,9 +1,9 @@
 //! `package-added`, `package-removed` and `package-renamed`: what a controller does when a package comes, goes or moves.
 
-use super::Package;
+use super::UmbrellaPackage;
 use crate::checks::{Installer, Release};
 use crate::crd::Crd;
-use crate::deployment::{Controller, Deployment};
+use crate::deployment::{Controller, DeclaredRelease};
 use crate::kube::{Object, ObjectRef};
 use crate::model::{Before, Fate, Pruning, plan};
 use crate::report::{CheckId, Finding, Severity};
@@ -11,7 +11,7 @@ use crate::text::some_of;
 
 /// A release as it is deployed before the change.
 pub struct Installed<'a> {
-    pub deployment: &'a Deployment<'a>,
+    pub deployment: &'a DeclaredRelease<'a>,
     pub chart_name: Option<&'a str>,
     pub objects: &'a [Object],
 }
@@ -24,7 +24,7 @@ impl Installed<'_> {
 
     /// The CRDs, claims and namespaces that go with the release.
     fn losses(&self, remover: Installer<'_>) -> Vec<ObjectRef> {
-        let Deployment { release_name, namespace, .. } = self.deployment;
+        let DeclaredRelease { release_name, namespace, .. } = self.deployment;
         let old = Release::new(release_name, namespace, self.objects, &[]);
         let nothing = Release::new(release_name, namespace, &[], &[]);
         let steps = plan(&nothing, Before::Release(&old), remover);
@@ -36,8 +36,8 @@ impl Installed<'_> {
     }
 }
 
-pub fn added(package: &Package<'_>) -> Finding {
-    let Deployment { object, release_name, namespace, .. } = package.deployment;
+pub fn added(package: &UmbrellaPackage<'_>) -> Finding {
+    let DeclaredRelease { object, release_name, namespace, .. } = package.deployment;
     let message = format!("this package is new, and becomes the release {release_name} in {namespace}");
     package.owns(
         Finding::note(CheckId::PackageAdded, object.id(), message).help("check it with `crdpack verify --umbrella`"),
@@ -47,7 +47,7 @@ pub fn added(package: &Package<'_>) -> Finding {
 /// `remover` is what acts on the release's objects now that the package is gone.
 pub fn removed(name: &str, before: &Installed<'_>, remover: Installer<'_>) -> Finding {
     const ID: CheckId = CheckId::PackageRemoved;
-    let Deployment { object, controller, release_name, namespace, .. } = before.deployment;
+    let DeclaredRelease { object, controller, release_name, namespace, .. } = before.deployment;
     let finding = if let Pruning::Never(why) = remover.pruning {
         Finding::note(ID, object.id(), "this package is gone, and what it installed stays in the cluster")
             .detail("because", why)
@@ -65,10 +65,11 @@ pub fn removed(name: &str, before: &Installed<'_>, remover: Installer<'_>) -> Fi
 }
 
 /// None if it stays the same release.
-pub fn renamed(package: &Package<'_>, before: &Installed<'_>, chart_name: Option<&str>) -> Option<Finding> {
+pub fn renamed(package: &UmbrellaPackage<'_>, before: &Installed<'_>, chart_name: Option<&str>) -> Option<Finding> {
     let (old, new) = (before.deployment, package.deployment);
     let is_flux = old.controller == Controller::Flux;
-    let cluster = |it: &Deployment<'_>| it.remote_cluster.map_or("the controller's own", |key| key.name).to_owned();
+    let cluster =
+        |it: &DeclaredRelease<'_>| it.remote_cluster.map_or("the controller's own", |key| key.name).to_owned();
     let in_place = new.object.spec()["upgrade"]["chartNameChangeStrategy"] == "InPlaceUpdate";
     let mut changes = vec![
         ("object", old.object.id().in_full(), new.object.id().in_full()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Package, Umbrella};
+use super::{Umbrella, UmbrellaPackage};
 use crate::deployment::Controller;
 use crate::kube::{ObjectRef, Scopes};
 use crate::report::{CheckId, Finding, Severity};
@@ -11,7 +11,7 @@ use crate::text;
 const ID: CheckId = CheckId::PackageDuplicate;
 
 /// How two HelmReleases get in each other's way.
-enum Clash {
+enum PackageClash {
     HelmRelease,
     ReleaseName,
     Objects(String),
@@ -21,12 +21,12 @@ enum Clash {
 pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let mut scopes = Scopes::of(umbrella.cluster);
     umbrella.packages.iter().filter_map(|package| package.inventory).for_each(|it| scopes.extend(&it.scopes));
-    let owned = |package: &Package<'_>| -> BTreeSet<ObjectRef> {
+    let owned = |package: &UmbrellaPackage<'_>| -> BTreeSet<ObjectRef> {
         let written = package.inventory.iter().flat_map(|inventory| &inventory.owned);
         written.map(|id| scopes.place(id.clone(), package.deployment.namespace)).collect()
     };
     let owned: Vec<_> = umbrella.packages.iter().map(owned).collect();
-    let repeats = |(index, later): (usize, &Package<'_>)| {
+    let repeats = |(index, later): (usize, &UmbrellaPackage<'_>)| {
         let earlier = umbrella.packages[..index]
             .iter()
             .zip(&owned)
@@ -40,29 +40,33 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
 }
 
 /// One chart may well be installed twice, as gateways are, so long as the releases keep out of each other's way.
-fn clash(earlier: &Package<'_>, later: &Package<'_>, shared: BTreeSet<ObjectRef>) -> Option<Clash> {
+fn clash(
+    earlier: &UmbrellaPackage<'_>,
+    later: &UmbrellaPackage<'_>,
+    shared: BTreeSet<ObjectRef>,
+) -> Option<PackageClash> {
     let (one, other) = (earlier.deployment, later.deployment);
     let is_beside = one.namespace == other.namespace;
     if one.is_beside(other) {
         // Of an Application's sources the last wins, on purpose.
         None
     } else if one.object.id() == other.object.id() {
-        Some(Clash::HelmRelease)
+        Some(PackageClash::HelmRelease)
     } else if !earlier.shares_cluster_with(later) {
         None
     } else if one.controller != Controller::Flux || other.controller != Controller::Flux {
-        (!shared.is_empty()).then(|| Clash::Objects(text::some_of(shared, 3)))
+        (!shared.is_empty()).then(|| PackageClash::Objects(text::some_of(shared, 3)))
     } else if one.release_name == other.release_name && (is_beside || one.storage_namespace == other.storage_namespace)
     {
-        Some(Clash::ReleaseName)
+        Some(PackageClash::ReleaseName)
     } else if !shared.is_empty() {
-        Some(Clash::Objects(text::some_of(shared, 3)))
+        Some(PackageClash::Objects(text::some_of(shared, 3)))
     } else {
-        (is_beside && one.key().name == other.key().name).then_some(Clash::NameInNamespace)
+        (is_beside && one.key().name == other.key().name).then_some(PackageClash::NameInNamespace)
     }
 }
 
-fn finding(earlier: &Package<'_>, later: &Package<'_>, clash: Clash) -> Finding {
+fn finding(earlier: &UmbrellaPackage<'_>, later: &UmbrellaPackage<'_>, clash: PackageClash) -> Finding {
     let (subject, twin) = if later.is_selected { (later, earlier) } else { (earlier, later) };
     let are_two_charts = earlier.inventory.zip(later.inventory).is_some_and(|(one, other)| one.chart != other.chart);
     let id = subject.deployment.object.id();
@@ -73,14 +77,14 @@ fn finding(earlier: &Package<'_>, later: &Package<'_>, clash: Clash) -> Finding 
         ))
     };
     let finding = match clash {
-        Clash::HelmRelease => twice(Severity::Error, &format!("the umbrella renders its {} twice", id.kind)),
-        Clash::ReleaseName if are_two_charts => {
+        PackageClash::HelmRelease => twice(Severity::Error, &format!("the umbrella renders its {} twice", id.kind)),
+        PackageClash::ReleaseName if are_two_charts => {
             Finding::error(ID, id.clone(), format!("this package and {} claim one release name", twin.name)).help(
                 "give the one that is not deployed yet another `releaseName`; Flux uninstalls a release to rename it",
             )
         }
-        Clash::ReleaseName => twice(Severity::Error, "two HelmReleases claim one release name"),
-        Clash::Objects(shared) if are_two_charts => {
+        PackageClash::ReleaseName => twice(Severity::Error, "two HelmReleases claim one release name"),
+        PackageClash::Objects(shared) if are_two_charts => {
             let (severity, effect) = match [subject, twin]
                 .iter()
                 .all(|it| it.deployment.takes_ownership_at_install && it.deployment.takes_ownership_at_upgrade)
@@ -95,15 +99,17 @@ fn finding(earlier: &Package<'_>, later: &Package<'_>, clash: Clash) -> Finding 
                 .detail("effect", effect)
                 .help("leave each object to one package, or give the two different names")
         }
-        Clash::Objects(shared) => twice(Severity::Error, &format!("two releases of it would own {shared}")),
-        Clash::NameInNamespace => twice(Severity::Warning, "two HelmReleases of this name install into one namespace"),
+        PackageClash::Objects(shared) => twice(Severity::Error, &format!("two releases of it would own {shared}")),
+        PackageClash::NameInNamespace => {
+            twice(Severity::Warning, "two HelmReleases of this name install into one namespace")
+        }
     };
     subject
         .owns(finding.detail("as", describe(subject)).detail("and as", describe(twin)))
         .at(twin.deployment.location())
 }
 
-fn describe(Package { deployment: release, .. }: &Package<'_>) -> String {
+fn describe(UmbrellaPackage { deployment: release, .. }: &UmbrellaPackage<'_>) -> String {
     format!(
         "{} {}, the release {} in {}",
         release.object.kind(),

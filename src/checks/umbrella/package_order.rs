@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::inventory::Resource;
-use super::{Package, Umbrella};
+use super::inventory::CustomResource;
+use super::{Umbrella, UmbrellaPackage};
 use crate::crd::Crd;
 use crate::deployment::{Controller, Dependencies, Key};
 use crate::kube::Object;
@@ -30,7 +30,7 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     findings
 }
 
-fn missing_target(umbrella: &Umbrella<'_>, package: &Package<'_>, target: Key<'_>) -> Option<Finding> {
+fn missing_target(umbrella: &Umbrella<'_>, package: &UmbrellaPackage<'_>, target: Key<'_>) -> Option<Finding> {
     let known = || umbrella.releases.iter().copied().filter(|key| *key != package.deployment.key());
     if target == package.deployment.key() || known().any(|key| key == target) {
         return None;
@@ -71,7 +71,7 @@ fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> V
     earlier.extend(
         (0..umbrella.packages.len()).filter(|it| umbrella.packages[*it].deployment.is_beside(package.deployment)),
     );
-    let mut needs: Vec<(usize, &Resource)> = Vec::new();
+    let mut needs: Vec<(usize, &CustomResource)> = Vec::new();
     for resource in package.inventory.iter().flat_map(|inventory| &inventory.resources) {
         let providers = || providers(umbrella, resource).filter(|(_, other)| other.shares_cluster_with(package));
         if !providers().any(|(provider, _)| earlier.contains(&provider)) {
@@ -79,8 +79,8 @@ fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> V
         }
     }
     needs.sort_by_key(|(provider, _)| *provider);
-    let finding = |needs: &[(usize, &Resource)]| {
-        let (at, Resource { id, file }) = *needs.first()?;
+    let finding = |needs: &[(usize, &CustomResource)]| {
+        let (at, CustomResource { id, file }) = *needs.first()?;
         let kind = &id.kind;
         let (provider, Key { name, namespace }) = (umbrella.packages[at].name, umbrella.packages[at].deployment.key());
         let finding = if graph.all_of(at).contains(&index) {
@@ -117,25 +117,25 @@ fn needed_crds(umbrella: &Umbrella<'_>, graph: &Dependencies, index: usize) -> V
 }
 
 /// One finding for each package that has such CRDs turned off, and one for those that no package has.
-fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
+fn absent_crds(umbrella: &Umbrella<'_>, package: &UmbrellaPackage<'_>) -> Vec<Finding> {
     let beside = umbrella.packages.iter().filter(|other| other.shares_cluster_with(package));
     // A package that was not rendered may install any CRD.
     let Some(beside) = beside.map(|other| Some((other, other.inventory?))).collect::<Option<Vec<_>>>() else {
         return Vec::new();
     };
-    let is_absent = |resource: &&Resource| {
+    let is_absent = |resource: &&CustomResource| {
         !belongs_to_a_controller(resource)
             && !is_there_first(umbrella, resource)
             && !beside.iter().any(|(other, _)| installs_crd_of(other, resource))
     };
-    let mut by_holder: BTreeMap<Option<&str>, Vec<&Resource>> = BTreeMap::new();
+    let mut by_holder: BTreeMap<Option<&str>, Vec<&CustomResource>> = BTreeMap::new();
     for resource in package.inventory.iter().flat_map(|inventory| &inventory.resources).filter(is_absent) {
         let holder = beside.iter().find(|(_, inventory)| inventory.has_file_for(resource));
         by_holder.entry(holder.map(|(other, _)| other.name)).or_default().push(resource);
     }
-    let finding = |(holder, needs): (Option<&str>, Vec<&Resource>)| {
+    let finding = |(holder, needs): (Option<&str>, Vec<&CustomResource>)| {
         const OR_EXISTING: &str = "if the cluster has the CRD, pass it with --existing";
-        let Resource { id, file } = needs.first()?;
+        let CustomResource { id, file } = needs.first()?;
         let kind = &id.kind;
         let finding = match holder {
             Some(holder) => Finding::warning(
@@ -156,7 +156,7 @@ fn absent_crds(umbrella: &Umbrella<'_>, package: &Package<'_>) -> Vec<Finding> {
 }
 
 /// The controller is there already, even where a package keeps it up to date.
-pub(super) fn belongs_to_a_controller(Resource { id, .. }: &Resource) -> bool {
+pub(super) fn belongs_to_a_controller(CustomResource { id, .. }: &CustomResource) -> bool {
     id.group.ends_with(flux::GROUP_ENDING)
         || id.group == "fluxcd.controlplane.io"
         || (id.group == argocd::GROUP && matches!(id.kind.as_str(), "Application" | "ApplicationSet" | "AppProject"))
@@ -180,20 +180,20 @@ pub fn kustomization_cycle(first: &Object, others: &[&str]) -> Finding {
 /// The packages that install the resource's CRD, unless it is there before all of them.
 pub(super) fn providers<'u>(
     umbrella: &'u Umbrella<'_>,
-    resource: &'u Resource,
-) -> impl Iterator<Item = (usize, &'u Package<'u>)> {
+    resource: &'u CustomResource,
+) -> impl Iterator<Item = (usize, &'u UmbrellaPackage<'u>)> {
     let is_there = is_there_first(umbrella, resource);
     umbrella.packages.iter().enumerate().filter(move |(_, package)| !is_there && installs_crd_of(package, resource))
 }
 
 /// At its first install: with `install.crds: Skip`, a CRD in `crds/` comes only with a later upgrade.
-fn installs_crd_of(package: &Package<'_>, resource: &Resource) -> bool {
+fn installs_crd_of(package: &UmbrellaPackage<'_>, resource: &CustomResource) -> bool {
     let crd = package.inventory.and_then(|inventory| inventory.definition_of(resource));
     crd.is_some_and(|crd| crd.file_digest.is_none() || package.deployment.installs_crds)
 }
 
 /// Whether the umbrella itself, or the cluster, has the resource's CRD.
-fn is_there_first(umbrella: &Umbrella<'_>, resource: &Resource) -> bool {
+fn is_there_first(umbrella: &Umbrella<'_>, resource: &CustomResource) -> bool {
     Crd::among(umbrella.cluster)
         .any(|crd| crd.resource_group() == resource.id.group && crd.resource_kind() == resource.id.kind)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Package;
+use super::UmbrellaPackage;
 use crate::deployment::Obstacle;
 use crate::error::help_of;
 use crate::kube::{Object, ObjectRef};
@@ -15,7 +15,7 @@ pub const PATH: &str = "Path";
 pub const GIVE_THE_VALUES: &str =
     "give the real values: a Secret in plain text with --existing, or a helmfile's secrets as decrypted files";
 
-pub fn stopped(package: &Package<'_>, obstacle: &Obstacle) -> Finding {
+pub fn stopped(package: &UmbrellaPackage<'_>, obstacle: &Obstacle) -> Finding {
     let id = package.deployment.object.id();
     package.owns(match obstacle {
         Obstacle::Unknown(error) => explain(Finding::warning(ID, id, "this package is not verified"), error),
@@ -27,7 +27,7 @@ pub fn stopped(package: &Package<'_>, obstacle: &Obstacle) -> Finding {
     })
 }
 
-pub fn not_compared(package: &Package<'_>, error: &anyhow::Error) -> Finding {
+pub fn not_compared(package: &UmbrellaPackage<'_>, error: &anyhow::Error) -> Finding {
     let message = "this package's CRDs and pins are not verified against its upstream";
     package.owns(explain(Finding::warning(ID, package.deployment.object.id(), message), error))
 }
@@ -78,7 +78,7 @@ pub fn without_plugin(application: &Object) -> Finding {
 }
 
 /// `explained` names the findings that the stand-ins may have caused.
-pub fn with_stand_ins(package: &Package<'_>, why: &str, explained: &[String]) -> Finding {
+pub fn with_stand_ins(package: &UmbrellaPackage<'_>, why: &str, explained: &[String]) -> Finding {
     let id = package.deployment.object.id();
     let finding = match explained {
         [] => Finding::note(ID, id, "this package is checked without its secret values").detail("cause", why),
@@ -90,7 +90,7 @@ pub fn with_stand_ins(package: &Package<'_>, why: &str, explained: &[String]) ->
 }
 
 /// For a package that is an umbrella itself.
-pub fn nested(package: &Package<'_>, objects: &[&Object]) -> Option<Finding> {
+pub fn nested(package: &UmbrellaPackage<'_>, objects: &[&Object]) -> Option<Finding> {
     let message = format!("this package renders {}, whose charts were not looked at", kinds(objects));
     let finding = Finding::note(ID, objects.first()?.id(), message);
     Some(package.owns(finding.help("run `crdpack verify --umbrella` on its chart, with its values")))
@@ -109,7 +109,10 @@ fn explain(finding: Finding, error: &anyhow::Error) -> Finding {
 }
 
 /// For a package of which only the release to upgrade to, if any, could be rendered.
-pub fn old_side(package: &Package<'_>, (Obstacle::Unknown(error) | Obstacle::Fatal(error)): &Obstacle) -> Finding {
+pub fn old_side(
+    package: &UmbrellaPackage<'_>,
+    (Obstacle::Unknown(error) | Obstacle::Fatal(error)): &Obstacle,
+) -> Finding {
     let finding =
         Finding::warning(ID, package.deployment.object.id(), "this package is not verified in the old umbrella");
     let mut finding = package.owns(explain(finding, error));

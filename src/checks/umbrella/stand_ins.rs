@@ -1,13 +1,13 @@
 //! A package that was rendered with stand-ins for its secret values is not at fault for what they cause.
 
-use super::{Package, package_unverified};
+use super::{UmbrellaPackage, package_unverified};
 use crate::deployment::{STAND_IN, keys_with_stand_ins};
 use crate::kube::Object;
 use crate::report::{CheckId, Finding, Severity};
 
 /// Puts one finding in place of all that a stand-in can explain. `why` says what the stand-ins are for. True if
 /// there were none.
-pub fn account_for(findings: &mut Vec<Finding>, package: &Package<'_>, objects: &[Object], why: &str) -> bool {
+pub fn account_for(findings: &mut Vec<Finding>, package: &UmbrellaPackage<'_>, objects: &[Object], why: &str) -> bool {
     let explained = findings.extract_if(.., |it| it.severity != Severity::Note && is_explained(it, objects));
     let explained: Vec<String> = explained.map(|it| format!("{} of {}", it.check, it.object)).collect();
     findings.push(package_unverified::with_stand_ins(package, why, &explained));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::inventory::is_owned;
-use crate::chart::Member;
+use crate::chart::FamilyMember;
 use crate::checks::Release;
 use crate::crd::{Crd, kinds_written_in};
 use crate::kube::{Object, is_builtin};
@@ -13,7 +13,7 @@ use crate::text;
 /// Two copies of one chart that render the same objects.
 pub fn enabled_twice(release: &Release<'_>) -> Vec<Finding> {
     let members = subcharts_of(release);
-    let compare = |one: &Member<'_>, other: &Member<'_>| {
+    let compare = |one: &FamilyMember<'_>, other: &FamilyMember<'_>| {
         let owned = |member| rendered_by(release, member).filter(|it| is_owned(it)).map(|it| (release.id(it), it));
         let theirs: BTreeMap<_, _> = owned(one).collect();
         let shared: Vec<_> = owned(other).filter_map(|(id, ours)| Some((ours, *theirs.get(&id)?))).collect();
@@ -26,9 +26,10 @@ pub fn enabled_twice(release: &Release<'_>) -> Vec<Finding> {
             .help("turn one copy off with its `condition`, or give the two different names");
         Some(finding.at(release.locate(first, &["metadata", "name"])).at(release.locate(twin, &["metadata", "name"])))
     };
-    let repeats = |(index, later): (usize, &Member<'_>)| {
+    let repeats = |(index, later): (usize, &FamilyMember<'_>)| {
         // A chart that wraps one of its own name holds that one's objects, and does not repeat them.
-        let is_copy = |it: &&Member<'_>| it.chart.name() == later.chart.name() && !later.keys.starts_with(&it.keys);
+        let is_copy =
+            |it: &&FamilyMember<'_>| it.chart.name() == later.chart.name() && !later.keys.starts_with(&it.keys);
         let mut earlier = members[..index].iter().filter(is_copy);
         earlier.find_map(|earlier| compare(earlier, later))
     };
@@ -58,11 +59,11 @@ pub fn crd_turned_off(release: &Release<'_>) -> Vec<Finding> {
     undefined.into_values().filter_map(finding).collect()
 }
 
-fn subcharts_of<'a>(release: &Release<'a>) -> Vec<Member<'a>> {
+fn subcharts_of<'a>(release: &Release<'a>) -> Vec<FamilyMember<'a>> {
     release.chart.and_then(|chart| chart.family().ok()).into_iter().flatten().skip(1).collect()
 }
 
-fn rendered_by<'a>(release: &Release<'a>, member: &Member<'_>) -> impl Iterator<Item = &'a Object> + use<'a> {
+fn rendered_by<'a>(release: &Release<'a>, member: &FamilyMember<'_>) -> impl Iterator<Item = &'a Object> + use<'a> {
     let folder = member.rendered_path("");
     release.objects.iter().filter(move |object| object.origin.file.starts_with(&folder))
 }

@@ -1,13 +1,13 @@
 //! `values-ignored` under Flux, where the values come from several of the umbrella's objects.
 
-use super::Package;
+use super::UmbrellaPackage;
 use crate::deployment::{Layer, Values};
 use crate::report::{CheckId, Finding};
 
 const ID: CheckId = CheckId::ValuesIgnored;
 
 /// One for each entry of `valuesFrom` that Flux does not read to its end.
-pub fn unread_documents(package: &Package<'_>, values: &Values) -> Vec<Finding> {
+pub fn unread_documents(package: &UmbrellaPackage<'_>, values: &Values) -> Vec<Finding> {
     let finding = |layer: &Layer| {
         let message = format!("Flux reads only the first YAML document in {}", layer.source);
         let help = "merge the documents, or give each its own key and its own entry in `valuesFrom`";

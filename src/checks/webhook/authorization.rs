@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::mesh::{self, Proxy};
-use crate::checks::chain::{Backend, Chain, Cluster, Workload};
+use crate::checks::chain::{Backend, Chain, KnownObjects, Workload};
 use crate::kube::{Lookup, Object, selector};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
@@ -28,7 +28,7 @@ enum Attribute {
     Other,
 }
 
-pub struct Obstacle<'a> {
+pub struct Denial<'a> {
     policies: Vec<&'a Object>,
     denies: bool,
     is_certain: bool,
@@ -40,7 +40,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
 
 fn judge<'a>(chain: &Chain<'a>, server: &Backend<'a>) -> Option<Finding> {
     let (cluster, workload, port) = (chain.cluster, server.workload, server.port?);
-    let Obstacle { policies, denies, is_certain } = obstacle(cluster, workload, port)?;
+    let Denial { policies, denies, is_certain } = obstacle(cluster, workload, port)?;
     let (first, is_in_mesh) =
         (policies.first()?, !matches!(mesh::proxy_before(cluster, workload, port)?, Proxy::Unknown));
     let fault = match is_certain {
@@ -70,7 +70,7 @@ fn judge<'a>(chain: &Chain<'a>, server: &Backend<'a>) -> Option<Finding> {
 }
 
 /// A DENY that matches wins. Otherwise, once any ALLOW selects the pod, one of them must match.
-pub fn obstacle<'a>(cluster: &Cluster<'a>, workload: &Workload<'a>, port: u64) -> Option<Obstacle<'a>> {
+pub fn obstacle<'a>(cluster: &KnownObjects<'a>, workload: &Workload<'a>, port: u64) -> Option<Denial<'a>> {
     let [mut denying, allowing] = ["DENY", "ALLOW"].map(|action| policies(cluster, workload, action));
     let matches = |policy: &Object, denies| {
         let rules = policy.spec()["rules"].items().iter();
@@ -82,13 +82,13 @@ pub fn obstacle<'a>(cluster: &Cluster<'a>, workload: &Workload<'a>, port: u64) -
     match (denied, allowed) {
         (Match::No, Match::Yes) => None,
         (Match::Yes, _) | (Match::Perhaps, Match::Yes) => {
-            Some(Obstacle { policies: denying, denies: true, is_certain: denied == Match::Yes })
+            Some(Denial { policies: denying, denies: true, is_certain: denied == Match::Yes })
         }
-        _ => Some(Obstacle { policies: allowing, denies: false, is_certain: allowed == Match::No }),
+        _ => Some(Denial { policies: allowing, denies: false, is_certain: allowed == Match::No }),
     }
 }
 
-fn policies<'a>(cluster: &Cluster<'a>, workload: &Workload<'a>, action: &str) -> Vec<&'a Object> {
+fn policies<'a>(cluster: &KnownObjects<'a>, workload: &Workload<'a>, action: &str) -> Vec<&'a Object> {
     const KIND: &str = "AuthorizationPolicy";
     let mut policies: Vec<&Object> = workload.policies.iter().copied().filter(|it| it.kind() == KIND).collect();
     let root = mesh::root_namespace(cluster);

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::checks::Range;
-use crate::checks::chain::{Chain, Route};
+use crate::checks::Visibility;
+use crate::checks::chain::{Chain, ServiceRoute};
 use crate::kube::Object;
 use crate::kube::{Lookup, yaml};
 use crate::report::{CheckId, Finding, Severity};
@@ -11,13 +11,13 @@ use crate::report::{CheckId, Finding, Severity};
 const CHECK: CheckId = CheckId::WebhookNoBackend;
 
 /// What stands behind a Service that selects no pods.
-pub fn needs(object: &Object) -> Option<Range> {
-    matches!(object.kind(), "Endpoints" | "EndpointSlice").then_some(Range::Namespace)
+pub fn needs(object: &Object) -> Option<Visibility> {
+    matches!(object.kind(), "Endpoints" | "EndpointSlice").then_some(Visibility::Namespace)
 }
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     // The pods of a Service that is there already are not the release's to show.
-    let is_ours = |route: &&Route<'_>| chain.cluster.is_ours(route.service) && route.external_name().is_none();
+    let is_ours = |route: &&ServiceRoute<'_>| chain.cluster.is_ours(route.service) && route.external_name().is_none();
     let Some(route) = chain.route.as_ref().filter(is_ours) else { return Vec::new() };
     let finding = match (route.has_selector(), route.backends.is_empty()) {
         (false, _) => without_selector(chain, route),
@@ -27,7 +27,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     finding.into_iter().collect()
 }
 
-fn without_selector(chain: &Chain<'_>, route: &Route<'_>) -> Option<Finding> {
+fn without_selector(chain: &Chain<'_>, route: &ServiceRoute<'_>) -> Option<Finding> {
     let (cluster, called) = (chain.cluster, route.called);
     let mut slices = cluster.within(called.namespace, "discovery.k8s.io", "EndpointSlice");
     let has_endpoints = cluster.find(called.namespace, "", "Endpoints", called.name).is_some()
@@ -39,7 +39,7 @@ fn without_selector(chain: &Chain<'_>, route: &Route<'_>) -> Option<Finding> {
     })
 }
 
-fn unselected(chain: &Chain<'_>, route: &Route<'_>) -> Finding {
+fn unselected(chain: &Chain<'_>, route: &ServiceRoute<'_>) -> Finding {
     let cluster = chain.cluster;
     let candidates = cluster.workloads.iter().filter(|workload| !workload.is_job());
     let closest = candidates.min_by_key(|it| (route.unmatched(it).len(), !it.object.name().contains("webhook")));

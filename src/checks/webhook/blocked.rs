@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::checks::Range;
-use crate::checks::chain::{Backend, Chain, Cluster, Workload};
+use crate::checks::Visibility;
+use crate::checks::chain::{Backend, Chain, KnownObjects, Workload};
 use crate::kube::{Lookup, Object, selector};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
@@ -22,9 +22,13 @@ enum Admits<'a> {
 }
 
 /// Network policies of every kind.
-pub fn needs(object: &Object) -> Option<Range> {
+pub fn needs(object: &Object) -> Option<Visibility> {
     let is_clusterwide = object.kind() == "CiliumClusterwideNetworkPolicy";
-    object.kind().ends_with("NetworkPolicy").then_some(if is_clusterwide { Range::Cluster } else { Range::Namespace })
+    object.kind().ends_with("NetworkPolicy").then_some(if is_clusterwide {
+        Visibility::Cluster
+    } else {
+        Visibility::Namespace
+    })
 }
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
@@ -88,7 +92,7 @@ fn opens(rule: &Value, workload: &Workload<'_>, port: u64) -> bool {
     rule["ports"].items().is_empty() || rule["ports"].items().iter().any(covers)
 }
 
-fn admitted<'a>(cluster: &Cluster<'_>, rule: &'a Value) -> Admits<'a> {
+fn admitted<'a>(cluster: &KnownObjects<'_>, rule: &'a Value) -> Admits<'a> {
     let kube_system = cluster.namespace_labels("kube-system");
     let peer = |peer: &'a Value| match (peer["ipBlock"]["cidr"].as_str(), &peer["namespaceSelector"]) {
         (Some("0.0.0.0/0" | "::/0"), _) if excepts_no_network(&peer["ipBlock"]) => Admits::Everyone,
@@ -105,7 +109,7 @@ fn excepts_no_network(block: &Value) -> bool {
 }
 
 /// Cilium's own policies add to the standard ones, and can name the API server.
-fn is_admitted_by_cilium(cluster: &Cluster<'_>, workload: &Workload<'_>) -> bool {
+fn is_admitted_by_cilium(cluster: &KnownObjects<'_>, workload: &Workload<'_>) -> bool {
     let local = cluster.within(workload.namespace, "cilium.io", "CiliumNetworkPolicy");
     let policies = local.chain(cluster.all("cilium.io", "CiliumClusterwideNetworkPolicy"));
     let applying = policies.filter(|policy| selector::selects(&policy.spec()["endpointSelector"], workload.labels()));

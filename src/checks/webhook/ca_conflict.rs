@@ -1,6 +1,6 @@
 //! `webhook-ca-conflict`: the release renders a `caBundle` that something else then overwrites.
 
-use crate::checks::chain::{Bundle, Chain, Injection, Role};
+use crate::checks::chain::{Bundle, CallerKind, Chain, Injection};
 use crate::kube::Place;
 use crate::report::{CheckId, Finding};
 
@@ -20,7 +20,7 @@ fn judge(chain: &Chain<'_>) -> Option<Finding> {
     let writer = match (&trust.bundle, &trust.injection) {
         // `webhook-ca-invalid` has these.
         (Bundle::NotBase64, _) => return None,
-        (Bundle::NoCertificate, _) if caller.role == Role::Conversion => return None,
+        (Bundle::NoCertificate, _) if caller.role == CallerKind::Conversion => return None,
         // A real CA stays, unless one that is made at run time takes its place.
         (Bundle::Certificates(_), _) if trust.certificate().is_none() => return None,
         (_, Some(Injection::Platform { .. })) => "the cluster".to_owned(),

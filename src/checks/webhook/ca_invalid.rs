@@ -1,8 +1,8 @@
 //! `webhook-ca-invalid`: the CA cannot be read, or is not the one behind the serving certificate.
 
-use crate::checks::chain::issuance::Root;
+use crate::checks::chain::issuance::ChainRoot;
 use crate::checks::chain::x509::Distrust;
-use crate::checks::chain::{Bundle, Chain, INJECT_FROM, Role, Source, Target};
+use crate::checks::chain::{Bundle, Callee, CallerKind, CertificateSource, Chain, INJECT_FROM};
 use crate::report::{CheckId, Finding, Severity};
 
 const CHECK: CheckId = CheckId::WebhookCaInvalid;
@@ -17,7 +17,7 @@ fn unreadable(chain: &Chain<'_>) -> Option<Finding> {
         "write the CA's PEM certificate in base64, once; where something injects it, leave caBundle out";
     let trust = &chain.trust;
     let is_replaced = trust.injection.is_some() || trust.manager().is_some();
-    let is_managed_elsewhere = chain.route.is_none() && !matches!(chain.caller.target, Target::Url(_));
+    let is_managed_elsewhere = chain.route.is_none() && !matches!(chain.caller.target, Callee::Url(_));
     let (severity, message, help) = match trust.bundle {
         Bundle::NotBase64 => {
             (Severity::Error, "the API server will refuse this object: its caBundle is not base64", ENCODE)
@@ -30,7 +30,7 @@ fn unreadable(chain: &Chain<'_>) -> Option<Finding> {
         Bundle::NoCertificate if !is_replaced && !is_managed_elsewhere => {
             (Severity::Error, "this webhook's caBundle holds no certificate, and nothing will replace it", ENCODE)
         }
-        Bundle::NoCertificate if chain.caller.role == Role::Conversion => (
+        Bundle::NoCertificate if chain.caller.role == CallerKind::Conversion => (
             Severity::Warning,
             "this CRD will not be established until its placeholder caBundle is replaced",
             "leave caBundle out: the API server accepts that, and the CA is still injected",
@@ -52,21 +52,21 @@ fn mismatched(chain: &Chain<'_>) -> Option<Finding> {
         finding.detail("serves", chain.describe_serving()).detail("trusts", chain.describe_trust())
     };
     match &chain.serving.as_ref()?.source {
-        Source::Issued(certificate) => {
+        CertificateSource::Issued(certificate) => {
             let differs = match trust.certificate() {
                 Some(trusted) => cluster.share_a_root(trusted, certificate) == Some(false),
                 // A key that is made at run time cannot be in a bundle that was written before.
                 None => {
                     trust.roots().is_some()
                         && cluster.is_ours(certificate)
-                        && cluster.root_of(certificate) != Root::Elsewhere
+                        && cluster.root_of(certificate) != ChainRoot::Elsewhere
                 }
             };
             differs.then(|| {
                 finding(UNKNOWN).edit(format!("annotate it with `{INJECT_FROM}: {}`", cluster.qualified(certificate)))
             })
         }
-        Source::Stored(secret, identity) => {
+        CertificateSource::Stored(secret, identity) => {
             let finding = match chain.handshake()?.err()? {
                 Distrust::Undecided => return None,
                 Distrust::UnknownAuthority => finding(UNKNOWN).detail("signer", &identity.leaf()?.issuer).edit(
@@ -88,7 +88,7 @@ fn mismatched(chain: &Chain<'_>) -> Option<Finding> {
 /// Whatever certificate answers, a bundle with no CA in date trusts none.
 fn lapsed(chain: &Chain<'_>) -> Option<Finding> {
     let roots = chain.trust.roots()?;
-    if let Some(Source::Stored(_, identity)) = chain.serving.as_ref().map(|serving| &serving.source)
+    if let Some(CertificateSource::Stored(_, identity)) = chain.serving.as_ref().map(|serving| &serving.source)
         && identity.leaf().is_some_and(|leaf| roots.contains(leaf))
     {
         return None;

@@ -1,7 +1,7 @@
 //! `webhook-ca-missing`: nothing gives the API server a CA for the webhook.
 
-use crate::checks::Range;
-use crate::checks::chain::{Bundle, Chain, INJECT_FROM, Source, Workload};
+use crate::checks::Visibility;
+use crate::checks::chain::{Bundle, CertificateSource, Chain, INJECT_FROM, Workload};
 use crate::kube::Object;
 use crate::report::{CheckId, Finding, Severity};
 
@@ -10,8 +10,8 @@ const CHECK: CheckId = CheckId::WebhookCaMissing;
 const RETIRED_ANNOTATION: &str = "certmanager.k8s.io/inject-ca-from";
 
 /// The account of the controller that injects a CA.
-pub fn needs(object: &Object) -> Option<Range> {
-    (object.kind() == "ServiceAccount").then_some(Range::Namespace)
+pub fn needs(object: &Object) -> Option<Visibility> {
+    (object.kind() == "ServiceAccount").then_some(Visibility::Namespace)
 }
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
@@ -24,7 +24,7 @@ fn judge(chain: &Chain<'_>) -> Option<Finding> {
         return None;
     }
     let source = chain.serving.as_ref().map(|serving| &serving.source);
-    let is_made_by_another = matches!(source, Some(Source::Issued(_) | Source::Stored(..)));
+    let is_made_by_another = matches!(source, Some(CertificateSource::Issued(_) | CertificateSource::Stored(..)));
     if trust.patcher.is_none()
         && !is_made_by_another
         && let Some(finding) = unknown_rights(chain)
@@ -52,10 +52,12 @@ fn judge(chain: &Chain<'_>) -> Option<Finding> {
         _ if chain.caller.object.annotation(RETIRED_ANNOTATION).is_some() => {
             format!("cert-manager no longer reads {RETIRED_ANNOTATION}: write {INJECT_FROM}")
         }
-        Some(Source::Issued(certificate)) => {
+        Some(CertificateSource::Issued(certificate)) => {
             format!("annotate it with `{INJECT_FROM}: {}`", chain.cluster.qualified(certificate))
         }
-        Some(Source::Stored(..)) => "set caBundle to the CA that signed that certificate, in base64".to_owned(),
+        Some(CertificateSource::Stored(..)) => {
+            "set caBundle to the CA that signed that certificate, in base64".to_owned()
+        }
         _ => format!(
             "set caBundle, annotate it with {INJECT_FROM}, or let the controller that makes the certificate patch {}",
             chain.caller.resource()

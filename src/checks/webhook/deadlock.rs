@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::checks::chain::admission::Request;
-use crate::checks::chain::{Chain, Source, Workload, issuance};
-use crate::checks::install_order::Step;
+use crate::checks::chain::admission::AdmissionRequest;
+use crate::checks::chain::{CertificateSource, Chain, Workload, issuance};
+use crate::checks::install_order::InstallPhase;
 use crate::kube::{Lookup, Object, is_builtin, pod};
 use crate::report::{CheckId, Finding, Severity};
 
@@ -12,7 +12,7 @@ const CHECK: CheckId = CheckId::WebhookDeadlock;
 
 /// A request that must succeed before the webhook can answer.
 struct Need<'a> {
-    request: Request<'a>,
+    request: AdmissionRequest<'a>,
     /// None for the webhook's own pods.
     what: Option<String>,
     /// Whether each new pod needs it, and not only the first.
@@ -24,9 +24,9 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let Some(namespace) = servers.first().map(|it| it.workload.namespace).filter(|_| can_refuse(chain)) else {
         return Vec::new();
     };
-    let registered = Step::of(chain.caller.object);
+    let registered = InstallPhase::of(chain.caller.object);
     let mut needs: Vec<Vec<Need<'_>>> = servers.iter().map(|server| needs_of(chain, server.workload)).collect();
-    if registered > Step::Manifest {
+    if registered > InstallPhase::Manifest {
         needs.iter_mut().for_each(|needs| needs.retain(|need| need.recurs));
     }
     let finding = |(index, webhook): &(usize, &Value)| {
@@ -52,12 +52,12 @@ fn can_refuse(chain: &Chain<'_>) -> bool {
     !chain.caller.webhooks.is_empty() && chain.caller.fails_closed()
 }
 
-fn verdict(need: &Need<'_>, webhook: &Value, registered: Step<'_>) -> (Severity, String) {
+fn verdict(need: &Need<'_>, webhook: &Value, registered: InstallPhase<'_>) -> (Severity, String) {
     let subject =
         need.what.as_ref().map_or("its own pods".to_owned(), |what| format!("{what}, which its own pods need"));
     if !webhook["matchConditions"].items().is_empty() {
         (Severity::Note, format!("this webhook intercepts {subject}, unless its matchConditions leave them out"))
-    } else if registered < Step::Manifest {
+    } else if registered < InstallPhase::Manifest {
         let refused = need.what.as_deref().unwrap_or("them");
         (Severity::Error, format!("this webhook is registered before its own pods exist, and will refuse {refused}"))
     } else if need.recurs {
@@ -67,14 +67,14 @@ fn verdict(need: &Need<'_>, webhook: &Value, registered: Step<'_>) -> (Severity,
     }
 }
 
-struct Needs<'c, 'a> {
+struct StartupNeeds<'c, 'a> {
     chain: &'c Chain<'a>,
     namespace: &'a str,
     found: Vec<Need<'a>>,
 }
 
 fn needs_of<'a>(chain: &Chain<'a>, server: &Workload<'a>) -> Vec<Need<'a>> {
-    let mut needs = Needs { chain, namespace: server.namespace, found: Vec::new() };
+    let mut needs = StartupNeeds { chain, namespace: server.namespace, found: Vec::new() };
     needs.pods(server);
     if let Some(route) = &chain.route {
         needs.object(route.service);
@@ -87,9 +87,15 @@ fn needs_of<'a>(chain: &Chain<'a>, server: &Workload<'a>) -> Vec<Need<'a>> {
     needs.found
 }
 
-impl<'a> Needs<'_, 'a> {
-    fn request(&self, operation: &'static str, group: &'a str, resource: &str, labels: &'a Value) -> Request<'a> {
-        Request {
+impl<'a> StartupNeeds<'_, 'a> {
+    fn request(
+        &self,
+        operation: &'static str,
+        group: &'a str,
+        resource: &str,
+        labels: &'a Value,
+    ) -> AdmissionRequest<'a> {
+        AdmissionRequest {
             operation,
             group,
             version: "v1",
@@ -99,7 +105,7 @@ impl<'a> Needs<'_, 'a> {
         }
     }
 
-    fn add(&mut self, request: Request<'a>, what: impl Into<String>, recurs: bool) {
+    fn add(&mut self, request: AdmissionRequest<'a>, what: impl Into<String>, recurs: bool) {
         self.found.push(Need { request, what: Some(what.into()), recurs });
     }
 
@@ -141,8 +147,9 @@ impl<'a> Needs<'_, 'a> {
 
     /// One of the release's, if Helm may create it after the webhook. Custom kinds come last in the manifest.
     fn object(&mut self, object: &'a Object) {
-        let (cluster, registered) = (self.chain.cluster, Step::of(self.chain.caller.object));
-        let is_later = Step::of(object) > registered || (Step::of(object) == registered && !is_builtin(object.group()));
+        let (cluster, registered) = (self.chain.cluster, InstallPhase::of(self.chain.caller.object));
+        let is_later = InstallPhase::of(object) > registered
+            || (InstallPhase::of(object) == registered && !is_builtin(object.group()));
         if is_later && cluster.is_ours(object) && cluster.live(object).is_none() {
             self.add(cluster.request_to_create(object), object.id().to_string(), false);
         }
@@ -157,7 +164,7 @@ impl<'a> Needs<'_, 'a> {
             None => self.request("CREATE", "", "secrets", labels),
         };
         match serving.source {
-            Source::Issued(certificate) if cluster.is_ours(certificate) => {
+            CertificateSource::Issued(certificate) if cluster.is_ours(certificate) => {
                 self.add(write(certificate.at(&["spec", "secretTemplate", "labels"])), what, false);
                 let request = self.request("CREATE", issuance::GROUP, "certificaterequests", certificate.labels());
                 self.add(request, "the CertificateRequest", false);
@@ -165,7 +172,9 @@ impl<'a> Needs<'_, 'a> {
                 steps.flat_map(|step| step.issuer.into_iter().chain([step.certificate])).for_each(|it| self.object(it));
             }
             // A hook that runs first has written it by then.
-            Source::Written(writer) if Step::of(writer.object) >= Step::of(self.chain.caller.object) => {
+            CertificateSource::Written(writer)
+                if InstallPhase::of(writer.object) >= InstallPhase::of(self.chain.caller.object) =>
+            {
                 self.add(write(&Value::Null), what, false);
                 if !std::ptr::eq(writer, server) && writer.namespace == self.namespace {
                     let request = self.request("CREATE", "", "pods", writer.labels());

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::checks::Range;
-use crate::checks::chain::{Backend, Chain, Cluster, Workload};
+use crate::checks::Visibility;
+use crate::checks::chain::{Backend, Chain, KnownObjects, Workload};
 use crate::kube::{Lookup, Object, selector, yaml};
 use crate::report::{CheckId, Finding, Severity};
 
@@ -23,10 +23,10 @@ pub(super) enum Proxy {
 }
 
 /// What injects sidecars, the mesh's policies, and its settings.
-pub fn needs(object: &Object) -> Option<Range> {
+pub fn needs(object: &Object) -> Option<Visibility> {
     let is_settings = object.kind() == "ConfigMap" && object.value["data"].get("mesh").is_some();
     let kinds = ["Namespace", "PeerAuthentication", "AuthorizationPolicy", "MutatingWebhookConfiguration"];
-    (is_settings || kinds.contains(&object.kind())).then_some(Range::Cluster)
+    (is_settings || kinds.contains(&object.kind())).then_some(Visibility::Cluster)
 }
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
@@ -86,11 +86,11 @@ fn judge<'a>(chain: &Chain<'a>, server: &Backend<'a>) -> Option<Finding> {
 }
 
 /// The proxy that a call to the pod's port passes through, if one may.
-pub(super) fn proxy_before(cluster: &Cluster<'_>, workload: &Workload<'_>, port: u64) -> Option<Proxy> {
+pub(super) fn proxy_before(cluster: &KnownObjects<'_>, workload: &Workload<'_>, port: u64) -> Option<Proxy> {
     proxy(cluster, workload).filter(|proxy| matches!(proxy, Proxy::Ambient) || is_intercepted(workload, port))
 }
 
-fn proxy(cluster: &Cluster<'_>, workload: &Workload<'_>) -> Option<Proxy> {
+fn proxy(cluster: &KnownObjects<'_>, workload: &Workload<'_>) -> Option<Proxy> {
     if workload.is_on_host_network() {
         return None;
     }
@@ -111,7 +111,7 @@ fn proxy(cluster: &Cluster<'_>, workload: &Workload<'_>) -> Option<Proxy> {
     (may_be_injected && !cluster.knows_namespace(workload.namespace)).then_some(Proxy::Unknown)
 }
 
-fn injection(cluster: &Cluster<'_>, namespace: &Value, pod: &Value) -> Option<String> {
+fn injection(cluster: &KnownObjects<'_>, namespace: &Value, pod: &Value) -> Option<String> {
     let by_default = || {
         let configurations = cluster.all("admissionregistration.k8s.io", "MutatingWebhookConfiguration");
         configurations.flat_map(|it| it.value["webhooks"].items()).find(|webhook| {
@@ -138,7 +138,11 @@ fn is_intercepted(workload: &Workload<'_>, port: u64) -> bool {
 }
 
 /// The narrowest PeerAuthentication that sets a mode for the port, and its scope, if that mode is STRICT.
-fn strict_policy<'a>(cluster: &Cluster<'a>, workload: &Workload<'a>, port: u64) -> Option<(&'a Object, &'static str)> {
+fn strict_policy<'a>(
+    cluster: &KnownObjects<'a>,
+    workload: &Workload<'a>,
+    port: u64,
+) -> Option<(&'a Object, &'static str)> {
     let in_root = cluster.within(root_namespace(cluster), "security.istio.io", "PeerAuthentication");
     let (in_root, local): (Vec<_>, _) = (in_root.collect(), &workload.policies);
     let oldest = |policies: &[&'a Object], by_selector: bool| {
@@ -167,7 +171,7 @@ fn strict_policy<'a>(cluster: &Cluster<'a>, workload: &Workload<'a>, port: u64) 
 }
 
 /// Where the policies for the whole mesh are.
-pub(super) fn root_namespace<'c>(cluster: &'c Cluster<'_>) -> &'c str {
+pub(super) fn root_namespace<'c>(cluster: &'c KnownObjects<'_>) -> &'c str {
     cluster.mesh_root.get_or_init(|| {
         let configs =
             cluster.all("", "ConfigMap").filter(|map| map.name() == "istio" || map.name().starts_with("istio-"));

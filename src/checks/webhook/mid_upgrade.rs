@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::checks::Release;
-use crate::checks::chain::Cluster;
-use crate::checks::chain::admission::Request;
+use crate::checks::chain::KnownObjects;
+use crate::checks::chain::admission::AdmissionRequest;
 use crate::kube::{Lookup, Object, Place, is_builtin};
 use crate::report::{CheckId, Finding};
 use crate::text::some_of;
@@ -41,7 +41,7 @@ fn judge(old: &Release<'_>, new: &Release<'_>, live: &Object, webhook: &Value) -
         true => AFTER_SERVICES.split_whitespace().any(|kind| kind == object.kind()),
         false => stays_to_the_end || object.kind() < live.kind(),
     };
-    let cluster = Cluster::after(new);
+    let cluster = KnownObjects::after(new);
     let is_refused = |object: &&Object| {
         if object.is_hook() || object.origin.place == Place::CrdsFolder || !is_in_between(object) {
             return false;
@@ -51,7 +51,7 @@ fn judge(old: &Release<'_>, new: &Release<'_>, live: &Object, webhook: &Value) -
             Some(_) => "UPDATE",
             None => "CREATE",
         };
-        cluster.waits_for(webhook, &Request { operation, ..cluster.request_to_create(object) })
+        cluster.waits_for(webhook, &AdmissionRequest { operation, ..cluster.request_to_create(object) })
     };
     let refused: Vec<&Object> = new.objects.iter().filter(is_refused).collect();
     if refused.is_empty() {

@@ -1,13 +1,13 @@
 //! `conversion-placeholder`: a CRD converts through a Service that scaffolding left for someone to fill in.
 
-use crate::checks::chain::{Chain, ServiceRef, Target, Workload};
+use crate::checks::chain::{Callee, Chain, ServiceRef, Workload};
 use crate::kube::{Object, selector};
 use crate::report::{CheckId, Finding, Severity};
 
 const CHECK: CheckId = CheckId::ConversionPlaceholder;
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
-    let Target::Placeholder(called) = chain.caller.target else { return Vec::new() };
+    let Callee::Placeholder(called) = chain.caller.target else { return Vec::new() };
     let finding = |severity, message: &str| chain.finding(severity, CHECK, message, &["service"]);
     let finding = match (rewriter(chain, called), &chain.trust.patcher) {
         (Some((workload, service)), _) => finding(

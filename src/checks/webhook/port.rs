@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::checks::chain::{Backend, Chain, Role, Route, Workload};
+use crate::checks::chain::{Backend, CallerKind, Chain, ServiceRoute, Workload};
 use crate::kube::{Lookup, selector};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text::some_of;
@@ -23,7 +23,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     route.backends.iter().filter_map(finding).chain(headless(chain, route)).collect()
 }
 
-fn no_service_port(chain: &Chain<'_>, route: &Route<'_>) -> Finding {
+fn no_service_port(chain: &Chain<'_>, route: &ServiceRoute<'_>) -> Finding {
     let show = |port: &Value| format!("{}/{}", port["port"], port["protocol"].as_str().unwrap_or("TCP"));
     let ports = some_of(route.service.spec()["ports"].items().iter().map(show), 8);
     let help = match chain.caller.client["service"]["port"] {
@@ -42,7 +42,7 @@ fn no_service_port(chain: &Chain<'_>, route: &Route<'_>) -> Finding {
         .edit(help)
 }
 
-fn headless(chain: &Chain<'_>, route: &Route<'_>) -> Option<Finding> {
+fn headless(chain: &Chain<'_>, route: &ServiceRoute<'_>) -> Option<Finding> {
     (route.service.spec()["clusterIP"] == "None").then(|| {
         let message = "this webhook calls a headless Service, which most API servers cannot route to";
         chain
@@ -51,7 +51,11 @@ fn headless(chain: &Chain<'_>, route: &Route<'_>) -> Option<Finding> {
     })
 }
 
-fn fault(chain: &Chain<'_>, route: &Route<'_>, backend: &Backend<'_>) -> Option<(Severity, String, &'static str)> {
+fn fault(
+    chain: &Chain<'_>,
+    route: &ServiceRoute<'_>,
+    backend: &Backend<'_>,
+) -> Option<(Severity, String, &'static str)> {
     const RETARGET: &str = "set the Service's targetPort to the port on which the webhook listens";
     let (workload, pod) = (backend.workload, backend.workload.id());
     let Some(port) = backend.port else {
@@ -64,7 +68,7 @@ fn fault(chain: &Chain<'_>, route: &Route<'_>, backend: &Backend<'_>) -> Option<
         return is_alone.then_some((Severity::Error, message, RETARGET));
     };
     // A pod may serve an API on one port and a webhook on another.
-    let is_webhook = chain.caller.role != Role::Aggregation;
+    let is_webhook = chain.caller.role != CallerKind::Aggregation;
     let named = workload.ports().find(|(name, number)| is_webhook && is_for_webhook(name) && *number != port);
     let named = named.map(|(_, number)| number);
     let told = told_port(workload, is_webhook).filter(|told| *told != port);

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::checks::chain::{Chain, Role};
-use crate::checks::install_order::Step;
+use crate::checks::chain::{CallerKind, Chain};
+use crate::checks::install_order::InstallPhase;
 use crate::crd::Crd;
 use crate::kube::{Lookup, Object, Place};
 use crate::report::{CheckId, Finding, Severity};
@@ -16,17 +16,17 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
 fn judge<'a>(chain: &Chain<'a>) -> Option<Finding> {
     let (cluster, caller, servers) = (chain.cluster, &chain.caller, chain.servers());
     let is_new = |object: &Object| cluster.is_ours(object) && cluster.live(object).is_none();
-    let starts_with_the_rest = |object: &Object| is_new(object) && Step::of(object) == Step::Manifest;
+    let starts_with_the_rest = |object: &Object| is_new(object) && InstallPhase::of(object) == InstallPhase::Manifest;
     if servers.is_empty()
-        || Step::of(caller.object) > Step::Manifest
+        || InstallPhase::of(caller.object) > InstallPhase::Manifest
         || !servers.iter().all(|it| starts_with_the_rest(it.workload.object))
     {
         return None;
     }
     let mut early: Vec<(&Object, Severity)> = match caller.role {
-        Role::Admission => caller.webhooks.iter().flat_map(|(_, webhook)| admitted(chain, webhook)).collect(),
-        Role::Conversion => converted(chain, Crd::new(caller.object)?),
-        Role::Aggregation => return None,
+        CallerKind::Admission => caller.webhooks.iter().flat_map(|(_, webhook)| admitted(chain, webhook)).collect(),
+        CallerKind::Conversion => converted(chain, Crd::new(caller.object)?),
+        CallerKind::Aggregation => return None,
     };
     early.retain(|(object, _)| starts_with_the_rest(object) && object.origin.place != Place::CrdsFolder);
     early.sort_by_key(|(object, severity)| (*severity, std::ptr::from_ref(*object)));
@@ -37,8 +37,8 @@ fn judge<'a>(chain: &Chain<'a>) -> Option<Finding> {
         return None;
     }
     // Helm 4 creates webhook configurations before all custom kinds, and Helm 3 sorts them among those by name.
-    let spares_helm_3 = caller.role == Role::Admission
-        && Step::of(caller.object) == Step::Manifest
+    let spares_helm_3 = caller.role == CallerKind::Admission
+        && InstallPhase::of(caller.object) == InstallPhase::Manifest
         && early.iter().all(|(object, _)| object.kind() < caller.object.kind());
     let effect = match severity {
         Severity::Note => {
@@ -67,7 +67,7 @@ fn admitted<'a>(chain: &Chain<'a>, webhook: &Value) -> Vec<(&'a Object, Severity
     }
     let named = webhook["rules"].items().iter().flat_map(|rule| rule["resources"].texts());
     let plurals: Vec<&str> = named.filter_map(|resource| resource.split('/').next()).collect();
-    let candidates: Vec<&Object> = if Step::of(chain.caller.object) < Step::Manifest {
+    let candidates: Vec<&Object> = if InstallPhase::of(chain.caller.object) < InstallPhase::Manifest {
         cluster.ours().filter(|object| object.group() != "admissionregistration.k8s.io").collect()
     } else if plurals.contains(&"*") {
         cluster.resources.groups().flatten().copied().collect()

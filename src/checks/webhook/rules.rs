@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::checks::chain::admission::{converts, lists};
-use crate::checks::chain::{Chain, Cluster};
+use crate::checks::chain::{Chain, KnownObjects};
 use crate::crd::Crd;
 use crate::kube::Lookup;
 use crate::report::{CheckId, Finding};
@@ -11,7 +11,7 @@ use crate::text::{nearest, some_of};
 
 const CHECK: CheckId = CheckId::WebhookRuleUnmatched;
 
-struct Gap {
+struct RuleGap {
     key: &'static str,
     message: String,
     help: String,
@@ -27,7 +27,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
             let mut plurals: Vec<&str> = rule["resources"].texts().filter_map(|it| it.split('/').next()).collect();
             plurals.dedup();
             // Of a group that the release does not define, we do not know what is served.
-            let gaps: Vec<Gap> = match (is_defined, rule["apiGroups"].texts().all(is_ours)) {
+            let gaps: Vec<RuleGap> = match (is_defined, rule["apiGroups"].texts().all(is_ours)) {
                 (false, _) => misspelt_group(rule, &plurals, cluster).into_iter().collect(),
                 (true, true) => plurals.into_iter().filter_map(|plural| gap(chain, webhook, rule, plural)).collect(),
                 (true, false) => Vec::new(),
@@ -48,7 +48,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
 }
 
 /// A group that is a slip away from that of a CRD which the rule names.
-fn misspelt_group(rule: &Value, plurals: &[&str], cluster: &Cluster<'_>) -> Option<Gap> {
+fn misspelt_group(rule: &Value, plurals: &[&str], cluster: &KnownObjects<'_>) -> Option<RuleGap> {
     const SLIPS: usize = 2;
     let mut groups =
         plurals.iter().flat_map(|plural| cluster.crds.by_plural.get(*plural)).map(|crd| crd.resource_group());
@@ -57,11 +57,11 @@ fn misspelt_group(rule: &Value, plurals: &[&str], cluster: &Cluster<'_>) -> Opti
         let is_near = |group: &&str| strsim::damerau_levenshtein(group, meant) <= SLIPS && !group.ends_with("k8s.io");
         let written = rule["apiGroups"].texts().find(is_near)?;
         let message = format!("this rule names the group {written}, which no CRD has");
-        Some(Gap { key: "apiGroups", message, help: format!("did you mean `{meant}`?") })
+        Some(RuleGap { key: "apiGroups", message, help: format!("did you mean `{meant}`?") })
     })
 }
 
-fn gap(chain: &Chain<'_>, webhook: &Value, rule: &Value, plural: &str) -> Option<Gap> {
+fn gap(chain: &Chain<'_>, webhook: &Value, rule: &Value, plural: &str) -> Option<RuleGap> {
     let crds = &chain.cluster.crds;
     let defined = || rule["apiGroups"].texts().flat_map(|group| crds.by_group.get(group)).copied();
     let named: Vec<Crd<'_>> = match plural {
@@ -82,7 +82,7 @@ fn gap(chain: &Chain<'_>, webhook: &Value, rule: &Value, plural: &str) -> Option
             None => "remove it from the rule, or install its CRD".to_owned(),
         };
         let message = format!("this rule matches no `{plural}`: no CRD of {groups} has that plural");
-        return Some(Gap { key: "resources", message, help });
+        return Some(RuleGap { key: "resources", message, help });
     }
     let mut served: Vec<&str> = named.iter().flat_map(|crd| crd.served_versions()).collect();
     served.sort_unstable();
@@ -97,7 +97,7 @@ fn gap(chain: &Chain<'_>, webhook: &Value, rule: &Value, plural: &str) -> Option
         return None;
     }
     let versions = some_of(rule["apiVersions"].texts(), 3);
-    Some(Gap {
+    Some(RuleGap {
         key: "apiVersions",
         message: format!("this rule names `{plural}` of {groups} in {versions}, which is not served"),
         help: format!("name a version that is served: {}", some_of(served, 5)),
@@ -105,7 +105,7 @@ fn gap(chain: &Chain<'_>, webhook: &Value, rule: &Value, plural: &str) -> Option
 }
 
 /// With `matchPolicy: Exact`, a served version that no rule of the configuration names gets past the webhook.
-fn bypass(chain: &Chain<'_>, crd: Crd<'_>) -> Option<Gap> {
+fn bypass(chain: &Chain<'_>, crd: Crd<'_>) -> Option<RuleGap> {
     let is_covered = |version: &&str| {
         chain.caller.object.value["webhooks"].items().iter().any(|webhook| {
             webhook["rules"].items().iter().any(|rule| {
@@ -119,7 +119,7 @@ fn bypass(chain: &Chain<'_>, crd: Crd<'_>) -> Option<Gap> {
         })
     };
     let unchecked: Vec<&str> = crd.served_versions().filter(|version| !is_covered(version)).collect();
-    (!unchecked.is_empty()).then(|| Gap {
+    (!unchecked.is_empty()).then(|| RuleGap {
         key: "apiVersions",
         message: format!(
             "with `matchPolicy: Exact`, `{}` in {} get past this webhook",

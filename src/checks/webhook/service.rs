@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::checks::chain::{Chain, INJECT_FROM, Injection, Role, ServiceRef, Target, issuance};
+use crate::checks::chain::{Callee, CallerKind, Chain, INJECT_FROM, Injection, ServiceRef, issuance};
 use crate::kube::{Object, Place};
 use crate::report::{CheckId, Finding, Severity};
 use crate::text;
@@ -19,18 +19,18 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     };
     let clients = || chain.caller.webhooks.iter().map(|(_, webhook)| &webhook["clientConfig"]);
     let finding = match chain.caller.target {
-        Target::Nothing => refused("it names neither a Service nor a URL"),
-        Target::Url(url) if !url.starts_with("https://") => refused("its URL is not https"),
-        Target::Service(called) if called.name.is_empty() || called.namespace.is_empty() => {
+        Callee::Nothing => refused("it names neither a Service nor a URL"),
+        Callee::Url(url) if !url.starts_with("https://") => refused("its URL is not https"),
+        Callee::Service(called) if called.name.is_empty() || called.namespace.is_empty() => {
             refused("its Service lacks a name or a namespace")
         }
-        Target::Service(_) if clients().any(|client| client["url"].is_string()) => {
+        Callee::Service(_) if clients().any(|client| client["url"].is_string()) => {
             refused("it names both a Service and a URL")
         }
-        Target::Service(_) if clients().any(has_relative_path) => {
+        Callee::Service(_) if clients().any(has_relative_path) => {
             refused("its Service's path does not start with a slash").map(|it| it.edit("write the path as `/validate`"))
         }
-        Target::Service(called) if chain.route.is_none() => Some(missing(chain, called)),
+        Callee::Service(called) if chain.route.is_none() => Some(missing(chain, called)),
         _ => frozen_injection(chain),
     };
     finding.into_iter().collect()
@@ -86,7 +86,7 @@ fn unexplained(chain: &Chain<'_>, called: ServiceRef<'_>) -> Finding {
         (false, false) => Severity::Note,
         // A release of CRDs alone leaves the operator to another on purpose.
         _ if cluster.ours().all(|object| object.kind() == crate::crd::KIND) && is_frozen(chain) => Severity::Note,
-        (false, true) if is_foreign || caller.role != Role::Admission => Severity::Warning,
+        (false, true) if is_foreign || caller.role != CallerKind::Admission => Severity::Warning,
         (true, false) if is_foreign => Severity::Warning,
         _ => Severity::Error,
     };
@@ -126,7 +126,7 @@ fn frozen_injection(chain: &Chain<'_>) -> Option<Finding> {
 }
 
 fn is_frozen(chain: &Chain<'_>) -> bool {
-    chain.caller.role == Role::Conversion && chain.caller.object.origin.place == Place::CrdsFolder
+    chain.caller.role == CallerKind::Conversion && chain.caller.object.origin.place == Place::CrdsFolder
 }
 
 fn other_release(frozen_namespace: &str, namespace: &str) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::change::{Change, Hits};
+use super::change::{Hits, SchemaChange};
 use super::schema::WHOLE_OBJECT;
 use super::versions;
 use crate::crd::Crd;
@@ -13,7 +13,7 @@ use crate::kube::trail::{Trail, steps};
 use crate::kube::{Lookup, Object};
 
 /// A resource of the CRD's kind, read against the new schema of the version that it is written in.
-pub struct Resource<'a> {
+pub struct TriedResource<'a> {
     pub object: &'a Object,
     schema: &'a Value,
     with_defaults: Value,
@@ -35,7 +35,7 @@ pub struct Hit<'a> {
     pub is_sure: bool,
 }
 
-impl<'a> Resource<'a> {
+impl<'a> TriedResource<'a> {
     pub fn new(object: &'a Object, old: Crd<'a>, new: Option<Crd<'a>>) -> Self {
         let schema_in = |crd: Option<Crd<'a>>| {
             let version = crd.into_iter().flat_map(versions::of).find(|it| it.name == object.version());
@@ -48,7 +48,7 @@ impl<'a> Resource<'a> {
         Self { object, schema, with_defaults, fields }
     }
 
-    pub fn hits(&self, change: &Change) -> Vec<Hit<'a>> {
+    pub fn hits(&self, change: &SchemaChange) -> Vec<Hit<'a>> {
         let hit = |path: &[String], is_sure| Hit { object: self.object, path: path.to_vec(), is_sure };
         if change.version.is_some_and(|version| version != self.object.version()) {
             return Vec::new();

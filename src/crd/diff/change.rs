@@ -7,7 +7,7 @@ use crate::report::{CheckId, Severity};
 use crate::text::some_of;
 
 #[derive(Debug, Clone)]
-pub struct Change<'a> {
+pub struct SchemaChange<'a> {
     pub severity: Severity,
     pub check: CheckId,
     /// Changes that say the same here are reported together.
@@ -46,7 +46,7 @@ pub enum Hits {
 
 pub const REVERSIBLE: &str = "restores the old behaviour, and loses nothing";
 
-impl<'a> Change<'a> {
+impl<'a> SchemaChange<'a> {
     fn new(severity: Severity, check: CheckId, what: String) -> Self {
         let help = "nothing to do";
         Self {

@@ -4,18 +4,18 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
-use super::change::{Change, Hits, listed, transition};
+use super::change::{Hits, SchemaChange, listed, transition};
 use super::keywords::{Keywords, PROSE, missing_from, same};
 use super::rules;
 use crate::crd::schema;
 use crate::kube::Lookup;
 use crate::report::{CheckId, Severity};
 
-type Changes = Vec<Change<'static>>;
-type Rule = fn(&mut Keywords) -> Changes;
+type Changes = Vec<SchemaChange<'static>>;
+type KeywordRule = fn(&mut Keywords) -> Changes;
 
 /// Each rule, and the keywords that a value must meet once they have changed.
-const RULES: [(Rule, &[&str]); 12] = [
+const RULES: [(KeywordRule, &[&str]); 12] = [
     (enumeration, &["enum"]),
     (default, &[]),
     (union, &["minProperties", "maxProperties"]),
@@ -52,7 +52,7 @@ pub fn failing(schema: &Value, keywords: &[&str]) -> Hits {
 }
 
 /// An enum lists all that could be stored, so each of its values can be tried against a new limit.
-fn spares_old_enum(node: &Keywords, change: &Change) -> bool {
+fn spares_old_enum(node: &Keywords, change: &SchemaChange) -> bool {
     let (Hits::Failing(keywords), stored) = (&change.hits, node.old["enum"].items()) else { return false };
     let is_sure = |value: &Value| value.is_string() && schema::meets(keywords, node.new, value) == Some(true);
     let is_limit = [CheckId::FieldBounds, CheckId::FieldPattern, CheckId::FieldRule].contains(&change.check);
@@ -63,8 +63,8 @@ fn spares_old_enum(node: &Keywords, change: &Change) -> bool {
         && stored.iter().all(is_sure)
 }
 
-pub fn harmless(change: Change<'static>, why: &str) -> Change<'static> {
-    Change::safe(change.check, change.what).effect(why).downgrade(change.downgrade)
+pub fn harmless(change: SchemaChange<'static>, why: &str) -> SchemaChange<'static> {
+    SchemaChange::safe(change.check, change.what).effect(why).downgrade(change.downgrade)
 }
 
 fn enumeration(node: &mut Keywords) -> Changes {
@@ -73,20 +73,20 @@ fn enumeration(node: &mut Keywords) -> Changes {
     let (was_open, is_open) = (node.old["enum"].items().is_empty(), node.new["enum"].items().is_empty());
     match (was_open, is_open) {
         (true, true) => Vec::new(),
-        (true, false) => vec![Change::narrows(CHECK, format!("a new enum allows only {}", listed(gained)))],
-        (false, true) => vec![Change::widens(CHECK, "the enum is removed")],
+        (true, false) => vec![SchemaChange::narrows(CHECK, format!("a new enum allows only {}", listed(gained)))],
+        (false, true) => vec![SchemaChange::widens(CHECK, "the enum is removed")],
         (false, false) => {
             let lost = (!lost.is_empty()).then(|| format!("the enum no longer allows {}", listed(lost)));
             let gained = (!gained.is_empty()).then(|| format!("the enum also allows {}", listed(gained)));
-            let lost = lost.map(|what| Change::narrows(CHECK, what));
-            lost.into_iter().chain(gained.map(|what| Change::widens(CHECK, what))).collect()
+            let lost = lost.map(|what| SchemaChange::narrows(CHECK, what));
+            lost.into_iter().chain(gained.map(|what| SchemaChange::widens(CHECK, what))).collect()
         }
     }
 }
 
 fn default(node: &mut Keywords) -> Changes {
     let change = node.take("default").map(|(old, new)| {
-        Change::review(
+        SchemaChange::review(
             CheckId::FieldDefault,
             transition("default", old, new),
             "set the field where the old default matters",
@@ -106,7 +106,7 @@ fn union(node: &mut Keywords) -> Changes {
     }
     node.ignore(&KEYS);
     let what = "exactly one field must now be set (`minProperties` and `maxProperties` are 1)";
-    vec![Change::may_narrow(CheckId::FieldLogic, what).effect("objects that set none, or several, are rejected")]
+    vec![SchemaChange::may_narrow(CheckId::FieldLogic, what).effect("objects that set none, or several, are rejected")]
 }
 
 fn sizes(node: &mut Keywords) -> Changes {
@@ -151,8 +151,12 @@ fn multiple(node: &mut Keywords) -> Changes {
     change.into_iter().collect()
 }
 
-fn bound(tighter: bool, what: String) -> Change<'static> {
-    if tighter { Change::narrows(CheckId::FieldBounds, what) } else { Change::widens(CheckId::FieldBounds, what) }
+fn bound(tighter: bool, what: String) -> SchemaChange<'static> {
+    if tighter {
+        SchemaChange::narrows(CheckId::FieldBounds, what)
+    } else {
+        SchemaChange::widens(CheckId::FieldBounds, what)
+    }
 }
 
 fn pattern(node: &mut Keywords) -> Changes {
@@ -161,9 +165,9 @@ fn pattern(node: &mut Keywords) -> Changes {
     let what = transition("pattern", old, new);
     match (old.text(), new.text()) {
         ("", "") => Vec::new(),
-        ("", _) => vec![Change::narrows(CHECK, what)],
-        (_, "") => vec![Change::widens(CHECK, what)],
-        _ => vec![Change::may_narrow(CHECK, what)],
+        ("", _) => vec![SchemaChange::narrows(CHECK, what)],
+        (_, "") => vec![SchemaChange::widens(CHECK, what)],
+        _ => vec![SchemaChange::may_narrow(CHECK, what)],
     }
 }
 
@@ -178,10 +182,10 @@ fn format(node: &mut Keywords) -> Changes {
     let enforced = ENFORCED_FORMATS.split(' ').any(|name| name == new.text().replace('-', ""));
     match (old.text(), new.text()) {
         (old, new) if old.replace('-', "") == new.replace('-', "") => Vec::new(),
-        (_, "") | ("" | "int32", "int64") | ("" | "float", "double") => vec![Change::widens(CHECK, what)],
-        ("int64", "int32") | ("double", "float") => vec![Change::narrows(CHECK, what)],
-        _ if enforced => vec![Change::narrows(CHECK, what)],
-        _ => vec![Change::may_narrow(CHECK, what)],
+        (_, "") | ("" | "int32", "int64") | ("" | "float", "double") => vec![SchemaChange::widens(CHECK, what)],
+        ("int64", "int32") | ("double", "float") => vec![SchemaChange::narrows(CHECK, what)],
+        _ if enforced => vec![SchemaChange::narrows(CHECK, what)],
+        _ => vec![SchemaChange::may_narrow(CHECK, what)],
     }
 }
 
@@ -190,12 +194,12 @@ fn nullable(node: &mut Keywords) -> Changes {
     // A null that used to be dropped now has to pass these, or stands where the default would have.
     let null_matters = ["default", "enum"].iter().any(|key| !node.new[key].is_null());
     let change = node.take_switch("nullable").map(|nullable| match nullable {
-        false => Change::narrows(CHECK, "null is no longer allowed")
+        false => SchemaChange::narrows(CHECK, "null is no longer allowed")
             .hits(Hits::Null)
             .effect("a null is dropped or defaulted in a map, and rejected in a list")
             .downgrade("nulls that were dropped do not come back"),
-        true if null_matters => Change::may_narrow(CHECK, "null is now kept, where it was dropped or defaulted"),
-        true => Change::widens(CHECK, "null is now allowed"),
+        true if null_matters => SchemaChange::may_narrow(CHECK, "null is now kept, where it was dropped or defaulted"),
+        true => SchemaChange::widens(CHECK, "null is now allowed"),
     });
     change.into_iter().collect()
 }
@@ -212,15 +216,15 @@ fn logic(node: &mut Keywords) -> Changes {
             new.is_array() && lost.is_empty() && gained.is_empty() && old.items().len() == new.items().len();
         Some(match key {
             _ if reordered || same(&old, &new) => return None,
-            _ if new.is_null() => Change::widens(CHECK, format!("`{key}` is removed")),
-            _ if old.is_null() => Change::may_narrow(CHECK, transition(key, &old, &new)),
+            _ if new.is_null() => SchemaChange::widens(CHECK, format!("`{key}` is removed")),
+            _ if old.is_null() => SchemaChange::may_narrow(CHECK, transition(key, &old, &new)),
             "anyOf" if lost.is_empty() && !old.items().is_empty() => {
-                Change::widens(CHECK, "`anyOf` has more alternatives")
+                SchemaChange::widens(CHECK, "`anyOf` has more alternatives")
             }
-            "allOf" if gained.is_empty() => Change::widens(CHECK, "`allOf` has fewer conditions"),
-            _ if !gained.is_empty() => Change::may_narrow(CHECK, format!("`{key}` now has {}", listed(gained))),
-            _ if !lost.is_empty() => Change::may_narrow(CHECK, format!("`{key}` no longer has {}", listed(lost))),
-            _ => Change::may_narrow(CHECK, transition(key, &old, &new)),
+            "allOf" if gained.is_empty() => SchemaChange::widens(CHECK, "`allOf` has fewer conditions"),
+            _ if !gained.is_empty() => SchemaChange::may_narrow(CHECK, format!("`{key}` now has {}", listed(gained))),
+            _ if !lost.is_empty() => SchemaChange::may_narrow(CHECK, format!("`{key}` no longer has {}", listed(lost))),
+            _ => SchemaChange::may_narrow(CHECK, transition(key, &old, &new)),
         })
     };
     JUNCTORS.into_iter().filter_map(|key| Some(compare_junctor(key)?.hits(failing(schema, &[key])))).collect()
@@ -247,7 +251,7 @@ fn without_prose(schema: &Value) -> Value {
 fn merging(node: &mut Keywords) -> Changes {
     const CHECK: CheckId = CheckId::FieldMerge;
     let ownership = |what: String| {
-        Change::review(CHECK, what, "check the field where several controllers or tools apply the same object")
+        SchemaChange::review(CHECK, what, "check the field where several controllers or tools apply the same object")
             .effect("server-side apply merges it differently, and may drop another manager's entries")
     };
     let mut kinds = |key: &str, absent: &'static str| {
@@ -263,12 +267,12 @@ fn merging(node: &mut Keywords) -> Changes {
                 .downgrade("lists that gained duplicates do not fit the old schema"),
         ),
         Some((old, new)) => Some(
-            Change::narrows(CHECK, format!("the list type goes from `{old}` to `{new}`"))
+            SchemaChange::narrows(CHECK, format!("the list type goes from `{old}` to `{new}`"))
                 .effect("duplicates are rejected, and server-side apply merges it by item"),
         ),
-        None if !lost_keys.is_empty() => {
-            Some(Change::narrows(CHECK, keys).effect("items that differ only in the removed key are now duplicates"))
-        }
+        None if !lost_keys.is_empty() => Some(
+            SchemaChange::narrows(CHECK, keys).effect("items that differ only in the removed key are now duplicates"),
+        ),
         None => (!gained_keys.is_empty()).then(|| ownership(keys)),
     };
     let map = map.map(|(old, new)| ownership(format!("the map type goes from `{old}` to `{new}`")));

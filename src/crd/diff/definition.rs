@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::change::{Change, Hits, listed, transition};
+use super::change::{Hits, SchemaChange, listed, transition};
 use super::keywords::Keywords;
 use super::schema::{DATA_STAYS_LOST, SAVE_FIRST};
 use super::versions::{self, is_unpruned};
@@ -13,7 +13,7 @@ use crate::kube::Lookup;
 use crate::report::CheckId;
 
 /// Every change to the `spec`. `stored` has the versions in which clusters may hold objects.
-pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<Change<'a>> {
+pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<SchemaChange<'a>> {
     let mut spec = Keywords::new(old.spec(), new.spec());
     spec.ignore(&["versions", "version", "validation", "subresources", "additionalPrinterColumns"]);
     let mut changes = versions::compare(old, new, stored);
@@ -23,7 +23,7 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<C
         let what = format!("the scope goes from {} to {}", scope(old), scope(new));
         let help = "export the objects, delete the CRD, upgrade, and create them again";
         changes.push(
-            Change::breaking(CheckId::ScopeChanged, what, help)
+            SchemaChange::breaking(CheckId::ScopeChanged, what, help)
                 .hits(Hits::Every)
                 .effect("the API server rejects the new CRD, as a scope cannot change")
                 .downgrade("is rejected in the same way"),
@@ -38,7 +38,7 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<C
     spec.ignore(&["preserveUnknownFields"]);
     changes.extend(match (is_unpruned(old), is_unpruned(new)) {
         (true, false) => Some(
-            Change::breaking(
+            SchemaChange::breaking(
                 CheckId::FieldPruning,
                 "fields that the schema does not list are no longer kept",
                 SAVE_FIRST,
@@ -47,7 +47,7 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<C
             .downgrade(DATA_STAYS_LOST),
         ),
         (false, true) => {
-            Some(Change::widens(CheckId::FieldPruning, "fields that the schema does not list are now kept"))
+            Some(SchemaChange::widens(CheckId::FieldPruning, "fields that the schema does not list are now kept"))
         }
         _ => None,
     });
@@ -64,7 +64,7 @@ fn with_defaults(crd: Crd) -> Value {
     served_spec(&json!({"names": crd.spec()["names"], "conversion": crd.spec()["conversion"]}))
 }
 
-fn names(old: &Value, new: &Value) -> Vec<Change<'static>> {
+fn names(old: &Value, new: &Value) -> Vec<SchemaChange<'static>> {
     const CHECK: CheckId = CheckId::NamesChanged;
     const SCRIPTS: &str = "change the scripts that give kubectl the old name";
     let mut names = Keywords::new(old, new);
@@ -73,7 +73,7 @@ fn names(old: &Value, new: &Value) -> Vec<Change<'static>> {
         names.ignore(&["listKind", "singular"]);
         let help = "export the objects, delete the CRD, upgrade, and create them again under the new kind";
         changes.push(
-            Change::breaking(CHECK, transition("kind", old, new), help)
+            SchemaChange::breaking(CHECK, transition("kind", old, new), help)
                 .hits(Hits::Every)
                 .effect("the API server rejects the new CRD, as the kind of an established one cannot change")
                 .downgrade("is rejected in the same way"),
@@ -81,36 +81,37 @@ fn names(old: &Value, new: &Value) -> Vec<Change<'static>> {
     }
     for key in ["plural", "listKind"] {
         let help = "change the clients that use the old name";
-        changes.extend(names.take(key).map(|(old, new)| Change::breaking(CHECK, transition(key, old, new), help)));
+        changes
+            .extend(names.take(key).map(|(old, new)| SchemaChange::breaking(CHECK, transition(key, old, new), help)));
     }
     let singular = names.take("singular");
-    changes.extend(singular.map(|(old, new)| Change::review(CHECK, transition("singular", old, new), SCRIPTS)));
+    changes.extend(singular.map(|(old, new)| SchemaChange::review(CHECK, transition("singular", old, new), SCRIPTS)));
     for key in ["shortNames", "categories"] {
         let (lost, gained) = names.take_set(key);
         if !lost.is_empty() {
-            changes.push(Change::review(CHECK, format!("`{key}` loses {}", listed(lost)), SCRIPTS));
+            changes.push(SchemaChange::review(CHECK, format!("`{key}` loses {}", listed(lost)), SCRIPTS));
         }
         if !gained.is_empty() {
-            changes.push(Change::safe(CHECK, format!("`{key}` gains {}", listed(gained))));
+            changes.push(SchemaChange::safe(CHECK, format!("`{key}` gains {}", listed(gained))));
         }
     }
     changes.extend(names.leftovers());
     changes
 }
 
-fn conversion(old: &Value, new: &Value) -> Vec<Change<'static>> {
+fn conversion(old: &Value, new: &Value) -> Vec<SchemaChange<'static>> {
     const CHECK: CheckId = CheckId::ConversionChanged;
     const REACHABLE: &str = "make sure that the webhook answers before the CRD is upgraded; `crdpack verify` traces it";
     match (old["strategy"].text(), new["strategy"].text()) {
         ("None", "Webhook") => vec![
-            Change::review(CHECK, "a webhook now converts between versions", REACHABLE)
+            SchemaChange::review(CHECK, "a webhook now converts between versions", REACHABLE)
                 .effect("objects stored in another version cannot be read while it is down")
                 .downgrade("objects that it converted are read as they are, with only their apiVersion changed"),
         ],
         ("Webhook", "None") => {
             let help = "rewrite every object in the storage version while the webhook still runs";
             vec![
-                Change::review(CHECK, "the conversion webhook is removed", help)
+                SchemaChange::review(CHECK, "the conversion webhook is removed", help)
                     .effect("objects stored in another version are read with only their apiVersion changed")
                     .downgrade("needs the webhook running again"),
             ]
@@ -122,7 +123,7 @@ fn conversion(old: &Value, new: &Value) -> Vec<Change<'static>> {
                 paths.into_iter().filter(|path| old.at(path) != new.at(path) && !path.contains(&"caBundle"));
             let what =
                 |path: &Vec<&str>| transition(&format!("conversion.{}", path.join(".")), old.at(path), new.at(path));
-            differing.map(|path| Change::review(CHECK, what(path), REACHABLE)).collect()
+            differing.map(|path| SchemaChange::review(CHECK, what(path), REACHABLE)).collect()
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Evidence;
-use super::affected::{Hit, Resource};
-use super::change::{Change, Hits};
+use super::affected::{Hit, TriedResource};
+use super::change::{Hits, SchemaChange};
 use crate::crd::Crd;
 use crate::kube::trail::{dotted, steps};
 use crate::report::{Finding, Location, Severity};
@@ -21,13 +21,18 @@ pub const UNUSED: &str = "these changes hit no object";
 /// A dump of a cluster can hold thousands of objects, and each line takes a search.
 const MOST_HITS: usize = 20;
 
-pub fn group(crd: Crd, changes: Vec<Change>, resources: &[Resource], evidence: &Evidence<'_>) -> Vec<Finding> {
-    let mut groups: BTreeMap<_, Vec<&Change>> = BTreeMap::new();
+pub fn group(
+    crd: Crd,
+    changes: Vec<SchemaChange>,
+    resources: &[TriedResource],
+    evidence: &Evidence<'_>,
+) -> Vec<Finding> {
+    let mut groups: BTreeMap<_, Vec<&SchemaChange>> = BTreeMap::new();
     for change in &changes {
         groups.entry((change.severity, change.check, &change.what, &change.effect)).or_default().push(change);
     }
     let location = Location { file: crd.origin.file.clone(), line: crd.origin.line };
-    let one = |alike: &Vec<&Change>| {
+    let one = |alike: &Vec<&SchemaChange>| {
         let first = alike.first()?;
         let finding = finding(crd, first, alike).at(location.clone());
         if first.severity == Severity::Note || first.hits == Hits::Unknown {
@@ -46,8 +51,9 @@ pub fn group(crd: Crd, changes: Vec<Change>, resources: &[Resource], evidence: &
     groups.values().filter_map(one).collect()
 }
 
-fn spared(crd: Crd, resources: &[Resource], alike: &[&Change]) -> String {
-    let is_tried = |it: &&Resource| alike.iter().any(|change| change.version.is_none_or(|v| v == it.object.version()));
+fn spared(crd: Crd, resources: &[TriedResource], alike: &[&SchemaChange]) -> String {
+    let is_tried =
+        |it: &&TriedResource| alike.iter().any(|change| change.version.is_none_or(|v| v == it.object.version()));
     let (kind, tried) = (crd.resource_kind(), resources.iter().filter(is_tried).count());
     match resources.len() {
         0 => format!("no object is hit: those given hold no {kind}"),
@@ -60,7 +66,7 @@ fn spared(crd: Crd, resources: &[Resource], alike: &[&Change]) -> String {
     }
 }
 
-fn with_hits(mut finding: Finding, change: &Change, hits: &[Hit]) -> Finding {
+fn with_hits(mut finding: Finding, change: &SchemaChange, hits: &[Hit]) -> Finding {
     // What needed review now has its answer.
     let is_failed = matches!(change.hits, Hits::Failing(_)) && hits.iter().any(|hit| hit.is_sure);
     if is_failed && finding.severity == Severity::Warning {
@@ -85,7 +91,7 @@ pub fn fields(finding: &Finding) -> impl Iterator<Item = &str> {
     listed.map(|detail| detail.text.rsplit_once(" (").map_or(detail.text.as_str(), |(path, _)| path))
 }
 
-fn finding(crd: Crd, change: &Change, alike: &[&Change]) -> Finding {
+fn finding(crd: Crd, change: &SchemaChange, alike: &[&SchemaChange]) -> Finding {
     let mut versions_by_path: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for change in alike {
         if let Some(path) = &change.path {

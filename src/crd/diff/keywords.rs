@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::change::{Change, transition};
+use super::change::{SchemaChange, transition};
 use crate::kube::Lookup;
 use crate::report::CheckId;
 
@@ -47,10 +47,10 @@ impl<'a> Keywords<'a> {
         self.pending.retain(|key| !keys.contains(key));
     }
 
-    pub fn leftovers<'c>(self) -> impl Iterator<Item = Change<'c>> {
+    pub fn leftovers<'c>(self) -> impl Iterator<Item = SchemaChange<'c>> {
         self.pending.into_iter().map(move |key| {
             let what = format!("{}, and no rule knows that keyword", transition(key, &self.old[key], &self.new[key]));
-            Change::review(CheckId::KeywordUnknown, what, "read upstream's release notes for what it does")
+            SchemaChange::review(CheckId::KeywordUnknown, what, "read upstream's release notes for what it does")
                 .downgrade("not known")
         })
     }

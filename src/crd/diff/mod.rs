@@ -22,14 +22,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-pub use change::{Change, Hits};
+pub use change::{Hits, SchemaChange};
 pub use findings::{HITS, SPARES, UNUSED, abridge, fields};
 pub use summary::summarise;
 
 use super::Crd;
 use crate::kube::Object;
 use crate::report::{CheckId, Finding, Severity};
-use affected::Resource;
+use affected::TriedResource;
 
 /// What else is known of the two releases, and of the clusters.
 #[derive(Default)]
@@ -43,7 +43,7 @@ pub struct Evidence<'a> {
     /// Whether they are all that its users have written, so that a change which hits none is only to review.
     pub knows_all_users: bool,
     /// By a CRD's name, what its installer does as it comes, goes or moves.
-    pub moves: BTreeMap<&'a str, Change<'static>>,
+    pub moves: BTreeMap<&'a str, SchemaChange<'static>>,
 }
 
 pub fn compare(old: &[Crd], new: &[Crd], storage_history: &BTreeMap<String, BTreeSet<String>>) -> Vec<Finding> {
@@ -58,7 +58,7 @@ pub fn compare_with<'a>(old: &[Crd<'a>], new: &[Crd<'a>], evidence: &Evidence<'a
             let changes = changes(old, new, evidence);
             let is_harmless = changes.iter().all(|change| change.severity == Severity::Note);
             let given = evidence.resources.iter().filter(|object| !is_harmless && old.defines(object));
-            let resources: Vec<Resource> = given.map(|object| Resource::new(object, old, new)).collect();
+            let resources: Vec<TriedResource> = given.map(|object| TriedResource::new(object, old, new)).collect();
             findings::group(new.unwrap_or(old), changes, &resources, evidence)
         }
         (None, Some(new)) => {
@@ -72,7 +72,7 @@ pub fn compare_with<'a>(old: &[Crd<'a>], new: &[Crd<'a>], evidence: &Evidence<'a
     findings
 }
 
-fn changes<'a>(old: Crd<'a>, new: Option<Crd<'a>>, evidence: &Evidence<'_>) -> Vec<Change<'a>> {
+fn changes<'a>(old: Crd<'a>, new: Option<Crd<'a>>, evidence: &Evidence<'_>) -> Vec<SchemaChange<'a>> {
     let moved = evidence.moves.get(old.name()).cloned();
     let Some(new) = new else { return vec![moved.unwrap_or_else(|| removed(old))] };
     let history = evidence.storage_history.and_then(|history| history.get(old.name())).into_iter().flatten();
@@ -94,13 +94,13 @@ fn changes<'a>(old: Crd<'a>, new: Option<Crd<'a>>, evidence: &Evidence<'_>) -> V
     changes
 }
 
-pub fn added(crd: Crd) -> Change<'static> {
-    Change::safe(CheckId::CrdAdded, format!("the CRD is new, for the kind {}", crd.resource_kind()))
+pub fn added(crd: Crd) -> SchemaChange<'static> {
+    SchemaChange::safe(CheckId::CrdAdded, format!("the CRD is new, for the kind {}", crd.resource_kind()))
 }
 
-pub fn removed(crd: Crd) -> Change<'static> {
+pub fn removed(crd: Crd) -> SchemaChange<'static> {
     let what = format!("the CRD is removed, and the kind {} with it", crd.resource_kind());
-    Change::breaking(CheckId::CrdRemoved, what, "move its objects to whatever replaces them").hits(Hits::Every)
+    SchemaChange::breaking(CheckId::CrdRemoved, what, "move its objects to whatever replaces them").hits(Hits::Every)
 }
 
 fn by_name<'a>(crds: &[Crd<'a>]) -> BTreeMap<&'a str, Crd<'a>> {

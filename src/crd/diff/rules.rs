@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::change::{Change, Hits, brief};
+use super::change::{Hits, SchemaChange, brief};
 use super::constraints::harmless;
 use super::keywords::Keywords;
 use crate::crd::schema;
@@ -16,10 +16,10 @@ use crate::text::pattern;
 const CHECK: CheckId = CheckId::FieldRule;
 const RULES: &str = "x-kubernetes-validations";
 
-pub fn compare(node: &mut Keywords) -> Vec<Change<'static>> {
+pub fn compare(node: &mut Keywords) -> Vec<SchemaChange<'static>> {
     let Some((old, new)) = node.take(RULES) else { return Vec::new() };
     let (lost, gained) = (only_in(old, new), only_in(new, old));
-    let narrowing = |rule: &Value, change: Change<'static>| {
+    let narrowing = |rule: &Value, change: SchemaChange<'static>| {
         let keywords = json!({RULES: [rule]});
         if reads_only_new_fields(node, rule) && schema::meets(&keywords, node.new, &json!({})) == Some(true) {
             return harmless(change, "it reads only fields that no stored object has, and holds without them");
@@ -28,11 +28,12 @@ pub fn compare(node: &mut Keywords) -> Vec<Change<'static>> {
     };
     let quoted = |rule: &Value| brief(&rule["rule"]);
     if let ([lost], [gained]) = (&lost[..], &gained[..]) {
-        let change = Change::may_narrow(CHECK, format!("a CEL rule becomes {}", quoted(gained)));
+        let change = SchemaChange::may_narrow(CHECK, format!("a CEL rule becomes {}", quoted(gained)));
         return vec![narrowing(gained, change.effect(format!("it was {}", quoted(lost))))];
     }
-    let added = |rule| narrowing(rule, Change::may_narrow(CHECK, format!("the CEL rule {} is added", quoted(rule))));
-    let removed = |rule| Change::widens(CHECK, format!("the CEL rule {} is removed", quoted(rule)));
+    let added =
+        |rule| narrowing(rule, SchemaChange::may_narrow(CHECK, format!("the CEL rule {} is added", quoted(rule))));
+    let removed = |rule| SchemaChange::widens(CHECK, format!("the CEL rule {} is removed", quoted(rule)));
     gained.into_iter().map(added).chain(lost.into_iter().map(removed)).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::change::{Change, Hits};
+use super::change::{Hits, SchemaChange};
 use super::constraints::{self, JUNCTORS, failing};
 use super::keywords::{Keywords, PROSE};
 use crate::kube::Lookup;
@@ -21,7 +21,7 @@ pub const DATA_STAYS_LOST: &str = "data that was dropped since the upgrade does 
 pub const SAVE_FIRST: &str = "back up the objects that hold such data, and move it before upgrading";
 
 /// `was_unpruned` is for an old CRD that kept unknown fields at every depth.
-pub fn compare(old: &Value, new: &Value, was_unpruned: bool) -> Vec<Change<'static>> {
+pub fn compare(old: &Value, new: &Value, was_unpruned: bool) -> Vec<SchemaChange<'static>> {
     let mut walk = Walk { changes: Vec::new(), was_unpruned };
     walk.node(old, new, &Position::default());
     walk.changes
@@ -44,14 +44,14 @@ impl Position {
 }
 
 struct Walk {
-    changes: Vec<Change<'static>>,
+    changes: Vec<SchemaChange<'static>>,
     was_unpruned: bool,
 }
 
 impl Walk {
-    fn report(&mut self, path: &str, change: Change<'static>) {
+    fn report(&mut self, path: &str, change: SchemaChange<'static>) {
         let path = if path.is_empty() { WHOLE_OBJECT } else { path };
-        self.changes.push(Change { path: Some(path.to_owned()), ..change });
+        self.changes.push(SchemaChange { path: Some(path.to_owned()), ..change });
     }
 
     fn node(&mut self, old: &Value, new: &Value, at: &Position) {
@@ -86,20 +86,22 @@ impl Walk {
         let has_default = |schema: &Value, name: &str| !schema["properties"][name]["default"].is_null();
         let is_open = was["x-kubernetes-preserve-unknown-fields"] == true || !was["additionalProperties"].is_null();
         for name in lost {
-            self.report(&at.field(name.text()), Change::widens(CHECK, "no longer required"));
+            self.report(&at.field(name.text()), SchemaChange::widens(CHECK, "no longer required"));
         }
         for name in is["required"].texts() {
             let is_new = gained.iter().any(|gained| *gained == name);
             let change = match (is_new, has_default(is, name)) {
-                (true, true) => Change::safe(CHECK, "now required, with a default that fills it in"),
+                (true, true) => SchemaChange::safe(CHECK, "now required, with a default that fills it in"),
                 (true, false) if was["properties"][name].is_null() && !is["properties"][name].is_null() && !is_open => {
                     let help = "ask upstream for a default, or write the field to each object just after the upgrade";
-                    Change::breaking(CHECK, "now required", help)
+                    SchemaChange::breaking(CHECK, "now required", help)
                         .effect("the field is new too, so the old schema drops it if it is written any earlier")
                         .downgrade("drops the field from stored objects")
                 }
-                (true, false) => Change::narrows(CHECK, "now required"),
-                (false, false) if has_default(was, name) => Change::narrows(CHECK, "required, and no longer defaulted"),
+                (true, false) => SchemaChange::narrows(CHECK, "now required"),
+                (false, false) if has_default(was, name) => {
+                    SchemaChange::narrows(CHECK, "required, and no longer defaulted")
+                }
                 _ => continue,
             };
             self.report(&at.field(name), change.hits(Hits::Lacking));
@@ -128,12 +130,16 @@ impl Walk {
             }
             let is_counted = at.judged_whole || !node.new["maxProperties"].is_null();
             let change = if was_open || takes_any_key(node.old) {
-                Change::may_narrow(FIELD_ADDED, "new field, where any value could be stored before")
+                SchemaChange::may_narrow(FIELD_ADDED, "new field, where any value could be stored before")
                     .hits(Hits::Failing(is.clone()))
             } else if is_counted && !is["default"].is_null() {
-                Change::may_narrow(FIELD_ADDED, "new field with a default, in an object that is validated as a whole")
+                SchemaChange::may_narrow(
+                    FIELD_ADDED,
+                    "new field with a default, in an object that is validated as a whole",
+                )
             } else {
-                Change::safe(FIELD_ADDED, "new field").downgrade("it is dropped from each object at its next write")
+                SchemaChange::safe(FIELD_ADDED, "new field")
+                    .downgrade("it is dropped from each object at its next write")
             };
             self.report(&at.field(name), change);
         }
@@ -147,20 +153,21 @@ impl Walk {
             (true, true) if old.is_object() && new.is_object() => {
                 return self.node(old, new, &Position { path, in_open_list: false, judged_whole: at.judged_whole });
             }
-            (true, true) => {
-                Change::may_narrow(CHECK, "the schema of the map's values is replaced").hits(Hits::Failing(new.clone()))
-            }
+            (true, true) => SchemaChange::may_narrow(CHECK, "the schema of the map's values is replaced")
+                .hits(Hits::Failing(new.clone())),
             (true, false) if new.is_null() && node.new[PRESERVE] == true => {
-                Change::may_narrow(CHECK, "the map's values are kept, but no longer validated or defaulted")
+                SchemaChange::may_narrow(CHECK, "the map's values are kept, but no longer validated or defaulted")
             }
-            (true, false) => Change::breaking(CHECK, "keys of the user's choice are no longer kept", SAVE_FIRST)
+            (true, false) => SchemaChange::breaking(CHECK, "keys of the user's choice are no longer kept", SAVE_FIRST)
                 .hits(Hits::Pruned)
                 .downgrade(DATA_STAYS_LOST),
-            (false, true) if was_open => Change::may_narrow(CHECK, "values that could be anything now have a schema")
-                .hits(Hits::Failing(new.clone())),
-            (false, true) => Change::widens(CHECK, "keys of the user's choice are now kept"),
-            (false, false) if new.is_null() => Change::widens(CHECK, "unknown keys are no longer rejected"),
-            (false, false) => Change::may_narrow(CHECK, "unknown keys are now rejected"),
+            (false, true) if was_open => {
+                SchemaChange::may_narrow(CHECK, "values that could be anything now have a schema")
+                    .hits(Hits::Failing(new.clone()))
+            }
+            (false, true) => SchemaChange::widens(CHECK, "keys of the user's choice are now kept"),
+            (false, false) if new.is_null() => SchemaChange::widens(CHECK, "unknown keys are no longer rejected"),
+            (false, false) => SchemaChange::may_narrow(CHECK, "unknown keys are now rejected"),
         };
         self.report(&path, change);
     }
@@ -170,18 +177,18 @@ fn takes_any_key(schema: &Value) -> bool {
     schema["additionalProperties"].is_object() || schema["additionalProperties"] == true
 }
 
-fn removed_field(parent: &Value) -> Change<'static> {
+fn removed_field(parent: &Value) -> SchemaChange<'static> {
     if parent[PRESERVE] == true || takes_any_key(parent) {
         let help = "check upstream's release notes for whether the controller still reads it";
-        return Change::review(FIELD_REMOVED, "field no longer described, though its data is kept", help)
+        return SchemaChange::review(FIELD_REMOVED, "field no longer described, though its data is kept", help)
             .downgrade("objects written in between may not fit the old schema");
     }
-    Change::breaking(FIELD_REMOVED, "field removed", SAVE_FIRST)
+    SchemaChange::breaking(FIELD_REMOVED, "field removed", SAVE_FIRST)
         .effect("its data is dropped from stored objects, and kubectl rejects manifests that set it")
         .downgrade(DATA_STAYS_LOST)
 }
 
-fn retyped(node: &mut Keywords) -> Option<Change<'static>> {
+fn retyped(node: &mut Keywords) -> Option<SchemaChange<'static>> {
     const CHECK: CheckId = CheckId::FieldType;
     fn name(schema: &Value) -> &str {
         if schema[INT_OR_STRING] == true { "int-or-string" } else { schema["type"].as_str().unwrap_or("any") }
@@ -194,30 +201,32 @@ fn retyped(node: &mut Keywords) -> Option<Change<'static>> {
         // Only an object can stand at the root or have properties, so saying so changes nothing.
         ("any", "object") if node.old[PRESERVE] != true && node.old["properties"].is_object() => None,
         ("integer", "number") | ("integer" | "string", "int-or-string") | (_, "any") => Some(
-            Change::may_narrow(CHECK, what())
+            SchemaChange::may_narrow(CHECK, what())
                 .effect("it accepts more values, which clients that expect the old type cannot read"),
         ),
         _ => Some(
-            Change::narrows(CHECK, what())
+            SchemaChange::narrows(CHECK, what())
                 .effect("stored values of the old type can stop a controller from listing any object of this kind")
                 .downgrade("objects written with the new type break the old release in the same way"),
         ),
     }
 }
 
-fn pruning(node: &mut Keywords) -> Vec<Change<'static>> {
+fn pruning(node: &mut Keywords) -> Vec<SchemaChange<'static>> {
     const CHECK: CheckId = CheckId::FieldPruning;
     let preserved = node.take_switch(PRESERVE).map(|on| match on {
-        true => Change::safe(CHECK, "unknown fields are now kept").downgrade("they are dropped at the next write"),
-        false => Change::breaking(CHECK, "unknown fields are no longer kept", SAVE_FIRST)
+        true => {
+            SchemaChange::safe(CHECK, "unknown fields are now kept").downgrade("they are dropped at the next write")
+        }
+        false => SchemaChange::breaking(CHECK, "unknown fields are no longer kept", SAVE_FIRST)
             .hits(Hits::Pruned)
             .downgrade(DATA_STAYS_LOST),
     });
     let embedded = node.take_switch(EMBEDDED).map(|on| match on {
-        true => Change::narrows(CHECK, "it must now be a whole resource, with `apiVersion` and `kind`")
+        true => SchemaChange::narrows(CHECK, "it must now be a whole resource, with `apiVersion` and `kind`")
             .hits(failing(node.new, &[EMBEDDED])),
-        false if node.new[PRESERVE] == true => Change::widens(CHECK, "it need no longer be a whole resource"),
-        false => Change::breaking(CHECK, "it is no longer a resource, whose `metadata` is kept", SAVE_FIRST)
+        false if node.new[PRESERVE] == true => SchemaChange::widens(CHECK, "it need no longer be a whole resource"),
+        false => SchemaChange::breaking(CHECK, "it is no longer a resource, whose `metadata` is kept", SAVE_FIRST)
             .hits(Hits::Pruned)
             .downgrade(DATA_STAYS_LOST),
     });

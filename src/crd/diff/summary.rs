@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::change::Change;
+use super::change::SchemaChange;
 use super::definition;
 use super::schema::{FIELD_ADDED, FIELD_REMOVED};
 use crate::crd::{Crd, served_spec};
@@ -10,21 +10,21 @@ use crate::report::CheckId;
 use crate::text::{count, some_of};
 
 #[derive(Debug, PartialEq)]
-pub struct Summary {
+pub struct SchemaSummary {
     /// Only descriptions differ, or the order of something unordered.
     pub only_prose: bool,
     pub lines: Vec<String>,
 }
 
 /// None if an API server would serve the two alike.
-pub fn summarise(have: Crd, want: Crd) -> Option<Summary> {
+pub fn summarise(have: Crd, want: Crd) -> Option<SchemaSummary> {
     if have.spec() == want.spec() {
         return None;
     }
     let changes = definition::compare(have, want, &BTreeSet::new());
     if changes.is_empty() {
         let differs = served_spec(have.spec()) != served_spec(want.spec());
-        return differs.then(|| Summary { only_prose: true, lines: vec!["only descriptions differ".to_owned()] });
+        return differs.then(|| SchemaSummary { only_prose: true, lines: vec!["only descriptions differ".to_owned()] });
     }
 
     let mut lines = Vec::new();
@@ -47,10 +47,10 @@ pub fn summarise(have: Crd, want: Crd) -> Option<Summary> {
         lines.push(format!("{verb} {}{how}: {}", count(paths.len(), "field"), some_of(paths, 3)));
     }
     // The line on served versions has said these.
-    let is_other = |change: &&Change| {
+    let is_other = |change: &&SchemaChange| {
         change.path.is_none() && !matches!(change.check, CheckId::VersionUnserved | CheckId::VersionAdded)
     };
     let others: BTreeSet<&str> = changes.iter().filter(is_other).map(|change| change.what.as_str()).collect();
     lines.extend(others.into_iter().map(|what| format!("once current, {what}")));
-    Some(Summary { only_prose: false, lines })
+    Some(SchemaSummary { only_prose: false, lines })
 }

@@ -18,7 +18,7 @@ pub struct Data {
     /// The [`digest`](super::digest) of each copy, by its CRD's name.
     pub copies: BTreeMap<String, String>,
     /// Where upstream's CRDs come from. The first source of a CRD counts.
-    pub sources: Vec<Source>,
+    pub sources: Vec<KeeperSource>,
     /// The name of each CRD that some `crds/` has, by the SHA-256 of a text that is known to give it.
     pub texts: BTreeMap<String, String>,
     /// The conversion Services that `sync` chose, by `crd/namespace/name` of the one that each replaces.
@@ -38,7 +38,7 @@ pub struct Data {
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Source {
+pub struct KeeperSource {
     pub chart: String,
     /// Templates, or files of `crds/`.
     pub files: Vec<String>,

@@ -8,11 +8,11 @@ pub mod values_schema;
 use serde_json::Value;
 
 pub use compare::{digest, has_all_of};
-pub use data::{DATA, Data, Delivery, Source, Wrapper};
+pub use data::{DATA, Data, Delivery, KeeperSource, Wrapper};
 pub use offline::{STOPS_OVER_VALUES, is_rendered_offline, is_turned_off, merge_copies};
 
 use super::{Crd, Route, strip};
-use crate::chart::{Chart, Member, split_at_chart, values};
+use crate::chart::{Chart, FamilyMember, split_at_chart, values};
 use crate::kube::{Lookup, Place};
 
 pub const TEMPLATE: &str = "templates/crdpack-keeper.yaml";
@@ -52,7 +52,7 @@ pub fn is_in(chart: &Chart) -> bool {
 pub struct Keepers<'a>(Vec<Keeper<'a>>);
 
 pub struct Keeper<'a> {
-    member: Member<'a>,
+    member: FamilyMember<'a>,
     pub data: Data,
     /// `crdpack.allowDataLoss`.
     pub allows_data_loss: bool,
@@ -66,7 +66,7 @@ impl<'a> Keepers<'a> {
         for member in family.iter().filter(|member| is_in(member.chart)) {
             if setting(&family, member, values, "keeper") != Some(false) {
                 keepers.push(Keeper {
-                    member: Member { keys: member.keys.clone(), chart: member.chart },
+                    member: FamilyMember { keys: member.keys.clone(), chart: member.chart },
                     data: serde_json::from_str(member.chart.text(DATA).unwrap_or_default()).unwrap_or_default(),
                     allows_data_loss: setting(&family, member, values, "allowDataLoss") == Some(true),
                 });
@@ -126,7 +126,7 @@ impl<'a> Keepers<'a> {
 }
 
 /// One of a keeper's settings. What is given wins, then the defaults of each chart from the top down.
-fn setting(family: &[Member<'_>], member: &Member<'_>, supplied: &Value, key: &str) -> Option<bool> {
+fn setting(family: &[FamilyMember<'_>], member: &FamilyMember<'_>, supplied: &Value, key: &str) -> Option<bool> {
     let read = |depth: usize, values: &Value| {
         let value = &values.at(&member.keys[depth..])[SETTINGS][key];
         value.as_bool().or_else(|| value.text().parse().ok())
@@ -158,7 +158,7 @@ impl Keeper<'_> {
         self.data.excluded_templates.contains(name) || self.data.templated_groups.contains(group)
     }
 
-    fn source_of(&self, crd: Crd<'_>) -> Option<&Source> {
+    fn source_of(&self, crd: Crd<'_>) -> Option<&KeeperSource> {
         let (chart, file) = split_at_chart(crd.object().origin.file.strip_prefix(&self.member.rendered_path(""))?);
         self.data.sources.iter().find(|source| source.chart == chart && source.files.iter().any(|it| it == file))
     }

@@ -6,14 +6,14 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::node::{Node, RESOURCE_FIELDS};
-use super::structural::Position;
+use super::structural::Nesting;
 use super::{Violations, cel};
 use crate::kube::Lookup;
 use crate::kube::trail::Trail;
 
 const REASONS: [&str; 4] = ["FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate"];
 
-pub fn check(rule: &Value, schema: &Value, position: Position, at: &Trail<'_>, found: &mut Violations) {
+pub fn check(rule: &Value, schema: &Value, position: Nesting, at: &Trail<'_>, found: &mut Violations) {
     let (source, message) = (rule["rule"].text().trim(), rule["message"].text().trim());
     if source.is_empty() {
         return found.missing(&at.key("rule"));
@@ -40,7 +40,7 @@ pub fn check(rule: &Value, schema: &Value, position: Position, at: &Trail<'_>, f
     }
 }
 
-fn check_expression(source: &str, schema: &Value, position: Position, at: &Trail<'_>, found: &mut Violations) {
+fn check_expression(source: &str, schema: &Value, position: Nesting, at: &Trail<'_>, found: &mut Violations) {
     /// `self.a.b`, and the parenthesis that makes the last name a method.
     static SELECTION: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"(?-u)(?:^|[(\[!\s,&|=<>+*/?:-])(?:self|oldSelf)((?:\.\??\w+)+)(\s*\()?").ok());

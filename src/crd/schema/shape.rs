@@ -6,9 +6,9 @@ use super::node::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESE
 use super::{Violations, type_of};
 use crate::kube::Lookup;
 use crate::kube::trail::Trail;
-use Shape::{Any, Flag, Integer, List, Map, Number, Record, Text};
+use JsonShape::{Any, Flag, Integer, List, Map, Number, Record, Text};
 
-pub enum Shape {
+pub enum JsonShape {
     Any,
     Text,
     Flag,
@@ -16,16 +16,16 @@ pub enum Shape {
     Number,
     /// An object whose contents are checked elsewhere.
     Map,
-    List(&'static Shape),
-    Record(&'static [(&'static str, Shape)]),
+    List(&'static JsonShape),
+    Record(&'static [(&'static str, JsonShape)]),
 }
 
-const TEXTS: Shape = List(&Text);
+const TEXTS: JsonShape = List(&Text);
 
-pub const CRD: Shape =
+pub const CRD: JsonShape =
     Record(&[("apiVersion", Text), ("kind", Text), ("metadata", Map), ("spec", SPEC), ("status", Map)]);
 
-const SPEC: Shape = Record(&[
+const SPEC: JsonShape = Record(&[
     ("group", Text),
     ("names", NAMES),
     ("scope", Text),
@@ -34,7 +34,7 @@ const SPEC: Shape = Record(&[
     ("preserveUnknownFields", Flag),
 ]);
 
-const NAMES: Shape = Record(&[
+const NAMES: JsonShape = Record(&[
     ("plural", Text),
     ("singular", Text),
     ("kind", Text),
@@ -43,7 +43,7 @@ const NAMES: Shape = Record(&[
     ("categories", TEXTS),
 ]);
 
-const VERSION: Shape = Record(&[
+const VERSION: JsonShape = Record(&[
     ("name", Text),
     ("served", Flag),
     ("storage", Flag),
@@ -55,9 +55,10 @@ const VERSION: Shape = Record(&[
     ("selectableFields", List(&Record(&[("jsonPath", Text)]))),
 ]);
 
-const SCALE: Shape = Record(&[("specReplicasPath", Text), ("statusReplicasPath", Text), ("labelSelectorPath", Text)]);
+const SCALE: JsonShape =
+    Record(&[("specReplicasPath", Text), ("statusReplicasPath", Text), ("labelSelectorPath", Text)]);
 
-const COLUMN: Shape = Record(&[
+const COLUMN: JsonShape = Record(&[
     ("name", Text),
     ("type", Text),
     ("format", Text),
@@ -66,14 +67,14 @@ const COLUMN: Shape = Record(&[
     ("jsonPath", Text),
 ]);
 
-const WEBHOOK: Shape = Record(&[
+const WEBHOOK: JsonShape = Record(&[
     ("clientConfig", Record(&[("url", Text), ("service", SERVICE), ("caBundle", Text)])),
     ("conversionReviewVersions", TEXTS),
 ]);
 
-const SERVICE: Shape = Record(&[("namespace", Text), ("name", Text), ("path", Text), ("port", Integer)]);
+const SERVICE: JsonShape = Record(&[("namespace", Text), ("name", Text), ("path", Text), ("port", Integer)]);
 
-const RULE: Shape = Record(&[
+const RULE: JsonShape = Record(&[
     ("rule", Text),
     ("message", Text),
     ("messageExpression", Text),
@@ -83,7 +84,7 @@ const RULE: Shape = Record(&[
 ]);
 
 /// One schema, without those below it. The commonest keywords stand first.
-pub const SCHEMA: Shape = Record(&[
+pub const SCHEMA: JsonShape = Record(&[
     ("type", Text),
     ("description", Text),
     ("properties", Map),
@@ -130,7 +131,7 @@ pub const SCHEMA: Shape = Record(&[
     ("additionalItems", Any),
 ]);
 
-impl Shape {
+impl JsonShape {
     pub fn check(&self, value: &Value, at: &Trail<'_>, found: &mut Violations) {
         let (wanted, fits) = match self {
             Any => return,

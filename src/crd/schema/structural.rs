@@ -31,7 +31,7 @@ const NOT_IN_JUNCTORS: [&str; 11] = [
 
 /// Where a schema stands.
 #[derive(Clone, Copy, Default)]
-pub struct Position {
+pub struct Nesting {
     pub is_root: bool,
     /// Below a list whose items cannot be paired with their old selves.
     pub is_uncorrelated: bool,
@@ -52,7 +52,7 @@ pub fn check(version: &Value, at: &Trail<'_>, found: &mut Violations) {
             found.invalid(&at.key(keyword), "must not be at the root of a version with the status subresource");
         }
     }
-    check_schema(schema, Position { is_root: true, ..Position::default() }, at, found);
+    check_schema(schema, Nesting { is_root: true, ..Nesting::default() }, at, found);
 }
 
 fn check_root(schema: &Value, at: &Trail<'_>, found: &mut Violations) {
@@ -78,7 +78,7 @@ fn check_root(schema: &Value, at: &Trail<'_>, found: &mut Violations) {
     check_specified_outside(schema, schema, at, found);
 }
 
-fn check_schema(schema: &Value, position: Position, at: &Trail<'_>, found: &mut Violations) {
+fn check_schema(schema: &Value, position: Nesting, at: &Trail<'_>, found: &mut Violations) {
     let before = found.0.len();
     let node = Node::read(schema);
     check_keywords(schema, at, found);
@@ -89,17 +89,17 @@ fn check_schema(schema: &Value, position: Position, at: &Trail<'_>, found: &mut 
         check_resource(&node, at, found);
     }
 
-    let below = Position { is_root: false, ..position };
+    let below = Nesting { is_root: false, ..position };
     for (name, property) in node.properties() {
         let in_root_metadata = position.in_root_metadata || (position.is_root && RESOURCE_FIELDS.contains(&name));
-        check_schema(property, Position { in_root_metadata, ..below }, &at.key("properties").key(name), found);
+        check_schema(property, Nesting { in_root_metadata, ..below }, &at.key("properties").key(name), found);
     }
     if let Some(additional) = node.additional.filter(|additional| !additional.is_boolean()) {
-        check_schema(additional, Position { in_map: true, ..below }, &at.key("additionalProperties"), found);
+        check_schema(additional, Nesting { in_map: true, ..below }, &at.key("additionalProperties"), found);
     }
     if let Some(items) = node.items {
         let is_uncorrelated = position.is_uncorrelated || node.list_type != Some("map");
-        check_schema(items, Position { is_uncorrelated, ..below }, &at.key("items"), found);
+        check_schema(items, Nesting { is_uncorrelated, ..below }, &at.key("items"), found);
     }
 
     // Defaults and rules mean nothing against a schema that is itself broken.
@@ -229,7 +229,7 @@ fn check_resource(node: &Node<'_>, at: &Trail<'_>, found: &mut Violations) {
 }
 
 /// A default is validated as it stands: the defaults of its own fields are not filled in first.
-fn check_default(schema: &Value, default: &Value, position: Position, at: &Trail<'_>, found: &mut Violations) {
+fn check_default(schema: &Value, default: &Value, position: Nesting, at: &Trail<'_>, found: &mut Violations) {
     if position.in_root_metadata {
         return found.invalid(at, "must not be set in apiVersion, kind or metadata");
     }

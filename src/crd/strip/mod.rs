@@ -28,11 +28,11 @@ const PREFIX: &str = "_crdpack_";
 const SIGNATURE: &str = "`crdpack sync` writes this file.";
 
 /// By the file's name in Helm's output.
-pub type Edits = BTreeMap<String, Edit>;
+pub type Edits = BTreeMap<String, StripEdit>;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Edit {
+pub struct StripEdit {
     /// The CRDs that have a copy in the package's `crds/`, or are excluded.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub removed: BTreeSet<String>,
@@ -101,7 +101,7 @@ fn strip_crds_folder(files: &mut Files, edits: &Edits) -> Result<()> {
 }
 
 /// What stays of a file of `crds/`. None if nothing does, since Helm fails on a file there that holds no object.
-fn remainder(path: &str, bytes: &[u8], edit: Option<&Edit>) -> Result<Option<String>> {
+fn remainder(path: &str, bytes: &[u8], edit: Option<&StripEdit>) -> Result<Option<String>> {
     let is_removed =
         |object: &Object| Crd::new(object).zip(edit).is_some_and(|(crd, edit)| edit.removed.contains(crd.name()));
     let objects = Object::parse_all(&text::decode(bytes)?, path, Place::CrdsFolder)?;
@@ -117,7 +117,7 @@ pub fn helpers() -> (&'static str, String) {
     ("templates/_crdpack-split.tpl", template(include_str!("split.tpl")))
 }
 
-fn stand_in(path: &str, edit: &Edit, has_keeper: bool) -> String {
+fn stand_in(path: &str, edit: &StripEdit, has_keeper: bool) -> String {
     let original = hidden(path);
     let within = |path: &str| go_string(path.trim_start_matches("templates"));
     let mut arguments = format!(r#""chart" . "name" {} "original" {}"#, within(path), within(&original));

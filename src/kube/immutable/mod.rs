@@ -12,7 +12,7 @@ use super::{Lookup, Object};
 use table::TABLE;
 
 #[derive(Debug, PartialEq)]
-pub struct Refusal {
+pub struct ImmutableField {
     /// As the table has it, such as `spec.template`.
     pub field: &'static str,
     /// Where in it the two differ.
@@ -22,13 +22,13 @@ pub struct Refusal {
 }
 
 /// `minor` is the cluster's version of Kubernetes; none means the newest.
-pub fn refusals(old: &Object, new: &Object, minor: Option<u32>) -> Vec<Refusal> {
-    let is_of_kind = |row: &&table::Row| row.kinds.split(' ').any(|kind| kind == new.kind());
+pub fn refusals(old: &Object, new: &Object, minor: Option<u32>) -> Vec<ImmutableField> {
+    let is_of_kind = |row: &&table::ImmutableRule| row.kinds.split(' ').any(|kind| kind == new.kind());
     if !super::is_builtin(new.group()) || !TABLE.iter().any(|row| is_of_kind(&row)) || old.value == new.value {
         return Vec::new();
     }
     let (was, is) = (defaults::stored(old), defaults::stored(new));
-    let in_force = |row: &&table::Row| row.until == u32::MAX || minor.is_some_and(|minor| minor < row.until);
+    let in_force = |row: &&table::ImmutableRule| row.until == u32::MAX || minor.is_some_and(|minor| minor < row.until);
     let mut refusals = Vec::new();
     for row in TABLE.iter().filter(is_of_kind).filter(in_force).filter(|row| (row.applies)(&old.value, &new.value)) {
         for field in row.fields.split(' ') {
@@ -37,7 +37,7 @@ pub fn refusals(old: &Object, new: &Object, minor: Option<u32>) -> Vec<Refusal> 
             paths.retain(|path| !row.except.split_whitespace().any(|allowed| is_under(&path[top.len()..], allowed)));
             paths.retain(|path| !keeps_first_default(old, new, &steps(path)));
             if !paths.is_empty() {
-                refusals.push(Refusal { field, paths, unless: row.unless });
+                refusals.push(ImmutableField { field, paths, unless: row.unless });
             }
         }
     }

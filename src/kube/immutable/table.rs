@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::defaults::quantity;
 use crate::kube::Lookup;
 
-pub struct Row {
+pub struct ImmutableRule {
     pub kinds: &'static str,
     /// Paths, with spaces between them.
     pub fields: &'static str,
@@ -19,11 +19,11 @@ pub struct Row {
     pub unless: Option<&'static str>,
 }
 
-const fn row(kinds: &'static str, fields: &'static str) -> Row {
-    Row { kinds, fields, except: "", until: u32::MAX, applies: |_, _| true, unless: None }
+const fn row(kinds: &'static str, fields: &'static str) -> ImmutableRule {
+    ImmutableRule { kinds, fields, except: "", until: u32::MAX, applies: |_, _| true, unless: None }
 }
 
-impl Row {
+impl ImmutableRule {
     const fn except(self, except: &'static str) -> Self {
         Self { except, ..self }
     }
@@ -43,7 +43,7 @@ impl Row {
 
 const CLAIM: &str = "PersistentVolumeClaim";
 
-pub const TABLE: &[Row] = &[
+pub const TABLE: &[ImmutableRule] = &[
     row("Deployment DaemonSet ReplicaSet", "spec.selector"),
     row("StatefulSet", "spec.selector spec.serviceName spec.podManagementPolicy spec.volumeClaimTemplates"),
     row("StatefulSet", "spec.revisionHistoryLimit").until(31),

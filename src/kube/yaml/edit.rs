@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::emit::quoted;
-use super::outline::{Child, Node, Quoting, Shape, outline};
+use super::outline::{Child, NodeStyle, OutlineNode, Quoting, outline};
 use super::{inline, parse, to_string};
 use crate::error::problem;
 use crate::kube::value::{Lookup, remove_at, set_at};
@@ -61,9 +61,9 @@ fn only_aliases_followed(edited: &str, path: &[&str], got: &Value, wanted: &Valu
         && same_but_for_aliases(&root, got, wanted)
 }
 
-fn same_but_for_aliases(node: &Node, got: &Value, wanted: &Value) -> bool {
+fn same_but_for_aliases(node: &OutlineNode, got: &Value, wanted: &Value) -> bool {
     if node.children.is_empty() {
-        return node.shape == Shape::Alias || got == wanted;
+        return node.shape == NodeStyle::Alias || got == wanted;
     }
     let is_written = |key: &str| node.child(key).is_some();
     let lost_nothing = is_written("<<") || wanted.entries().all(|(key, _)| is_written(key));
@@ -78,7 +78,7 @@ fn same_but_for_aliases(node: &Node, got: &Value, wanted: &Value) -> bool {
 }
 
 /// Rewrites the smallest part of `text` that makes it read as `wanted`.
-fn splice(text: &str, root: &Node, path: &[&str], wanted: &Value) -> String {
+fn splice(text: &str, root: &OutlineNode, path: &[&str], wanted: &Value) -> String {
     let mut trail = root.trail(path);
     let removing = wanted.lookup(path).is_none() || is_shorter_list(root, &trail, path, wanted);
     if removing
@@ -86,23 +86,23 @@ fn splice(text: &str, root: &Node, path: &[&str], wanted: &Value) -> String {
         && let Some(child) = trail.pop()
     {
         let parent = trail.last().map_or(root, |parent| &parent.node);
-        if parent.shape != Shape::Flow && (parent.children.len() > 1 || trail.is_empty()) {
+        if parent.shape != NodeStyle::Flow && (parent.children.len() > 1 || trail.is_empty()) {
             return replaced(text, removable_range(text, parent, child), "");
         }
     }
     // Within `{…}` or `[…]` only a scalar can be swapped; any other change rewrites the collection.
-    let in_flow = trail.iter().position(|child| child.node.shape == Shape::Flow);
+    let in_flow = trail.iter().position(|child| child.node.shape == NodeStyle::Flow);
     let swaps_scalar = trail.len() == path.len() && !wanted.at(path).is_object() && !wanted.at(path).is_array();
     if !swaps_scalar {
-        trail.truncate(if root.shape == Shape::Flow { 0 } else { in_flow.map_or(trail.len(), |at| at + 1) });
+        trail.truncate(if root.shape == NodeStyle::Flow { 0 } else { in_flow.map_or(trail.len(), |at| at + 1) });
     }
     let node = trail.last().map_or(root, |child| &child.node);
     let value = wanted.at(&path[..trail.len()]);
     match (path.get(trail.len()), node.children.first(), &node.shape) {
-        (Some(step), Some(first), Shape::BlockMap) if !removing => {
+        (Some(step), Some(first), NodeStyle::BlockMap) if !removing => {
             append(text, node, column(text, first.start), &json!({ *step: value[step] }))
         }
-        (Some(step), Some(first), Shape::BlockList) if !removing => {
+        (Some(step), Some(first), NodeStyle::BlockList) if !removing => {
             append(text, node, column(text, dash_before(text, first.start)), &json!([value.at(&[step])]))
         }
         _ => {
@@ -117,22 +117,23 @@ fn splice(text: &str, root: &Node, path: &[&str], wanted: &Value) -> String {
 }
 
 /// Removing a list item leaves its index occupied by the next one, so it shows only in the length.
-fn is_shorter_list(root: &Node, trail: &[&Child], path: &[&str], wanted: &Value) -> bool {
+fn is_shorter_list(root: &OutlineNode, trail: &[&Child], path: &[&str], wanted: &Value) -> bool {
     let Some((_, above)) = path.split_last().filter(|_| trail.len() == path.len()) else { return false };
     let parent = trail[..above.len()].last().map_or(root, |parent| &parent.node);
     wanted.at(above).as_array().is_some_and(|items| items.len() < parent.children.len())
 }
 
-fn replace(text: &str, parent: &Node, child: &Child, value: &Value) -> String {
+fn replace(text: &str, parent: &OutlineNode, child: &Child, value: &Value) -> String {
     let node = &child.node;
     let rendered = to_string(&json!({ "k": value }));
     let rendered = rendered["k:".len()..].trim_end_matches('\n');
-    let is_flow = parent.shape == Shape::Flow || (node.shape == Shape::Flow && !node.children.is_empty());
-    let on_one_line = !matches!(node.shape, Shape::BlockMap | Shape::BlockList | Shape::Scalar(_, Quoting::Block));
-    if is_flow || parent.shape == Shape::BlockList || (on_one_line && !rendered.contains('\n')) {
+    let is_flow = parent.shape == NodeStyle::Flow || (node.shape == NodeStyle::Flow && !node.children.is_empty());
+    let on_one_line =
+        !matches!(node.shape, NodeStyle::BlockMap | NodeStyle::BlockList | NodeStyle::Scalar(_, Quoting::Block));
+    if is_flow || parent.shape == NodeStyle::BlockList || (on_one_line && !rendered.contains('\n')) {
         let written = match (value, &node.shape) {
-            (Value::String(string), Shape::Scalar(_, Quoting::Double)) => quoted(string),
-            (Value::String(string), Shape::Scalar(_, Quoting::Single)) if !string.contains(char::is_control) => {
+            (Value::String(string), NodeStyle::Scalar(_, Quoting::Double)) => quoted(string),
+            (Value::String(string), NodeStyle::Scalar(_, Quoting::Single)) if !string.contains(char::is_control) => {
                 format!("'{}'", string.replace('\'', "''"))
             }
             (Value::String(string), _) if is_flow && string.contains([',', '[', ']', '{', '}']) => quoted(string),
@@ -152,14 +153,14 @@ fn replace(text: &str, parent: &Node, child: &Child, value: &Value) -> String {
     replaced(text, start..end + comment.len(), &format!("{head}{comment}{}", indented(body, column(text, child.start))))
 }
 
-fn append(text: &str, collection: &Node, indent: usize, addition: &Value) -> String {
+fn append(text: &str, collection: &OutlineNode, indent: usize, addition: &Value) -> String {
     let end = line_end(text, collection.bytes.end);
     let lines = indented(&format!("\n{}", to_string(addition).trim_end_matches('\n')), indent);
     replaced(text, end..end, &if end == text.len() { lines + "\n" } else { lines })
 }
 
-fn removable_range(text: &str, parent: &Node, child: &Child) -> Range<usize> {
-    let start = if parent.shape == Shape::BlockList { dash_before(text, child.start) } else { child.start };
+fn removable_range(text: &str, parent: &OutlineNode, child: &Child) -> Range<usize> {
+    let start = if parent.shape == NodeStyle::BlockList { dash_before(text, child.start) } else { child.start };
     let line_start = start - column(text, start);
     let next = parent.children.iter().find(|sibling| sibling.start > child.start);
     match next {

@@ -10,16 +10,16 @@ use super::parse::{Events, events, key_text, syntax_error};
 use super::scalar::{Plain, resolve};
 use crate::limits;
 
-pub(super) struct Node {
+pub(super) struct OutlineNode {
     pub bytes: Range<usize>,
-    pub shape: Shape,
+    pub shape: NodeStyle,
     pub has_anchor: bool,
     /// A map's entries, or a list's items under their indexes.
     pub children: Vec<Child>,
 }
 
 #[derive(PartialEq)]
-pub(super) enum Shape {
+pub(super) enum NodeStyle {
     Scalar(String, Quoting),
     Alias,
     BlockMap,
@@ -50,14 +50,17 @@ pub(super) struct Child {
     pub step: String,
     /// Where the key starts; for a list item, where the item does.
     pub start: usize,
-    pub node: Node,
+    pub node: OutlineNode,
 }
 
-impl Node {
+impl OutlineNode {
     pub fn child(&self, step: &str) -> Option<&Child> {
         let is_it = |child: &&Child| child.step == step;
-        let item =
-            step.parse().ok().filter(|_| self.shape == Shape::BlockList).and_then(|at: usize| self.children.get(at));
+        let item = step
+            .parse()
+            .ok()
+            .filter(|_| self.shape == NodeStyle::BlockList)
+            .and_then(|at: usize| self.children.get(at));
         item.filter(is_it).or_else(|| self.children.iter().rfind(is_it))
     }
 
@@ -75,7 +78,7 @@ pub fn line_of(text: &str, path: &[&str]) -> Option<usize> {
 
 /// [`line_of`] for many paths of one document, which is parsed once.
 pub struct Lines {
-    root: Node,
+    root: OutlineNode,
     newlines: Vec<usize>,
 }
 
@@ -94,14 +97,14 @@ impl Lines {
 pub fn raw_scalar(text: &str, path: &[&str]) -> Option<String> {
     let root = outline(text).ok()??;
     match &root.trail(path).get(path.len().checked_sub(1)?)?.node.shape {
-        Shape::Scalar(text, _) => Some(text.clone()),
+        NodeStyle::Scalar(text, _) => Some(text.clone()),
         _ => None,
     }
 }
 
 /// The first document that holds something.
-pub(super) fn outline(text: &str) -> Result<Option<Node>> {
-    let mut reader = Reader { text, events: events(text) };
+pub(super) fn outline(text: &str) -> Result<Option<OutlineNode>> {
+    let mut reader = OutlineReader { text, events: events(text) };
     loop {
         match reader.next()? {
             (Event::StreamEnd { .. }, _) => return Ok(None),
@@ -116,18 +119,18 @@ pub(super) fn outline(text: &str) -> Result<Option<Node>> {
     }
 }
 
-struct Reader<'a> {
+struct OutlineReader<'a> {
     text: &'a str,
     events: Events<'a>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> OutlineReader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span)> {
         let Some(event) = self.events.next_event() else { bail!("the YAML ends too early") };
         event.map_err(|error| syntax_error(Document { text: self.text, line: 1 }, &error))
     }
 
-    fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node> {
+    fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<OutlineNode> {
         if depth > limits::YAML_DEPTH {
             bail!("the YAML nests deeper than the limit of {}", limits::YAML_DEPTH);
         }
@@ -139,32 +142,32 @@ impl<'a> Reader<'a> {
                 | Event::MappingStart { anchor_id: 1.., .. }
         );
         let (shape, keyed) = match event {
-            Event::MappingStart { style: StructureStyle::Flow, .. } => (Shape::Flow, true),
-            Event::MappingStart { .. } => (Shape::BlockMap, true),
-            Event::SequenceStart { style: StructureStyle::Flow, .. } => (Shape::Flow, false),
-            Event::SequenceStart { .. } => (Shape::BlockList, false),
+            Event::MappingStart { style: StructureStyle::Flow, .. } => (NodeStyle::Flow, true),
+            Event::MappingStart { .. } => (NodeStyle::BlockMap, true),
+            Event::SequenceStart { style: StructureStyle::Flow, .. } => (NodeStyle::Flow, false),
+            Event::SequenceStart { .. } => (NodeStyle::BlockList, false),
             Event::Scalar { value, style, .. } => {
                 let style = Quoting::from(style);
                 let written = &self.text[bytes.clone()];
                 let absent = style == Quoting::Plain && !written.starts_with(value.chars().next().unwrap_or('\0'));
                 bytes.end = bytes.start + if absent { 0 } else { written.trim_end().len() };
-                return Ok(Node {
+                return Ok(OutlineNode {
                     bytes,
                     has_anchor,
-                    shape: Shape::Scalar(value.into_owned(), style),
+                    shape: NodeStyle::Scalar(value.into_owned(), style),
                     children: Vec::new(),
                 });
             }
-            _ => return Ok(Node { bytes, has_anchor, shape: Shape::Alias, children: Vec::new() }),
+            _ => return Ok(OutlineNode { bytes, has_anchor, shape: NodeStyle::Alias, children: Vec::new() }),
         };
         let mut children = Vec::new();
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::MappingEnd { .. } | Event::SequenceEnd { .. }) {
-                if shape == Shape::Flow {
+                if shape == NodeStyle::Flow {
                     bytes.end = (byte_range(span).start + 1).min(self.text.len());
                 }
-                return Ok(Node { bytes, has_anchor, shape, children });
+                return Ok(OutlineNode { bytes, has_anchor, shape, children });
             }
             let first = self.node(event, span, depth + 1)?;
             let child = if keyed {
@@ -177,7 +180,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn entry(&mut self, key: Node, depth: usize) -> Result<Child> {
+    fn entry(&mut self, key: OutlineNode, depth: usize) -> Result<Child> {
         let (event, span) = self.next()?;
         let mut node = self.node(event, span, depth + 1)?;
         if node.bytes.is_empty() {
@@ -186,11 +189,11 @@ impl<'a> Reader<'a> {
             node.bytes = after_colon..after_colon;
         }
         let step = match key.shape {
-            Shape::Scalar(text, Quoting::Plain) => match resolve(&text) {
+            NodeStyle::Scalar(text, Quoting::Plain) => match resolve(&text) {
                 Plain::Typed(value) => key_text(value).unwrap_or(text),
                 _ => text,
             },
-            Shape::Scalar(text, _) => text,
+            NodeStyle::Scalar(text, _) => text,
             _ => String::new(),
         };
         Ok(Child { step, start: key.bytes.start, node })

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Shipped, Survey, managers};
-use crate::cluster::{ApplyOptions, Cluster, Resource};
+use crate::cluster::{Cluster, Resource, WriteOptions};
 use crate::crd::Route;
 use crate::crd::{self, Crd, normalise};
 use crate::kube::Lookup;
@@ -96,7 +96,7 @@ impl Desired {
     }
 
     fn send(&self, cluster: &Cluster, dry_run: bool) -> Result<()> {
-        let options = ApplyOptions { field_manager: managers::HELM, force: true, dry_run };
+        let options = WriteOptions { field_manager: managers::HELM, force: true, dry_run };
         cluster.apply(&Resource::crds(), &self.0, options).map(drop)
     }
 }

@@ -11,13 +11,13 @@ use crate::text;
 pub const REJECTED: CheckId = CheckId::CrdRejected;
 
 #[derive(Default)]
-pub struct DryRun {
+pub struct CrdDryRun {
     pub rejections: Vec<Finding>,
     /// The CRDs that this user may not even try, with the error that said so.
     pub forbidden: Vec<(crate::kube::ObjectRef, anyhow::Error)>,
 }
 
-pub fn dry_run(survey: &Survey<'_>) -> Result<DryRun> {
+pub fn dry_run(survey: &Survey<'_>) -> Result<CrdDryRun> {
     let attempt = |shipped: &Shipped<'_>| {
         let desired = Desired::new(survey, shipped);
         // A dropped stored version has a finding of its own, which says more than the server would.
@@ -26,7 +26,7 @@ pub fn dry_run(survey: &Survey<'_>) -> Result<DryRun> {
         is_worth_asking.then(|| desired.dry_run(&survey.subject.cluster, shipped.live()).err()).flatten()
     };
     let errors: Vec<Option<anyhow::Error>> = survey.shipped.par_iter().map(attempt).collect();
-    let mut outcome = DryRun::default();
+    let mut outcome = CrdDryRun::default();
     for (shipped, error) in survey.shipped.iter().zip(errors) {
         let Some(error) = error else { continue };
         match refusal(&error) {
@@ -38,7 +38,7 @@ pub fn dry_run(survey: &Survey<'_>) -> Result<DryRun> {
     Ok(outcome)
 }
 
-impl DryRun {
+impl CrdDryRun {
     pub fn into_findings(self) -> Vec<Finding> {
         let untried = self.forbidden.first().map(|(first, error)| {
             let message = format!("{} could not be tried in a dry run", text::count(self.forbidden.len(), "CRD"));

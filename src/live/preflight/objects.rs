@@ -33,7 +33,7 @@ struct Method {
 
 /// What came of one object.
 #[derive(Default)]
-struct Outcome {
+struct ObjectOutcome {
     findings: Vec<Finding>,
     /// What the server said, if this user may not try the object or its pods.
     forbidden: Option<String>,
@@ -41,7 +41,7 @@ struct Outcome {
     premature: Option<String>,
 }
 
-struct DryRun<'a> {
+struct ObjectDryRun<'a> {
     survey: &'a Survey<'a>,
     cluster: &'a Cluster,
     new: &'a Release<'a>,
@@ -73,7 +73,7 @@ pub fn findings(
         return Ok(Vec::new());
     }
     context.status("Trying", format!("{} in a dry run", count(objects.len(), "object")));
-    let run = DryRun {
+    let run = ObjectDryRun {
         survey,
         cluster: &subject.cluster,
         new,
@@ -141,9 +141,9 @@ impl Method {
     }
 }
 
-impl DryRun<'_> {
-    fn try_object(&self, object: &Object, resource: &Result<Option<Resource>, Refusal>) -> Result<Outcome> {
-        let mut outcome = Outcome::default();
+impl ObjectDryRun<'_> {
+    fn try_object(&self, object: &Object, resource: &Result<Option<Resource>, Refusal>) -> Result<ObjectOutcome> {
+        let mut outcome = ObjectOutcome::default();
         let waits = self.survey.shipped.iter().find(|it| it.crd.defines(object) && (it.differs || it.live().is_none()));
         if let Some(shipped) = waits {
             outcome.premature = Some(format!("the cluster does not have the release's {} yet", shipped.crd.id()));
@@ -158,7 +158,7 @@ impl DryRun<'_> {
         Ok(outcome)
     }
 
-    fn send(&self, object: &Object, resource: &Resource, outcome: &mut Outcome) -> Result<()> {
+    fn send(&self, object: &Object, resource: &Resource, outcome: &mut ObjectOutcome) -> Result<()> {
         let id = self.new.id(object);
         let namespace = resource.namespaced.then(|| self.new.namespace_of(object));
         let body = self.as_sent(object, namespace);
@@ -257,7 +257,7 @@ impl DryRun<'_> {
         Finding::new(severity, CheckId::HookStuck, id.clone(), message).help(format!("run `{command}`"))
     }
 
-    fn try_pods(&self, workload: &Object, outcome: &mut Outcome) -> Result<()> {
+    fn try_pods(&self, workload: &Object, outcome: &mut ObjectOutcome) -> Result<()> {
         let id = self.new.id(workload);
         let may_come =
             |kind: &str, name: &str| self.new.objects.iter().any(|it| it.kind() == kind && it.name() == name);
@@ -278,7 +278,7 @@ impl DryRun<'_> {
         Ok(())
     }
 
-    fn note_refusal(&self, object: &Object, refusal: &Refusal, outcome: &mut Outcome) {
+    fn note_refusal(&self, object: &Object, refusal: &Refusal, outcome: &mut ObjectOutcome) {
         let (id, said) = (self.new.id(object), self.shown(&refusal.message));
         let says = |words: &str| refusal.message.contains(words);
         // Such as its namespace, or the role of a binding.

@@ -14,7 +14,7 @@ use crate::crd::Crd;
 use crate::kube::served_apis::{minor_of, why_unserved};
 use crate::kube::{Object, ObjectRef};
 use crate::model::Live;
-use crate::release::compare::{self, Options};
+use crate::release::compare::{self, CompareOptions};
 use crate::release::renders::tells_upgrades_apart;
 use crate::render::{self, Helm, Rendered};
 use crate::report::{CheckId, Finding};
@@ -52,9 +52,10 @@ pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Res
         return Ok(findings);
     }
 
-    let reader = Reader { cluster: &subject.cluster, kinds: Mutex::default(), unread: Mutex::default() };
+    let reader = LiveReader { cluster: &subject.cluster, kinds: Mutex::default(), unread: Mutex::default() };
     let ask = |object: &Object, id: &ObjectRef| reader.read(object, id);
-    let options = Options { cluster: Some(&ask), kubectl: Some(&subject.commands.kubectl), ..Options::default() };
+    let options =
+        CompareOptions { cluster: Some(&ask), kubectl: Some(&subject.commands.kubectl), ..CompareOptions::default() };
     let mut findings = compare::upgrade_findings(&release(&before, None), &new, &options);
     findings.retain(|finding| {
         let kind = |finding: &Finding| (finding.object.group.clone(), finding.object.kind.clone());
@@ -104,14 +105,14 @@ fn render_as_upgrade(
     Ok(rendered)
 }
 
-struct Reader<'a> {
+struct LiveReader<'a> {
     cluster: &'a Cluster,
     kinds: Mutex<BTreeMap<(String, String), Option<Resource>>>,
     /// Each with the reason.
     unread: Mutex<BTreeMap<ObjectRef, String>>,
 }
 
-impl Reader<'_> {
+impl LiveReader<'_> {
     fn read(&self, object: &Object, id: &ObjectRef) -> Live {
         // The survey has dealt with CRDs.
         if Crd::new(object).is_some() {

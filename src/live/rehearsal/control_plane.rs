@@ -34,7 +34,7 @@ const API_SERVER_FLAGS: &str = "--etcd-servers=unix://client:0 --bind-address=12
     --authorization-mode=RBAC --allow-privileged=true";
 
 /// What to start.
-pub struct Settings<'a> {
+pub struct ControlPlaneSettings<'a> {
     pub etcd: &'a Path,
     pub api_server: &'a Path,
     /// Further flags for the API server.
@@ -55,7 +55,7 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    pub fn start(settings: &Settings<'_>) -> Result<Self> {
+    pub fn start(settings: &ControlPlaneSettings<'_>) -> Result<Self> {
         let mut started = Self::start_once(settings);
         for _ in 1..PORT_ATTEMPTS {
             if started.as_ref().is_err_and(|error| error.to_string().contains("address already in use")) {
@@ -65,9 +65,9 @@ impl ControlPlane {
         started
     }
 
-    fn start_once(settings: &Settings<'_>) -> Result<Self> {
+    fn start_once(settings: &ControlPlaneSettings<'_>) -> Result<Self> {
         let folder = PrivateFolder::new()?;
-        let etcd = Server::start("etcd", settings.etcd, ETCD_FLAGS.split_whitespace(), folder.path())?;
+        let etcd = ServerProcess::start("etcd", settings.etcd, ETCD_FLAGS.split_whitespace(), folder.path())?;
 
         let port = TcpListener::bind("127.0.0.1:0").context("cannot listen on loopback")?.local_addr()?.port();
         let (certificate, token) = write_credentials(folder.path(), port, settings.users)?;
@@ -77,7 +77,7 @@ impl ControlPlane {
 
         let port_flag = format!("--secure-port={port}");
         let flags = API_SERVER_FLAGS.split_whitespace().chain([&*port_flag]).chain(settings.flags.iter().copied());
-        let api_server = Server::start("kube-apiserver", settings.api_server, flags, folder.path())?;
+        let api_server = ServerProcess::start("kube-apiserver", settings.api_server, flags, folder.path())?;
         api_server.wait_until(|| cluster.is_ready(), &[&etcd])?;
         Ok(Self { cluster, _servers: [api_server.process, etcd.process], folder, port, token })
     }
@@ -100,7 +100,7 @@ impl ControlPlane {
         &self.token
     }
 
-    /// For `admin`, or for one of [`Settings::users`].
+    /// For `admin`, or for one of [`ControlPlaneSettings::users`].
     pub fn kubeconfig(&self, user: &str) -> PathBuf {
         self.folder().join(format!("{user}.kubeconfig"))
     }
@@ -145,13 +145,13 @@ fn write_credentials(folder: &Path, port: u16, users: &[&str]) -> Result<(Vec<u8
     Ok((serving.cert.der().to_vec(), admin_token))
 }
 
-struct Server {
+struct ServerProcess {
     name: &'static str,
     process: Process,
     log: PathBuf,
 }
 
-impl Server {
+impl ServerProcess {
     fn start<'a>(
         name: &'static str,
         program: &Path,

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 
-pub use control_plane::{ControlPlane, Settings};
+pub use control_plane::{ControlPlane, ControlPlaneSettings};
 pub use platform::{PackageRelease, Platform, PlatformPackage, rehearse_platform};
 pub use record::result_of;
 
@@ -29,15 +29,15 @@ use crate::chart::Chart;
 use crate::context::Context;
 use crate::package::settings;
 use crate::package::target::Target;
-use crate::package::verify::profiles::{self, Plan};
+use crate::package::verify::profiles::{self, ProfilePlan};
 use crate::release::manifests::read_objects;
 use crate::release::merge_profiles;
 use crate::render::{Helm, RenderOptions};
 use crate::report::{CheckId, Report, Severity};
 use crate::threads::both;
-use programs::{Programs, Versions};
+use programs::{KubeVersions, Programs};
 use record::Record;
-use scene::{Scene, Side};
+use scene::{RehearsedSide, Scene};
 use steps::Steps;
 
 #[derive(Default)]
@@ -73,7 +73,7 @@ pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'
     let plans = profiles::plan(target, options.profiles, &read_objects(context, options.existing)?)?;
     let (helm, programs) = (Helm::locate(context)?, Programs::locate()?);
     let (versions, helm_version) =
-        both(|| Versions::choose(&programs, &target.options.kube_version), || helm.version());
+        both(|| KubeVersions::choose(&programs, &target.options.kube_version), || helm.version());
     let (versions, helm_version) = (versions?, helm_version?);
     let helm_flags = [
         ("--take-ownership", options.take_ownership),
@@ -115,18 +115,24 @@ fn render<'a>(
     helm: &'a Helm,
     target: &'a Target,
     options: &RehearsalOptions<'a>,
-    plan: &'a Plan,
-    versions: &'a Versions,
+    plan: &'a ProfilePlan,
+    versions: &'a KubeVersions,
 ) -> Result<Scene<'a>> {
     let render_old = |old: &OldRelease<'a>| {
-        Side::render(helm, old.chart, old.path, old_options(old, &target.chart, &plan.options)?, &plan.existing)
+        RehearsedSide::render(
+            helm,
+            old.chart,
+            old.path,
+            old_options(old, &target.chart, &plan.options)?,
+            &plan.existing,
+        )
     };
     let old = options.old.as_ref().map(render_old).transpose()?;
     let mut new_options = plan.options.clone();
     if let Some(old) = old.as_ref().filter(|_| options.reuse_values) {
         new_options.values.insert(0, old.options.supplied_values()?);
     }
-    let new = Side::render(helm, &target.chart, &target.path, new_options, &plan.existing)?;
+    let new = RehearsedSide::render(helm, &target.chart, &target.path, new_options, &plan.existing)?;
     Ok(Scene::new(old, new, &plan.existing, versions))
 }
 

@@ -6,16 +6,16 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::control_plane::ControlPlane;
-use super::programs::{Programs, Versions};
+use super::programs::{KubeVersions, Programs};
 use super::record::Record;
 use super::scene::Kinds;
 use super::server::{self, Served, answer};
 use super::steps::Steps;
-use super::{Scene, Side, existing, post_renderer, refusals, stand_ins};
-use crate::cluster::ApplyOptions;
+use super::{RehearsedSide, Scene, existing, post_renderer, refusals, stand_ins};
+use crate::cluster::WriteOptions;
 use crate::context::Context;
 use crate::crd::Crd;
-use crate::deployment::{Controller, CrdUpgrade, Deployment, is_encrypted};
+use crate::deployment::{Controller, CrdUpgrade, DeclaredRelease, is_encrypted};
 use crate::flux::{HelmRelease, PostRenderer};
 use crate::kube::{Lookup, Object, Place, is_builtin};
 use crate::live::admission;
@@ -26,7 +26,7 @@ use crate::text::some_of;
 
 /// One package of one umbrella, as its controller deploys it.
 pub struct PackageRelease<'a> {
-    pub deployment: &'a Deployment<'a>,
+    pub deployment: &'a DeclaredRelease<'a>,
     pub target: &'a Target,
     pub options: RenderOptions,
     /// Its render without a cluster.
@@ -58,7 +58,7 @@ pub struct Rehearsed {
     /// Each names its package.
     pub findings: Vec<Finding>,
     lists: Record,
-    versions: Versions,
+    versions: KubeVersions,
     helm_version: String,
 }
 
@@ -70,7 +70,7 @@ impl Rehearsed {
 
 pub fn rehearse_platform(context: &Context, helm: &Helm, platform: &Platform<'_>) -> Result<Rehearsed> {
     let programs = Programs::locate()?;
-    let versions = Versions::choose(&programs, platform.kube_version)?;
+    let versions = KubeVersions::choose(&programs, platform.kube_version)?;
     let helm_version = helm.version()?;
     context.status("Starting", versions.to_string());
     let plane = server::start(&programs, &versions)?;
@@ -132,9 +132,10 @@ struct Stage<'a> {
 
 impl<'a> Stage<'a> {
     /// The release, with the flags that make Helm do what the controller does.
-    fn side(&self, release: &PackageRelease<'a>, is_upgrade: bool) -> Result<Side<'a>> {
+    fn side(&self, release: &PackageRelease<'a>, is_upgrade: bool) -> Result<RehearsedSide<'a>> {
         let PackageRelease { deployment, target, options, objects } = release;
-        let mut side = Side::rendered(self.helm, &target.chart, &target.path, options.clone(), objects.to_vec())?;
+        let mut side =
+            RehearsedSide::rendered(self.helm, &target.chart, &target.path, options.clone(), objects.to_vec())?;
         let takes_ownership =
             if is_upgrade { deployment.takes_ownership_at_upgrade } else { deployment.takes_ownership_at_install };
         let action = if is_upgrade { "upgrade" } else { "install" };
@@ -274,7 +275,7 @@ fn apply_own_objects(plane: &ControlPlane, objects: &[Object], scenes: &[Scene<'
         create_namespace(plane, name)?;
     }
     let mut findings = Vec::new();
-    let options = ApplyOptions { field_manager: "umbrella", force: true, dry_run: false };
+    let options = WriteOptions { field_manager: "umbrella", force: true, dry_run: false };
     for object in wanted {
         let refused = match cluster.discover(object.api_version(), object.kind())? {
             Some(resource) => answer(cluster.apply(&resource, &existing::portable(scene, object), options))?.err(),

@@ -58,7 +58,7 @@ impl fmt::Display for Minor {
     }
 }
 
-pub struct Versions {
+pub struct KubeVersions {
     /// What `kubeVersion` asks for.
     pub wanted: Minor,
     /// The nearest to it that the server can behave as.
@@ -68,7 +68,7 @@ pub struct Versions {
     pub server: String,
 }
 
-impl Versions {
+impl KubeVersions {
     pub fn choose(programs: &Programs, kube_version: &str) -> Result<Self> {
         let wanted = Minor::parse(kube_version).ok_or_else(|| {
             problem(format!("`{kube_version}` is not a Kubernetes version"), "give --kube-version one such as 1.34.0")
@@ -88,7 +88,7 @@ impl Versions {
     }
 }
 
-impl fmt::Display for Versions {
+impl fmt::Display for KubeVersions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let how = if self.is_emulated() { "emulated by" } else { "from" };
         write!(f, "Kubernetes {}, {how} kube-apiserver {}", self.answering, self.server)

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::controllers::SkippedHook;
-use super::programs::Versions;
-use super::{Scene, Side};
+use super::programs::KubeVersions;
+use super::{RehearsedSide, Scene};
 use crate::crd::Crd;
 use crate::kube::{Lookup, ObjectRef};
 use crate::report::{CheckId, Finding, Report, Section, Severity};
@@ -38,7 +38,7 @@ pub fn result_of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> &'stati
 
 impl Record {
     /// Lists what a cluster would have run or called during a step.
-    pub fn skip(&mut self, scene: &Scene<'_>, side: &Side<'_>, hooks: &[SkippedHook]) {
+    pub fn skip(&mut self, scene: &Scene<'_>, side: &RehearsedSide<'_>, hooks: &[SkippedHook]) {
         self.skipped.extend(hooks.iter().map(|hook| format!("{}: a hook, counted as done", hook.object.id())));
         for object in side.objects.iter().chain(scene.existing) {
             let webhooks = object.value["webhooks"].items().len();
@@ -56,7 +56,7 @@ impl Record {
         let family = side.chart.family().unwrap_or_default();
         let mut templates = family.iter().flat_map(|member| member.chart.templates());
         if scene.versions.is_emulated() && templates.any(|(_, text)| text.contains(".KubeVersion")) {
-            let Versions { server, wanted, .. } = scene.versions;
+            let KubeVersions { server, wanted, .. } = scene.versions;
             self.skipped.insert(format!("templates as they are for {wanted}: .Capabilities.KubeVersion was {server}"));
         }
     }
@@ -69,7 +69,7 @@ impl Record {
     }
 
     /// `what` is the install or upgrade, in words.
-    pub fn into_report(self, what: &str, versions: &Versions, helm: &str) -> Report {
+    pub fn into_report(self, what: &str, versions: &KubeVersions, helm: &str) -> Report {
         let mut report = Report::from(self.findings);
         let result = result_of(&report.findings);
         let warned =

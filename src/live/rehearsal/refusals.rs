@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::controllers::SkippedHook;
 use super::stand_ins::unserved_kinds;
-use super::{Scene, Side};
+use super::{RehearsedSide, Scene};
 use crate::crd::{self, Crd};
 use crate::kube::rbac::{Rbac, Request};
 use crate::kube::{Lookup, Object, ObjectRef, is_builtin};
@@ -66,8 +66,8 @@ const REMEDIES: [(&[&str], &str); 9] = [
 ];
 
 /// What a failed step is judged by.
-pub struct Evidence<'a> {
-    pub side: &'a Side<'a>,
+pub struct FailedStep<'a> {
+    pub side: &'a RehearsedSide<'a>,
     pub skipped: &'a [SkippedHook],
     /// The names of the Secrets that wait for a controller to fill them.
     pub empty_secrets: &'a [String],
@@ -90,7 +90,7 @@ pub fn causes(said: &str) -> Vec<&str> {
 }
 
 /// One finding for each of Helm's errors. `failed` says what did not work.
-pub fn of_helm(scene: &Scene<'_>, evidence: &Evidence<'_>, failed: &str, said: &str) -> Vec<Finding> {
+pub fn of_helm(scene: &Scene<'_>, evidence: &FailedStep<'_>, failed: &str, said: &str) -> Vec<Finding> {
     let finding = |cause: &str| {
         let object = object_named_in(cause, &evidence.side.objects);
         let id = object.map_or(ObjectRef::other("Release", &evidence.side.options.name), |object| scene.id(object));
@@ -108,7 +108,7 @@ pub fn of_helm(scene: &Scene<'_>, evidence: &Evidence<'_>, failed: &str, said: &
     causes(said).into_iter().map(finding).collect()
 }
 
-fn particular_remedy(side: &Side<'_>, cause: &str, object: Option<&Object>) -> Option<&'static str> {
+fn particular_remedy(side: &RehearsedSide<'_>, cause: &str, object: Option<&Object>) -> Option<&'static str> {
     let is_unknown_field = ["field not declared in schema", "unknown field"].iter().any(|words| cause.contains(words));
     if is_unknown_field && object.is_some_and(|object| is_builtin(object.group())) {
         return Some("correct the field, which is misspelt or misplaced; `crdpack verify` says where it belongs");
@@ -160,7 +160,7 @@ fn object_named_in<'a>(cause: &str, objects: &'a [Object]) -> Option<&'a Object>
     mentioned.filter_map(rank).min_by_key(|(rank, _)| *rank).map(|(_, object)| object)
 }
 
-fn gap_in_step(scene: &Scene<'_>, evidence: &Evidence<'_>, cause: &str, object: Option<&Object>) -> Option<String> {
+fn gap_in_step(scene: &Scene<'_>, evidence: &FailedStep<'_>, cause: &str, object: Option<&Object>) -> Option<String> {
     let is_custom = |api_version: &str| api_version.split_once('/').is_some_and(|(group, _)| !is_builtin(group));
     let about_custom_kind = object.is_some_and(|object| is_custom(object.api_version()))
         || unserved_kinds(cause).any(|(api_version, _)| is_custom(api_version));
@@ -182,7 +182,7 @@ fn gap_in_step(scene: &Scene<'_>, evidence: &Evidence<'_>, cause: &str, object: 
 }
 
 /// Such a hook may bring the CRD up to date before Helm needs it.
-pub fn hook_that_writes_crds(evidence: &Evidence<'_>) -> Option<String> {
+pub fn hook_that_writes_crds(evidence: &FailedStep<'_>) -> Option<String> {
     let rbac = Rbac::new(&evidence.side.objects, &evidence.side.options.namespace);
     let writes = Request::to(&["create", "update", "patch"], crd::GROUP, "customresourcedefinitions").cluster_wide();
     let mut hooks = evidence.skipped.iter().map(|hook| &hook.object);
@@ -191,7 +191,7 @@ pub fn hook_that_writes_crds(evidence: &Evidence<'_>) -> Option<String> {
     Some(format!("the hook {} may write CRDs, and it did not run", hook.id()))
 }
 
-fn other_version(scene: &Scene<'_>, side: &Side<'_>, cause: &str) -> Option<String> {
+fn other_version(scene: &Scene<'_>, side: &RehearsedSide<'_>, cause: &str) -> Option<String> {
     let versions = scene.versions;
     let is_rendered =
         |(api_version, kind)| side.objects.iter().any(|it| it.api_version() == api_version && it.kind() == kind);
@@ -210,7 +210,7 @@ fn other_version(scene: &Scene<'_>, side: &Side<'_>, cause: &str) -> Option<Stri
 }
 
 /// A template may read back what a controller has written. The keeper reads only what Helm and the server write.
-fn unfilled_lookup(evidence: &Evidence<'_>, cause: &str, object: Option<&Object>) -> Option<String> {
+fn unfilled_lookup(evidence: &FailedStep<'_>, cause: &str, object: Option<&Object>) -> Option<String> {
     let family = evidence.side.chart.family().ok()?;
     let mut templates = family.iter().flat_map(|member| member.chart.templates());
     let looks_up = templates.any(|(path, text)| !crd::keeper::is_our_template(path) && text.contains("lookup "));

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::programs::Versions;
+use super::programs::KubeVersions;
 use crate::chart::Chart;
 use crate::checks::site;
 use crate::crd::Crd;
 use crate::deployment::CrdUpgrade;
 use crate::kube::{Object, ObjectRef, Place, Scopes};
 use crate::live::admission;
-use crate::release::paths::Root;
+use crate::release::paths::ChartRoot;
 use crate::render::{Helm, RenderOptions, Secrets, Staged};
 use crate::report::Location;
 
@@ -20,7 +20,7 @@ use crate::report::Location;
 pub type Kinds = BTreeSet<(String, String)>;
 
 /// The old release, or the new one.
-pub struct Side<'a> {
+pub struct RehearsedSide<'a> {
     pub chart: &'a Chart,
     path: &'a Path,
     pub staged: Staged<'a>,
@@ -34,7 +34,7 @@ pub struct Side<'a> {
     pub crd_upgrade: CrdUpgrade,
 }
 
-impl<'a> Side<'a> {
+impl<'a> RehearsedSide<'a> {
     pub fn render(
         helm: &'a Helm,
         chart: &'a Chart,
@@ -79,22 +79,27 @@ impl<'a> Side<'a> {
 
     pub fn location(&self, object: &Object, path: &[&str]) -> Location {
         let location = site::find(Some(self.chart), object, path).location;
-        Location { file: Root::new(self.chart, self.path).join(&location.file), ..location }
+        Location { file: ChartRoot::new(self.chart, self.path).join(&location.file), ..location }
     }
 }
 
 pub struct Scene<'a> {
-    pub old: Option<Side<'a>>,
-    pub new: Side<'a>,
+    pub old: Option<RehearsedSide<'a>>,
+    pub new: RehearsedSide<'a>,
     pub existing: &'a [Object],
-    pub versions: &'a Versions,
+    pub versions: &'a KubeVersions,
     pub scopes: Scopes,
     /// The kinds whose CRDs other releases of the same rehearsal bring.
     pub defined_elsewhere: Kinds,
 }
 
 impl<'a> Scene<'a> {
-    pub fn new(old: Option<Side<'a>>, new: Side<'a>, existing: &'a [Object], versions: &'a Versions) -> Self {
+    pub fn new(
+        old: Option<RehearsedSide<'a>>,
+        new: RehearsedSide<'a>,
+        existing: &'a [Object],
+        versions: &'a KubeVersions,
+    ) -> Self {
         let mut scene =
             Self { old, new, existing, versions, scopes: Scopes::default(), defined_elsewhere: Kinds::new() };
         scene.scopes = Scopes::of(scene.objects());
@@ -102,11 +107,11 @@ impl<'a> Scene<'a> {
     }
 
     /// The release that is installed.
-    pub fn first(&self) -> &Side<'a> {
+    pub fn first(&self) -> &RehearsedSide<'a> {
         self.old.as_ref().unwrap_or(&self.new)
     }
 
-    pub fn sides(&self) -> impl Iterator<Item = &Side<'a>> {
+    pub fn sides(&self) -> impl Iterator<Item = &RehearsedSide<'a>> {
         self.old.iter().chain([&self.new])
     }
 
@@ -119,7 +124,7 @@ impl<'a> Scene<'a> {
     }
 
     /// Whether Helm alone has given the server the CRD that `side` has for this custom resource.
-    pub fn has_current_crd(&self, side: &Side<'_>, object: &Object) -> bool {
+    pub fn has_current_crd(&self, side: &RehearsedSide<'_>, object: &Object) -> bool {
         let Some(crd) = Crd::among(&side.objects).find(|crd| crd.defines(object)) else { return false };
         let installed = Crd::among(&self.first().objects).find(|it| it.name() == crd.name());
         crd.origin.place != Place::CrdsFolder

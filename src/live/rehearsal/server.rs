@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::control_plane::{ControlPlane, Settings};
-use super::programs::{Programs, Versions};
+use super::control_plane::{ControlPlane, ControlPlaneSettings};
+use super::programs::{KubeVersions, Programs};
 use super::scene::Kinds;
 use crate::cluster::{Cluster, Query, Resource, refusal};
 use crate::crd::Crd;
 use crate::error::problem;
 use crate::kube::{Object, ObjectRef, is_builtin};
-use crate::live::apply::{Standing, standing};
+use crate::live::apply::{CrdState, standing};
 
 const WAIT_TIME: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(25);
@@ -28,7 +28,7 @@ const FLAGS: [&str; 6] = [
     "--enable-priority-and-fairness=false",
 ];
 
-pub fn start(programs: &Programs, versions: &Versions) -> Result<ControlPlane> {
+pub fn start(programs: &Programs, versions: &KubeVersions) -> Result<ControlPlane> {
     // A conversion webhook or an APIService can name any host. Every call goes to a socket that does not exist.
     let nowhere = json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "no-network"}}});
     let egress = json!({
@@ -37,7 +37,7 @@ pub fn start(programs: &Programs, versions: &Versions) -> Result<ControlPlane> {
     });
     let emulation = format!("--emulated-version={}", versions.answering);
     let flags: Vec<&str> = FLAGS.into_iter().chain(versions.is_emulated().then_some(&*emulation)).collect();
-    ControlPlane::start(&Settings {
+    ControlPlane::start(&ControlPlaneSettings {
         etcd: &programs.etcd,
         api_server: &programs.api_server,
         flags: &flags,
@@ -62,11 +62,11 @@ impl<'a> Served<'a> {
         let mut crds = cluster.list(&Resource::crds(), Query::default())?;
         for crd in &mut crds {
             wait_until(|| {
-                if matches!(standing(crd), Standing::Pending) {
+                if matches!(standing(crd), CrdState::Pending) {
                     let Some(again) = cluster.get(&Resource::crds(), None, crd.name())? else { return Ok(true) };
                     *crd = again;
                 }
-                Ok(!matches!(standing(crd), Standing::Pending))
+                Ok(!matches!(standing(crd), CrdState::Pending))
             })?;
         }
         Ok(Self { cluster, crds })
@@ -75,7 +75,7 @@ impl<'a> Served<'a> {
     /// Each CRD that the server has stored and will not serve, with its reason.
     pub fn refused_crds(&self) -> impl Iterator<Item = (&Object, String)> {
         self.crds.iter().filter(|crd| !is_being_deleted(crd)).filter_map(|crd| match standing(crd) {
-            Standing::Refused(reason) => Some((crd, reason)),
+            CrdState::Refused(reason) => Some((crd, reason)),
             _ => None,
         })
     }
@@ -104,7 +104,7 @@ impl<'a> Served<'a> {
     }
 
     fn established(&self, object: &Object) -> Option<Crd<'_>> {
-        self.crd_of(&object.id()).filter(|crd| matches!(standing(crd), Standing::Established))
+        self.crd_of(&object.id()).filter(|crd| matches!(standing(crd), CrdState::Established))
     }
 }
 

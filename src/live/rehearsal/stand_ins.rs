@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use super::Scene;
 use super::server::{answer, is_conflict, namespaces, wait_until};
-use crate::cluster::{ApplyOptions, Cluster, Resource};
+use crate::cluster::{Cluster, Resource, WriteOptions};
 use crate::crd::{self, Crd};
 use crate::kube::{Object, ObjectRef, is_builtin};
-use crate::live::apply::{Standing, standing};
+use crate::live::apply::{CrdState, standing};
 use crate::text::pattern;
 
 /// For an API version that `apiVersions` names without a kind.
@@ -137,14 +137,14 @@ fn accepting_anything(
 
 /// Applies a CRD and waits until clients can discover it. False if the server refuses it.
 fn serve(cluster: &Cluster, crd: &Value) -> Result<bool> {
-    let options = ApplyOptions { field_manager: "crdpack", force: true, dry_run: false };
+    let options = WriteOptions { field_manager: "crdpack", force: true, dry_run: false };
     let Ok(applied) = answer(cluster.apply(&Resource::crds(), crd, options))? else { return Ok(false) };
     let Some(crd) = Crd::new(&applied) else { return Ok(false) };
     for version in crd.served_versions() {
         let api_version = format!("{}/{version}", crd.resource_group());
         wait_until(|| {
             let live = cluster.get(&Resource::crds(), None, crd.name())?;
-            let is_refused = live.is_none_or(|live| matches!(standing(&live), Standing::Refused(_)));
+            let is_refused = live.is_none_or(|live| matches!(standing(&live), CrdState::Refused(_)));
             Ok(is_refused || matches!(answer(cluster.discover(&api_version, crd.resource_kind()))?, Ok(Some(_))))
         })?;
     }

@@ -10,30 +10,30 @@ use super::existing::{Existing, portable};
 use super::fields::{self, Loser};
 use super::losses::{self, Stored};
 use super::record::Record;
-use super::refusals::{self, Evidence};
+use super::refusals::{self, FailedStep};
 use super::server::{Served, answer};
 use super::stand_ins::{self, StandInCrds};
-use super::{Scene, Side, trials};
-use crate::cluster::{ApplyOptions, Query, Resource};
+use super::{RehearsedSide, Scene, trials};
+use crate::cluster::{Query, Resource, WriteOptions};
 use crate::context::Context;
 use crate::crd::Crd;
 use crate::deployment::CrdUpgrade;
 use crate::kube::{Object, ObjectRef, Place, is_builtin};
 use crate::live::reused_values;
-use crate::render::{Deploy, Deployed};
+use crate::render::{Deploy, HelmResult};
 use crate::report::{CheckId, Finding};
 
 /// Each stand-in can make a chart render objects of one more kind.
 const STAND_IN_ROUNDS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Step {
+enum HelmStep {
     Install,
     InstallOld,
     Upgrade,
 }
 
-impl Step {
+impl HelmStep {
     fn failure(self) -> &'static str {
         match self {
             Self::Install => "the install fails",
@@ -82,11 +82,11 @@ impl<'a> Steps<'a> {
     pub fn install(&mut self) -> Result<()> {
         self.prepare()?;
         let Some(old) = &self.scene.old else {
-            let done = self.deploy(Step::Install, &self.scene.new)?;
+            let done = self.deploy(HelmStep::Install, &self.scene.new)?;
             let served = self.served()?;
             return done.map_or(Ok(()), |done| self.read_new_release(&served, &done));
         };
-        self.installed = self.deploy(Step::InstallOld, old)?;
+        self.installed = self.deploy(HelmStep::InstallOld, old)?;
         self.record.old_release_failed = self.installed.is_none();
         Ok(())
     }
@@ -124,7 +124,7 @@ impl<'a> Steps<'a> {
         let before = Stored::read(&served, scene, watched.iter().copied())?;
 
         self.upgrade_crds_folder()?;
-        let upgraded = self.deploy(Step::Upgrade, &scene.new)?;
+        let upgraded = self.deploy(HelmStep::Upgrade, &scene.new)?;
         let served = self.served()?;
         let after = Stored::read(&served, scene, watched.iter().copied())?;
         let deletions = losses::deletions(&served, scene, &watched, &before, &after)?;
@@ -147,7 +147,7 @@ impl<'a> Steps<'a> {
         if crds.is_empty() || scene.new.crd_upgrade == CrdUpgrade::Skips {
             return Ok(());
         }
-        let options = ApplyOptions { field_manager: "helm", force: true, dry_run: false };
+        let options = WriteOptions { field_manager: "helm", force: true, dry_run: false };
         for crd in crds {
             let only_creates = scene.new.crd_upgrade != CrdUpgrade::Overwrites;
             if only_creates && cluster.get(&Resource::crds(), None, crd.name())?.is_some() {
@@ -170,14 +170,14 @@ impl<'a> Steps<'a> {
         Ok(served)
     }
 
-    fn deploy(&mut self, step: Step, side: &Side<'_>) -> Result<Option<Done>> {
+    fn deploy(&mut self, step: HelmStep, side: &RehearsedSide<'_>) -> Result<Option<Done>> {
         let (scene, cluster) = (self.scene, &self.plane.cluster);
-        let is_upgrade = step == Step::Upgrade;
+        let is_upgrade = step == HelmStep::Upgrade;
         match is_upgrade {
             true => self.context.status("Upgrading", format!("to {}", side.title())),
             false => self.context.status("Installing", side.title()),
         }
-        if side.staged.skips_schema() && step != Step::InstallOld {
+        if side.staged.skips_schema() && step != HelmStep::InstallOld {
             let message = "Helm did not check the values against the chart's schema, which may fail";
             let id = ObjectRef::other("Release", &side.options.name);
             let finding = refusals::inconclusive(id, message, "the schema refers to a URL, and this run is offline");
@@ -194,12 +194,12 @@ impl<'a> Steps<'a> {
         let unsupported =
             side.render_error.as_ref().map(|it| format!("{it:#}")).filter(|it| it.contains("requires kubeVersion"));
         let (mut deployed, mut skipped) = match unsupported {
-            Some(said) => (Deployed::Refused(said), Vec::new()),
+            Some(said) => (HelmResult::Refused(said), Vec::new()),
             None => attempt()?,
         };
         for _ in 0..STAND_IN_ROUNDS {
             // Helm has changed nothing yet when it says this, so it can start again.
-            if matches!(&deployed, Deployed::Refused(said) if said.contains("release manifest") && self.stand_ins.add_unserved(scene, said))
+            if matches!(&deployed, HelmResult::Refused(said) if said.contains("release manifest") && self.stand_ins.add_unserved(scene, said))
             {
                 self.record.stand_ins.extend(self.stand_ins.create(cluster, scene)?);
                 (deployed, skipped) = attempt()?;
@@ -208,12 +208,12 @@ impl<'a> Steps<'a> {
         self.record.skip(scene, side, &skipped);
         self.record.findings.extend(skipped.iter().filter_map(|hook| waits_for_its_account(scene, side, step, hook)));
 
-        let evidence = Evidence { side, skipped: &skipped, empty_secrets: &[] };
+        let evidence = FailedStep { side, skipped: &skipped, empty_secrets: &[] };
         match deployed {
-            Deployed::Done { manifest, warnings } => {
+            HelmResult::Done { manifest, warnings } => {
                 Ok(Some(Done { manifest, warnings, crd_doubt: refusals::hook_that_writes_crds(&evidence) }))
             }
-            Deployed::Refused(said) => {
+            HelmResult::Refused(said) => {
                 let secrets = cluster.list(&Resource::secrets(), Query::default())?;
                 // Other releases may share the server.
                 let is_near =
@@ -223,7 +223,7 @@ impl<'a> Steps<'a> {
                     .filter(|it| refusals::is_empty_secret(it))
                     .filter(is_near)
                     .map(|it| it.name().to_owned());
-                let evidence = Evidence { empty_secrets: &empty.collect::<Vec<_>>(), ..evidence };
+                let evidence = FailedStep { empty_secrets: &empty.collect::<Vec<_>>(), ..evidence };
                 self.record.findings.extend(refusals::of_helm(scene, &evidence, step.failure(), &said));
                 Ok(None)
             }
@@ -321,10 +321,15 @@ impl<'a> Steps<'a> {
 }
 
 /// No pod can start without its ServiceAccount, and Helm creates nothing more until the hook has finished.
-fn waits_for_its_account(scene: &Scene<'_>, side: &Side<'_>, step: Step, hook: &SkippedHook) -> Option<Finding> {
+fn waits_for_its_account(
+    scene: &Scene<'_>,
+    side: &RehearsedSide<'_>,
+    step: HelmStep,
+    hook: &SkippedHook,
+) -> Option<Finding> {
     let account = ObjectRef::new("", "ServiceAccount", hook.object.namespace(), hook.missing_account.as_ref()?);
     let rendered = |id: &ObjectRef| side.objects.iter().find(|it| scene.id(it) == *id);
-    rendered(&account).filter(|_| step != Step::InstallOld)?;
+    rendered(&account).filter(|_| step != HelmStep::InstallOld)?;
     let message = format!("{}: Helm waits for this hook, whose pod cannot start without {account}", step.failure());
     let finding = Finding::error(CheckId::RehearsalFailed, hook.object.id(), message)
         .help("make the ServiceAccount a hook of the same events, with a lower helm.sh/hook-weight");

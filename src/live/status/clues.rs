@@ -8,7 +8,7 @@ use super::kinds::if_allowed;
 use crate::cluster::{Cluster, Query, Resource};
 use crate::context::Context;
 use crate::health::Judged;
-use crate::kube::references::{self, Access, Reference};
+use crate::kube::references::{self, Reference, Usage};
 use crate::kube::{Object, ObjectRef};
 
 /// A reference that something has to be there for, and the namespace that it points into.
@@ -16,8 +16,8 @@ pub fn needed<'a>(object: &'a Object, home: &'a str) -> impl Iterator<Item = (&'
     let needed = references::of(object).into_iter().filter(|reference| !reference.optional);
     needed.filter_map(move |reference| match (reference.namespace, reference.access) {
         (Some(stated), _) => Some((stated, reference)),
-        (None, Access::Read) => Some((object.namespace().unwrap_or(home), reference)),
-        (None, Access::Written) => None,
+        (None, Usage::Read) => Some((object.namespace().unwrap_or(home), reference)),
+        (None, Usage::Written) => None,
     })
 }
 
@@ -35,24 +35,24 @@ pub fn add<'a>(
     live: impl Fn(&ObjectRef) -> Option<&'a Object>,
     home: &'a str,
 ) {
-    let mut seen: BTreeMap<&str, Contents> = BTreeMap::new();
+    let mut seen: BTreeMap<&str, NamespaceContents> = BTreeMap::new();
     for unhealthy in judged.iter_mut().filter(|object| object.is_unhealthy()) {
         for (namespace, reference) in live(&unhealthy.id).into_iter().flat_map(|object| needed(object, home)) {
             let contents = seen.entry(namespace).or_insert_with(|| {
                 look_into(cluster, namespace).unwrap_or_else(|error| {
                     context.warn(format!("cannot look for Secrets in {namespace}: {error:#}"));
-                    Contents::Hidden
+                    NamespaceContents::Hidden
                 })
             });
             let (field, secret) = (reference.path.join("."), format!("Secret {namespace}/{}", reference.name));
             let clue = match contents {
-                Contents::NoNamespace => {
+                NamespaceContents::NoNamespace => {
                     format!("{field} refers to {secret}, but the namespace {namespace} does not exist")
                 }
-                _ if reference.access == Access::Written => continue,
-                Contents::Secrets(names) if names.contains(reference.name) => continue,
-                Contents::Secrets(_) => format!("{field} refers to {secret}, which does not exist"),
-                Contents::Hidden => {
+                _ if reference.access == Usage::Written => continue,
+                NamespaceContents::Secrets(names) if names.contains(reference.name) => continue,
+                NamespaceContents::Secrets(_) => format!("{field} refers to {secret}, which does not exist"),
+                NamespaceContents::Hidden => {
                     format!("{field} refers to {secret}, which was not checked: Secrets there cannot be listed")
                 }
             };
@@ -63,19 +63,19 @@ pub fn add<'a>(
     }
 }
 
-enum Contents {
+enum NamespaceContents {
     NoNamespace,
     Secrets(BTreeSet<String>),
     Hidden,
 }
 
-fn look_into(cluster: &Cluster, namespace: &str) -> Result<Contents> {
+fn look_into(cluster: &Cluster, namespace: &str) -> Result<NamespaceContents> {
     if let Some(None) = if_allowed(cluster.get(&namespaces(), None, namespace))? {
-        return Ok(Contents::NoNamespace);
+        return Ok(NamespaceContents::NoNamespace);
     }
     let secrets =
         if_allowed(cluster.list_names(&Resource::secrets(), Query { namespace: Some(namespace), labels: None }))?;
-    Ok(secrets.map_or(Contents::Hidden, |secrets| {
-        Contents::Secrets(secrets.iter().map(|secret| secret.name().to_owned()).collect())
+    Ok(secrets.map_or(NamespaceContents::Hidden, |secrets| {
+        NamespaceContents::Secrets(secrets.iter().map(|secret| secret.name().to_owned()).collect())
     }))
 }

@@ -6,14 +6,14 @@ use serde_json::Value;
 use crate::kube::yaml::{self, Copied, Document};
 use crate::kube::{Lookup, saved};
 
-pub struct List<'a> {
+pub struct SavedList<'a> {
     /// The List without its items.
     head: Value,
     is_json: bool,
     pub items: Vec<&'a str>,
 }
 
-impl<'a> List<'a> {
+impl<'a> SavedList<'a> {
     /// None unless the document is a whole List, laid out as kubectl or an API server does.
     pub fn cut(document: &'a str, copied: &Copied) -> Option<Self> {
         let list =
@@ -42,7 +42,7 @@ impl<'a> List<'a> {
     }
 }
 
-fn cut_yaml<'a>(text: &'a str, copied: &Copied) -> Option<List<'a>> {
+fn cut_yaml<'a>(text: &'a str, copied: &Copied) -> Option<SavedList<'a>> {
     let mut lines =
         text.split_inclusive('\n').scan(0, |at, line| Some((std::mem::replace(at, *at + line.len()), line)));
     let (key, _) = lines.find(|(_, line)| line.starts_with("items:") && line.trim_end() == "items:")?;
@@ -69,14 +69,14 @@ fn cut_yaml<'a>(text: &'a str, copied: &Copied) -> Option<List<'a>> {
         yaml::parse_in_stream(head, copied).ok().filter(|head| head.duplicate_keys.is_empty() && !head.has_more)?;
     let head = Some(head.value).filter(|head| head.get("items").is_none())?;
     let ends = starts.iter().skip(1).chain([&end]);
-    Some(List {
+    Some(SavedList {
         head,
         is_json: false,
         items: starts.iter().zip(ends).map(|(start, end)| &text[*start..*end]).collect(),
     })
 }
 
-fn cut_json(text: &str) -> Option<List<'_>> {
+fn cut_json(text: &str) -> Option<SavedList<'_>> {
     let (mut head, mut items) = (serde_json::Map::new(), None);
     let mut rest = after(text, '{')?;
     loop {
@@ -92,7 +92,7 @@ fn cut_json(text: &str) -> Option<List<'_>> {
             None => break,
         }
     }
-    after(rest, '}')?.trim().is_empty().then_some(List { head: head.into(), is_json: true, items: items? })
+    after(rest, '}')?.trim().is_empty().then_some(SavedList { head: head.into(), is_json: true, items: items? })
 }
 
 fn take_json_items<'a>(rest: &mut &'a str) -> Option<Vec<&'a str>> {
@@ -129,7 +129,7 @@ mod tests {
 
     fn items_of(text: &str) -> Option<Vec<Value>> {
         let copied = Copied::default();
-        let list = List::cut(text, &copied)?;
+        let list = SavedList::cut(text, &copied)?;
         list.items.iter().map(|item| list.parse(item, &copied)).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::release::{Release, Wanted};
+use super::release::{WantedObject, WatchedRelease};
 use crate::cluster::{Cluster, Query, Resource, refusal};
 use crate::crd::Crd;
 use crate::error::problem;
@@ -13,7 +13,7 @@ pub fn group_of(resource: &Resource) -> &str {
 }
 
 /// A kind that Kubernetes or one of the release's CRDs defines. A bare `Secret` is Kubernetes's own.
-pub fn known(release: &Release, wanted: &Wanted<'_>) -> Option<Resource> {
+pub fn known(release: &WatchedRelease, wanted: &WantedObject<'_>) -> Option<Resource> {
     let kind = &wanted.kind.kind;
     let built_in = builtin::api_version_of(kind)
         .map(|api_version| Resource::new(api_version, kind, &plural(kind), !builtin::is_cluster_wide(kind)));
@@ -35,7 +35,7 @@ fn plural(kind: &str) -> String {
 }
 
 /// How the cluster serves any other kind, if it does.
-pub fn served(cluster: &Cluster, wanted: &Wanted<'_>) -> Result<Option<Resource>> {
+pub fn served(cluster: &Cluster, wanted: &WantedObject<'_>) -> Result<Option<Resource>> {
     if let Some(api_version) = wanted.api_version {
         return cluster.discover(api_version, &wanted.kind.kind);
     }

@@ -14,10 +14,10 @@ use std::time::Duration;
 
 use crate::cluster::ClusterFlags;
 use crate::package::target::RenderFlags;
-pub use release::Release;
+pub use release::WatchedRelease;
 
 #[derive(Debug, clap::Args)]
-pub struct Options {
+pub struct StatusOptions {
     /// A chart's folder or archive; with --objects, also a file or folder of CRDs [default: the package's chart]
     chart: Option<PathBuf>,
     /// Judge saved objects, as `kubectl get -o yaml` prints them, and ask no cluster; `-` is standard input

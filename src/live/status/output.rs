@@ -85,7 +85,7 @@ fn summary(judged: &[Judged]) -> String {
 fn tree(context: &Context, judged: &[Judged], order: &[usize]) -> String {
     let is_shown = |place: &usize| context.verbosity != Verbosity::Quiet || judged[*place].is_unhealthy();
     let shown: Vec<usize> = order.iter().copied().filter(is_shown).collect();
-    let mut tree = Tree { judged, verbose: context.verbose(), expanded: BTreeSet::new(), out: String::new() };
+    let mut tree = StatusTree { judged, verbose: context.verbose(), expanded: BTreeSet::new(), out: String::new() };
     for group in shown.chunk_by(|a, b| judged[*a].id.namespace == judged[*b].id.namespace) {
         let namespace = judged[group[0]].id.namespace.as_ref();
         let title = namespace.map_or("cluster".to_owned(), |name| format!("namespace {}", one_line(name)));
@@ -97,7 +97,7 @@ fn tree(context: &Context, judged: &[Judged], order: &[usize]) -> String {
     tree.out
 }
 
-struct Tree<'a> {
+struct StatusTree<'a> {
     judged: &'a [Judged],
     verbose: bool,
     /// Dependencies whose own are already drawn, which keeps a web of them from growing exponentially.
@@ -105,7 +105,7 @@ struct Tree<'a> {
     out: String,
 }
 
-impl Tree<'_> {
+impl StatusTree<'_> {
     fn branches(&mut self, places: &[usize], margin: &str) {
         let is_dependency = !margin.is_empty();
         for (index, &place) in places.iter().enumerate() {

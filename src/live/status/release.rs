@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::Options;
+use super::StatusOptions;
 use crate::context::Context;
 use crate::error::problem;
 use crate::health::config::{HealthConfig, KindName};
@@ -14,7 +14,7 @@ use crate::package::definitions::config_of;
 use crate::package::target::Target;
 use crate::release::manifests::read_objects;
 
-pub struct Release {
+pub struct WatchedRelease {
     pub name: String,
     pub namespace: String,
     pub config: HealthConfig,
@@ -24,7 +24,7 @@ pub struct Release {
 
 /// An object to look for.
 #[derive(Debug)]
-pub struct Wanted<'a> {
+pub struct WantedObject<'a> {
     pub kind: KindName,
     /// Known for an object that the release renders.
     pub api_version: Option<&'a str>,
@@ -35,8 +35,8 @@ pub struct Wanted<'a> {
     pub optional: bool,
 }
 
-impl Release {
-    pub fn load(context: &Context, options: &Options) -> Result<Self> {
+impl WatchedRelease {
+    pub fn load(context: &Context, options: &StatusOptions) -> Result<Self> {
         let (render, config, objects) = match &options.manifests {
             Some(file) => {
                 let kptfile = Kptfile::find(&context.dir)?;
@@ -71,7 +71,7 @@ impl Release {
     }
 
     /// Its own objects, then the others that its dependencies name.
-    pub fn wanted(&self) -> Vec<Wanted<'_>> {
+    pub fn wanted(&self) -> Vec<WantedObject<'_>> {
         let mut outside = dependencies::names(&self.config.dependencies);
         let mut wanted = Vec::new();
         for object in self.lasting() {
@@ -82,7 +82,7 @@ impl Release {
             // The right to see that a Secret exists is the right to read it, so a gate need not have it.
             let optional = object.is("", "Secret") && outside.len() == unmatched;
             let kind = KindName { kind: id.kind, group: Some(id.group) };
-            wanted.push(Wanted {
+            wanted.push(WantedObject {
                 kind,
                 api_version: Some(object.api_version()),
                 namespace,
@@ -90,7 +90,7 @@ impl Release {
                 optional,
             });
         }
-        wanted.extend(outside.into_iter().map(|name| Wanted {
+        wanted.extend(outside.into_iter().map(|name| WantedObject {
             kind: name.kind.clone(),
             api_version: None,
             namespace: name.namespace.as_deref().unwrap_or(&self.namespace),

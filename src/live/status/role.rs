@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
-use super::release::Release;
+use super::release::WatchedRelease;
 use super::{clues, kinds};
 use crate::cluster::{Cluster, ClusterFlags, Resource};
 use crate::context::Context;
@@ -71,7 +71,7 @@ impl Rights {
     }
 }
 
-pub fn render(context: &Context, release: &Release, flags: &Flags, cluster: &ClusterFlags) -> Result<String> {
+pub fn render(context: &Context, release: &WatchedRelease, flags: &Flags, cluster: &ClusterFlags) -> Result<String> {
     let mut objects = Vec::new();
     for (namespace, rights) in rights(context, release, flags.with_secrets, cluster)? {
         let name = format!("{}-status", release.name);
@@ -102,7 +102,7 @@ pub fn render(context: &Context, release: &Release, flags: &Flags, cluster: &Clu
 /// By namespace. The cluster is asked only about kinds that neither Kubernetes nor the release defines.
 fn rights<'a>(
     context: &Context,
-    release: &'a Release,
+    release: &'a WatchedRelease,
     with_secrets: bool,
     flags: &ClusterFlags,
 ) -> Result<BTreeMap<Option<&'a str>, Rights>> {
@@ -137,7 +137,7 @@ fn rights<'a>(
     let referring = release.lasting().filter(|_| with_secrets);
     for (namespace, reference) in referring.flat_map(|object| clues::needed(object, &release.namespace)) {
         rights.entry(None).or_default().get(&clues::namespaces(), namespace);
-        if reference.access == crate::kube::references::Access::Read {
+        if reference.access == crate::kube::references::Usage::Read {
             rights.entry(Some(namespace)).or_default().list(&Resource::secrets());
         }
     }

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 
-use super::Options;
-use super::cut::List;
+use super::StatusOptions;
+use super::cut::SavedList;
 use crate::context::Context;
 use crate::crd::{self, Crd};
 use crate::error::problem;
@@ -17,7 +17,7 @@ use crate::package::definitions::{Definitions, config_of, holds_chart};
 use crate::release::manifests::{read_input, saved_documents};
 use crate::text;
 
-pub fn judge(context: &Context, options: &Options) -> Result<Vec<Judged>> {
+pub fn judge(context: &Context, options: &StatusOptions) -> Result<Vec<Judged>> {
     let kptfile = Kptfile::find(&context.dir)?;
     let Definitions { objects: defined, config } = if options.chart.is_some() || holds_chart(&context.dir) {
         Definitions::load(context, options.chart.as_deref(), &options.render)?
@@ -55,7 +55,7 @@ pub fn judge(context: &Context, options: &Options) -> Result<Vec<Judged>> {
 /// A file, cut into documents and those into items.
 struct Stream<'a> {
     origin: Origin,
-    documents: Vec<(Document<'a>, Option<List<'a>>)>,
+    documents: Vec<(Document<'a>, Option<SavedList<'a>>)>,
 }
 
 impl<'a> Stream<'a> {
@@ -64,7 +64,7 @@ impl<'a> Stream<'a> {
         let documents = saved_documents(file, text)?.into_par_iter();
         Ok(Self {
             origin: Origin { file: file.to_owned(), line: None, place: Place::Plain },
-            documents: documents.map(|document| (document, List::cut(document.text, &copied))).collect(),
+            documents: documents.map(|document| (document, SavedList::cut(document.text, &copied))).collect(),
         })
     }
 
@@ -72,7 +72,7 @@ impl<'a> Stream<'a> {
     fn map<T: Send>(&self, mention: &str, work: impl Fn(Object) -> T + Sync) -> Result<Vec<T>> {
         // A List that cannot be read piecemeal is read again, and must not count twice against the limit.
         let (in_items, in_documents) = (Copied::default(), Copied::default());
-        let piecemeal = |list: &List<'_>| -> Option<Vec<T>> {
+        let piecemeal = |list: &SavedList<'_>| -> Option<Vec<T>> {
             let items = list.items.par_iter().filter(|item| item.contains(mention));
             items.map(|item| Some(work(Object::new(list.parse(item, &in_items)?, self.origin.clone())))).collect()
         };

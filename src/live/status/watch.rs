@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::release::{Release, Wanted};
+use super::release::{WantedObject, WatchedRelease};
 use super::{clues, kinds};
 use crate::cluster::{Cluster, ClusterFlags, Query, Resource, refusal};
 use crate::context::Context;
@@ -20,7 +20,12 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// Looks again until all are healthy or `timeout` runs out.
-pub fn judge(context: &Context, release: &Release, flags: &ClusterFlags, timeout: Duration) -> Result<Vec<Judged>> {
+pub fn judge(
+    context: &Context,
+    release: &WatchedRelease,
+    flags: &ClusterFlags,
+    timeout: Duration,
+) -> Result<Vec<Judged>> {
     let started = Instant::now();
     let cluster = Cluster::connect(context, flags)?;
     let mut observer = Observer::new(&cluster, release);
@@ -75,7 +80,7 @@ pub fn judge(context: &Context, release: &Release, flags: &ClusterFlags, timeout
 
 struct Observer<'a> {
     cluster: &'a Cluster,
-    release: &'a Release,
+    release: &'a WatchedRelease,
     judge: Judge<'a>,
     resources: BTreeMap<KindName, Resource>,
     /// By kind with its group, and namespace. None where the user may not list them.
@@ -83,7 +88,7 @@ struct Observer<'a> {
 }
 
 impl<'a> Observer<'a> {
-    fn new(cluster: &'a Cluster, release: &'a Release) -> Self {
+    fn new(cluster: &'a Cluster, release: &'a WatchedRelease) -> Self {
         let mut judge = Judge::new(&release.config);
         Crd::among(&release.objects).for_each(|crd| judge.learn(crd));
         Self { cluster, release, judge, resources: BTreeMap::new(), lists: BTreeMap::new() }
@@ -114,7 +119,7 @@ impl<'a> Observer<'a> {
         Ok(judged)
     }
 
-    fn resource(&mut self, wanted: &Wanted<'_>) -> Result<Option<Resource>> {
+    fn resource(&mut self, wanted: &WantedObject<'_>) -> Result<Option<Resource>> {
         if let Some(resource) = self.resources.get(&wanted.kind) {
             return Ok(Some(resource.clone()));
         }
@@ -133,7 +138,7 @@ impl<'a> Observer<'a> {
     }
 
     /// None for an optional object that the user may not see.
-    fn judge_one(&mut self, wanted: &Wanted<'_>, resource: &Resource) -> Result<Option<Judged>> {
+    fn judge_one(&mut self, wanted: &WantedObject<'_>, resource: &Resource) -> Result<Option<Judged>> {
         let id = identity(wanted, kinds::group_of(resource), resource.namespaced);
         let key = list_key(&id);
         if !self.lists.contains_key(&key) {
@@ -162,7 +167,7 @@ impl<'a> Observer<'a> {
     }
 }
 
-fn identity(wanted: &Wanted<'_>, group: &str, namespaced: bool) -> ObjectRef {
+fn identity(wanted: &WantedObject<'_>, group: &str, namespaced: bool) -> ObjectRef {
     ObjectRef {
         namespace: namespaced.then(|| wanted.namespace.to_owned()),
         kind: wanted.kind.kind.clone(),

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::merge::{Followed, Move, undo_moves};
 use crate::package::tree::{CHANGELOG, Tree, in_chart};
 use crate::package::{KPTFILE, LOCK, Lock, PackageFile, Upstream};
-use crate::source::Revision;
+use crate::source::GitRevision;
 
 pub struct Begun {
     /// The chart at the revision.
@@ -33,7 +33,7 @@ impl Begun {
     }
 
     fn since(context: &Context, tree: &Tree, lock: &Lock, revision: &str) -> Result<Option<Self>> {
-        let Some(files) = Revision::find(&context.dir, revision)? else { return Ok(None) };
+        let Some(files) = GitRevision::find(&context.dir, revision)? else { return Ok(None) };
         let Some(old_lock) = Lock::find(&files.dir())? else { return Ok(None) };
         let base = Chart::load(&files.dir().join(CHART_DIR))?;
         if base.version() != tree.chart()?.version() || old_lock.upstream_version() != lock.upstream_version() {
@@ -67,7 +67,7 @@ pub fn edits_of_others(context: &Context, lock: &Lock, revision: Option<&str>, i
             || [KPTFILE, LOCK, ".gitignore", ".gitattributes"].contains(&path.as_str())
             || (is_bumped && !is_released)
     };
-    let mut edits = Revision::edits_since(&context.dir, revision.unwrap_or("HEAD"), CHART_DIR).unwrap_or_default();
+    let mut edits = GitRevision::edits_since(&context.dir, revision.unwrap_or("HEAD"), CHART_DIR).unwrap_or_default();
     edits.retain(|path| !is_ours(path));
     edits
 }

@@ -9,7 +9,7 @@ use crate::crd::Crd;
 use crate::error::problem;
 use crate::kube::yaml;
 use crate::package::init::{Switches, switches_of};
-use crate::package::plan::{self, Plan, fork};
+use crate::package::plan::{self, SyncPlan, fork};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{KPTFILE, Lock};
 use crate::release::probe::Probe;
@@ -17,7 +17,7 @@ use crate::render::Helm;
 use crate::source::{Fetcher, Policy};
 
 /// The switches that bring back the CRDs which `old` has and the plan lacks, if there are such.
-pub fn find(context: &Context, fetcher: &Fetcher, old: &Lock, plan: &Plan) -> Result<Option<Switches>> {
+pub fn find(context: &Context, fetcher: &Fetcher, old: &Lock, plan: &SyncPlan) -> Result<Option<Switches>> {
     let config = &plan.kptfile.crds;
     let is_lost =
         |name: &str| old.crds.contains_key(name) && !plan.lock.crds.contains_key(name) && !config.excludes(name);
@@ -53,7 +53,7 @@ pub fn write(tree: &mut Tree, switches: &Switches) -> Result<()> {
     tree.edit(&in_chart("values.yaml"), |text| fork::with_values(text, &switches.unset))
 }
 
-pub fn turned_off(plan: &Plan, switch: &Value) -> anyhow::Error {
+pub fn turned_off(plan: &SyncPlan, switch: &Value) -> anyhow::Error {
     problem(
         format!(
             "{} {} renders its CRDs only with {}, so the package would have none",

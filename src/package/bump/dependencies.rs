@@ -12,7 +12,7 @@ use crate::merge::Followed;
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{Kptfile, Lock};
 use crate::source::version::{Version, without_v};
-use crate::source::{Fetcher, Origin, Pin, Policy, SourceSpec};
+use crate::source::{Fetcher, Pin, Policy, SourceKind, SourceSpec};
 use crate::text::{nearest, some_of};
 
 /// How many releases of a chart are opened in search of one for an application's version.
@@ -73,9 +73,9 @@ pub fn set_version(tree: &mut Tree, key: &str, version: &str) -> Result<()> {
 
 fn is_same_repository(one: &SourceSpec, other: &SourceSpec) -> bool {
     let [one, other] = [one, other].map(|spec| match spec.origin() {
-        Origin::Repo { url, .. } => Some(url.trim_end_matches('/')),
-        Origin::Oci(reference) => reference.rsplit_once('/').map(|(repository, _)| repository),
-        Origin::Git(_) | Origin::Url(_) | Origin::Path(_) => None,
+        SourceKind::Repo { url, .. } => Some(url.trim_end_matches('/')),
+        SourceKind::Oci(reference) => reference.rsplit_once('/').map(|(repository, _)| repository),
+        SourceKind::Git(_) | SourceKind::Url(_) | SourceKind::Path(_) => None,
     });
     one.is_some() && one == other
 }

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Moved, Previous, Wanted, crd_switch, dependencies, fork, pin};
+use super::{ChosenVersions, Moved, Previous, crd_switch, dependencies, fork, pin};
 use crate::chart::{CHART_DIR, Chart, Files, files_under};
 use crate::context::Context;
 use crate::merge::{Follow, Followed, Move, Retag};
-use crate::package::plan::{self, Plan, Remarks, SyncOptions};
+use crate::package::plan::{self, Remarks, SyncOptions, SyncPlan};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{Upstream, own_version};
 use crate::source::version::without_v;
@@ -17,7 +17,7 @@ pub fn plan_release(
     fetcher: &Fetcher,
     tree: &mut Tree,
     previous: &Previous,
-    wanted: &Wanted,
+    wanted: &ChosenVersions,
     policy: Policy,
 ) -> Result<Moved> {
     let adoption = previous.finish_adoption(context, fetcher, tree)?;
@@ -46,14 +46,14 @@ struct Editor<'a> {
     context: &'a Context,
     fetcher: &'a Fetcher,
     previous: &'a Previous,
-    wanted: &'a Wanted,
+    wanted: &'a ChosenVersions,
     options: SyncOptions,
     siblings: Vec<(String, String)>,
 }
 
 impl Editor<'_> {
     /// All that comes after upstream's step. Images are found in the new charts' values, so those are vendored first.
-    fn finish(&self, tree: &mut Tree) -> Result<(Plan, Followed)> {
+    fn finish(&self, tree: &mut Tree) -> Result<(SyncPlan, Followed)> {
         for (key, version) in self.siblings.iter().chain(&self.wanted.dependencies) {
             dependencies::set_version(tree, key, version)?;
         }
@@ -82,7 +82,7 @@ impl Editor<'_> {
     }
 
     /// A release that has put its CRDs behind a new switch is planned again, with that switch on.
-    fn plan_with_crds(&self, tree: &mut Tree) -> Result<Plan> {
+    fn plan_with_crds(&self, tree: &mut Tree) -> Result<SyncPlan> {
         let before = tree.files().clone();
         let plan = plan::plan(self.context, self.fetcher, tree, &self.options)?;
         if self.wanted.upstream.is_none() {
@@ -101,7 +101,7 @@ impl Editor<'_> {
     }
 
     /// An edit may have reached only some of the places that name a version.
-    fn complete_begun(&self, tree: &mut Tree, plan: &Plan) -> Result<Followed> {
+    fn complete_begun(&self, tree: &mut Tree, plan: &SyncPlan) -> Result<Followed> {
         let Some(begun) = &self.wanted.begun else { return Ok(Followed::default()) };
         let mut followed = begun.moves.clone();
         // A tag that is upstream's application's needs no writing out.
@@ -121,7 +121,7 @@ impl Editor<'_> {
         Ok(followed)
     }
 
-    fn follow_dependencies(&self, tree: &mut Tree, plan: &Plan) -> Result<Followed> {
+    fn follow_dependencies(&self, tree: &mut Tree, plan: &SyncPlan) -> Result<Followed> {
         let (chart, mut followed) = (tree.chart()?, Followed::default());
         for new in chart.subcharts()?.iter().filter(|it| Some(it.key()) != self.previous.held_as.key()) {
             let Some(entry) = new.dependency.as_ref().filter(|entry| !entry.repository.is_empty()) else { continue };
@@ -137,7 +137,7 @@ impl Editor<'_> {
         Ok(followed)
     }
 
-    fn follow_application(&self, tree: &mut Tree, plan: &Plan, from: &Chart, version: &str) -> Result<Followed> {
+    fn follow_application(&self, tree: &mut Tree, plan: &SyncPlan, from: &Chart, version: &str) -> Result<Followed> {
         let key = self.previous.held_as.key();
         let follow = Follow::of_application(&plan.upstream, from, key, version)?;
         let mut followed = edit_chart(tree, |files| follow.apply(files))?;

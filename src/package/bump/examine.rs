@@ -8,12 +8,12 @@ use crate::checks::Installer;
 use crate::context::{Context, Verbosity};
 use crate::kube::Lookup;
 use crate::package::Kptfile;
-use crate::package::changes::{self, Pair, Side};
+use crate::package::changes::{self, ProfilePair, Side};
 use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
-use crate::package::verify::profiles::{self, Plan};
+use crate::package::verify::profiles::{self, ProfilePlan};
 use crate::package::verify::{Verified, VerifyOptions, verify};
-use crate::release::compare::{self, Options, StorageHistory};
+use crate::release::compare::{self, CompareOptions, StorageHistory};
 use crate::release::renders::Renders;
 use crate::render::Helm;
 use crate::report::{Area, CheckId, DEFAULT_PROFILE, Finding, Report};
@@ -65,12 +65,13 @@ pub fn examine(
             options: plan.options.clone(),
             renders: Renders::of(chart, installed, |is_upgrade| render(chart, is_upgrade)),
         });
-        pairs.push(Pair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new });
+        pairs.push(ProfilePair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new });
     }
 
     let mut history = StorageHistory::new();
     previous.lock.add_storage_versions_to(&mut history);
-    let mut changes = changes::in_profiles(context, &pairs, Options { history, ..Options::default() }, false)?;
+    let mut changes =
+        changes::in_profiles(context, &pairs, CompareOptions { history, ..CompareOptions::default() }, false)?;
     changes.findings.extend(removed_values(context, &new, kptfile, previous, &moved.plan.upstream)?);
     let has_every_profile = verifies && pairs.len() == plans.len();
     let not_compared =
@@ -91,7 +92,7 @@ pub fn examine(
 }
 
 /// One profile at a time, as a profile may already have values that only the new release takes.
-fn verify_before(context: &Context, old: &Target, plan: &Plan, options: &VerifyOptions) -> Result<Verified> {
+fn verify_before(context: &Context, old: &Target, plan: &ProfilePlan, options: &VerifyOptions) -> Result<Verified> {
     let quiet = Context { verbosity: Verbosity::Quiet, ..context.clone() };
     verify(&quiet, old, &VerifyOptions { profiles: vec![plan.name.clone()], ..options.clone() })
 }

@@ -21,16 +21,16 @@ use super::target::{RenderFlags, Target};
 use crate::chart::Chart;
 use crate::context::Context;
 use crate::merge::{Event, Followed};
-use crate::package::plan::Plan;
+use crate::package::plan::SyncPlan;
 pub use conclusion::Conclusion;
 pub use edit::plan_release;
 pub use examine::examine;
 pub use previous::Previous;
-pub use request::{Request, Wanted};
+pub use request::{BumpRequest, ChosenVersions};
 
 /// The tree as it is planned, at the new release.
 pub struct Moved {
-    plan: Plan,
+    plan: SyncPlan,
     /// The package's chart, with any conflicts settled for now.
     chart: Chart,
     followed: Followed,

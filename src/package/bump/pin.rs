@@ -10,7 +10,7 @@ use crate::package::plan::{moved_dependency, repository_for_helm};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{KPTFILE, Kptfile, Lock, Upstream};
 use crate::source::version::{Range, Version, satisfies, without_v};
-use crate::source::{Fetcher, Origin, Policy, SourceSpec, redacted, with_placeholder};
+use crate::source::{Fetcher, Policy, SourceKind, SourceSpec, redacted, with_placeholder};
 use crate::text::some_of;
 
 /// The version that was asked for, which for a git tag may not be the chart's own. Empty with no upstream.
@@ -102,14 +102,14 @@ pub fn among(listed: Result<Vec<String>>, current: &str, wanted: Option<&str>, b
 pub fn set(tree: &mut Tree, current: &str, version: &str) -> Result<()> {
     let spec = tree.kptfile()?.require_upstream()?.following(current);
     let follows_version = match spec.origin() {
-        Origin::Oci(reference) if reference.contains("@sha256:") && version != current => bail!(problem(
+        SourceKind::Oci(reference) if reference.contains("@sha256:") && version != current => bail!(problem(
             format!("{KPTFILE} names upstream by a digest, which no other version has"),
             format!("remove `@sha256:…` from `upstream.oci`; the lock pins the digest of {version}")
         )),
-        Origin::Repo { .. } | Origin::Oci(_) => None,
-        Origin::Git(_) => spec.git_ref.as_deref().map(|git_ref| ("ref", git_ref)),
-        Origin::Url(url) => Some(("url", url)),
-        Origin::Path(path) => Some(("path", path)),
+        SourceKind::Repo { .. } | SourceKind::Oci(_) => None,
+        SourceKind::Git(_) => spec.git_ref.as_deref().map(|git_ref| ("ref", git_ref)),
+        SourceKind::Url(url) => Some(("url", url)),
+        SourceKind::Path(path) => Some(("path", path)),
     };
     let mut keys = follows_version.into_iter().chain([("version", version)]);
     keys.try_for_each(|(key, text)| write(tree, &["upstream", key], text.to_owned()))

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 
-use super::{Wanted, dependencies, pin};
+use super::{ChosenVersions, dependencies, pin};
 use crate::chart::{Chart, Dependency, Files};
 use crate::context::Context;
 use crate::crd::{keeper, strip};
@@ -24,7 +24,7 @@ pub struct Previous {
 }
 
 impl Previous {
-    pub fn load(fetcher: &Fetcher, tree: &Tree, lock: Lock, wanted: &Wanted) -> Result<Self> {
+    pub fn load(fetcher: &Fetcher, tree: &Tree, lock: Lock, wanted: &ChosenVersions) -> Result<Self> {
         let listed = dependencies::listed(tree)?;
         let held_as = lock.find_upstream(&listed).ok_or_else(|| {
             let name = lock.upstream_name().unwrap_or_default();

@@ -17,7 +17,7 @@ use crate::source::Fetcher;
 use crate::text::{pattern, some_of};
 
 #[derive(Debug, Clone, Default, clap::Args)]
-pub struct Request {
+pub struct BumpRequest {
     /// Upstream's version or a range [default: follow what was moved by hand or by Renovate, else the newest]
     pub version: Option<String>,
     /// Move another dependency, by its alias or name [default version: the newest]
@@ -44,7 +44,7 @@ pub struct Request {
 }
 
 /// A request with every version chosen.
-pub struct Wanted {
+pub struct ChosenVersions {
     /// Upstream's version, if it moves.
     pub upstream: Option<String>,
     /// The key and the new version of each other dependency that moves.
@@ -60,14 +60,20 @@ pub struct Wanted {
     pub messages: Vec<String>,
 }
 
-impl Request {
-    pub fn resolve(&self, context: &Context, fetcher: &Fetcher, tree: &mut Tree, lock: &Lock) -> Result<Wanted> {
+impl BumpRequest {
+    pub fn resolve(
+        &self,
+        context: &Context,
+        fetcher: &Fetcher,
+        tree: &mut Tree,
+        lock: &Lock,
+    ) -> Result<ChosenVersions> {
         let new_repository = pin::follow_repository(context, tree, lock)?;
         let since = Begun::find(context, tree, lock, self.base.as_deref())?;
         let is_released = since.is_some();
         let (kptfile, listed) = (tree.kptfile()?, dependencies::listed(tree)?);
         let held_as = lock.find_upstream(&listed);
-        let mut wanted = Wanted {
+        let mut wanted = ChosenVersions {
             upstream: None,
             dependencies: Vec::new(),
             images: self.images.clone(),
@@ -152,7 +158,7 @@ fn dependency_name(argument: &str) -> &str {
     argument.split_once('=').map_or(argument, |(name, _)| name)
 }
 
-fn expect_revision(tree: &Tree, kptfile: &Kptfile, wanted: &Wanted) -> Result<()> {
+fn expect_revision(tree: &Tree, kptfile: &Kptfile, wanted: &ChosenVersions) -> Result<()> {
     if let Some(version) = &wanted.upstream {
         bail!(problem(
             format!("--revision leaves upstream where it is, and the package asks for {version}"),
@@ -178,7 +184,7 @@ fn describe_edits(released: Option<&Chart>, chart: &Chart) -> String {
     }
 }
 
-impl Wanted {
+impl ChosenVersions {
     pub fn is_nothing(&self) -> bool {
         self.upstream.is_none() && !self.is_revision && !self.moves_a_part()
     }

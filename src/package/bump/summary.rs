@@ -7,7 +7,7 @@ use super::{Conclusion, Moved};
 use crate::context::{Context, Outcome};
 use crate::merge::{EventKind, Followed, Move, changelog};
 use crate::package::allow;
-use crate::package::tree::{CHANGELOG, Change, Tree};
+use crate::package::tree::{CHANGELOG, FileChange, Tree};
 use crate::release::compare;
 use crate::report::{CheckId, Finding, Report, Section, Severity};
 use crate::text::{count, some_of};
@@ -35,10 +35,10 @@ pub struct Summary<'a> {
 
 /// The files that change, and how.
 pub fn files(tree: &Tree) -> Vec<(String, &'static str)> {
-    let named = |(path, change): (&str, Change)| match change {
-        Change::Added => (path.to_owned(), "added"),
-        Change::Modified => (path.to_owned(), "updated"),
-        Change::Removed => (path.to_owned(), "removed"),
+    let named = |(path, change): (&str, FileChange)| match change {
+        FileChange::Added => (path.to_owned(), "added"),
+        FileChange::Modified => (path.to_owned(), "updated"),
+        FileChange::Removed => (path.to_owned(), "removed"),
     };
     tree.changes().into_iter().map(named).collect()
 }

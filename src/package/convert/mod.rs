@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use self::profiles::ValueMove;
 use super::bump::readme;
-use super::changes::{self, Pair, Side};
-use super::plan::{self, Plan, SyncOptions};
+use super::changes::{self, ProfilePair, Side};
+use super::plan::{self, SyncOptions, SyncPlan};
 use super::render_diff::{self, RenderDiff};
 use super::target::{RenderFlags, Target};
 use super::tree::{Tree, in_chart};
@@ -23,7 +23,7 @@ use crate::context::{Context, Outcome};
 use crate::error::{Help, problem};
 use crate::kube::yaml;
 use crate::model::Installer;
-use crate::release::compare::Options;
+use crate::release::compare::CompareOptions;
 use crate::release::renders::Renders;
 use crate::render::{Helm, RenderOptions};
 use crate::report::{Finding, Report, Severity};
@@ -115,7 +115,7 @@ pub fn run(
         )?;
     let new = tree.chart()?;
 
-    let with_umbrella = |it: verify::profiles::Plan| verify::profiles::Plan {
+    let with_umbrella = |it: verify::profiles::ProfilePlan| verify::profiles::ProfilePlan {
         options: umbrellas.get(&it.name).cloned().unwrap_or(it.options),
         ..it
     };
@@ -170,7 +170,7 @@ pub fn run(
 /// The objects of each profile, and what an upgrade from the old layout to the new one would break.
 fn compare(
     context: &Context,
-    profiles: &[verify::profiles::Plan],
+    profiles: &[verify::profiles::ProfilePlan],
     [old, new]: [&Chart; 2],
     values: &ValueMove,
 ) -> Result<(Vec<RenderDiff>, Vec<Finding>)> {
@@ -182,7 +182,7 @@ fn compare(
             render_diff::compare(&helm, &profile.name, (old, &profile.options), (new, &options))
                 .map_err(|error| profile.blame(error))?;
         diffs.push(diff);
-        pairs.push(Pair {
+        pairs.push(ProfilePair {
             profile: profile.name.clone(),
             existing: profile.existing.clone(),
             installer: Installer::named(None),
@@ -190,7 +190,7 @@ fn compare(
             new: Side { chart: Some(new), options, renders: Renders::fixed(after) },
         });
     }
-    let mut findings = changes::in_profiles(context, &pairs, Options::default(), false)?.findings;
+    let mut findings = changes::in_profiles(context, &pairs, CompareOptions::default(), false)?.findings;
     findings.retain(|finding| finding.severity != Severity::Note);
     Ok((diffs, findings))
 }
@@ -215,7 +215,7 @@ fn keep_dropped_edits(
     Ok(())
 }
 
-fn write(context: &Context, fetcher: &Fetcher, tree: &mut Tree, plan: &Plan, has_moved_files: bool) -> Result<()> {
+fn write(context: &Context, fetcher: &Fetcher, tree: &mut Tree, plan: &SyncPlan, has_moved_files: bool) -> Result<()> {
     git_attributes::mark(context, tree, &git_attributes::patterns(tree, &plan.lock))?;
     tree.commit(context)?;
     plan.remarks.say(context);

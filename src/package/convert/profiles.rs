@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::context::Context;
 use crate::kube::{Lookup, yaml};
-use crate::merge::nesting::{self, Reader};
+use crate::merge::nesting::{self, ReadBy};
 use crate::package::KPTFILE;
 use crate::package::tree::Tree;
 use crate::text::some_of;
@@ -22,11 +22,11 @@ pub enum ValueMove {
 }
 
 impl ValueMove {
-    pub fn reader(&self, top: &str) -> Reader {
+    pub fn reader(&self, top: &str) -> ReadBy {
         match self {
-            Self::Nest { shared, .. } if shared.contains(top) => Reader::Both,
-            Self::Nest { own, .. } if !own.contains(top) => Reader::Upstream,
-            Self::Nest { .. } | Self::Unnest { .. } => Reader::Package,
+            Self::Nest { shared, .. } if shared.contains(top) => ReadBy::Both,
+            Self::Nest { own, .. } if !own.contains(top) => ReadBy::Upstream,
+            Self::Nest { .. } | Self::Unnest { .. } => ReadBy::Package,
         }
     }
 

@@ -11,7 +11,7 @@ use crate::chart::{Bytes, Chart, Dependency, Files, values};
 use crate::crd::keeper::SUBCHART;
 use crate::error::problem;
 use crate::kube::{Lookup, yaml};
-use crate::merge::nesting::Reader;
+use crate::merge::nesting::ReadBy;
 use crate::package::plan::alias::{self, AliasEffect};
 use crate::package::plan::fork::carried_files;
 use crate::package::plan::repository_for_helm;
@@ -120,7 +120,7 @@ fn carry_files(converted: &mut Converted, ours: &Files, upstream: &Chart, key: &
         upstream.templates().flat_map(|(_, text)| templates::definitions(text)).collect();
     let helpers = defined.iter().filter(|(_, text)| templates::takes_chart(text)).map(|(name, _)| *name).collect();
     let Converted { files, values, dropped, notes } = converted;
-    let rewrite = |text: &str| templates::nested(text, key, &|top| values.reader(top) == Reader::Upstream, &helpers);
+    let rewrite = |text: &str| templates::nested(text, key, &|top| values.reader(top) == ReadBy::Upstream, &helpers);
     let is_rendered = |path: &str| {
         ["templates/", "crds/", "charts/", "values.schema.json"].iter().any(|start| path.starts_with(start))
             || (!path.ends_with(".md") && path.contains('/') && upstream.any_template(|text| text.contains(".Files")))
@@ -181,7 +181,7 @@ fn own_definitions(
         match upstream.get(name) {
             None => kept.push(rewrite(definition) + "\n"),
             Some(original) if original.lines().eq(definition.lines()) => {}
-            Some(_) if keys.any(|top| values.reader(&top) == Reader::Package) => lost.push(format!("`{name}`")),
+            Some(_) if keys.any(|top| values.reader(&top) == ReadBy::Package) => lost.push(format!("`{name}`")),
             Some(_) => {
                 kept.push(format!("{{{{/* Replaces upstream's, and runs in its context. */}}}}\n{definition}\n"))
             }
@@ -245,8 +245,8 @@ fn chart_yaml(
             text = yaml::edit::remove(&text, &["dependencies", &index])?;
         } else if !dependency.conditions.is_empty() {
             let moved = |condition: &String| match values.reader(condition.split('.').next().unwrap_or_default()) {
-                Reader::Upstream => format!("{key}.{condition}"),
-                Reader::Package | Reader::Both => condition.clone(),
+                ReadBy::Upstream => format!("{key}.{condition}"),
+                ReadBy::Package | ReadBy::Both => condition.clone(),
             };
             let conditions: Vec<String> = dependency.conditions.iter().map(moved).collect();
             text = yaml::edit::set(&text, &["dependencies", &index, "condition"], &conditions.join(",").into())?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::kptfile_text::Settings;
+use super::kptfile_text::NewKptfile;
 use super::origin::{self, ANY_VERSION, Found};
 use super::{InitOptions, find_switches, plan_where_it_fits, spare_crds_folder, warn_of_secrets};
 use crate::chart::values::{self, TAGS};
@@ -25,7 +25,7 @@ use crate::render::Helm;
 use crate::report::Report;
 use crate::source::kpt;
 use crate::source::version::{satisfies, without_v};
-use crate::source::{Fetcher, Origin, SourceSpec};
+use crate::source::{Fetcher, SourceKind, SourceSpec};
 
 pub fn adopt(
     context: &Context,
@@ -53,7 +53,7 @@ pub fn adopt(
     let (upstream, held_as) = (upstream.as_ref(), upstream.as_ref().map_or(&Upstream::Own, |it| &it.held_as));
     let own_version = without_v(chart.metadata.app_version.as_deref().unwrap_or(chart.version()));
     let version = upstream.map_or(own_version, |it| it.chart.version());
-    let mut settings = Settings::new(options, &render, upstream.map(|it| it.spec.clone()), version)?;
+    let mut settings = NewKptfile::new(options, &render, upstream.map(|it| it.spec.clone()), version)?;
     settings.layout = held_as.layout();
     settings.suffix = settings.suffix.or_else(|| suffix_of(chart.version()));
 
@@ -163,10 +163,10 @@ pub fn adopt(
 }
 
 /// CRDs from the chart's own repository follow the chart's ref, however they were pinned.
-fn crd_source(context: &Context, origin: &kpt::Origin, upstream: Option<&Found>, version: &str) -> SourceSpec {
+fn crd_source(context: &Context, origin: &kpt::KptUpstream, upstream: Option<&Found>, version: &str) -> SourceSpec {
     let is_same_repository = |upstream: &&Found| match upstream.spec.origin() {
-        Origin::Git(url) => url.trim_end_matches(".git") == origin.repo.trim_end_matches(".git"),
-        Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) | Origin::Path(_) => false,
+        SourceKind::Git(url) => url.trim_end_matches(".git") == origin.repo.trim_end_matches(".git"),
+        SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Url(_) | SourceKind::Path(_) => false,
     };
     if let Some(upstream) = upstream.filter(is_same_repository) {
         return SourceSpec { git_ref: upstream.spec.git_ref.clone(), ..origin.at("") };

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use regex::Regex;
 
 use super::InitOptions;
-use super::kptfile_text::Settings;
+use super::kptfile_text::NewKptfile;
 use crate::chart::{files_under, values};
 use crate::context::Context;
 use crate::crd::Crd;
@@ -66,7 +66,7 @@ pub fn configure(
     upstream: &FetchedChart,
     render: &RenderOptions,
     options: &InitOptions,
-    settings: &mut Settings,
+    settings: &mut NewKptfile,
 ) -> Result<()> {
     // The operator's own release has upstream's name.
     if options.render.name.is_none() {

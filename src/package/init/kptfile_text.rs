@@ -10,7 +10,7 @@ use crate::render::RenderOptions;
 use crate::source::SourceSpec;
 
 #[derive(Default)]
-pub struct Settings {
+pub struct NewKptfile {
     pub release: Value,
     pub kube_version: String,
     pub api_versions: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Settings {
     pub location: Option<CrdLocation>,
 }
 
-impl Settings {
+impl NewKptfile {
     pub fn new(
         options: &InitOptions,
         render: &RenderOptions,

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 pub use adopt::adopt;
 pub use switches::{Switches, switches_of};
 
-use self::kptfile_text::Settings;
+use self::kptfile_text::NewKptfile;
 use self::switches::find_switches;
 use super::target::RenderFlags;
 use super::{bundle, git_attributes};
@@ -25,7 +25,7 @@ use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, Route, keeper};
 use crate::error::problem;
 use crate::kube::value::remove_at;
-use crate::package::plan::{self, Plan, SyncOptions};
+use crate::package::plan::{self, SyncOptions, SyncPlan};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::upstream::ALIAS;
 use crate::package::{CrdLocation, KPTFILE, Kptfile, Layout, Lock, RenderOnly};
@@ -135,7 +135,7 @@ pub fn create(
         None => (fetcher.chart(&filled, None, policy)?, asked),
     };
     let mut render = options.render.options(context, upstream.chart.name(), None)?;
-    let mut settings = Settings::new(options, &render, Some(asked), upstream.chart.version())?;
+    let mut settings = NewKptfile::new(options, &render, Some(asked), upstream.chart.version())?;
     settings.render_only = options.render_only(json!({}))?;
     let mut kept = of_upstream(render.supplied_values()?, &upstream.chart)?;
     render = render.with_only(kept.clone()).with_render_only(settings.render_only.of_upstream(&context.dir)?);
@@ -188,7 +188,7 @@ pub fn create(
 }
 
 /// By default, upstream's files stand at the top of `chart/`, where nothing about a release changes.
-fn choose_layout(context: &Context, upstream: &Chart, options: &InitOptions, settings: &mut Settings) -> Result<()> {
+fn choose_layout(context: &Context, upstream: &Chart, options: &InitOptions, settings: &mut NewKptfile) -> Result<()> {
     let is_package = keeper::is_in(upstream);
     let wants_wrapper = options.suffix.is_some() || options.umbrella.is_some() || options.alias.is_some();
     match options.layout {
@@ -214,14 +214,14 @@ fn choose_layout(context: &Context, upstream: &Chart, options: &InitOptions, set
 }
 
 /// Keeps our copies out of a `crds/` that the chart's own templates read.
-fn spare_crds_folder(context: &Context, chart: &Chart, settings: &mut Settings) {
+fn spare_crds_folder(context: &Context, chart: &Chart, settings: &mut NewKptfile) {
     if settings.location.is_none() && reads_crds_folder(chart) == Reads::Yes {
         context.note("a template reads chart/crds, so the copies of the CRDs go in a subchart");
         settings.location = Some(CrdLocation::Subchart);
     }
 }
 
-fn what_moved(plan: &Plan) -> String {
+fn what_moved(plan: &SyncPlan) -> String {
     let moved = plan.routes.values().filter(|route| **route == Route::Keeper).count();
     match (moved, plan.routes.len() - moved) {
         (0, 0) => "the package has no CRDs".to_owned(),
@@ -258,10 +258,10 @@ fn plan_where_it_fits(
     helm: &Helm,
     fetcher: &Fetcher,
     tree: &mut Tree,
-    settings: &mut Settings,
+    settings: &mut NewKptfile,
     options: &SyncOptions,
     lock: Option<&Lock>,
-) -> Result<Plan> {
+) -> Result<SyncPlan> {
     let chosen = settings.location.is_some();
     loop {
         tree.discard_changes();
@@ -300,7 +300,7 @@ fn plan_where_it_fits(
 }
 
 /// The size of the release's Secret, if it may not fit.
-fn overflow(context: &Context, helm: &Helm, chart: Chart, plan: &Plan) -> Result<Option<usize>> {
+fn overflow(context: &Context, helm: &Helm, chart: Chart, plan: &SyncPlan) -> Result<Option<usize>> {
     let mut options = plan.kptfile.render_options(chart.name())?;
     if let Some(upstream) = plan.lock.find_upstream(&chart.metadata.dependencies) {
         options.render_only = plan.kptfile.render_only.of_package(&context.dir, &upstream)?;

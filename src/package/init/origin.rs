@@ -106,7 +106,7 @@ fn wrapped(fetcher: &Fetcher, chart: &Chart, dependency: &Dependency) -> Result<
 
 /// The pin is of what the fork was really copied from, which a bump merges against.
 /// `kptfile` gets the pattern of tags that hold the chart versions that they name.
-fn forked(context: &Context, fetcher: &Fetcher, origin: &kpt::Origin) -> Result<Found> {
+fn forked(context: &Context, fetcher: &Fetcher, origin: &kpt::KptUpstream) -> Result<Found> {
     let fetch = |git_ref: &str| {
         fetcher.chart(&SourceSpec { version: Some(ANY_VERSION.into()), ..origin.at(git_ref) }, None, Policy::default())
     };

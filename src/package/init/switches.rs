@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::kptfile_text::Settings;
+use super::kptfile_text::NewKptfile;
 use crate::chart::{Chart, values};
 use crate::context::Context;
 use crate::crd::{self, Crd, switches};
@@ -22,7 +22,7 @@ pub fn find_switches(
     chart: &Chart,
     upstream_key: Option<&str>,
     probe: &Probe<'_>,
-    settings: &mut Settings,
+    settings: &mut NewKptfile,
 ) -> Result<()> {
     probe.describe_enabled().into_iter().for_each(|enabled| context.note(enabled));
     let mut spare = probe.with_generated_ca()?;
@@ -75,7 +75,7 @@ pub fn switches_of(context: &Context, upstream: &Chart, probe: &Probe<'_>, kptfi
         let unset = if follows_upstream { left_unset(upstream, probe)? } else { json!({}) };
         return Ok(Switches { enable: probe.enabled.clone(), disable: json!({}), unset });
     }
-    let mut settings = Settings { strip, ..Settings::default() };
+    let mut settings = NewKptfile { strip, ..NewKptfile::default() };
     find_switches(context, upstream, None, probe, &mut settings)?;
     Ok(Switches { enable: settings.enable, disable: settings.disable, unset: json!({}) })
 }
@@ -99,7 +99,7 @@ pub fn explain_missing_crds(
     upstream: &FetchedChart,
     probe: &Probe<'_>,
     render: &RenderOptions,
-    settings: &Settings,
+    settings: &NewKptfile,
 ) -> Result<()> {
     let (name, unrendered) = (upstream.chart.name(), switches::unrendered(&upstream.chart, &probe.objects)?);
     if Crd::among(&probe.objects).next().is_some() || !settings.sources.is_empty() {

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::Draft;
 use super::generated::digest_of;
-use super::inputs::{Inputs, objects_of};
+use super::inputs::{FetchedSources, objects_of};
 use super::placement::PlacedCrd;
 use crate::chart::CHART_DIR;
 use crate::chart::{Files, files_under, is_manifest};
@@ -35,14 +35,14 @@ impl Draft<'_> {
         Ok(files)
     }
 
-    pub(super) fn replace_adopted(&mut self, files: &Files, inputs: &Inputs, crds: &[PlacedCrd]) -> Result<()> {
+    pub(super) fn replace_adopted(&mut self, files: &Files, inputs: &FetchedSources, crds: &[PlacedCrd]) -> Result<()> {
         if files.is_empty() || self.options.only_checking {
             return Ok(());
         }
         let origin = files
             .get(kpt::OF_CRDS)
             .or(self.tree.get(kpt::OF_CRDS))
-            .map(|bytes| kpt::Origin::parse(bytes))
+            .map(|bytes| kpt::KptUpstream::parse(bytes))
             .transpose()?
             .flatten();
         let original = match origin {
@@ -86,7 +86,7 @@ impl Draft<'_> {
 }
 
 /// What kpt copied, if its repository is in reach: at the commit if that has it, else at the ref.
-pub fn original_crds(fetcher: &Fetcher, origin: &kpt::Origin) -> Option<Vec<Object>> {
+pub fn original_crds(fetcher: &Fetcher, origin: &kpt::KptUpstream) -> Option<Vec<Object>> {
     let fetch = |git_ref: &String| fetcher.manifests(&origin.at(git_ref), None, Policy::default()).ok();
     objects_of(&origin.commit.iter().chain([&origin.git_ref]).find_map(fetch)?.files).ok()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::inputs::Inputs;
+use super::inputs::FetchedSources;
 use super::placement::{PlacedCrd, Placement};
 use super::{Draft, fork};
 use crate::chart::{Chart, Dependency};
@@ -46,7 +46,7 @@ impl Placement {
 impl Draft<'_> {
     pub(super) fn place_crds(
         &mut self,
-        inputs: &Inputs,
+        inputs: &FetchedSources,
         upstream: &Chart,
         held_as: &Upstream,
     ) -> Result<(Vec<PlacedCrd>, Stripped)> {

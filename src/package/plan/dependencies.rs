@@ -13,7 +13,7 @@ use crate::package::tree::in_chart;
 use crate::package::{Layout, Upstream};
 use crate::source::version::satisfies;
 use crate::source::{
-    FetchedChart, Fetcher, Origin, Pin, Policy, SourceSpec, as_helm_resolves, holds_token, without_token,
+    FetchedChart, Fetcher, Pin, Policy, SourceKind, SourceSpec, as_helm_resolves, holds_token, without_token,
 };
 use crate::threads::side_by_side;
 
@@ -251,9 +251,9 @@ fn has_no_repository(dependency: &Dependency) -> anyhow::Error {
 /// Where Helm could fetch upstream from; empty if it cannot.
 pub fn repository_for_helm(source: &SourceSpec) -> String {
     without_token(match source.origin() {
-        Origin::Repo { url, .. } if url.starts_with("http://") || url.starts_with("https://") => url,
-        Origin::Oci(reference) => reference.rsplit_once('/').map_or("", |(repository, _)| repository),
-        Origin::Repo { .. } | Origin::Git(_) | Origin::Url(_) | Origin::Path(_) => "",
+        SourceKind::Repo { url, .. } if url.starts_with("http://") || url.starts_with("https://") => url,
+        SourceKind::Oci(reference) => reference.rsplit_once('/').map_or("", |(repository, _)| repository),
+        SourceKind::Repo { .. } | SourceKind::Git(_) | SourceKind::Url(_) | SourceKind::Path(_) => "",
     })
 }
 
@@ -274,10 +274,10 @@ fn beside_upstream(upstream: &SourceSpec, dependency: &Dependency) -> Option<Sou
     let version = Some(dependency.version.clone()).filter(|version| !version.is_empty());
     let spec = SourceSpec { version, verify: None, ..upstream.clone() };
     match upstream.origin() {
-        Origin::Git(_) => {
+        SourceKind::Git(_) => {
             Some(SourceSpec { directory: Some(join(upstream.directory.as_deref().unwrap_or_default())), ..spec })
         }
-        Origin::Path(path) => Some(SourceSpec { path: Some(join(path)), ..spec }),
-        Origin::Repo { .. } | Origin::Oci(_) | Origin::Url(_) => None,
+        SourceKind::Path(path) => Some(SourceSpec { path: Some(join(path)), ..spec }),
+        SourceKind::Repo { .. } | SourceKind::Oci(_) | SourceKind::Url(_) => None,
     }
 }

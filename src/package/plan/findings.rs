@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::Plan;
+use super::SyncPlan;
 use crate::chart::{Bytes, Dependency, Files, is_manifest};
 use crate::crd::{self, Crd, Route, keeper};
 use crate::kube::{Object, ObjectRef, yaml};
-use crate::package::tree::{Change, Tree, in_chart};
+use crate::package::tree::{FileChange, Tree, in_chart};
 use crate::package::{LOCK, LOCK_VERSION, Lock, Upstream};
 use crate::release::compare;
 use crate::report::{CheckId, Finding, Location, Severity};
@@ -46,17 +46,17 @@ pub fn old_keeper(tree: &Tree) -> Result<Option<Finding>> {
     Ok(Some(finding.at(Location::file(tree.shown(&path))).help(help)))
 }
 
-pub fn of_changes(tree: &Tree, plan: &Plan) -> Vec<Finding> {
+pub fn of_changes(tree: &Tree, plan: &SyncPlan) -> Vec<Finding> {
     let help = match begun_move(tree, plan) {
         Some(begun) => format!("{begun}: run `crdpack bump`, which also checks what that breaks"),
         None => "run `crdpack sync`".to_owned(),
     };
-    let finding = |(path, change): (&str, Change)| {
+    let finding = |(path, change): (&str, FileChange)| {
         let state = match change {
-            Change::Added => "is missing",
-            Change::Modified if path == in_chart(keeper::DATA) => "no longer fits the chart's CRDs and values",
-            Change::Modified => "differs from what kptfile gives",
-            Change::Removed => "is no longer part of the package",
+            FileChange::Added => "is missing",
+            FileChange::Modified if path == in_chart(keeper::DATA) => "no longer fits the chart's CRDs and values",
+            FileChange::Modified => "differs from what kptfile gives",
+            FileChange::Removed => "is no longer part of the package",
         };
         let locked = plan
             .lock
@@ -94,7 +94,7 @@ pub fn moved_dependency(listed: &[Dependency], lock: &Lock) -> Option<String> {
 }
 
 /// Which file someone has moved to another release than the locked one.
-fn begun_move(tree: &Tree, plan: &Plan) -> Option<String> {
+fn begun_move(tree: &Tree, plan: &SyncPlan) -> Option<String> {
     let lock = lock_on_disk(tree)?;
     let (name, locked) = (plan.upstream.name(), lock.upstream_version());
     if let Some(locked) = locked.filter(|locked| *locked != plan.upstream.version()) {
@@ -112,7 +112,7 @@ fn begun_move(tree: &Tree, plan: &Plan) -> Option<String> {
 }
 
 /// A warning for a plan that moves to another release, and so makes breaking changes at which `bump` would stop.
-pub fn breaking_changes(tree: &Tree, plan: &Plan) -> Option<String> {
+pub fn breaking_changes(tree: &Tree, plan: &SyncPlan) -> Option<String> {
     let old = lock_on_disk(tree).filter(|old| old.upstream_version() != plan.lock.upstream_version())?;
     let crds_of = |lock: &Lock, read: for<'a> fn(&'a Tree, &str) -> Option<&'a Bytes>| -> Vec<Object> {
         let paths = lock.crds.values().map(|crd| in_chart(&crd.installed_from));

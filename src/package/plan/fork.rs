@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Draft;
 use super::generated::digest_of;
-use super::inputs::{Inputs, objects_of};
+use super::inputs::{FetchedSources, objects_of};
 use crate::chart::{CHART_DIR, Chart, Files, Subchart, content_digest, files_under, is_manifest};
 use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, strip};
@@ -141,7 +141,7 @@ impl Draft<'_> {
     }
 
     /// kpt's own Kptfiles, where they stay, say what the lock says.
-    pub(super) fn update_kpt_files(&mut self, inputs: &Inputs) -> Result<()> {
+    pub(super) fn update_kpt_files(&mut self, inputs: &FetchedSources) -> Result<()> {
         let pins: Vec<_> =
             inputs.upstream_pin().into_iter().chain(inputs.sources.iter().map(|source| source.pin())).collect();
         for path in kpt::PATHS {

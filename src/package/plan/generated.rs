@@ -12,7 +12,7 @@ use crate::package::Lock;
 use crate::package::tree::{Tree, in_chart};
 use crate::text::with_unix_newlines;
 
-pub struct Generated {
+pub struct GeneratedFiles {
     written: BTreeMap<String, Digest>,
     /// Files of ours that someone has changed since.
     edited: Vec<String>,
@@ -24,7 +24,7 @@ pub fn digest_of(file: &[u8]) -> Digest {
     Digest::of(with_unix_newlines(file))
 }
 
-impl Generated {
+impl GeneratedFiles {
     /// Takes every file of ours out of the tree; those that are still wanted are put back one by one.
     pub fn take_back(tree: &mut Tree, lock: Option<&Lock>, force: bool) -> Self {
         let mut edited = Vec::new();

@@ -10,11 +10,11 @@ use crate::kube::{Object, Place};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{Kptfile, Lock};
 use crate::source::version::{Version, without_v};
-use crate::source::{FetchedChart, FetchedFiles, Fetcher, Origin, Pin, SourceSpec};
+use crate::source::{FetchedChart, FetchedFiles, Fetcher, Pin, SourceKind, SourceSpec};
 use crate::text;
 use crate::threads::{both, side_by_side};
 
-pub struct Inputs {
+pub struct FetchedSources {
     pub upstream: Option<FetchedChart>,
     /// One for each of `crds.sources`.
     pub sources: Vec<CrdSource>,
@@ -34,7 +34,7 @@ impl CrdSource {
     }
 }
 
-impl Inputs {
+impl FetchedSources {
     pub fn upstream_pin(&self) -> Option<&Pin> {
         self.upstream.as_ref().map(|fetched| &fetched.pin)
     }
@@ -53,8 +53,8 @@ impl Inputs {
             side_by_side(&kptfile.crds.sources, |spec| {
                 let mut spec = spec.with_version(version);
                 let is_chart = match spec.origin() {
-                    Origin::Repo { .. } | Origin::Oci(_) => true,
-                    Origin::Git(_) | Origin::Url(_) | Origin::Path(_) => false,
+                    SourceKind::Repo { .. } | SourceKind::Oci(_) => true,
+                    SourceKind::Git(_) | SourceKind::Url(_) | SourceKind::Path(_) => false,
                 };
                 if is_chart {
                     spec.version.get_or_insert_with(|| version.to_owned());

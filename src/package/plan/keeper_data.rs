@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::Draft;
-use super::placement::{PlacedCrd, Renders};
+use super::placement::{DraftRenders, PlacedCrd};
 use super::selection::Selection;
 use crate::chart::templates::values_named;
 use crate::chart::values::TAGS;
-use crate::chart::{Chart, Member, is_manifest, split_at_chart};
-use crate::crd::keeper::{self, Data, Delivery, Source, Wrapper};
+use crate::chart::{Chart, FamilyMember, is_manifest, split_at_chart};
+use crate::crd::keeper::{self, Data, Delivery, KeeperSource, Wrapper};
 use crate::crd::normalise::Normaliser;
 use crate::crd::strip::{self, Edits};
 use crate::crd::{self, Crd, switches, templates};
@@ -23,7 +23,7 @@ use crate::package::{CrdLocation, Layout, Predecessor};
 impl Draft<'_> {
     pub(super) fn keeper_data(
         &self,
-        renders: &Renders<'_>,
+        renders: &DraftRenders<'_>,
         selection: &Selection<'_>,
         edits: &Edits,
         crds: &[PlacedCrd],
@@ -56,7 +56,7 @@ impl Draft<'_> {
     }
 
     /// `crds.enable` as the package's values: those that the chart leaves unset, and those that it sets otherwise.
-    pub(super) fn enabling_values(&self, renders: &Renders<'_>) -> Result<(Value, Value)> {
+    pub(super) fn enabling_values(&self, renders: &DraftRenders<'_>) -> Result<(Value, Value)> {
         let (mut unset, mut set) = (json!({}), json!({}));
         let defaults = renders.chart.default_values()?;
         for (path, value) in renders.held_as.scope(&self.kptfile.crds.enable.clone().into()).leaves() {
@@ -76,7 +76,7 @@ impl Draft<'_> {
     }
 
     /// Each template as the release's values render it, and then as `crds.enable` does.
-    fn template_sources(&self, renders: &Renders<'_>, edits: &Edits) -> Result<Vec<Source>> {
+    fn template_sources(&self, renders: &DraftRenders<'_>, edits: &Edits) -> Result<Vec<KeeperSource>> {
         let family = templates::without_packages(renders.chart)?;
         let mut all = templates::with_crds(renders.chart)?;
         all.extend(Crd::among(renders.all).map(|crd| crd.origin.file.clone()));
@@ -91,21 +91,31 @@ impl Draft<'_> {
             let plain = paths().filter(|path| !is_stripped(path) && all.contains(&member.rendered_path(path)));
             let plain: Vec<String> = plain.map(str::to_owned).collect();
 
-            let source = |files, origin| Source { chart: member.rendered_path(""), files, origin, ..Source::default() };
+            let source = |files, origin| KeeperSource {
+                chart: member.rendered_path(""),
+                files,
+                origin,
+                ..KeeperSource::default()
+            };
             let (defaults, overrides) = (values_for(member, &unset), values_for(member, &set));
             if !defaults.is_empty() || !overrides.is_empty() {
                 let files = [&plain[..], &stripped].concat();
-                enabled.push(Source { defaults, overrides, ..source(files, self.delivery_when_enabled()) });
+                enabled.push(KeeperSource { defaults, overrides, ..source(files, self.delivery_when_enabled()) });
             }
             as_given.push(source(plain, Delivery::Upstream));
-            as_given.push(Source { is_stripped: true, ..source(stripped, Delivery::Template) });
+            as_given.push(KeeperSource { is_stripped: true, ..source(stripped, Delivery::Template) });
         }
         as_given.sort_by_key(|source| source.origin);
         Ok(as_given.into_iter().chain(enabled).filter(|source| !source.files.is_empty()).collect())
     }
 
     /// The copies that are the only text of their CRD which a template can reach.
-    fn copy_sources(&self, renders: &Renders<'_>, selection: &Selection<'_>, home: &str) -> Result<Vec<Source>> {
+    fn copy_sources(
+        &self,
+        renders: &DraftRenders<'_>,
+        selection: &Selection<'_>,
+        home: &str,
+    ) -> Result<Vec<KeeperSource>> {
         let switches = switches::candidates(renders.chart, &renders.chart.default_values()?)?;
         let closed: Vec<&str> = switches.iter().filter(|it| !it.current).flat_map(|it| it.subcharts()).collect();
         let is_among = |objects: &[Object], crd: Crd<'_>| objects.iter().any(|it| std::ptr::eq(it, crd.object()));
@@ -124,12 +134,12 @@ impl Draft<'_> {
             };
             files.entry(group).or_default().push(format!("crds/{}.yaml", crd.name()));
         }
-        let source = |((origin, needs), files): ((Delivery, &str), Vec<String>)| Source {
+        let source = |((origin, needs), files): ((Delivery, &str), Vec<String>)| KeeperSource {
             chart: home.to_owned(),
             files,
             needs: needs.to_owned(),
             origin,
-            ..Source::default()
+            ..KeeperSource::default()
         };
         Ok(files.into_iter().map(source).collect())
     }
@@ -148,7 +158,7 @@ impl Draft<'_> {
 }
 
 /// The files that stay in some chart's `crds/`, whether or not that chart is turned on now.
-fn file_sources(renders: &Renders<'_>, selection: &Selection<'_>, edits: &Edits) -> Result<Vec<Source>> {
+fn file_sources(renders: &DraftRenders<'_>, selection: &Selection<'_>, edits: &Edits) -> Result<Vec<KeeperSource>> {
     let has_more = |file: &str| selection.staying.iter().any(|(crd, _)| crd.origin.file == file);
     let is_copy = |file: &str| {
         Crd::among(renders.installed).any(|crd| crd.origin.file == file && selection.copied.contains_key(crd.name()))
@@ -163,11 +173,11 @@ fn file_sources(renders: &Renders<'_>, selection: &Selection<'_>, edits: &Edits)
         };
         let files: Vec<String> = member.chart.files().keys().filter(stays).cloned().collect();
         if !files.is_empty() {
-            sources.push(Source {
+            sources.push(KeeperSource {
                 chart: member.rendered_path(""),
                 files,
                 origin: Delivery::File,
-                ..Source::default()
+                ..KeeperSource::default()
             });
         }
     }
@@ -175,7 +185,7 @@ fn file_sources(renders: &Renders<'_>, selection: &Selection<'_>, edits: &Edits)
 }
 
 /// The part of the package's values that one of its charts sees.
-fn values_for(member: &Member<'_>, values: &Value) -> Map<String, Value> {
+fn values_for(member: &FamilyMember<'_>, values: &Value) -> Map<String, Value> {
     let mut own = values.at(&member.keys).as_object().cloned().unwrap_or_default();
     for depth in 0..member.keys.len() {
         own.extend(values.at(&member.keys[..depth]).get("global").map(|it| ("global".to_owned(), it.clone())));
@@ -184,7 +194,11 @@ fn values_for(member: &Member<'_>, values: &Value) -> Map<String, Value> {
 }
 
 /// The Service of each copy that `sync` has pointed somewhere, or that no template gives for another release.
-fn services(selection: &Selection<'_>, normaliser: &Normaliser<'_>, sources: &[Source]) -> BTreeMap<String, Value> {
+fn services(
+    selection: &Selection<'_>,
+    normaliser: &Normaliser<'_>,
+    sources: &[KeeperSource],
+) -> BTreeMap<String, Value> {
     let mut services = BTreeMap::new();
     for crd in selection.copied.values().copied() {
         let Some(original) = crd.conversion_client().and_then(|client| client.get("service")) else { continue };

@@ -28,17 +28,17 @@ pub use adopted::original_crds;
 pub use dependencies::{repository_for_helm, vendored_pin, with_dependencies};
 pub use findings::{conflict_markers, moved_dependency};
 pub use generated::digest_of;
-pub use inputs::{Inputs, objects_of};
+pub use inputs::{FetchedSources, objects_of};
 pub use remarks::Remarks;
 pub use selection::is_optional;
 
-use self::generated::Generated;
+use self::generated::GeneratedFiles;
 use crate::chart::Chart;
 use crate::context::Context;
 use crate::crd::Route;
 use crate::digest::Digest;
 use crate::error::problem;
-use crate::package::tree::{Change, Tree, in_chart};
+use crate::package::tree::{FileChange, Tree, in_chart};
 use crate::package::{KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock, Predecessor, Upstream};
 use crate::render::Helm;
 use crate::report::{Finding, Report};
@@ -67,7 +67,7 @@ pub struct SyncOptions {
 }
 
 /// What `plan` made of the tree.
-pub struct Plan {
+pub struct SyncPlan {
     pub kptfile: Kptfile,
     pub lock: Lock,
     /// For a chart of the maintainer's own, that chart.
@@ -89,7 +89,7 @@ struct Draft<'a> {
     kptfile: &'a Kptfile,
     old_lock: Option<&'a Lock>,
     predecessor: Predecessor,
-    generated: Generated,
+    generated: GeneratedFiles,
     /// The pinned digest of each archive that this run has put in `charts/`.
     vendored: BTreeMap<String, Digest>,
     remarks: Remarks,
@@ -125,8 +125,8 @@ pub fn check(context: &Context, tree: &mut Tree) -> Result<Vec<Finding>> {
     Ok(if plan.forbidden_edits.is_empty() { findings::of_changes(tree, &plan) } else { plan.forbidden_edits })
 }
 
-pub fn commit(context: &Context, tree: &mut Tree, plan: &Plan) -> Result<()> {
-    let changes: Vec<(String, Change)> =
+pub fn commit(context: &Context, tree: &mut Tree, plan: &SyncPlan) -> Result<()> {
+    let changes: Vec<(String, FileChange)> =
         tree.changes().into_iter().map(|(path, change)| (path.to_owned(), change)).collect();
     let subject = format!("{} {}", plan.upstream.name(), plan.upstream.version());
     if changes.is_empty() {
@@ -137,12 +137,12 @@ pub fn commit(context: &Context, tree: &mut Tree, plan: &Plan) -> Result<()> {
     plan.remarks.say(context);
     for (path, change) in &changes {
         let verb = match change {
-            Change::Added => "Added",
-            Change::Modified => "Updated",
-            Change::Removed => "Removed",
+            FileChange::Added => "Added",
+            FileChange::Modified => "Updated",
+            FileChange::Removed => "Removed",
         };
         // A long list hides the remarks above it.
-        if changes.len() <= 12 || *change == Change::Removed {
+        if changes.len() <= 12 || *change == FileChange::Removed {
             context.status(verb, tree.shown(path))
         } else {
             context.detail(verb, tree.shown(path))
@@ -155,7 +155,7 @@ pub fn commit(context: &Context, tree: &mut Tree, plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &SyncOptions) -> Result<Plan> {
+pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &SyncOptions) -> Result<SyncPlan> {
     let (kptfile, old_lock) = (tree.kptfile()?, tree.lock()?);
     if old_lock.as_ref().is_some_and(|lock| lock.layout != kptfile.layout) {
         bail!(problem(
@@ -164,13 +164,13 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         ));
     }
     let helm = Helm::locate(context)?;
-    let mut inputs = Inputs::fetch(fetcher, tree, &kptfile, old_lock.as_ref(), options)?;
+    let mut inputs = FetchedSources::fetch(fetcher, tree, &kptfile, old_lock.as_ref(), options)?;
     let upstream = inputs.upstream.as_ref().map_or_else(|| tree.chart(), |fetched| Ok(fetched.chart.clone()))?;
     let forbidden_edits = match (&old_lock, &inputs.upstream) {
         (Some(lock), Some(fetched)) if !options.has_edited => fork::forbidden_edits(tree, lock, &fetched.chart)?,
         _ => Vec::new(),
     };
-    let generated = Generated::take_back(tree, old_lock.as_ref(), options.force);
+    let generated = GeneratedFiles::take_back(tree, old_lock.as_ref(), options.force);
     tree.unstrip()?;
     let predecessor = predecessor(tree, &kptfile, old_lock.as_ref());
     let mut draft = Draft {
@@ -234,7 +234,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         tree.write(LOCK, lock.to_text()?);
     }
     let routes = crds.into_iter().map(|crd| (crd.name, crd.route)).collect();
-    Ok(Plan { upstream, kptfile, lock, routes, remarks, forbidden_edits })
+    Ok(SyncPlan { upstream, kptfile, lock, routes, remarks, forbidden_edits })
 }
 
 /// Where the lock does not say, a wrapper with templates of its own was there before crdpack.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::inputs::{CrdSource, Inputs, objects_of};
+use super::inputs::{CrdSource, FetchedSources, objects_of};
 use super::remarks::{remark_on, why_they_stay};
 use super::selection::Selection;
 use super::{Draft, Remarks, fork};
@@ -61,7 +61,7 @@ pub struct Placement {
 }
 
 /// The package's chart before any CRD is placed, and what it renders.
-pub(super) struct Renders<'a> {
+pub(super) struct DraftRenders<'a> {
     pub chart: &'a Chart,
     pub held_as: &'a Upstream,
     pub staged: &'a Staged<'a>,
@@ -99,7 +99,7 @@ struct MemoKey<'a> {
 
 impl Draft<'_> {
     /// `chart` is the package's, without the files that come of this.
-    pub(super) fn placement(&self, chart: &Chart, inputs: &Inputs, held_as: &Upstream) -> Result<Placement> {
+    pub(super) fn placement(&self, chart: &Chart, inputs: &FetchedSources, held_as: &Upstream) -> Result<Placement> {
         let dir = &self.context.dir;
         let render_only = self.kptfile.render_only.of_package(dir, held_as)?;
         let options = self.kptfile.render_options(chart.name())?.with_render_only(render_only);
@@ -136,7 +136,7 @@ impl Draft<'_> {
         );
         let (installed, external, all) = (installed?, external?, all?);
         let fork_files = self.fork_files(inputs)?;
-        let mut renders = Renders {
+        let mut renders = DraftRenders {
             chart,
             held_as,
             staged: &staged,
@@ -173,7 +173,7 @@ impl Draft<'_> {
         self.old_lock.is_some_and(|lock| !lock.crds.is_empty() || lock.has_keeper())
     }
 
-    fn fork_files(&self, inputs: &Inputs) -> Result<Vec<Object>> {
+    fn fork_files(&self, inputs: &FetchedSources) -> Result<Vec<Object>> {
         match (self.kptfile.layout, &inputs.upstream) {
             (Layout::Fork, Some(upstream)) if self.kptfile.crds.location != CrdLocation::InPlace => {
                 objects_of(&fork::crd_files(&upstream.chart))
@@ -182,7 +182,7 @@ impl Draft<'_> {
         }
     }
 
-    fn external_objects(&self, inputs: &Inputs, options: &RenderOptions) -> Result<Vec<Object>> {
+    fn external_objects(&self, inputs: &FetchedSources, options: &RenderOptions) -> Result<Vec<Object>> {
         let mut objects = match (self.kptfile.layout, &inputs.upstream) {
             (Layout::Crds, Some(upstream)) => self.upstream_objects(upstream, options)?,
             _ => Vec::new(),
@@ -204,7 +204,7 @@ impl Draft<'_> {
         Ok(objects)
     }
 
-    fn place(&self, renders: &Renders<'_>, selection: &Selection<'_>, versions: &[String]) -> Result<Placement> {
+    fn place(&self, renders: &DraftRenders<'_>, selection: &Selection<'_>, versions: &[String]) -> Result<Placement> {
         let config = &self.kptfile.crds;
         let service = self.conversion_service(renders);
         let mut remarks = Remarks { warnings: selection.warnings.clone(), ..Remarks::default() };
@@ -263,7 +263,7 @@ impl Draft<'_> {
     }
 
     /// The value with which a user turns off every CRD that has a copy.
-    fn condition(&self, renders: &Renders<'_>, selection: &Selection<'_>) -> Result<Option<String>> {
+    fn condition(&self, renders: &DraftRenders<'_>, selection: &Selection<'_>) -> Result<Option<String>> {
         let is_copied = |crd: Crd<'_>| selection.copied.contains_key(crd.name());
         if !self.kptfile.crds.disable.is_empty()
             || Crd::among(renders.external.iter().chain(renders.fork_files)).any(is_copied)
@@ -287,7 +287,7 @@ impl Draft<'_> {
     }
 
     /// What `crds.disable` removes besides CRDs.
-    fn lost_objects(&self, renders: &Renders<'_>) -> Vec<String> {
+    fn lost_objects(&self, renders: &DraftRenders<'_>) -> Vec<String> {
         let enable: Value = self.kptfile.crds.enable.clone().into();
         let disable: Value = self.kptfile.crds.disable.clone().into();
         if disable == json!({}) {
@@ -308,11 +308,11 @@ impl Draft<'_> {
     }
 
     /// The objects among which are upstream's own.
-    pub(super) fn upstream_of<'a>(&self, renders: &Renders<'a>) -> &'a [Object] {
+    pub(super) fn upstream_of<'a>(&self, renders: &DraftRenders<'a>) -> &'a [Object] {
         if self.kptfile.layout == Layout::Crds { renders.external } else { renders.all }
     }
 
-    fn conversion_service(&self, renders: &Renders<'_>) -> Option<Value> {
+    fn conversion_service(&self, renders: &DraftRenders<'_>) -> Option<Value> {
         let Some(target) = &self.kptfile.crds.conversion else {
             return extract::webhook_service(self.upstream_of(renders));
         };
@@ -337,7 +337,7 @@ fn placed(crd: Crd<'_>) -> PlacedCrd {
     }
 }
 
-fn rival_files(renders: &Renders<'_>, selection: &Selection<'_>) -> BTreeMap<String, Vec<String>> {
+fn rival_files(renders: &DraftRenders<'_>, selection: &Selection<'_>) -> BTreeMap<String, Vec<String>> {
     let is_rival = |object: &Object| Crd::new(object).is_some_and(|crd| selection.copied.contains_key(crd.name()));
     let own = || renders.installed.iter().filter(|object| object.origin.file.starts_with("crds/"));
     let others_in = |file: &str| {

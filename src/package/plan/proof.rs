@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context as _, Result, bail};
 
 use super::Draft;
-use super::placement::{Placement, Renders};
+use super::placement::{DraftRenders, Placement};
 use crate::chart::Chart;
 use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, strip};
@@ -18,7 +18,7 @@ use crate::threads::on_each_core;
 const KEEP_THE_FOLDER: &str = "set `crds.location: subchart` in kptfile, so that the copies go elsewhere";
 
 impl Draft<'_> {
-    pub(super) fn prove(&self, renders: &Renders<'_>, placement: &Placement) -> Result<()> {
+    pub(super) fn prove(&self, renders: &DraftRenders<'_>, placement: &Placement) -> Result<()> {
         let generated = placement.files();
         if generated.is_empty() {
             return Ok(());
@@ -55,7 +55,7 @@ impl Draft<'_> {
 }
 
 /// Fails if an object that is no CRD differs.
-fn compare(renders: &Renders<'_>, options: &RenderOptions, before: &[Object], after: &[Object]) -> Result<()> {
+fn compare(renders: &DraftRenders<'_>, options: &RenderOptions, before: &[Object], after: &[Object]) -> Result<()> {
     let by_file = |objects| {
         let mut files: BTreeMap<&str, Vec<&Object>> = BTreeMap::new();
         for object in <[Object]>::iter(objects).filter(|it| Crd::new(it).is_none()) {

@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::Draft;
-use super::placement::Renders;
+use super::placement::DraftRenders;
 use crate::chart::{Chart, Subchart, split_at_chart};
 use crate::crd::extract::{self, CrdsByName};
 use crate::crd::templates::{self, Reads};
@@ -57,7 +57,7 @@ impl Reason {
 }
 
 impl Draft<'_> {
-    pub(super) fn select<'a>(&self, renders: &Renders<'a>) -> Result<Selection<'a>> {
+    pub(super) fn select<'a>(&self, renders: &DraftRenders<'a>) -> Result<Selection<'a>> {
         let config = &self.kptfile.crds;
         let is_own = |object: &Object| object.origin.file.starts_with("crds/");
         let mut copied = extract::by_name(renders.external)?;
@@ -123,7 +123,7 @@ impl Draft<'_> {
     }
 
     /// The templates that may render a CRD, less those that are known only for a shared API.
-    pub(super) fn strippable(&self, renders: &Renders<'_>) -> Result<BTreeSet<String>> {
+    pub(super) fn strippable(&self, renders: &DraftRenders<'_>) -> Result<BTreeSet<String>> {
         let mut files = templates::with_crds(renders.chart)?;
         let (shared, others): (Vec<_>, Vec<_>) =
             Crd::among(renders.all).partition(|crd| self.kptfile.crds.leaves_shared(*crd));
@@ -133,7 +133,7 @@ impl Draft<'_> {
         Ok(files)
     }
 
-    fn reason_by_place(&self, renders: &Renders<'_>, crd: Crd<'_>) -> Option<Reason> {
+    fn reason_by_place(&self, renders: &DraftRenders<'_>, crd: Crd<'_>) -> Option<Reason> {
         let config = &self.kptfile.crds;
         let is_file = crd.origin.place == Place::CrdsFolder;
         let above = subcharts_above(renders.chart, &crd.origin.file);
@@ -153,7 +153,7 @@ impl Draft<'_> {
         }
     }
 
-    fn with_generated_ca(&self, renders: &Renders<'_>) -> Result<BTreeSet<String>> {
+    fn with_generated_ca(&self, renders: &DraftRenders<'_>) -> Result<BTreeSet<String>> {
         let has_ca = |crd: Crd<'_>| crd.origin.place == Place::Template && normalise::ca_bundle(crd).is_some();
         if !Crd::among(renders.all).any(has_ca) {
             return Ok(BTreeSet::new());
@@ -163,7 +163,7 @@ impl Draft<'_> {
     }
 
     /// The values of `renderOnly`, plain and in base64, less what the chart itself spells out.
-    fn render_only_texts(&self, renders: &Renders<'_>) -> Result<Vec<String>> {
+    fn render_only_texts(&self, renders: &DraftRenders<'_>) -> Result<Vec<String>> {
         let mut texts = Vec::new();
         Trail::Root.walk(&self.kptfile.render_only.of_upstream(&self.context.dir)?, &mut |_, value| {
             if value.text().len() >= SHORTEST_SECRET {

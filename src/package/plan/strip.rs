@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::Draft;
-use super::placement::{Placement, Renders};
+use super::placement::{DraftRenders, Placement};
 use super::selection::Selection;
 use crate::chart::{Bytes, Chart, Files};
 use crate::crd::keeper::values_schema;
@@ -17,7 +17,7 @@ use crate::package::tree::in_chart;
 use crate::package::{Stripped, StrippedArchive};
 
 impl Draft<'_> {
-    pub(super) fn edits(&self, renders: &Renders<'_>, selection: &Selection<'_>) -> Result<Edits> {
+    pub(super) fn edits(&self, renders: &DraftRenders<'_>, selection: &Selection<'_>) -> Result<Edits> {
         let config = &self.kptfile.crds;
         let mut edits = Edits::new();
         if !selection.changes_upstream {

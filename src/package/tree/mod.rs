@@ -38,7 +38,7 @@ pub struct Tree {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Change {
+pub enum FileChange {
     Added,
     Modified,
     Removed,
@@ -171,8 +171,8 @@ impl Tree {
     }
 
     /// The git folder that one of kpt's own Kptfiles names.
-    pub fn kpt_origin(&self, path: &str) -> Result<Option<kpt::Origin>> {
-        let parsed = self.get(path).map(|bytes| kpt::Origin::parse(bytes)).transpose();
+    pub fn kpt_origin(&self, path: &str) -> Result<Option<kpt::KptUpstream>> {
+        let parsed = self.get(path).map(|bytes| kpt::KptUpstream::parse(bytes)).transpose();
         Ok(parsed.with_context(|| format!("cannot read {}", self.shown(path)))?.flatten())
     }
 
@@ -200,12 +200,12 @@ impl Tree {
     }
 
     /// How the files now differ from those on disk.
-    pub fn changes(&self) -> Vec<(&str, Change)> {
+    pub fn changes(&self) -> Vec<(&str, FileChange)> {
         let paths: BTreeSet<&String> = self.on_disk.keys().chain(self.files.keys()).collect();
         let change = |path: &String| match (self.on_disk.get(path), self.files.get(path)) {
-            (None, _) => Some(Change::Added),
-            (_, None) => Some(Change::Removed),
-            (Some(old), Some(new)) => (old != new).then_some(Change::Modified),
+            (None, _) => Some(FileChange::Added),
+            (_, None) => Some(FileChange::Removed),
+            (Some(old), Some(new)) => (old != new).then_some(FileChange::Modified),
         };
         paths.into_iter().filter_map(|path| Some((path.as_str(), change(path)?))).collect()
     }
@@ -227,7 +227,7 @@ impl Tree {
     pub fn commit(&mut self, context: &Context) -> Result<()> {
         let mut steps = Vec::new();
         for (path, change) in self.changes() {
-            if change == Change::Added
+            if change == FileChange::Added
                 && let Some(obstacle) = self.obstacle_to(path)
             {
                 bail!(problem(
@@ -235,7 +235,7 @@ impl Tree {
                     "move it away"
                 ));
             }
-            steps.push(transaction::Step { path, old: self.on_disk.get(path), new: self.files.get(path) });
+            steps.push(transaction::FileSwap { path, old: self.on_disk.get(path), new: self.files.get(path) });
         }
         transaction::commit(context, &self.dir, &steps)?;
         self.on_disk = self.files.clone();

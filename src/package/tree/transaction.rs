@@ -18,27 +18,30 @@ const JOURNAL: &str = ".crdpack-staging/journal.json";
 /// Files wait under their own paths, so that any which this file system cannot hold fail before the swap starts.
 const NEW_FILES: &str = ".crdpack-staging/new";
 
-pub struct Step<'a> {
+pub struct FileSwap<'a> {
     pub path: &'a str,
     pub old: Option<&'a Bytes>,
     pub new: Option<&'a Bytes>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct JournalEntry {
     path: PathBuf,
     /// What the file held when the commit was planned.
     old: Option<Digest>,
     remove: bool,
 }
 
-pub fn commit(context: &Context, dir: &Path, steps: &[Step<'_>]) -> Result<()> {
+pub fn commit(context: &Context, dir: &Path, steps: &[FileSwap<'_>]) -> Result<()> {
     if steps.is_empty() {
         return Ok(());
     }
-    let entry =
-        |step: &Step<'_>| Entry { path: step.path.into(), old: step.old.map(Digest::of), remove: step.new.is_none() };
-    let mut journal: Vec<Entry> = steps.iter().map(entry).collect();
+    let entry = |step: &FileSwap<'_>| JournalEntry {
+        path: step.path.into(),
+        old: step.old.map(Digest::of),
+        remove: step.new.is_none(),
+    };
+    let mut journal: Vec<JournalEntry> = steps.iter().map(entry).collect();
     // A file may take the place of a folder, or a folder that of a file.
     journal.sort_by_key(|entry| !entry.remove);
     let staged = check(&journal)
@@ -68,13 +71,13 @@ pub fn recover(context: &Context, dir: &Path) -> Result<()> {
     finish(context, dir, &journal)
 }
 
-fn read_journal(dir: &Path) -> Result<Vec<Entry>> {
-    let journal: Vec<Entry> = serde_json::from_slice(&fs_err::read(dir.join(JOURNAL))?)?;
+fn read_journal(dir: &Path) -> Result<Vec<JournalEntry>> {
+    let journal: Vec<JournalEntry> = serde_json::from_slice(&fs_err::read(dir.join(JOURNAL))?)?;
     check(&journal)?;
     Ok(journal)
 }
 
-fn check(journal: &[Entry]) -> Result<()> {
+fn check(journal: &[JournalEntry]) -> Result<()> {
     let is_plain = |part: Component<'_>| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
     match journal.iter().find(|entry| !entry.path.components().all(is_plain)) {
         Some(entry) => bail!("{} is outside the package", entry.path.display()),
@@ -82,7 +85,7 @@ fn check(journal: &[Entry]) -> Result<()> {
     }
 }
 
-fn stage(dir: &Path, step: &Step<'_>) -> Result<()> {
+fn stage(dir: &Path, step: &FileSwap<'_>) -> Result<()> {
     let Some(bytes) = step.new else { return Ok(()) };
     let staged = dir.join(NEW_FILES).join(step.path);
     let created =
@@ -105,15 +108,15 @@ fn stage(dir: &Path, step: &Step<'_>) -> Result<()> {
 }
 
 /// Whether the files that were swapped are all as before, as after `git restore`. To go on would leave half of each.
-fn was_undone(dir: &Path, journal: &[Entry]) -> bool {
-    let is_swapped = |entry: &&Entry| entry.old.is_some() && !entry.remove && !entry.staged(dir).is_file();
+fn was_undone(dir: &Path, journal: &[JournalEntry]) -> bool {
+    let is_swapped = |entry: &&JournalEntry| entry.old.is_some() && !entry.remove && !entry.staged(dir).is_file();
     let mut swapped = journal.iter().filter(is_swapped).peekable();
     swapped.peek().is_some()
         && swapped.all(|entry| std::fs::read(dir.join(&entry.path)).ok().map(Digest::of) == entry.old)
 }
 
-fn finish(context: &Context, dir: &Path, journal: &[Entry]) -> Result<()> {
-    let apply = |entry: &Entry| if entry.remove { entry.remove(context, dir) } else { entry.swap(context, dir) };
+fn finish(context: &Context, dir: &Path, journal: &[JournalEntry]) -> Result<()> {
+    let apply = |entry: &JournalEntry| if entry.remove { entry.remove(context, dir) } else { entry.swap(context, dir) };
     (journal.iter().try_for_each(apply).and_then(|()| close(dir)))
         .context("cannot finish writing the package; the next run will finish it")
         .help(NO_ROOM)
@@ -125,7 +128,7 @@ fn close(dir: &Path) -> Result<()> {
 }
 
 /// Each of these can be done twice.
-impl Entry {
+impl JournalEntry {
     fn staged(&self, dir: &Path) -> PathBuf {
         dir.join(NEW_FILES).join(&self.path)
     }

@@ -18,7 +18,7 @@ use crate::release::{check_render, merge_profiles, paths};
 use crate::render::{Helm, Rendered, Staged};
 use crate::report::{Area, CheckId, DEFAULT_PROFILE, Finding, Location, Report};
 use crate::threads::{both, cores, on_each_core};
-use profiles::Plan;
+use profiles::ProfilePlan;
 
 #[derive(Debug, Clone, Default)]
 pub struct VerifyOptions {
@@ -46,7 +46,7 @@ pub fn verify(context: &Context, target: &Target, options: &VerifyOptions) -> Re
     verify_plans(context, target, options, plans(context, target, options)?, Vec::new())
 }
 
-pub fn plans(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Vec<Plan>> {
+pub fn plans(context: &Context, target: &Target, options: &VerifyOptions) -> Result<Vec<ProfilePlan>> {
     profiles::plan(target, &options.profiles, &read_objects(context, &options.existing)?)
 }
 
@@ -55,7 +55,7 @@ pub fn verify_plans(
     context: &Context,
     target: &Target,
     options: &VerifyOptions,
-    mut plans: Vec<Plan>,
+    mut plans: Vec<ProfilePlan>,
     in_umbrellas: Vec<Result<(Report, Render)>>,
 ) -> Result<Verified> {
     let settings = Settings::of(context, target.package.as_ref())?;
@@ -89,7 +89,7 @@ fn check_profile(
     target: &Target,
     settings: &Settings,
     staged: &Staged<'_>,
-    plan: &Plan,
+    plan: &ProfilePlan,
     has_spare_core: bool,
 ) -> Result<(Report, Render)> {
     let values = &plan.options.supplied_values()?;

@@ -16,14 +16,14 @@ use crate::report::DEFAULT_PROFILE;
 use crate::text;
 
 /// One render, and the cluster that it is for.
-pub struct Plan {
+pub struct ProfilePlan {
     pub name: String,
     pub options: RenderOptions,
     pub existing: Vec<Object>,
     pub umbrella: Option<crate::package::UmbrellaProfile>,
 }
 
-impl Plan {
+impl ProfilePlan {
     /// Says which profile an error belongs to, where that is not plain.
     pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
         if self.name == DEFAULT_PROFILE { error } else { error.context(format!("in the profile `{}`", self.name)) }
@@ -31,7 +31,7 @@ impl Plan {
 }
 
 /// The profiles `wanted`, or all of them, the defaults first. A profile called `default` replaces the bare defaults.
-pub fn plan(target: &Target, wanted: &[String], existing: &[Object]) -> Result<Vec<Plan>> {
+pub fn plan(target: &Target, wanted: &[String], existing: &[Object]) -> Result<Vec<ProfilePlan>> {
     let bare = Profile::default();
     let mut known = BTreeMap::from([(DEFAULT_PROFILE, &bare)]);
     known.extend(target.kptfile().iter().flat_map(|file| &file.profiles).map(|(name, each)| (name.as_str(), each)));
@@ -52,11 +52,11 @@ pub fn plan(target: &Target, wanted: &[String], existing: &[Object]) -> Result<V
     chosen.into_iter().map(plan).collect()
 }
 
-fn plan_one(target: &Target, name: &str, profile: &Profile, existing: &[Object]) -> Result<Plan> {
+fn plan_one(target: &Target, name: &str, profile: &Profile, existing: &[Object]) -> Result<ProfilePlan> {
     let dir = target.package.as_ref().map_or(Path::new("."), |package| &package.dir);
     let files: Vec<String> = profile.existing.iter().map(|file| paths::shown(&dir.join(file))).collect();
     let existing = [existing, &read_objects(&Default::default(), &files)?].concat();
-    Ok(Plan {
+    Ok(ProfilePlan {
         name: name.to_owned(),
         options: target.profile_options(profile)?,
         umbrella: profile.umbrella.clone(),

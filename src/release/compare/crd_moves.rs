@@ -1,7 +1,7 @@
 //! What the installer does to a CRD that comes, goes, or is installed from another place.
 
 use crate::checks::Installer;
-use crate::crd::diff::{self, Change, Hits};
+use crate::crd::diff::{self, Hits, SchemaChange};
 use crate::crd::{Crd, RESOURCE_POLICY};
 use crate::kube::Place;
 use crate::model::{Fate, Role, Step, Stop};
@@ -15,7 +15,7 @@ const NEEDS_OWNER: &str = "Helm takes it over only if the live CRD carries the r
 const OBJECTS_ARE_GONE: &str = "brings the CRD back, but not its objects";
 const DELETED_ON_THE_WAY_BACK: &str = "Helm deletes it with all its objects, unless it is annotated `keep`";
 
-pub fn change(step: &Step<'_>, installer: Installer<'_>) -> Option<Change<'static>> {
+pub fn change(step: &Step<'_>, installer: Installer<'_>) -> Option<SchemaChange<'static>> {
     let old = step.old_object().and_then(Crd::new);
     let new = step.new_object().and_then(Crd::new);
     match (old, new) {
@@ -43,7 +43,7 @@ fn deletion(step: &Step<'_>, installer: Installer<'_>) -> Option<String> {
     }
 }
 
-fn removed(step: &Step<'_>, old: Crd<'_>, installer: Installer<'_>) -> Change<'static> {
+fn removed(step: &Step<'_>, old: Crd<'_>, installer: Installer<'_>) -> SchemaChange<'static> {
     let mut change = diff::removed(old);
     let Some(mut effect) = deletion(step, installer) else {
         return change
@@ -61,36 +61,36 @@ fn removed(step: &Step<'_>, old: Crd<'_>, installer: Installer<'_>) -> Change<'s
 }
 
 /// The chart no longer renders it, and a hook's pod installs it. `is_seen` says whether its new text is known.
-pub fn moved_to_job(step: &Step<'_>, installer: Installer<'_>, is_seen: bool) -> Change<'static> {
+pub fn moved_to_job(step: &Step<'_>, installer: Installer<'_>, is_seen: bool) -> SchemaChange<'static> {
     const WHAT: &str = "the CRD is now installed by a hook Job";
     if let Some(change) = leaves_manifest(step, installer, WHAT) {
         return change;
     }
     let change = if is_seen {
-        Change::review(ID, WHAT, "check that the Job runs at each upgrade, and that it succeeds")
+        SchemaChange::review(ID, WHAT, "check that the Job runs at each upgrade, and that it succeeds")
             .effect("only the Job changes it from now on")
     } else {
-        Change::review(ID, WHAT, "compare the CRD files of upstream's two releases with `crdpack diff`")
+        SchemaChange::review(ID, WHAT, "compare the CRD files of upstream's two releases with `crdpack diff`")
             .effect("the chart does not show what the Job applies, so its schema was not compared")
     };
     change.downgrade("leaves the CRD as the Job made it")
 }
 
-fn leaves_manifest(step: &Step<'_>, installer: Installer<'_>, what: &str) -> Option<Change<'static>> {
+fn leaves_manifest(step: &Step<'_>, installer: Installer<'_>, what: &str) -> Option<SchemaChange<'static>> {
     let effect = format!("it leaves the release's manifest, so {}", deletion(step, installer)?);
     let help =
         if installer.runs_helm() { ANNOTATE } else { "keep it an ordinary object, or back its objects up first" };
-    Some(Change::breaking(ID, what, help).hits(Hits::Every).effect(effect).downgrade(OBJECTS_ARE_GONE))
+    Some(SchemaChange::breaking(ID, what, help).hits(Hits::Every).effect(effect).downgrade(OBJECTS_ARE_GONE))
 }
 
-fn moved(step: &Step<'_>, old: Crd<'_>, new: Crd<'_>, installer: Installer<'_>) -> Option<Change<'static>> {
+fn moved(step: &Step<'_>, old: Crd<'_>, new: Crd<'_>, installer: Installer<'_>) -> Option<SchemaChange<'static>> {
     let roles = (step.old_role()?, step.new_role()?);
     let what = match roles {
         (Role::Manifest, Role::Manifest) if installer.spares(&old).is_some() && installer.spares(&new).is_none() => {
             let mark =
                 if installer.runs_helm() { format!("`{RESOURCE_POLICY}: keep`") } else { "its protection".into() };
             let help = "set the value that keeps CRDs, if the chart has one";
-            let change = Change::review(CheckId::CrdUnprotected, format!("the CRD loses {mark}"), help);
+            let change = SchemaChange::review(CheckId::CrdUnprotected, format!("the CRD loses {mark}"), help);
             return Some(change.effect("removing the release now deletes it, with all its objects"));
         }
         (Role::Manifest | Role::Hook, Role::Keeper | Role::CrdsFolder) => "the CRD moves from templates/ to crds/",
@@ -106,20 +106,24 @@ fn moved(step: &Step<'_>, old: Crd<'_>, new: Crd<'_>, installer: Installer<'_>) 
         return Some(change);
     }
     Some(match (roles.1, &step.fate) {
-        (Role::Keeper, _) => Change::safe(ID, what)
+        (Role::Keeper, _) => SchemaChange::safe(ID, what)
             .effect("the package's keeper template goes on upgrading it")
             .downgrade("gives it the old annotations again; without `keep`, an uninstall then deletes it"),
         (_, Fate::Refuse(_)) => {
             let help = "upgrade with --take-ownership, or give the live CRD the release's ownership metadata first";
-            Change::breaking(ID, what, help)
+            SchemaChange::breaking(ID, what, help)
                 .effect("`helm upgrade` fails, as the live CRD does not belong to the release")
                 .downgrade(DELETED_ON_THE_WAY_BACK)
         }
-        (Role::CrdsFolder, _) => Change::review(ID, what, APPLY).effect(NOT_UPGRADED).downgrade(NEEDS_OWNER),
-        (Role::Hook, _) => Change::review(ID, what, "check that the hook runs at each upgrade, and that it succeeds")
-            .effect("it stays in the cluster, and only the hook changes it from now on")
-            .downgrade(NEEDS_OWNER),
-        (Role::Manifest, _) => Change::review(ID, what, "check that an uninstall or a failed upgrade cannot delete it")
-            .downgrade(DELETED_ON_THE_WAY_BACK),
+        (Role::CrdsFolder, _) => SchemaChange::review(ID, what, APPLY).effect(NOT_UPGRADED).downgrade(NEEDS_OWNER),
+        (Role::Hook, _) => {
+            SchemaChange::review(ID, what, "check that the hook runs at each upgrade, and that it succeeds")
+                .effect("it stays in the cluster, and only the hook changes it from now on")
+                .downgrade(NEEDS_OWNER)
+        }
+        (Role::Manifest, _) => {
+            SchemaChange::review(ID, what, "check that an uninstall or a failed upgrade cannot delete it")
+                .downgrade(DELETED_ON_THE_WAY_BACK)
+        }
     })
 }

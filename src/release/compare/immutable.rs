@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::upgrade::{RUN, Upgrade};
 use crate::crd::schema::Violation;
-use crate::kube::immutable::Refusal;
+use crate::kube::immutable::ImmutableField;
 use crate::kube::trail::{dotted, steps};
 use crate::kube::{Object, yaml};
 use crate::model::{Fate, Step, Stop};
@@ -25,7 +25,7 @@ pub fn check(upgrade: &Upgrade<'_>) -> Vec<Finding> {
     upgrade.steps.iter().filter_map(check_one).collect()
 }
 
-fn built_in(upgrade: &Upgrade<'_>, step: &Step<'_>, refused: &[Refusal]) -> Option<Finding> {
+fn built_in(upgrade: &Upgrade<'_>, step: &Step<'_>, refused: &[ImmutableField]) -> Option<Finding> {
     let old = step.old_object()?;
     let new = step.new_object()?;
     let first = refused.first()?;
@@ -42,7 +42,7 @@ fn built_in(upgrade: &Upgrade<'_>, step: &Step<'_>, refused: &[Refusal]) -> Opti
     Some(with_remedy(finding, upgrade, old, refused).at(at))
 }
 
-fn with_remedy(finding: Finding, upgrade: &Upgrade<'_>, old: &Object, refused: &[Refusal]) -> Finding {
+fn with_remedy(finding: Finding, upgrade: &Upgrade<'_>, old: &Object, refused: &[ImmutableField]) -> Finding {
     let delete = |arguments| upgrade.kubectl("delete", &finding.object, arguments);
     let keeps_pods = refused.iter().all(|refusal| refusal.field != "spec.selector");
     let deletes_claims = old.at(&["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"]) == "Delete";

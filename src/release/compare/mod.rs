@@ -53,7 +53,7 @@ pub struct Rendering<'a> {
 
 /// What a comparison knows besides the two releases.
 #[derive(Clone, Default)]
-pub struct Options<'a> {
+pub struct CompareOptions<'a> {
     pub history: StorageHistory,
     /// The CRDs that the old chart has, and does not render with these values. Their schemas are compared too.
     pub old_optional_crds: &'a [Object],
@@ -75,8 +75,8 @@ pub struct Options<'a> {
 ///
 /// The cluster is as `new` describes it: its `existing` objects, its installer and its Kubernetes version. A release
 /// with no `chart` is compared by its objects alone. Findings name files as Helm does.
-pub fn compare(old: &Rendering<'_>, new: &Rendering<'_>, options: &Options<'_>) -> Report {
-    let options = &Options { old_upgraded: Some(&old.renders.upgraded), ..options.clone() };
+pub fn compare(old: &Rendering<'_>, new: &Rendering<'_>, options: &CompareOptions<'_>) -> Report {
+    let options = &CompareOptions { old_upgraded: Some(&old.renders.upgraded), ..options.clone() };
     let new = &Release { objects: &new.renders.upgraded, ..new.release.clone() };
     let old = &old.release;
     let mut report = Report::from(findings(old, new, options));
@@ -92,7 +92,7 @@ pub fn compare(old: &Rendering<'_>, new: &Rendering<'_>, options: &Options<'_>) 
 /// What a first install brings.
 pub fn install(release: &Release<'_>) -> Report {
     let nothing = Release { objects: &[], ..release.clone() };
-    let mut report = Report::from(weakens::check(&Upgrade::new(&nothing, release, &Options::default())));
+    let mut report = Report::from(weakens::check(&Upgrade::new(&nothing, release, &CompareOptions::default())));
     report.data.insert("plan".to_owned(), plan_as_json(Before::Nothing, release));
     report
 }
@@ -116,7 +116,7 @@ pub fn is_whole(release: &Release<'_>) -> bool {
 }
 
 /// The findings of [`compare`].
-pub fn findings(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Vec<Finding> {
+pub fn findings(old: &Release<'_>, new: &Release<'_>, options: &CompareOptions<'_>) -> Vec<Finding> {
     let mut findings = crd_changes(old, new, options);
     if !is_whole(old) || !is_whole(new) {
         return findings;
@@ -130,7 +130,7 @@ pub fn findings(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> 
 }
 
 /// The part of [`compare`] that says what the installer and the API server do with the two manifests.
-pub fn upgrade_findings(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Vec<Finding> {
+pub fn upgrade_findings(old: &Release<'_>, new: &Release<'_>, options: &CompareOptions<'_>) -> Vec<Finding> {
     let upgrade = Upgrade::new(old, new, options);
     let mut findings = stops_and_losses(&upgrade);
     if let Some(objects) = options.old_upgraded.filter(|_| !findings.is_empty()) {
@@ -157,7 +157,7 @@ fn stops_and_losses(upgrade: &Upgrade<'_>) -> Vec<Finding> {
     [immutable::check(upgrade), deletes::check(upgrade), ownership::check(upgrade)].concat()
 }
 
-fn crd_changes(old: &Release<'_>, new: &Release<'_>, options: &Options<'_>) -> Vec<Finding> {
+fn crd_changes(old: &Release<'_>, new: &Release<'_>, options: &CompareOptions<'_>) -> Vec<Finding> {
     let (old_job, new_job) = (JobCrds::of(old), JobCrds::of(new));
     // Of two copies, the later one counts.
     let mut before: Vec<Crd<'_>> = Crd::among(options.old_optional_crds).chain(old.crds()).collect();

@@ -13,7 +13,7 @@ use crate::render::Secrets;
 use crate::report::{Difference, MASK, Mask, ObjectChange};
 
 /// An object in the old release and in the new one, without noise. Null stands for a side that lacks it.
-struct Versions {
+struct OldAndNew {
     id: ObjectRef,
     old: Value,
     new: Value,
@@ -43,7 +43,7 @@ pub fn changes(old: &Rendering<'_>, new: &Rendering<'_>, secrets: Secrets) -> Ve
             continue;
         }
         let value_of = |object: Option<&&Object>| object.map_or(Value::Null, |object| Value::clone(&object.value));
-        let mut versions = Versions { id: new_id.clone(), old: value_of(was), new: value_of(is) };
+        let mut versions = OldAndNew { id: new_id.clone(), old: value_of(was), new: value_of(is) };
         for (first, again) in [(was, old_again.get(id)), (is, new_again.get(new_id))] {
             if let Some((first, again)) = first.zip(again) {
                 remove_random(&first.value, &again.value, &mut [&mut versions.old, &mut versions.new]);
@@ -98,7 +98,7 @@ fn randomly_named<'a>(
     pairs
 }
 
-fn hide_secrets(changed: &mut [Versions], old: &Rendering<'_>, new: &Rendering<'_>, secrets: Secrets) -> Mask {
+fn hide_secrets(changed: &mut [OldAndNew], old: &Rendering<'_>, new: &Rendering<'_>, secrets: Secrets) -> Mask {
     for versions in changed.iter_mut() {
         if versions.id.group.is_empty() && versions.id.kind == "Secret" {
             keep_only_keys(versions);
@@ -113,7 +113,7 @@ fn hide_secrets(changed: &mut [Versions], old: &Rendering<'_>, new: &Rendering<'
     mask
 }
 
-fn keep_only_keys(Versions { old, new, .. }: &mut Versions) {
+fn keep_only_keys(OldAndNew { old, new, .. }: &mut OldAndNew) {
     for map in ["data", "stringData"] {
         let before = old[map].clone();
         if !before.is_null() {
@@ -133,7 +133,7 @@ fn keep_only_keys(Versions { old, new, .. }: &mut Versions) {
     }
 }
 
-fn describe(Versions { id, mut old, mut new }: Versions) -> ObjectChange {
+fn describe(OldAndNew { id, mut old, mut new }: OldAndNew) -> ObjectChange {
     let change = match (&old, &new) {
         (Value::Null, _) => Difference::Added,
         (_, Value::Null) => Difference::Removed,

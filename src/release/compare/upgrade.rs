@@ -1,6 +1,6 @@
 //! The plan of one upgrade, with what is needed to put it into words.
 
-use super::Options;
+use super::CompareOptions;
 use crate::checks::Release;
 use crate::kube::ObjectRef;
 use crate::model::{Before, Step, plan};
@@ -18,7 +18,7 @@ pub struct Upgrade<'a> {
 }
 
 impl<'a> Upgrade<'a> {
-    pub fn new(old: &'a Release<'a>, new: &'a Release<'a>, options: &Options<'a>) -> Self {
+    pub fn new(old: &'a Release<'a>, new: &'a Release<'a>, options: &CompareOptions<'a>) -> Self {
         let before = match options.cluster {
             Some(ask) => Before::Live(old, ask),
             None => Before::Release(old),

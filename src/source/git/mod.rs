@@ -11,23 +11,23 @@ use anyhow::{Context, Result};
 use regex::Regex;
 
 use self::remote::Remote;
-pub use self::revision::Revision;
-use self::tree::Tree;
+pub use self::revision::GitRevision;
+use self::tree::GitTree;
 use super::judge::TagMoved;
-use super::memo::Memo;
-use super::{Download, Fetcher, Request, SourceSpec};
+use super::memo::OncePerKey;
+use super::{Download, FetchRequest, Fetcher, SourceSpec};
 use crate::error::problem;
 use crate::text::{self, pattern};
 
-pub type Remotes = Memo<String, Remote>;
+pub type Remotes = OncePerKey<String, Remote>;
 
 impl Fetcher {
     fn remote(&self, url: &str) -> Result<Arc<Remote>> {
         self.git.get(url.to_owned(), || Remote::open(&self.context, &self.mirrored(url)?))
     }
 
-    pub(super) fn download_from_git(&self, request: &Request<'_>, url: &str) -> Result<Download> {
-        let Request { spec, shape, .. } = *request;
+    pub(super) fn download_from_git(&self, request: &FetchRequest<'_>, url: &str) -> Result<Download> {
+        let FetchRequest { spec, shape, .. } = *request;
         let remote = self.remote(url)?;
         let name = ref_of(spec);
         let tagged = tag(&remote, name);
@@ -43,7 +43,7 @@ impl Fetcher {
             commit_of(&remote, wanted)
         };
         let commit = remote.fetched.get(wanted.to_owned(), fetch)?.to_string();
-        let blob = Tree::of(&remote, &commit).and_then(|tree| shape.pack(tree.files(directory_of(spec), shape)?));
+        let blob = GitTree::of(&remote, &commit).and_then(|tree| shape.pack(tree.files(directory_of(spec), shape)?));
         let blob = match locked.filter(|locked| tagged.is_some() && *locked != commit) {
             Some(locked) => blob.context(TagMoved { locked: locked.to_owned(), found: commit.clone() })?,
             None => blob?,

@@ -12,7 +12,7 @@ use crate::cleanup::PrivateFolder;
 use crate::context::Context;
 use crate::error::{Help, problem};
 use crate::source::address::{local_path, redacted, scheme_of};
-use crate::source::memo::Memo;
+use crate::source::memo::OncePerKey;
 use crate::source::{http, locked};
 
 /// What a git hook inherits, which would point git at the user's own repository.
@@ -37,7 +37,7 @@ pub struct Remote {
     /// The commits of tags and branches by full ref name, with annotated tags peeled.
     pub refs: BTreeMap<String, String>,
     /// The commit of each name that a source has asked for.
-    pub fetched: Memo<String, String>,
+    pub fetched: OncePerKey<String, String>,
     /// Whether all history is here. Held while fetching, as git locks its list of shallow commits.
     complete: Mutex<bool>,
 }
@@ -53,7 +53,7 @@ impl Remote {
             url: if is_path { local_repository(context, url)? } else { url.into() },
             scratch: PrivateFolder::new()?,
             refs: BTreeMap::new(),
-            fetched: Memo::default(),
+            fetched: OncePerKey::default(),
             complete: Mutex::new(false),
         };
         remote.run(&["init", "--quiet", "--bare", "--template="], "")?;

@@ -12,7 +12,7 @@ use crate::cleanup::PrivateFolder;
 use crate::error::{Help, problem};
 
 /// The repository's files at one commit, copied into a temporary folder as they are asked for.
-pub struct Revision {
+pub struct GitRevision {
     scratch: PrivateFolder,
     /// The top of the user's work tree.
     top: PathBuf,
@@ -20,7 +20,7 @@ pub struct Revision {
     folder: PathBuf,
 }
 
-impl Revision {
+impl GitRevision {
     /// `name` is anything that git takes for a commit, such as `origin/main` or `HEAD~1`.
     pub fn open(folder: &Path, name: &str) -> Result<Self> {
         let revision = Self::read(folder, name)?;

@@ -9,7 +9,7 @@ use super::{commit_of, directory_of, ref_of, version_in};
 use crate::error::problem;
 use crate::kube::yaml;
 use crate::source::placeholder::PLACEHOLDER;
-use crate::source::spec::Origin;
+use crate::source::spec::SourceKind;
 use crate::source::version::{self, Version, without_v};
 use crate::source::{Fetcher, SourceSpec};
 
@@ -33,7 +33,7 @@ impl Fetcher {
 
     /// A tag whose chart has this version. Tags that contain the version are tried first, then their neighbours.
     pub fn tag_for_version(&self, spec: &SourceSpec, wanted: &str) -> Result<Option<String>> {
-        let Origin::Git(url) = spec.validate()? else { return Ok(None) };
+        let SourceKind::Git(url) = spec.validate()? else { return Ok(None) };
         let remote = self.remote(url)?;
         let (mut naming, mut others): (Vec<_>, Vec<_>) =
             remote.tags().partition(|(tag, _)| tag.contains(without_v(wanted)));
@@ -61,7 +61,7 @@ impl Fetcher {
 
     /// The folders outside the chart's that hold CRD files at its ref, likeliest first.
     pub fn crd_folders(&self, spec: &SourceSpec) -> Result<Vec<String>> {
-        let Origin::Git(url) = spec.validate()? else { return Ok(Vec::new()) };
+        let SourceKind::Git(url) = spec.validate()? else { return Ok(Vec::new()) };
         let remote = self.remote(url)?;
         let commit = commit_of(&remote, ref_of(spec))?;
         let pattern = "^kind: *[\"']?CustomResourceDefinition";

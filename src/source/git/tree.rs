@@ -8,33 +8,33 @@ use super::remote::Remote;
 use crate::chart::archive::Budget;
 use crate::chart::{Bytes, Files, folder, is_manifest};
 use crate::error::problem;
-use crate::source::shape::{ManifestBudget, Shape};
+use crate::source::shape::{ManifestBudget, SourceShape};
 use crate::{limits, text};
 
 /// As many as Linux follows.
 const LINK_HOPS: usize = 40;
 const LINK_BYTES: u64 = 4096;
 
-enum Node {
+enum GitNode {
     File { object: String, size: u64 },
     Link(String),
     Folder,
     Submodule,
 }
 
-pub struct Tree<'a> {
+pub struct GitTree<'a> {
     remote: &'a Remote,
-    nodes: BTreeMap<String, Node>,
+    nodes: BTreeMap<String, GitNode>,
 }
 
 /// For each path, the object and size of the file that it leads to, or why it leads to none.
-type Listing<'a> = BTreeMap<String, Result<(&'a str, u64)>>;
+type FileListing<'a> = BTreeMap<String, Result<(&'a str, u64)>>;
 
-impl<'a> Tree<'a> {
+impl<'a> GitTree<'a> {
     pub fn of(remote: &'a Remote, commit: &str) -> Result<Self> {
         let listing = remote.run(&["ls-tree", "-r", "-t", "-l", "-z", commit], "")?;
         let listing = String::from_utf8_lossy(&listing);
-        let (mut nodes, mut links) = (BTreeMap::from([(String::new(), Node::Folder)]), Vec::new());
+        let (mut nodes, mut links) = (BTreeMap::from([(String::new(), GitNode::Folder)]), Vec::new());
         for (about, path) in listing.split('\0').filter_map(|line| line.split_once('\t')) {
             let [mode, kind, object, size] = about.split_whitespace().collect::<Vec<_>>()[..] else { continue };
             let size = size.parse().unwrap_or(0);
@@ -44,50 +44,55 @@ impl<'a> Tree<'a> {
                     .split(['/', '\\'])
                     .any(|part| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git")) => {}
                 ("120000", _) if size <= LINK_BYTES => links.push((path, object)),
-                (_, "blob") => drop(nodes.insert(path.to_owned(), Node::File { object: object.to_owned(), size })),
-                (_, "tree") => drop(nodes.insert(path.to_owned(), Node::Folder)),
-                _ => drop(nodes.insert(path.to_owned(), Node::Submodule)),
+                (_, "blob") => drop(nodes.insert(path.to_owned(), GitNode::File { object: object.to_owned(), size })),
+                (_, "tree") => drop(nodes.insert(path.to_owned(), GitNode::Folder)),
+                _ => drop(nodes.insert(path.to_owned(), GitNode::Submodule)),
             }
         }
         if !links.is_empty() {
             let targets = remote.blobs(&links.iter().map(|(_, object)| *object).collect::<Vec<_>>())?;
             for ((path, _), target) in links.into_iter().zip(targets) {
-                nodes.insert(path.to_owned(), Node::Link(String::from_utf8_lossy(&target.unwrap_or_default()).into()));
+                nodes.insert(
+                    path.to_owned(),
+                    GitNode::Link(String::from_utf8_lossy(&target.unwrap_or_default()).into()),
+                );
             }
         }
         Ok(Self { remote, nodes })
     }
 
-    pub fn files(&self, directory: &str, shape: Shape) -> Result<Files> {
+    pub fn files(&self, directory: &str, shape: SourceShape) -> Result<Files> {
         let mut above = directory.match_indices('/').map(|(at, _)| &directory[..at]).chain([directory]);
         if let Some((real, _)) =
-            above.find_map(|path| self.resolve(path).ok().filter(|(_, it)| matches!(it, Node::Submodule)))
+            above.find_map(|path| self.resolve(path).ok().filter(|(_, it)| matches!(it, GitNode::Submodule)))
         {
             return Err(submodule(&real));
         }
         let Ok((real, node)) = self.resolve(directory) else { return Err(self.no_such(directory, shape)) };
-        let mut listing = Listing::new();
+        let mut listing = FileListing::new();
         match node {
-            Node::File { object, size } => {
+            GitNode::File { object, size } => {
                 listing.insert(directory.rsplit('/').next().unwrap_or(directory).to_owned(), Ok((object, *size)));
             }
             _ => self.list(&mut vec![real], "", &mut listing, &mut 0)?,
         }
         match shape {
-            Shape::Chart if !listing.contains_key("Chart.yaml") => return Err(self.no_such(directory, shape)),
-            Shape::Chart => {
+            SourceShape::Chart if !listing.contains_key("Chart.yaml") => return Err(self.no_such(directory, shape)),
+            SourceShape::Chart => {
                 let kept = self.unignored(&listing)?;
                 listing.retain(|path, _| kept.contains_key(path));
             }
-            Shape::Manifests => listing.retain(|path, _| is_manifest(path) || matches!(node, Node::File { .. })),
+            SourceShape::Manifests => {
+                listing.retain(|path, _| is_manifest(path) || matches!(node, GitNode::File { .. }))
+            }
         }
         let (mut chart_budget, mut manifest_budget) = (Budget::default(), ManifestBudget::default());
         let (mut paths, mut objects) = (Vec::new(), Vec::new());
         for (path, file) in listing {
             let (object, size) = file?;
             match shape {
-                Shape::Chart => chart_budget.spend(&path, size)?,
-                Shape::Manifests => manifest_budget.spend(size)?,
+                SourceShape::Chart => chart_budget.spend(&path, size)?,
+                SourceShape::Manifests => manifest_budget.spend(size)?,
             }
             paths.push(path);
             objects.push(object);
@@ -100,7 +105,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Applies `.helmignore` to the names alone, so that what it drops is never read.
-    fn unignored(&self, listing: &Listing<'_>) -> Result<Files> {
+    fn unignored(&self, listing: &FileListing<'_>) -> Result<Files> {
         let mut names: Files = listing.keys().map(|path| (path.clone(), Bytes::default())).collect();
         if let Some(Ok((object, size))) = listing.get(".helmignore") {
             Budget::default().spend(".helmignore", *size)?;
@@ -115,7 +120,7 @@ impl<'a> Tree<'a> {
         &'t self,
         open: &mut Vec<String>,
         prefix: &str,
-        listing: &mut Listing<'t>,
+        listing: &mut FileListing<'t>,
         seen: &mut usize,
     ) -> Result<()> {
         let folder = open.last().filter(|real| !real.is_empty()).map_or(String::new(), |real| format!("{real}/"));
@@ -129,9 +134,9 @@ impl<'a> Tree<'a> {
                 ));
             }
             let file = match self.resolve(path) {
-                Ok((_, Node::File { object, size })) => Ok((object.as_str(), *size)),
+                Ok((_, GitNode::File { object, size })) => Ok((object.as_str(), *size)),
                 // It is listed as a folder with a manifest in it, which `.helmignore` can leave out.
-                Ok((real, Node::Submodule)) => {
+                Ok((real, GitNode::Submodule)) => {
                     listing.insert(format!("{prefix}{name}/any.yaml"), Err(submodule(&real)));
                     continue;
                 }
@@ -152,7 +157,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The file or folder that `path` leads to, and its own path.
-    fn resolve(&self, path: &str) -> Result<(String, &Node)> {
+    fn resolve(&self, path: &str) -> Result<(String, &GitNode)> {
         let mut pending: Vec<&str> = path.rsplit('/').collect();
         let (mut real, mut hops) = (Vec::new(), 0);
         while let Some(part) = pending.pop() {
@@ -162,10 +167,10 @@ impl<'a> Tree<'a> {
                 ".." => return Err(bad_link(path, "leads outside the repository")),
                 name => real.push(name),
             }
-            if let Some(Node::Submodule) = self.nodes.get(&real.join("/")).filter(|_| !pending.is_empty()) {
+            if let Some(GitNode::Submodule) = self.nodes.get(&real.join("/")).filter(|_| !pending.is_empty()) {
                 return Err(submodule(&real.join("/")));
             }
-            if let Some(Node::Link(target)) = self.nodes.get(&real.join("/")) {
+            if let Some(GitNode::Link(target)) = self.nodes.get(&real.join("/")) {
                 hops += 1;
                 if target.starts_with('/') {
                     return Err(bad_link(path, "leads outside the repository"));
@@ -182,11 +187,13 @@ impl<'a> Tree<'a> {
         Ok((real, node))
     }
 
-    fn no_such(&self, directory: &str, shape: Shape) -> anyhow::Error {
+    fn no_such(&self, directory: &str, shape: SourceShape) -> anyhow::Error {
         let folder_of = |path: &'_ str| path.rsplit_once('/').map_or(".", |(folder, _)| folder).to_owned();
         let (lacks, wanted): (_, fn(&str) -> bool) = match shape {
-            Shape::Chart => ("chart", |path| path.rsplit('/').next() == Some("Chart.yaml")),
-            Shape::Manifests => ("file or folder", |path| is_manifest(path) && path.to_lowercase().contains("crd")),
+            SourceShape::Chart => ("chart", |path| path.rsplit('/').next() == Some("Chart.yaml")),
+            SourceShape::Manifests => {
+                ("file or folder", |path| is_manifest(path) && path.to_lowercase().contains("crd"))
+            }
         };
         let mut folders: Vec<String> =
             self.nodes.keys().filter(|path| wanted(path)).map(|path| folder_of(path)).collect();

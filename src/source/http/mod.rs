@@ -19,7 +19,7 @@ use self::retry::Failure;
 pub use self::tls::TrustedLeaf;
 use super::access::{Access, Credential};
 use super::address::redacted;
-use super::memo::Memo;
+use super::memo::OncePerKey;
 use crate::chart::Bytes;
 use crate::context::Context;
 use crate::error::{Help, problem};
@@ -33,7 +33,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Http {
     context: Context,
     access: OnceLock<Access>,
-    clients: Memo<url::Origin, Client>,
+    clients: OncePerKey<url::Origin, Client>,
     bars: indicatif::MultiProgress,
 }
 
@@ -70,7 +70,12 @@ pub fn timeout() -> Result<Duration> {
 
 impl Http {
     pub fn new(context: &Context) -> Self {
-        Self { context: context.clone(), access: OnceLock::new(), clients: Memo::default(), bars: Default::default() }
+        Self {
+            context: context.clone(),
+            access: OnceLock::new(),
+            clients: OncePerKey::default(),
+            bars: Default::default(),
+        }
     }
 
     /// Read on first use, so that a run from the cache depends on none of it.

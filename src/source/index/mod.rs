@@ -23,14 +23,14 @@ const NOT_AN_INDEX: &str = "check the repository's URL: it is the folder that ho
 
 /// One release of a chart.
 #[derive(Debug, PartialEq)]
-pub(super) struct Entry {
+pub(super) struct IndexEntry {
     pub version: String,
     /// The first of its `urls`, which is the only one that Helm tries.
     pub url: String,
     pub digest: Option<Digest>,
 }
 
-impl Entry {
+impl IndexEntry {
     /// None for an entry that is of no use, which does not spoil the others.
     fn read(entry: &Value) -> Option<Self> {
         let version = entry["version"].as_str().map_or_else(|| entry["version"].to_string(), str::to_owned);
@@ -45,20 +45,20 @@ impl Entry {
 
 /// The releases of one chart.
 #[derive(Debug)]
-pub(super) struct Entries(Vec<Entry>);
+pub(super) struct Entries(Vec<IndexEntry>);
 
 impl Entries {
     pub fn versions(&self) -> Vec<String> {
         version::newest_first(self.0.iter().map(|entry| entry.version.as_str()))
     }
 
-    pub fn find(&self, version: &str) -> Result<&Entry> {
+    pub fn find(&self, version: &str) -> Result<&IndexEntry> {
         self.0.iter().find(|entry| entry.version == version).with_context(|| format!("the index lacks {version}"))
     }
 }
 
 /// Every chart's name, with the releases of at least the one that is wanted.
-type Charts = BTreeMap<String, Vec<Entry>>;
+type Charts = BTreeMap<String, Vec<IndexEntry>>;
 
 pub(super) fn read(index: &Blob, chart: &str) -> Result<Entries> {
     let mut charts = charts(index, chart)?;
@@ -78,7 +78,7 @@ fn charts(index: &Blob, chart: &str) -> Result<Charts> {
     let mut reader = open(index)?;
     let streamed = match reader.fill_buf()?.trim_ascii_start().first() {
         Some(b'<') => bail!(problem("it is an HTML page, not a repository's index", NOT_AN_INDEX)),
-        Some(b'{') => serde_json::from_reader(&mut reader).ok().map(Document::charts),
+        Some(b'{') => serde_json::from_reader(&mut reader).ok().map(IndexFile::charts),
         _ => scan::charts(&mut reader, chart)?,
     };
     drop(reader);
@@ -91,7 +91,7 @@ fn charts(index: &Blob, chart: &str) -> Result<Charts> {
     if document.get("entries").is_none() {
         bail!(problem("it has no `entries`, so it is not a repository's index", NOT_AN_INDEX));
     }
-    serde_json::from_value(document).map(Document::charts).help(NOT_AN_INDEX)
+    serde_json::from_value(document).map(IndexFile::charts).help(NOT_AN_INDEX)
 }
 
 /// Some servers send an index compressed without being asked to.
@@ -108,25 +108,26 @@ fn open(index: &Blob) -> Result<Box<dyn BufRead + '_>> {
 }
 
 #[derive(Deserialize)]
-struct Document {
+struct IndexFile {
     #[serde(deserialize_with = "Option::deserialize")]
-    entries: Option<BTreeMap<String, Option<Vec<Listed>>>>,
+    entries: Option<BTreeMap<String, Option<Vec<LenientEntry>>>>,
 }
 
 /// Reduced as it is read, so that only one whole entry is in memory at a time.
 #[derive(Deserialize)]
 #[serde(from = "Value")]
-struct Listed(Option<Entry>);
+struct LenientEntry(Option<IndexEntry>);
 
-impl From<Value> for Listed {
+impl From<Value> for LenientEntry {
     fn from(entry: Value) -> Self {
-        Self(Entry::read(&entry))
+        Self(IndexEntry::read(&entry))
     }
 }
 
-impl Document {
+impl IndexFile {
     fn charts(self) -> Charts {
-        let usable = |listed: Option<Vec<Listed>>| listed.into_iter().flatten().filter_map(|entry| entry.0).collect();
+        let usable =
+            |listed: Option<Vec<LenientEntry>>| listed.into_iter().flatten().filter_map(|entry| entry.0).collect();
         self.entries.into_iter().flatten().map(|(name, listed)| (name, usable(listed))).collect()
     }
 }

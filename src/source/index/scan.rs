@@ -7,7 +7,7 @@ use std::io::BufRead;
 
 use anyhow::Result;
 
-use super::{Charts, Entry};
+use super::{Charts, IndexEntry};
 use crate::kube::yaml;
 
 /// None if the index is written in some other way, and must be parsed whole.
@@ -36,7 +36,7 @@ struct Scan<'a> {
     /// The lines kept of the current release, and whether its current key is one to keep.
     release: String,
     keeping: bool,
-    releases: Vec<Entry>,
+    releases: Vec<IndexEntry>,
 }
 
 impl Scan<'_> {
@@ -102,7 +102,7 @@ impl Scan<'_> {
                 if release["version"].is_number() {
                     release["version"] = yaml::raw_scalar(&text, &["version"]).into();
                 }
-                self.releases.extend(Entry::read(&release));
+                self.releases.extend(IndexEntry::read(&release));
             }
             // An alias, whose anchor is in a line that was passed over.
             Err(_) if text.contains(" *") => return None,
@@ -141,7 +141,7 @@ mod tests {
             let releases: Vec<_> = prose.iter().enumerate().map(release).collect();
             let index = yaml::to_string(&json!({"entries": {"a": releases, "b": releases, "c": releases}}));
             let found = charts(&mut index.as_bytes(), "b").unwrap().unwrap().remove("b").unwrap();
-            prop_assert_eq!(found, releases.iter().filter_map(Entry::read).collect::<Vec<_>>());
+            prop_assert_eq!(found, releases.iter().filter_map(IndexEntry::read).collect::<Vec<_>>());
         }
 
         #[test]

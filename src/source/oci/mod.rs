@@ -11,13 +11,13 @@ use anyhow::{Context, Result};
 pub use self::login::Tokens;
 use self::manifest::{HELM_CONFIG, Manifest};
 pub use self::push::Pushed;
-pub use self::reference::Reference;
+pub use self::reference::OciReference;
 use self::reference::{tag_of, version_of};
 pub use self::registry::{DOCUMENT_BYTES, Registry};
 use super::judge::TagMoved;
 use super::signature::SignedAt;
 use super::version::{self, Version};
-use super::{Download, Fetcher, Request};
+use super::{Download, FetchRequest, Fetcher};
 use crate::digest::Digest;
 use crate::error::problem;
 use crate::kube::images::Name;
@@ -25,8 +25,8 @@ use crate::{limits, text};
 
 impl Fetcher {
     /// The repository to read `reference` from, which may be its mirror.
-    pub(super) fn registry(&self, reference: &Reference) -> Result<Registry<'_>> {
-        Registry::new(self, Reference::parse(&self.mirrored(&reference.to_string())?)?)
+    pub(super) fn registry(&self, reference: &OciReference) -> Result<Registry<'_>> {
+        Registry::new(self, OciReference::parse(&self.mirrored(&reference.to_string())?)?)
     }
 
     /// Whether the registry of a container image, or its mirror, has it.
@@ -46,8 +46,8 @@ impl Fetcher {
         self.registry(&reference).is_ok_and(|it| it.reference.to_string() != reference.to_string() || it.has_login())
     }
 
-    pub(super) fn download_from_registry(&self, request: &Request<'_>, reference: &str) -> Result<Download> {
-        let reference = Reference::parse(reference)?;
+    pub(super) fn download_from_registry(&self, request: &FetchRequest<'_>, reference: &str) -> Result<Download> {
+        let reference = OciReference::parse(reference)?;
         let registry = self.registry(&reference)?;
         self.context.status("Fetching", registry.reference.to_string());
         let (name, digest, manifest) = find(&registry, &reference, request.wanted_version())?;
@@ -71,12 +71,12 @@ impl Fetcher {
     }
 }
 
-fn repository_of(image: Name<'_>) -> Result<Reference> {
-    Reference::parse(&format!("oci://{}", image.full_repository()))
+fn repository_of(image: Name<'_>) -> Result<OciReference> {
+    OciReference::parse(&format!("oci://{}", image.full_repository()))
 }
 
 /// The tag or digest that the request comes to, and its manifest.
-fn find(registry: &Registry<'_>, reference: &Reference, wanted: Option<&str>) -> Result<(String, Digest, Manifest)> {
+fn find(registry: &Registry<'_>, reference: &OciReference, wanted: Option<&str>) -> Result<(String, Digest, Manifest)> {
     let named = reference.digest.map(|digest| digest.prefixed()).or(reference.tag.clone());
     let get = |name: String| anyhow::Ok(registry.manifest(&name)?.map(|(digest, manifest)| (name, digest, manifest)));
     let missing = |name: &str| problem(format!("{reference} has no manifest {name}"), "check the tag or the digest");

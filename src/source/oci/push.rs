@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::manifest::{Descriptor, HELM_CHART, HELM_CONFIG, HELM_PROVENANCE};
-use super::reference::{Reference, tag_of};
+use super::reference::{OciReference, tag_of};
 use super::registry::Registry;
 use crate::chart::{Bytes, Chart};
 use crate::digest::Digest;
@@ -32,7 +32,7 @@ impl Fetcher {
         let registry = Registry { will_push: true, ..Registry::new(self, repository_for(destination, &chart)?)? };
         let tag = tag_of(chart.version());
         let pushed = |manifest, uploaded| {
-            let Reference { host, path, .. } = &registry.reference;
+            let OciReference { host, path, .. } = &registry.reference;
             Pushed { repository: format!("{host}/{path}"), tag: tag.clone(), manifest, uploaded }
         };
         let mut layers = vec![(Descriptor::of(HELM_CHART, &archive), archive)];
@@ -72,12 +72,12 @@ impl Fetcher {
     }
 }
 
-fn repository_for(destination: &str, chart: &Chart) -> Result<Reference> {
+fn repository_for(destination: &str, chart: &Chart) -> Result<OciReference> {
     let path = destination.trim_start_matches("oci://").split_once('/').map_or("", |(_, path)| path);
     if path.contains([':', '@']) && destination.starts_with("oci://") && !holds_credential(destination) {
         bail!(problem("the destination has a tag or a digest", "leave it out: the chart's name and version are added"));
     }
-    Reference::parse(&format!("{}/{}", destination.trim_end_matches('/'), chart.name()))
+    OciReference::parse(&format!("{}/{}", destination.trim_end_matches('/'), chart.name()))
 }
 
 fn annotations(metadata: &Value) -> BTreeMap<String, String> {

@@ -14,7 +14,7 @@ const FORM: &str = "write it as oci://registry/path/chart, in lower case";
 
 /// Displayed without its tag and digest.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Reference {
+pub struct OciReference {
     /// With its port, if it has one.
     pub host: String,
     pub path: String,
@@ -22,7 +22,7 @@ pub struct Reference {
     pub digest: Option<Digest>,
 }
 
-impl Reference {
+impl OciReference {
     pub fn parse(text: &str) -> Result<Self> {
         if holds_credential(text) {
             bail!(problem(format!("{} holds a credential", redacted(text)), HOW_TO_LOG_IN));
@@ -47,7 +47,7 @@ impl Reference {
     }
 }
 
-impl fmt::Display for Reference {
+impl fmt::Display for OciReference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "oci://{}/{}", self.host, self.path)
     }
@@ -69,12 +69,12 @@ mod tests {
     #[test]
     fn reads_ports_tags_and_digests() {
         let digest = Digest::of("");
-        let parsed = Reference::parse(&format!("oci://r:5000/a/b:1.0.0+c@{}", digest.prefixed())).unwrap();
+        let parsed = OciReference::parse(&format!("oci://r:5000/a/b:1.0.0+c@{}", digest.prefixed())).unwrap();
         assert_eq!(parsed.to_string(), "oci://r:5000/a/b");
         assert_eq!((parsed.tag.as_deref(), parsed.digest), (Some("1.0.0_c"), Some(digest)));
         for bad in ["oci://r", "oci://r/", "oci://r/A", "oci://r/../a", "oci://r/a@sha256:1", "oci://me:pw@r/a", "r/a"]
         {
-            assert!(Reference::parse(bad).is_err(), "{bad}");
+            assert!(OciReference::parse(bad).is_err(), "{bad}");
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::manifest::{Descriptor, IMAGE_MANIFEST, Manifest};
-use super::reference::{Reference, version_of};
+use super::reference::{OciReference, version_of};
 use crate::chart::Bytes;
 use crate::digest::Digest;
 use crate::error::{Help, problem};
@@ -24,7 +24,7 @@ const ACCEPTED: &str = "application/vnd.oci.image.manifest.v1+json, application/
 
 pub struct Registry<'a> {
     pub(super) fetcher: &'a Fetcher,
-    pub(super) reference: Reference,
+    pub(super) reference: OciReference,
     /// `https://registry/v2/path/`.
     pub(super) base: Url,
     /// Quay, for one, refuses even to look at a new repository for a token that may only pull.
@@ -32,7 +32,7 @@ pub struct Registry<'a> {
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(fetcher: &'a Fetcher, reference: Reference) -> Result<Self> {
+    pub fn new(fetcher: &'a Fetcher, reference: OciReference) -> Result<Self> {
         let plain = fetcher.context.plain_http || fetcher.http.access()?.allows_plain_http(&reference.host);
         let host = if reference.host == "docker.io" { "registry-1.docker.io" } else { &reference.host };
         let base = parse_url(&format!("{}://{host}/v2/{}/", if plain { "http" } else { "https" }, reference.path))?;

@@ -30,7 +30,7 @@ pub struct PublicKey {
 }
 
 /// Signed bytes that claim to approve a manifest.
-struct Claim {
+struct SignedPayload {
     message: Vec<u8>,
     signature: Vec<u8>,
     subject: Option<Digest>,
@@ -74,33 +74,33 @@ impl PublicKey {
         Err(problem(cause, UNTRUSTED))
     }
 
-    fn made(&self, claim: &Claim) -> bool {
+    fn made(&self, claim: &SignedPayload) -> bool {
         let key = |algorithm| UnparsedPublicKey::new(algorithm, &self.bytes);
         self.algorithms.iter().any(|algorithm| key(*algorithm).verify(&claim.message, &claim.signature).is_ok())
             || self.made_with_ed25519ph(claim).is_ok()
     }
 
     /// With an Ed25519 key, cosign may sign the message's SHA-512 digest, which is another algorithm.
-    fn made_with_ed25519ph(&self, claim: &Claim) -> Result<(), ed25519_dalek::SignatureError> {
+    fn made_with_ed25519ph(&self, claim: &SignedPayload) -> Result<(), ed25519_dalek::SignatureError> {
         use ed25519_dalek::{Digest as _, Sha512, Signature, VerifyingKey};
         let (key, signature) = (VerifyingKey::try_from(&self.bytes[..])?, Signature::from_slice(&claim.signature)?);
         key.verify_prehashed_strict(Sha512::new_with_prefix(&claim.message), None, &signature)
     }
 }
 
-fn tagged_claims(registry: &Registry<'_>, manifest: Digest) -> Result<Vec<Claim>> {
+fn tagged_claims(registry: &Registry<'_>, manifest: Digest) -> Result<Vec<SignedPayload>> {
     let Some((_, signatures)) = registry.manifest(&format!("sha256-{manifest}.sig"))? else { return Ok(Vec::new()) };
     let mut claims = Vec::new();
     for layer in signatures.layers().iter().filter(|layer| layer.media_type == SIMPLE_SIGNING).take(MOST_REFERRERS) {
         let message = registry.blob(layer, DOCUMENT_BYTES)?.bytes()?.to_vec();
         let signature = layer.annotations.as_ref().and_then(|annotations| annotations.get(SIGNATURE_ANNOTATION));
         let subject = json(&message).at(&["critical", "image", "docker-manifest-digest"]).text().parse().ok();
-        claims.push(Claim { message, signature: base64(signature.map_or("", String::as_str)), subject });
+        claims.push(SignedPayload { message, signature: base64(signature.map_or("", String::as_str)), subject });
     }
     Ok(claims)
 }
 
-fn bundled_claims(registry: &Registry<'_>, manifest: Digest) -> Result<Vec<Claim>> {
+fn bundled_claims(registry: &Registry<'_>, manifest: Digest) -> Result<Vec<SignedPayload>> {
     let mut claims = Vec::new();
     // An index need not give its entries' true types, so each is opened.
     for entry in registry.referrers(manifest)?.manifests().iter().take(MOST_REFERRERS) {
@@ -116,7 +116,7 @@ fn bundled_claims(registry: &Registry<'_>, manifest: Digest) -> Result<Vec<Claim
     Ok(claims)
 }
 
-fn envelope_claims(envelope: &Value) -> Vec<Claim> {
+fn envelope_claims(envelope: &Value) -> Vec<SignedPayload> {
     let (kind, payload) = (envelope["payloadType"].text(), base64(envelope["payload"].text()));
     let statement = json(&payload);
     if statement["predicateType"] != SIGNING_PREDICATE {
@@ -124,7 +124,8 @@ fn envelope_claims(envelope: &Value) -> Vec<Claim> {
     }
     let message = [format!("DSSEv1 {} {kind} {} ", kind.len(), payload.len()).as_bytes(), &payload].concat();
     let subject = statement.at(&["subject", "0", "digest", "sha256"]).text().parse().ok();
-    let claim = |signed: &Value| Claim { message: message.clone(), signature: base64(signed["sig"].text()), subject };
+    let claim =
+        |signed: &Value| SignedPayload { message: message.clone(), signature: base64(signed["sig"].text()), subject };
     envelope["signatures"].items().iter().map(claim).collect()
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail};
 
 use super::address::is_local;
 use super::oci::manifest::{HELM_PROVENANCE, Manifest};
-use super::oci::{DOCUMENT_BYTES, Reference};
+use super::oci::{DOCUMENT_BYTES, OciReference};
 use super::pin::{Pin, Signature};
 use super::spec::SigningKey;
 use super::{Download, Fetcher};
@@ -24,31 +24,31 @@ pub enum SignedAt {
     /// At this URL or path, plus `.prov`.
     Beside(String),
     Registry {
-        reference: Reference,
+        reference: OciReference,
         digest: Digest,
         manifest: Manifest,
     },
 }
 
-pub struct Key {
+pub struct TrustedKey {
     name: String,
     file: Digest,
-    kind: Kind,
+    kind: KeyType,
 }
 
-enum Kind {
+enum KeyType {
     Keyring(provenance::Keyring),
     Cosign(cosign::PublicKey),
 }
 
-impl Key {
+impl TrustedKey {
     pub fn load(context: &Context, named: &SigningKey) -> Result<Self> {
         let name = named.keyring.clone().or(named.cosign.clone()).unwrap_or_default();
         let bytes = fs_err::read(context.path(&name)).help("the key's path is relative to the package")?;
         let bytes = text::with_unix_newlines(&bytes);
         let kind = match named.keyring {
-            Some(_) => provenance::Keyring::parse(&bytes).map(Kind::Keyring),
-            None => cosign::PublicKey::parse(&bytes).map(Kind::Cosign),
+            Some(_) => provenance::Keyring::parse(&bytes).map(KeyType::Keyring),
+            None => cosign::PublicKey::parse(&bytes).map(KeyType::Cosign),
         };
         Ok(Self { file: Digest::of(&bytes), kind: kind.with_context(|| format!("cannot read the key {name}"))?, name })
     }
@@ -60,29 +60,29 @@ impl Key {
 }
 
 impl Fetcher {
-    pub(super) fn verify_signature(&self, key: &Key, download: &Download) -> Result<Signature> {
+    pub(super) fn verify_signature(&self, key: &TrustedKey, download: &Download) -> Result<Signature> {
         let signer =
             self.signer(key, download).with_context(|| format!("its signature does not verify with {}", key.name))?;
         self.context.status("Verified", format!("the signature of {signer}"));
         Ok(Signature { signer, key_file: key.file })
     }
 
-    fn signer(&self, key: &Key, download: &Download) -> Result<String> {
+    fn signer(&self, key: &TrustedKey, download: &Download) -> Result<String> {
         match (&key.kind, &download.signed_at) {
-            (Kind::Keyring(keyring), Some(SignedAt::Beside(at))) => {
+            (KeyType::Keyring(keyring), Some(SignedAt::Beside(at))) => {
                 let (path, query) = at.split_at(at.find('?').filter(|_| !is_local(at)).unwrap_or(at.len()));
                 let file = self.read_linked(&format!("{path}.prov{query}"), download.index.as_deref());
                 let file =
                     file.map_err(|error| problem(format!("cannot download its .prov file: {error:#}"), UNSIGNED))?;
                 keyring.verify(&file.bytes()?, download.blob.digest)
             }
-            (Kind::Keyring(keyring), Some(SignedAt::Registry { reference, manifest, .. })) => {
+            (KeyType::Keyring(keyring), Some(SignedAt::Registry { reference, manifest, .. })) => {
                 let Some(layer) = manifest.layer(HELM_PROVENANCE) else {
                     bail!(problem("it was pushed with no .prov file", UNSIGNED))
                 };
                 keyring.verify(&self.registry(reference)?.blob(layer, DOCUMENT_BYTES)?.bytes()?, download.blob.digest)
             }
-            (Kind::Cosign(key), Some(SignedAt::Registry { reference, digest, .. })) => {
+            (KeyType::Cosign(key), Some(SignedAt::Registry { reference, digest, .. })) => {
                 key.verify(&self.registry(reference)?, *digest)
             }
             _ => bail!(problem("cosign signs only charts in an OCI registry", "use `keyring` for a .prov file")),

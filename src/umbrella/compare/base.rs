@@ -7,23 +7,23 @@ use anyhow::{Result, bail};
 use crate::context::Context;
 use crate::error::problem;
 use crate::report::Report;
-use crate::source::Revision;
+use crate::source::GitRevision;
 
-pub struct Base {
-    revision: Revision,
+pub struct BaseUmbrella {
+    revision: GitRevision,
     /// The top of the work tree.
     top: PathBuf,
     /// The umbrella's copy.
     pub path: PathBuf,
 }
 
-impl Base {
+impl BaseUmbrella {
     pub fn open(umbrella: &Path, name: &str) -> Result<Self> {
         let umbrella = fs_err::canonicalize(umbrella)?;
         let mut folders = umbrella.ancestors().filter(|path| path.is_dir());
         let nearest = folders.clone().next().unwrap_or(&umbrella);
         let top = folders.find(|folder| folder.join(".git").exists()).unwrap_or(nearest).to_owned();
-        let revision = Revision::open(&top, name)?;
+        let revision = GitRevision::open(&top, name)?;
         // This marks the copy's top, from which the repository's paths start.
         fs_err::create_dir(revision.dir().join(".git"))?;
         let base = Self { revision, top, path: PathBuf::new() };

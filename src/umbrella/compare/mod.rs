@@ -16,10 +16,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use self::base::Base;
+use self::base::BaseUmbrella;
 use self::own::Appliers;
 use self::package::Comparison;
-use self::pairs::Side;
+use self::pairs::UmbrellaSide;
 use super::contents::{Contents, Reading};
 use super::render::Renderer;
 use super::{UmbrellaOptions, holds_no_package, plan, summary};
@@ -38,7 +38,7 @@ pub enum Old<'a> {
     Revision(&'a str),
 }
 
-pub struct Request<'a> {
+pub struct UmbrellaDiff<'a> {
     pub old: Old<'a>,
     /// None for the chart or folder here.
     pub new: Option<&'a Path>,
@@ -48,14 +48,14 @@ pub struct Request<'a> {
     pub old_packages: &'a [(String, PathBuf)],
 }
 
-pub fn diff(context: &Context, request: &Request<'_>) -> Result<Report> {
+pub fn diff(context: &Context, request: &UmbrellaDiff<'_>) -> Result<Report> {
     let (renderer, existing) = (Renderer::new(context)?, read_objects(context, &request.options.existing)?);
     let here = request.new.map_or(context.dir.clone(), |path| context.path(path));
     let (mut flags, mut packages, mut base) = (request.flags.clone(), Vec::new(), None);
     let old_path = match request.old {
         Old::Path(path) => path,
         Old::Revision(name) => {
-            let base = &*base.insert(Base::open(&here, name)?);
+            let base = &*base.insert(BaseUmbrella::open(&here, name)?);
             flags.values_files.iter_mut().for_each(|file| *file = base.then(context, file).unwrap_or(file.clone()));
             let local = request.options.packages.iter();
             packages.extend(local.filter_map(|(name, path)| Some((name.clone(), base.then(context, path)?))));
@@ -87,7 +87,10 @@ fn compare_clusters(
     existing: &[Object],
 ) -> Result<Report> {
     let [mut old, new] = umbrellas.map(|(clusters, options)| {
-        clusters.iter().map(|contents| Side { contents, entries: plan::entries(contents, options) }).collect::<Vec<_>>()
+        clusters
+            .iter()
+            .map(|contents| UmbrellaSide { contents, entries: plan::entries(contents, options) })
+            .collect::<Vec<_>>()
     });
     let all: Vec<_> = new.iter().chain(&old).flat_map(|side| &side.entries).collect();
     umbrellas.iter().try_for_each(|(_, options)| plan::check_flags(renderer.context, &all, options))?;
@@ -117,7 +120,7 @@ fn compare_clusters(
 
 fn compare_sides(
     renderer: &Renderer<'_>,
-    sides: &[Side<'_>; 2],
+    sides: &[UmbrellaSide<'_>; 2],
     existing: &[Object],
     is_whole: bool,
 ) -> Result<Report> {

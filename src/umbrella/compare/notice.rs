@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::package::{Compared, Comparison};
-use super::pairs::{Side, asked_version};
+use super::pairs::{UmbrellaSide, asked_version};
 use crate::release::compare::count_changes;
 use crate::report::{CheckId, Report, Section, Severity};
 use crate::text::count;
@@ -16,7 +16,7 @@ use crate::umbrella::summary::retitle;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Change {
+enum PackageChange {
     Added,
     Removed,
     /// To another version.
@@ -27,9 +27,9 @@ enum Change {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct ChangeRow<'a> {
     name: &'a str,
-    change: Change,
+    change: PackageChange,
     old: Option<String>,
     new: Option<String>,
     breaking: usize,
@@ -40,8 +40,13 @@ struct Row<'a> {
     lists: Map<String, Value>,
 }
 
-impl<'a> Row<'a> {
-    fn new(sides: &[Side<'_>; 2], comparison: &Comparison<'a>, pair: usize, result: Option<&Compared>) -> Option<Self> {
+impl<'a> ChangeRow<'a> {
+    fn new(
+        sides: &[UmbrellaSide<'_>; 2],
+        comparison: &Comparison<'a>,
+        pair: usize,
+        result: Option<&Compared>,
+    ) -> Option<Self> {
         let entries = [0, 1].map(|side| comparison.entry(pair, side));
         let [old, new] = [0, 1].map(|side| {
             let rendered = result.and_then(|result| result.versions[side].clone());
@@ -56,11 +61,11 @@ impl<'a> Row<'a> {
         Some(Self {
             name: &entries[1].or(entries[0])?.name,
             change: match entries {
-                [None, _] => Change::Added,
-                [_, None] => Change::Removed,
-                _ if result.is_none() => Change::Unchanged,
-                _ if old != new => Change::Moved,
-                _ => Change::Changed,
+                [None, _] => PackageChange::Added,
+                [_, None] => PackageChange::Removed,
+                _ if result.is_none() => PackageChange::Unchanged,
+                _ if old != new => PackageChange::Moved,
+                _ => PackageChange::Changed,
             },
             result: match result {
                 None => "unchanged",
@@ -91,10 +96,16 @@ impl<'a> Row<'a> {
 }
 
 /// Adds each package's findings and lists, and then the summary.
-pub fn add<'a>(report: &mut Report, sides: &[Side<'_>; 2], comparison: &Comparison<'a>, results: &[Option<&Compared>]) {
+pub fn add<'a>(
+    report: &mut Report,
+    sides: &[UmbrellaSide<'_>; 2],
+    comparison: &Comparison<'a>,
+    results: &[Option<&Compared>],
+) {
     let selected = (0..results.len()).filter(|pair| comparison.is_selected(*pair));
-    let mut rows: Vec<_> =
-        selected.filter_map(|pair| Some((Row::new(sides, comparison, pair, results[pair])?, results[pair]))).collect();
+    let mut rows: Vec<_> = selected
+        .filter_map(|pair| Some((ChangeRow::new(sides, comparison, pair, results[pair])?, results[pair])))
+        .collect();
     rows.sort_by_key(|(row, _)| row.name);
     let mut images = sides.each_ref().map(|side| images_of(side.contents.own()));
     for (row, result) in rows.iter().filter_map(|(row, result)| Some((row, (*result)?))) {
@@ -103,12 +114,13 @@ pub fn add<'a>(report: &mut Report, sides: &[Side<'_>; 2], comparison: &Comparis
         report.sections.extend(result.report.sections.iter().map(|section| retitle(section.clone(), row.name)));
         (0..2).for_each(|side| images[side].extend(result.images[side].iter().cloned()));
     }
-    let rows: Vec<Row<'_>> = rows.into_iter().map(|(row, _)| row).collect();
+    let rows: Vec<ChangeRow<'_>> = rows.into_iter().map(|(row, _)| row).collect();
     let to_mirror: BTreeSet<String> = &images[1] - &images[0];
 
     let title = format!("Upgrade from {} to {}", title_of(sides[0].contents), title_of(sides[1].contents));
     let mut summary = vec![Section::List { title, items: headlines(&rows, to_mirror.len()) }];
-    let changed: Vec<_> = rows.iter().filter(|row| row.change != Change::Unchanged).map(Row::cells).collect();
+    let changed: Vec<_> =
+        rows.iter().filter(|row| row.change != PackageChange::Unchanged).map(ChangeRow::cells).collect();
     if !changed.is_empty() {
         let header = ["Package", "Change", "Old", "New", "Breaking", "To review", "Result"].map(str::to_owned).to_vec();
         summary.push(Section::Table { title: "Packages".to_owned(), header, rows: changed });
@@ -127,13 +139,18 @@ fn title_of(contents: &Contents) -> String {
     contents.chart.as_ref().map_or(contents.name.clone(), |(it, _)| format!("{} {}", contents.name, it.chart.version()))
 }
 
-fn headlines(rows: &[Row<'_>], images: usize) -> Vec<String> {
-    let names = |wanted: &dyn Fn(&Row<'_>) -> bool| {
+fn headlines(rows: &[ChangeRow<'_>], images: usize) -> Vec<String> {
+    let names = |wanted: &dyn Fn(&ChangeRow<'_>) -> bool| {
         rows.iter().filter(|row| wanted(row)).map(|row| row.name).collect::<Vec<_>>()
     };
-    let [moved, changed, added, removed, unchanged] =
-        [Change::Moved, Change::Changed, Change::Added, Change::Removed, Change::Unchanged]
-            .map(|change| names(&|row| row.change == change).len());
+    let [moved, changed, added, removed, unchanged] = [
+        PackageChange::Moved,
+        PackageChange::Changed,
+        PackageChange::Added,
+        PackageChange::Removed,
+        PackageChange::Unchanged,
+    ]
+    .map(|change| names(&|row| row.change == change).len());
     let mut lines = vec![format!(
         "{}: {moved} moved to another version, {changed} otherwise changed, {added} added, {removed} removed, {unchanged} unchanged",
         count(rows.len(), "package")

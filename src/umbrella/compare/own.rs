@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::flux::{self, HelmRelease};
 use crate::kube::{Object, ObjectRef};
 use crate::model::{DeployedBy, Program, Pruning, holds_data};
-use crate::release::compare::{self, Options, Rendering, removed_values};
+use crate::release::compare::{self, CompareOptions, Rendering, removed_values};
 use crate::release::paths;
 use crate::release::renders::Renders;
 use crate::render::Secrets;
@@ -22,14 +22,14 @@ use crate::umbrella::nested;
 
 /// Who applies each object of two umbrellas.
 pub struct Appliers<'a> {
-    old: HashMap<ObjectRef, Applied<'a>>,
-    new: HashMap<ObjectRef, Applied<'a>>,
+    old: HashMap<ObjectRef, AppliedObject<'a>>,
+    new: HashMap<ObjectRef, AppliedObject<'a>>,
     /// What installs the objects that nothing in the umbrella applies.
     top: Installer<'static>,
 }
 
 #[derive(Clone, Copy)]
-struct Applied<'a> {
+struct AppliedObject<'a> {
     object: &'a Object,
     by: Option<&'a Object>,
 }
@@ -122,14 +122,14 @@ impl<'a> Appliers<'a> {
     }
 }
 
-fn by_id(contents: &Contents) -> HashMap<ObjectRef, Applied<'_>> {
+fn by_id(contents: &Contents) -> HashMap<ObjectRef, AppliedObject<'_>> {
     let own = contents.own();
     let mut applied = HashMap::new();
     for batch in &contents.batches {
         let by = batch.owner.map(|owner| &own[owner]);
         // The first of two copies counts, so no chain of appliers leads back to itself.
         for object in &own[batch.objects.clone()] {
-            applied.entry(object.id()).or_insert(Applied { object, by });
+            applied.entry(object.id()).or_insert(AppliedObject { object, by });
         }
     }
     applied
@@ -160,10 +160,10 @@ pub fn compare(
 ) -> Result<Report> {
     let before = plain_objects(old, new);
     let after = plain_objects(new, old);
-    let options = Options {
+    let options = CompareOptions {
         resources: resources.map(|it| (it, true)),
         knows_all_users: resources.is_some(),
-        ..Options::default()
+        ..CompareOptions::default()
     };
     let mut report = Report::from(appliers.handovers());
     for group in appliers.groups(&before, &after) {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde_json::json;
 
 use super::own::Appliers;
-use super::pairs::{self, Pair, Side};
+use super::pairs::{self, EntryPair, UmbrellaSide};
 use super::unread;
 use crate::checks::umbrella::package_changes::{self, Installed};
 use crate::checks::umbrella::{InstalledCrd, package_unverified, stand_ins};
@@ -16,7 +16,7 @@ use crate::deployment::{Dependencies, Obstacle};
 use crate::kube::Object;
 use crate::package::settings::Settings;
 use crate::package::{Lock, PackageFile};
-use crate::release::compare::{self, Options, Rendering, removed_values};
+use crate::release::compare::{self, CompareOptions, Rendering, removed_values};
 use crate::release::paths;
 use crate::release::renders::Renders;
 use crate::render::Secrets;
@@ -38,12 +38,12 @@ pub struct Compared {
 
 pub struct Comparison<'a> {
     renderer: &'a Renderer<'a>,
-    sides: &'a [Side<'a>; 2],
+    sides: &'a [UmbrellaSide<'a>; 2],
     existing: &'a [Object],
     /// The new umbrella's.
     settings: &'a Settings,
     appliers: &'a Appliers<'a>,
-    pub pairs: Vec<Pair>,
+    pub pairs: Vec<EntryPair>,
     pub is_unchanged: Vec<bool>,
     /// What a package waits for on either side.
     graph: Dependencies,
@@ -54,7 +54,7 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub fn new(
         renderer: &'a Renderer<'a>,
-        sides: &'a [Side<'a>; 2],
+        sides: &'a [UmbrellaSide<'a>; 2],
         existing: &'a [Object],
         settings: &'a Settings,
         appliers: &'a Appliers<'a>,
@@ -67,14 +67,14 @@ impl<'a> Comparison<'a> {
             _ => true,
         });
         let graphs = sides.each_ref().map(|side| Dependencies::new(side.entries.iter().map(|it| &it.deployment)));
-        let awaited = |pair: &Pair| {
+        let awaited = |pair: &EntryPair| {
             let on = |side: usize| pair[side].map(|place| graphs[side].all_of(place)).unwrap_or_default();
             let awaited = [on(0), on(1)];
             let is_awaited =
                 |other: &usize| (0..2).any(|side| pairs[*other][side].is_some_and(|it| awaited[side].contains(&it)));
             (0..pairs.len()).filter(is_awaited).collect()
         };
-        let is_unchanged = |pair: &Pair| {
+        let is_unchanged = |pair: &EntryPair| {
             let inputs = |side: usize| pairs::inputs(sides[side].contents, &sides[side].entries[pair[side]?]);
             inputs(0).is_some_and(|old| Some(old) == inputs(1))
         };
@@ -298,11 +298,11 @@ impl<'a> Comparison<'a> {
     }
 }
 
-fn options_for<'a>(sides: [&Deployed; 2], resources: Option<&'a [Object]>) -> Options<'a> {
-    let mut options = Options {
+fn options_for<'a>(sides: [&Deployed; 2], resources: Option<&'a [Object]>) -> CompareOptions<'a> {
+    let mut options = CompareOptions {
         resources: resources.map(|it| (it, true)),
         knows_all_users: resources.is_some(),
-        ..Options::default()
+        ..CompareOptions::default()
     };
     for package in sides.iter().filter_map(|deployed| deployed.target.package.as_ref()) {
         if let Ok(Some(lock)) = Lock::find(&package.dir) {

@@ -5,19 +5,19 @@ use serde_json::{Value, json};
 use crate::chart::{Chart, content_digest};
 use crate::kube::Object;
 use crate::kube::value::remove_at;
-use crate::source::{Origin, SourceSpec};
+use crate::source::{SourceKind, SourceSpec};
 use crate::umbrella::contents::Contents;
 use crate::umbrella::plan::{Declaration, Entry};
 use crate::umbrella::value_files;
 
 /// One of the two umbrellas.
-pub struct Side<'a> {
+pub struct UmbrellaSide<'a> {
     pub contents: &'a Contents,
     pub entries: Vec<Entry<'a>>,
 }
 
 /// A package's place among the old entries, and among the new.
-pub type Pair = [Option<usize>; 2];
+pub type EntryPair = [Option<usize>; 2];
 
 type Likeness = fn(&Contents, &Entry<'_>) -> Option<Value>;
 
@@ -30,8 +30,8 @@ const LIKENESSES: [Likeness; 5] = [
     |contents, entry| Some(json!(SourceSpec { version: None, git_ref: None, ..entry.source(contents).ok()?.spec })),
 ];
 
-pub fn pairs([old, new]: &[Side<'_>; 2]) -> Vec<Pair> {
-    let mut pairs: Vec<Pair> = (0..new.entries.len()).map(|place| [None, Some(place)]).collect();
+pub fn pairs([old, new]: &[UmbrellaSide<'_>; 2]) -> Vec<EntryPair> {
+    let mut pairs: Vec<EntryPair> = (0..new.entries.len()).map(|place| [None, Some(place)]).collect();
     let mut unmatched: Vec<usize> = (0..old.entries.len()).collect();
     for likeness in LIKENESSES {
         let signs: Vec<_> = old.entries.iter().map(|entry| likeness(old.contents, entry)).collect();
@@ -110,11 +110,11 @@ pub fn asked_version(contents: &Contents, entry: &Entry<'_>) -> Option<String> {
         return entry.deployment.object.spec()["chart"]["spec"]["version"].as_str().map(str::to_owned);
     };
     let in_spec = match source.spec.origin() {
-        Origin::Git(_) => source.spec.git_ref.as_deref().map(|name| name.trim_start_matches("refs/heads/")),
-        Origin::Oci(reference) => {
+        SourceKind::Git(_) => source.spec.git_ref.as_deref().map(|name| name.trim_start_matches("refs/heads/")),
+        SourceKind::Oci(reference) => {
             source.spec.version.as_deref().or(reference.rsplit(':').next().filter(|it| !it.contains('/')))
         }
-        Origin::Repo { .. } | Origin::Url(_) | Origin::Path(_) => source.spec.version.as_deref(),
+        SourceKind::Repo { .. } | SourceKind::Url(_) | SourceKind::Path(_) => source.spec.version.as_deref(),
     };
     source.tags.as_ref().map(|tags| tags.range.as_str()).or(in_spec).map(str::to_owned)
 }

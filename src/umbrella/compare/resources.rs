@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::pairs::Side;
+use super::pairs::UmbrellaSide;
 use crate::checks::umbrella::InstalledCrd;
 use crate::deployment::Obstacle;
 use crate::kube::{Object, ObjectRef};
@@ -30,7 +30,7 @@ pub fn group_in_question(finding: &Finding) -> Option<&str> {
 /// `crds` are those that a template may ask for before it renders one.
 pub fn gather(
     renderer: &Renderer<'_>,
-    side: &Side<'_>,
+    side: &UmbrellaSide<'_>,
     groups: &BTreeSet<&str>,
     crds: &[InstalledCrd],
 ) -> (Vec<Object>, Option<Finding>) {

@@ -9,7 +9,7 @@ use super::build::Build;
 use super::checkout::shown;
 use super::follow::{ANOTHER_CLUSTER, ANOTHER_REPOSITORY, Applied};
 use super::{Contents, folder, helm_charts};
-use crate::argocd::{self, Application, ApplicationSet, Source, Tool};
+use crate::argocd::{self, Application, ApplicationSet, ApplicationSource, SourceType};
 use crate::chart::{Chart, values};
 use crate::checks::umbrella::package_unverified;
 use crate::deployment::{Obstacle, merge_patch, stated};
@@ -24,27 +24,29 @@ use crate::umbrella::{surroundings, value_files};
 const SIGN_OF_APPLICATIONS: &str = "repoURL";
 
 impl Contents {
-    pub(super) fn source(&self, renderer: &Renderer<'_>, written: Source<'_>) -> Result<Applied, Obstacle> {
+    pub(super) fn source(&self, renderer: &Renderer<'_>, written: ApplicationSource<'_>) -> Result<Applied, Obstacle> {
         let application = written.application;
         let found = written.git_path(written.path()).and_then(|path| self.checkout.find(&path));
         let local = found.as_ref().and_then(|found| found.as_deref().ok());
         let spec = with_overrides(written, local).map_err(Obstacle::Fatal)?;
-        let source = Source { spec: &spec, ..written };
+        let source = ApplicationSource { spec: &spec, ..written };
         let tool = source.tool().map_err(Obstacle::Fatal)?;
         match (tool.unwrap_or_else(|| local.map_or(source.likely_tool(), tool_for)), local) {
-            (Tool::Nothing, _) => Ok(Applied::default()),
-            (Tool::Helm, _) => self.chart_source(renderer, written, local),
-            (Tool::Plugin, Some(folder)) if folder::kustomization_in(folder).is_some() => {
+            (SourceType::Nothing, _) => Ok(Applied::default()),
+            (SourceType::Helm, _) => self.chart_source(renderer, written, local),
+            (SourceType::Plugin, Some(folder)) if folder::kustomization_in(folder).is_some() => {
                 // What else the plugin does may be what makes the folder build.
                 let unknown = |obstacle: Obstacle| Obstacle::Unknown(obstacle.into());
                 let mut applied = self.kustomize_source(renderer, source, folder, unknown).map_err(unknown)?;
                 applied.findings.push(package_unverified::without_plugin(&application));
                 Ok(applied)
             }
-            (Tool::Plugin, _) => Ok(Applied::elsewhere(&application, "a plugin builds it")),
-            (Tool::Kustomize, Some(folder)) => self.kustomize_source(renderer, source, folder, |obstacle| obstacle),
+            (SourceType::Plugin, _) => Ok(Applied::elsewhere(&application, "a plugin builds it")),
+            (SourceType::Kustomize, Some(folder)) => {
+                self.kustomize_source(renderer, source, folder, |obstacle| obstacle)
+            }
             _ if application.remote_cluster().is_some() => Ok(Applied::elsewhere(&application, ANOTHER_CLUSTER)),
-            (Tool::Directory, Some(folder)) => directory_source(source, folder),
+            (SourceType::Directory, Some(folder)) => directory_source(source, folder),
             (_, None) => {
                 found.transpose().map_err(Obstacle::Fatal)?;
                 Ok(Applied::elsewhere(&application, ANOTHER_REPOSITORY))
@@ -55,7 +57,7 @@ impl Contents {
     fn chart_source(
         &self,
         renderer: &Renderer<'_>,
-        source: Source<'_>,
+        source: ApplicationSource<'_>,
         local: Option<&Path>,
     ) -> Result<Applied, Obstacle> {
         let package = Applied { is_package: true, ..Applied::default() };
@@ -78,7 +80,7 @@ impl Contents {
         }
     }
 
-    fn has_the_sign(&self, source: Source<'_>) -> bool {
+    fn has_the_sign(&self, source: ApplicationSource<'_>) -> bool {
         let files = source.files();
         let mut files = files.iter().filter_map(|file| value_files::in_checkout(self, file)?.ok()).flatten();
         source.spec["helm"].to_string().contains(SIGN_OF_APPLICATIONS)
@@ -89,7 +91,7 @@ impl Contents {
     fn kustomize_source(
         &self,
         renderer: &Renderer<'_>,
-        source: Source<'_>,
+        source: ApplicationSource<'_>,
         folder: &Path,
         judge: fn(Obstacle) -> Obstacle,
     ) -> Result<Applied, Obstacle> {
@@ -114,7 +116,7 @@ impl Contents {
 }
 
 /// The source's settings, under those of the `.argocd-source` files in its folder.
-fn with_overrides(source: Source<'_>, folder: Option<&Path>) -> Result<Value> {
+fn with_overrides(source: ApplicationSource<'_>, folder: Option<&Path>) -> Result<Value> {
     let mut spec = source.spec.clone();
     let files = folder.iter().flat_map(|folder| source.override_files().map(|name| folder.join(name)));
     for file in files.filter(|file| file.is_file()).collect::<Vec<_>>() {
@@ -124,13 +126,13 @@ fn with_overrides(source: Source<'_>, folder: Option<&Path>) -> Result<Value> {
     Ok(spec)
 }
 
-fn tool_for(folder: &Path) -> Tool {
+fn tool_for(folder: &Path) -> SourceType {
     if folder::kustomization_in(folder).is_some() {
-        Tool::Kustomize
+        SourceType::Kustomize
     } else if folder.join("Chart.yaml").is_file() {
-        Tool::Helm
+        SourceType::Helm
     } else {
-        Tool::Directory
+        SourceType::Directory
     }
 }
 
@@ -148,7 +150,7 @@ pub fn may_render_applications(chart: &Chart) -> bool {
     has_applications(chart) || chart.text("values.yaml").is_some_and(|text| text.contains(SIGN_OF_APPLICATIONS))
 }
 
-fn directory_source(source: Source<'_>, folder: &Path) -> Result<Applied, Obstacle> {
+fn directory_source(source: ApplicationSource<'_>, folder: &Path) -> Result<Applied, Obstacle> {
     let is_included = |file: &PathBuf| file.strip_prefix(folder).is_ok_and(|it| source.includes(&it.to_string_lossy()));
     let mut files: Vec<PathBuf> = folder::walk(folder).filter(|file| file.is_file() && is_included(file)).collect();
     if let Some(file) = files.iter().find(|file| file.extension().is_some_and(|it| it == "jsonnet")) {
@@ -169,7 +171,7 @@ fn directory_source(source: Source<'_>, folder: &Path) -> Result<Applied, Obstac
     Ok(applied)
 }
 
-fn as_applied(source: Source<'_>, mut objects: Vec<Object>) -> Applied {
+fn as_applied(source: ApplicationSource<'_>, mut objects: Vec<Object>) -> Applied {
     objects.retain(argocd::applies);
     objects.iter_mut().for_each(|object| object.origin.file = shown(Path::new(&object.origin.file)));
     let objects = surroundings::in_namespace(&objects, source.application.destination_namespace());

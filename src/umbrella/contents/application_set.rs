@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::Contents;
 use super::checkout::{fixed_start, within};
 use super::follow::Applied;
-use crate::argocd::{ApplicationSet, Environment, Revision};
+use crate::argocd::{ApplicationSet, Environment, TargetRevision};
 use crate::chart::{Bytes, Files};
 use crate::checks::umbrella::package_unverified;
 use crate::deployment::Obstacle;
@@ -21,7 +21,7 @@ use crate::source::SourceSpec;
 use crate::umbrella::render::Renderer;
 use crate::{limits, text};
 
-struct Reader<'a> {
+struct GeneratorReader<'a> {
     renderer: &'a Renderer<'a>,
     contents: &'a Contents,
     cluster: &'a [Object],
@@ -37,7 +37,8 @@ impl Contents {
         set: ApplicationSet<'_>,
         cluster: &[Object],
     ) -> Result<Applied, Obstacle> {
-        let generated = set.generate(&Reader { renderer, contents: self, cluster, fetched: RefCell::default() })?;
+        let generated =
+            set.generate(&GeneratorReader { renderer, contents: self, cluster, fetched: RefCell::default() })?;
         let mut applied = Applied { objects: generated.applications, ..Applied::default() };
         for kind in generated.services {
             applied.is_partial = true;
@@ -51,13 +52,13 @@ impl Contents {
     }
 }
 
-impl Reader<'_> {
-    fn top(&self, revision: Revision<'_>, path: &str) -> Option<&Path> {
+impl GeneratorReader<'_> {
+    fn top(&self, revision: TargetRevision<'_>, path: &str) -> Option<&Path> {
         self.contents.checkout.top_for(&revision.git_path(path)?)
     }
 
     /// The YAML and JSON files of another repository, or of a pinned revision.
-    fn fetch(&self, revision: Revision<'_>) -> Result<Rc<Files>, Obstacle> {
+    fn fetch(&self, revision: TargetRevision<'_>) -> Result<Rc<Files>, Obstacle> {
         let key = format!("{}@{}", revision.url, revision.name.unwrap_or_default());
         if let Some(files) = self.fetched.borrow().get(&key) {
             return Ok(Rc::clone(files));
@@ -69,12 +70,12 @@ impl Reader<'_> {
     }
 }
 
-impl Environment for Reader<'_> {
+impl Environment for GeneratorReader<'_> {
     fn evaluate(&self, templates: &[(&str, &Value)], is_strict: bool) -> Result<Vec<String>, Obstacle> {
         self.renderer.helm.evaluate(templates, is_strict).map_err(Obstacle::Fatal)
     }
 
-    fn paths(&self, revision: Revision<'_>, pattern: &str) -> Result<Vec<String>, Obstacle> {
+    fn paths(&self, revision: TargetRevision<'_>, pattern: &str) -> Result<Vec<String>, Obstacle> {
         let Some(top) = self.top(revision, pattern) else { return Ok(self.fetch(revision)?.keys().cloned().collect()) };
         let Ok(start) = within(top, fixed_start(pattern)) else { return Ok(Vec::new()) };
         let entries = WalkDir::new(start).into_iter().filter_entry(|entry| entry.file_name() != ".git").flatten();
@@ -82,7 +83,7 @@ impl Environment for Reader<'_> {
         Ok(files.filter_map(|file| Some(file.path().strip_prefix(top).ok()?.to_string_lossy().into_owned())).collect())
     }
 
-    fn read(&self, revision: Revision<'_>, path: &str) -> Result<Bytes, Obstacle> {
+    fn read(&self, revision: TargetRevision<'_>, path: &str) -> Result<Bytes, Obstacle> {
         let Some(top) = self.top(revision, path) else {
             let is_gone = || Obstacle::Unknown(problem(format!("{path} left the repository"), "run again"));
             return self.fetch(revision)?.get(path).cloned().ok_or_else(is_gone);

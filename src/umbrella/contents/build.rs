@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
 use super::checkout::shown;
-use super::folder::{self, Inputs, Kustomization};
+use super::folder::{self, KustomizationFile, KustomizeInputs};
 use super::shadow::Shadow;
 use crate::context::Context;
 use crate::deployment::{Obstacle, append};
@@ -26,7 +26,7 @@ pub struct Build {
     /// The top of the repository.
     top: PathBuf,
     /// The folder's own kustomization comes first.
-    inputs: Inputs,
+    inputs: KustomizeInputs,
     is_edited: bool,
 }
 
@@ -51,13 +51,13 @@ impl Build {
         let mut settings = own.clone().unwrap_or(json!({"resources": Value::from_iter(relative)}));
         edit(&mut settings)?;
         let is_edited = own.as_ref() != Some(&settings);
-        let mut inputs = Inputs::default();
+        let mut inputs = KustomizeInputs::default();
         inputs.add(folder, settings, None);
         Ok(Self { top: top.to_owned(), inputs, is_edited })
     }
 
     /// Each entry of `helmCharts`, at any depth, with its kustomization.
-    pub fn charts(&self) -> Vec<(&Kustomization, &Value)> {
+    pub fn charts(&self) -> Vec<(&KustomizationFile, &Value)> {
         let all = self.inputs.kustomizations.iter();
         all.flat_map(|it| it.settings["helmCharts"].items().iter().map(move |chart| (it, chart))).collect()
     }
@@ -75,7 +75,7 @@ impl Build {
     pub fn transformations(&self) -> Value {
         let copies_fields = self.has_any(&["replacements", "vars", "transformers"]);
         let mut all = Vec::new();
-        for Kustomization { folder, settings, .. } in &self.inputs.kustomizations {
+        for KustomizationFile { folder, settings, .. } in &self.inputs.kustomizations {
             let mut settings = settings.clone();
             remove_at(&mut settings, &["helmCharts"]);
             if !copies_fields {
@@ -129,7 +129,7 @@ impl Build {
     fn shadow<'o>(&self, renders: &BTreeMap<usize, &'o [Object]>) -> Result<(Shadow, ChartFiles<'o>)> {
         let (mut written, mut files, mut seen) = (BTreeMap::new(), ChartFiles::new(), BTreeSet::new());
         let mut chart = 0;
-        for (place, Kustomization { folder, settings, .. }) in self.inputs.kustomizations.iter().enumerate() {
+        for (place, KustomizationFile { folder, settings, .. }) in self.inputs.kustomizations.iter().enumerate() {
             let count = settings["helmCharts"].items().len();
             if !seen.insert(folder) && count > 0 {
                 let cause = format!("the `helmCharts` of {} are taken in twice", shown(folder));

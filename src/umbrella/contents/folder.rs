@@ -83,14 +83,14 @@ pub fn clusters(top: &Path) -> Vec<PathBuf> {
 
 /// What a kustomization takes in, at any depth.
 #[derive(Default)]
-pub struct Inputs {
+pub struct KustomizeInputs {
     pub paths: BTreeSet<PathBuf>,
     /// One that is taken in several times is here twice.
-    pub kustomizations: Vec<Kustomization>,
+    pub kustomizations: Vec<KustomizationFile>,
     pub is_remote: bool,
 }
 
-pub struct Kustomization {
+pub struct KustomizationFile {
     /// Canonical.
     pub folder: PathBuf,
     pub settings: Value,
@@ -98,7 +98,7 @@ pub struct Kustomization {
     pub namespace: Option<String>,
 }
 
-impl Inputs {
+impl KustomizeInputs {
     pub fn of(folders: &[PathBuf]) -> Self {
         let mut inputs = Self::default();
         folders.iter().for_each(|folder| inputs.read(folder, None));
@@ -115,8 +115,11 @@ impl Inputs {
 
     pub fn add(&mut self, folder: &Path, settings: Value, inherited: Option<&str>) {
         let namespace = stated(&settings["namespace"]).or(inherited);
-        let own =
-            Kustomization { folder: folder.into(), settings: settings.clone(), namespace: namespace.map(Into::into) };
+        let own = KustomizationFile {
+            folder: folder.into(),
+            settings: settings.clone(),
+            namespace: namespace.map(Into::into),
+        };
         self.kustomizations.push(own);
         for entry in ["resources", "bases", "components"].iter().flat_map(|key| settings[key].texts()) {
             match folder.join(entry).canonicalize() {

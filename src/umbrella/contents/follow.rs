@@ -8,11 +8,11 @@ use super::build::Build;
 use super::checkout::{shown, within};
 use super::listed::Listing;
 use super::{Contents, folder};
-use crate::argocd::{Application, ApplicationSet, FileRef, Source};
+use crate::argocd::{Application, ApplicationSet, ApplicationSource, FileRef};
 use crate::checks::umbrella::package_unverified;
 use crate::deployment::{GitPath, Obstacle};
 use crate::error::problem;
-use crate::flux::{self, Kustomization, Origin};
+use crate::flux::{self, FilesFrom, Kustomization};
 use crate::kube::{Lookup, Object, ObjectRef};
 use crate::report::Finding;
 use crate::text;
@@ -59,7 +59,7 @@ pub const ANOTHER_CLUSTER: &str = "it is for another cluster";
 
 /// The paths in git that a Kustomization or an Application asks for.
 pub fn mentions(object: &Object, cluster: &[Object]) -> Vec<GitPath> {
-    let of_source = |source: Source<'_>| {
+    let of_source = |source: ApplicationSource<'_>| {
         let files = source.files().into_iter().filter_map(|file| match file {
             FileRef::In(source, path) => source.git_path(&path),
             FileRef::Url(_) => None,
@@ -67,8 +67,8 @@ pub fn mentions(object: &Object, cluster: &[Object]) -> Vec<GitPath> {
         files.chain(source.git_path(source.path())).collect::<Vec<_>>()
     };
     match Kustomization::new(object).and_then(|it| it.origin(cluster)) {
-        Some(Origin::Git(path)) => vec![path],
-        Some(Origin::Artifact(rules)) => rules.into_iter().map(|rule| rule.from).collect(),
+        Some(FilesFrom::Git(path)) => vec![path],
+        Some(FilesFrom::Artifact(rules)) => rules.into_iter().map(|rule| rule.from).collect(),
         None => Application::new(object).iter().flat_map(|it| it.sources()).flat_map(of_source).collect(),
     }
 }
@@ -105,8 +105,8 @@ impl Contents {
         let mut artifact = None;
         // The Kustomizations of a chart are its packages, which have repositories of their own.
         let found = match kustomization.origin(self.cluster()).filter(|_| self.chart.is_none()) {
-            Some(Origin::Git(path)) => self.checkout.find(&path),
-            Some(Origin::Artifact(rules)) => Artifact::build(&self.checkout, &rules)
+            Some(FilesFrom::Git(path)) => self.checkout.find(&path),
+            Some(FilesFrom::Artifact(rules)) => Artifact::build(&self.checkout, &rules)
                 .map(|built| within(&artifact.insert(built?).folder, kustomization.path())),
             None => None,
         };

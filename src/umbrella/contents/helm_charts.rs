@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::Contents;
 use super::build::{Build, Built};
-use super::folder::{self, Kustomization};
+use super::folder::{self, KustomizationFile};
 use super::listed::{ChartAt, Listed, Listing, layered, values_file};
-use crate::argocd::Source;
+use crate::argocd::ApplicationSource;
 use crate::deployment::{Layer, Obstacle, Values, merge_patch, stated};
 use crate::error::problem;
 use crate::kube::value::remove_at;
@@ -18,8 +18,8 @@ use crate::umbrella::plan::{Declaration, Entry};
 use crate::umbrella::render::Renderer;
 
 /// The build's charts. `source` is the Application's that builds it, if one does.
-pub fn listing(build: Build, source: Option<Source<'_>>, default_namespace: &str) -> Listing {
-    let listed = |(kustomization, entry): (&Kustomization, &Value)| {
+pub fn listing(build: Build, source: Option<ApplicationSource<'_>>, default_namespace: &str) -> Listing {
+    let listed = |(kustomization, entry): (&KustomizationFile, &Value)| {
         let folder = &kustomization.folder;
         let name = stated(&entry["releaseName"]).or(stated(&entry["nameTemplate"]));
         let namespace = stated(&entry["namespace"]).or(kustomization.namespace.as_deref()).unwrap_or(default_namespace);
@@ -43,7 +43,7 @@ pub fn listing(build: Build, source: Option<Source<'_>>, default_namespace: &str
 }
 
 /// A copy in `chartHome` wins over the repository.
-fn chart(kustomization: &Kustomization, entry: &Value) -> Result<ChartAt, Obstacle> {
+fn chart(kustomization: &KustomizationFile, entry: &Value) -> Result<ChartAt, Obstacle> {
     let Some(name) = stated(&entry["name"]) else {
         return Err(Obstacle::Fatal(problem("an entry of `helmCharts` has no `name`", "give the chart's name")));
     };

@@ -55,7 +55,7 @@ pub fn read(helm: &Helm, top: &Path, path: &Path, default_namespace: &str) -> Re
     let mut all = Vec::new();
     for state in &states {
         let releases = state.value["releases"].items().iter();
-        all.extend(releases.map(|value| Release { top, state, value }).filter(|release| release.is_enabled()));
+        all.extend(releases.map(|value| HelmfileRelease { top, state, value }).filter(|release| release.is_enabled()));
     }
     let is_spread = all.iter().map(|release| release.context()).collect::<BTreeSet<_>>().len() > 1;
     let listed = on_each_core(&all, |release| release.listed(&program, &states, default_namespace, is_spread));
@@ -75,14 +75,14 @@ pub fn read(helm: &Helm, top: &Path, path: &Path, default_namespace: &str) -> Re
     Ok((Listing { owner: None, releases, build: None }, uninstalled))
 }
 
-struct Release<'a> {
+struct HelmfileRelease<'a> {
     /// The repository's.
     top: &'a Path,
     state: &'a State,
     value: &'a Value,
 }
 
-impl Release<'_> {
+impl HelmfileRelease<'_> {
     fn folder(&self) -> &Path {
         self.state.file.parent().unwrap_or(&self.state.file)
     }

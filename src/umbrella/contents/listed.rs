@@ -10,7 +10,7 @@ use super::build::Build;
 use super::checkout::shown;
 use crate::argocd::Application;
 use crate::chart::values;
-use crate::deployment::{Controller, CrdUpgrade, Deployment, Key, Layer, Obstacle, Values};
+use crate::deployment::{Controller, CrdUpgrade, DeclaredRelease, Key, Layer, Obstacle, Values};
 use crate::error::Help;
 use crate::kube::{Object, Origin, Place};
 use crate::source::SourceSpec;
@@ -83,9 +83,9 @@ impl Listed {
         }
     }
 
-    pub fn deployment(&self) -> Deployment<'_> {
+    pub fn deployment(&self) -> DeclaredRelease<'_> {
         let is_inflated = self.settings.is_object();
-        let deployer = Application::new(&self.object).map(Application::deployment).unwrap_or_else(|| Deployment {
+        let deployer = Application::new(&self.object).map(Application::deployment).unwrap_or_else(|| DeclaredRelease {
             object: &self.object,
             controller: if is_inflated { Controller::Kustomize } else { Controller::Helm },
             release_name: String::new(),
@@ -100,7 +100,7 @@ impl Listed {
             takes_ownership_at_upgrade: is_inflated,
         });
         let includes_crds = self.settings["includeCRDs"] == true;
-        Deployment {
+        DeclaredRelease {
             release_name: self.name.clone(),
             namespace: &self.namespace,
             storage_namespace: &self.namespace,

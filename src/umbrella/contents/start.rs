@@ -10,7 +10,7 @@ use super::checkout::shown;
 use super::follow::{Applied, all_mentions, mentions};
 use super::listed::{ChartAt, Listed, Listing};
 use super::{Contents, application, folder, helm_charts};
-use crate::argocd::{Application, ApplicationSet, Source};
+use crate::argocd::{Application, ApplicationSet, ApplicationSource};
 use crate::chart::Chart;
 use crate::checks::umbrella::{nested, package_unverified};
 use crate::deployment::Obstacle;
@@ -23,7 +23,7 @@ use crate::umbrella::render::Renderer;
 use crate::umbrella::surroundings;
 
 /// One file, or one folder with a kustomization.
-struct Part {
+struct FolderPart {
     objects: Result<Vec<Object>, Obstacle>,
     listing: Option<Listing>,
 }
@@ -33,7 +33,7 @@ impl Contents {
     /// to that.
     pub(super) fn read_folder(&mut self, renderer: &Renderer<'_>, top: &Path) -> Result<Applied> {
         let mut paths = folder::parts(top);
-        let inputs = folder::Inputs::of(&paths);
+        let inputs = folder::KustomizeInputs::of(&paths);
         // A component is nothing by itself.
         let components = inputs.kustomizations.iter().filter(|it| it.settings["kind"] == "Component");
         let bases: BTreeSet<&PathBuf> = components.map(|it| &it.folder).chain(&inputs.paths).collect();
@@ -58,7 +58,7 @@ impl Contents {
             None => is_in(&folders_of(object), path),
         };
         let mut start = Applied::default();
-        for (path, Part { objects, listing }) in paths.iter().zip(parts) {
+        for (path, FolderPart { objects, listing }) in paths.iter().zip(parts) {
             let owners = appliers.iter().filter(|(_, folders)| is_in(folders, path));
             let owners: Vec<&Object> = owners.map(|(object, _)| *object).collect();
             match objects {
@@ -91,25 +91,28 @@ impl Contents {
         Ok(start)
     }
 
-    fn read_part(&self, renderer: &Renderer<'_>, path: &Path) -> Part {
+    fn read_part(&self, renderer: &Renderer<'_>, path: &Path) -> FolderPart {
         if folder::is_skipped(path) {
-            return Part { objects: Ok(Vec::new()), listing: None };
+            return FolderPart { objects: Ok(Vec::new()), listing: None };
         }
         if !path.is_dir() {
-            return Part { objects: folder::read_file(path).map_err(|error| unreadable(path, error)), listing: None };
+            return FolderPart {
+                objects: folder::read_file(path).map_err(|error| unreadable(path, error)),
+                listing: None,
+            };
         }
         match Build::new(self.checkout.top_above(path), path, &[], |_| Ok(())) {
             Ok(build) => {
                 let listing = helm_charts::listing(build, None, &self.options.namespace);
-                Part { objects: renderer.build(self, &listing, None), listing: Some(listing) }
+                FolderPart { objects: renderer.build(self, &listing, None), listing: Some(listing) }
             }
-            Err(error) => Part { objects: Err(Obstacle::Fatal(error)), listing: None },
+            Err(error) => FolderPart { objects: Err(Obstacle::Fatal(error)), listing: None },
         }
     }
 
     /// Whether one of the owners of its folder applies the object, as far as its source's filters tell.
     fn is_reached(&self, object: &Object, owners: &[&Object]) -> bool {
-        let takes = |source: Source<'_>| {
+        let takes = |source: ApplicationSource<'_>| {
             let folder = source.git_path(source.path()).and_then(|path| self.checkout.find(&path)?.ok());
             folder.is_some_and(|folder| {
                 let within = Path::new(&object.origin.file).strip_prefix(&folder).map(Path::to_string_lossy);

@@ -8,7 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::Contents;
 use super::checkout::{fixed_start, within};
-use super::folder::Inputs;
+use super::folder::KustomizeInputs;
 use super::follow::all_mentions;
 use crate::deployment::GitPath;
 use crate::digest::Digest;
@@ -41,7 +41,7 @@ impl Contents {
 
     /// Of each file at or below the paths, and of what their kustomizations take in.
     pub fn digests(&self, mut paths: Vec<PathBuf>) -> Value {
-        paths.extend(Inputs::of(&paths).paths);
+        paths.extend(KustomizeInputs::of(&paths).paths);
         let is_visible =
             |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
         let mut digests = BTreeMap::new();

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::checks::Release;
 use crate::checks::chain::secret::decode_base64;
-use crate::checks::install_order::Step;
+use crate::checks::install_order::InstallPhase;
 use crate::crd::Crd;
 use crate::crd::schema::{Cause, validate_builtin};
 use crate::kube::served_apis::{NEWEST, minor_of};
@@ -28,18 +28,18 @@ const NAMED_AS_SUBDOMAINS: &str = "ConfigMap CronJob DaemonSet Deployment Horizo
     ReplicaSet ResourceQuota Secret ServiceAccount StorageClass ValidatingWebhookConfiguration";
 
 /// A field, and what is wrong with it. It never holds the field's value, which may be secret.
-struct Fault {
+struct FieldFault {
     path: Vec<String>,
     message: String,
 }
 
 #[derive(Default)]
 struct Faults {
-    refused: Vec<Fault>,
+    refused: Vec<FieldFault>,
     /// Only server-side apply refuses these.
-    unmergeable: Vec<Fault>,
+    unmergeable: Vec<FieldFault>,
     /// Fields that the schema does not have.
-    unknown: Vec<Fault>,
+    unknown: Vec<FieldFault>,
 }
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
@@ -53,17 +53,17 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 fn findings(release: &Release<'_>, object: &Object) -> Vec<Finding> {
     let Faults { refused, unmergeable, unknown } = Faults::of(object);
-    let finding = |severity, lead: &str, faults: &[Fault], help: &str| {
+    let finding = |severity, lead: &str, faults: &[FieldFault], help: &str| {
         let (first, others) = faults.split_first()?;
-        let describe = |fault: &Fault| format!("{} {}", dotted(&fault.path), fault.message);
+        let describe = |fault: &FieldFault| format!("{} {}", dotted(&fault.path), fault.message);
         let finding =
             Finding::new(severity, CheckId::ObjectInvalid, object.id(), format!("{lead}: {}", describe(first)));
         let finding = others.iter().take(7).fold(finding, |finding, other| finding.detail("also", describe(other)));
         Some(finding.at(release.locate(object, &steps(&first.path))).edit(help))
     };
     // A test or a hook for deletion stops no install.
-    let is_installed =
-        Step::of(object) != Step::NotAtInstall || object.hooks().any(|event| event.ends_with("-upgrade"));
+    let is_installed = InstallPhase::of(object) != InstallPhase::NotAtInstall
+        || object.hooks().any(|event| event.ends_with("-upgrade"));
     let severity = if is_installed { Severity::Error } else { Severity::Warning };
     let lead = if object.is("apps", "StatefulSet") {
         "the API server will refuse this object or its pods"
@@ -111,12 +111,12 @@ impl Faults {
     }
 
     fn refuse(&mut self, at: &Trail<'_>, message: impl Into<String>) {
-        self.refused.push(Fault { path: at.path(), message: message.into() });
+        self.refused.push(FieldFault { path: at.path(), message: message.into() });
     }
 
     fn schema(&mut self, object: &Object) {
         for violation in validate_builtin(object) {
-            let mut fault = Fault { path: violation.path, message: violation.message };
+            let mut fault = FieldFault { path: violation.path, message: violation.message };
             let value = object.at(&steps(&fault.path));
             if fault.message.starts_with("must be a string") && (value.is_number() || value.is_boolean()) {
                 fault.message = "must be a string, so it needs quotes".to_owned();
@@ -212,7 +212,7 @@ impl Faults {
 }
 
 /// The items that have the same `keys` as an earlier one. The first key names an item, and is no secret.
-fn repeats(list: &Value, keys: &[&str], at: &Trail<'_>) -> Vec<Fault> {
+fn repeats(list: &Value, keys: &[&str], at: &Trail<'_>) -> Vec<FieldFault> {
     if list.items().len() < 2 {
         return Vec::new();
     }
@@ -223,7 +223,8 @@ fn repeats(list: &Value, keys: &[&str], at: &Trail<'_>) -> Vec<Fault> {
             if *key == "protocol" && item[key].text().is_empty() { "\"TCP\"".to_owned() } else { item[key].to_string() }
         };
         let is_new = seen.insert(keys.iter().map(part).collect::<Vec<_>>());
-        (!is_new).then(|| Fault { path: at.index(index).path(), message: format!("repeats the {} {name}", keys[0]) })
+        (!is_new)
+            .then(|| FieldFault { path: at.index(index).path(), message: format!("repeats the {} {name}", keys[0]) })
     };
     list.items().iter().enumerate().filter_map(fault).collect()
 }

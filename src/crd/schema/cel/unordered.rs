@@ -19,14 +19,14 @@ const OPERATORS: [(&str, &str); 4] = [
     (operators::ADD, "@add"),
 ];
 
-type List = Arc<Vec<cel::Value>>;
+type CelList = Arc<Vec<cel::Value>>;
 
 /// The lists in a rule's `self`.
 #[derive(Default)]
 pub struct Lists {
-    sets: Vec<List>,
-    maps: Vec<List>,
-    ordered: Vec<List>,
+    sets: Vec<CelList>,
+    maps: Vec<CelList>,
+    ordered: Vec<CelList>,
 }
 
 thread_local! {
@@ -35,7 +35,7 @@ thread_local! {
 }
 
 impl Lists {
-    pub fn add(&mut self, list_type: &str, list: &List) {
+    pub fn add(&mut self, list_type: &str, list: &CelList) {
         match list_type {
             "set" => self.sets.push(list.clone()),
             "map" => self.maps.push(list.clone()),
@@ -97,8 +97,8 @@ fn equal_in_any_order(is_field: bool, left: &cel::Value, right: &cel::Value) -> 
     let (cel::Value::List(list), cel::Value::List(other)) = (left, right) else { return Ok(None) };
     let has_same_items = list.iter().all(|item| other.contains(item));
     Ok(match kind_of(list).filter(|_| is_field && has_same_items) {
-        Some(Kind::Set | Kind::Map) => Some(true),
-        Some(Kind::Ordered) if !list.iter().any(is_collection) => Some(false),
+        Some(ListType::Set | ListType::Map) => Some(true),
+        Some(ListType::Ordered) if !list.iter().any(is_collection) => Some(false),
         _ => None,
     })
 }
@@ -106,7 +106,7 @@ fn equal_in_any_order(is_field: bool, left: &cel::Value, right: &cel::Value) -> 
 fn sum(
     is_field: bool,
     left: &cel::Value,
-    added: &List,
+    added: &CelList,
     usual: cel::Value,
 ) -> Result<Option<cel::Value>, ExecutionError> {
     let (cel::Value::List(list), cel::Value::List(all)) = (left, &usual) else { return Ok(Some(usual)) };
@@ -114,26 +114,26 @@ fn sum(
     let is_first = |(at, item): &(usize, &cel::Value)| !all[..*at].contains(item);
     let distinct: Vec<cel::Value> = all.iter().enumerate().filter(is_first).map(|(_, item)| item.clone()).collect();
     Ok(match kind_of(list).filter(|_| is_field) {
-        Some(Kind::Ordered) => Some(usual),
-        Some(Kind::Set) => Some(distinct.into()),
+        Some(ListType::Ordered) => Some(usual),
+        Some(ListType::Set) => Some(distinct.into()),
         // Items with the same keys would merge.
         _ if added.is_empty() || (distinct.len() == all.len() && !added.iter().any(is_collection)) => Some(usual),
         _ => None,
     })
 }
 
-enum Kind {
+enum ListType {
     Set,
     Map,
     Ordered,
 }
 
 /// None unless the lists of `self` that have this value are all of one kind.
-fn kind_of(list: &List) -> Option<Kind> {
+fn kind_of(list: &CelList) -> Option<ListType> {
     LISTS.with_borrow(|lists| match [&lists.sets, &lists.maps, &lists.ordered].map(|known| known.contains(list)) {
-        [true, false, false] => Some(Kind::Set),
-        [false, true, false] => Some(Kind::Map),
-        [false, false, true] => Some(Kind::Ordered),
+        [true, false, false] => Some(ListType::Set),
+        [false, true, false] => Some(ListType::Map),
+        [false, false, true] => Some(ListType::Ordered),
         _ => None,
     })
 }

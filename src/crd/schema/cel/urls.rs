@@ -29,7 +29,7 @@ impl Opaque for Url {
     }
 }
 
-enum Fault {
+enum UrlFault {
     Invalid,
     /// Go's releases disagree on such a host.
     Unknown,
@@ -37,7 +37,7 @@ enum Fault {
 
 pub fn add_to(functions: &mut Context<'_>) {
     functions.add_function("isURL", |call: &FunctionContext<'_, '_>, text: Arc<String>| match parse(&text) {
-        Err(Fault::Unknown) => Err(call.error("the host has a rare form")),
+        Err(UrlFault::Unknown) => Err(call.error("the host has a rare form")),
         parsed => Ok(parsed.is_ok()),
     });
     // The server validates the whole text, and then reads it again without its fragment.
@@ -66,40 +66,40 @@ fn part(call: &FunctionContext<'_, '_>, This(this): This<cel::Value>) -> Result<
 }
 
 /// As Go's `ParseRequestURI`, which takes an absolute URL or an absolute path.
-fn parse(text: &str) -> Result<Url, Fault> {
+fn parse(text: &str) -> Result<Url, UrlFault> {
     let is_scheme = |name: &str| name.starts_with(|c: char| c.is_ascii_alphabetic()) && has_only(name, "+-.");
     let (scheme, rest) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text));
     let (mut path, query) = rest.split_once('?').unwrap_or((rest, ""));
     let mut url = Url { rest: rest.into(), scheme: scheme.to_lowercase(), query: query.into(), ..Url::default() };
     if text.contains(|c: char| c.is_ascii_control()) {
-        return Err(Fault::Invalid);
+        return Err(UrlFault::Invalid);
     }
     if !path.starts_with('/') && text != "*" {
         // Such as `mailto:a@example.com`, which has neither a host nor a path.
-        return if scheme.is_empty() { Err(Fault::Invalid) } else { Ok(url) };
+        return if scheme.is_empty() { Err(UrlFault::Invalid) } else { Ok(url) };
     }
     if let Some(below) = path.strip_prefix("//").filter(|_| !scheme.is_empty()) {
         let authority;
         (authority, path) = below.split_at(below.find('/').unwrap_or(below.len()));
         let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
         if !has_only(user, "-._:~!$&'()*+,;=%@") || !has_sound_escapes(user) {
-            return Err(Fault::Invalid);
+            return Err(UrlFault::Invalid);
         }
         let (hostname, port) = split_host(host)?;
         (url.host, url.hostname, url.port) = (host.into(), hostname.into(), port.into());
     }
-    if has_sound_escapes(path) { Ok(Url { path: path.into(), ..url }) } else { Err(Fault::Invalid) }
+    if has_sound_escapes(path) { Ok(Url { path: path.into(), ..url }) } else { Err(UrlFault::Invalid) }
 }
 
-fn split_host(host: &str) -> Result<(&str, &str), Fault> {
+fn split_host(host: &str) -> Result<(&str, &str), UrlFault> {
     let (name, port) = host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((host, ""));
     let in_brackets = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
     match in_brackets.filter(|address| address.parse::<Ipv6Addr>().is_ok_and(|it| it.to_ipv4_mapped().is_none())) {
-        _ if !port.bytes().all(|byte| byte.is_ascii_digit()) => Err(Fault::Invalid),
+        _ if !port.bytes().all(|byte| byte.is_ascii_digit()) => Err(UrlFault::Invalid),
         Some(address) => Ok((address, port)),
-        None if name.contains(['[', ']', ':', '%']) => Err(Fault::Unknown),
+        None if name.contains(['[', ']', ':', '%']) => Err(UrlFault::Unknown),
         None if has_only(&name.replace(|c: char| !c.is_ascii(), ""), "-_.~!$&'()*+,;=<>\"") => Ok((name, port)),
-        None => Err(Fault::Invalid),
+        None => Err(UrlFault::Invalid),
     }
 }
 

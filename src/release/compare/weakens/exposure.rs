@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Subject;
+use super::ChangedObject;
 use crate::kube::trail::Trail;
 use crate::kube::{Lookup, Object};
 
-pub fn check(subject: &Subject<'_>) -> Vec<String> {
+pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
     let mut ways = subject.gains(openings);
     let is_limited = |service: &Object| !service.spec()["loadBalancerSourceRanges"].items().is_empty();
     if let Some((old, new)) = subject.old.zip(subject.new)

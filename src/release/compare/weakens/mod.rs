@@ -27,7 +27,7 @@ pub struct Around<'a> {
 }
 
 /// One object that the upgrade adds, changes or deletes.
-pub struct Subject<'a> {
+pub struct ChangedObject<'a> {
     old: Option<&'a Object>,
     new: Option<&'a Object>,
     kind: &'a str,
@@ -35,7 +35,7 @@ pub struct Subject<'a> {
     around: &'a Around<'a>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ChangedObject<'a> {
     /// The old release's objects of its kind and namespace.
     fn old_neighbours(&self) -> &'a [&'a Object] {
         self.around.old.get(&(self.namespace, self.kind))
@@ -67,9 +67,9 @@ impl<'a> Subject<'a> {
 }
 
 /// Says how the subject weakens something, if it does.
-type Rule = fn(&Subject<'_>) -> Vec<String>;
+type WeakeningRule = fn(&ChangedObject<'_>) -> Vec<String>;
 
-const RULES: [(&str, Rule); 7] = [
+const RULES: [(&str, WeakeningRule); 7] = [
     ("these pods gain privileges", pods::check),
     ("the upgrade exposes more outside the cluster", exposure::check),
     ("the upgrade grants sensitive rights", rights::check),
@@ -98,7 +98,8 @@ pub fn check(upgrade: &Upgrade<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for step in steps.iter().filter(|step| is_deleted(step) || is_written(step)) {
         let (namespace, kind) = place(step);
-        let subject = Subject { old: step.old_object(), new: step.new_object(), kind, namespace, around: &around };
+        let subject =
+            ChangedObject { old: step.old_object(), new: step.new_object(), kind, namespace, around: &around };
         for (message, rule) in RULES {
             let ways = rule(&subject);
             if !ways.is_empty() {

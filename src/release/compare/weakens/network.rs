@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::Subject;
+use super::ChangedObject;
 use crate::kube::{Lookup, Object, yaml};
 
 /// The name in `policyTypes`, the key of the rules, and the key of a rule's peers.
 const DIRECTIONS: [(&str, &str, &str); 2] = [("Ingress", "ingress", "from"), ("Egress", "egress", "to")];
 
-pub fn check(subject: &Subject<'_>) -> Vec<String> {
+pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
     if !subject.old.or(subject.new).is_some_and(|policy| policy.is("networking.k8s.io", "NetworkPolicy")) {
         return Vec::new();
     }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Subject;
+use super::ChangedObject;
 use crate::kube::{Lookup, Object, pod};
 
-pub fn check(subject: &Subject<'_>) -> Vec<String> {
+pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
     let mut ways = subject.gains(privileges);
     if let Some((old, new)) = subject.old.zip(subject.new) {
         ways.extend(restrictions(old).difference(&restrictions(new)).map(|lost| format!("no longer {lost}")));

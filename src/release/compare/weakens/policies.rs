@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Subject;
+use super::ChangedObject;
 use crate::kube::trail::Trail;
 use crate::kube::{Lookup, Object};
 use crate::text::count;
@@ -14,7 +14,7 @@ const TLS_MODES: [&str; 3] = ["DISABLE", "PERMISSIVE", "STRICT"];
 const POD_SECURITY_LEVELS: [&str; 3] = ["privileged", "baseline", "restricted"];
 
 /// Whether the upgrade deletes it, and no object of its kind has its `spec` afterwards.
-fn is_dropped(subject: &Subject<'_>) -> bool {
+fn is_dropped(subject: &ChangedObject<'_>) -> bool {
     let Some(old) = subject.old.filter(|_| subject.new.is_none()) else { return false };
     !subject
         .new_neighbours()
@@ -23,7 +23,7 @@ fn is_dropped(subject: &Subject<'_>) -> bool {
 }
 
 /// Policies whose rules allow or deny requests. Their rules are compared as wholes.
-pub fn access(subject: &Subject<'_>) -> Vec<String> {
+pub fn access(subject: &ChangedObject<'_>) -> Vec<String> {
     let Some(policy) = subject.new.or(subject.old) else { return Vec::new() };
     let is_cilium = policy.group() == "cilium.io" && subject.kind.ends_with("NetworkPolicy");
     if !is_cilium && !policy.is(ISTIO, "AuthorizationPolicy") && !policy.is(ISTIO, "RequestAuthentication") {
@@ -76,7 +76,7 @@ fn denying(policy: &Object) -> Vec<&Value> {
     keys.iter().flat_map(|key| policy.spec()[key].items()).collect()
 }
 
-pub fn mutual_tls(subject: &Subject<'_>) -> Vec<String> {
+pub fn mutual_tls(subject: &ChangedObject<'_>) -> Vec<String> {
     let Some(policy) = subject.new.or(subject.old) else { return Vec::new() };
     if policy.is("networking.istio.io", "DestinationRule") {
         return subject.gains(|rule| {
@@ -112,7 +112,7 @@ fn rank(order: &[&str], value: &Value) -> Option<usize> {
     order.iter().position(|it| value == it)
 }
 
-pub fn admission(subject: &Subject<'_>) -> Vec<String> {
+pub fn admission(subject: &ChangedObject<'_>) -> Vec<String> {
     let Some(old) = subject.old else { return Vec::new() };
     let mut ways = Vec::new();
     if old.group() == ADMISSION && subject.kind.starts_with("Validating") && is_dropped(subject) {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Subject;
+use super::ChangedObject;
 use crate::kube::{Lookup, Object};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
@@ -30,7 +30,7 @@ struct Right<'a> {
     name: Option<&'a str>,
 }
 
-pub fn check(subject: &Subject<'_>) -> Vec<String> {
+pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
     let Some(new) = subject.new.filter(|new| new.group() == GROUP) else { return Vec::new() };
     let mut ways = subject.gains(|binding| {
         let role = binding.at(&["roleRef", "name"]).text();
