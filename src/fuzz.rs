@@ -4,19 +4,21 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::chart::values::{self, Typing};
-use crate::chart::{Chart, Files, folder, templates};
-use crate::context::Context;
+use crate::bump::merge;
+use crate::bump::merge::{Sides, changelog};
 use crate::crd::normalise::Normaliser;
 use crate::crd::{Crd, schema};
-use crate::kube::yaml::{self, edit};
-use crate::kube::{Lookup, Object, Place, images};
-use crate::merge::{Sides, changelog};
+use crate::helm::chart;
+use crate::helm::chart::values::{self, Typing};
+use crate::helm::chart::{Chart, Files, folder, templates};
+use crate::k8s::{Lookup, Object, Place, images};
 use crate::package::{Kptfile, Lock, PackageFile};
 use crate::source::kpt;
 use crate::source::version::{self, Version};
 use crate::source::{Fetcher, SourceSpec};
-use crate::{chart, merge, text};
+use crate::util::context::Context;
+use crate::util::text;
+use crate::yaml::{self, edit};
 
 /// The splitter, the reader and the writer. What is written reads back the same.
 pub fn yaml_stream(bytes: &[u8]) {

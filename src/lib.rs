@@ -5,65 +5,52 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `fuzz`, `cli` | The fuzz targets' entry points; flags, to one call in `ops` |
-//! | `ops` | One file a command: load, call, print |
-//! | `umbrella` | Many releases, from a chart or a GitOps repository: checked, compared and surveyed together |
-//! | `live` | A cluster: preflight, apply and status |
-//! | `package` | `kptfile`, its lock and its files; init, plan, verify and bump |
+//! | `fuzz`, `commands::cli` | The fuzz targets' entry points; flags, to one command |
+//! | `commands` | One file a command: load, call, print |
+//! | `gitops::umbrella` | Many releases, from a chart or a GitOps repository: found, checked and compared together |
+//! | `cluster::rehearsal`, `release::preflight`, `health::status` | A release on a throwaway cluster, or on a live one |
+//! | `release::apply`, `release::reused_values`, `cluster::admission` | What those three share |
+//! | `bump` | Moving a package to a new upstream, dependency or image |
+//! | `package` | `kptfile`, its lock and its files; init, sync and verify |
 //! | `release` | One rendered release: reading, probing and comparing it |
 //! | `checks` | One file a check |
-//! | `model` | What an install or an upgrade does to each object, under each installer |
+//! | `release::model` | What an install or an upgrade does to each object, under each installer |
 //! | `cluster` | The only code that talks to an API server |
 //! | `health` | Status contracts, as a verdict, Lua or CEL |
-//! | `merge` | Carrying local edits across an upstream release |
-//! | `memo`, `render` | Results kept in the cache; the only code that runs Helm, kustomize and helmfile |
-//! | `flux`, `argocd`, `deployment` | What Flux and Argo CD make of their objects; a release as any deployer describes it |
-//! | `crd` | Normalising, validating and comparing CRDs, and the keeper |
+//! | `bump::merge` | Carrying local edits across an upstream release |
+//! | `package::memo`, `helm::render` | Results kept in the cache; the only code that runs Helm, kustomize and helmfile |
+//! | `gitops::flux`, `gitops::argocd`, `gitops` | What Flux and Argo CD make of their objects; a release as any of them declares it |
+//! | `package::strip`, `package::keeper` | The templates that a package gains, and what they render |
+//! | `crd` | Normalising, validating and comparing CRDs |
 //! | `source` | Fetching and pinning, one file a kind of source |
-//! | `chart` | A chart as files in memory, and its archive |
-//! | `context`, `report` | A run's settings and output; findings, check ids, and one file a format |
-//! | `kube` | Objects, selectors, and YAML as Kubernetes reads it |
-//! | `cleanup` | Programs and temporary folders that do not outlive the process |
-//! | `scratch`, `threads`, `digest`, `relative`, `text`, `limits`, `error`, `testing` | Plumbing |
+//! | `helm` | A chart as files in memory, and its archive |
+//! | `util::context`, `report` | A run's settings and output; findings, check ids, and one file a format |
+//! | `yaml`, `k8s` | YAML as Kubernetes reads it; objects and selectors |
+//! | `util` | Plumbing |
 //!
-//! `kube`, `crd`, `model`, `checks` and `health` do no I/O. The product's interface is the command line and its files,
-//! so the library shows only what the binary and the fuzz targets need.
+//! `k8s`, `crd`, `release::model` and `checks` do no I/O. The product's interface is the command line and its files, so
+//! the library shows only what the binary and the fuzz targets need.
 
-mod argocd;
-mod chart;
+mod bump;
 mod checks;
-mod cleanup;
-pub mod cli;
 mod cluster;
-mod context;
+mod commands;
 mod crd;
-mod deployment;
-mod digest;
-mod error;
-mod flux;
 #[doc(hidden)]
 pub mod fuzz;
+mod gitops;
 mod health;
-mod kube;
-mod limits;
-mod live;
-mod memo;
-mod merge;
-mod model;
-mod ops;
+mod helm;
+mod k8s;
 mod package;
-mod relative;
 mod release;
-mod render;
 mod report;
-mod scratch;
 mod source;
-#[cfg(test)]
-mod testing;
-mod text;
-mod threads;
-mod umbrella;
+mod util;
+mod yaml;
+
+pub use commands::cli::main;
 
 /// The test suite starts its control planes as `rehearse` does.
 #[doc(hidden)]
-pub use live::rehearsal::{ControlPlane, ControlPlaneSettings};
+pub use cluster::rehearsal::{ControlPlane, ControlPlaneSettings};

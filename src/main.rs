@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    crdpack::cli::main()
+    crdpack::main()
 }

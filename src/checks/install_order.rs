@@ -1,6 +1,6 @@
 //! When Helm creates an object during an install.
 
-use crate::kube::Object;
+use crate::k8s::Object;
 
 /// Hooks run one at a time, by weight and then by name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

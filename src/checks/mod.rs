@@ -22,10 +22,10 @@ pub use resource::{api_removed, without_crd};
 pub use unstable::{expects_second_render, makes_random_text, may_change_by_itself, needs_second_render};
 pub use webhook::mid_upgrade;
 
-use crate::kube::{Object, ObjectRef};
-pub use crate::model::{DeployedBy, Installer, Release, has_crd_upgrade_hook};
+use crate::k8s::{Object, ObjectRef};
+pub use crate::release::model::{DeployedBy, Installer, Release, has_crd_upgrade_hook};
 use crate::report::{Finding, Report, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 use chain::{Chain, KnownObjects};
 
 type Check = fn(&Release<'_>) -> Vec<Finding>;

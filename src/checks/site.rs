@@ -1,10 +1,11 @@
 //! From an object and a key path to a place in a file. A line is given only where it is certain.
 
-use crate::chart::Chart;
-use crate::kube::{Object, yaml};
-use crate::model::Release;
-pub(super) use crate::model::source_of;
+use crate::helm::chart::Chart;
+use crate::k8s::Object;
+use crate::release::model::Release;
+pub(super) use crate::release::model::source_of;
 use crate::report::{Location, Site};
+use crate::yaml;
 
 const SHOWN_LINES: usize = 5;
 const SHOWN_WIDTH: usize = 100;

@@ -9,11 +9,11 @@ use super::Release;
 use super::chain::x509::Certificate;
 use super::chain::{Bundle, secret};
 use super::install_order::InstallPhase;
-use crate::chart::{Chart, Subchart, values};
-use crate::kube::{Index, Lookup, Object, Place};
-use crate::model::{Lookups, Program};
+use crate::helm::chart::{Chart, Subchart, values};
+use crate::k8s::{Index, Lookup, Object, Place};
+use crate::release::model::{Lookups, Program};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::{pattern, some_of};
+use crate::util::text::{pattern, some_of};
 
 const UNDER_ARGO: &str = "under Argo CD, which cannot `lookup`, it is never in sync, and each sync replaces it";
 const UNDER_HELM: &str = "each upgrade replaces it, while running pods keep the old one";

@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::overrides;
-use crate::context::Context;
-use crate::error::problem;
-use crate::text;
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::text;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]

@@ -6,7 +6,7 @@ use http::{Method, Request};
 use serde_json::Value;
 
 use super::{Cluster, JSON, Refusal, Resource, live, refusal, yaml_safe_json};
-use crate::kube::{Lookup, Object};
+use crate::k8s::{Lookup, Object};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Write {

@@ -5,7 +5,7 @@ use std::fmt;
 use http::StatusCode;
 
 use super::overrides;
-use crate::error::{Help, problem};
+use crate::util::error::{Help, problem};
 
 /// An API server's own reason for not doing something.
 #[derive(Debug, Clone)]

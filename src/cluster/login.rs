@@ -14,9 +14,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::config::{self, ClusterFlags};
-use crate::context::Context;
-use crate::error::problem;
-use crate::render::{self, Helm};
+use crate::helm::render::{self, Helm};
+use crate::util::context::Context;
+use crate::util::error::problem;
 
 const LOG_IN: &str = "`kubectl version` shows why; log in to the cluster again";
 /// client-go refreshes an ID token this long before it expires.

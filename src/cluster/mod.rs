@@ -1,11 +1,13 @@
 //! The only code that talks to an API server.
 
+pub mod admission;
 mod config;
 mod dry_run;
 mod error;
 mod login;
 mod overrides;
 mod proxy;
+pub mod rehearsal;
 mod releases;
 mod resource;
 mod throwaway;
@@ -26,9 +28,9 @@ pub use overrides::{helm_variables, kubectl_flags};
 pub use releases::History;
 pub use resource::{Query, Resource};
 
-use crate::context::Context;
-use crate::kube::value::remove_at;
-use crate::kube::{Lookup, Object, Origin, Place};
+use crate::k8s::value::remove_at;
+use crate::k8s::{Lookup, Object, Origin, Place};
+use crate::util::context::Context;
 use login::Login;
 
 /// The API server gives up on a request after a minute.

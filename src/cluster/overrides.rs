@@ -3,7 +3,7 @@
 use ::kube::config::{AuthInfo, Cluster};
 
 use crate::report::MASK;
-use crate::text::word;
+use crate::util::text::word;
 
 pub(super) const SERVER: &str = "HELM_KUBEAPISERVER";
 pub(super) const TOKEN: &str = "HELM_KUBETOKEN";

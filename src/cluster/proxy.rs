@@ -7,7 +7,7 @@ use http::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use ipnet::IpNet;
 
-use crate::error::problem;
+use crate::util::error::problem;
 
 /// The kubeconfig's `proxy-url` always applies, whatever NO_PROXY says.
 pub(super) fn choose(server: &Uri, proxy_url: Option<&str>) -> Result<Option<Intercept>> {

@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 use super::{Cluster, Query, Resource, refusal};
 use crate::crd::{self, Crd};
-use crate::kube::{Lookup, Object, Place, yaml};
-use crate::limits;
+use crate::k8s::{Lookup, Object, Place};
+use crate::util::limits;
+use crate::yaml;
 
 pub enum History {
     NotInstalled,

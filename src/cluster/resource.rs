@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::crd::{self, Crd};
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Resource {

@@ -6,7 +6,7 @@ use http::{Method, Request};
 use serde_json::Value;
 
 use super::{Cluster, JSON, REQUEST_TIME, Resource, live, transport};
-use crate::kube::{Lookup, Object};
+use crate::k8s::{Lookup, Object};
 
 /// Whom the server names as the owner of the fields that we write.
 const AS_US: &str = "?fieldManager=crdpack";

@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::Crd;
-use crate::chart::Chart;
-use crate::error::problem;
-use crate::kube::Object;
+use crate::helm::chart::Chart;
+use crate::k8s::Object;
+use crate::util::error::problem;
 
 pub type CrdsByName<'a> = BTreeMap<&'a str, Crd<'a>>;
 
@@ -39,7 +39,7 @@ pub fn companions(objects: &[Object]) -> impl Iterator<Item = &Object> {
     let files: BTreeSet<&str> = Crd::among(objects).map(|crd| crd.object().origin.file.as_str()).collect();
     objects.iter().filter(move |object| {
         Crd::new(object).is_none()
-            && (object.origin.place != crate::kube::Place::Template || files.contains(object.origin.file.as_str()))
+            && (object.origin.place != crate::k8s::Place::Template || files.contains(object.origin.file.as_str()))
     })
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Crd;
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 
 /// Each served version's, by the path that kubeconform looks for: `<group>/<kind>_<version>.json`.
 pub fn files(crd: Crd<'_>) -> Vec<(String, Value)> {

@@ -3,11 +3,9 @@
 pub mod diff;
 pub mod extract;
 pub mod json_schema;
-pub mod keeper;
 pub mod normalise;
 pub mod schema;
-mod served;
-pub mod strip;
+pub mod served;
 pub mod switches;
 pub mod templates;
 mod written;
@@ -19,8 +17,8 @@ use serde_json::Value;
 pub use served::served_spec;
 pub use written::kinds_written_in;
 
-use crate::digest::Digest;
-use crate::kube::{Lookup, Object, ObjectRef, Place};
+use crate::k8s::{Lookup, Object, ObjectRef, Place};
+use crate::util::digest::Digest;
 
 pub const GROUP: &str = "apiextensions.k8s.io";
 pub const KIND: &str = "CustomResourceDefinition";

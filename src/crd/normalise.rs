@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 
 use super::{
     ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd, DIGEST, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE,
-    RESOURCE_POLICY, keeper,
+    RESOURCE_POLICY,
 };
 use crate::crd::extract::with_header;
-use crate::error::problem;
-use crate::kube::value::{remove_at, set_at};
-use crate::kube::{Lookup, yaml};
+use crate::k8s::Lookup;
+use crate::k8s::value::{remove_at, set_at};
+use crate::package::keeper;
+use crate::util::error::problem;
+use crate::yaml;
 
 const CLIENT: [&str; 4] = ["spec", "conversion", "webhook", "clientConfig"];
 const VERSION_LABELS: [&str; 3] = ["helm.sh/chart", "app.kubernetes.io/version", "chart"];
@@ -139,7 +141,7 @@ impl Normaliser<'_> {
             remove_at(&mut client, &["caBundle"]);
         }
         if let Some(service) = self.conversion_service.filter(|_| crd.has_placeholder_conversion()) {
-            crate::chart::values::merge(&mut client["service"], service);
+            crate::helm::chart::values::merge(&mut client["service"], service);
         }
         (client != *original).then_some(client)
     }
@@ -184,7 +186,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kube::{Object, Place};
+    use crate::k8s::{Object, Place};
 
     fn normalised(text: &str, normaliser: Normaliser<'_>) -> String {
         let objects = Object::parse_all(text, "crd.yaml", Place::Plain).unwrap();
@@ -216,7 +218,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(300))]
+        #![proptest_config(crate::util::testing::seeded(300))]
 
         #[test]
         fn the_spec_keeps_its_meaning(

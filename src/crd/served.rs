@@ -6,9 +6,9 @@ use serde::Serialize;
 use serde_json::ser::Formatter;
 use serde_json::{Map, Serializer, Value, json};
 
-use crate::digest::Digest;
-use crate::kube::Lookup;
-use crate::kube::value::{nested, remove_at};
+use crate::k8s::Lookup;
+use crate::k8s::value::{nested, remove_at};
+use crate::util::digest::Digest;
 
 /// Kept whatever they hold.
 const POINTERS: &[&str] = &[
@@ -76,7 +76,7 @@ pub(super) fn api_digest(spec: &Value) -> Digest {
 }
 
 /// What a template gets from `fromYaml | toRawJson | sha256sum`.
-pub(super) fn digest_as_helm_reads(value: Value) -> Digest {
+pub fn digest_as_helm_reads(value: Value) -> Digest {
     digest_with(value, GoFormatter { rounds_integers: true })
 }
 

@@ -9,12 +9,13 @@ use serde_json::Value;
 
 use super::written::defined_by;
 use super::{Crd, KIND, templates};
-use crate::chart::templates::{ValuePath, actions, is_rendered, values_named};
-use crate::chart::values::TAGS;
-use crate::chart::{Chart, FamilyMember, is_manifest, split_at_chart};
-use crate::kube::value::nested;
-use crate::kube::{Lookup, Object, Place, yaml};
-use crate::text::pattern;
+use crate::helm::chart::templates::{ValuePath, actions, is_rendered, values_named};
+use crate::helm::chart::values::TAGS;
+use crate::helm::chart::{Chart, FamilyMember, is_manifest, split_at_chart};
+use crate::k8s::value::nested;
+use crate::k8s::{Lookup, Object, Place};
+use crate::util::text::pattern;
+use crate::yaml;
 
 #[derive(Debug, Clone)]
 pub struct Switch {

@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
+use super::KIND;
 use super::switches::{definitions, mentions_crds};
-use super::{KIND, keeper};
-use crate::chart::templates::{actions, is_rendered};
-use crate::chart::{Chart, FamilyMember};
-use crate::kube::Lookup;
-use crate::text::pattern;
+use crate::helm::chart::templates::{actions, is_rendered};
+use crate::helm::chart::{Chart, FamilyMember};
+use crate::k8s::Lookup;
+use crate::package::keeper;
+use crate::util::text::pattern;
 
 static TOP_LEVEL_KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^kind: *["']?(\S*?)["']?\s*(?:#.*)?$"#));
 
@@ -127,7 +128,7 @@ fn could_match_crds(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::chart::Files;
+    use crate::helm::chart::Files;
 
     const CRD: &str = "kind: CustomResourceDefinition\nmetadata:\n  labels: {{ .a }}\nspec:\n  names:\n    kind: A\n";
 

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::KIND;
-use crate::chart::{Chart, is_manifest};
-use crate::kube::yaml;
-use crate::text::pattern;
+use crate::helm::chart::{Chart, is_manifest};
+use crate::util::text::pattern;
+use crate::yaml;
 
 static GROUP: LazyLock<Regex> = LazyLock::new(|| pattern(r#"group"?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)"#));
 static NAMED_KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)names"?:.*?kind"?: *["']?([A-Z][A-Za-z0-9]*)"#));

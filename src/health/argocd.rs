@@ -2,7 +2,7 @@
 
 use super::rule::{Rule, Test, Words};
 use super::{Contract, lua};
-use crate::text::glob_matches;
+use crate::util::text::glob_matches;
 
 /// The release whose kinds `argocd_kinds.txt` names: a group on each line, then its kinds.
 pub const RELEASE: &str = "3.5";

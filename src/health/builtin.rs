@@ -6,7 +6,7 @@ use super::Assessment;
 use super::Health::{Degraded, Healthy, Progressing, Suspended, Unknown};
 use super::fields::STALE;
 use super::rule::describe_condition;
-use crate::kube::{Lookup, Object};
+use crate::k8s::{Lookup, Object};
 
 pub fn judge(object: &Object) -> Assessment {
     let (spec, status) = (object.spec(), &object.value["status"]);
@@ -92,8 +92,10 @@ fn deployment(spec: &Value, status: &Value) -> Assessment {
     failure.unwrap_or_else(|| match counted(status, replicas(spec), &[UPDATED, AVAILABLE]) {
         _ if spec["paused"] == true => Suspended.because("spec.paused is true"),
         short if short.health != Healthy => short,
-        _ if old > 0 => Progressing
-            .because(format!("waiting for {} to stop", crate::text::count(old.unsigned_abs() as usize, "old pod"))),
+        _ if old > 0 => Progressing.because(format!(
+            "waiting for {} to stop",
+            crate::util::text::count(old.unsigned_abs() as usize, "old pod")
+        )),
         enough => when(status, "Available", "False", Progressing).unwrap_or(enough),
     })
 }

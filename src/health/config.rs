@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::error::problem;
+use crate::util::error::problem;
 
 /// How `health` and `status` judge this package's objects.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 
 use super::{Health, Judged};
-use crate::error::problem;
 use crate::health::config::{HealthDependency, ObjectName};
-use crate::kube::ObjectRef;
+use crate::k8s::ObjectRef;
+use crate::util::error::problem;
 
 /// Every name that `dependencies` use.
 pub fn names(dependencies: &[HealthDependency]) -> BTreeSet<&ObjectName> {

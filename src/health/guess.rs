@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::rule::Words;
 use super::vocabulary::Row;
 use super::words::Meaning;
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 
 /// A name is read up to its first character that is not among these, which are in ASCII's order.
 pub const LETTERS: &str = " -./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz";

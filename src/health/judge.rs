@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::{Assessment, Contract, Health, Signal, builtin};
 use crate::crd::Crd;
 use crate::health::config::HealthConfig;
-use crate::kube::is_builtin;
-use crate::kube::{Lookup, Object, ObjectRef};
+use crate::k8s::is_builtin;
+use crate::k8s::{Lookup, Object, ObjectRef};
 
 #[derive(Debug, Clone)]
 pub struct Judged {

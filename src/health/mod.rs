@@ -18,6 +18,7 @@ pub mod lua;
 mod rule;
 mod shape;
 mod signals;
+pub mod status;
 mod vocabulary;
 mod words;
 

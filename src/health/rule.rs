@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::guess::{self, Guess};
 use super::{Assessment, Health};
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 
 /// Map keys, from the object or from an item of a list.
 pub type Path = Vec<String>;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 
 /// Deep enough for `status.parents[].conditions[].type`.
 const DEPTH: usize = 6;

@@ -11,7 +11,7 @@ use super::vocabulary::Row;
 use super::words;
 use crate::crd::Crd;
 use crate::health::config::KindOverride;
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 
 #[derive(Debug, Clone, Default)]
 pub struct Signals {

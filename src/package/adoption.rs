@@ -3,19 +3,19 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::bump::readme;
 use super::plan::{self, SyncOptions, SyncPlan};
 use super::render_diff::{self, RenderDiff};
 use super::target::{RenderFlags, Target};
 use super::tree::Tree;
 use super::verify::profiles;
-use super::{LOCK_VERSION, Lock, Predecessor, git_attributes, own_version, raised};
-use crate::chart::{CHART_DIR, Chart};
-use crate::context::Context;
-use crate::render::Helm;
+use super::{LOCK_VERSION, Lock, Predecessor, git_attributes, own_version, version_check};
+use crate::bump::readme;
+use crate::helm::chart::{CHART_DIR, Chart};
+use crate::helm::render::Helm;
 use crate::report::{Format, Report};
 use crate::source::{Fetcher, GitRevision, Policy};
-use crate::text::some_of;
+use crate::util::context::Context;
+use crate::util::text::some_of;
 
 /// Whether `init` has adopted the package, and nothing has synced it since.
 pub fn is_pending(lock: &Lock) -> bool {
@@ -53,13 +53,13 @@ pub fn finish(
 fn needs_new_version(context: &Context, chart: &Chart) -> bool {
     let Ok(Some(head)) = GitRevision::find(&context.dir, "HEAD") else { return false };
     Chart::load(&head.dir().join(CHART_DIR))
-        .is_ok_and(|base| base.version() == chart.version() && !raised::changed_files(&base, chart).is_empty())
+        .is_ok_and(|base| base.version() == chart.version() && !version_check::changed_files(&base, chart).is_empty())
 }
 
 /// `tree` holds the package as `plan` has it.
 pub fn summary(context: &Context, tree: &Tree, before: &Chart, plan: &SyncPlan) -> Result<Report> {
     let (after, mut report) = (tree.chart()?, Report::listing());
-    let changed = raised::changed_files(before, &after);
+    let changed = version_check::changed_files(before, &after);
     let (diffs, mut notes) = match changed.is_empty() {
         true => (Vec::new(), vec!["no file of the chart changes, so it renders what it did".to_owned()]),
         false => compare(context, before, &after, plan)?,

@@ -6,13 +6,14 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail};
 
 use super::Allow;
-use crate::context::Context;
 use crate::crd::diff::fields;
-use crate::error::problem;
-use crate::kube::{ObjectRef, yaml};
+use crate::k8s::ObjectRef;
 use crate::release::paths;
 use crate::report::{CheckId, Finding, Location, Report, Section};
-use crate::text;
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::text;
+use crate::yaml;
 
 #[derive(Default)]
 pub struct AllowList(Vec<AllowEntry>);

@@ -6,14 +6,15 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::plan::objects_of;
-use crate::chart::{Files, is_manifest};
-use crate::context::Context;
-use crate::error::problem;
-use crate::kube::{Lookup, Object, yaml};
-use crate::relative::join;
-use crate::render::Kustomize;
+use crate::helm::chart::{Files, is_manifest};
+use crate::helm::render::Kustomize;
+use crate::k8s::{Lookup, Object};
 use crate::source::{FetchedFiles, Fetcher, Policy, SourceKind, SourceSpec};
-use crate::text;
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::relative::join;
+use crate::util::text;
+use crate::yaml;
 
 const KUSTOMIZATIONS: [&str; 2] = ["kustomization.yaml", "kustomization.yml"];
 

@@ -6,17 +6,17 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::settings::ALWAYS_THERE;
-use crate::chart::Chart;
 use crate::checks::{Installer, Release};
-use crate::context::Context;
-use crate::kube::{Object, is_builtin};
+use crate::helm::chart::Chart;
+use crate::helm::render::{RenderOptions, Secrets};
+use crate::k8s::{Object, is_builtin};
 use crate::release::compare::{
     CompareOptions, Rendering, compare, is_whole, new_findings, object_changes, remove_repeats,
 };
 use crate::release::merge_profiles;
 use crate::release::renders::Renders;
-use crate::render::{RenderOptions, Secrets};
 use crate::report::Report;
+use crate::util::context::Context;
 
 /// One profile's two renders.
 pub struct ProfilePair<'a> {

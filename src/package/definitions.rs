@@ -7,13 +7,13 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::Kptfile;
 use super::target::{RenderFlags, Target};
-use crate::chart::CHART_DIR;
-use crate::context::Context;
 use crate::health::config::HealthConfig;
 use crate::health::dependencies;
-use crate::kube::{Object, Place};
+use crate::helm::chart::CHART_DIR;
+use crate::k8s::{Object, Place};
 use crate::package::PackageFile;
 use crate::release::manifests::{read_input, read_objects};
+use crate::util::context::Context;
 
 /// What says how kinds report their health: objects among which are CRDs, and `kptfile`.
 pub struct Definitions {

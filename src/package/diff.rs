@@ -6,21 +6,21 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::changes::{self, ProfilePair, Side};
-use super::input::{ComparedInput, ComparedObjects, How};
+use super::compared::{ComparedInput, ComparedObjects, How};
 use super::settings::Settings;
 use super::target::{RenderFlags, Target};
 use super::verify::profiles::{self, ProfilePlan};
 use super::{Kptfile, Lock, PackageFile};
 use crate::checks::Installer;
 use crate::checks::umbrella::package_unverified::not_compared_without_umbrella;
-use crate::context::Context;
-use crate::error::problem;
-use crate::kube::Lookup;
+use crate::helm::render::RenderOptions;
+use crate::k8s::Lookup;
 use crate::release::compare::{CompareOptions, StorageHistory, removed_values as removed, repeats_removed_value};
 use crate::release::manifests::read_objects;
-use crate::render::RenderOptions;
 use crate::report::{DEFAULT_PROFILE, Finding, Report};
-use crate::threads::{both, on_each_core};
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::threads::{both, on_each_core};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct DiffOptions {
@@ -98,7 +98,7 @@ fn plan(context: &Context, new: &ComparedInput, options: &DiffOptions) -> Result
     }
 }
 
-type RenderedPair<'a> = (ProfilePair<'a>, [Vec<crate::kube::Object>; 2]);
+type RenderedPair<'a> = (ProfilePair<'a>, [Vec<crate::k8s::Object>; 2]);
 
 /// The pair, and each side's CRDs that are switched off. None for a later profile whose values suit only the new chart.
 fn render<'a>(

@@ -3,17 +3,17 @@
 use anyhow::Result;
 
 use super::target::Target;
-use crate::chart::{Chart, Files, is_manifest};
 use crate::checks::pins;
-use crate::context::Context;
 use crate::crd::switches;
-use crate::error::help_of;
-use crate::kube::ObjectRef;
+use crate::helm::chart::{Chart, Files, is_manifest};
+use crate::helm::render::Helm;
+use crate::k8s::ObjectRef;
 use crate::package::plan::{self, objects_of};
 use crate::package::tree::Tree;
 use crate::release::probe::Probe;
-use crate::render::Helm;
 use crate::report::{CheckId, Finding, Report};
+use crate::util::context::Context;
+use crate::util::error::help_of;
 
 pub fn check(context: &Context, target: &Target) -> Result<Report> {
     Ok(compare(context, target)?.unwrap_or_else(|error| unverified(target, &error)))

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::chart::CHART_DIR;
-use crate::chart::{Bytes, files_under};
-use crate::context::Context;
-use crate::error::problem;
+use crate::helm::chart::CHART_DIR;
+use crate::helm::chart::{Bytes, files_under};
 use crate::package::plan::fork::carried_files;
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{LOCK, Layout};
 use crate::source::{Fetcher, Policy};
-use crate::text::{count, with_unix_newlines};
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::text::{count, with_unix_newlines};
 
 #[derive(Serialize)]
 pub struct FileEdit {

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::Lock;
 use super::tree::{Tree, in_chart};
-use crate::chart::is_manifest;
-use crate::context::Context;
+use crate::helm::chart::is_manifest;
+use crate::util::context::Context;
 
 pub const FILE: &str = ".gitattributes";
 const MARKS: &str = "linguist-generated gitlab-generated";

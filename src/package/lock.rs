@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::kptfile::has_no_upstream;
 use super::tree::in_chart;
 use super::{Kptfile, Layout, PackageFile, Upstream};
-use crate::chart::Dependency;
-use crate::crd::{keeper, strip};
-use crate::digest::Digest;
-use crate::error::{Help, problem};
-use crate::kube::yaml;
+use crate::helm::chart::Dependency;
+use crate::package::{keeper, strip};
 use crate::release::compare::StorageHistory;
 use crate::source::Pin;
 use crate::source::version::satisfies;
+use crate::util::digest::Digest;
+use crate::util::error::{Help, problem};
+use crate::yaml;
 
 pub const LOCK: &str = "kptfile.lock";
 /// Raise it only with a migration from every earlier one.

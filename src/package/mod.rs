@@ -2,33 +2,35 @@
 
 pub mod adoption;
 pub mod allow;
-pub mod base;
-pub mod bump;
+pub mod at_revision;
 pub mod bundle;
 pub mod changes;
+pub mod compared;
 pub mod convert;
 pub mod definitions;
 pub mod diff;
 pub mod drift;
 pub mod edits;
-pub mod fresh;
 pub mod git_attributes;
 pub mod init;
-pub mod input;
+pub mod keeper;
 mod kptfile;
 mod lock;
+pub mod memo;
 pub mod own_version;
 pub mod plan;
-pub mod raised;
 pub mod remote;
 pub mod render_diff;
 pub mod sbom;
 pub mod settings;
 pub mod stale_archive;
+pub mod strip;
+pub mod sync_digest;
 pub mod target;
 pub mod tree;
 pub mod upstream;
 pub mod verify;
+pub mod version_check;
 
 use std::path::{Path, PathBuf};
 
@@ -38,8 +40,8 @@ pub use kptfile::*;
 pub use lock::*;
 pub use upstream::Upstream;
 
-use crate::chart::Chart;
-use crate::{limits, text};
+use crate::helm::chart::Chart;
+use crate::util::{limits, text};
 
 /// The package that a chart belongs to.
 pub struct Package {

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::Kptfile;
 use super::tree::{CHANGELOG, Tree, in_chart};
-use crate::kube::yaml;
-use crate::merge::changelog;
+use crate::bump::merge::changelog;
 use crate::source::version::{Version, without_v};
+use crate::yaml;
 
 /// `-bb.1` becomes `-bb.2`. Without a suffix, only a chart with no upstream knows that its next version is free.
 pub fn next(version: &str, kptfile: &Kptfile) -> Option<String> {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::target::{RenderFlags, Target};
-use crate::context::Context;
-use crate::error::problem;
 use crate::source::{Fetcher, Policy, SourceKind, SourceSpec};
-use crate::text::count;
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::text::count;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Fetching")]

@@ -6,14 +6,14 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::chart::Chart;
-use crate::context::Context;
 use crate::crd::Crd;
-use crate::kube::{Lookup, Object, ObjectRef};
-use crate::render::{Helm, RenderOptions};
+use crate::helm::chart::Chart;
+use crate::helm::render::{Helm, RenderOptions};
+use crate::k8s::{Lookup, Object, ObjectRef};
 use crate::report::{Format, Section};
-use crate::text::some_of;
-use crate::threads::both;
+use crate::util::context::Context;
+use crate::util::text::some_of;
+use crate::util::threads::both;
 
 /// How many lines of a list a terminal gets without `-v`.
 const SHOWN: usize = 6;

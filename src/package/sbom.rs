@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::chart::Chart;
-use crate::digest::Digest;
-use crate::kube::images::Name;
+use crate::helm::chart::Chart;
+use crate::k8s::images::Name;
 use crate::package::{Lock, LockedCrd, Stripped};
 use crate::source::{Pin, SourceKind};
+use crate::util::digest::Digest;
 
 pub fn document(chart: &Chart, archive: Digest, lock: &Lock, images: &BTreeSet<String>) -> Value {
     let pinned = lock.pins().map(|pin| source(pin, &lock.stripped));

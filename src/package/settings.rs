@@ -10,10 +10,11 @@ use serde_json::json;
 use super::allow::{AllowList, Owner};
 use super::{Allow, KPTFILE, Package};
 use crate::checks::DeployedBy;
-use crate::context::Context;
-use crate::error::{Help, problem};
-use crate::kube::{Object, Origin, Place, names, references, yaml};
-use crate::{limits, text};
+use crate::k8s::{Object, Origin, Place, names, references};
+use crate::util::context::Context;
+use crate::util::error::{Help, problem};
+use crate::util::{limits, text};
+use crate::yaml;
 
 /// Stands for the file of a Secret that is only named in the settings.
 pub const ALWAYS_THERE: &str = "existingSecrets";

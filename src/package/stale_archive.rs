@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::tree::Tree;
-use crate::chart::{CHART_DIR, Chart, archive};
-use crate::context::Context;
-use crate::error::problem;
-use crate::text::{some_of, with_unix_newlines};
+use crate::helm::chart::{CHART_DIR, Chart, archive};
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::text::{some_of, with_unix_newlines};
 
 /// Refuses an archive of the chart's own name and version that has other files. One that `is_named` by the user may
 /// be anyone's, so it counts only if crdpack packed it.

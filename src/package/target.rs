@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use crate::chart::CHART_DIR;
-use crate::chart::values::{self, Typing};
-use crate::chart::{Chart, is_manifest};
-use crate::context::Context;
-use crate::error::problem;
-use crate::kube::Object;
+use crate::helm::chart::CHART_DIR;
+use crate::helm::chart::values::{self, Typing};
+use crate::helm::chart::{Chart, is_manifest};
+use crate::helm::render::{DEFAULT_KUBE_VERSION, Helm, RenderOptions};
+use crate::k8s::Object;
 use crate::package::{Kptfile, Profile};
 use crate::package::{Package, PackageFile};
-use crate::render::{DEFAULT_KUBE_VERSION, Helm, RenderOptions};
+use crate::util::context::Context;
+use crate::util::error::problem;
 
 /// Helm's flags, for the commands that render.
 #[derive(Debug, Clone, Default, clap::Args)]

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::Layout;
-use crate::chart::Dependency;
-use crate::chart::values::{self, TAGS};
-use crate::kube::Lookup;
-use crate::kube::value::nested;
+use crate::helm::chart::Dependency;
+use crate::helm::chart::values::{self, TAGS};
+use crate::k8s::Lookup;
+use crate::k8s::value::nested;
 
 /// The alias that a new wrapper gives upstream.
 pub const ALIAS: &str = "upstream";

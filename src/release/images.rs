@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
-use crate::context::Context;
-use crate::error::{help_of, problem};
-use crate::kube::ObjectRef;
+use crate::k8s::ObjectRef;
 use crate::report::{CheckId, Finding};
 use crate::source::Fetcher;
-use crate::text::count;
-use crate::threads::side_by_side;
+use crate::util::context::Context;
+use crate::util::error::{help_of, problem};
+use crate::util::text::count;
+use crate::util::threads::side_by_side;
 
 /// For `--check-images` on a release as it is.
 pub fn check_all(context: &Context, images: &BTreeSet<String>) -> Result<Vec<Finding>> {

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use rayon::prelude::*;
 
-use crate::context::Context;
-use crate::error::problem;
-use crate::kube::yaml::{self, Copied, Document};
-use crate::kube::{Lookup, Object, Origin, Place, saved};
-use crate::render::{self, Rendered};
-use crate::{limits, text};
+use crate::helm::render::{self, Rendered};
+use crate::k8s::{Lookup, Object, Origin, Place, saved};
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::{limits, text};
+use crate::yaml::{self, Copied, Document};
 
 /// A file's name as it is shown, and its text. `-` is standard input.
 pub fn read_input(context: &Context, file: &Path) -> Result<(String, String)> {

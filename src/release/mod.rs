@@ -1,11 +1,15 @@
 //! One rendered release: reading it, probing its chart, checking it, and comparing it with another.
 
+pub mod apply;
 pub mod compare;
 pub mod images;
 pub mod manifests;
+pub mod model;
 pub mod paths;
+pub mod preflight;
 pub mod probe;
 pub mod renders;
+pub mod reused_values;
 pub mod value_proof;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,15 +17,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use crate::checks::{self, Release, RunOptions};
-use crate::context::Context;
-use crate::kube::Object;
-use crate::render::RenderOptions;
+use crate::helm::render::RenderOptions;
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Report, Section};
-use crate::threads::both;
+use crate::util::context::Context;
+use crate::util::threads::both;
 
 /// Checks objects as one release.
 pub fn check_release(context: &Context, release: &Release<'_>) -> Report {
-    crate::render::mask_secrets_in(&context.mask, release.objects, release.values, release.chart);
+    crate::helm::render::mask_secrets_in(&context.mask, release.objects, release.values, release.chart);
     checks::run(release, &RunOptions { now: jiff::Timestamp::now(), draws_chains: context.verbose() })
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::chart::Chart;
-use crate::kube::Object;
+use crate::helm::chart::Chart;
+use crate::k8s::Object;
 use crate::report::{Finding, IN_ARCHIVE, Report};
 
 /// A chart, and where it was loaded from.

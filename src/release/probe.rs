@@ -6,13 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::chart::{Chart, split_at_chart, values};
 use crate::crd::switches::{self, Switch, mentions_crds};
 use crate::crd::{Crd, normalise};
-use crate::kube::{Lookup, Object, Place};
-use crate::render::{Helm, RenderOptions, Staged};
-use crate::text::{count, some_of};
-use crate::threads::both;
+use crate::helm::chart::{Chart, split_at_chart, values};
+use crate::helm::render::{Helm, RenderOptions, Staged};
+use crate::k8s::{Lookup, Object, Place};
+use crate::util::text::{count, some_of};
+use crate::util::threads::both;
 
 /// Each try is a render, and a chart can name any number of values.
 const MOST_TRIES: usize = 48;

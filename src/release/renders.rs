@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use crate::chart::Chart;
 use crate::checks::makes_random_text;
-use crate::crd::keeper;
-use crate::kube::Object;
-use crate::text::pattern;
+use crate::helm::chart::Chart;
+use crate::k8s::Object;
+use crate::package::keeper;
+use crate::util::text::pattern;
 
 #[derive(Clone, Default)]
 pub struct Renders {

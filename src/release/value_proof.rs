@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use crate::chart::templates::ValuePath;
-use crate::chart::{Chart, values};
-use crate::context::Context;
-use crate::kube::trail::steps;
-use crate::kube::value::set_at;
-use crate::kube::{Lookup, Object};
-use crate::render::{Helm, RenderOptions, Staged};
+use crate::helm::chart::templates::ValuePath;
+use crate::helm::chart::{Chart, values};
+use crate::helm::render::{Helm, RenderOptions, Staged};
+use crate::k8s::trail::steps;
+use crate::k8s::value::set_at;
+use crate::k8s::{Lookup, Object};
+use crate::util::context::Context;
 
 /// Put into changed values, so that they can be told even from text that is random.
 const MARK: &str = "crdpackprobe";
@@ -23,7 +23,7 @@ pub fn read_among(context: &Context, chart: &Chart, options: &RenderOptions, pat
         return Vec::new();
     }
     // These renders are not the user's, so what is said of them would only repeat.
-    let quiet = Context { verbosity: crate::context::Verbosity::Quiet, ..context.clone() };
+    let quiet = Context { verbosity: crate::util::context::Verbosity::Quiet, ..context.clone() };
     let search = || {
         let helm = Helm::locate(&quiet).ok()?;
         let (staged, supplied) = (helm.stage(chart).ok()?.without_schema(), options.supplied_values().ok()?);

@@ -5,8 +5,8 @@ use std::fmt;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::error::problem;
-use crate::text;
+use crate::util::error::problem;
+use crate::util::text;
 
 macro_rules! checks {
     ($($area:ident { $($check:ident $id:literal $summary:literal)* })*) => {

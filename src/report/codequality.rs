@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::{Finding, IN_ARCHIVE, Report, Severity, json};
-use crate::digest::Hasher;
+use crate::util::digest::Hasher;
 
 pub fn render(report: &Report) -> String {
     // GitLab shows one issue for each fingerprint, so findings that are alike are numbered.

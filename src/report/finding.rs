@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::CheckId;
-use crate::kube::ObjectRef;
+use crate::k8s::ObjectRef;
 
 /// What findings call the render with no profile.
 pub const DEFAULT_PROFILE: &str = "default";

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Severity;
-use crate::text::{count, some_of};
+use crate::util::text::{count, some_of};
 
 /// GitHub takes 65,536 characters and GitLab more. This leaves room for the verdict, and for a job's own lines.
 const MOST_BYTES: usize = 56_000;

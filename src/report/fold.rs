@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::finding::{Detail, RENDERED};
 use super::{CheckId, Finding, Severity};
-use crate::text::{count, some_of};
+use crate::util::text::{count, some_of};
 
 pub struct Folded {
     pub findings: Vec<Finding>,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::finding::{Detail, RENDERED};
 use super::{Finding, Report, Severity};
-use crate::error::problem;
+use crate::util::error::problem;
 
 #[derive(Debug, Default)]
 pub struct Hiding {

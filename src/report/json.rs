@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::{Finding, ObjectChange, Report, Section};
-use crate::text::printable;
+use crate::util::text::printable;
 
 pub fn render(report: &Report) -> String {
     let mut document = serde_json::Map::new();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Finding, Report, Severity, text};
-use crate::text::printable;
+use crate::util::text::printable;
 
 const TOOL: &str = env!("CARGO_PKG_NAME");
 

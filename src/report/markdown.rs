@@ -4,7 +4,7 @@ use super::finding::RENDERED;
 use super::fitting::{ReportPart, fit};
 use super::fold::fold;
 use super::{Finding, ObjectChange, Report, Section, Severity, Verdict};
-use crate::text::{count, printable};
+use crate::util::text::{count, printable};
 
 const LONGEST_VERDICT_LINE: usize = 500;
 const LONGEST_DIFF: usize = 120;

@@ -22,7 +22,7 @@ pub use hiding::{Baseline, Hiding};
 pub use mask::{MASK, Mask};
 pub use objects::{Difference, ObjectChange};
 
-use crate::text::count;
+use crate::util::text::count;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

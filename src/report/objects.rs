@@ -1,6 +1,6 @@
 //! An object that an upgrade adds, removes or changes.
 
-use crate::kube::ObjectRef;
+use crate::k8s::ObjectRef;
 
 #[derive(Debug, Clone)]
 pub struct ObjectChange {

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use super::finding::RENDERED;
 use super::fold::{Folded, fold};
 use super::{Finding, Location, ObjectChange, Report, Section, Severity};
-use crate::text::printable;
+use crate::util::text::printable;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();

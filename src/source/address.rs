@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use url::{ParseError, Url};
 
-use crate::context::Context;
-use crate::error::Help;
+use crate::util::context::Context;
+use crate::util::error::Help;
 
 pub fn scheme_of(address: &str) -> Option<&str> {
     address.split_once("://").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('/'))
@@ -138,7 +138,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(2000))]
+        #![proptest_config(crate::util::testing::seeded(2000))]
 
         #[test]
         fn no_password_is_shown(password in "[a1/?#@:+=%]{0,8}|a[ '\"/]{1,3}a", user in "me|me@example\\.com", host in "h\\.io|127\\.0\\.0\\.1:80") {

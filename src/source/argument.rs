@@ -6,9 +6,9 @@ use super::SourceSpec;
 use super::access::helm;
 use super::address::{holds_token, redacted, scheme_of};
 use super::version::Version;
-use crate::chart::CHART_DIR;
-use crate::chart::Dependency;
-use crate::error::problem;
+use crate::helm::chart::CHART_DIR;
+use crate::helm::chart::Dependency;
+use crate::util::error::problem;
 
 impl SourceSpec {
     /// A chart's name with `repo`, `oci://…`, an archive's URL, kpt's `REPO.git/DIR@REF`, or a local path.
@@ -152,7 +152,7 @@ mod tests {
             json!({"oci": "oci://r/a", "verify": {}}),
         ] {
             let error = serde_json::from_value::<SourceSpec>(spec).unwrap().validate().unwrap_err();
-            assert!(crate::error::help_of(&error).is_some() && !error.to_string().contains("secret"), "{error}");
+            assert!(crate::util::error::help_of(&error).is_some() && !error.to_string().contains("secret"), "{error}");
         }
     }
 }

@@ -10,9 +10,9 @@ use anyhow::{Context as _, Result};
 use tempfile::NamedTempFile;
 
 use super::{Pin, SourceSpec, locked};
-use crate::chart::Bytes;
-use crate::context::Context;
-use crate::digest::{Digest, Hasher};
+use crate::helm::chart::Bytes;
+use crate::util::context::Context;
+use crate::util::digest::{Digest, Hasher};
 
 /// Bytes and their digest. A download stays on disk until it is known to be wanted.
 pub struct Blob {

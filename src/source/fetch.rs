@@ -11,8 +11,8 @@ use super::shape::SourceShape;
 use super::signature::{SignedAt, TrustedKey};
 use super::spec::SourceKind;
 use super::{Download, FetchRequest, Fetcher, Pin, Policy, SourceSpec, local, version};
-use crate::chart::{Chart, Files, content_digest};
-use crate::error::problem;
+use crate::helm::chart::{Chart, Files, content_digest};
+use crate::util::error::problem;
 
 type Fetched = (Arc<Files>, Blob, Pin);
 

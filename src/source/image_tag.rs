@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::pattern;
+use crate::util::text::pattern;
 
 /// Such as `v1.2.3-debian-12-r4`: a prefix, a version, a flavour and the number of a rebuild.
 static TAG: LazyLock<Regex> =

@@ -6,10 +6,10 @@ use std::fmt;
 use anyhow::{Result, bail};
 
 use super::{Download, FetchRequest, Pin};
-use crate::chart::Files;
-use crate::digest::Digest;
-use crate::error::{help_of, problem};
-use crate::text::some_of;
+use crate::helm::chart::Files;
+use crate::util::digest::Digest;
+use crate::util::error::{help_of, problem};
+use crate::util::text::some_of;
 
 const HOW_TO_ACCEPT: &str =
     "find out why; to trust the new bytes, run again with --accept-digest, which the lock records";

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use crate::kube::{Lookup, yaml};
+use crate::k8s::Lookup;
 use crate::source::{Pin, SourceSpec};
-use crate::text;
+use crate::util::text;
+use crate::yaml;
 
 pub const OF_CHART: &str = "chart/Kptfile";
 pub const OF_CRDS: &str = "chart/crds/Kptfile";

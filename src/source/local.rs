@@ -6,9 +6,9 @@ use anyhow::{Result, bail};
 
 use super::cache::Blob;
 use super::shape::{ManifestBudget, SourceShape};
-use crate::chart::{Files, folder, is_manifest};
-use crate::error::{Help, problem};
-use crate::{limits, text};
+use crate::helm::chart::{Files, folder, is_manifest};
+use crate::util::error::{Help, problem};
+use crate::util::{limits, text};
 
 pub fn fetch(path: &Path, shape: SourceShape) -> Result<Blob> {
     if !path.exists() {

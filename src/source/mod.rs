@@ -41,10 +41,10 @@ pub use spec::{SourceKind, SourceSpec};
 
 use self::cache::{Blob, Cache};
 use self::shape::SourceShape;
-use crate::chart::{Bytes, Chart, Files, archive, content_digest};
-use crate::context::Context;
-use crate::digest::Digest;
-use crate::error::{help_of, problem};
+use crate::helm::chart::{Bytes, Chart, Files, archive, content_digest};
+use crate::util::context::Context;
+use crate::util::digest::Digest;
+use crate::util::error::{help_of, problem};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Policy {

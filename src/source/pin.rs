@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SourceSpec;
 use super::shape::SourceShape;
-use crate::digest::Digest;
+use crate::util::digest::Digest;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -10,7 +10,7 @@ use super::index::{self, Entries};
 use super::memo::OncePerKey;
 use super::signature::SignedAt;
 use super::{Download, FetchRequest, Fetcher, locked, version};
-use crate::error::problem;
+use crate::util::error::problem;
 
 /// Each index is downloaded once a run. Its readers take turns, as they share a position in the file.
 pub type Indexes = OncePerKey<String, Mutex<Blob>>;

@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 
 use super::cache::Blob;
 use super::{SourceKind, SourceSpec, address};
-use crate::chart::{Chart, Files, archive, is_manifest, unpacked};
-use crate::error::problem;
-use crate::limits;
+use crate::helm::chart::{Chart, Files, archive, is_manifest, unpacked};
+use crate::util::error::problem;
+use crate::util::limits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SourceShape {

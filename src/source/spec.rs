@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::address::{redacted, scheme_of, without_token};
-use crate::error::problem;
+use crate::util::error::problem;
 
 /// Exactly one of `repo`, `oci`, `git`, `url` and `path`. `{version}` in any text stands for upstream's version.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

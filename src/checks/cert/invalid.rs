@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use crate::checks::chain::secret::Identity;
 use crate::checks::chain::x509::{KeyMatch, date};
 use crate::checks::chain::{CertificateSource, Chain};
-use crate::kube::{Lookup, Object};
+use crate::k8s::{Lookup, Object};
 use crate::report::{CheckId, Finding, Severity};
 
 const CHECK: CheckId = CheckId::CertInvalid;

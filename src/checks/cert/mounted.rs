@@ -2,9 +2,9 @@
 
 use crate::checks::chain::secret::{self, CA_CERT, TLS_CERT, TLS_KEY};
 use crate::checks::chain::{CertificateSource, Chain, Serving, Workload, issuance};
-use crate::kube::{Lookup, pod};
+use crate::k8s::{Lookup, pod};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 const CHECK: CheckId = CheckId::CertNotMounted;
 

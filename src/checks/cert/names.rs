@@ -2,9 +2,9 @@
 
 use crate::checks::chain::x509::name_covers;
 use crate::checks::chain::{CertificateSource, Chain, ServiceRef, Workload, issuance};
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::{CheckId, Finding, Severity, Site};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 const CHECK: CheckId = CheckId::CertSan;
 

@@ -9,9 +9,9 @@ use crate::checks::Visibility;
 use crate::checks::chain::issuance::{ChainLink, GROUP, secret_name};
 use crate::checks::chain::{Bundle, CertificateSource, Chain, INJECT_FROM, INJECT_FROM_SECRET, Injection, secret};
 use crate::checks::webhook::is_injection_frozen;
-use crate::kube::Object;
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 const CHECK: CheckId = CheckId::CertRef;
 const ALLOW_INJECTION: &str = "cert-manager.io/allow-direct-injection";

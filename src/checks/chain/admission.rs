@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::KnownObjects;
-use crate::kube::{Lookup, Object, selector};
+use crate::k8s::{Lookup, Object, selector};
 
 #[derive(Clone)]
 pub struct AdmissionRequest<'a> {

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{KnownObjects, Workload};
 use crate::crd::Crd;
-use crate::kube::rbac::{self, Grant, Request};
-use crate::kube::{Lookup, Object};
+use crate::k8s::rbac::{self, Grant, Request};
+use crate::k8s::{Lookup, Object};
 use crate::report::Site;
 
 const DEFAULT_PORT: u64 = 443;

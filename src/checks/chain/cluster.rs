@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::{Workloads, issuance, secret};
 use crate::checks::{Release, site};
 use crate::crd::Crd;
-use crate::kube::{Index, Lookup, Object, ObjectRef, is_builtin, yaml};
-use crate::model::Lookups;
+use crate::k8s::{Index, Lookup, Object, ObjectRef, is_builtin};
+use crate::release::model::Lookups;
 use crate::report::Site;
+use crate::yaml;
 
 pub struct KnownObjects<'a> {
     pub release: &'a Release<'a>,

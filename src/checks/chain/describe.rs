@@ -1,9 +1,9 @@
 //! A chain in words, for findings and for `verify -v`.
 
 use super::{Backend, Bundle, Callee, CallerKind, CertificateSource, Chain, Injection};
-use crate::kube::{Lookup, Object};
+use crate::k8s::{Lookup, Object};
 use crate::report::Section;
-use crate::text::{count, some_of};
+use crate::util::text::{count, some_of};
 
 impl<'a> Chain<'a> {
     /// `Service ns/name, port 443 -> Deployment/name, port 9443`.

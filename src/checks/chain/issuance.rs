@@ -2,7 +2,7 @@
 
 use super::KnownObjects;
 use super::x509::name_covers;
-use crate::kube::{Lookup, Object};
+use crate::k8s::{Lookup, Object};
 
 pub const GROUP: &str = "cert-manager.io";
 

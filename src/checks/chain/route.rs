@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::workloads::ADDED_LABELS;
 use super::{Callee, Caller, KnownObjects, ServiceRef, Workload};
-use crate::kube::{Lookup, Object};
+use crate::k8s::{Lookup, Object};
 
 pub struct ServiceRoute<'a> {
     pub called: ServiceRef<'a>,

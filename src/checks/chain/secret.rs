@@ -8,7 +8,7 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::x509::{Certificate, KeyMatch};
-use crate::kube::{Lookup, Object};
+use crate::k8s::{Lookup, Object};
 
 pub const TLS_CERT: &str = "tls.crt";
 pub const TLS_KEY: &str = "tls.key";

@@ -2,8 +2,8 @@
 
 use super::secret::{self, Identity};
 use super::{Bundle, Injection, KnownObjects, ServiceRoute, Trust, Workload, issuance, x509};
-use crate::kube::Object;
-use crate::kube::rbac::{self, Grant, Request};
+use crate::k8s::Object;
+use crate::k8s::rbac::{self, Grant, Request};
 
 const OPENSHIFT_SECRET: [&str; 2] =
     ["service.beta.openshift.io/serving-cert-secret-name", "service.alpha.openshift.io/serving-cert-secret-name"];

@@ -2,8 +2,8 @@
 
 use super::x509::Certificate;
 use super::{Caller, CallerKind, KnownObjects, ServiceRoute, Workload, issuance, secret};
-use crate::kube::rbac::Grant;
-use crate::kube::{Object, Place};
+use crate::k8s::rbac::Grant;
+use crate::k8s::{Object, Place};
 
 pub const INJECT_FROM: &str = "cert-manager.io/inject-ca-from";
 pub const INJECT_FROM_SECRET: &str = "cert-manager.io/inject-ca-from-secret";

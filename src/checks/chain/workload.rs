@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::KnownObjects;
-use crate::kube::rbac::{Grants, Rbac};
-use crate::kube::{Lookup, Object, pod};
+use crate::k8s::rbac::{Grants, Rbac};
+use crate::k8s::{Lookup, Object, pod};
 use crate::report::Site;
 
 pub struct Workload<'a> {
@@ -67,7 +67,7 @@ impl<'a> Workload<'a> {
         Some(Self { object, namespace, pod, rights, settings, texts, configuration, mounts, policies: Vec::new() })
     }
 
-    pub fn id(&self) -> crate::kube::ObjectRef {
+    pub fn id(&self) -> crate::k8s::ObjectRef {
         self.object.id()
     }
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::Workload;
 use crate::checks::Release;
-use crate::kube::rbac::{CHANGE, Rbac, Request};
-use crate::kube::{Index, Lookup, Object, selector};
+use crate::k8s::rbac::{CHANGE, Rbac, Request};
+use crate::k8s::{Index, Lookup, Object, selector};
 
 /// Labels that Kubernetes puts on pods itself, so no template shows them.
 pub const ADDED_LABELS: [&str; 2] = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];

@@ -4,12 +4,12 @@ use memchr::memmem;
 use serde_json::Value;
 
 use super::invalid::ID;
-use crate::chart::{self, Chart, FamilyMember, values};
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::kube::{Lookup, Object, ObjectRef, Place};
+use crate::helm::chart::{self, Chart, FamilyMember, values};
+use crate::k8s::{Lookup, Object, ObjectRef, Place};
 use crate::report::{Finding, Location, Severity};
-use crate::text;
+use crate::util::text;
 
 /// Helm reads lines through a buffer of this size, and loses a last one that fills it exactly.
 const LINE_BUFFER: usize = 4096;

@@ -8,7 +8,7 @@ use super::with_violations;
 use crate::checks::Release;
 use crate::crd::Crd;
 use crate::crd::schema::{Violation, validate_crd};
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::{CheckId, Finding};
 
 pub const ID: CheckId = CheckId::CrdInvalid;

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::kube::Lookup;
-use crate::kube::trail::{Trail, dotted, steps};
+use crate::k8s::Lookup;
+use crate::k8s::trail::{Trail, dotted, steps};
 use crate::report::{CheckId, Finding};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 struct Misreading {
     path: Vec<String>,

@@ -12,8 +12,8 @@ use serde_json::Value;
 use super::Release;
 use crate::crd::Crd;
 use crate::crd::schema::Violation;
-use crate::kube::trail::steps;
-use crate::kube::{Lookup, Object};
+use crate::k8s::trail::steps;
+use crate::k8s::{Lookup, Object};
 use crate::report::Finding;
 
 pub(super) const CHECKS: &[super::Check] = &[

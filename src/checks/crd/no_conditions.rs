@@ -4,9 +4,9 @@ use super::versions_with_status;
 use crate::checks::Release;
 use crate::crd::Crd;
 use crate::health::Contract;
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::{CheckId, Finding};
-use crate::text;
+use crate::util::text;
 
 const ID: CheckId = CheckId::CrdNoConditions;
 

@@ -3,8 +3,8 @@
 use super::{has_status_subresource, versions_with_status};
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::kube::Lookup;
-use crate::kube::rbac::{CHANGE, Grants, Rbac, Request};
+use crate::k8s::Lookup;
+use crate::k8s::rbac::{CHANGE, Grants, Rbac, Request};
 use crate::report::{CheckId, Finding, Severity};
 
 const ID: CheckId = CheckId::CrdStatusSubresource;

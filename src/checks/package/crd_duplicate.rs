@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::checks::Release;
 use crate::crd::{Crd, served_spec};
-use crate::kube::Place;
+use crate::k8s::Place;
 use crate::report::{CheckId, Finding};
 
 const ID: CheckId = CheckId::CrdDuplicate;

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checks::{Release, has_crd_upgrade_hook};
 use crate::crd::Crd;
-use crate::crd::keeper::{self, Keepers};
-use crate::deployment::CrdUpgrade;
-use crate::kube::value::nested;
-use crate::kube::{Object, Place, yaml};
+use crate::gitops::declared::CrdUpgrade;
+use crate::k8s::value::nested;
+use crate::k8s::{Object, Place};
+use crate::package::keeper::{self, Keepers};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text;
+use crate::util::text;
+use crate::yaml;
 
 const ID: CheckId = CheckId::CrdNoUpgradePath;
 

@@ -1,13 +1,13 @@
 //! `crd-race`: a custom resource that the installer needs before its CRD exists.
 
-use crate::argocd::sync_wave;
 use crate::checks::install_order::InstallPhase;
 use crate::checks::{Installer, Release};
 use crate::crd::Crd;
-use crate::kube::{Index, Object, Place};
-use crate::model::{Program, Role};
+use crate::gitops::argocd::sync_wave;
+use crate::k8s::{Index, Object, Place};
+use crate::release::model::{Program, Role};
 use crate::report::{CheckId, Finding};
-use crate::text;
+use crate::util::text;
 
 const ID: CheckId = CheckId::CrdRace;
 

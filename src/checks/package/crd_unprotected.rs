@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::chart::Chart;
 use crate::checks::{Release, site};
-use crate::crd::keeper::{self, Keepers};
 use crate::crd::{Crd, DIGEST, RESOURCE_POLICY};
-use crate::kube::Place;
+use crate::helm::chart::Chart;
+use crate::k8s::Place;
+use crate::package::keeper::{self, Keepers};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::{self, pattern};
+use crate::util::text::{self, pattern};
 
 const ID: CheckId = CheckId::CrdUnprotected;
 const PACKAGE_IT: &str = "package the chart with `crdpack init`, which moves them to crds/";

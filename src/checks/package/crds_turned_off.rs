@@ -1,9 +1,10 @@
 //! `values-ignored`: values turn off a CRD that a package's `crds/` installs whatever they say.
 
 use crate::checks::Release;
-use crate::crd::{Crd, keeper};
+use crate::crd::Crd;
+use crate::package::keeper;
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::{count, some_of};
+use crate::util::text::{count, some_of};
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let crds: Vec<Crd<'_>> = release.crds().filter(|crd| keeper::is_turned_off(*crd)).collect();

@@ -2,8 +2,8 @@
 
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::kube::is_builtin;
-use crate::model::{Before, Fate, Role, Step, loss_of, plan};
+use crate::k8s::is_builtin;
+use crate::release::model::{Before, Fate, Role, Step, loss_of, plan};
 use crate::report::{CheckId, Finding, Severity};
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {

@@ -6,10 +6,11 @@ use flate2::{Compress, Compression, FlushCompress, Status};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::chart::Chart;
 use crate::crd::Crd;
-use crate::crd::keeper::{self, Keepers};
-use crate::kube::{Object, Place, yaml};
+use crate::helm::chart::Chart;
+use crate::k8s::{Object, Place};
+use crate::package::keeper::{self, Keepers};
+use crate::yaml;
 
 /// The most that a Secret may hold.
 pub const RELEASE_LIMIT: usize = 1024 * 1024;

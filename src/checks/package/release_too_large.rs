@@ -3,7 +3,7 @@
 use super::kilobytes;
 use super::release_secret::{RELEASE_LIMIT, ReleaseJson, Sizes};
 use crate::checks::Release;
-use crate::kube::ObjectRef;
+use crate::k8s::ObjectRef;
 use crate::report::{CheckId, Finding, Location};
 
 const ID: CheckId = CheckId::ReleaseTooLarge;

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::chart::Chart;
-use crate::chart::templates::actions;
-use crate::crd::keeper;
-use crate::text::pattern;
+use crate::helm::chart::Chart;
+use crate::helm::chart::templates::actions;
+use crate::package::keeper;
+use crate::util::text::pattern;
 
 /// `.a.b.c`, or a quoted string such as `index` and `dig` take.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:\.\w+)+|"[\w./-]+"|`[\w./-]+`"#));

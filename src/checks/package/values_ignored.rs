@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::value_readers::Readers;
-use crate::chart::templates::ValuePath;
-use crate::chart::values::TAGS;
-use crate::chart::{Chart, Subchart};
 use crate::checks::{Installer, Release};
-use crate::crd::keeper::{self, Keepers};
-use crate::kube::{Lookup, ObjectRef, yaml};
-use crate::model::{Declared, ValueProof};
+use crate::helm::chart::templates::ValuePath;
+use crate::helm::chart::values::TAGS;
+use crate::helm::chart::{Chart, Subchart};
+use crate::k8s::{Lookup, ObjectRef};
+use crate::package::keeper::{self, Keepers};
+use crate::release::model::{Declared, ValueProof};
 use crate::report::{CheckId, Finding, Location, Severity};
-use crate::text;
+use crate::util::text;
+use crate::yaml;
 
 const ID: CheckId = CheckId::ValuesIgnored;
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use crate::chart::Chart;
 use crate::crd::{Crd, diff};
-use crate::kube::Object;
+use crate::helm::chart::Chart;
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Location, Report, Section, Severity};
 
 const ID: CheckId = CheckId::CrdDrift;

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 
-use crate::chart::{Chart, Dependency, helm_lock};
-use crate::kube::{Lookup, ObjectRef, yaml};
+use crate::helm::chart::{Chart, Dependency, helm_lock};
+use crate::k8s::{Lookup, ObjectRef};
 use crate::report::{CheckId, Finding, Location};
 use crate::source::kpt;
 use crate::source::version::{Version, satisfies, without_v};
+use crate::yaml;
 
 const ID: CheckId = CheckId::PinMismatch;
 

@@ -2,8 +2,8 @@
 
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::kube::served_apis::{NEWEST, Unserved, minor_of, why_unserved};
-use crate::kube::{Object, ObjectRef};
+use crate::k8s::served_apis::{NEWEST, Unserved, minor_of, why_unserved};
+use crate::k8s::{Object, ObjectRef};
 use crate::report::{CheckId, Finding, Severity};
 
 const ASKS_CLUSTER: &str = "Capabilities.APIVersions";

@@ -7,9 +7,9 @@ use crate::checks::Release;
 use crate::checks::crd::with_violations;
 use crate::crd::Crd;
 use crate::crd::schema::{self, Cause, Violation};
-use crate::kube::{Index, Lookup, Object, is_builtin};
+use crate::k8s::{Index, Lookup, Object, is_builtin};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text;
+use crate::util::text;
 
 const ID: CheckId = CheckId::CrInvalid;
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::kube::{Object, is_builtin};
+use crate::k8s::{Object, is_builtin};
 use crate::report::{CheckId, Finding};
-use crate::text;
+use crate::util::text;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     // Under an umbrella, `package-order` reports a kind that nothing defines.

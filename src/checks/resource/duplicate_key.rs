@@ -1,11 +1,11 @@
 //! `duplicate-key`: a key that is written twice in one map.
 
 use crate::checks::Release;
-use crate::kube::Object;
-use crate::kube::trail::{dotted, steps};
-use crate::kube::yaml::DuplicateKey;
+use crate::k8s::Object;
+use crate::k8s::trail::{dotted, steps};
 use crate::report::{CheckId, Finding};
-use crate::text;
+use crate::util::text;
+use crate::yaml::DuplicateKey;
 
 const ID: CheckId = CheckId::DuplicateKey;
 

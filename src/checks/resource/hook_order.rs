@@ -3,10 +3,10 @@
 use crate::checks::Release;
 use crate::checks::install_order::InstallPhase;
 use crate::crd::RESOURCE_POLICY;
-use crate::kube::references::{self, Usage};
-use crate::kube::{Index, Lookup, Object, Place, pod};
+use crate::k8s::references::{self, Usage};
+use crate::k8s::{Index, Lookup, Object, Place, pod};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 /// The objects that give a pod what it needs, by that thing's namespace, kind and name.
 type Providers<'a> = Index<(&'a str, &'a str, &'a str), &'a Object>;

@@ -1,7 +1,7 @@
 //! `hook-stuck`: a hook that stays in the way of its next run, or that goes before anyone has seen it finish.
 
-use crate::kube::Object;
-use crate::model::{Program, Release};
+use crate::k8s::Object;
+use crate::release::model::{Program, Release};
 use crate::report::{CheckId, Finding, Severity};
 
 const POLICY: &str = "helm.sh/hook-delete-policy";

@@ -1,8 +1,8 @@
 //! `image-missing`, as far as it is known without asking: an image in a registry that has closed.
 
 use crate::checks::Release;
-use crate::kube::images;
-use crate::kube::trail::steps;
+use crate::k8s::images;
+use crate::k8s::trail::steps;
 use crate::report::{CheckId, Finding};
 
 /// Each with the place that its images moved to.

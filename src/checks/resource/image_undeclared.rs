@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::chart::FamilyMember;
 use crate::checks::Release;
-use crate::kube::images::{self, Image, Name};
-use crate::kube::trail::steps;
-use crate::kube::{Lookup, Object, ObjectRef, yaml};
+use crate::helm::chart::FamilyMember;
+use crate::k8s::images::{self, Image, Name};
+use crate::k8s::trail::steps;
+use crate::k8s::{Lookup, Object, ObjectRef};
 use crate::report::{CheckId, Finding, Location};
-use crate::text;
+use crate::util::text;
+use crate::yaml;
 
 const ID: CheckId = CheckId::ImageUndeclared;
 const ANNOTATION: &str = "helm.sh/images";

@@ -1,8 +1,8 @@
 //! `leader-rbac`: a workload that elects a leader, and may not write the Lease.
 
 use crate::checks::Release;
-use crate::kube::rbac::{CHANGE, Grants, Rbac, Request};
-use crate::kube::{Lookup, Object, pod};
+use crate::k8s::rbac::{CHANGE, Grants, Rbac, Request};
+use crate::k8s::{Lookup, Object, pod};
 use crate::report::{CheckId, Finding};
 
 const FLAGS: [&str; 3] = ["leader-elect", "leader-election", "enable-leader-election"];

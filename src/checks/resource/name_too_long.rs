@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::checks::Release;
-use crate::kube::names::{LABEL_LENGTH, SUBDOMAIN_LENGTH};
-use crate::kube::trail::{Trail, dotted, steps};
-use crate::kube::{Lookup, Object};
+use crate::k8s::names::{LABEL_LENGTH, SUBDOMAIN_LENGTH};
+use crate::k8s::trail::{Trail, dotted, steps};
+use crate::k8s::{Lookup, Object};
 use crate::report::{CheckId, Finding};
 
 const ID: CheckId = CheckId::NameTooLong;

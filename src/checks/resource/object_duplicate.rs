@@ -1,10 +1,10 @@
 //! `object-duplicate`: the manifest has two objects of one name.
 
-use crate::chart::{Chart, split_at_chart};
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::kube::names::LABEL_LENGTH;
-use crate::kube::{Index, Object, Place};
+use crate::helm::chart::{Chart, split_at_chart};
+use crate::k8s::names::LABEL_LENGTH;
+use crate::k8s::{Index, Object, Place};
 use crate::report::{CheckId, Finding, Severity};
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::secrets::{self, Provided, SLIPS, Secret};
 use crate::checks::Release;
 use crate::checks::Visibility;
-use crate::kube::Object;
-use crate::kube::references::{self, Reference, Usage};
-use crate::kube::trail::{dotted, steps};
+use crate::k8s::Object;
+use crate::k8s::references::{self, Reference, Usage};
+use crate::k8s::trail::{dotted, steps};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text;
+use crate::util::text;
 
 const ID: CheckId = CheckId::RefMissing;
 

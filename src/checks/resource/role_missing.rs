@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use crate::checks::Release;
-use crate::kube::{Lookup, Object, ObjectRef};
+use crate::k8s::{Lookup, Object, ObjectRef};
 use crate::report::{CheckId, Finding};
-use crate::text;
+use crate::util::text;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 

@@ -1,10 +1,10 @@
 //! `schema-remote`: a values schema that Helm completes from the network at every install.
 
-use crate::chart::schema::{FILE, remote_references};
 use crate::checks::Release;
-use crate::kube::ObjectRef;
+use crate::helm::chart::schema::{FILE, remote_references};
+use crate::k8s::ObjectRef;
 use crate::report::{CheckId, Finding, Location};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let family = release.chart.and_then(|chart| chart.family().ok()).unwrap_or_default();

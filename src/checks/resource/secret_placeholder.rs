@@ -1,11 +1,11 @@
 //! `secret-placeholder`: the release renders empty keys in a Secret that something else then fills.
 
-use crate::kube::rbac::{CHANGE, Grant, Rbac, Request};
-use crate::kube::references::{self, Usage};
-use crate::kube::{Lookup, Object};
-use crate::model::{Lookups, Release};
+use crate::k8s::rbac::{CHANGE, Grant, Rbac, Request};
+use crate::k8s::references::{self, Usage};
+use crate::k8s::{Lookup, Object};
+use crate::release::model::{Lookups, Release};
 use crate::report::{CheckId, Finding};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 /// The keys that a controller makes for itself. An empty password is more likely a setting that is not used.
 const GENERATED: [&str; 4] = [".crt", ".key", ".pem", ".cert"];

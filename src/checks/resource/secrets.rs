@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::checks::Release;
-use crate::kube::rbac::{Rbac, Request};
-use crate::kube::references::{self, Reference, Usage};
-use crate::kube::{Index, Lookup, Object};
+use crate::k8s::rbac::{Rbac, Request};
+use crate::k8s::references::{self, Reference, Usage};
+use crate::k8s::{Index, Lookup, Object};
 
 /// A release's Secrets share a prefix, and three edits turn `-ca` into `-tls`.
 pub const SLIPS: usize = 2;

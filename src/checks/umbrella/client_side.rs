@@ -1,8 +1,8 @@
 //! An object that is too large for the client-side apply of its Application.
 
-use crate::argocd::Application;
 use crate::crd::{ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd};
-use crate::kube::Object;
+use crate::gitops::argocd::Application;
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Location};
 
 /// Client-side apply copies an object of any kind into an annotation, whose size is limited.

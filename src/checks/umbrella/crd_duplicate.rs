@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::Umbrella;
 use super::inventory::InstalledCrd;
 use crate::crd;
-use crate::deployment::Controller;
+use crate::gitops::declared::Controller;
 use crate::report::{CheckId, Finding, Location, Severity};
-use crate::text;
+use crate::util::text;
 
 const ID: CheckId = CheckId::CrdDuplicate;
 

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-use crate::chart::Chart;
 use crate::crd::{Crd, kinds_written_in};
-use crate::digest::Digest;
-use crate::kube::{Object, ObjectRef, Place, Scopes, is_builtin};
+use crate::helm::chart::Chart;
+use crate::k8s::{Object, ObjectRef, Place, Scopes, is_builtin};
+use crate::util::digest::Digest;
 
 pub struct Inventory {
     pub chart: String,

@@ -15,10 +15,10 @@ pub mod values_ignored;
 pub use inventory::{CustomResource, InstalledCrd, Inventory};
 pub use own_order::{AppliedBy, OwnResource};
 
-use crate::argocd::{self, Application};
-use crate::deployment::{DeclaredRelease, Key};
-use crate::flux::{HelmRelease, Kustomization};
-use crate::kube::Object;
+use crate::gitops::argocd::{self, Application};
+use crate::gitops::declared::{DeclaredRelease, Key};
+use crate::gitops::flux::{HelmRelease, Kustomization};
+use crate::k8s::Object;
 use crate::report::Finding;
 
 /// A chart whose packages are subcharts is one release, so `crd-duplicate` and `crd-race` already span them.

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::package_order::{belongs_to_a_controller, providers};
 use super::{CustomResource, Umbrella, UmbrellaPackage};
-use crate::argocd::{self, Application};
-use crate::deployment::Key;
-use crate::kube::Object;
+use crate::gitops::argocd::{self, Application};
+use crate::gitops::declared::Key;
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Location};
 
 const ID: CheckId = CheckId::PackageOrder;

@@ -3,11 +3,11 @@
 use super::UmbrellaPackage;
 use crate::checks::{Installer, Release};
 use crate::crd::Crd;
-use crate::deployment::{Controller, DeclaredRelease};
-use crate::kube::{Object, ObjectRef};
-use crate::model::{Before, Fate, Pruning, plan};
+use crate::gitops::declared::{Controller, DeclaredRelease};
+use crate::k8s::{Object, ObjectRef};
+use crate::release::model::{Before, Fate, Pruning, plan};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 /// A release as it is deployed before the change.
 pub struct Installed<'a> {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{Umbrella, UmbrellaPackage};
-use crate::deployment::Controller;
-use crate::kube::{ObjectRef, Scopes};
+use crate::gitops::declared::Controller;
+use crate::k8s::{ObjectRef, Scopes};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text;
+use crate::util::text;
 
 const ID: CheckId = CheckId::PackageDuplicate;
 

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use super::inventory::CustomResource;
 use super::{Umbrella, UmbrellaPackage};
 use crate::crd::Crd;
-use crate::deployment::{Controller, Dependencies, Key};
-use crate::kube::Object;
+use crate::gitops::declared::{Controller, Dependencies, Key};
+use crate::gitops::{argocd, flux};
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Location};
-use crate::{argocd, flux, text};
+use crate::util::text;
 
 const ID: CheckId = CheckId::PackageOrder;
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::UmbrellaPackage;
-use crate::deployment::Obstacle;
-use crate::error::help_of;
-use crate::kube::{Object, ObjectRef};
+use crate::gitops::declared::Obstacle;
+use crate::k8s::{Object, ObjectRef};
 use crate::report::{CheckId, Finding, Location, Severity};
-use crate::text;
+use crate::util::error::help_of;
+use crate::util::text;
 
 const ID: CheckId = CheckId::PackageUnverified;
 /// The kind of what a finding is about, where that is a file or a folder.

@@ -1,8 +1,8 @@
 //! A package that was rendered with stand-ins for its secret values is not at fault for what they cause.
 
 use super::{UmbrellaPackage, package_unverified};
-use crate::deployment::{STAND_IN, keys_with_stand_ins};
-use crate::kube::Object;
+use crate::gitops::declared::{STAND_IN, keys_with_stand_ins};
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Severity};
 
 /// Puts one finding in place of all that a stand-in can explain. `why` says what the stand-ins are for. True if

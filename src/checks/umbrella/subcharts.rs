@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::inventory::is_owned;
-use crate::chart::FamilyMember;
 use crate::checks::Release;
 use crate::crd::{Crd, kinds_written_in};
-use crate::kube::{Object, is_builtin};
+use crate::helm::chart::FamilyMember;
+use crate::k8s::{Object, is_builtin};
 use crate::report::{CheckId, Finding};
-use crate::text;
+use crate::util::text;
 
 /// Two copies of one chart that render the same objects.
 pub fn enabled_twice(release: &Release<'_>) -> Vec<Finding> {

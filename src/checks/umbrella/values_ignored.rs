@@ -1,7 +1,7 @@
 //! `values-ignored` under Flux, where the values come from several of the umbrella's objects.
 
 use super::UmbrellaPackage;
-use crate::deployment::{Layer, Values};
+use crate::gitops::declared::{Layer, Values};
 use crate::report::{CheckId, Finding};
 
 const ID: CheckId = CheckId::ValuesIgnored;

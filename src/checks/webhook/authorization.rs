@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::mesh::{self, Proxy};
 use crate::checks::chain::{Backend, Chain, KnownObjects, Workload};
-use crate::kube::{Lookup, Object, selector};
+use crate::k8s::{Lookup, Object, selector};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 /// Whether a rule matches the call. "And" is the least of its parts, and "or" the greatest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

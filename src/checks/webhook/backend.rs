@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use crate::checks::Visibility;
 use crate::checks::chain::{Chain, ServiceRoute};
-use crate::kube::Object;
-use crate::kube::{Lookup, yaml};
+use crate::k8s::Lookup;
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Severity};
+use crate::yaml;
 
 const CHECK: CheckId = CheckId::WebhookNoBackend;
 

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::checks::Visibility;
 use crate::checks::chain::{Backend, Chain, KnownObjects, Workload};
-use crate::kube::{Lookup, Object, selector};
+use crate::k8s::{Lookup, Object, selector};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 const CHECK: CheckId = CheckId::WebhookBlocked;
 

@@ -1,7 +1,7 @@
 //! `webhook-ca-conflict`: the release renders a `caBundle` that something else then overwrites.
 
 use crate::checks::chain::{Bundle, CallerKind, Chain, Injection};
-use crate::kube::Place;
+use crate::k8s::Place;
 use crate::report::{CheckId, Finding};
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {

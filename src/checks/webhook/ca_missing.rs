@@ -2,7 +2,7 @@
 
 use crate::checks::Visibility;
 use crate::checks::chain::{Bundle, CertificateSource, Chain, INJECT_FROM, Workload};
-use crate::kube::Object;
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Severity};
 
 const CHECK: CheckId = CheckId::WebhookCaMissing;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::checks::chain::admission::AdmissionRequest;
 use crate::checks::chain::{CertificateSource, Chain, Workload, issuance};
 use crate::checks::install_order::InstallPhase;
-use crate::kube::{Lookup, Object, is_builtin, pod};
+use crate::k8s::{Lookup, Object, is_builtin, pod};
 use crate::report::{CheckId, Finding, Severity};
 
 const CHECK: CheckId = CheckId::WebhookDeadlock;

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use crate::checks::Visibility;
 use crate::checks::chain::{Backend, Chain, KnownObjects, Workload};
-use crate::kube::{Lookup, Object, selector, yaml};
+use crate::k8s::{Lookup, Object, selector};
 use crate::report::{CheckId, Finding, Severity};
+use crate::yaml;
 
 const CHECK: CheckId = CheckId::WebhookMeshTls;
 const INJECT: &str = "sidecar.istio.io/inject";

@@ -5,9 +5,9 @@ use serde_json::Value;
 use crate::checks::Release;
 use crate::checks::chain::KnownObjects;
 use crate::checks::chain::admission::AdmissionRequest;
-use crate::kube::{Lookup, Object, Place, is_builtin};
+use crate::k8s::{Lookup, Object, Place, is_builtin};
 use crate::report::{CheckId, Finding};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 /// Kubernetes' own kinds that Helm writes after Services, and before any webhook configuration.
 const AFTER_SERVICES: &str = "DaemonSet Pod ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler \

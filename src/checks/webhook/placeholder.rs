@@ -1,7 +1,7 @@
 //! `conversion-placeholder`: a CRD converts through a Service that scaffolding left for someone to fill in.
 
 use crate::checks::chain::{Callee, Chain, ServiceRef, Workload};
-use crate::kube::{Object, selector};
+use crate::k8s::{Object, selector};
 use crate::report::{CheckId, Finding, Severity};
 
 const CHECK: CheckId = CheckId::ConversionPlaceholder;

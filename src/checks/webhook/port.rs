@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::checks::chain::{Backend, CallerKind, Chain, ServiceRoute, Workload};
-use crate::kube::{Lookup, selector};
+use crate::k8s::{Lookup, selector};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 const CHECK: CheckId = CheckId::WebhookPort;
 /// Where controller-runtime listens unless it is told otherwise, so that charts may well not declare it.

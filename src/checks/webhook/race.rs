@@ -5,9 +5,9 @@ use serde_json::Value;
 use crate::checks::chain::{CallerKind, Chain};
 use crate::checks::install_order::InstallPhase;
 use crate::crd::Crd;
-use crate::kube::{Lookup, Object, Place};
+use crate::k8s::{Lookup, Object, Place};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     judge(chain).into_iter().collect()

@@ -5,9 +5,9 @@ use serde_json::Value;
 use crate::checks::chain::admission::{converts, lists};
 use crate::checks::chain::{Chain, KnownObjects};
 use crate::crd::Crd;
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::{CheckId, Finding};
-use crate::text::{nearest, some_of};
+use crate::util::text::{nearest, some_of};
 
 const CHECK: CheckId = CheckId::WebhookRuleUnmatched;
 

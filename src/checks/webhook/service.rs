@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::checks::chain::{Callee, CallerKind, Chain, INJECT_FROM, Injection, ServiceRef, issuance};
-use crate::kube::{Object, Place};
+use crate::k8s::{Object, Place};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text;
+use crate::util::text;
 
 const CHECK: CheckId = CheckId::WebhookServiceMissing;
 const REFREEZE: &str = "Helm does not template crds/: set `release` in kptfile to this release's name and namespace \

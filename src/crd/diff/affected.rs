@@ -9,8 +9,8 @@ use super::schema::WHOLE_OBJECT;
 use super::versions;
 use crate::crd::Crd;
 use crate::crd::schema::{self, Cause};
-use crate::kube::trail::{Trail, steps};
-use crate::kube::{Lookup, Object};
+use crate::k8s::trail::{Trail, steps};
+use crate::k8s::{Lookup, Object};
 
 /// A resource of the CRD's kind, read against the new schema of the version that it is written in.
 pub struct TriedResource<'a> {

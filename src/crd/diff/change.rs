@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::kube::yaml;
 use crate::report::{CheckId, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
+use crate::yaml;
 
 #[derive(Debug, Clone)]
 pub struct SchemaChange<'a> {

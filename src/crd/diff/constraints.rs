@@ -8,7 +8,7 @@ use super::change::{Hits, SchemaChange, listed, transition};
 use super::keywords::{Keywords, PROSE, missing_from, same};
 use super::rules;
 use crate::crd::schema;
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::{CheckId, Severity};
 
 type Changes = Vec<SchemaChange<'static>>;

@@ -9,7 +9,7 @@ use super::keywords::Keywords;
 use super::schema::{DATA_STAYS_LOST, SAVE_FIRST};
 use super::versions::{self, is_unpruned};
 use crate::crd::{Crd, served_spec};
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::CheckId;
 
 /// Every change to the `spec`. `stored` has the versions in which clusters may hold objects.

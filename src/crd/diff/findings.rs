@@ -6,9 +6,9 @@ use super::Evidence;
 use super::affected::{Hit, TriedResource};
 use super::change::{Hits, SchemaChange};
 use crate::crd::Crd;
-use crate::kube::trail::{dotted, steps};
+use crate::k8s::trail::{dotted, steps};
 use crate::report::{Finding, Location, Severity};
-use crate::text::{count, some_of};
+use crate::util::text::{count, some_of};
 
 /// The label of the details that list fields.
 const FIELD: &str = "field";

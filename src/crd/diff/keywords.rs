@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::change::{SchemaChange, transition};
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::CheckId;
 
 /// What a schema says only to its readers.

@@ -27,7 +27,7 @@ pub use findings::{HITS, SPARES, UNUSED, abridge, fields};
 pub use summary::summarise;
 
 use super::Crd;
-use crate::kube::Object;
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Severity};
 use affected::TriedResource;
 

@@ -9,9 +9,9 @@ use super::change::{Hits, SchemaChange, brief};
 use super::constraints::harmless;
 use super::keywords::Keywords;
 use crate::crd::schema;
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::CheckId;
-use crate::text::pattern;
+use crate::util::text::pattern;
 
 const CHECK: CheckId = CheckId::FieldRule;
 const RULES: &str = "x-kubernetes-validations";

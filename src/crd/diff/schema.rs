@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::change::{Hits, SchemaChange};
 use super::constraints::{self, JUNCTORS, failing};
 use super::keywords::{Keywords, PROSE};
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::CheckId;
 
 pub const FIELD_ADDED: CheckId = CheckId::FieldAdded;

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::schema;
 use crate::crd::schema::validate;
-use crate::kube::Lookup;
-use crate::kube::value::remove_at;
+use crate::k8s::Lookup;
+use crate::k8s::value::remove_at;
 use crate::report::Severity;
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
@@ -131,7 +131,7 @@ fn has_valid_defaults(schema: &Value) -> bool {
 fn a_safe_change_keeps_valid_objects_valid() {
     let (called_safe, caught) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
     let dice = Just(()).prop_perturb(|(), rng| rng);
-    let outcome = TestRunner::new(crate::testing::seeded(12_000)).run(&dice, |rng| {
+    let outcome = TestRunner::new(crate::util::testing::seeded(12_000)).run(&dice, |rng| {
         let mut dice = Dice(rng);
         let old = dice.schema(2);
         let mut new = old.clone();

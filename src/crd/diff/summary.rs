@@ -7,7 +7,7 @@ use super::definition;
 use super::schema::{FIELD_ADDED, FIELD_REMOVED};
 use crate::crd::{Crd, served_spec};
 use crate::report::CheckId;
-use crate::text::{count, some_of};
+use crate::util::text::{count, some_of};
 
 #[derive(Debug, PartialEq)]
 pub struct SchemaSummary {

@@ -3,10 +3,11 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{abridge, compare, summarise};
-use crate::chart::values::merge;
 use crate::crd::Crd;
-use crate::kube::{Object, Origin, Place, yaml};
+use crate::helm::chart::values::merge;
+use crate::k8s::{Object, Origin, Place};
 use crate::report::Finding;
+use crate::yaml;
 
 /// A CRD with one version, and `over` merged into it.
 fn crd(place: Place, over: &Value) -> Object {

@@ -8,9 +8,9 @@ use super::change::{Hits, SchemaChange, listed, transition};
 use super::keywords::{Keywords, missing_from, same};
 use super::schema;
 use crate::crd::Crd;
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::CheckId;
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 /// One version, however the CRD's own `apiVersion` spells it.
 pub struct CrdVersion<'a> {

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::node::Node;
 use super::{Cause, Violation, Violations, decode, values};
-use crate::kube::trail::{Trail, dotted};
-use crate::kube::{Lookup, Object, schemas};
+use crate::k8s::trail::{Trail, dotted};
+use crate::k8s::{Lookup, Object, schemas};
 
 /// Of a kind that has no published schema, only `metadata` is checked.
 pub fn validate_builtin(object: &Object) -> Vec<Violation> {

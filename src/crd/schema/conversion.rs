@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::definition::check_identifier;
 use super::{Violations, format};
-use crate::kube::trail::Trail;
-use crate::kube::{Lookup, names};
+use crate::k8s::trail::Trail;
+use crate::k8s::{Lookup, names};
 
 pub fn check(conversion: &Value, at: &Trail<'_>, found: &mut Violations) {
     if conversion.is_null() {

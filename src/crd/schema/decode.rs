@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Violations;
 use super::node::{Node, RESOURCE_FIELDS};
-use crate::kube::trail::Trail;
+use crate::k8s::trail::Trail;
 
 /// Removes the fields that the schema does not know, and says which they were.
 pub fn prune(schema: &Value, value: &mut Value, at: &Trail<'_>, is_resource: bool, found: &mut Violations) {

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::node::Node;
 use super::{Violations, conversion, metadata, shape, structural};
 use crate::crd::{self, Crd};
-use crate::kube::trail::Trail;
-use crate::kube::{Lookup, names};
+use crate::k8s::trail::Trail;
+use crate::k8s::{Lookup, names};
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 const MOST_SELECTABLE_FIELDS: usize = 8;

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Violations, type_of};
-use crate::kube::trail::Trail;
-use crate::kube::{Lookup, names};
+use crate::k8s::trail::Trail;
+use crate::k8s::{Lookup, names};
 
 const FIELDS: [&str; 15] = [
     "name",

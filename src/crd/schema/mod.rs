@@ -24,9 +24,9 @@ use serde_json::Value;
 pub use builtin::validate_builtin;
 
 use super::Crd;
-use crate::kube::Lookup;
-use crate::kube::trail::{Trail, dotted, steps};
-use crate::kube::value::remove_at;
+use crate::k8s::Lookup;
+use crate::k8s::trail::{Trail, dotted, steps};
+use crate::k8s::value::remove_at;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
@@ -156,7 +156,7 @@ impl Violations {
 
     /// Says that the field at `at` is none of `known`.
     fn unknown<'k>(&mut self, at: &Trail<'_>, known: impl IntoIterator<Item = &'k str>) {
-        let hint = crate::text::nearest(at.field(), known).map(|near| format!("; did you mean `{near}`?"));
+        let hint = crate::util::text::nearest(at.field(), known).map(|near| format!("; did you mean `{near}`?"));
         self.add(Cause::Pruned, at, format!("is not a known field{}", hint.unwrap_or_default()));
     }
 

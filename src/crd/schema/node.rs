@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 
 pub const RULES: &str = "x-kubernetes-validations";
 pub const LIST_TYPE: &str = "x-kubernetes-list-type";

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::node::{Node, RESOURCE_FIELDS};
 use super::structural::Nesting;
 use super::{Violations, cel};
-use crate::kube::Lookup;
-use crate::kube::trail::Trail;
+use crate::k8s::Lookup;
+use crate::k8s::trail::Trail;
 
 const REASONS: [&str; 4] = ["FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate"];
 

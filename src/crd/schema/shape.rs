@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::node::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE_UNKNOWN, RULES};
 use super::{Violations, type_of};
-use crate::kube::Lookup;
-use crate::kube::trail::Trail;
+use crate::k8s::Lookup;
+use crate::k8s::trail::Trail;
 use JsonShape::{Any, Flag, Integer, List, Map, Number, Record, Text};
 
 pub enum JsonShape {

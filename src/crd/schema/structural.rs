@@ -7,8 +7,8 @@ use super::node::{
 };
 use super::shape::{self, is_set};
 use super::{Cause, Violations, decode, pattern, rules, topology};
-use crate::kube::Lookup;
-use crate::kube::trail::Trail;
+use crate::k8s::Lookup;
+use crate::k8s::trail::Trail;
 
 const TYPES: [&str; 6] = ["object", "array", "string", "integer", "number", "boolean"];
 const JUNCTORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::Violations;
 use super::node::{LIST_KEYS, LIST_TYPE, MAP_TYPE, Node};
-use crate::kube::Lookup;
-use crate::kube::trail::Trail;
+use crate::k8s::Lookup;
+use crate::k8s::trail::Trail;
 
 pub fn check(node: &Node<'_>, at: &Trail<'_>, found: &mut Violations) {
     let markers: [(&str, Option<&str>, &str, &[&str]); 2] = [

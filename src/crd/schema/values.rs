@@ -10,10 +10,10 @@ use serde_json::{Map, Number, Value};
 
 use super::node::Node;
 use super::{Cause, Violations, format, metadata, pattern, type_of};
-use crate::kube::Lookup;
-use crate::kube::schemas::QUANTITY;
-use crate::kube::trail::Trail;
-use crate::text;
+use crate::k8s::Lookup;
+use crate::k8s::schemas::QUANTITY;
+use crate::k8s::trail::Trail;
+use crate::util::text;
 
 static QUANTITY_TEXT: LazyLock<Regex> =
     LazyLock::new(|| text::pattern(r"^\s*[+-]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?\s*$"));

@@ -11,24 +11,24 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::{Value, json};
 
 use self::profiles::ValueMove;
-use super::bump::readme;
 use super::changes::{self, ProfilePair, Side};
 use super::plan::{self, SyncOptions, SyncPlan};
 use super::render_diff::{self, RenderDiff};
 use super::target::{RenderFlags, Target};
 use super::tree::{Tree, in_chart};
 use super::{KPTFILE, LOCK, Layout, Lock, edits, git_attributes, own_version, verify};
-use crate::chart::{CHART_DIR, Chart, Files, files_under};
-use crate::context::{Context, Outcome};
-use crate::error::{Help, problem};
-use crate::kube::yaml;
-use crate::model::Installer;
+use crate::bump::readme;
+use crate::helm::chart::{CHART_DIR, Chart, Files, files_under};
+use crate::helm::render::{Helm, RenderOptions};
 use crate::release::compare::CompareOptions;
+use crate::release::model::Installer;
 use crate::release::renders::Renders;
-use crate::render::{Helm, RenderOptions};
 use crate::report::{Finding, Report, Severity};
 use crate::source::{Fetcher, Policy};
-use crate::text::{count, some_of};
+use crate::util::context::{Context, Outcome};
+use crate::util::error::{Help, problem};
+use crate::util::text::{count, some_of};
+use crate::yaml;
 
 /// Where the edits go that the new layout cannot hold.
 const DROPPED_EDITS: &str = "edits-before-conversion.patch";

@@ -7,12 +7,13 @@ use std::path::{Component, Path};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::context::Context;
-use crate::kube::{Lookup, yaml};
-use crate::merge::nesting::{self, ReadBy};
+use crate::bump::merge::nesting::{self, ReadBy};
+use crate::k8s::Lookup;
 use crate::package::KPTFILE;
 use crate::package::tree::Tree;
-use crate::text::some_of;
+use crate::util::context::Context;
+use crate::util::text::some_of;
+use crate::yaml;
 
 pub enum ValueMove {
     /// Under `key`, but for the top-level keys that are the package's `own`. Those that are `shared` go in both places.
@@ -84,7 +85,7 @@ pub fn move_values(context: &Context, tree: &mut Tree, values: &ValueMove) -> Re
         files.map(|file| file.strip_prefix(".").unwrap_or(file).display().to_string()).collect();
     let mut moved = MovedFiles::default();
     for name in names {
-        let given = crate::chart::values::read(&context.path(&name))?;
+        let given = crate::helm::chart::values::read(&context.path(&name))?;
         // A file of upstream's may have just left a fork's chart, and the profile still needs it.
         let is_removed = tree.original(&name).is_some() && tree.get(&name).is_none();
         if values.apply(&given) == given && !is_removed {
@@ -96,7 +97,7 @@ pub fn move_values(context: &Context, tree: &mut Tree, values: &ValueMove) -> Re
             continue;
         }
         tree.include(&name)?;
-        let text = crate::text::read(&context.path(&name))?;
+        let text = crate::util::text::read(&context.path(&name))?;
         tree.write(&name, values.apply_to_text(&text, "")?);
         moved.files.push(name);
     }

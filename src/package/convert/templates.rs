@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::text::pattern;
+use crate::util::text::pattern;
 
 /// What stands before `.Values`, such as `$`, and the top-level key.
 static VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"([$\w.]*)\.Values\.(\w+)"));

@@ -5,12 +5,13 @@ use serde_json::Value;
 
 use super::profiles::ValueMove;
 use super::{Converted, Dropped, templates};
-use crate::chart::{Chart, Dependency, Files};
-use crate::crd::keeper::SUBCHART;
-use crate::kube::{Lookup, yaml};
+use crate::helm::chart::{Chart, Dependency, Files};
+use crate::k8s::Lookup;
+use crate::package::keeper::SUBCHART;
 use crate::package::plan::fork::carried_files;
 use crate::package::{Layout, Upstream};
-use crate::text;
+use crate::util::text;
+use crate::yaml;
 
 /// `ours` are the files of `wrapper` that are not generated.
 pub fn convert(wrapper: &Chart, ours: &Files, upstream: &Chart) -> Result<Converted> {

@@ -7,17 +7,18 @@ use serde_json::{Value, json};
 
 use super::profiles::ValueMove;
 use super::{Converted, Dropped, templates};
-use crate::chart::{Bytes, Chart, Dependency, Files, values};
-use crate::crd::keeper::SUBCHART;
-use crate::error::problem;
-use crate::kube::{Lookup, yaml};
-use crate::merge::nesting::ReadBy;
+use crate::bump::merge::nesting::ReadBy;
+use crate::helm::chart::{Bytes, Chart, Dependency, Files, values};
+use crate::k8s::Lookup;
+use crate::package::keeper::SUBCHART;
 use crate::package::plan::alias::{self, AliasEffect};
 use crate::package::plan::fork::carried_files;
 use crate::package::plan::repository_for_helm;
 use crate::package::upstream::ALIAS;
 use crate::source::FetchedChart;
-use crate::text::{self, some_of, with_unix_newlines};
+use crate::util::error::problem;
+use crate::util::text::{self, some_of, with_unix_newlines};
+use crate::yaml;
 
 /// Helm reads these at the top of a release's values, and the keeper reads the last.
 const ALWAYS_AT_TOP: [&str; 3] = ["global", values::TAGS, "crdpack"];

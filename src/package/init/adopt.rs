@@ -8,24 +8,24 @@ use serde_json::{Value, json};
 use super::kptfile_text::NewKptfile;
 use super::origin::{self, ANY_VERSION, Found};
 use super::{InitOptions, find_switches, plan_where_it_fits, spare_crds_folder, warn_of_secrets};
-use crate::chart::values::{self, TAGS};
-use crate::chart::{Chart, Files, Subchart, is_manifest};
-use crate::context::Context;
 use crate::crd::Crd;
 use crate::crd::templates::{Reads, reads_crds_folder};
-use crate::error::problem;
-use crate::kube::value::nested;
+use crate::helm::chart::values::{self, TAGS};
+use crate::helm::chart::{Chart, Files, Subchart, is_manifest};
+use crate::helm::render::Helm;
+use crate::k8s::value::nested;
 use crate::package::plan::{self, SyncOptions, digest_of, objects_of};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{
     CrdLocation, KPTFILE, LOCK, LOCK_VERSION, Layout, Lock, LockedCrd, Predecessor, Upstream, adoption, git_attributes,
 };
 use crate::release::probe::Probe;
-use crate::render::Helm;
 use crate::report::Report;
 use crate::source::kpt;
 use crate::source::version::{satisfies, without_v};
 use crate::source::{Fetcher, SourceKind, SourceSpec};
+use crate::util::context::Context;
+use crate::util::error::problem;
 
 pub fn adopt(
     context: &Context,

@@ -8,16 +8,16 @@ use regex::Regex;
 
 use super::InitOptions;
 use super::kptfile_text::NewKptfile;
-use crate::chart::{files_under, values};
-use crate::context::Context;
 use crate::crd::Crd;
-use crate::error::problem;
+use crate::helm::chart::{files_under, values};
+use crate::helm::render::{Helm, RenderOptions};
 use crate::package::plan::crds_only::chart_name;
 use crate::package::{Layout, bundle};
 use crate::release::probe::{Probe, why_not_frozen};
-use crate::render::{Helm, RenderOptions};
 use crate::source::{FetchedChart, FetchedFiles, MANIFESTS, SourceSpec};
-use crate::text::{pattern, some_of};
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::text::{pattern, some_of};
 
 /// For manifests whose address has no version, where none is given.
 const FIRST_VERSION: &str = "0.1.0";

@@ -4,10 +4,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::InitOptions;
-use crate::kube::yaml;
+use crate::helm::render::RenderOptions;
 use crate::package::{API_VERSION, CrdLocation, Layout, RenderOnly};
-use crate::render::RenderOptions;
 use crate::source::SourceSpec;
+use crate::yaml;
 
 #[derive(Default)]
 pub struct NewKptfile {

@@ -18,22 +18,23 @@ use self::kptfile_text::NewKptfile;
 use self::switches::find_switches;
 use super::target::RenderFlags;
 use super::{bundle, git_attributes};
-use crate::chart::{Chart, values};
 use crate::checks::{RELEASE_LIMIT, release_size};
-use crate::context::Context;
 use crate::crd::templates::{Reads, reads_crds_folder};
-use crate::crd::{Crd, Route, keeper};
-use crate::error::problem;
-use crate::kube::value::remove_at;
+use crate::crd::{Crd, Route};
+use crate::helm::chart::{Chart, values};
+use crate::helm::render::{Helm, likely_secrets};
+use crate::k8s::value::remove_at;
+use crate::package::keeper;
 use crate::package::plan::{self, SyncOptions, SyncPlan};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::upstream::ALIAS;
 use crate::package::{CrdLocation, KPTFILE, Kptfile, Layout, Lock, RenderOnly};
 use crate::release::probe::Probe;
-use crate::render::{Helm, likely_secrets};
 use crate::report::Report;
 use crate::source::{Fetcher, Policy, SourceSpec};
-use crate::text::{count, some_of};
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::text::{count, some_of};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct InitOptions {

@@ -2,15 +2,15 @@
 
 use anyhow::{Context as _, Result, bail};
 
-use crate::chart::{Chart, Dependency};
-use crate::context::Context;
 use crate::crd::switches;
-use crate::error::problem;
+use crate::helm::chart::{Chart, Dependency};
 use crate::package::tree::Tree;
 use crate::package::upstream::ALIAS;
 use crate::package::{Layout, Upstream, plan};
 use crate::source::version::{satisfies, without_v};
 use crate::source::{Fetcher, Pin, Policy, SourceSpec, kpt};
+use crate::util::context::Context;
+use crate::util::error::problem;
 
 pub const ANY_VERSION: &str = ">=0.0.0-0";
 

@@ -4,17 +4,18 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::kptfile_text::NewKptfile;
-use crate::chart::{Chart, values};
-use crate::context::Context;
 use crate::crd::{self, Crd, switches};
-use crate::kube::rbac::{Rbac, Request};
-use crate::kube::value::set_at;
-use crate::kube::{Lookup, Object, Place, yaml};
+use crate::helm::chart::{Chart, values};
+use crate::helm::render::RenderOptions;
+use crate::k8s::rbac::{Rbac, Request};
+use crate::k8s::value::set_at;
+use crate::k8s::{Lookup, Object, Place};
 use crate::package::{Kptfile, Layout, plan};
 use crate::release::probe::{Disabled, Probe, why_not_frozen};
-use crate::render::RenderOptions;
 use crate::source::{FetchedChart, Fetcher, SourceSpec};
-use crate::text::{count, some_of};
+use crate::util::context::Context;
+use crate::util::text::{count, some_of};
+use crate::yaml;
 
 /// Fills in `enable` and `disable`, as values of `chart`. `upstream_key` is upstream's in a wrapper that is adopted.
 pub fn find_switches(

@@ -6,16 +6,16 @@ use super::Draft;
 use super::generated::digest_of;
 use super::inputs::{FetchedSources, objects_of};
 use super::placement::PlacedCrd;
-use crate::chart::CHART_DIR;
-use crate::chart::{Files, files_under, is_manifest};
 use crate::crd::Crd;
-use crate::error::problem;
-use crate::kube::Object;
+use crate::helm::chart::CHART_DIR;
+use crate::helm::chart::{Files, files_under, is_manifest};
+use crate::k8s::Object;
 use crate::package::Layout;
 use crate::package::tree::in_chart;
 use crate::source::kpt;
 use crate::source::{Fetcher, Policy};
-use crate::text::some_of;
+use crate::util::error::problem;
+use crate::util::text::some_of;
 
 /// Where a file goes whose original cannot be had, so that any edits in it are not lost.
 const KEPT_COPIES: &str = "crds-before-crdpack";

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::chart::Chart;
-use crate::text::pattern;
+use crate::helm::chart::Chart;
+use crate::util::text::pattern;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AliasEffect {

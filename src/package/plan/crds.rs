@@ -8,16 +8,18 @@ use serde_json::{Value, json};
 use super::inputs::FetchedSources;
 use super::placement::{PlacedCrd, Placement};
 use super::{Draft, fork};
-use crate::chart::{Chart, Dependency};
 use crate::checks::{Installer, ignored_values};
-use crate::crd::keeper::{self, SUBCHART};
-use crate::crd::{Route, strip};
-use crate::error::problem;
-use crate::kube::{Lookup, yaml};
+use crate::crd::Route;
+use crate::helm::chart::{Chart, Dependency};
+use crate::k8s::Lookup;
+use crate::package::keeper::{self, SUBCHART};
+use crate::package::strip;
 use crate::package::tree::in_chart;
 use crate::package::{CrdLocation, Layout, Lock, LockedCrd, Stripped, Upstream};
 use crate::report::Finding;
-use crate::text::some_of;
+use crate::util::error::problem;
+use crate::util::text::some_of;
+use crate::yaml;
 
 /// It never changes, so that a bump touches no more lines than it must.
 const SUBCHART_VERSION: &str = "1.0.0";
@@ -79,7 +81,7 @@ impl Draft<'_> {
         for (path, off) in Value::from(self.kptfile.crds.disable.clone()).leaves() {
             // A dependency may not be in upstream's charts/ yet.
             if defaults.lookup(&path).is_none() && !path.first().is_some_and(|key| is_dependency(key)) {
-                crate::kube::value::set_at(&mut unknown, &path, off.clone());
+                crate::k8s::value::set_at(&mut unknown, &path, off.clone());
             }
         }
         for Finding { message, help, .. } in ignored_values(upstream, &unknown, Installer::named(None), &|_| Vec::new())
@@ -101,7 +103,7 @@ impl Draft<'_> {
             let defaults = upstream.default_values()?;
             for (path, _) in disable.leaves() {
                 if wanted.lookup(&path).is_none() {
-                    crate::kube::value::set_at(&mut wanted, &path, defaults.at(&path).clone());
+                    crate::k8s::value::set_at(&mut wanted, &path, defaults.at(&path).clone());
                 }
             }
         }

@@ -4,15 +4,16 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::Draft;
-use crate::chart::files_under;
 use crate::crd::{Crd, normalise};
-use crate::error::problem;
-use crate::kube::{Object, yaml};
+use crate::helm::chart::files_under;
+use crate::helm::render::RenderOptions;
+use crate::k8s::Object;
 use crate::package::bundle;
 use crate::package::tree::in_chart;
 use crate::release::probe::{generated_cas, why_not_frozen};
-use crate::render::RenderOptions;
 use crate::source::{FetchedChart, MANIFESTS};
+use crate::util::error::problem;
+use crate::yaml;
 
 const ENDING: &str = "-crds";
 

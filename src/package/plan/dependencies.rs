@@ -5,17 +5,18 @@ use serde_json::{Value, json};
 
 use super::Draft;
 use super::inputs::pin_of;
-use crate::chart::{Chart, Dependency, Subchart, archive, content_digest, helm_lock};
-use crate::digest::Digest;
-use crate::error::problem;
-use crate::kube::{Lookup, yaml};
+use crate::helm::chart::{Chart, Dependency, Subchart, archive, content_digest, helm_lock};
+use crate::k8s::Lookup;
 use crate::package::tree::in_chart;
 use crate::package::{Layout, Upstream};
 use crate::source::version::satisfies;
 use crate::source::{
     FetchedChart, Fetcher, Pin, Policy, SourceKind, SourceSpec, as_helm_resolves, holds_token, without_token,
 };
-use crate::threads::side_by_side;
+use crate::util::digest::Digest;
+use crate::util::error::problem;
+use crate::util::threads::side_by_side;
+use crate::yaml;
 
 /// Pins an archive that is already in `charts/` as it is, and puts it in the cache.
 pub fn vendored_pin(fetcher: &Fetcher, parent: &Chart, subchart: &Subchart, spec: &SourceSpec) -> Result<Option<Pin>> {

@@ -3,15 +3,17 @@
 use anyhow::Result;
 
 use super::SyncPlan;
-use crate::chart::{Bytes, Dependency, Files, is_manifest};
-use crate::crd::{self, Crd, Route, keeper};
-use crate::kube::{Object, ObjectRef, yaml};
+use crate::crd::{self, Crd, Route};
+use crate::helm::chart::{Bytes, Dependency, Files, is_manifest};
+use crate::k8s::{Object, ObjectRef};
+use crate::package::keeper;
 use crate::package::tree::{FileChange, Tree, in_chart};
 use crate::package::{LOCK, LOCK_VERSION, Lock, Upstream};
 use crate::release::compare;
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::source::version::satisfies;
-use crate::text::{self, count, some_of};
+use crate::util::text::{self, count, some_of};
+use crate::yaml;
 
 /// One for each file that a merge left undecided.
 pub fn conflict_markers(tree: &Tree) -> Vec<Finding> {

@@ -8,16 +8,18 @@ use serde_json::Value;
 use super::Draft;
 use super::generated::digest_of;
 use super::inputs::{FetchedSources, objects_of};
-use crate::chart::{CHART_DIR, Chart, Files, Subchart, content_digest, files_under, is_manifest};
+use crate::crd::Crd;
 use crate::crd::templates::{Reads, reads_crds_folder};
-use crate::crd::{Crd, strip};
-use crate::digest::Digest;
-use crate::error::problem;
-use crate::kube::{Lookup, ObjectRef, yaml};
+use crate::helm::chart::{CHART_DIR, Chart, Files, Subchart, content_digest, files_under, is_manifest};
+use crate::k8s::{Lookup, ObjectRef};
+use crate::package::strip;
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{LOCK_VERSION, Layout, Lock};
 use crate::report::{CheckId, Finding, Location};
 use crate::source::{FetchedChart, kpt};
+use crate::util::digest::Digest;
+use crate::util::error::problem;
+use crate::yaml;
 
 /// The files in upstream's own `crds/` that are a source of CRDs and not part of the fork:
 /// those that hold nothing else, unless a template may read that folder.

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 
 use super::Remarks;
-use crate::crd::{extract, keeper, strip};
-use crate::digest::Digest;
-use crate::error::problem;
+use crate::crd::extract;
 use crate::package::Lock;
 use crate::package::tree::{Tree, in_chart};
-use crate::text::with_unix_newlines;
+use crate::package::{keeper, strip};
+use crate::util::digest::Digest;
+use crate::util::error::problem;
+use crate::util::text::with_unix_newlines;
 
 pub struct GeneratedFiles {
     written: BTreeMap<String, Digest>,

@@ -3,16 +3,16 @@
 use anyhow::{Context, Result};
 
 use super::SyncOptions;
-use crate::chart::{Bytes, Chart, Files};
-use crate::crd::strip;
-use crate::digest::Digest;
-use crate::kube::{Object, Place};
+use crate::helm::chart::{Bytes, Chart, Files};
+use crate::k8s::{Object, Place};
+use crate::package::strip;
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{Kptfile, Lock};
 use crate::source::version::{Version, without_v};
 use crate::source::{FetchedChart, FetchedFiles, Fetcher, Pin, SourceKind, SourceSpec};
-use crate::text;
-use crate::threads::{both, side_by_side};
+use crate::util::digest::Digest;
+use crate::util::text;
+use crate::util::threads::{both, side_by_side};
 
 pub struct FetchedSources {
     pub upstream: Option<FetchedChart>,

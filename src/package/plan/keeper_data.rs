@@ -8,17 +8,17 @@ use serde_json::{Map, Value, json};
 use super::Draft;
 use super::placement::{DraftRenders, PlacedCrd};
 use super::selection::Selection;
-use crate::chart::templates::values_named;
-use crate::chart::values::TAGS;
-use crate::chart::{Chart, FamilyMember, is_manifest, split_at_chart};
-use crate::crd::keeper::{self, Data, Delivery, KeeperSource, Wrapper};
 use crate::crd::normalise::Normaliser;
-use crate::crd::strip::{self, Edits};
 use crate::crd::{self, Crd, switches, templates};
-use crate::digest::Digest;
-use crate::kube::value::set_at;
-use crate::kube::{Lookup, Object, Place};
+use crate::helm::chart::templates::values_named;
+use crate::helm::chart::values::TAGS;
+use crate::helm::chart::{Chart, FamilyMember, is_manifest, split_at_chart};
+use crate::k8s::value::set_at;
+use crate::k8s::{Lookup, Object, Place};
+use crate::package::keeper::{self, Data, Delivery, KeeperSource, Wrapper};
+use crate::package::strip::{self, Edits};
 use crate::package::{CrdLocation, Layout, Predecessor};
+use crate::util::digest::Digest;
 
 impl Draft<'_> {
     pub(super) fn keeper_data(
@@ -225,7 +225,7 @@ fn wrapper(chart: &Chart, key: &str) -> Result<Wrapper> {
     for subchart in chart.subcharts()? {
         wrapper.own_keys.insert(subchart.key().to_owned());
         if subchart.key() == key {
-            let defaults = crate::chart::values::merged([&subchart.chart.values()?, &chart.values()?[key]]);
+            let defaults = crate::helm::chart::values::merged([&subchart.chart.values()?, &chart.values()?[key]]);
             for tag in subchart.chart.metadata.dependencies.iter().flat_map(|it| it.entry["tags"].texts()) {
                 wrapper.tags.insert(tag.to_owned(), defaults[TAGS][tag].as_bool().unwrap_or(true));
             }

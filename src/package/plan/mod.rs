@@ -33,17 +33,17 @@ pub use remarks::Remarks;
 pub use selection::is_optional;
 
 use self::generated::GeneratedFiles;
-use crate::chart::Chart;
-use crate::context::Context;
 use crate::crd::Route;
-use crate::digest::Digest;
-use crate::error::problem;
+use crate::helm::chart::Chart;
+use crate::helm::render::Helm;
 use crate::package::tree::{FileChange, Tree, in_chart};
 use crate::package::{KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock, Predecessor, Upstream};
-use crate::render::Helm;
 use crate::report::{Finding, Report};
 use crate::source::{Fetcher, Pin, Policy};
-use crate::text::count;
+use crate::util::context::Context;
+use crate::util::digest::Digest;
+use crate::util::error::problem;
+use crate::util::text::count;
 
 #[derive(Debug, Clone, Default)]
 pub struct SyncOptions {
@@ -227,7 +227,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     match old_lock.as_ref().filter(|_| options.keeps_lock) {
         // Neither an older version of the lock nor an outdated digest is drift.
         Some(old) => (lock.version, lock.replaces) = (old.version, old.replaces),
-        None => lock.synced = Some(super::fresh::digest(context, tree, &kptfile, &lock)?),
+        None => lock.synced = Some(super::sync_digest::digest(context, tree, &kptfile, &lock)?),
     }
     // A lock that an editor only saved another way is not drift.
     if old_lock.as_ref() != Some(&lock) {

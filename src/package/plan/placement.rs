@@ -11,23 +11,24 @@ use super::inputs::{CrdSource, FetchedSources, objects_of};
 use super::remarks::{remark_on, why_they_stay};
 use super::selection::Selection;
 use super::{Draft, Remarks, fork};
-use crate::chart::{Chart, content_digest, values};
 use crate::crd::extract;
-use crate::crd::keeper::{Data, SUBCHART};
 use crate::crd::normalise::{self, Normaliser};
-use crate::crd::strip::Edits;
 use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, Route, switches};
-use crate::digest::Digest;
-use crate::error::problem;
-use crate::kube::{Lookup, Object, Place, yaml};
-use crate::memo::Memo;
+use crate::helm::chart::{Chart, content_digest, values};
+use crate::helm::render::{RenderOptions, Staged};
+use crate::k8s::{Lookup, Object, Place};
+use crate::package::keeper::{Data, SUBCHART};
+use crate::package::memo::Memo;
+use crate::package::strip::Edits;
 use crate::package::tree::in_chart;
 use crate::package::{CrdConfig, CrdLocation, Layout, Predecessor, Upstream, bundle};
 use crate::release::probe::all_objects;
-use crate::render::{RenderOptions, Staged};
 use crate::source::Pin;
-use crate::threads::both;
+use crate::util::digest::Digest;
+use crate::util::error::problem;
+use crate::util::threads::both;
+use crate::yaml;
 
 /// Each try for the condition of the CRDs' subchart is a render.
 const CONDITION_TRIES: usize = 6;
@@ -151,7 +152,7 @@ impl Draft<'_> {
         let selection = self.select(&renders)?;
         if selection.changes_upstream {
             let render = |options: &RenderOptions| Some((options.clone(), staged.render(options).ok()?));
-            renders.profiles = crate::threads::on_each_core(&profiles, render).into_iter().flatten().collect();
+            renders.profiles = crate::util::threads::on_each_core(&profiles, render).into_iter().flatten().collect();
         }
         let mut versions = extract::versions_of(chart)?;
         if let (Layout::Crds, Some(upstream)) = (self.kptfile.layout, &inputs.upstream) {

@@ -6,14 +6,15 @@ use anyhow::{Context as _, Result, bail};
 
 use super::Draft;
 use super::placement::{DraftRenders, Placement};
-use crate::chart::Chart;
+use crate::crd::Crd;
 use crate::crd::templates::{Reads, reads_crds_folder};
-use crate::crd::{Crd, strip};
-use crate::error::problem;
-use crate::kube::{Object, Place};
-use crate::render::RenderOptions;
-use crate::text::some_of;
-use crate::threads::on_each_core;
+use crate::helm::chart::Chart;
+use crate::helm::render::RenderOptions;
+use crate::k8s::{Object, Place};
+use crate::package::strip;
+use crate::util::error::problem;
+use crate::util::text::some_of;
+use crate::util::threads::on_each_core;
 
 const KEEP_THE_FOLDER: &str = "set `crds.location: subchart` in kptfile, so that the copies go elsewhere";
 

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::selection::{Reason, Selection};
-use crate::context::Context;
 use crate::crd::extract;
-use crate::kube::{Lookup, Place};
+use crate::k8s::{Lookup, Place};
 use crate::package::CrdConfig;
-use crate::text::{count, some_of};
+use crate::util::context::Context;
+use crate::util::text::{count, some_of};
 
 #[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Remarks {

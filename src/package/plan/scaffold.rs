@@ -7,15 +7,16 @@ use serde_json::{Value, json};
 
 use super::Draft;
 use super::alias::{self, AliasEffect};
-use crate::chart::{Chart, values};
 use crate::crd::Crd;
-use crate::kube::{Lookup, Object, yaml};
+use crate::helm::chart::{Chart, values};
+use crate::k8s::{Lookup, Object};
 use crate::package::tree::in_chart;
 use crate::package::upstream::{ALIAS, under};
 use crate::source::FetchedChart;
 use crate::source::version::without_v;
-use crate::text::some_of;
-use crate::threads::both;
+use crate::util::text::some_of;
+use crate::util::threads::both;
+use crate::yaml;
 
 impl Draft<'_> {
     /// `dependency` is upstream's entry for Chart.yaml, as yet without an alias.

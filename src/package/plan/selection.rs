@@ -9,16 +9,17 @@ use serde_json::Value;
 
 use super::Draft;
 use super::placement::DraftRenders;
-use crate::chart::{Chart, Subchart, split_at_chart};
 use crate::crd::extract::{self, CrdsByName};
 use crate::crd::templates::{self, Reads};
-use crate::crd::{Crd, keeper, normalise};
-use crate::error::problem;
-use crate::kube::trail::Trail;
-use crate::kube::{Lookup, Object, Place};
+use crate::crd::{Crd, normalise};
+use crate::helm::chart::{Chart, Subchart, split_at_chart};
+use crate::k8s::trail::Trail;
+use crate::k8s::{Lookup, Object, Place};
 use crate::package::Layout;
+use crate::package::keeper;
 use crate::release::probe::{generated_cas, why_not_frozen};
-use crate::text::glob_matches;
+use crate::util::error::problem;
+use crate::util::text::glob_matches;
 
 /// A shorter value would be found in a CRD by chance.
 const SHORTEST_SECRET: usize = 4;

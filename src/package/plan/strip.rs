@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::Draft;
 use super::placement::{DraftRenders, Placement};
 use super::selection::Selection;
-use crate::chart::{Bytes, Chart, Files};
-use crate::crd::keeper::values_schema;
-use crate::crd::strip::{self, Edits, Pack};
 use crate::crd::{Crd, normalise};
-use crate::digest::Digest;
-use crate::kube::Place;
+use crate::helm::chart::{Bytes, Chart, Files};
+use crate::k8s::Place;
+use crate::package::keeper::values_schema;
+use crate::package::strip::{self, Edits, Pack};
 use crate::package::tree::in_chart;
 use crate::package::{Stripped, StrippedArchive};
+use crate::util::digest::Digest;
 
 impl Draft<'_> {
     pub(super) fn edits(&self, renders: &DraftRenders<'_>, selection: &Selection<'_>) -> Result<Edits> {

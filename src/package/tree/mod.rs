@@ -10,16 +10,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
-use crate::chart::CHART_DIR;
-use crate::chart::{self, Bytes, Chart, Dependency, Files, folder};
-use crate::context::Context;
-use crate::crd::strip;
-use crate::error::problem;
-use crate::kube::yaml;
-use crate::limits;
+use crate::helm::chart::CHART_DIR;
+use crate::helm::chart::{self, Bytes, Chart, Dependency, Files, folder};
+use crate::package::strip;
 use crate::package::{KPTFILE, Kptfile, LOCK, Lock, PackageFile};
 use crate::source::kpt;
-use crate::text::{self, with_unix_newlines};
+use crate::util::context::Context;
+use crate::util::error::problem;
+use crate::util::limits;
+use crate::util::text::{self, with_unix_newlines};
+use crate::yaml;
 
 pub const CHANGELOG: &str = "CHANGELOG.md";
 const GITIGNORE: &str = ".gitignore";

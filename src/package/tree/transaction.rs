@@ -7,11 +7,11 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::chart::Bytes;
-use crate::context::Context;
-use crate::digest::Digest;
-use crate::error::{Help, problem};
-use crate::scratch::{NO_ROOM, write_atomically};
+use crate::helm::chart::Bytes;
+use crate::util::context::Context;
+use crate::util::digest::Digest;
+use crate::util::error::{Help, problem};
+use crate::util::scratch::{NO_ROOM, write_atomically};
 
 const STAGING: &str = ".crdpack-staging";
 const JOURNAL: &str = ".crdpack-staging/journal.json";

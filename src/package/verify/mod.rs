@@ -10,14 +10,14 @@ use super::drift;
 use super::settings::Settings;
 use super::target::Target;
 use crate::checks::{self, Installer, Release};
-use crate::context::Context;
-use crate::error::help_of;
-use crate::kube::{Object, ObjectRef};
+use crate::helm::render::{Helm, Rendered, Staged};
+use crate::k8s::{Object, ObjectRef};
 use crate::release::manifests::read_objects;
 use crate::release::{check_render, merge_profiles, paths};
-use crate::render::{Helm, Rendered, Staged};
 use crate::report::{Area, CheckId, DEFAULT_PROFILE, Finding, Location, Report};
-use crate::threads::{both, cores, on_each_core};
+use crate::util::context::Context;
+use crate::util::error::help_of;
+use crate::util::threads::{both, cores, on_each_core};
 use profiles::ProfilePlan;
 
 #[derive(Debug, Clone, Default)]

@@ -5,15 +5,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::error::problem;
-use crate::kube::Object;
+use crate::helm::render::RenderOptions;
+use crate::k8s::Object;
 use crate::package::Profile;
 use crate::package::target::Target;
 use crate::release::manifests::read_objects;
 use crate::release::paths;
-use crate::render::RenderOptions;
 use crate::report::DEFAULT_PROFILE;
-use crate::text;
+use crate::util::error::problem;
+use crate::util::text;
 
 /// One render, and the cluster that it is for.
 pub struct ProfilePlan {

@@ -3,8 +3,8 @@
 use crate::checks::Installer;
 use crate::crd::diff::{self, Hits, SchemaChange};
 use crate::crd::{Crd, RESOURCE_POLICY};
-use crate::kube::Place;
-use crate::model::{Fate, Role, Step, Stop};
+use crate::k8s::Place;
+use crate::release::model::{Fate, Role, Step, Stop};
 use crate::report::CheckId;
 
 const ID: CheckId = CheckId::CrdMoved;

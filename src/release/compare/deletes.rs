@@ -2,10 +2,10 @@
 
 use super::upgrade::{RUN, Upgrade};
 use crate::crd::Crd;
-use crate::kube::{Index, Lookup, Object};
-use crate::model::{Fate, Role, Step, Stop, loss_of};
+use crate::k8s::{Index, Lookup, Object};
+use crate::release::model::{Fate, Role, Step, Stop, loss_of};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 /// The label of the detail that says what may replace one object.
 pub const SUCCESSOR: &str = "new";

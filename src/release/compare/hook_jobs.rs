@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::checks::Release;
 use crate::crd::{self, Crd};
-use crate::kube::rbac::{Rbac, Request};
-use crate::kube::{Lookup, Object, Origin, Place};
+use crate::k8s::rbac::{Rbac, Request};
+use crate::k8s::{Lookup, Object, Origin, Place};
 
 pub struct JobCrds {
     /// Those whose text stands in a ConfigMap of the release.

@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::upgrade::{RUN, Upgrade};
 use crate::crd::schema::Violation;
-use crate::kube::immutable::ImmutableField;
-use crate::kube::trail::{dotted, steps};
-use crate::kube::{Object, yaml};
-use crate::model::{Fate, Step, Stop};
+use crate::k8s::Object;
+use crate::k8s::immutable::ImmutableField;
+use crate::k8s::trail::{dotted, steps};
+use crate::release::model::{Fate, Step, Stop};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
+use crate::yaml;
 
 const ID: CheckId = CheckId::UpgradeImmutable;
 /// The label of the details that say how one object changes.

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::kube::{Lookup, Object, images, yaml};
+use crate::k8s::{Lookup, Object, images};
 use crate::report::{Report, Section};
-use crate::text::some_of;
+use crate::util::text::some_of;
+use crate::yaml;
 
 /// Facts, such as tags or verbs, by what they are about.
 type Facts<K> = BTreeMap<K, BTreeSet<String>>;
@@ -134,8 +135,8 @@ fn webhooks(objects: &[Object]) -> BTreeMap<(String, String), Value> {
     let mut webhooks = BTreeMap::new();
     for object in objects.iter().filter(|object| object.kind().ends_with("WebhookConfiguration")) {
         for webhook in object.value["webhooks"].items() {
-            let mut full = crate::chart::values::merged([&defaults, webhook]);
-            crate::kube::value::remove_at(&mut full, &["clientConfig", "caBundle"]);
+            let mut full = crate::helm::chart::values::merged([&defaults, webhook]);
+            crate::k8s::value::remove_at(&mut full, &["clientConfig", "caBundle"]);
             webhooks.insert((object.id().to_string(), webhook["name"].text().to_owned()), full);
         }
     }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Rendering;
 use crate::checks::compare_renders;
-use crate::context::Context;
-use crate::kube::ObjectRef;
+use crate::k8s::ObjectRef;
 use crate::release::{check_release, check_render, leave_to_their_owners};
 use crate::report::{CheckId, Finding, Severity};
-use crate::threads::both;
+use crate::util::context::Context;
+use crate::util::threads::both;
 
 /// Each of these has one finding for all of a release's objects, and names whichever comes first.
 const ONE_FOR_ALL: [CheckId; 3] = [CheckId::CrdNoUpgradePath, CheckId::CrdUnprotected, CheckId::CrUnchecked];

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::chart::Chart;
-use crate::kube::Lookup;
+use crate::helm::chart::Chart;
+use crate::k8s::Lookup;
 
 const VERSION_LABELS: [&str; 3] = ["helm.sh/chart", "app.kubernetes.io/version", "chart"];
 const RANDOM: &str = "(new at every render)";

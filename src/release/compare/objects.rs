@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::Rendering;
 use super::noise::{remove_random, remove_stamps, versions_of};
 use crate::crd::Crd;
-use crate::kube::value::remove_at;
-use crate::kube::{Lookup, Object, ObjectRef, yaml};
-use crate::render::Secrets;
+use crate::helm::render::Secrets;
+use crate::k8s::value::remove_at;
+use crate::k8s::{Lookup, Object, ObjectRef};
 use crate::report::{Difference, MASK, Mask, ObjectChange};
+use crate::yaml;
 
 /// An object in the old release and in the new one, without noise. Null stands for a side that lacks it.
 struct OldAndNew {
@@ -160,7 +161,7 @@ fn schema_summary(old: &Value, new: &Value) -> String {
     if old.is_null() || new.is_null() || old["spec"]["versions"] == new["spec"]["versions"] {
         return String::new();
     }
-    let origin = crate::kube::Origin { file: String::new(), line: None, place: crate::kube::Place::Plain };
+    let origin = crate::k8s::Origin { file: String::new(), line: None, place: crate::k8s::Place::Plain };
     let [old, new] = [old, new].map(|value| Object::new(value.clone(), origin.clone()));
     let summary = Crd::new(&old).zip(Crd::new(&new)).and_then(|(old, new)| crate::crd::diff::summarise(old, new));
     match summary {

@@ -2,9 +2,9 @@
 
 use super::upgrade::{RUN, Upgrade};
 use crate::crd::{self, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
-use crate::model::{Fate, Leftover, Role, Step, Stop, Why};
+use crate::release::model::{Fate, Leftover, Role, Step, Stop, Why};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::word;
+use crate::util::text::word;
 
 const ID: CheckId = CheckId::UpgradeOwnership;
 const TAKE_THE_CRD: &str =

@@ -6,12 +6,12 @@ use super::upgrade::Upgrade;
 use crate::checks::has_crd_upgrade_hook;
 use crate::crd::schema::{self, Cause, Violation};
 use crate::crd::{Crd, diff};
-use crate::deployment::CrdUpgrade;
-use crate::kube::trail::steps;
-use crate::kube::{Object, Place, is_builtin};
-use crate::model::{Fate, Role, Step, Why};
+use crate::gitops::declared::CrdUpgrade;
+use crate::k8s::trail::steps;
+use crate::k8s::{Object, Place, is_builtin};
+use crate::release::model::{Fate, Role, Step, Why};
 use crate::report::{CheckId, Finding, Severity};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 const ID: CheckId = CheckId::UpgradeStaleCrd;
 

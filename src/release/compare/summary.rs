@@ -9,11 +9,11 @@ use super::deletes::SUCCESSOR;
 use super::immutable::CHANGE;
 use super::upgrade::RUN;
 use super::weakens::HOW;
-use crate::context::Context;
 use crate::crd::diff::{HITS, SPARES, UNUSED};
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::report::{Area, CheckId, Difference, Finding, Format, Report, Severity, Verdict};
-use crate::text::{count, pattern, some_of};
+use crate::util::context::Context;
+use crate::util::text::{count, pattern, some_of};
 
 /// Details that differ from one object to the next, though the change is the same.
 const OWN: [&str; 6] = [HITS, SPARES, RUN, CHANGE, SUCCESSOR, HOW];

@@ -2,9 +2,9 @@
 
 use super::CompareOptions;
 use crate::checks::Release;
-use crate::kube::ObjectRef;
-use crate::model::{Before, Step, plan};
-use crate::text::word;
+use crate::k8s::ObjectRef;
+use crate::release::model::{Before, Step, plan};
+use crate::util::text::word;
 
 /// The label of a detail that holds a command to run before the upgrade.
 pub const RUN: &str = "run";

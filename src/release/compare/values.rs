@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::chart::templates::{ValuePath, values_named};
-use crate::chart::{Chart, values};
-use crate::context::Context;
-use crate::kube::{Lookup, ObjectRef};
+use crate::helm::chart::templates::{ValuePath, values_named};
+use crate::helm::chart::{Chart, values};
+use crate::helm::render::RenderOptions;
+use crate::k8s::{Lookup, ObjectRef};
 use crate::release::value_proof;
-use crate::render::RenderOptions;
 use crate::report::{CheckId, Finding};
+use crate::util::context::Context;
 
 /// `ours` is for the two charts themselves; `under` is the key that a wrapper has it under.
 pub fn removed(context: &Context, ours: &Value, old: &Chart, new: &Chart, under: Option<&str>) -> Result<Vec<Finding>> {

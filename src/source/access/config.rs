@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::{ClientCertificate, Server, origin_of, path_from_env};
-use crate::error::Help;
-use crate::kube::yaml;
-use crate::text;
+use crate::util::error::Help;
+use crate::util::text;
+use crate::yaml;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]

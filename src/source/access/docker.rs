@@ -5,7 +5,7 @@ use docker_credential::{CredentialRetrievalError as Fault, DockerCredential, get
 use serde_json::Value;
 
 use super::{Credential, helm, path_from_env};
-use crate::error::problem;
+use crate::util::error::problem;
 
 pub fn credential(host: &str) -> Result<Option<Credential>> {
     let server = match host {

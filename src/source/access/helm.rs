@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::{ClientCertificate, Credential, Server, origin_of, path_from_env};
-use crate::error::problem;
-use crate::kube::yaml;
 use crate::source::address::without_token;
-use crate::text;
+use crate::util::error::problem;
+use crate::util::text;
+use crate::yaml;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

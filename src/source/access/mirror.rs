@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use crate::error::problem;
 use crate::source::address::{holds_credential, redacted, scheme_of};
 use crate::source::http::HOW_TO_LOG_IN;
+use crate::util::error::problem;
 
 /// Pairs of an address's start and what replaces it.
 pub struct Mirrors(BTreeMap<String, String>);

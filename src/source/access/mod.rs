@@ -15,7 +15,7 @@ use url::Url;
 
 pub use self::mirror::Mirrors;
 use super::address::{parse_url, scheme_of, without_token};
-use crate::error::{Help, problem};
+use crate::util::error::{Help, problem};
 
 /// Neither `Debug` nor `Display`, so that no message can hold one.
 #[derive(Clone)]

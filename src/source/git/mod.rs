@@ -16,8 +16,8 @@ use self::tree::GitTree;
 use super::judge::TagMoved;
 use super::memo::OncePerKey;
 use super::{Download, FetchRequest, Fetcher, SourceSpec};
-use crate::error::problem;
-use crate::text::{self, pattern};
+use crate::util::error::problem;
+use crate::util::text::{self, pattern};
 
 pub type Remotes = OncePerKey<String, Remote>;
 

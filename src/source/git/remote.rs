@@ -8,12 +8,12 @@ use std::sync::Mutex;
 
 use anyhow::{Context as _, Result, bail};
 
-use crate::cleanup::PrivateFolder;
-use crate::context::Context;
-use crate::error::{Help, problem};
 use crate::source::address::{local_path, redacted, scheme_of};
 use crate::source::memo::OncePerKey;
 use crate::source::{http, locked};
+use crate::util::cleanup::PrivateFolder;
+use crate::util::context::Context;
+use crate::util::error::{Help, problem};
 
 /// What a git hook inherits, which would point git at the user's own repository.
 pub(super) const REPOSITORY_VARIABLES: [&str; 11] = [

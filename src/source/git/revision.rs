@@ -8,8 +8,8 @@ use anyhow::{Context as _, Result, bail};
 use walkdir::WalkDir;
 
 use super::remote::{REPOSITORY_VARIABLES, output};
-use crate::cleanup::PrivateFolder;
-use crate::error::{Help, problem};
+use crate::util::cleanup::PrivateFolder;
+use crate::util::error::{Help, problem};
 
 /// The repository's files at one commit, copied into a temporary folder as they are asked for.
 pub struct GitRevision {
@@ -132,5 +132,5 @@ fn git(folder: &Path) -> Command {
 
 /// The path without its `..`; none if it leaves the repository.
 fn within_top(path: &Path) -> Option<PathBuf> {
-    crate::relative::join("", &path.to_string_lossy()).map(PathBuf::from)
+    crate::util::relative::join("", &path.to_string_lossy()).map(PathBuf::from)
 }

@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 
 use super::{commit_of, directory_of, ref_of, version_in};
-use crate::error::problem;
-use crate::kube::yaml;
 use crate::source::placeholder::PLACEHOLDER;
 use crate::source::spec::SourceKind;
 use crate::source::version::{self, Version, without_v};
 use crate::source::{Fetcher, SourceSpec};
+use crate::util::error::problem;
+use crate::yaml;
 
 /// How many tags that do not name a version are opened in search of it.
 const NEIGHBOURS: usize = 12;
@@ -50,7 +50,8 @@ impl Fetcher {
             for (tag, commit) in tags {
                 let file =
                     remote.blobs(&[&format!("{commit}:{}", chart_yaml.trim_start_matches('/'))])?.pop().flatten();
-                let found = file.and_then(|bytes| yaml::raw_scalar(&crate::text::decode(&bytes).ok()?, &["version"]));
+                let found =
+                    file.and_then(|bytes| yaml::raw_scalar(&crate::util::text::decode(&bytes).ok()?, &["version"]));
                 if found.is_some_and(|found| without_v(&found) == without_v(wanted)) {
                     return Ok(Some(tag.to_owned()));
                 }

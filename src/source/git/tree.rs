@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 
 use super::remote::Remote;
-use crate::chart::archive::Budget;
-use crate::chart::{Bytes, Files, folder, is_manifest};
-use crate::error::problem;
+use crate::helm::chart::archive::Budget;
+use crate::helm::chart::{Bytes, Files, folder, is_manifest};
 use crate::source::shape::{ManifestBudget, SourceShape};
-use crate::{limits, text};
+use crate::util::error::problem;
+use crate::util::{limits, text};
 
 /// As many as Linux follows.
 const LINK_HOPS: usize = 40;

@@ -12,10 +12,10 @@ use url::Url;
 
 use super::retry::Failure;
 use super::{Call, Http, refusal, registry_reason, timeout};
-use crate::digest::Hasher;
-use crate::error::{Help, problem};
-use crate::limits;
 use crate::source::cache::{Blob, Cache};
+use crate::util::digest::Hasher;
+use crate::util::error::{Help, problem};
+use crate::util::limits;
 
 /// The end of a call, after redirects and retries.
 pub struct Answer {

@@ -20,9 +20,9 @@ pub use self::tls::TrustedLeaf;
 use super::access::{Access, Credential};
 use super::address::redacted;
 use super::memo::OncePerKey;
-use crate::chart::Bytes;
-use crate::context::Context;
-use crate::error::{Help, problem};
+use crate::helm::chart::Bytes;
+use crate::util::context::Context;
+use crate::util::error::{Help, problem};
 
 pub const HOW_TO_LOG_IN: &str = "give credentials with `helm repo add`, `helm registry login` or `docker login`, or \
     set CRDPACK_AUTH_HOST with CRDPACK_AUTH_USERNAME and CRDPACK_AUTH_PASSWORD";

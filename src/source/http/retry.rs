@@ -8,9 +8,9 @@ use reqwest::header::RETRY_AFTER;
 use url::Url;
 
 use super::{header_text, registry_reason};
-use crate::context::Context;
-use crate::error::{Help, problem};
 use crate::source::address::redacted;
+use crate::util::context::Context;
+use crate::util::error::{Help, problem};
 
 const ATTEMPTS: u32 = 4;
 /// As many as Helm makes. Our pauses between them are at least as long as its own.

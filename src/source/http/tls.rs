@@ -14,8 +14,8 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use url::Url;
 
-use crate::error::{Help, problem};
 use crate::source::access::{Access, ClientCertificate, path_from_env};
+use crate::util::error::{Help, problem};
 
 pub fn configure(builder: ClientBuilder, url: &Url, access: &Access) -> Result<ClientBuilder> {
     if url.scheme() == "http" && !uses_tls_proxy() {

@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
-use crate::chart::Chart;
-use crate::digest::Digest;
-use crate::error::problem;
-use crate::kube::{Lookup, yaml};
+use crate::helm::chart::Chart;
+use crate::k8s::Lookup;
 use crate::source::address::{holds_credential, holds_token};
 use crate::source::version::Version;
+use crate::util::digest::Digest;
+use crate::util::error::problem;
+use crate::yaml;
 
 /// Helm rejects a whole index for one key that it does not know.
 const CHART_KEYS: &str = "annotations apiVersion appVersion condition dependencies deprecated description home icon \
@@ -88,7 +89,7 @@ mod tests {
     use super::*;
 
     fn chart(metadata: &str) -> Chart {
-        Chart::new(crate::chart::Files::from([("Chart.yaml".to_owned(), metadata.as_bytes().into())])).unwrap()
+        Chart::new(crate::helm::chart::Files::from([("Chart.yaml".to_owned(), metadata.as_bytes().into())])).unwrap()
     }
 
     #[test]

@@ -14,10 +14,11 @@ pub use self::merge::merge;
 pub(super) use self::merge::metadata_of;
 use super::cache::Blob;
 use super::version::{self, Version};
-use crate::digest::Digest;
-use crate::error::{Help, problem};
-use crate::kube::{Lookup, yaml};
-use crate::{limits, text};
+use crate::k8s::Lookup;
+use crate::util::digest::Digest;
+use crate::util::error::{Help, problem};
+use crate::util::{limits, text};
+use crate::yaml;
 
 const NOT_AN_INDEX: &str = "check the repository's URL: it is the folder that holds index.yaml";
 

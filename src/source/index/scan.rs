@@ -8,7 +8,7 @@ use std::io::BufRead;
 use anyhow::Result;
 
 use super::{Charts, IndexEntry};
-use crate::kube::yaml;
+use crate::yaml;
 
 /// None if the index is written in some other way, and must be parsed whole.
 pub fn charts(reader: &mut dyn BufRead, wanted: &str) -> Result<Option<Charts>> {
@@ -133,7 +133,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(128))]
+        #![proptest_config(crate::util::testing::seeded(128))]
 
         #[test]
         fn prose_cannot_pass_for_a_release(prose in prop::collection::vec("( {0,4}(- |version: 9.9.9|urls:|b:|#|x){1,3}\n){0,4}", 1..4)) {

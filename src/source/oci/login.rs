@@ -13,7 +13,7 @@ use super::registry::{DOCUMENT_BYTES, Registry, json};
 use crate::source::access::Credential;
 use crate::source::http::{Answer, Call, redirected};
 use crate::source::locked;
-use crate::text::pattern;
+use crate::util::text::pattern;
 
 /// The last `Authorization` that each repository asked for.
 pub type Tokens = Mutex<HashMap<Url, HeaderValue>>;

@@ -18,10 +18,10 @@ use super::judge::TagMoved;
 use super::signature::SignedAt;
 use super::version::{self, Version};
 use super::{Download, FetchRequest, Fetcher};
-use crate::digest::Digest;
-use crate::error::problem;
-use crate::kube::images::Name;
-use crate::{limits, text};
+use crate::k8s::images::Name;
+use crate::util::digest::Digest;
+use crate::util::error::problem;
+use crate::util::{limits, text};
 
 impl Fetcher {
     /// The repository to read `reference` from, which may be its mirror.

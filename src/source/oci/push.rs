@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::manifest::{Descriptor, HELM_CHART, HELM_CONFIG, HELM_PROVENANCE};
 use super::reference::{OciReference, tag_of};
 use super::registry::Registry;
-use crate::chart::{Bytes, Chart};
-use crate::digest::Digest;
-use crate::error::problem;
-use crate::kube::Lookup;
+use crate::helm::chart::{Bytes, Chart};
+use crate::k8s::Lookup;
 use crate::source::Fetcher;
 use crate::source::address::holds_credential;
 use crate::source::index::metadata_of;
+use crate::util::digest::Digest;
+use crate::util::error::problem;
 
 pub struct Pushed {
     /// `registry/path/chart`.

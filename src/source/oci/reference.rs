@@ -4,11 +4,11 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 
-use crate::digest::Digest;
-use crate::error::{Help, problem};
-use crate::kube::images::Name;
+use crate::k8s::images::Name;
 use crate::source::address::{holds_credential, redacted};
 use crate::source::http::HOW_TO_LOG_IN;
+use crate::util::digest::Digest;
+use crate::util::error::{Help, problem};
 
 const FORM: &str = "write it as oci://registry/path/chart, in lower case";
 

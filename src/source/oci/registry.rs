@@ -8,13 +8,13 @@ use url::Url;
 
 use super::manifest::{Descriptor, IMAGE_MANIFEST, Manifest};
 use super::reference::{OciReference, version_of};
-use crate::chart::Bytes;
-use crate::digest::Digest;
-use crate::error::{Help, problem};
+use crate::helm::chart::Bytes;
 use crate::source::address::parse_url;
 use crate::source::cache::Blob;
 use crate::source::http::{Answer, Call, header_text, redirected};
 use crate::source::{Fetcher, version};
+use crate::util::digest::Digest;
+use crate::util::error::{Help, problem};
 
 /// For manifests, tag lists, tokens and signatures. Registries themselves refuse a larger manifest.
 pub const DOCUMENT_BYTES: u64 = 4 << 20;

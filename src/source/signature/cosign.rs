@@ -11,10 +11,10 @@ use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo};
 use x509_parser::public_key::PublicKey as Parsed;
 
 use super::{UNSIGNED, UNTRUSTED};
-use crate::digest::Digest;
-use crate::error::problem;
-use crate::kube::Lookup;
+use crate::k8s::Lookup;
 use crate::source::oci::{DOCUMENT_BYTES, Registry};
+use crate::util::digest::Digest;
+use crate::util::error::problem;
 
 const SIMPLE_SIGNING: &str = "application/vnd.dev.cosign.simplesigning.v1+json";
 const SIGNATURE_ANNOTATION: &str = "dev.cosignproject.cosign/signature";

@@ -11,10 +11,10 @@ use super::oci::{DOCUMENT_BYTES, OciReference};
 use super::pin::{Pin, Signature};
 use super::spec::SigningKey;
 use super::{Download, Fetcher};
-use crate::context::Context;
-use crate::digest::Digest;
-use crate::error::{Help, problem};
-use crate::text;
+use crate::util::context::Context;
+use crate::util::digest::Digest;
+use crate::util::error::{Help, problem};
+use crate::util::text;
 
 const UNSIGNED: &str = "ask upstream to sign this release, or remove `verify` from kptfile";
 const UNTRUSTED: &str = "do not use this release until upstream explains it; if they have a new key, replace yours";

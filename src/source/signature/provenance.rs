@@ -9,10 +9,11 @@ use pgp::packet::{Signature, SignatureType};
 use pgp::types::{KeyDetails, Tag, Timestamp};
 
 use super::UNTRUSTED;
-use crate::digest::Digest;
-use crate::error::problem;
-use crate::kube::{Lookup, yaml};
-use crate::text;
+use crate::k8s::Lookup;
+use crate::util::digest::Digest;
+use crate::util::error::problem;
+use crate::util::text;
+use crate::yaml;
 
 pub struct Keyring(Vec<SignedPublicKey>);
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 pub use range::Range;
 use semver::Prerelease;
 
-use crate::error::problem;
+use crate::util::error::problem;
 
 /// Ordered by precedence, in which build metadata and spelling play no part. Displayed as it was written.
 #[derive(Debug, Clone)]
@@ -148,7 +148,7 @@ fn nearest<'a>(versions: &'a [String], wanted: &str) -> &'a [String] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::help_of;
+    use crate::util::error::help_of;
 
     #[test]
     fn accepts_what_helm_accepts() {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Version, number, split};
-use crate::error::problem;
+use crate::util::error::problem;
 
 /// Alternatives, each a list of bounds that must all hold.
 #[derive(Debug, Clone)]

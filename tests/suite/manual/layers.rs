@@ -1,5 +1,6 @@
 //! The source keeps the layers that docs/architecture.md describes.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use regex::Regex;
@@ -26,25 +27,43 @@ fn layers() -> Vec<String> {
 
 #[test]
 fn a_module_uses_only_those_below_it() {
-    let (layers, used) = (layers(), Regex::new(r"\bcrate::(?:\{([\w, ]*)|(\w+))").unwrap());
-    let rank =
-        |module: &str| layers.iter().position(|it| it == module).unwrap_or_else(|| panic!("lib.rs lacks {module}"));
+    let layers = layers();
+    let find = |module: &str| layers.iter().position(|it| it == module);
+    let rank = |top: &str, inner: &str| {
+        find(&format!("{top}::{inner}")).or(find(top)).unwrap_or_else(|| panic!("lib.rs lacks {top}"))
+    };
+    let used = Regex::new(r"\bcrate::(\w+)(?:::(\w+|\{[^}]*))?").unwrap();
     for (path, text) in sources("").iter().filter(|(path, _)| !matches!(path.as_str(), "lib.rs" | "main.rs")) {
-        let own = rank(path.split(['/', '.']).next().unwrap());
+        let parts: Vec<&str> = path.split(['/', '.']).collect();
+        let own = rank(parts[0], parts[1]);
         for found in used.captures_iter(text) {
-            for module in found.get(1).or(found.get(2)).unwrap().as_str().split(", ") {
-                assert!(rank(module) >= own, "{path} uses {module}, which is above it");
+            for item in found.get(2).map_or("", |it| it.as_str()).split(',').filter(|it| !it.ends_with('\n')) {
+                let inner = item.trim_start_matches('{').trim().split("::").next().unwrap();
+                assert!(rank(&found[1], inner) >= own, "{path} uses {}::{inner}, which is above it", &found[1]);
             }
         }
     }
 }
 
 #[test]
+fn one_name_means_one_type() {
+    let definition = Regex::new(r"(?m)^(?:pub\S* )?(?:struct|enum|type|trait) (\w+)").unwrap();
+    let mut defined = BTreeMap::new();
+    for (path, text) in sources("") {
+        for found in definition.captures_iter(&text) {
+            let other = defined.insert(found[1].to_owned(), path.clone());
+            assert_eq!(other, None, "{path} defines {} too", &found[1]);
+        }
+    }
+}
+
+#[test]
 fn a_command_imports_no_other() {
-    let commands = sources("ops");
+    let mut commands = sources("commands");
+    commands.retain(|(path, _)| !path.starts_with("commands/cli/"));
     assert!(!commands.is_empty());
     for (path, text) in &commands {
         let code = text.split("#[cfg(test)]").next().unwrap();
-        assert!(!code.contains("super::") && !code.contains("crate::ops"), "{path} imports another command");
+        assert!(!code.contains("super::") && !code.contains("crate::commands"), "{path} imports another command");
     }
 }

@@ -15,9 +15,9 @@ use crate::checks::chain::secret::decode_base64;
 use crate::checks::install_order::InstallPhase;
 use crate::crd::Crd;
 use crate::crd::schema::{Cause, validate_builtin};
-use crate::kube::served_apis::{NEWEST, minor_of};
-use crate::kube::trail::{Trail, dotted, steps};
-use crate::kube::{Lookup, Object, is_builtin, names};
+use crate::k8s::served_apis::{NEWEST, minor_of};
+use crate::k8s::trail::{Trail, dotted, steps};
+use crate::k8s::{Lookup, Object, is_builtin, names};
 use crate::report::{CheckId, Finding, Severity};
 
 const SUBDOMAIN: &str = "must be lower-case letters and digits with `-` or `.` between them";

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Faults, LABEL};
-use crate::kube::trail::Trail;
-use crate::kube::{Lookup, Object, names, pod, selector};
-use crate::text::some_of;
+use crate::k8s::trail::Trail;
+use crate::k8s::{Lookup, Object, names, pod, selector};
+use crate::util::text::some_of;
 
 impl Faults {
     pub(super) fn workload(&mut self, object: &Object) {

@@ -11,7 +11,7 @@ use kube_cel::cel::objects::OptionalValue;
 use kube_cel::cel::parser::Expression;
 use kube_cel::cel::{self, Context, ExecutionError, FunctionContext};
 
-use crate::limits;
+use crate::util::limits;
 
 /// Stands around a loop's range. Also takes the size of its body, how often that copies an item, and all that the
 /// body reads from outside.

@@ -24,8 +24,8 @@ use super::node::{LIST_TYPE, Node};
 pub use syntax::{syntax_error, without_literals};
 
 use super::{Cause, Violations, format};
-use crate::kube::Lookup;
-use crate::kube::trail::Trail;
+use crate::k8s::Lookup;
+use crate::k8s::trail::Trail;
 use functions::FUNCTIONS;
 use unordered::Lists;
 

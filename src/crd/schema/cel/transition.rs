@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::{FUNCTIONS, Lists, bind, budget, evaluate, without_literals};
 use crate::crd::schema::Violations;
 use crate::crd::schema::node::Node;
-use crate::kube::Lookup;
-use crate::kube::trail::Trail;
+use crate::k8s::Lookup;
+use crate::k8s::trail::Trail;
 
 pub fn check(schema: &Value, old: &Value, new: &Value, found: &mut Violations) {
     budget::renew();

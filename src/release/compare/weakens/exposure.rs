@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::ChangedObject;
-use crate::kube::trail::Trail;
-use crate::kube::{Lookup, Object};
+use crate::k8s::trail::Trail;
+use crate::k8s::{Lookup, Object};
 
 pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
     let mut ways = subject.gains(openings);

@@ -9,10 +9,10 @@ mod rights;
 use std::collections::BTreeSet;
 
 use super::upgrade::Upgrade;
-use crate::kube::{Index, Object};
-use crate::model::{Fate, Step, Why};
+use crate::k8s::{Index, Object};
+use crate::release::model::{Fate, Step, Why};
 use crate::report::{CheckId, Finding};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 /// The label of the detail that says how one object weakens.
 pub const HOW: &str = "how";

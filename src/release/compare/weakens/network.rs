@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::ChangedObject;
-use crate::kube::{Lookup, Object, yaml};
+use crate::k8s::{Lookup, Object};
+use crate::yaml;
 
 /// The name in `policyTypes`, the key of the rules, and the key of a rule's peers.
 const DIRECTIONS: [(&str, &str, &str); 2] = [("Ingress", "ingress", "from"), ("Egress", "egress", "to")];

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::ChangedObject;
-use crate::kube::{Lookup, Object, pod};
+use crate::k8s::{Lookup, Object, pod};
 
 pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
     let mut ways = subject.gains(privileges);

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::ChangedObject;
-use crate::kube::trail::Trail;
-use crate::kube::{Lookup, Object};
-use crate::text::count;
+use crate::k8s::trail::Trail;
+use crate::k8s::{Lookup, Object};
+use crate::util::text::count;
 
 const ISTIO: &str = "security.istio.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::ChangedObject;
-use crate::kube::{Lookup, Object};
+use crate::k8s::{Lookup, Object};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 const READ_OR_WRITE: &[&str] = &["get", "list", "watch", "create", "update", "patch"];

@@ -1,0 +1,52 @@
+//! Moves the one pin, and all that follows from it.
+
+mod begun;
+mod conclusion;
+mod crd_switch;
+mod dependencies;
+mod edit;
+mod examine;
+pub mod fork;
+pub mod merge;
+pub mod moved_tags;
+pub mod pin;
+mod previous;
+pub mod readme;
+pub mod registry;
+mod request;
+pub mod summary;
+
+use anyhow::Result;
+
+use crate::bump::merge::{Event, Followed};
+use crate::helm::chart::Chart;
+use crate::package::plan::SyncPlan;
+use crate::package::target::{RenderFlags, Target};
+use crate::util::context::Context;
+pub use conclusion::Conclusion;
+pub use edit::plan_release;
+pub use examine::examine;
+pub use previous::Previous;
+pub use request::{BumpRequest, ChosenVersions};
+
+/// The tree as it is planned, at the new release.
+pub struct Moved {
+    plan: SyncPlan,
+    /// The package's chart, with any conflicts settled for now.
+    chart: Chart,
+    followed: Followed,
+    pub merged: Vec<Event>,
+    /// Further lines for the changelog.
+    messages: Vec<String>,
+}
+
+impl Moved {
+    pub fn target(&self, context: &Context) -> Result<Target> {
+        Target::planned(context, self.chart.clone(), &self.plan.kptfile, &RenderFlags::default())
+    }
+
+    /// Whether anything but upstream moved.
+    pub fn has_followed(&self) -> bool {
+        !self.followed.is_empty()
+    }
+}

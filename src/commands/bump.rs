@@ -1,0 +1,135 @@
+//! `bump`: plans, compares and verifies the whole new package in memory. Only then is it written, or not at all.
+
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+
+use crate::bump::summary::{self, Ending, Summary};
+use crate::bump::{BumpRequest, Conclusion, Previous, examine, fork, moved_tags, pin, plan_release, readme, registry};
+use crate::cluster::rehearsal;
+use crate::package::tree::Tree;
+use crate::package::{LOCK, plan};
+use crate::report::{Report, Severity};
+use crate::source::version::Version;
+use crate::source::{Fetcher, Policy};
+use crate::util::context::{Context, Outcome};
+use crate::util::error::problem;
+
+#[derive(Debug, Clone, Default)]
+pub struct BumpOptions {
+    pub request: BumpRequest,
+    pub check_images: bool,
+    pub dry_run: bool,
+    pub rehearse: bool,
+    pub allow_breaking: bool,
+    pub accept_digest: bool,
+}
+
+pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
+    bump(context, Tree::open(context)?, options)?.print(context)
+}
+
+/// One bump of many packages, in which a package that lacks a named dependency or image is passed over.
+pub struct Many<'a> {
+    options: &'a BumpOptions,
+    /// The names that no package has had so far.
+    unmatched: Mutex<Vec<&'a str>>,
+}
+
+impl<'a> Many<'a> {
+    pub fn new(options: &'a BumpOptions) -> Self {
+        Self { options, unmatched: Mutex::new(options.request.names()) }
+    }
+
+    /// The package's report, its outcome, and a line on what was done.
+    pub fn run(&self, context: &Context) -> Result<(Report, Outcome, String)> {
+        let tree = Tree::open(context)?;
+        let Some(request) = self.options.request.narrowed_to(&tree)? else {
+            let line = format!("unchanged: it has no {}", self.options.request.names().join(" or "));
+            return Ok((Report::default(), Outcome::Passed, line));
+        };
+        self.unmatched.lock().unwrap_or_else(PoisonError::into_inner).retain(|name| !request.names().contains(name));
+        let Conclusion { report, outcome, verdict, .. } =
+            bump(context, tree, &BumpOptions { request, ..self.options.clone() })?;
+        Ok((report, outcome, verdict))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match &self.unmatched.into_inner().unwrap_or_else(PoisonError::into_inner)[..] {
+            [] => Ok(()),
+            names => Err(problem(
+                format!("no package has {}", names.join(" or ")),
+                "check the name: `crdpack outdated --images` lists each package's dependencies and images",
+            )),
+        }
+    }
+}
+
+fn bump(context: &Context, mut tree: Tree, options: &BumpOptions) -> Result<Conclusion> {
+    let unresolved = plan::conflict_markers(&tree);
+    if !unresolved.is_empty() {
+        return Ok(Conclusion::refused(unresolved.into()));
+    }
+    if options.check_images {
+        crate::release::images::require_network(context)?;
+    }
+    // A folder that is no package has no lock either, and the missing kptfile says more.
+    tree.kptfile()?;
+    let fetcher = Fetcher::new(context)?;
+    let lock = tree.lock()?.ok_or_else(|| {
+        problem(format!("there is no {LOCK}, so no release to move from"), "run `crdpack sync` first")
+    })?;
+    let from = pin::locked_version(&lock).to_owned();
+    let mut wanted = options.request.resolve(context, &fetcher, &mut tree, &lock)?;
+    if wanted.is_nothing() && (!options.accept_digest || lock.upstream.is_none()) {
+        return Ok(Conclusion::unchanged(&lock));
+    }
+    if wanted.is_nothing() {
+        wanted.upstream = Some(from.clone());
+    }
+    let to = wanted.upstream.clone().unwrap_or_else(|| from.clone());
+
+    let previous = Previous::load(&fetcher, &tree, lock, &wanted)?;
+    let forbidden = plan::fork::forbidden_edits(&tree, &previous.lock, &previous.upstream)?;
+    if !forbidden.is_empty() {
+        return Ok(Conclusion::refused(forbidden.into()));
+    }
+    if wanted.upstream.is_some() {
+        context.status("Bumping", format!("{} {from} -> {to}", previous.upstream.name()));
+    }
+    if Version::parse(&to).zip(Version::parse(&from)).is_some_and(|(to, from)| to < from) {
+        context.warn(format!("{to} is older than {from}"));
+    }
+    let policy = Policy { refresh: options.accept_digest, accept_digest: options.accept_digest };
+    let mut moved = plan_release(context, &fetcher, &mut tree, &previous, &wanted, policy)?;
+    if wanted.upstream.is_none() && !wanted.is_revision && !moved.has_followed() {
+        return Ok(Conclusion::unchanged(&previous.lock));
+    }
+    let conflicts = fork::conflicts(&tree, &moved.merged);
+    let (mut changes, mut checks) = examine(context, &previous, &moved, conflicts.is_empty())?;
+    if let Some(checks) = &mut checks {
+        checks.findings.extend(match options.check_images {
+            true => moved_tags::explain(&fetcher, registry::check(context, &fetcher, &previous, &moved)?),
+            false => moved_tags::check(context, &fetcher, &moved)?,
+        });
+    }
+    readme::update(context, &mut tree, &previous, &mut moved)?;
+    if options.rehearse && conflicts.is_empty() {
+        changes.append(rehearsal::rehearse_bump(context, &previous.chart, &moved.target(context)?)?);
+    } else if options.rehearse {
+        context.warn("not rehearsed, because of the conflicts: resolve them, then run `crdpack rehearse --from OLD`");
+    }
+
+    let ending = match changes.count(Severity::Error) {
+        1.. if !options.allow_breaking => Ending::Stopped,
+        _ if options.dry_run => Ending::DryRun,
+        _ => Ending::Written,
+    };
+    let summary = Summary { from, to, previous: &previous, moved: &moved, changes, checks, conflicts, ending };
+    summary.add_to_changelog(&mut tree);
+    let files = summary::files(&tree);
+    if ending == Ending::Written {
+        tree.commit(context)?;
+    }
+    Ok(summary.conclude(context, files))
+}

@@ -1,0 +1,120 @@
+//! Commands that need an API server.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::cluster::ClusterFlags;
+use crate::commands::apply::{self, ApplyOptions};
+use crate::commands::preflight;
+use crate::commands::rehearse::{self, RehearseOptions};
+use crate::package::target::RenderFlags;
+use crate::release::preflight::Subject;
+use crate::util::context::{Context, Outcome};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum ClusterCommand {
+    /// Say what installing or upgrading to a package would do to a cluster; changes nothing
+    Preflight(Box<Preflight>),
+    /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
+    Apply(Box<Apply>),
+    /// Install or upgrade a chart with real Helm on a throwaway control plane; needs no cluster
+    Rehearse(Box<Rehearse>),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct SubjectFlags {
+    /// A chart's folder or archive [default: the package's chart]
+    chart: Option<PathBuf>,
+    /// Take the values of this profile of kptfile
+    #[arg(long)]
+    profile: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profile", "reuse_values"])))]
+pub struct Preflight {
+    /// Check an upgrade with Helm's --reuse-values, which keeps the old chart's defaults too
+    #[arg(long)]
+    reuse_values: bool,
+    #[command(flatten)]
+    subject: SubjectFlags,
+    #[command(flatten)]
+    umbrella: super::umbrella::UmbrellaFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(group(
+    clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profiles", "take_ownership", "reuse_values"])
+))]
+pub struct Rehearse {
+    #[command(flatten)]
+    options: RehearseOptions,
+    #[command(flatten)]
+    umbrella: super::umbrella::UmbrellaFlags,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Apply {
+    /// Ask the API server what it would do, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also take the CRDs that belong to another Helm release
+    #[arg(long)]
+    take_ownership: bool,
+    /// Apply a CRD even if it is older than the live one, or stored objects would lose a field or stop validating
+    #[arg(long)]
+    allow_data_loss: bool,
+    /// How long to wait until the CRDs are Established, such as 90s or 5m
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = crate::util::text::duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    subject: SubjectFlags,
+}
+
+impl SubjectFlags {
+    fn load(&self, context: &Context, reuse_values: bool) -> Result<Subject> {
+        Subject::load(
+            context,
+            self.chart.as_deref(),
+            self.profile.as_deref(),
+            &self.render,
+            &self.cluster,
+            reuse_values,
+        )
+    }
+}
+
+impl ClusterCommand {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Preflight(command) => match (command.umbrella.options(&[]), command.subject) {
+                (Some(options), SubjectFlags { chart, cluster, render, .. }) => {
+                    crate::gitops::umbrella::preflight(context, chart.as_deref(), &render, &cluster, &options)?
+                        .print(context)
+                }
+                (None, flags) => {
+                    preflight::run(context, flags.load(context, command.reuse_values)?, command.reuse_values)
+                }
+            },
+            Self::Rehearse(command) => match command.umbrella.options(&command.options.existing) {
+                Some(packages) => rehearse::run_on_umbrella(context, &command.options, &packages),
+                None => rehearse::run(context, &command.options),
+            },
+            Self::Apply(flags) => {
+                let options = ApplyOptions {
+                    dry_run: flags.dry_run,
+                    take_ownership: flags.take_ownership,
+                    allow_data_loss: flags.allow_data_loss,
+                    timeout: flags.timeout,
+                };
+                apply::run(context, &flags.subject.load(context, false)?, options)
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Commands that compare releases.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::findings::SettingsFlag;
+use crate::bump::BumpRequest;
+use crate::commands::bump::{self, BumpOptions};
+use crate::commands::diff;
+use crate::commands::fleet::{self, AllFlag, View};
+use crate::gitops::umbrella::compare::{self as umbrellas, Old};
+use crate::package::diff::DiffOptions;
+use crate::package::remote::SourceFlags;
+use crate::package::target::RenderFlags;
+use crate::report::{Hiding, Severity};
+use crate::util::context::{Context, Outcome};
+use crate::util::error::problem;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum CompareCommand {
+    /// Say what an upgrade between two releases breaks, deletes or changes; or show a fork's edits
+    Diff(Box<Diff>),
+    /// Move upstream, a dependency or an image to a new version, with all that follows
+    Bump(Bump),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Bump {
+    #[command(flatten)]
+    request: BumpRequest,
+    /// As `init` takes it. Without this, clap would suggest --app-version.
+    #[arg(long = "version", hide = true, conflicts_with_all = ["version", "revision", "follow"])]
+    version_flag: Option<String>,
+    /// Ask the registries whether they have the images that are new
+    #[arg(long)]
+    check_images: bool,
+    /// Report what would change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also run the upgrade on a throwaway control plane; an error there counts as a breaking change
+    #[arg(long)]
+    rehearse: bool,
+    /// Go ahead in spite of every breaking change; `allow` in kptfile accepts just one
+    #[arg(long)]
+    allow_breaking: bool,
+    /// Take an archive whose digest differs from the lock's or the index's
+    #[arg(long)]
+    accept_digest: bool,
+    /// Bump every package under this folder that has what the flags name
+    #[arg(long)]
+    all: bool,
+}
+
+impl Bump {
+    fn run(self, context: &Context) -> Result<Outcome> {
+        let Self { mut request, version_flag, check_images, dry_run, rehearse, allow_breaking, accept_digest, all } =
+            self;
+        request.version = request.version.or(version_flag);
+        // Only a bump that starts nothing spreads to many packages unasked.
+        let packages = if all || request.follow { AllFlag { all }.packages(context)? } else { Vec::new() };
+        let options = BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest };
+        if packages.is_empty() {
+            return bump::run(context, &options);
+        }
+        let many = bump::Many::new(&options);
+        let outcome = fleet::run_all(context, &packages, View::Lines, |context| many.run(context))?;
+        many.finish().map(|()| outcome)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profiles", "repo", "versions"])))]
+pub struct Diff {
+    /// A chart's folder, archive, URL or name, a package, a file of CRDs, or a folder of those [default: this fork's
+    /// locked upstream]
+    old: Option<PathBuf>,
+    /// The same, for the release to upgrade to [default: OLD, if --version is given twice]
+    new: Option<PathBuf>,
+    /// Compare the package, or the one chart named, with what it was at this git revision
+    #[arg(long, value_name = "REF", conflicts_with_all = ["new", "repo", "versions"])]
+    base: Option<String>,
+    /// Objects that the cluster has; each schema change names those that it hits
+    #[arg(long, value_name = "FILE")]
+    existing: Vec<PathBuf>,
+    /// Compare only this profile of kptfile [default: the chart's defaults, and every profile]
+    #[arg(long = "profile", value_name = "PROFILE")]
+    profiles: Vec<String>,
+    /// Hide findings that are less severe than this
+    #[arg(long, value_name = "SEVERITY", value_enum)]
+    min_severity: Option<Severity>,
+    #[command(flatten)]
+    settings: SettingsFlag,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+    #[command(flatten)]
+    umbrella: super::umbrella::UmbrellaFlags,
+    /// The same as --package, for the old umbrella
+    #[arg(long = "old-package", value_name = "NAME=DIR", value_parser = super::umbrella::substitution, requires = "umbrella")]
+    old_packages: Vec<(String, PathBuf)>,
+}
+
+impl Diff {
+    fn run_on_umbrellas(self, context: &Context) -> Result<Outcome> {
+        let (old, new) = match (&self.base, &self.old, &self.new) {
+            (Some(revision), path, _) => (Old::Revision(revision), path.as_deref()),
+            (None, Some(old), Some(new)) => (Old::Path(old), Some(&**new)),
+            _ => return Err(problem("--umbrella compares two umbrellas", "name OLD and NEW, or give --base REF")),
+        };
+        let options = self.umbrella.options(&self.existing).unwrap_or_default();
+        diff::run_on_umbrellas(
+            context,
+            &umbrellas::UmbrellaDiff {
+                old,
+                new,
+                flags: &self.render,
+                options: &options,
+                old_packages: &self.old_packages,
+            },
+        )
+    }
+
+    fn run(self, context: &Context) -> Result<Outcome> {
+        let options = DiffOptions { existing: self.existing, profiles: self.profiles };
+        if let Some(revision) = &self.base {
+            return diff::run_on_base(context, self.old.as_deref(), revision, &self.render, &options);
+        }
+        let new = self.new.as_deref().or(self.old.as_deref().filter(|_| self.source.versions.len() == 2));
+        let needs_sides = self.old.is_some() || self.source.is_given() || options != DiffOptions::default();
+        let Some((old, new)) = self.old.as_deref().zip(new) else {
+            let missing = problem(
+                "there are no two releases to compare",
+                "name OLD and NEW, give --version twice, or pass --base REF. To compare a package with another version of its \
+                 upstream, run `crdpack bump VERSION --dry-run`",
+            );
+            return if needs_sides { Err(missing) } else { diff::run_on_fork(context) };
+        };
+        let sides = self.source.resolve(context, &[old, new])?;
+        diff::run(context, &sides[0], &sides[1], &self.render, &options)
+    }
+}
+
+impl CompareCommand {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Diff(command) => {
+                let hiding = Hiding { min_severity: command.min_severity, ..Hiding::default() };
+                let context = &Context { hiding: hiding.into(), ..command.settings.add_to(context) };
+                if command.umbrella.umbrella { command.run_on_umbrellas(context) } else { command.run(context) }
+            }
+            Self::Bump(command) => command.run(context),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Commands and flags for umbrella charts.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::commands::entry::{self, EntryFlags};
+use crate::gitops::umbrella::UmbrellaOptions;
+use crate::package::target::RenderFlags;
+use crate::report::Format;
+use crate::util::context::{Context, Outcome};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum UmbrellaCommand {
+    /// Print the package's entry for a Big Bang umbrella's `packages:`
+    Entry(Box<EntryArgs>),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct EntryArgs {
+    /// A chart's folder or archive [default: the package's chart]
+    chart: Option<PathBuf>,
+    #[command(flatten)]
+    source: EntryFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+}
+
+impl UmbrellaCommand {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let Self::Entry(entry) = self;
+        context.require_format(&[Format::Text, Format::Json])?;
+        entry::run(context, entry.chart.as_deref(), &entry.source, &entry.render)
+    }
+}
+
+/// The flags of `verify`, `diff`, `preflight` and `rehearse` for an umbrella.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Umbrellas")]
+pub struct UmbrellaFlags {
+    /// Take each release of a chart, a file or a folder, as Flux, Argo CD, kustomize or helmfile will deploy it
+    #[arg(long)]
+    pub(super) umbrella: bool,
+    /// Run helmfile on the path, whatever its name. A helmfile can run any command
+    #[arg(long, requires = "umbrella")]
+    helmfile: bool,
+    /// Take only this HelmRelease or Application (NAME, or NAMESPACE/NAME)
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "umbrella")]
+    only: Vec<String>,
+    /// Take this package's chart from a local package, chart or archive
+    #[arg(long = "package", value_name = "NAME=DIR", value_parser = substitution, requires = "umbrella")]
+    packages: Vec<(String, PathBuf)>,
+}
+
+impl UmbrellaFlags {
+    /// None without `--umbrella`.
+    pub fn options(self, existing: &[PathBuf]) -> Option<UmbrellaOptions> {
+        let Self { umbrella, helmfile, only, packages } = self;
+        umbrella.then(|| UmbrellaOptions { only, packages, existing: existing.to_vec(), is_helmfile: helmfile })
+    }
+}
+
+pub(super) fn substitution(argument: &str) -> Result<(String, PathBuf), &'static str> {
+    let parts = argument.split_once('=').filter(|(name, dir)| !name.is_empty() && !dir.is_empty());
+    parts.map(|(name, dir)| (name.to_owned(), dir.into())).ok_or("write the package's name, `=`, and a folder")
+}

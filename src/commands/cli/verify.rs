@@ -1,0 +1,86 @@
+//! Commands that check a chart.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::findings::FindingFlags;
+use super::umbrella::UmbrellaFlags;
+use crate::commands::explain;
+use crate::commands::fleet::AllFlag;
+use crate::commands::verify;
+use crate::package::remote::SourceFlags;
+use crate::package::target::{RenderFlags, Target};
+use crate::package::verify::VerifyOptions;
+use crate::util::context::{Context, Outcome};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum VerifyCommand {
+    /// Check the webhooks, certificates and CRDs of a package, a chart or rendered YAML
+    Verify(Box<Verify>),
+    /// Say what a check finds, why that matters and how to fix it
+    Explain {
+        /// A check's id, such as cert-san [default: list them all]
+        check: Option<String>,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["all", "manifests", "profiles"])))]
+pub struct Verify {
+    /// A chart's folder, archive, URL or name [default: the package's chart]
+    #[arg(conflicts_with = "all")]
+    chart: Option<PathBuf>,
+    /// Check rendered YAML instead of a chart; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "chart", "profiles", "set", "set_string", "values_files"])]
+    manifests: Vec<PathBuf>,
+    /// Objects that the cluster already has
+    #[arg(long, value_name = "FILE")]
+    existing: Vec<PathBuf>,
+    /// Render only this profile of kptfile [default: the chart's defaults, and every profile]
+    #[arg(long = "profile", value_name = "PROFILE")]
+    profiles: Vec<String>,
+    /// Ask the registries for every image that is rendered or declared
+    #[arg(long)]
+    check_images: bool,
+    #[command(flatten)]
+    scope: AllFlag,
+    #[command(flatten)]
+    findings: FindingFlags,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+    #[command(flatten)]
+    umbrella: UmbrellaFlags,
+}
+
+impl VerifyCommand {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Verify(command) => command.run(context),
+            Self::Explain { check } => explain::run(context, check.as_deref()),
+        }
+    }
+}
+
+impl Verify {
+    fn run(self, context: &Context) -> Result<Outcome> {
+        let context = &self.findings.add_to(context)?;
+        let named = self.source.resolve(context, self.chart.as_deref().as_slice())?;
+        if let Some(options) = self.umbrella.options(&self.existing) {
+            return verify::run_on_umbrella(context, self.chart.as_deref(), &self.render, &options, self.check_images);
+        }
+        let options = VerifyOptions { profiles: self.profiles, existing: self.existing, ..VerifyOptions::default() };
+        if !self.manifests.is_empty() {
+            return verify::run_on_manifests(context, &self.manifests, &self.render, &options, self.check_images);
+        }
+        if let Some(named) = named.first() {
+            return verify::report(context, &named.load(context, &self.render)?, &options, self.check_images)?
+                .print(context);
+        }
+        self.scope.run(context, |context| {
+            verify::report(context, &Target::load(context, None, &self.render)?, &options, self.check_images)
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! `push`: the archive to an OCI registry.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use serde_json::json;
+
+use crate::helm::chart::CHART_DIR;
+use crate::helm::chart::Chart;
+use crate::package::stale_archive;
+use crate::report::{Format, Report, Section};
+use crate::source::{Fetcher, Pushed};
+use crate::util::context::{Context, Outcome};
+use crate::util::error::{Help, problem};
+
+pub fn run(context: &Context, destination: &str, archive: Option<&Path>, force: bool) -> Result<Outcome> {
+    expect_registry(context, destination)?;
+    let (reference, report) = push(context, destination, archive, force)?;
+    if matches!(context.format, Format::Text | Format::Markdown) {
+        context.print(&format!("{reference}\n"))?;
+        return Ok(Outcome::Passed);
+    }
+    report.print(context)
+}
+
+/// For one package of many.
+pub fn as_row(context: &Context, destination: &str, force: bool) -> Result<Report> {
+    let (reference, mut report) = push(context, destination, None, force)?;
+    let push = &report.data["push"];
+    let state = if push["uploaded"] == true { "pushed" } else { "unchanged" };
+    let rows = vec![vec![push["tag"].as_str().unwrap_or_default().to_owned(), state.to_owned(), reference]];
+    let header = ["Tag", "Result", "Reference"].map(str::to_owned).into();
+    report.sections.push(Section::Table { title: "Archives".to_owned(), header, rows });
+    Ok(report)
+}
+
+pub fn expect_registry(context: &Context, destination: &str) -> Result<()> {
+    if !destination.starts_with("oci://") {
+        bail!(problem(
+            "the destination does not start with oci://",
+            "run `crdpack push oci://registry/path [ARCHIVE]`; for a classic repository, use `crdpack package --index`"
+        ));
+    }
+    if context.offline {
+        bail!(problem("a push needs the network", "leave out --offline"));
+    }
+    Ok(())
+}
+
+/// Gives the reference by digest, and the data for JSON.
+fn push(context: &Context, destination: &str, archive: Option<&Path>, force: bool) -> Result<(String, Report)> {
+    let path = archive.map_or_else(|| own_archive(context), |named| Ok(context.path(named)))?;
+    let bytes = fs_err::read(&path).help("run `crdpack package` first, or name a .tgz archive")?;
+    stale_archive::expect_current(context, &path, &bytes, archive.is_some())?;
+    let provenance = path.with_added_extension("prov");
+    let provenance = provenance.exists().then(|| fs_err::read(provenance)).transpose()?;
+    let Pushed { repository, tag, manifest, uploaded } = Fetcher::new(context)?
+        .push(destination, bytes.into(), provenance.map(Into::into), force)
+        .with_context(|| format!("cannot push {}", path.display()))?;
+    match uploaded {
+        true => context.status("Pushed", format!("{repository}:{tag}")),
+        false => context.status("Unchanged", format!("{repository}:{tag} has these bytes already")),
+    }
+
+    let reference = format!("{repository}@{}", manifest.prefixed());
+    let mut report = Report::listing();
+    let push = json!({"reference": reference, "tag": tag, "digest": manifest.prefixed(), "uploaded": uploaded});
+    report.data.insert("push".to_owned(), push);
+    Ok((reference, report))
+}
+
+fn own_archive(context: &Context) -> Result<PathBuf> {
+    let folder = context.path(CHART_DIR);
+    if !folder.is_dir() {
+        bail!(problem("there is no package here, and no archive was named", "name the .tgz after the destination"));
+    }
+    Ok(context.path("dist").join(Chart::load(&folder)?.archive_name()))
+}

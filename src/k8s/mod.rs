@@ -1,0 +1,24 @@
+//! Kubernetes objects, and YAML as Kubernetes reads it. No I/O.
+
+pub mod builtin;
+pub mod images;
+pub mod immutable;
+mod index;
+pub mod names;
+mod object;
+mod object_ref;
+pub mod pod;
+pub mod rbac;
+pub mod references;
+pub mod saved;
+pub mod schemas;
+pub mod selector;
+pub mod served_apis;
+pub mod trail;
+pub mod value;
+
+pub use builtin::is_builtin;
+pub use index::Index;
+pub use object::{Object, Origin, Place};
+pub use object_ref::{ObjectRef, Scopes};
+pub use value::Lookup;

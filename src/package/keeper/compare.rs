@@ -1,0 +1,52 @@
+//! How the keeper's templates compare two copies of a CRD, for the commands that must agree with them.
+
+use serde_json::{Value, json};
+
+use crate::crd::served::digest_as_helm_reads;
+use crate::crd::{Crd, served_spec};
+use crate::k8s::Lookup;
+
+/// Equal for two copies of a CRD that behave alike. `client` is its conversion webhook's `clientConfig`.
+pub fn digest(crd: Crd<'_>, client: &Value) -> String {
+    let api = crd.spec().entries().filter(|(key, _)| ["names", "scope", "versions"].contains(key));
+    let api: Value = api.map(|(key, value)| (key, value.clone())).collect();
+    let client = if client.is_null() { json!({}) } else { client.clone() };
+    digest_as_helm_reads(Value::Array(vec![api, client, ca_annotations(crd)])).prefixed()
+}
+
+/// Whether `live` has all that `ours` has. It may have more fields, and other descriptions.
+pub fn has_all_of(live: Crd<'_>, ours: Crd<'_>) -> bool {
+    let mut wanted = served_spec(ours.spec());
+    if ours.conversion_client().is_none() {
+        // An operator may set the webhook at run time.
+        wanted["conversion"] = json!({});
+    }
+    covers(&served_spec(live.spec()), &wanted, "", false)
+        && covers(live.at(&["metadata", "annotations"]), &ca_annotations(ours), "", false)
+}
+
+/// The annotations that ask for a `caBundle` to be injected.
+fn ca_annotations(crd: Crd<'_>) -> Value {
+    let asking = crd.at(&["metadata", "annotations"]).entries().filter(|(key, _)| key.contains("/inject-"));
+    asking.map(|(key, value)| (key, value.clone())).collect()
+}
+
+/// `key` is what both stand under. In a list, which is where schemas are, only `properties` may have more.
+fn covers(live: &Value, ours: &Value, key: &str, in_list: bool) -> bool {
+    match (live, ours) {
+        _ if live == ours => true,
+        (Value::Array(live), Value::Array(ours)) => {
+            live.len() == ours.len() && live.iter().zip(ours).all(|(live, ours)| covers(live, ours, "", true))
+        }
+        (_, Value::Object(_)) if key == "properties" => {
+            ours.entries().all(|(name, schema)| covers(&live[name], schema, "", in_list))
+        }
+        (Value::Object(_), Value::Object(_)) => {
+            let is_covered = |(key, _): (&str, _)| key == "description" || covers(&live[key], &ours[key], key, in_list);
+            let is_shared = |(key, _): (&str, _)| key == "description" || ours.get(key).is_some();
+            ours.entries().all(is_covered) && (!in_list || live.entries().all(is_shared))
+        }
+        (Value::Null, Value::Object(ours)) => !in_list && ours.is_empty(),
+        _ => false,
+    }
+}
