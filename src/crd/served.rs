@@ -168,6 +168,7 @@ impl Formatter for GoFormatter {
 
     fn write_f64<W: Write + ?Sized>(&mut self, writer: &mut W, float: f64) -> io::Result<()> {
         match float.abs() {
+            0.0 => writer.write_all(b"0"),
             ..1e-6 => write!(writer, "{float:e}"),
             1e21.. => writer.write_all(format!("{float:e}").replace('e', "e+").as_bytes()),
             _ => write!(writer, "{float}"),

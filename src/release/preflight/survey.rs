@@ -196,7 +196,9 @@ impl Shipped<'_> {
     /// Whether `apply` leaves it as it is: the values turn it off, or someone else's has all that it has, and more.
     pub fn is_left_alone(&self) -> bool {
         let is_anothers = matches!(self.claim, Claim::Nobody | Claim::OtherRelease);
-        keeper::is_turned_off(self.crd) || (is_anothers && self.has_more_fields())
+        // A plain template replaces the live CRD at the install, so Helm has to own it first.
+        let is_shared = is_anothers && self.route != Route::Template;
+        keeper::is_turned_off(self.crd) || (is_shared && self.has_more_fields())
     }
 
     pub fn has_more_fields(&self) -> bool {

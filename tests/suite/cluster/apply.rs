@@ -119,7 +119,7 @@ fn keeps_an_injected_bundle_until_the_webhook_goes() {
         assert_eq!(it.conversion_client("widgets")["caBundle"], bundle);
         assert_eq!(actions(&it.crdpack("apply", &newer, &[]).ok()), ["unchanged"]);
 
-        it.crdpack("apply", &it.upstream(InFolder, &[kind("Widget")]), &[]).ok();
+        it.crdpack("apply", &it.upstream(InFolder, &[kind("Widget").field("colour")]), &[]).ok();
         assert_eq!(it.crd("widgets")["spec"]["conversion"], json!({"strategy": "None"}));
     });
 }

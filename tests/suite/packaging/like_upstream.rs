@@ -43,6 +43,19 @@ fn booleans(values: &Value, prefix: &str, found: &mut Vec<(String, bool)>) {
     }
 }
 
+/// A copy with another digest than the keeper computes would be taken for an old one, and Helm would ask for a flag.
+fn has_the_keepers_digests(project: &Project, release: &Value, flags: &[&str]) {
+    let [name, namespace] = ["name", "namespace"].map(|key| release[key].as_str().unwrap());
+    let template = ["template", name, "chart", "-n", namespace, "--kube-version=1.34.0", "--include-crds"];
+    let all = project.exec("helm", &[&template, flags, &["--set=crdpack.templateCrds=true"]].concat()).ok();
+    let mut digests = BTreeMap::new();
+    for object in yaml_documents(&all.stdout) {
+        let Some(digest) = object["metadata"]["annotations"]["crdpack.dev/digest"].as_str() else { continue };
+        let name = object["metadata"]["name"].to_string();
+        assert_eq!(digests.entry(name.clone()).or_insert_with(|| digest.to_owned()), digest, "{name}");
+    }
+}
+
 /// Gives how many sets of values upstream's chart took.
 fn compare(chart: &CorpusChart, helms: &[std::path::PathBuf; 2], random: &mut Random) -> usize {
     let (project, path) = (Project::new().helm(&helms[0]), chart.path.to_str().unwrap());
@@ -51,6 +64,7 @@ fn compare(chart: &CorpusChart, helms: &[std::path::PathBuf; 2], random: &mut Ra
     project.run(&[&["init", path, "--offline"], &needed[..]].concat()).ok();
     let kptfile = project.yaml("kptfile");
     assert_eq!((&kptfile["layout"], &kptfile["editable"]), (&json!("fork"), &json!(false)), "{path}");
+    has_the_keepers_digests(&project, &kptfile["release"], &required);
     let mut switches = Vec::new();
     let defaults = project.exec(&helms[0], &["show", "values", path]).ok().stdout;
     yaml_documents(&defaults).iter().for_each(|values| booleans(values, "", &mut switches));
