@@ -10,6 +10,7 @@ use crate::crd::Crd;
 use crate::helm::chart::Chart;
 use crate::helm::render::{Helm, RenderOptions};
 use crate::k8s::{Lookup, Object, ObjectRef};
+use crate::release::random::remove_random;
 use crate::report::{Format, Section};
 use crate::util::context::Context;
 use crate::util::text::some_of;
@@ -78,19 +79,20 @@ impl RenderDiff {
 
     fn add(&mut self, old: &Object, new: &Object, again: Option<&Object>) {
         let object = old.id().to_string();
-        // A CRD's metadata is the keeper's.
-        let (mut fields, random) = match Crd::new(old) {
-            Some(_) => (changed_fields(&old.value["spec"], &new.value["spec"], &["spec"]), Vec::new()),
-            None => (
-                changed_fields(&old.value, &new.value, &[]),
-                again.map(|again| changed_fields(&old.value, &again.value, &[])).unwrap_or_default(),
-            ),
+        let mut was = Value::clone(&old.value);
+        let mut is = Value::clone(&new.value);
+        if let Some(again) = again {
+            remove_random(&old.value, &again.value, &mut [&mut was, &mut is]);
+        }
+        let mut fields = match Crd::new(old) {
+            // A CRD's metadata is the keeper's.
+            Some(_) => changed_fields(&was["spec"], &is["spec"], &["spec"]),
+            None => changed_fields(&was, &is, &[]),
         };
         // The API server drops a `false` there, and so do the copies.
         if [old, new].iter().all(|it| it.value["spec"]["preserveUnknownFields"] != true) {
             fields.retain(|field| *field != ["spec", "preserveUnknownFields"]);
         }
-        fields.retain(|field| !random.contains(field));
         let is_in_pod = |field: &Vec<&str>| field.starts_with(&["spec", "template"]);
         if old.pod_template().is_some() && !old.is_hook() && fields.iter().any(is_in_pod) {
             self.restarts.push(object.clone());

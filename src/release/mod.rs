@@ -8,6 +8,7 @@ pub mod model;
 pub mod paths;
 pub mod preflight;
 pub mod probe;
+pub mod random;
 pub mod renders;
 pub mod reused_values;
 pub mod value_proof;

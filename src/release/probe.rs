@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::random::differs;
 use crate::crd::switches::{self, Switch, mentions_crds};
 use crate::crd::{Crd, normalise};
 use crate::helm::chart::{Chart, split_at_chart, values};
@@ -210,9 +211,7 @@ impl<'a> Probe<'a> {
         if ours == theirs || switch.is_named_for_crds() {
             return Ok(true);
         }
-        // What differs between two like renders is random, and says nothing about the switch.
-        let again = rest_by_file(self.again()?);
-        Ok(ours.iter().all(|(file, objects)| again.get(file) != Some(objects) || theirs.get(file) == Some(objects)))
+        Ok(!differs(&json!(ours), &json!(rest_by_file(self.again()?)), &json!(theirs)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::random::differs;
 use crate::helm::chart::templates::ValuePath;
 use crate::helm::chart::{Chart, values};
 use crate::helm::render::{Helm, RenderOptions, Staged};
@@ -51,7 +52,10 @@ impl ValueProbe<'_> {
         }
         let again = self.render(&[])?;
         // A template that fails on a changed value has read it.
-        let has_effect = |changed: Option<Value>| changed.is_none_or(|changed| differs(&plain, &again, &changed));
+        let has_effect = |changed: Option<Value>| match changed {
+            Some(changed) => changed.to_string().contains(MARK) || differs(&plain, &again, &changed),
+            None => true,
+        };
         let (mut read, mut renders) = (Vec::new(), 0);
         let mut suspects = Vec::from_iter(has_effect(changed).then_some(paths));
         while let Some(group) = suspects.pop() {
@@ -107,21 +111,4 @@ fn comparable(object: &Object) -> Value {
         }
     }
     value
-}
-
-/// Whether `changed` differs from `plain` anywhere that a plain render `again` does not.
-fn differs(plain: &Value, again: &Value, changed: &Value) -> bool {
-    match (plain, changed) {
-        _ if plain == changed => false,
-        _ if plain == again => true,
-        (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
-            items.iter().zip(others).enumerate().any(|(index, (item, other))| differs(item, &again[index], other))
-        }
-        (Value::Object(map), Value::Object(other)) if map.len() == other.len() => {
-            map.iter().any(|(key, value)| differs(value, &again[key], &changed[key]))
-        }
-        (Value::String(_), Value::String(text)) => text.contains(MARK),
-        (Value::Number(_), Value::Number(_)) => false,
-        _ => true,
-    }
 }

@@ -75,7 +75,7 @@ fn cause<'a>(release: &Release<'a>, keepers: Option<&Keepers<'_>>, crd: Crd<'a>)
     let stamp = crd.named_release().unwrap_or_default();
     if stamp == (release.name, release.namespace) {
         None
-    } else if keeper::is_rendered_offline(crd) {
+    } else if keeper::is_rendered_offline(crd) && !release.installer.is_flux() {
         Some(Hindrance::Replaced(stamp))
     } else {
         Some(Hindrance::NotOwned(stamp))

@@ -163,6 +163,8 @@ impl ServerProcess {
         // etcd takes flags from variables too. A wrapper script needs these two.
         let kept = ["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.args(flags).current_dir(folder).env_clear().envs(kept);
+        // The servers are short-lived, so Go need not collect until memory matters.
+        command.env("GOGC", "400").env("GOMEMLIMIT", "2GiB");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs_err::File::create(&log)?.into_file());
         let process = Process::spawn(&mut command)
             .with_context(|| format!("cannot start {}", program.display()))

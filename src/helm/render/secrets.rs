@@ -12,6 +12,7 @@ use crate::k8s::trail::{Trail, dotted};
 use crate::k8s::{Lookup, Object};
 use crate::report::{MASK, Mask};
 use crate::util::text::pattern;
+use crate::yaml;
 
 /// A shorter text would match a message by chance.
 const SHORTEST: usize = 4;
@@ -65,8 +66,12 @@ impl Secrets {
         shown: impl Iterator<Item = &'a Value>,
         charts: &[&Chart],
     ) -> Mask {
-        for secret in objects.filter(|object| object.is("", "Secret")) {
-            self.0.extend(entries_of(secret).map(|(_, text)| text));
+        for (_, text) in objects.filter(|object| object.is("", "Secret")).flat_map(entries_of) {
+            match yaml::parse(&text) {
+                // A file of values has lines such as `metadata:`, which every diff has too.
+                Ok(file @ Value::Object(_)) if text.trim_end().contains('\n') => self.gather(&file, true),
+                _ => self.0.push(text),
+            }
         }
         let mask = Mask::default();
         let is_spelt_out = |text: &str| is_public(text, None) || charts.iter().any(|it| is_public(text, Some(it)));

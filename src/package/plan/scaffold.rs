@@ -34,8 +34,9 @@ impl Draft<'_> {
         let mut note = format!("upstream's chart is a dependency, so its values go under `{key}:`");
         if key != name {
             entry["alias"] = key.into();
-            if effect != AliasEffect::None && upstream.chart.any_template(|text| text.contains(".Values.nameOverride"))
-            {
+            let reads_override = upstream.chart.any_template(|text| text.contains(".Values.nameOverride"));
+            let has_override = !upstream.chart.values()?["nameOverride"].text().is_empty();
+            if effect != AliasEffect::None && reads_override && !has_override {
                 kept = values::merged([&json!({"nameOverride": name}), &kept]);
                 comment += "# Keep `nameOverride`: without it, the alias changes what the chart calls its objects.\n";
                 note += ". In chart/values.yaml, `nameOverride` keeps the alias out of names, selectors and labels";

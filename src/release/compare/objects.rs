@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::Rendering;
-use super::noise::{remove_random, remove_stamps, versions_of};
+use super::noise::{remove_stamps, versions_of};
 use crate::crd::Crd;
 use crate::helm::render::Secrets;
 use crate::k8s::value::remove_at;
 use crate::k8s::{Lookup, Object, ObjectRef};
+use crate::release::random::remove_random;
 use crate::report::{Difference, MASK, Mask, ObjectChange};
 use crate::yaml;
 

@@ -2,7 +2,7 @@
 
 use super::upgrade::{RUN, Upgrade};
 use crate::crd::{self, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
-use crate::release::model::{Fate, Leftover, Role, Step, Stop, Why};
+use crate::release::model::{Fate, Leftover, Program, Role, Step, Stop, Why};
 use crate::report::{CheckId, Finding, Severity};
 use crate::util::text::word;
 
@@ -37,7 +37,10 @@ fn finding(upgrade: &Upgrade<'_>, step: &Step<'_>) -> Option<Finding> {
 }
 
 fn stopped(upgrade: &Upgrade<'_>, step: &Step<'_>, leftover: &Leftover) -> Finding {
-    let severity = if leftover.is_certain && step.unless.is_none() { Severity::Error } else { Severity::Warning };
+    // Only plain Helm asks for the flag to adopt a package's CRD, and nobody has said that it is the installer.
+    let may_be_adopted = step.new_role() == Some(Role::Keeper) && upgrade.new.installer.program == Program::Unknown;
+    let is_certain = leftover.is_certain && step.unless.is_none() && !may_be_adopted;
+    let severity = if is_certain { Severity::Error } else { Severity::Warning };
     let message = "the upgrade stops with `invalid ownership metadata`: the cluster already has this object";
     let mut finding = Finding::new(severity, ID, step.id.clone(), message).detail("because", &leftover.because);
     if let Some(unless) = step.unless {

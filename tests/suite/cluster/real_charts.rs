@@ -10,11 +10,12 @@ use super::scenario::{RELEASE, Scenario, under_both_helms};
 use super::upstream::kind;
 use crate::packaging::formats::{write_first_format, write_second_format};
 use crate::support::control_plane::ControlPlane;
-use crate::support::corpus::Corpus;
+use crate::support::corpus::{Corpus, sample};
 use crate::support::{tools, yaml_documents};
 
-/// A published chart's API groups are fixed, so each Helm has an API server of its own.
-fn under_both_helms_alone(story: impl Fn(&Scenario, &Corpus)) {
+/// Helm 3 or 4 by the commit, or both for the whole corpus. A published chart's API groups are fixed, so each story
+/// has an API server of its own.
+fn under_a_rotating_helm(story: impl Fn(&Scenario, &Corpus)) {
     let (corpus, helms) = (
         need!(Corpus::with(&[
             "charts/cert-manager",
@@ -29,7 +30,7 @@ fn under_both_helms_alone(story: impl Fn(&Scenario, &Corpus)) {
         ])),
         need!(tools::helms()),
     );
-    for (helm, major) in helms.into_iter().zip([3, 4]) {
+    for (helm, major) in sample(helms.into_iter().zip([3, 4]), 2) {
         println!("under Helm {major}");
         story(&Scenario::new(Arc::new(need!(ControlPlane::start())), helm, major, "real"), &corpus);
     }
@@ -65,7 +66,7 @@ fn size_is_estimated_within_5_percent(it: &Scenario, chart: &str) {
 
 #[test]
 fn external_secrets_moves_over_with_its_data() {
-    under_both_helms_alone(|it, corpus| {
+    under_a_rotating_helm(|it, corpus| {
         let (old, new) = (corpus.chart("external-secrets-0.20.4"), corpus.chart("external-secrets-1.3.1"));
         // No pod runs to answer the admission webhooks, and this kind has none.
         let password = json!({
@@ -107,7 +108,7 @@ fn external_secrets_moves_over_with_its_data() {
 
 #[test]
 fn live_releases_move_with_their_own_values_and_name_and_no_pod_changes() {
-    under_both_helms_alone(|it, corpus| {
+    under_a_rotating_helm(|it, corpus| {
         for (release, values) in [
             ("cert-manager-v1.19.1", "installCRDs: true\nreplicaCount: 2\n"),
             ("metallb-0.16.1", "controller: {logLevel: debug}\n"),
@@ -139,7 +140,7 @@ fn live_releases_move_with_their_own_values_and_name_and_no_pod_changes() {
 #[test]
 fn big_bangs_eck_operator_takes_a_changed_crd_through_fluxs_steps() {
     const NAME: &str = "eck-operator-eck-operator";
-    under_both_helms_alone(|it, corpus| {
+    under_a_rotating_helm(|it, corpus| {
         let crdpack = |args: &[&str]| it.project.run(&[&["-C", "eck", "--offline"], args].concat()).ok();
         std::fs::create_dir(it.project.path("eck")).unwrap();
         corpus.unpack("trees/bigbang-eck-operator-3.3.1-bb.0", &it.project.path("eck"));
@@ -217,7 +218,7 @@ fn name_and_versions(mut crd: Value) -> (String, Value) {
 
 #[test]
 fn the_largest_sets_install_from_what_init_chose() {
-    under_both_helms_alone(|it, corpus| {
+    under_a_rotating_helm(|it, corpus| {
         let chart = it.package(&corpus.chart("kyverno-3.7.0"), &[]);
         assert_eq!(it.project.yaml(&chart.replace("/chart", "/kptfile"))["crds"]["location"], "subchart");
         it.install(&chart, &["--no-hooks"]).ok();
@@ -257,7 +258,7 @@ fn a_release_that_is_mostly_files_is_estimated_as_well() {
 
 #[test]
 fn charts_with_their_own_crds_folder_install_bump_and_upgrade() {
-    under_both_helms_alone(|it, corpus| {
+    under_a_rotating_helm(|it, corpus| {
         let mut crds_changed = false;
         for (name, old, new) in
             [("secrets-store-csi-driver", "1.5.6", "1.6.0"), ("vault-secrets-operator", "0.10.0", "1.0.0")]
@@ -284,7 +285,7 @@ fn charts_with_their_own_crds_folder_install_bump_and_upgrade() {
 
 #[test]
 fn istios_objects_survive_an_uninstall() {
-    under_both_helms_alone(|it, corpus| {
+    under_a_rotating_helm(|it, corpus| {
         let chart =
             it.package(&corpus.chart("base-1.28.3"), &["--set", &format!("global.istioNamespace={}", it.namespace)]);
         it.install(&chart, &[]).ok();

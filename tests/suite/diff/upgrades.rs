@@ -219,7 +219,8 @@ fn objects_may_not_need_more_than_the_crd_that_the_cluster_keeps() {
     let at_install = ["error crd-race Widget/a"];
     assert_eq!(diff(&[("crd.yaml", &old)], &[("crd.yaml", &new), ("a.yaml", &widget("large"))]), at_install);
     assert_eq!(diff(&[], &[("crds/a.yaml", &new), ("a.yaml", &(widget("small") + &installer()))]), stale);
-    let v2 = new.replace("  versions:\n", "  versions:\n    - {name: v2, served: true, storage: false}\n");
+    let version = "{name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}";
+    let v2 = new.replace("  versions:\n", &format!("  versions:\n    - {version}\n"));
     assert_eq!(diff(&in_folder, &[("crds/a.yaml", &v2), ("a.yaml", &widget("small").replace("/v1", "/v2"))]), stale);
 }
 

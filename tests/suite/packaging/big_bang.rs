@@ -69,10 +69,12 @@ fn each_fork_of_external_secrets_is_packaged() {
 /// The corpus lacks these forks' upstreams, so each fork's own files stand in for them.
 #[test]
 fn each_other_fork_is_packaged_or_has_a_true_fault() {
-    // Velero's custom resources are invalid until a provider is chosen.
-    for (name, faults) in
-        [("gatekeeper-3.21.0-bb.0", &[][..]), ("kyverno-3.3.6-bb.1", &[]), ("velero-10.0.7-bb.0", &["cr-invalid"])]
-    {
+    // Velero's custom resources are invalid until a provider is chosen. It and Gatekeeper have a misplaced field.
+    for (name, faults) in [
+        ("gatekeeper-3.21.0-bb.0", &["object-invalid"][..]),
+        ("kyverno-3.3.6-bb.1", &[]),
+        ("velero-10.0.7-bb.0", &["cr-invalid", "object-invalid"]),
+    ] {
         let (_, project) = need!(unpacked(name));
         let (repo, origin) =
             (GitRepo::init(&project, "../upstream"), &project.yaml("chart/Kptfile")["upstream"]["git"]);

@@ -196,12 +196,14 @@ fn a_shared_api_stays_unless_it_is_asked_for() {
         .replace("metadata:\n", "metadata:\n  annotations: {api-approved.kubernetes.io: 'https://example.com/1'}\n");
     let project = need!(with_upstream(&[("crds/all.yaml", &format!("{route}---\n{}", crd("Bolt")))]));
     project.run(&["init", "../upstream"]).ok().says("clusters share their API");
-    assert_eq!(moved(&project), ["bolt"]);
+    let annotations =
+        || project.yaml("chart/crds/httproutes.gateway.networking.k8s.io.yaml")["metadata"]["annotations"].take();
+    assert_eq!(annotations(), serde_json::json!({"api-approved.kubernetes.io": "https://example.com/1"}));
     assert_eq!(crd_names(&rendered(&project, &need!(tools::program("helm")), "chart", &[])).len(), 2);
     project.run(&["verify", "--strict"]).ok();
     project.replace("kptfile", "crds:\n", "crds:\n  include: ['*.gateway.networking.k8s.io']\n");
     project.run(&["sync"]).ok();
-    assert_eq!(moved(&project), ["bolt", "httproutes.gateway.networking.k8s.io"]);
+    assert_eq!(annotations()["helm.sh/resource-policy"], "keep");
 }
 
 #[test]

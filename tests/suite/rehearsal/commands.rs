@@ -11,6 +11,7 @@ fn a_failed_rehearsal_of_any_profile_stops_the_archive() {
     let kept = crd("Pot", rule).replace("example.com}", "example.com, annotations: {helm.sh/resource-policy: keep}}");
     project.write("chart/templates/pots.yaml", format!("{{{{ if .Values.pots }}}}\n{kept}\n{{{{ end }}}}"));
     project.write("kptfile", project.read("kptfile") + "profiles:\n  pots: {values: {pots: true}}\n");
+    project.run(&["sync"]).ok();
 
     let run = project.run(&["package", "--rehearse", "--format=json"]).exits(1).says("no matching overload");
     assert_eq!(run.findings(FAILED)[0]["profiles"], serde_json::json!(["pots"]));

@@ -116,6 +116,7 @@ fn packaging_over_an_earlier_archive() {
     let project = need!(package("wrap"));
     project.run(&["package"]).ok();
     let project = with_own_work(project);
+    project.run(&["sync"]).ok();
     let trial = need!(Trial::new(&project, &["package"]));
     trial.kill(20);
     trial.fill_disk(12);

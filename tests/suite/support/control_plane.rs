@@ -78,7 +78,14 @@ impl ControlPlane {
 
     pub fn kubectl(&self, args: &[&str]) -> Run {
         let mut command = Command::new(&self.kubectl);
-        Run::of(command.env_clear().env("HOME", self.folder()).env("KUBECONFIG", self.kubeconfig("admin")).args(args))
+        Run::of(
+            command
+                .env_clear()
+                .env("GOGC", "800")
+                .env("HOME", self.folder())
+                .env("KUBECONFIG", self.kubeconfig("admin"))
+                .args(args),
+        )
     }
 
     /// `kubectl ARGS -f FILE`, with `manifests` in the file.

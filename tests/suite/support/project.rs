@@ -93,7 +93,8 @@ impl Project {
     /// Any program, in the project's folder and with only the project's environment.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.path("")).env_clear().envs(&self.env);
+        // Helm and kubectl are short-lived, so collecting their garbage only costs time.
+        command.current_dir(self.path("")).env_clear().env("GOGC", "800").envs(&self.env);
         command
     }
 

@@ -160,11 +160,11 @@ fn a_value_that_the_keeper_refuses_is_an_error() {
             json!({"releaseName": "widgets", "targetNamespace": "widgets", "kubeConfig": cluster, "values": values});
         fleet.release_of(name, "widgets", spec);
     }
-    let run = fleet.verify(&[]).exits(1).says("the CRD keeper stops an install");
+    let run = fleet.verify(&[]).exits(1).says("the CRD keeper stops the move");
     let expected = ["misplaced error", "repeated warning", "unguarded warning", "unknown warning"];
     assert_eq!(verdicts(&run, "values-ignored"), expected);
 
-    fleet.project.run(&["verify", "widgets", "--set=replicaCount=7"]).ok().says("the CRD keeper stops an install");
+    fleet.project.run(&["verify", "widgets", "--set=replicaCount=7"]).ok().says("the CRD keeper stops the move");
     fleet.project.run(&["entry", "widgets", "--set=replicaCount=7"]).ok().says("write `upstream.replicaCount`");
     fleet.project.run(&["entry", "widgets", "--set=upstream.replicaCount=7"]).ok().never_says("nothing reads");
 }
@@ -195,7 +195,7 @@ fn the_value_that_upgrades_crds_is_found_under_a_bare_enabled() {
 #[test]
 fn an_unknown_check_in_the_umbrellas_allow_is_refused() {
     let project = crate::support::Project::new().helm(&need!(crate::support::tools::program("helm")));
-    project.run(&["init", "widget-operator", "--repo", &crate::packaging::sample_repository()]).ok();
+    project.run(&["init", "widget-operator", "--layout=wrap", "--repo", &crate::packaging::sample_repository()]).ok();
     project.run(&["verify", "--umbrella"]).never_says("there is no check");
     project.write("kptfile", project.read("kptfile") + "allow: [{check: package-ordr, reason: known}]\n");
     project.run(&["verify", "--umbrella"]).exits(2).says("did you mean `package-order`?");

@@ -15,7 +15,8 @@ const PACKAGES: [(&str, usize, &str); 4] = [
     // Its pod's `securityContext` has a container's field, and velero's `resources` has an `upgradeJob`.
     ("gatekeeper-3.21.0-bb.0", 24, "error[object-invalid warning[image-undeclared"),
     ("neuvector-2.8.12-bb.0", 25, "warning[cert-unstable warning[values-ignored"),
-    ("velero-10.0.7-bb.0", 20, "error[cr-invalid error[object-invalid"),
+    // Its storage locations are upgrade hooks.
+    ("velero-10.0.7-bb.0", 30, "error[cr-invalid error[object-invalid warning[upgrade-deletes"),
 ];
 
 #[test]

@@ -79,8 +79,7 @@ fn a_key_a_url_or_a_secret_tells_a_secret_and_other_values_are_shown() {
 fn the_cache_keeps_no_secret() {
     let project = need!(quoting(&[".Values.password"]));
     project.run(&["init", "../up"]).ok();
-    let key = if project.yaml("chart/Chart.yaml")["dependencies"][0]["alias"].is_null() { "up" } else { "upstream" };
-    project.write("../secret.yaml", serde_json::json!({key: {"password": SECRET}}).to_string());
+    project.write("../secret.yaml", serde_json::json!({"password": SECRET}).to_string());
     for _ in 0..2 {
         project.run(&["package", "-f", "../secret.yaml"]).exits(1).says(r#"not "***""#).never_says("hunter2");
     }
