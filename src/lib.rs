@@ -25,7 +25,7 @@
 //! | `source` | Fetching and pinning, one file a kind of source |
 //! | `helm` | A chart as files in memory, and its archive |
 //! | `util::context`, `report` | A run's settings and output; findings, check ids, and one file a format |
-//! | `yaml`, `k8s` | YAML as Kubernetes reads it; objects and selectors |
+//! | `k8s`, `yaml` | Objects and selectors; YAML as Kubernetes reads it |
 //! | `util` | Plumbing |
 //!
 //! `k8s`, `crd`, `release::model` and `checks` do no I/O. The product's interface is the command line and its files, so

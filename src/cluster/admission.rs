@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use crate::cluster::{Cluster, Resource, Write};
 use crate::helm::chart::Chart;
 use crate::helm::render::Secrets;
-use crate::k8s::value::remove_at;
 use crate::k8s::{Lookup, Object, ObjectRef, pod};
 use crate::report::{CheckId, Finding};
 use crate::util::text::pattern;
+use crate::util::value::remove_at;
 
 const SHOWN_CHARACTERS: usize = 1000;
 const SHOWN_STRUCTURE: usize = 300;

@@ -28,9 +28,9 @@ pub use overrides::{helm_variables, kubectl_flags};
 pub use releases::History;
 pub use resource::{Query, Resource};
 
-use crate::k8s::value::remove_at;
 use crate::k8s::{Lookup, Object, Origin, Place};
 use crate::util::context::Context;
+use crate::util::value::remove_at;
 use login::Login;
 
 /// The API server gives up on a request after a minute.

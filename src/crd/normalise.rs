@@ -11,9 +11,9 @@ use super::{
 };
 use crate::crd::extract::with_header;
 use crate::k8s::Lookup;
-use crate::k8s::value::{remove_at, set_at};
 use crate::package::keeper;
 use crate::util::error::problem;
+use crate::util::value::{remove_at, set_at};
 use crate::yaml;
 
 const CLIENT: [&str; 4] = ["spec", "conversion", "webhook", "clientConfig"];

@@ -7,8 +7,8 @@ use serde_json::ser::Formatter;
 use serde_json::{Map, Serializer, Value, json};
 
 use crate::k8s::Lookup;
-use crate::k8s::value::{nested, remove_at};
 use crate::util::digest::Digest;
+use crate::util::value::{nested, remove_at};
 
 /// Kept whatever they hold.
 const POINTERS: &[&str] = &[

@@ -12,9 +12,9 @@ use super::{Crd, KIND, templates};
 use crate::helm::chart::templates::{ValuePath, actions, is_rendered, values_named};
 use crate::helm::chart::values::TAGS;
 use crate::helm::chart::{Chart, FamilyMember, is_manifest, split_at_chart};
-use crate::k8s::value::nested;
 use crate::k8s::{Lookup, Object, Place};
 use crate::util::text::pattern;
+use crate::util::value::nested;
 use crate::yaml;
 
 #[derive(Debug, Clone)]

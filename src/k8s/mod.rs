@@ -15,10 +15,9 @@ pub mod schemas;
 pub mod selector;
 pub mod served_apis;
 pub mod trail;
-pub mod value;
 
+pub use crate::util::value::Lookup;
 pub use builtin::is_builtin;
 pub use index::Index;
 pub use object::{Object, Origin, Place};
 pub use object_ref::{ObjectRef, Scopes};
-pub use value::Lookup;

@@ -6,7 +6,7 @@ use super::Layout;
 use crate::helm::chart::Dependency;
 use crate::helm::chart::values::{self, TAGS};
 use crate::k8s::Lookup;
-use crate::k8s::value::nested;
+use crate::util::value::nested;
 
 /// The alias that a new wrapper gives upstream.
 pub const ALIAS: &str = "upstream";

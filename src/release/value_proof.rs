@@ -7,9 +7,9 @@ use crate::helm::chart::templates::ValuePath;
 use crate::helm::chart::{Chart, values};
 use crate::helm::render::{Helm, RenderOptions, Staged};
 use crate::k8s::trail::steps;
-use crate::k8s::value::set_at;
 use crate::k8s::{Lookup, Object};
 use crate::util::context::Context;
+use crate::util::value::set_at;
 
 /// Put into changed values, so that they can be told even from text that is random.
 const MARK: &str = "crdpackprobe";

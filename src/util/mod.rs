@@ -11,3 +11,4 @@ pub mod scratch;
 pub mod testing;
 pub mod text;
 pub mod threads;
+pub mod value;

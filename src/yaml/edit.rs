@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::emit::quoted;
 use super::outline::{Child, NodeStyle, OutlineNode, Quoting, outline};
 use super::{inline, parse, to_string};
-use crate::k8s::value::{Lookup, remove_at, set_at};
 use crate::util::error::problem;
+use crate::util::value::{Lookup, remove_at, set_at};
 
 pub fn set(text: &str, path: &[&str], value: &Value) -> Result<String> {
     edit(text, path, |document| set_at(document, path, value.clone()))

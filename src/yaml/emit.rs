@@ -5,8 +5,7 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use super::scalar::{Plain, resolve};
-use crate::k8s::Lookup;
-use crate::k8s::value::set_at;
+use crate::util::value::{Lookup, set_at};
 
 /// A block-style document that ends in a newline. Keys keep their order.
 pub fn to_string(value: &Value) -> String {

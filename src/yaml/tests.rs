@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::k8s::value::{Lookup, remove_at, set_at};
 use crate::util::testing::seeded;
+use crate::util::value::{Lookup, remove_at, set_at};
 
 #[test]
 fn scalars_mean_what_they_mean_to_kubernetes() {

@@ -13,8 +13,8 @@ use crate::helm::chart::{Chart, values};
 use crate::k8s::Lookup;
 use crate::k8s::images::Name;
 use crate::k8s::trail::steps;
-use crate::k8s::value::nested;
 use crate::source::version::without_v;
+use crate::util::value::nested;
 use crate::yaml;
 
 const GLOBAL: &str = "global";

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::checks::{Release, has_crd_upgrade_hook};
 use crate::crd::Crd;
 use crate::gitops::declared::CrdUpgrade;
-use crate::k8s::value::nested;
 use crate::k8s::{Object, Place};
 use crate::package::keeper::{self, Keepers};
 use crate::report::{CheckId, Finding, Severity};
 use crate::util::text;
+use crate::util::value::nested;
 use crate::yaml;
 
 const ID: CheckId = CheckId::CrdNoUpgradePath;
@@ -57,6 +57,10 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Hindrance<'a>, Vec<Crd<'a>>> 
             found.entry(cause).or_default().push(crd);
         }
     }
+    // One flag is the remedy for both, so say only when it is needed first.
+    if found.keys().any(|cause| matches!(cause, Hindrance::Replaced(_))) {
+        found.retain(|cause, _| !matches!(cause, Hindrance::NotOwned(_)));
+    }
     found
 }
 
@@ -75,7 +79,7 @@ fn cause<'a>(release: &Release<'a>, keepers: Option<&Keepers<'_>>, crd: Crd<'a>)
     let stamp = crd.named_release().unwrap_or_default();
     if stamp == (release.name, release.namespace) {
         None
-    } else if keeper::is_rendered_offline(crd) && !release.installer.is_flux() {
+    } else if keeper::is_rendered_offline(crd) {
         Some(Hindrance::Replaced(stamp))
     } else {
         Some(Hindrance::NotOwned(stamp))

@@ -63,18 +63,19 @@ pub fn ignored_values(
         let sources = layers.iter().filter(|layer| paths.iter().any(|path| layer.values.lookup(path).is_some()));
         sources.fold(finding, |finding, layer| finding.detail("passed by", &layer.source)).at(deployment.location())
     };
-    // The keeper acts only where it can ask a cluster, which Flux always can and Argo CD never.
-    let severity = if installer.is_flux() { Severity::Error } else { Severity::Warning };
-    let stopping = |finding: Finding| {
-        let finding =
-            Finding { severity, ..finding }.detail("effect", "the CRD keeper stops the move from upstream's chart");
-        if !installer.is_flux() {
-            return finding;
-        }
+    let stopping = |finding: Finding| finding.detail("effect", "the CRD keeper stops the move from upstream's chart");
+    // Flux always runs the keeper with a cluster, and a value that upstream reads was meant for it.
+    let (meant, stray): (Vec<_>, _) = refused
+        .into_iter()
+        .partition(|it| installer.is_flux() && matches!(it.hint, Hint::BelongsUnder(_) | Hint::TagsGoAtTop));
+    let failing = |finding: Finding| {
         let help = format!("{}; if you cannot change the umbrella, {}", finding.help, keeper::HOW_TO_ACCEPT_A_VALUE);
-        finding.help(help)
+        Finding { severity: Severity::Error, ..stopping(finding) }.help(help)
     };
-    report(chart, ignored, trace).into_iter().chain(report(chart, refused, trace).into_iter().map(stopping)).collect()
+    let mut findings = report(chart, ignored, trace);
+    findings.extend(report(chart, stray, trace).into_iter().map(stopping));
+    findings.extend(report(chart, meant, trace).into_iter().map(failing));
+    findings
 }
 
 /// Those in a wrapper's own values.

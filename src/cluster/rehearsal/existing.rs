@@ -7,9 +7,9 @@ use super::Scene;
 use super::server::{Served, answer, is_conflict, namespaces};
 use crate::cluster::{Cluster, Resource};
 use crate::crd::Crd;
-use crate::k8s::value::remove_at;
 use crate::k8s::{Object, is_builtin};
 use crate::util::threads::on_threads;
+use crate::util::value::remove_at;
 
 /// The server holds back each create for two seconds while a CRD is new.
 pub const REQUESTS_AT_ONCE: usize = 32;

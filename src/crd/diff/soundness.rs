@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::schema;
 use crate::crd::schema::validate;
 use crate::k8s::Lookup;
-use crate::k8s::value::remove_at;
 use crate::report::Severity;
+use crate::util::value::remove_at;
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const TYPES: [&str; 7] = ["string", "integer", "number", "array", "object", "object", "int-or-string"];

@@ -26,7 +26,7 @@ pub use builtin::validate_builtin;
 use super::Crd;
 use crate::k8s::Lookup;
 use crate::k8s::trail::{Trail, dotted, steps};
-use crate::k8s::value::remove_at;
+use crate::util::value::remove_at;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {

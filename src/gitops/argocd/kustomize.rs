@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::ApplicationSource;
 use crate::gitops::declared::{append, stated};
-use crate::k8s::value::set_at;
 use crate::k8s::{Lookup, images};
 use crate::util::error::problem;
+use crate::util::value::set_at;
 
 impl ApplicationSource<'_> {
     /// `exists` says whether the repository has a path, given from the source's folder.

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::HelmRelease;
 use crate::crd::{self, Crd};
-use crate::k8s::value::set_at;
 use crate::k8s::{Lookup, Object, Place};
+use crate::util::value::set_at;
 
 /// How hooks reach the post-renderers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,9 +10,9 @@ use serde_json::Value;
 use crate::gitops::flux::HelmRelease;
 use crate::helm::chart::{Chart, values};
 use crate::helm::render::Helm;
-use crate::k8s::value::set_at;
 use crate::k8s::{Lookup, Object};
 use crate::package::target::Target;
+use crate::util::value::set_at;
 
 const MARK: &str = "crdpack-mark-";
 /// A map with one of these describes a package, and may take Flux's settings though it has none yet.

@@ -11,7 +11,6 @@ use super::plan::{self, Declaration, Entry};
 use super::render::Renderer;
 use crate::helm::chart::{Chart, values};
 use crate::helm::render::RenderOptions;
-use crate::k8s::value::nested;
 use crate::k8s::{Lookup, Object};
 use crate::package::UmbrellaProfile;
 use crate::package::settings::Settings;
@@ -24,6 +23,7 @@ use crate::util::context::Context;
 use crate::util::error::problem;
 use crate::util::text::some_of;
 use crate::util::threads::on_each_core;
+use crate::util::value::nested;
 
 /// How an umbrella deploys one package.
 pub struct Member {

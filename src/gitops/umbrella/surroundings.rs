@@ -10,10 +10,10 @@ use super::store::DiskStore;
 use crate::checks::{self, Visibility};
 use crate::crd::Crd;
 use crate::k8s::references;
-use crate::k8s::value::set_at;
 use crate::k8s::{Object, Scopes};
 use crate::package::target::Target;
 use crate::release::paths;
+use crate::util::value::set_at;
 
 /// The packages to which an object matters.
 pub enum Reach {

@@ -11,10 +11,10 @@ use serde_json::json;
 use super::{find_program, run};
 use crate::gitops::flux::PostRenderer;
 use crate::helm::chart::Files;
-use crate::k8s::value::remove_at;
 use crate::k8s::{Lookup, Object, Origin, Place};
 use crate::util::cleanup::PrivateFolder;
 use crate::util::error::problem;
+use crate::util::value::remove_at;
 use crate::yaml;
 
 const INPUT: &str = "helm-output.yaml";

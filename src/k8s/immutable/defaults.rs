@@ -6,8 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use crate::k8s::value::{remove_at, set_at};
 use crate::k8s::{Lookup, Object, images};
+use crate::util::value::{remove_at, set_at};
 
 /// Maps of the user's own keys, in which an empty string is a value.
 const TEXT_MAPS: &str = "labels annotations matchLabels nodeSelector data stringData binaryData parameters \

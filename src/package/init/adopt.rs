@@ -13,7 +13,6 @@ use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::helm::chart::values::{self, TAGS};
 use crate::helm::chart::{Chart, Files, Subchart, is_manifest};
 use crate::helm::render::Helm;
-use crate::k8s::value::nested;
 use crate::package::plan::{self, SyncOptions, digest_of, objects_of};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{
@@ -26,6 +25,7 @@ use crate::source::version::{satisfies, without_v};
 use crate::source::{Fetcher, SourceKind, SourceSpec};
 use crate::util::context::Context;
 use crate::util::error::problem;
+use crate::util::value::nested;
 
 pub fn adopt(
     context: &Context,

@@ -23,7 +23,6 @@ use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, Route};
 use crate::helm::chart::{Chart, values};
 use crate::helm::render::{Helm, likely_secrets};
-use crate::k8s::value::remove_at;
 use crate::package::keeper;
 use crate::package::plan::{self, SyncOptions, SyncPlan};
 use crate::package::tree::{Tree, in_chart};
@@ -35,6 +34,7 @@ use crate::source::{Fetcher, Policy, SourceSpec};
 use crate::util::context::Context;
 use crate::util::error::problem;
 use crate::util::text::{count, some_of};
+use crate::util::value::remove_at;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct InitOptions {

@@ -8,13 +8,13 @@ use crate::crd::{self, Crd, switches};
 use crate::helm::chart::{Chart, values};
 use crate::helm::render::RenderOptions;
 use crate::k8s::rbac::{Rbac, Request};
-use crate::k8s::value::set_at;
 use crate::k8s::{Lookup, Object, Place};
 use crate::package::{Kptfile, Layout, plan};
 use crate::release::probe::{Disabled, Probe, why_not_frozen};
 use crate::source::{FetchedChart, Fetcher, SourceSpec};
 use crate::util::context::Context;
 use crate::util::text::{count, some_of};
+use crate::util::value::set_at;
 use crate::yaml;
 
 /// Fills in `enable` and `disable`, as values of `chart`. `upstream_key` is upstream's in a wrapper that is adopted.

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Keepers, TEMPLATE};
 use crate::crd::{self, Crd};
-use crate::k8s::value::set_at;
 use crate::k8s::{Object, Place};
+use crate::util::value::set_at;
 
 /// Part of the keeper's message when values turn off a CRD that `crds/` has.
 pub const STOPS_OVER_VALUES: &str = "set crdpack.templateCrds=true";

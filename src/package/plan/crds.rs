@@ -81,7 +81,7 @@ impl Draft<'_> {
         for (path, off) in Value::from(self.kptfile.crds.disable.clone()).leaves() {
             // A dependency may not be in upstream's charts/ yet.
             if defaults.lookup(&path).is_none() && !path.first().is_some_and(|key| is_dependency(key)) {
-                crate::k8s::value::set_at(&mut unknown, &path, off.clone());
+                crate::util::value::set_at(&mut unknown, &path, off.clone());
             }
         }
         for Finding { message, help, .. } in ignored_values(upstream, &unknown, Installer::named(None), &|_| Vec::new())
@@ -103,7 +103,7 @@ impl Draft<'_> {
             let defaults = upstream.default_values()?;
             for (path, _) in disable.leaves() {
                 if wanted.lookup(&path).is_none() {
-                    crate::k8s::value::set_at(&mut wanted, &path, defaults.at(&path).clone());
+                    crate::util::value::set_at(&mut wanted, &path, defaults.at(&path).clone());
                 }
             }
         }

@@ -13,12 +13,12 @@ use crate::crd::{self, Crd, switches, templates};
 use crate::helm::chart::templates::values_named;
 use crate::helm::chart::values::TAGS;
 use crate::helm::chart::{Chart, FamilyMember, is_manifest, split_at_chart};
-use crate::k8s::value::set_at;
 use crate::k8s::{Lookup, Object, Place};
 use crate::package::keeper::{self, Data, Delivery, KeeperSource, Wrapper};
 use crate::package::strip::{self, Edits};
 use crate::package::{CrdLocation, Layout, Predecessor};
 use crate::util::digest::Digest;
+use crate::util::value::set_at;
 
 impl Draft<'_> {
     pub(super) fn keeper_data(

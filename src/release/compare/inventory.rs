@@ -136,7 +136,7 @@ fn webhooks(objects: &[Object]) -> BTreeMap<(String, String), Value> {
     for object in objects.iter().filter(|object| object.kind().ends_with("WebhookConfiguration")) {
         for webhook in object.value["webhooks"].items() {
             let mut full = crate::helm::chart::values::merged([&defaults, webhook]);
-            crate::k8s::value::remove_at(&mut full, &["clientConfig", "caBundle"]);
+            crate::util::value::remove_at(&mut full, &["clientConfig", "caBundle"]);
             webhooks.insert((object.id().to_string(), webhook["name"].text().to_owned()), full);
         }
     }

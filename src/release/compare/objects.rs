@@ -8,10 +8,10 @@ use super::Rendering;
 use super::noise::{remove_stamps, versions_of};
 use crate::crd::Crd;
 use crate::helm::render::Secrets;
-use crate::k8s::value::remove_at;
 use crate::k8s::{Lookup, Object, ObjectRef};
 use crate::release::random::remove_random;
 use crate::report::{Difference, MASK, Mask, ObjectChange};
+use crate::util::value::remove_at;
 use crate::yaml;
 
 /// An object in the old release and in the new one, without noise. Null stands for a side that lacks it.

@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, Resource, WriteOptions};
 use crate::crd::Route;
 use crate::crd::{self, Crd, normalise};
 use crate::k8s::Lookup;
-use crate::k8s::value::{remove_at, set_at};
+use crate::util::value::{remove_at, set_at};
 
 const CA_BUNDLE: &[&str] = &["spec", "conversion", "webhook", "clientConfig", "caBundle"];
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::helm::chart::values;
-use crate::k8s::value::{nested, remove_at};
 use crate::k8s::{Lookup, Object};
+use crate::util::value::{nested, remove_at};
 
 /// Helm 4 conflicts with any other name, so `apply` uses Helm's own.
 pub const HELM: &str = "helm";

@@ -12,13 +12,13 @@ use crate::cluster::admission::{self, PodVerdict};
 use crate::cluster::{Cluster, Refusal, Resource, Write, refusal};
 use crate::crd::{self, Crd};
 use crate::helm::render::{Helm, Secrets};
-use crate::k8s::value::set_at;
 use crate::k8s::{Object, ObjectRef, Place, is_builtin};
 use crate::release::model::{Lookups, Program, Release};
 use crate::report::{CheckId, Finding, Severity};
 use crate::util::context::Context;
 use crate::util::text::{count, some_of, word};
 use crate::util::threads::on_threads;
+use crate::util::value::set_at;
 
 /// Few enough not to burden a cluster that is in use.
 const REQUESTS_AT_ONCE: usize = 8;

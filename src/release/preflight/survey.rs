@@ -6,7 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::Subject;
+use super::{Subject, managers};
 use crate::cluster::{History, Query, Resource, refusal};
 use crate::crd::{Crd, Route, served_spec};
 use crate::gitops::declared::CrdUpgrade;
@@ -119,7 +119,12 @@ impl<'a> Survey<'a> {
             Some(_) => Claim::OtherRelease,
         };
         let changed = found.filter(|live| served_spec(live.spec()) != served_spec(crd.spec()));
-        let has_more = changed.is_some_and(|live| keeper::has_all_of(live, crd));
+        // A webhook that Helm wrote is an older chart's, and not an operator's addition.
+        let drops_webhook = |live: Crd<'_>| {
+            let is_gone = crd.conversion_client().is_none() && live.conversion_client().is_some();
+            is_gone && managers::others_of(&live, managers::SERVICE).is_empty()
+        };
+        let has_more = changed.is_some_and(|live| keeper::has_all_of(live, crd) && !drops_webhook(live));
         Shipped { crd, route: self.keepers.route(crd), claim, differs: changed.is_some(), has_more, live }
     }
 

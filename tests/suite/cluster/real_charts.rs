@@ -169,7 +169,8 @@ fn big_bangs_eck_operator_takes_a_changed_crd_through_fluxs_steps() {
         it.flux_upgrade(NAME, "eck/chart", &[]).ok();
         let live = it.plane.get(&["crd", "agents.agent.k8s.elastic.co"]);
         assert!(live["spec"].to_string().contains("\"colour\""));
-        assert_eq!(live["metadata"]["annotations"]["meta.helm.sh/release-name"], NAME);
+        let owner = if it.is_helm4 { "eck-operator" } else { NAME };
+        assert_eq!(live["metadata"]["annotations"]["meta.helm.sh/release-name"], owner, "only a change takes it over");
         data.survives("the upgrade");
     });
 }

@@ -181,7 +181,11 @@ fn the_plan_of_a_move_to_a_package_is_what_helm_and_the_keeper_do() {
         assert_eq!(plan.get(&format!("CustomResourceDefinition/{name}")).map(String::as_str), fate, "{case}");
         let diff = project.run(&["diff", &old, &new, "--name=kiln", "-n", &namespace]).never_says("upgrade-deletes");
         if file.starts_with("crds/") && !is_packaged {
-            diff.says("--take-ownership").exits(i32::from(fate.is_some()));
+            diff.says("--take-ownership").ok();
+            project.write("helm.yaml", "deployedBy: helm\n");
+            let under_helm =
+                project.run(&["diff", &old, &new, "--name=kiln", "-n", &namespace, "--settings=helm.yaml"]);
+            under_helm.exits(i32::from(fate.is_some()));
         } else if sizes.is_some() {
             diff.ok();
         }

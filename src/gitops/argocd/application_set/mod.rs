@@ -15,10 +15,10 @@ use self::template::Templates;
 use super::{GROUP, TargetRevision};
 use crate::gitops::declared::{GitPath, Obstacle, merge_patch, stated};
 use crate::helm::chart::{Bytes, values};
-use crate::k8s::value::set_at;
 use crate::k8s::{Lookup, Object, Origin};
 use crate::util::error::problem;
 use crate::util::limits;
+use crate::util::value::set_at;
 use crate::yaml;
 
 const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";

@@ -7,8 +7,8 @@ use crate::gitops::umbrella::plan::{Declaration, Entry};
 use crate::gitops::umbrella::value_files;
 use crate::helm::chart::{Chart, content_digest};
 use crate::k8s::Object;
-use crate::k8s::value::remove_at;
 use crate::source::{SourceKind, SourceSpec};
+use crate::util::value::remove_at;
 
 /// One of the two umbrellas.
 pub struct UmbrellaSide<'a> {

@@ -12,11 +12,11 @@ use super::folder::{self, KustomizationFile, KustomizeInputs};
 use super::shadow::Shadow;
 use crate::gitops::declared::{Obstacle, append};
 use crate::helm::render::Kustomize;
-use crate::k8s::value::{remove_at, set_at};
 use crate::k8s::{Lookup, Object, Origin};
 use crate::util::context::Context;
 use crate::util::digest::Digest;
 use crate::util::error::{Help, problem};
+use crate::util::value::{remove_at, set_at};
 use crate::util::{limits, text};
 use crate::yaml;
 

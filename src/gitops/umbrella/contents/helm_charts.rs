@@ -13,9 +13,9 @@ use crate::gitops::argocd::ApplicationSource;
 use crate::gitops::declared::{Layer, Obstacle, Values, merge_patch, stated};
 use crate::gitops::umbrella::plan::{Declaration, Entry};
 use crate::gitops::umbrella::render::Renderer;
-use crate::k8s::value::remove_at;
 use crate::k8s::{Lookup, Object};
 use crate::util::error::problem;
+use crate::util::value::remove_at;
 
 /// The build's charts. `source` is the Application's that builds it, if one does.
 pub fn listing(build: Build, source: Option<ApplicationSource<'_>>, default_namespace: &str) -> Listing {

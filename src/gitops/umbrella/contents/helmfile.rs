@@ -14,12 +14,12 @@ use crate::gitops::declared::{Layer, Obstacle, Values, is_ciphertext, stand_in, 
 use crate::helm::chart::values::{self, Typing};
 use crate::helm::render::Helm;
 use crate::helm::render::helmfile::{Helmfile, State};
-use crate::k8s::value::remove_at;
 use crate::k8s::{Lookup, Object};
 use crate::source::SourceSpec;
 use crate::util::error::{Help, problem};
 use crate::util::text;
 use crate::util::threads::on_each_core;
+use crate::util::value::remove_at;
 
 /// What makes helmfile change a chart, or its output, with other programs.
 const CHANGES: [&str; 6] =
