@@ -29,7 +29,7 @@ pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const ARGO_SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-/// Holds [`keeper::digest`], in a package's copy of a CRD and in what the keeper renders.
+/// Holds [`served::keeper_digest`], in a package's copy of a CRD and in what the keeper renders.
 pub const DIGEST: &str = "crdpack.dev/digest";
 /// The chart whose release has rendered a live CRD. The copies in `crds/` lack it.
 pub const CHART_STAMP: &str = "crdpack.dev/chart";

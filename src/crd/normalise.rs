@@ -11,7 +11,6 @@ use super::{
 };
 use crate::crd::extract::with_header;
 use crate::k8s::Lookup;
-use crate::package::keeper;
 use crate::util::error::problem;
 use crate::util::value::{remove_at, set_at};
 use crate::yaml;
@@ -76,7 +75,7 @@ impl Normaliser<'_> {
 
     /// What the keeper compares with its own render of the CRD.
     pub fn digest(&self, crd: Crd<'_>) -> String {
-        keeper::digest(crd, &self.client(crd))
+        super::served::keeper_digest(crd, &self.client(crd))
     }
 
     /// The file's `clientConfig`, or null.

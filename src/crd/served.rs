@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::ser::Formatter;
 use serde_json::{Map, Serializer, Value, json};
 
+use super::Crd;
 use crate::k8s::Lookup;
 use crate::util::digest::Digest;
 use crate::util::value::{nested, remove_at};
@@ -75,9 +76,20 @@ pub(super) fn api_digest(spec: &Value) -> Digest {
     digest_with(api, GoFormatter { rounds_integers: false })
 }
 
-/// What a template gets from `fromYaml | toRawJson | sha256sum`.
-pub fn digest_as_helm_reads(value: Value) -> Digest {
-    digest_with(value, GoFormatter { rounds_integers: true })
+/// Equal for two copies of a CRD that behave alike. `client` is its conversion webhook's `clientConfig`.
+pub fn keeper_digest(crd: Crd<'_>, client: &Value) -> String {
+    let api = crd.spec().entries().filter(|(key, _)| ["names", "scope", "versions"].contains(key));
+    let api: Value = api.map(|(key, value)| (key, value.clone())).collect();
+    let client = if client.is_null() { json!({}) } else { client.clone() };
+    // The keeper gets it from `fromYaml | toRawJson | sha256sum`.
+    let hashed = Value::Array(vec![api, client, ca_annotations(crd)]);
+    digest_with(hashed, GoFormatter { rounds_integers: true }).prefixed()
+}
+
+/// The annotations that ask for a `caBundle` to be injected.
+pub fn ca_annotations(crd: Crd<'_>) -> Value {
+    let asking = crd.at(&["metadata", "annotations"]).entries().filter(|(key, _)| key.contains("/inject-"));
+    asking.map(|(key, value)| (key, value.clone())).collect()
 }
 
 fn digest_with(mut value: Value, formatter: GoFormatter) -> Digest {

@@ -8,10 +8,9 @@ use regex::Regex;
 
 use super::KIND;
 use super::switches::{definitions, mentions_crds};
-use crate::helm::chart::templates::{actions, is_rendered};
+use crate::helm::chart::templates::{actions, has_keeper, is_our_template, is_rendered};
 use crate::helm::chart::{Chart, FamilyMember};
 use crate::k8s::Lookup;
-use crate::package::keeper;
 use crate::util::text::pattern;
 
 static TOP_LEVEL_KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^kind: *["']?(\S*?)["']?\s*(?:#.*)?$"#));
@@ -20,7 +19,7 @@ static TOP_LEVEL_KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^kind: 
 pub fn without_packages(chart: &Chart) -> Result<Vec<FamilyMember<'_>>> {
     let mut family = chart.family()?;
     let packages: Vec<Vec<&str>> =
-        family.iter().skip(1).filter(|member| keeper::is_in(member.chart)).map(|member| member.keys.clone()).collect();
+        family.iter().skip(1).filter(|member| has_keeper(member.chart)).map(|member| member.keys.clone()).collect();
     family.retain(|member| !packages.iter().any(|package| member.keys.starts_with(package)));
     Ok(family)
 }
@@ -35,7 +34,7 @@ pub fn with_crds(chart: &Chart) -> Result<BTreeSet<String>> {
             |path: &&String| !is_rendered(path) && !path.starts_with("crds/") && !path.starts_with("charts/");
         let has_crds_elsewhere =
             own.files().keys().filter(is_elsewhere).any(|path| own.text(path).is_some_and(|it| definitions(it) > 0));
-        for (path, text) in own.templates().filter(|(path, _)| is_rendered(path) && !keeper::is_our_template(path)) {
+        for (path, text) in own.templates().filter(|(path, _)| is_rendered(path) && !is_our_template(path)) {
             let reads_crds = || READS_MORE.find_iter(text).any(|read| mentions_crds(read.as_str()));
             if definitions(text) > 0 || (has_crds_elsewhere && reads_crds()) {
                 found.insert(member.rendered_path(path));
@@ -99,7 +98,7 @@ pub fn reads_crds_folder(chart: &Chart) -> Reads {
     let templates = [chart].into_iter().chain(libraries).flat_map(Chart::templates);
 
     let mut reads = Reads::No;
-    for (_, text) in templates.filter(|(path, text)| !keeper::is_our_template(path) && text.contains(".Files")) {
+    for (_, text) in templates.filter(|(path, text)| !is_our_template(path) && text.contains(".Files")) {
         let is_named = text.contains("\"crds/") || text.contains("\"crds\"");
         for found in FILES.captures_iter(text) {
             // A variable mostly holds a name that a `Glob` nearby has found.

@@ -25,7 +25,7 @@ const RESERVED: [&str; 3] = ["global", "tags", "exports"];
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let (Some(chart), proof) = (release.chart, release.value_proof) else { return Vec::new() };
-    [ignored_values(chart, release.values, release.installer, proof), in_wrapper(chart, proof)].concat()
+    [ignored_values(chart, release.values, release.installer, proof), in_wrapper(chart, release.values, proof)].concat()
 }
 
 /// A template can read a key that its text never names, so the text alone condemns no value.
@@ -78,13 +78,14 @@ pub fn ignored_values(
     findings
 }
 
-/// Those in a wrapper's own values.
-fn in_wrapper(chart: &Chart, proof: ValueProof<'_>) -> Vec<Finding> {
+/// Those in a wrapper's own values, less the `supplied` ones, which are reported already.
+fn in_wrapper(chart: &Chart, supplied: &Value, proof: ValueProof<'_>) -> Vec<Finding> {
     if wrapped(chart).is_none() {
         return Vec::new();
     }
     let (scope, text) = (ChartValues::new(chart, None), chart.text(VALUES_FILE).unwrap_or_default());
     let mut ignored = scope.ignored(&scope.defaults);
+    ignored.retain(|ignored| supplied.at(&ignored.path).is_null());
     // A key may exist only to hold an anchor.
     ignored.retain(|ignored| !text.contains(&format!("{}: &", ignored.key())));
     let locate = |path: &Vec<&str>| Location { line: yaml::line_of(text, path), ..Location::file(VALUES_FILE) };

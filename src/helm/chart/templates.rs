@@ -8,6 +8,10 @@ use regex::Regex;
 use super::Chart;
 use crate::util::text::pattern;
 
+pub const KEEPER: &str = "templates/crdpack-keeper.yaml";
+/// The package's template that notices an archive which is no longer stripped.
+pub const GUARD: &str = "templates/crdpack-stripped.yaml";
+
 static VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"\.Values((?:\)?\.[A-Za-z_][A-Za-z0-9_]*)*)((?: +"[A-Za-z0-9_-]+")*)"#));
 
@@ -30,6 +34,16 @@ impl Chart {
     pub fn is_library(&self) -> bool {
         self.metadata.document["type"] == "library"
     }
+}
+
+/// Whether the chart is a package's.
+pub fn has_keeper(chart: &Chart) -> bool {
+    chart.files().contains_key(KEEPER)
+}
+
+/// Whether a chart's file is a template of crdpack's own, which says nothing about the chart.
+pub fn is_our_template(path: &str) -> bool {
+    path == KEEPER || path == GUARD || path.starts_with("templates/_crdpack-")
 }
 
 /// Whether Helm takes what this file of a chart renders for objects.

@@ -2,17 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::crd::served::digest_as_helm_reads;
+use crate::crd::served::ca_annotations;
 use crate::crd::{Crd, served_spec};
 use crate::k8s::Lookup;
-
-/// Equal for two copies of a CRD that behave alike. `client` is its conversion webhook's `clientConfig`.
-pub fn digest(crd: Crd<'_>, client: &Value) -> String {
-    let api = crd.spec().entries().filter(|(key, _)| ["names", "scope", "versions"].contains(key));
-    let api: Value = api.map(|(key, value)| (key, value.clone())).collect();
-    let client = if client.is_null() { json!({}) } else { client.clone() };
-    digest_as_helm_reads(Value::Array(vec![api, client, ca_annotations(crd)])).prefixed()
-}
 
 /// Whether `live` has all that `ours` has. It may have more fields, and other descriptions.
 pub fn has_all_of(live: Crd<'_>, ours: Crd<'_>) -> bool {
@@ -23,12 +15,6 @@ pub fn has_all_of(live: Crd<'_>, ours: Crd<'_>) -> bool {
     }
     covers(&served_spec(live.spec()), &wanted, "", false)
         && covers(live.at(&["metadata", "annotations"]), &ca_annotations(ours), "", false)
-}
-
-/// The annotations that ask for a `caBundle` to be injected.
-fn ca_annotations(crd: Crd<'_>) -> Value {
-    let asking = crd.at(&["metadata", "annotations"]).entries().filter(|(key, _)| key.contains("/inject-"));
-    asking.map(|(key, value)| (key, value.clone())).collect()
 }
 
 /// `key` is what both stand under. In a list, which is where schemas are, only `properties` may have more.

@@ -7,16 +7,16 @@ pub mod values_schema;
 
 use serde_json::Value;
 
-pub use compare::{digest, has_all_of};
+pub use compare::has_all_of;
 pub use data::{DATA, Data, Delivery, KeeperSource, Wrapper};
 pub use offline::{STOPS_OVER_VALUES, is_rendered_offline, is_turned_off, merge_copies};
 
 use super::strip;
 use crate::crd::{Crd, Route};
+pub use crate::helm::chart::templates::{KEEPER as TEMPLATE, has_keeper as is_in, is_our_template};
 use crate::helm::chart::{Chart, FamilyMember, split_at_chart, values};
 use crate::k8s::{Lookup, Place};
 
-pub const TEMPLATE: &str = "templates/crdpack-keeper.yaml";
 /// The subchart that holds CRDs too large for the release Secret.
 pub const SUBCHART: &str = "crdpack-crds";
 /// The key of the keeper's own values.
@@ -37,16 +37,6 @@ pub fn files(data: &Data) -> Vec<(&'static str, String)> {
     }
     let templates = templates.into_iter().map(|(path, text)| (path, text.replace("\r\n", "\n")));
     templates.chain([(DATA, data.text()), strip::helpers()]).collect()
-}
-
-/// Whether a chart's file is a template of crdpack's own, which says nothing about the chart.
-pub fn is_our_template(path: &str) -> bool {
-    path == TEMPLATE || path == strip::GUARD || path.starts_with("templates/_crdpack-")
-}
-
-/// Whether the chart is a package's.
-pub fn is_in(chart: &Chart) -> bool {
-    chart.files().contains_key(TEMPLATE)
 }
 
 /// The keepers of a chart and its subcharts that are turned on.

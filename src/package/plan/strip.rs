@@ -8,6 +8,7 @@ use super::Draft;
 use super::placement::{DraftRenders, Placement};
 use super::selection::Selection;
 use crate::crd::{Crd, normalise};
+use crate::helm::chart::templates::GUARD;
 use crate::helm::chart::{Bytes, Chart, Files};
 use crate::k8s::Place;
 use crate::package::keeper::values_schema;
@@ -96,7 +97,7 @@ impl Draft<'_> {
             }
         }
         if !keys.is_empty() {
-            self.generate(&in_chart(strip::GUARD), strip::guard(&keys))?;
+            self.generate(&in_chart(GUARD), strip::guard(&keys))?;
         }
         Ok(Stripped { archives, files: placement.edits.clone() })
     }

@@ -17,8 +17,6 @@ use crate::util::error::problem;
 use crate::util::text;
 use crate::yaml;
 
-/// The package's template that notices an archive which is no longer stripped.
-pub const GUARD: &str = "templates/crdpack-stripped.yaml";
 /// Every stripped archive has this file.
 const MARKER: &str = "crdpack-stripped.txt";
 /// Where the files of `crds/` go.
@@ -132,7 +130,7 @@ fn stand_in(path: &str, edit: &StripEdit, has_keeper: bool) -> String {
     )
 }
 
-/// The text of [`GUARD`], for the subcharts with these keys.
+/// The text of the guard, for the subcharts with these keys.
 pub fn guard(keys: &BTreeSet<&str>) -> String {
     template(include_str!("guard.yaml"))
         .replace("@MARKER@", MARKER)

@@ -63,9 +63,9 @@ pub fn verdict(report: &Report) -> Verdict {
     let mut groups = groups(&report.findings);
     groups.retain(|group| Some(group[0].severity) == worst);
     groups.sort_by_key(|group| {
-        let is_unchanged_gap = group[0].check == CheckId::PackageUnverified && worst != Some(Severity::Error);
+        let is_gap = group[0].check == CheckId::PackageUnverified;
         let is_about_upgrade = group[0].check.name().starts_with("upgrade-");
-        (is_unchanged_gap, is_spared(group), !is_about_upgrade, first_detail(group, HITS).is_none())
+        (is_gap, is_spared(group), !is_about_upgrade, first_detail(group, HITS).is_none())
     });
     let mut lines = what_moves(report);
     lines.extend(groups.iter().take(VERDICT_ITEMS).map(|group| verdict_line(group)));

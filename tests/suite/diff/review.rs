@@ -110,6 +110,12 @@ fn what_weakens_is_to_review_and_going_back_is_not() {
         let hooks = format!("webhooks: [{{{hook}, clientConfig: {{url: 'https://example.com'}} }}]");
         object("admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration", "a", "", &hooks)
     };
+    let peer = |name: &str, peer: &str| {
+        network(
+            name,
+            &format!("{{podSelector: {{matchLabels: {{a: {name}}} }}, ingress: [{{from: [{{ {peer} }}] }}] }}"),
+        )
+    };
     let deny = "{podSelector: {}, policyTypes: [Ingress, Egress]}";
     let cases = [
         (
@@ -139,6 +145,18 @@ fn what_weakens_is_to_review_and_going_back_is_not() {
             network("port", "{podSelector: {matchLabels: {a: a} }, ingress: [{ports: [{port: 80}]}]}"),
             network("port", "{podSelector: {matchLabels: {a: a} }, ingress: [{}]}"),
         ),
+        (
+            "NetworkPolicy/except",
+            peer("except", "ipBlock: {cidr: 0.0.0.0/0, except: [192.0.2.1/32]}"),
+            peer("except", "ipBlock: {cidr: 0.0.0.0/0}"),
+        ),
+        (
+            "NetworkPolicy/block",
+            peer("block", "ipBlock: {cidr: 192.0.2.0/25}"),
+            peer("block", "ipBlock: {cidr: 192.0.2.0/24}"),
+        ),
+        ("NetworkPolicy/pods", peer("pods", "podSelector: {matchLabels: {a: b} }"), peer("pods", "podSelector: {}")),
+        ("NetworkPolicy/spaces", peer("spaces", "podSelector: {}"), peer("spaces", "namespaceSelector: {}")),
         (
             "PeerAuthentication/a",
             istio("PeerAuthentication", "a", "{mtls: {mode: STRICT} }"),

@@ -100,12 +100,16 @@ fn two_releases_differ_by_kyvernos_changes_and_by_packages_that_are_not_verified
     let (report, kyverno) = (run.json(), row(&run, "kyverno"));
     assert_eq!([&kyverno["old"], &kyverno["new"], &kyverno["result"]], ["3.6.2-bb.1", "3.7.0-bb.1", "breaking"]);
     assert!(report["images_to_mirror"].to_string().contains("kyverno:v1.17"), "{}", report["images_to_mirror"]);
-    let is_new_policy = |it: &&serde_json::Value| {
-        it["package"] == "kyverno"
-            && it["change"] == "added"
-            && it["object"].as_str().unwrap().starts_with("NetworkPolicy/")
-    };
-    assert!(report["objects"].as_array().unwrap().iter().any(|it| is_new_policy(&it)), "{}", report["objects"]);
+    let objects = report["objects"].as_array().unwrap();
+    let added = objects.iter().filter(|it| it["package"] == "kyverno" && it["change"] == "added");
+    let new_kinds = ["generating", "mutating"]
+        .map(|kind| format!("CustomResourceDefinition/namespaced{kind}policies.policies.kyverno.io"));
+    assert_eq!(Vec::from_iter(added.map(|it| it["object"].as_str().unwrap())), new_kinds);
+    let source = objects.iter().find(|it| it["object"] == "GitRepository/alloy").unwrap();
+    assert!(
+        source["diff"].as_str().unwrap().contains(" metadata:\n"),
+        "a line of a Secret's values hides it: {source}"
+    );
     let moved =
         report["packages"].as_array().unwrap().iter().filter(|it| it["change"] == "moved" && it["name"] != "kyverno");
     let results: Vec<_> = moved.map(|it| &it["result"]).collect();

@@ -1,5 +1,6 @@
 //! NetworkPolicies. They add up: a pod that any of them selects takes only the traffic that one of them allows.
 
+use ipnet::IpNet;
 use serde_json::Value;
 
 use super::ChangedObject;
@@ -34,8 +35,7 @@ pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
         let earlier = before.iter().chain(subject.old).flat_map(|policy| policy.spec()[rules].items());
         let earlier: Vec<_> = earlier.flat_map(|rule| flows(rule, peers)).collect();
         for (peer, port) in new.spec()[rules].items().iter().flat_map(|rule| flows(rule, peers)) {
-            let covers = |was: Option<&Value>, is: Option<&Value>| was.is_none() || was == is;
-            if !earlier.iter().any(|(old_peer, old_port)| covers(*old_peer, peer) && covers_port(*old_port, port)) {
+            if !earlier.iter().any(|(was, on)| covers_peer(*was, peer) && covers_port(*on, port)) {
                 let peer = peer.map_or("anywhere".to_owned(), |peer| format!("`{}`", yaml::inline(peer)));
                 let port = port.map_or("any port".to_owned(), |port| format!("port {}", yaml::inline(&port["port"])));
                 ways.push(format!("{rules} {peers} {peer} on {port}"));
@@ -54,7 +54,10 @@ fn isolates(policy: &Object, direction: &str) -> bool {
 
 /// Whether `policy` is certain to select each pod that `other` selects.
 fn selects_all_of(policy: &Object, other: &Object) -> bool {
-    let (wide, narrow) = (&policy.spec()["podSelector"], &other.spec()["podSelector"]);
+    covers_selector(&policy.spec()["podSelector"], &other.spec()["podSelector"])
+}
+
+fn covers_selector(wide: &Value, narrow: &Value) -> bool {
     wide["matchLabels"].entries().all(|(key, value)| narrow["matchLabels"][key] == *value)
         && wide["matchExpressions"].items().iter().all(|it| narrow["matchExpressions"].items().contains(it))
 }
@@ -74,10 +77,38 @@ fn flows<'a>(rule: &'a Value, peers: &str) -> Vec<(Option<&'a Value>, Option<&'a
     listed(peers).into_iter().flat_map(|peer| ports.iter().map(move |port| (peer, *port))).collect()
 }
 
+fn covers_peer(old: Option<&Value>, new: Option<&Value>) -> bool {
+    let Some(old) = old else { return true };
+    let Some(new) = new else { return false };
+    if !old["ipBlock"].is_null() || !new["ipBlock"].is_null() {
+        return old == new || covers_block(&old["ipBlock"], &new["ipBlock"]);
+    }
+    // A peer with no namespace selector means the policy's own namespace, and one with an empty selector any.
+    let covers_namespaces = match (&old["namespaceSelector"], &new["namespaceSelector"]) {
+        (Value::Null, narrow) => narrow.is_null(),
+        (wide, narrow) => covers_selector(wide, narrow),
+    };
+    covers_namespaces && covers_selector(&old["podSelector"], &new["podSelector"])
+}
+
+fn covers_block(old: &Value, new: &Value) -> bool {
+    let network = |cidr: &Value| cidr.text().parse::<IpNet>().ok();
+    let (Some(wide), Some(narrow)) = (network(&old["cidr"]), network(&new["cidr"])) else { return false };
+    let stays_closed = |closed: IpNet| {
+        let overlaps = closed.contains(&narrow) || narrow.contains(&closed);
+        !overlaps || new["except"].items().iter().filter_map(network).any(|except| except.contains(&closed))
+    };
+    wide.contains(&narrow) && old["except"].items().iter().filter_map(network).all(stays_closed)
+}
+
 fn covers_port(old: Option<&Value>, new: Option<&Value>) -> bool {
     let Some(old) = old else { return true };
     let Some(new) = new else { return false };
     let protocol = |port: &Value| port["protocol"].as_str().unwrap_or("TCP").to_owned();
-    let is_same_range = old["port"] == new["port"] && old["endPort"] == new["endPort"];
-    protocol(old) == protocol(new) && (old["port"].is_null() || is_same_range)
+    let range = |port: &Value| Some((port["port"].as_u64()?, port["endPort"].as_u64().or(port["port"].as_u64())?));
+    let is_within = match (range(old), range(new)) {
+        (Some(wide), Some(narrow)) => wide.0 <= narrow.0 && narrow.1 <= wide.1,
+        _ => old["port"].is_null() || old["port"] == new["port"],
+    };
+    protocol(old) == protocol(new) && is_within
 }
