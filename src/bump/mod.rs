@@ -11,7 +11,6 @@ pub mod merge;
 pub mod moved_tags;
 pub mod pin;
 mod previous;
-pub mod readme;
 pub mod registry;
 mod request;
 pub mod summary;
@@ -21,7 +20,9 @@ use anyhow::Result;
 use crate::bump::merge::{Event, Followed};
 use crate::helm::chart::Chart;
 use crate::package::plan::SyncPlan;
+use crate::package::readme;
 use crate::package::target::{RenderFlags, Target};
+use crate::package::tree::Tree;
 use crate::util::context::Context;
 pub use conclusion::Conclusion;
 pub use edit::plan_release;
@@ -49,4 +50,11 @@ impl Moved {
     pub fn has_followed(&self) -> bool {
         !self.followed.is_empty()
     }
+}
+
+pub fn update_readmes(context: &Context, tree: &mut Tree, previous: &Previous, moved: &mut Moved) -> Result<()> {
+    for (path, why) in readme::refresh(context, tree, previous.held_as.layout(), [&previous.chart, &moved.chart])? {
+        moved.followed.leave(&path, &path, why);
+    }
+    Ok(())
 }

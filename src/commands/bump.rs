@@ -5,7 +5,9 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use crate::bump::summary::{self, Ending, Summary};
-use crate::bump::{BumpRequest, Conclusion, Previous, examine, fork, moved_tags, pin, plan_release, readme, registry};
+use crate::bump::{
+    BumpRequest, Conclusion, Previous, examine, fork, moved_tags, pin, plan_release, registry, update_readmes,
+};
 use crate::cluster::rehearsal;
 use crate::package::tree::Tree;
 use crate::package::{LOCK, plan};
@@ -113,7 +115,7 @@ fn bump(context: &Context, mut tree: Tree, options: &BumpOptions) -> Result<Conc
             false => moved_tags::check(context, &fetcher, &moved)?,
         });
     }
-    readme::update(context, &mut tree, &previous, &mut moved)?;
+    update_readmes(context, &mut tree, &previous, &mut moved)?;
     if options.rehearse && conflicts.is_empty() {
         changes.append(rehearsal::rehearse_bump(context, &previous.chart, &moved.target(context)?)?);
     } else if options.rehearse {

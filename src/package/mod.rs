@@ -19,6 +19,7 @@ mod lock;
 pub mod memo;
 pub mod own_version;
 pub mod plan;
+pub mod readme;
 pub mod remote;
 pub mod render_diff;
 pub mod sbom;

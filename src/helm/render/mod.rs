@@ -15,7 +15,7 @@ use std::process::{Command, Output};
 
 use anyhow::{Context as _, Result};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use deploy::{Deploy, HelmResult};
 pub use kustomize::Kustomize;
@@ -23,12 +23,14 @@ pub use output::{Rendered, read as read_stream};
 pub use process::{find_program, run};
 pub use secrets::{Secrets, likely_secrets, mask_secrets_in};
 
+use crate::helm::chart::content_digest;
 use crate::helm::chart::values::{self, Typing};
 use crate::helm::chart::{Chart, archive};
 use crate::k8s::Object;
 use crate::package::keeper::{self, Keepers};
 use crate::util::cleanup::PrivateFolder;
 use crate::util::context::Context;
+use crate::util::digest::Digest;
 use crate::util::error::problem;
 
 /// Helm's own default differs between its majors, and a render should not.
@@ -143,6 +145,14 @@ impl Helm {
 const ARCHIVE: &str = "chart.tgz";
 
 impl Staged<'_> {
+    /// Equal for two renders of the same files with the same options.
+    pub fn key(&self, options: &RenderOptions) -> Digest {
+        let RenderOptions { name, namespace, kube_version, api_versions, set, .. } = options;
+        let files = content_digest(self.chart.files());
+        let all = json!([files, name, namespace, kube_version, api_versions, set, options.values_file()]);
+        Digest::of(all.to_string())
+    }
+
     /// For values that are made up to see what the templates do with them.
     pub fn without_schema(self) -> Self {
         Self { skip_schema: true, ..self }

@@ -3,6 +3,7 @@
 mod adopt;
 mod crds_only;
 mod kptfile_text;
+mod location;
 mod origin;
 mod switches;
 
@@ -15,10 +16,10 @@ pub use adopt::adopt;
 pub use switches::{Switches, switches_of};
 
 use self::kptfile_text::NewKptfile;
+use self::location::plan_where_it_fits;
 use self::switches::find_switches;
 use super::target::RenderFlags;
 use super::{bundle, git_attributes};
-use crate::checks::{RELEASE_LIMIT, release_size};
 use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, Route};
 use crate::helm::chart::{Chart, values};
@@ -27,7 +28,7 @@ use crate::package::keeper;
 use crate::package::plan::{self, SyncOptions, SyncPlan};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::upstream::ALIAS;
-use crate::package::{CrdLocation, KPTFILE, Kptfile, Layout, Lock, RenderOnly};
+use crate::package::{CrdLocation, KPTFILE, Kptfile, Layout, RenderOnly};
 use crate::release::probe::Probe;
 use crate::report::Report;
 use crate::source::{Fetcher, Policy, SourceSpec};
@@ -145,6 +146,7 @@ pub fn create(
     }
 
     let whole = plan::with_dependencies(fetcher, &upstream, &[], policy)?.0;
+    let mut known_render = None;
     if settings.layout == Layout::Crds {
         crds_only::configure(context, helm, &whole, &render, options, &mut settings)?;
         warn_of_secrets(context, &settings.enable, KPTFILE);
@@ -152,7 +154,10 @@ pub fn create(
         choose_layout(context, &whole.chart, options, &mut settings)?;
         warn_of_secrets(context, &kept, "chart/values.yaml, and so to the archive");
         let is_wanted = |crd: Crd<'_>| !(settings.strip && crd.is_shared_api());
-        let mut probe = Probe::as_given(helm.stage(&whole.chart)?, &whole.chart, &render)?;
+        let staged = helm.stage(&whole.chart)?;
+        let key = staged.key(&render);
+        let mut probe = Probe::as_given(staged, &whole.chart, &render)?;
+        known_render = Some((key, probe.as_given.clone()));
         // The keeper renders a feature's CRD with its feature, so a fork turns on only what it would otherwise lack.
         let follows_upstream = settings.layout == Layout::Fork && settings.strip;
         if !keeper::is_in(&whole.chart) && (!follows_upstream || probe.by_default.is_empty()) {
@@ -170,6 +175,9 @@ pub fn create(
         if settings.layout == Layout::Fork && (has_templated || !settings.sources.is_empty()) {
             spare_crds_folder(context, &whole.chart, &mut settings);
         }
+        if follows_upstream && settings.location.is_none() && settings.sources.is_empty() {
+            settings.location = location::if_clear(context, &whole.chart, &probe.objects)?;
+        }
     }
     warn_of_secrets(context, &json!(settings.render_only.values), KPTFILE);
 
@@ -178,6 +186,7 @@ pub fn create(
         initial_values: kept,
         known_upstream: Some(upstream.pin),
         alias: options.alias.clone(),
+        known_render,
         ..SyncOptions::default()
     };
     let plan = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &sync_options, None)?;
@@ -251,62 +260,4 @@ fn of_upstream(mut supplied: Value, upstream: &Chart) -> Result<Value> {
         values::merge(&mut supplied, &inner);
     }
     Ok(supplied)
-}
-
-/// Plans with each location in turn until the release fits in its Secret. `lock` is that of an adopted package.
-fn plan_where_it_fits(
-    context: &Context,
-    helm: &Helm,
-    fetcher: &Fetcher,
-    tree: &mut Tree,
-    settings: &mut NewKptfile,
-    options: &SyncOptions,
-    lock: Option<&Lock>,
-) -> Result<SyncPlan> {
-    let chosen = settings.location.is_some();
-    loop {
-        tree.discard_changes();
-        tree.write(KPTFILE, settings.to_text());
-        if let Some(lock) = lock {
-            tree.write(super::LOCK, lock.to_text()?);
-        }
-        let plan = plan::plan(context, fetcher, tree, options)?;
-        if chosen || !plan.lock.has_keeper() {
-            return Ok(plan);
-        }
-        let Some(size) = overflow(context, helm, tree.chart()?, &plan)? else { return Ok(plan) };
-        let has_copies = plan.routes.values().any(|route| *route == Route::Keeper);
-        let (next, why) = match settings.location.unwrap_or_default() {
-            CrdLocation::Chart if has_copies => {
-                (CrdLocation::Subchart, "in chart/crds, so they go in a subchart, whose files Helm does not store")
-            }
-            // Giving up the keeper saves little, so it is worth it only for a release that is past the limit.
-            CrdLocation::Chart | CrdLocation::Subchart
-                if size > RELEASE_LIMIT
-                    && settings.sources.is_empty()
-                    && settings.layout != Layout::Crds
-                    && lock.is_none() =>
-            {
-                (CrdLocation::InPlace, "even in a subchart, so they stay in place")
-            }
-            _ => return Ok(plan),
-        };
-        context.note(format!(
-            "the release would take about {} kB of its Secret's {} kB with the CRDs {why}",
-            size / 1000,
-            RELEASE_LIMIT / 1000
-        ));
-        settings.location = Some(next);
-    }
-}
-
-/// The size of the release's Secret, if it may not fit.
-fn overflow(context: &Context, helm: &Helm, chart: Chart, plan: &SyncPlan) -> Result<Option<usize>> {
-    let mut options = plan.kptfile.render_options(chart.name())?;
-    if let Some(upstream) = plan.lock.find_upstream(&chart.metadata.dependencies) {
-        options.render_only = plan.kptfile.render_only.of_package(&context.dir, &upstream)?;
-    }
-    let size = release_size(&chart, &Value::Null, &helm.render(&chart, &options)?);
-    // The estimate is good to 5%.
-    Ok((size > RELEASE_LIMIT / 100 * 95).then_some(size))
 }

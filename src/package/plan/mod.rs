@@ -36,6 +36,7 @@ use self::generated::GeneratedFiles;
 use crate::crd::Route;
 use crate::helm::chart::Chart;
 use crate::helm::render::Helm;
+use crate::k8s::Object;
 use crate::package::tree::{FileChange, Tree, in_chart};
 use crate::package::{KPTFILE, Kptfile, LOCK, LOCK_VERSION, Layout, Lock, Predecessor, Upstream};
 use crate::report::{Finding, Report};
@@ -64,6 +65,8 @@ pub struct SyncOptions {
     pub has_edited: bool,
     /// The alias that a new wrapper must give upstream.
     pub alias: Option<String>,
+    /// A render that the caller has just made, and its [`Staged::key`](crate::helm::render::Staged::key).
+    pub known_render: Option<(Digest, Vec<Object>)>,
 }
 
 /// What `plan` made of the tree.

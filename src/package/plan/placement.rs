@@ -133,7 +133,7 @@ impl Draft<'_> {
         let enable = held_as.scope(&self.kptfile.crds.enable.clone().into());
         let (all, (installed, external)) = both(
             || (enable != json!({})).then(|| staged.render(&options.with_values(enable.clone()))).transpose(),
-            || (staged.render(&options), self.external_objects(inputs, &options)),
+            || (self.render(&staged, &options), self.external_objects(inputs, &options)),
         );
         let (installed, external, all) = (installed?, external?, all?);
         let fork_files = self.fork_files(inputs)?;
@@ -162,6 +162,13 @@ impl Draft<'_> {
         self.prove(&renders, &placement)?;
         memo.keep(&placement);
         Ok(placement)
+    }
+
+    fn render(&self, staged: &Staged<'_>, options: &RenderOptions) -> Result<Vec<Object>> {
+        match &self.options.known_render {
+            Some((key, objects)) if *key == staged.key(options) => Ok(objects.clone()),
+            _ => staged.render(options),
+        }
     }
 
     fn has_accepted_copies(&self) -> bool {

@@ -5,7 +5,6 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::{Moved, Previous};
 use crate::bump::merge::{Text, readme};
 use crate::helm::chart::{CHART_DIR, Chart};
 use crate::helm::render::{find_program, run};
@@ -19,13 +18,6 @@ const README: &str = "README.md";
 const TEMPLATE: &str = "README.md.gotmpl";
 /// The name that helm-docs suggests for shared definitions.
 const PARTIALS: &str = "_templates.gotmpl";
-
-pub fn update(context: &Context, tree: &mut Tree, previous: &Previous, moved: &mut Moved) -> Result<()> {
-    for (path, why) in refresh(context, tree, previous.held_as.layout(), [&previous.chart, &moved.chart])? {
-        moved.followed.leave(&path, &path, why);
-    }
-    Ok(())
-}
 
 /// Carries the step between two `charts` into each README. Gives those that stay stale, each with why.
 pub fn refresh(
