@@ -55,7 +55,7 @@ def measure(bench: Bench, name: str, version: str, off: str) -> list[str]:
     pipeline, floor, created, locked, fresh = in_turn(
         (lambda: bench.run(["bash", "-c", PIPELINE, "pipeline", name, bench.url, version, off]), empty),
         (lambda: bench.run(template(archive(name, version), "--set", off)), nothing),
-        (lambda: bench.run(init), empty),
+        (lambda: [bench.run(init), bench.run(package)], empty),
         (lambda: [bench.run(sync), bench.run(package)], lock_only),
         (lambda: bench.run(package), checkout),
     )
@@ -70,6 +70,7 @@ def measure(bench: Bench, name: str, version: str, off: str) -> list[str]:
         f"{locked:.2f} s",
         f"{pipeline / locked:.1f}",
         f"{created:.2f} s",
+        f"{pipeline / created:.1f}",
         f"{bench.peak_mb(package):.0f} MB",
         f"{init_mb:.0f} MB",
     ]
@@ -86,7 +87,8 @@ def main_job(bench: Bench) -> None:
         "… times faster than the pipeline",
         "`sync` and `package` from a lock alone",
         "… times faster than the pipeline",
-        "`init`",
+        "`init` and `package`, from nothing",
+        "… times faster than the pipeline",
         "Peak memory of `package`",
         "Peak memory of `init`",
     ]

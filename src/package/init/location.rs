@@ -17,7 +17,7 @@ use crate::util::context::Context;
 use crate::yaml;
 
 /// A size that is estimated from upstream's chart can be this far from the package's.
-const MARGIN: usize = RELEASE_LIMIT / 8;
+const MARGIN: usize = RELEASE_LIMIT / 14;
 const TO_SUBCHART: &str = "in chart/crds, so they go in a subchart, whose files Helm does not store";
 
 /// A fork's location, from upstream's own render. None if only a plan can tell.

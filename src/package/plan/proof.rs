@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result, bail};
 
 use super::Draft;
 use super::placement::{DraftRenders, Placement};
+use crate::checks::expects_second_render;
 use crate::crd::Crd;
 use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::helm::chart::Chart;
@@ -14,7 +15,7 @@ use crate::k8s::{Object, Place};
 use crate::package::strip;
 use crate::util::error::problem;
 use crate::util::text::some_of;
-use crate::util::threads::on_each_core;
+use crate::util::threads::{both, on_each_core};
 
 const KEEP_THE_FOLDER: &str = "set `crds.location: subchart` in kptfile, so that the copies go elsewhere";
 
@@ -39,7 +40,12 @@ impl Draft<'_> {
         let profiles = renders.profiles.iter().map(|(options, objects)| (options, &objects[..]));
         let samples: Vec<_> = [(renders.options, renders.installed)].into_iter().chain(profiles).collect();
         let check = |(options, before): &(&RenderOptions, &[Object])| {
-            let after = staged.render_templates(options).context("the chart does not render with its CRDs placed")?;
+            let is_random = expects_second_render(renders.chart, &options.supplied_values()?);
+            let (after, again) = both(
+                || staged.render_templates(options),
+                || is_random.then(|| renders.staged.render_templates(options)).transpose(),
+            );
+            let after = after.context("the chart does not render with its CRDs placed")?;
             let rendered: BTreeSet<&str> = Crd::among(&after).map(Crd::name).collect();
             let is_placed = |crd: &Crd<'_>| {
                 let is_in_folder = placement.crds.iter().any(|it| it.text.is_some() && it.name == crd.name());
@@ -49,14 +55,20 @@ impl Draft<'_> {
             if let Some(crd) = templated.find(|crd| !is_placed(crd)) {
                 return Err(would_change(&format!("leave out {}", crd.name())));
             }
-            compare(renders, options, before, &after)
+            compare(renders, options, before, &after, again?)
         };
         on_each_core(&samples, check).into_iter().collect()
     }
 }
 
-/// Fails if an object that is no CRD differs.
-fn compare(renders: &DraftRenders<'_>, options: &RenderOptions, before: &[Object], after: &[Object]) -> Result<()> {
+/// Fails if an object that is no CRD differs. `again` is a second render like `before`, if one is at hand.
+fn compare(
+    renders: &DraftRenders<'_>,
+    options: &RenderOptions,
+    before: &[Object],
+    after: &[Object],
+    again: Option<Vec<Object>>,
+) -> Result<()> {
     let by_file = |objects| {
         let mut files: BTreeMap<&str, Vec<&Object>> = BTreeMap::new();
         for object in <[Object]>::iter(objects).filter(|it| Crd::new(it).is_none()) {
@@ -76,7 +88,7 @@ fn compare(renders: &DraftRenders<'_>, options: &RenderOptions, before: &[Object
     let mut changed: Vec<&Object> = pairs.filter(|(old, new)| old.value != new.value).map(|(old, _)| *old).collect();
     if !changed.is_empty() {
         // What differs between two like renders is random, and says nothing about the edits.
-        let again = renders.staged.render_templates(options)?;
+        let again = again.map_or_else(|| renders.staged.render_templates(options), Ok)?;
         changed.retain(|object| again.iter().any(|other| other.value == object.value));
     }
     if changed.is_empty() {

@@ -87,6 +87,18 @@ fn a_kptfile_alone_gives_the_same_package_as_init() {
 }
 
 #[test]
+fn a_default_package_is_made_again_from_its_lock_unless_init_gave_it_values() {
+    for (flags, is_rebuilt) in [(&[][..], true), (&["--set=replicaCount=2"], false)] {
+        let project = need!(project());
+        project.run(&[&["init", "widget-operator", "--repo", &super::sample_repository()], flags].concat()).ok();
+        let whole = project.snapshot("");
+        std::fs::remove_dir_all(project.path("chart")).unwrap();
+        project.run(&["sync", "--locked"]).exits(i32::from(!is_rebuilt));
+        assert_eq!(project.snapshot("") == whole, is_rebuilt);
+    }
+}
+
+#[test]
 fn the_location_can_change_unless_that_drops_protection() {
     let project = need!(sample("0.2.0", &[]));
     let in_chart = project.snapshot("");
