@@ -36,7 +36,9 @@ def write_repository(bench: Bench, folder: str, bumped: str) -> Path:
         spec = {"path": f"./apps/p{index}", "prune": True, "sourceRef": {"kind": "GitRepository", "name": "flux-system"}}
         kustomizations.append(flux_object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", f"p{index}", "flux-system", spec))
     charts = flux_object("source.toolkit.fluxcd.io/v1", "HelmRepository", "charts", "flux-system", {"url": f"{bench.url}/review"})
-    write(top / "cluster/all.yaml", charts, *kustomizations)
+    spec = {"path": "./cluster", "prune": True, "sourceRef": {"kind": "GitRepository", "name": "flux-system"}}
+    root = flux_object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system", "flux-system", spec)
+    write(top / "cluster/all.yaml", root, charts, *kustomizations)
     bench.run(["git", "init", "--quiet", top])
     return top / "cluster"
 
@@ -56,7 +58,7 @@ def review(bench: Bench) -> None:
     outputs: dict[str, bytes] = {}
 
     def run(name: str, command: Command) -> None:
-        outputs[name] = bench.run(command, codes=(0, 1), stdout=subprocess.PIPE)
+        outputs[name] = bench.run(command, codes=(0, 1) if name == "ours" else (0,), stdout=subprocess.PIPE)
 
     our_time, their_time = in_turn((lambda: run("ours", ours), lambda: bench.fresh("cache")), (lambda: run("theirs", theirs), nothing))
     listed = {change["object"] for change in json.loads(outputs["ours"])["objects"]}

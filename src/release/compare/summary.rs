@@ -1,6 +1,6 @@
 //! A comparison as people read it: one change is one finding, however many objects share it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -54,7 +54,11 @@ pub fn count_changes(report: &Report, severity: Severity) -> usize {
 pub fn tally(report: &Report) -> String {
     let [breaking, review, notes] =
         [Severity::Error, Severity::Warning, Severity::Note].map(|it| count_changes(report, it));
-    format!("{}, {review} to review, {}", count(breaking, "breaking change"), count(notes, "note"))
+    let is_unread = |it: &&Finding| it.check == CheckId::PackageUnverified && it.severity == Severity::Error;
+    let unread = report.findings.iter().filter(is_unread).count();
+    let breaking = count(breaking - unread, "breaking change");
+    let unread = if unread == 0 { String::new() } else { format!(", {unread} not verified") };
+    format!("{breaking}{unread}, {review} to review, {}", count(notes, "note"))
 }
 
 /// What moves, and what a person must do about the first breaking changes, or else about those to review.
@@ -67,6 +71,7 @@ pub fn verdict(report: &Report) -> Verdict {
         let is_about_upgrade = group[0].check.name().starts_with("upgrade-");
         (is_gap, is_spared(group), !is_about_upgrade, first_detail(group, HITS).is_none())
     });
+    let groups = across_packages(groups);
     let mut lines = what_moves(report);
     lines.extend(groups.iter().take(VERDICT_ITEMS).map(|group| verdict_line(group)));
     if groups.len() > VERDICT_ITEMS {
@@ -82,6 +87,23 @@ pub fn verdict(report: &Report) -> Verdict {
     Verdict { headline: headline.to_owned(), lines }
 }
 
+/// A chart that many packages share breaks them all alike, and that is one thing to do.
+fn across_packages(groups: Vec<Vec<&Finding>>) -> Vec<Vec<&Finding>> {
+    let mut merged: Vec<Vec<&Finding>> = Vec::new();
+    for group in groups {
+        let first = group[0];
+        let is_alike = |it: &Finding| {
+            it.package != first.package
+                && (it.check, &it.message, &it.help) == (first.check, &first.message, &first.help)
+        };
+        match merged.iter_mut().take(VERDICT_ITEMS).find(|known| !is_unused(first) && is_alike(known[0])) {
+            Some(known) => known.extend(group),
+            None => merged.push(group),
+        }
+    }
+    merged
+}
+
 fn first_detail<'a>(group: &[&'a Finding], label: &str) -> Option<&'a str> {
     group.iter().flat_map(|finding| &finding.details).find(|detail| detail.label == label).map(|it| it.text.as_str())
 }
@@ -92,7 +114,8 @@ fn is_spared(group: &[&Finding]) -> bool {
 
 fn verdict_line(group: &[&Finding]) -> String {
     let first = group[0];
-    let package = first.package.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+    let packages: BTreeSet<&str> = group.iter().filter_map(|finding| finding.package.as_deref()).collect();
+    let package = if packages.is_empty() { String::new() } else { format!("{}: ", some_of(packages, 3)) };
     if is_unused(first) {
         return format!("{package}`{}`: {}", first.object, unused_changes(group));
     }

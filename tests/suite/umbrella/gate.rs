@@ -115,3 +115,22 @@ fn a_releases_values_are_not_read_as_a_pods() {
     account["metadata"]["namespace"] = "a".into();
     assert_eq!(missing(&[by_flux, account]), 1);
 }
+
+#[test]
+fn one_fault_of_a_chart_that_many_packages_share_is_one_line_of_the_verdict() {
+    let project = need!(checkout());
+    let with_class = |class: &str| {
+        let spec = json!({"storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        let claim = object("v1", "PersistentVolumeClaim", "data", json!({"spec": spec}));
+        write_chart(&project, "charts/app", "app", &[("templates/claim.yaml", &format!("{claim:#}"))]);
+    };
+    with_class("slow");
+    write(&project, "apps/all.yaml", &["a", "b", "c", "d"].map(|name| release(name, "app", json!({}))));
+    write(&project, "cluster/apps.yaml", &[kustomization("apps", "apps", json!({}))]);
+    commit(&project);
+    with_class("fast");
+    let comment = diff(&project, &["--format=markdown"]).exits(1).says("4 breaking changes").stdout;
+    let (verdict, _) = comment.split_once("<details>").unwrap();
+    assert_eq!(verdict.matches("spec.storageClassName").count(), 1, "{verdict}");
+    assert!(verdict.contains("- a, b, c and "), "{verdict}");
+}
