@@ -66,9 +66,12 @@ impl<'a> Probe<'a> {
             || staged.render(options),
             || switches::candidates(chart, &values::merged([&chart.default_values()?, &supplied])),
         );
-        let (objects, switches) = (objects?, switches?);
+        let objects = objects?;
+        let switches = switches?;
         let by_default = names(&objects).into_iter().map(str::to_owned).collect();
-        let (options, enabled, again) = (options.clone(), json!({}), OnceCell::new());
+        let options = options.clone();
+        let enabled = json!({});
+        let again = OnceCell::new();
         Ok(Self { staged, options, switches, enabled, by_default, as_given: objects.clone(), objects, again })
     }
 
@@ -109,7 +112,8 @@ impl<'a> Probe<'a> {
         let options = self.options.with_values(flipped.clone());
         // A chart may refuse a combination of values, which only rules that one out.
         let Ok(objects) = self.staged.render(&options) else { return Ok(()) };
-        let (before, after) = (names(&self.objects), names(&objects));
+        let before = names(&self.objects);
+        let after = names(&objects);
         if Crd::among(&objects).any(|crd| !before.contains(crd.name()) && is_wanted(crd))
             && after.is_superset(&before)
             && only_completes(&self.objects, &objects)
@@ -126,7 +130,8 @@ impl<'a> Probe<'a> {
     pub fn describe_enabled(&self) -> Option<String> {
         let added: Vec<&str> =
             names(&self.objects).into_iter().filter(|name| !self.by_default.contains(*name)).collect();
-        let (values, number) = (values::describe(&self.enabled), count(added.len(), "CRD"));
+        let values = values::describe(&self.enabled);
+        let number = count(added.len(), "CRD");
         (!added.is_empty()).then(|| format!("crdpack uses {values}, which adds {number}: {}", some_of(added, 3)))
     }
 
@@ -179,7 +184,8 @@ impl<'a> Probe<'a> {
             }
             let trial = values::merged([&disabled.values, &switch.flipped()]);
             let Ok(objects) = self.staged.render(&self.options.with_values(trial.clone())) else { continue };
-            let (before, after) = (names(&disabled.objects), names(&objects));
+            let before = names(&disabled.objects);
+            let after = names(&objects);
             let spared = spare.iter().all(|name| after.contains(name.as_str()));
             if after.len() < before.len()
                 && after.is_subset(&before)
@@ -204,7 +210,8 @@ impl<'a> Probe<'a> {
     /// Whether a switch changes nothing besides CRDs. One that is named for CRDs may change an object, as by adding
     /// a flag, but no switch may add or remove an object or a webhook.
     fn leaves_the_rest(&self, switch: &Switch, other: &[Object]) -> Result<bool> {
-        let (ours, theirs) = (rest_by_file(&self.objects), rest_by_file(other));
+        let ours = rest_by_file(&self.objects);
+        let theirs = rest_by_file(other);
         if outline(&ours) != outline(&theirs) {
             return Ok(false);
         }

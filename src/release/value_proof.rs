@@ -27,7 +27,8 @@ pub fn read_among(context: &Context, chart: &Chart, options: &RenderOptions, pat
     let quiet = Context { verbosity: crate::util::context::Verbosity::Quiet, ..context.clone() };
     let search = || {
         let helm = Helm::locate(&quiet).ok()?;
-        let (staged, supplied) = (helm.stage(chart).ok()?.without_schema(), options.supplied_values().ok()?);
+        let staged = helm.stage(chart).ok()?.without_schema();
+        let supplied = options.supplied_values().ok()?;
         let effective = values::merged([&chart.values().ok()?, &supplied]);
         ValueProbe { staged, options, supplied, effective }.search(paths)
     };
@@ -56,7 +57,8 @@ impl ValueProbe<'_> {
             Some(changed) => changed.to_string().contains(MARK) || differs(&plain, &again, &changed),
             None => true,
         };
-        let (mut read, mut renders) = (Vec::new(), 0);
+        let mut read = Vec::new();
+        let mut renders = 0;
         let mut suspects = Vec::from_iter(has_effect(changed).then_some(paths));
         while let Some(group) = suspects.pop() {
             if group.len() == 1 || renders >= MOST_RENDERS {
@@ -104,7 +106,10 @@ fn changed(value: &Value) -> Value {
 fn comparable(object: &Object) -> Value {
     use base64::Engine;
     let mut value = Value::clone(&object.value);
-    let data = value.get_mut("data").and_then(Value::as_object_mut).filter(|_| object.is("", "Secret"));
+    if !object.is("", "Secret") {
+        return value;
+    }
+    let data = value.get_mut("data").and_then(Value::as_object_mut);
     for entry in data.into_iter().flat_map(|data| data.values_mut()) {
         if let Ok(bytes) = base64::engine::general_purpose::STANDARD.decode(entry.text()) {
             *entry = String::from_utf8_lossy(&bytes).into();

@@ -8,7 +8,8 @@ use crate::report::{CheckId, Finding, Location};
 
 const ID: CheckId = CheckId::ReleaseTooLarge;
 
-const WARN_FROM: usize = RELEASE_LIMIT / 5 * 4;
+/// This leaves room for the estimate's error of 5%, and as much again for a user's values.
+const WARN_FROM: usize = RELEASE_LIMIT / 10 * 9;
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let Some(chart) = release.chart else { return Vec::new() };

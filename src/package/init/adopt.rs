@@ -22,7 +22,7 @@ use crate::release::probe::Probe;
 use crate::report::Report;
 use crate::source::kpt;
 use crate::source::version::{satisfies, without_v};
-use crate::source::{Fetcher, SourceKind, SourceSpec};
+use crate::source::{Fetcher, Policy, SourceKind, SourceSpec};
 use crate::util::context::Context;
 use crate::util::error::problem;
 use crate::util::value::nested;
@@ -70,7 +70,7 @@ pub fn adopt(
     // A CRD that the chart's values turn off, and that nobody copied, is another package's.
     let copies = objects_of(&hand_copied)?;
     let was_copied = |crd: Crd<'_>| Crd::among(&copies).any(|copy| copy.name() == crd.name());
-    let whole = with_upstream(rest, upstream)?;
+    let whole = with_other_dependencies(fetcher, with_upstream(rest, upstream)?)?;
     let probe = Probe::adding(helm, &whole, &render, &was_copied)?;
     let crds_origin = tree.kpt_origin(kpt::OF_CRDS)?;
     // The maintainer's own templates are rewritten only on request.
@@ -196,6 +196,20 @@ fn with_upstream(mut files: Files, upstream: Option<&Found>) -> Result<Chart> {
                 .iter()
                 .map(|(path, bytes)| (format!("charts/{}/{path}", upstream.chart.name()), bytes.clone())),
         );
+    }
+    Chart::new(files)
+}
+
+/// A template may need a library that nobody has vendored.
+fn with_other_dependencies(fetcher: &Fetcher, chart: Chart) -> Result<Chart> {
+    let mut files = chart.files().clone();
+    for dependency in &chart.metadata.dependencies {
+        if chart.subcharts()?.iter().all(|subchart| subchart.chart.name() != dependency.name)
+            && let Some(spec) = SourceSpec::for_dependency(dependency)?
+        {
+            let fetched = fetcher.chart(&spec, None, Policy::default())?;
+            files.insert(format!("charts/{}", fetched.chart.archive_name()), fetched.archive);
+        }
     }
     Chart::new(files)
 }

@@ -39,7 +39,12 @@ pub fn find_switches(
     spare.extend(Crd::among(&probe.objects).filter(stays).map(|crd| crd.name().to_owned()));
     let mut disabled = probe.disable(chart, &spare)?;
     // Switches for only some CRDs would not spare the archive, and are better left to the user.
-    if settings.strip && Crd::among(&disabled.objects).any(|crd| !spare.contains(crd.name())) {
+    let is_partial = Crd::among(&disabled.objects).any(|crd| !spare.contains(crd.name()));
+    // A wrapper holds its switches off, so a new one must not take a feature's, which users set either way.
+    let is_a_features = |path: &[&str]| !path.iter().any(|key| switches::mentions_crds(key));
+    let takes_a_feature =
+        upstream_key.is_none() && disabled.values.leaves().iter().any(|(path, _)| is_a_features(path));
+    if settings.strip && (is_partial || takes_a_feature) {
         disabled = Disabled { values: json!({}), reverse: json!({}), objects: probe.objects.clone() };
     }
     settings.enable = values::merged([&probe.enabled, &disabled.reverse]);

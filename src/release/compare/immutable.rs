@@ -83,7 +83,8 @@ fn describe(old: &Object, new: &Object, path: &[String]) -> String {
     let path_has = |keys: &[&str]| path.iter().any(|step| keys.contains(&step.as_str()));
     let is_plain = path_has(&["labels", "matchLabels", "image", "storage", "storageClassName", "accessModes"])
         || (path.len() <= 2 && !path_has(&["containers", "initContainers", "volumes", "volumeClaimTemplates"]));
-    let (was, is) = (old.at(&steps(path)), new.at(&steps(path)));
+    let was = old.at(&steps(path));
+    let is = new.at(&steps(path));
     let is_short =
         |value: &Value| !value.is_object() && value.as_array().is_none_or(|it| it.iter().all(Value::is_string));
     if !is_plain || path_has(&["data", "binaryData", "parameters"]) || !is_short(was) || !is_short(is) {

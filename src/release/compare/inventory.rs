@@ -42,7 +42,8 @@ fn image_rows(old: &[Object], new: &[Object]) -> Vec<Vec<String>> {
         }
         tags
     };
-    let (old, new) = (tags(old), tags(new));
+    let old = tags(old);
+    let new = tags(new);
     let repositories: BTreeSet<&String> =
         old.keys().chain(new.keys()).filter(|it| old.get(*it) != new.get(*it)).collect();
     let cell = |tags: Option<&BTreeSet<String>>| tags.map_or("none".to_owned(), all);
@@ -114,7 +115,8 @@ fn resources(rule: &Value) -> Vec<String> {
 }
 
 fn webhook_rows(old: &[Object], new: &[Object]) -> Vec<Vec<String>> {
-    let (old, new) = (webhooks(old), webhooks(new));
+    let old = webhooks(old);
+    let new = webhooks(new);
     let mut rows = Vec::new();
     for key @ (object, name) in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         let changes = match (old.get(key), new.get(key)) {
@@ -146,7 +148,8 @@ fn webhooks(objects: &[Object]) -> BTreeMap<(String, String), Value> {
 fn intercepted(webhook: &Value) -> BTreeSet<String> {
     let of_rule = |rule: &Value| {
         let sorted = |key: &str| rule[key].texts().collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join("|");
-        let (operations, versions) = (sorted("operations"), sorted("apiVersions"));
+        let operations = sorted("operations");
+        let versions = sorted("apiVersions");
         let scope =
             rule["scope"].as_str().filter(|scope| *scope != "*").map(|it| format!(", {it}")).unwrap_or_default();
         resources(rule).into_iter().map(move |resource| format!("{operations} {resource} ({versions}{scope})"))
@@ -155,7 +158,8 @@ fn intercepted(webhook: &Value) -> BTreeSet<String> {
 }
 
 fn webhook_changes(old: &Value, new: &Value) -> Vec<String> {
-    let (was, is) = (intercepted(old), intercepted(new));
+    let was = intercepted(old);
+    let is = intercepted(new);
     let mut changes = Vec::new();
     for (verb, only) in [("now sees", all(is.difference(&was))), ("no longer sees", all(was.difference(&is)))] {
         changes.extend((!only.is_empty()).then(|| format!("{verb} {only}")));
@@ -167,7 +171,8 @@ fn webhook_changes(old: &Value, new: &Value) -> Vec<String> {
     };
     let paths: BTreeSet<Vec<&str>> = old.leaves().into_iter().chain(new.leaves()).map(|(path, _)| path).collect();
     for path in paths.into_iter().filter(|path| *path != ["rules"]) {
-        let (was, is) = (shown(old.at(&path)), shown(new.at(&path)));
+        let was = shown(old.at(&path));
+        let is = shown(new.at(&path));
         changes.extend((was != is).then(|| format!("{}: {was} -> {is}", path.join("."))));
     }
     changes

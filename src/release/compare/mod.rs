@@ -133,7 +133,9 @@ pub fn findings(old: &Release<'_>, new: &Release<'_>, options: &CompareOptions<'
 pub fn upgrade_findings(old: &Release<'_>, new: &Release<'_>, options: &CompareOptions<'_>) -> Vec<Finding> {
     let upgrade = Upgrade::new(old, new, options);
     let mut findings = stops_and_losses(&upgrade);
-    if let Some(objects) = options.old_upgraded.filter(|_| !findings.is_empty()) {
+    if !findings.is_empty()
+        && let Some(objects) = options.old_upgraded
+    {
         let itself = Release { objects, installer: new.installer, ..old.clone() };
         let inherited = stops_and_losses(&Upgrade::new(old, &itself, options));
         let inherited: BTreeSet<_> = inherited.iter().map(|it| (it.check, &it.object, &it.message)).collect();
@@ -158,13 +160,15 @@ fn stops_and_losses(upgrade: &Upgrade<'_>) -> Vec<Finding> {
 }
 
 fn crd_changes(old: &Release<'_>, new: &Release<'_>, options: &CompareOptions<'_>) -> Vec<Finding> {
-    let (old_job, new_job) = (JobCrds::of(old), JobCrds::of(new));
+    let old_job = JobCrds::of(old);
+    let new_job = JobCrds::of(new);
     // Of two copies, the later one counts.
     let mut before: Vec<Crd<'_>> = Crd::among(options.old_optional_crds).chain(old.crds()).collect();
     let mut after: Vec<Crd<'_>> = Crd::among(options.new_optional_crds).chain(new.crds()).collect();
     let moved_to_job = new_job.taken_from(&before, &after);
     let copies = |crds: &[Crd<'_>]| -> Vec<Object> { crds.iter().map(|crd| crd.object().clone()).collect() };
-    let (old_crds, new_crds) = (copies(&before), copies(&after));
+    let old_crds = copies(&before);
+    let new_crds = copies(&after);
     let was = Release { objects: &old_crds, ..old.clone() };
     let is = Release { objects: &new_crds, ..new.clone() };
     let steps = plan(&is, Before::Release(&was), is.installer);
@@ -234,7 +238,10 @@ fn unserved_apis(upgrade: &Upgrade<'_>) -> Vec<Finding> {
             continue;
         }
         let found = api_removed::finding(upgrade.old, old).filter(|it| it.severity == Severity::Error);
-        let Some(mut finding) = found.filter(|_| findings.iter().all(|said| said.object != *id)) else { continue };
+        let Some(mut finding) = found else { continue };
+        if findings.iter().any(|said| said.object == *id) {
+            continue;
+        }
         finding.message += ", which the old release's manifest has";
         if upgrade.before.is_live() {
             finding.locations.clear();

@@ -28,9 +28,11 @@ pub fn new_findings(context: &Context, old: &Rendering<'_>, new: &Rendering<'_>)
 
 fn check(context: &Context, side: &Rendering<'_>, proves_values: bool) -> Vec<Finding> {
     let release = &side.release;
-    let mut report = match side.options.filter(|_| proves_values) {
-        Some(options) => check_render(context, release, options, || Ok(side.renders.again.clone())).unwrap_or_default(),
-        None => {
+    let mut report = match side.options {
+        Some(options) if proves_values => {
+            check_render(context, release, options, || Ok(side.renders.again.clone())).unwrap_or_default()
+        }
+        _ => {
             let mut report = check_release(context, release);
             compare_renders(release, Some(&side.renders.again), &mut report);
             report

@@ -40,7 +40,8 @@ pub fn changes(old: &Rendering<'_>, new: &Rendering<'_>, secrets: Secrets) -> Ve
         if !old_objects.contains_key(id) && paired.contains(id) {
             continue;
         }
-        let (was, is) = (old_objects.get(id), new_objects.get(new_id));
+        let was = old_objects.get(id);
+        let is = new_objects.get(new_id);
         if was.zip(is).is_some_and(|(was, is)| was.value == is.value) {
             continue;
         }

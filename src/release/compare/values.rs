@@ -19,7 +19,8 @@ pub fn removed(context: &Context, ours: &Value, old: &Chart, new: &Chart, under:
     if leaves.is_empty() {
         return Ok(Vec::new());
     }
-    let (was, is) = (old.default_values()?, new.default_values()?);
+    let was = old.default_values()?;
+    let is = new.default_values()?;
     let mut gone = BTreeSet::new();
     for (path, _) in &leaves {
         let Some(key) = (1..=path.len()).map(|depth| &path[..depth]).find(|key| is.lookup(key).is_none()) else {

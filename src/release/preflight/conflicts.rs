@@ -38,7 +38,9 @@ impl Conflicts {
         let mut manager = own;
         for found in MANAGER_OR_FIELD.captures_iter(refusal) {
             manager = found.get(1).map_or(manager, |name| name.as_str());
-            if let Some(field) = found.get(2).filter(|_| is_foreign(manager, own)) {
+            if let Some(field) = found.get(2)
+                && is_foreign(manager, own)
+            {
                 conflicts.managers.insert(manager.to_owned());
                 conflicts.fields.insert(field.as_str().trim_start_matches('.').to_owned());
             }

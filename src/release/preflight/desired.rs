@@ -16,7 +16,8 @@ pub struct Desired(pub Value);
 
 impl Desired {
     pub fn new(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Self {
-        let (crd, live) = (shipped.crd, shipped.live());
+        let crd = shipped.crd;
+        let live = shipped.live();
         let map =
             |key: &str| Some(crd.at(&["metadata", key])).filter(|map| map.is_object()).cloned().unwrap_or(json!({}));
         let mut desired = Self(json!({
@@ -77,10 +78,13 @@ impl Desired {
 
     /// Whether applying it would change the live CRD's definition, labels or annotations.
     pub fn changes(&self, shipped: &Shipped<'_>) -> bool {
-        let Some(live) = shipped.live().filter(|_| !shipped.differs) else { return true };
+        let Some(live) = shipped.live() else { return true };
         let lacks =
             |map: &str| self.0["metadata"][map].entries().any(|(key, value)| live.at(&["metadata", map, key]) != value);
-        lacks("labels") || lacks("annotations") || self.0.lookup(CA_BUNDLE).is_some_and(|it| it != live.at(CA_BUNDLE))
+        shipped.differs
+            || lacks("labels")
+            || lacks("annotations")
+            || self.0.lookup(CA_BUNDLE).is_some_and(|it| it != live.at(CA_BUNDLE))
     }
 
     pub fn apply(&self, cluster: &Cluster) -> Result<()> {
@@ -89,7 +93,9 @@ impl Desired {
 
     pub fn dry_run(mut self, cluster: &Cluster, live: Option<Crd<'_>>) -> Result<()> {
         // Removing a webhook takes two writes, and a dry run cannot follow one with another.
-        if let Some(live) = live.filter(|_| self.0["spec"]["conversion"].is_null()) {
+        if let Some(live) = live
+            && self.0["spec"]["conversion"].is_null()
+        {
             set_at(&mut self.0, &["spec", "conversion"], live.spec()["conversion"].clone());
         }
         self.send(cluster, true)

@@ -29,33 +29,13 @@ pub enum Purpose {
 
 pub fn findings(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
     let about = |shipped: &Shipped<'_>| {
-        if matches!(purpose, Purpose::Apply { .. }) && shipped.is_left_alone() {
-            return losses::downgrade(survey, shipped, purpose).into_iter().collect();
-        }
-        let mut found =
-            vec![losses::downgrade(survey, shipped, purpose), losses::stored_fields(survey, shipped, purpose)];
-        match purpose {
-            Purpose::Helm => found.extend([
-                stored_version(survey, shipped)
-                    .filter(|_| survey.helm_replaces(shipped) || survey.keepers.find(shipped.crd).is_none()),
-                ownership(survey, shipped),
-                difference(survey, shipped),
-                conflict(survey, shipped),
-                race(survey, shipped).or_else(|| schema_race(survey, shipped)),
-                losses::lost_protection(survey, shipped),
-            ]),
+        let found = match purpose {
+            Purpose::Apply { .. } if shipped.is_left_alone() => vec![losses::downgrade(survey, shipped, purpose)],
             Purpose::Apply { take_ownership, allow_data_loss } => {
-                for accepted in
-                    found.iter_mut().flatten().filter(|it| allow_data_loss && it.severity == Severity::Error)
-                {
-                    (accepted.severity, accepted.help) = (Severity::Warning, String::new());
-                }
-                found.extend([
-                    stored_version(survey, shipped),
-                    not_ours_to_take(survey, shipped).filter(|_| !take_ownership),
-                ]);
+                before_apply(survey, shipped, take_ownership, allow_data_loss)
             }
-        }
+            Purpose::Helm => before_helm(survey, shipped),
+        };
         found.into_iter().flatten().map(|it| it.at(Location::file(&shipped.crd.origin.file))).collect::<Vec<_>>()
     };
     let mut findings: Vec<Finding> = survey.shipped.par_iter().flat_map(about).collect();
@@ -66,9 +46,49 @@ pub fn findings(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
     findings
 }
 
+fn before_helm(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Vec<Option<Finding>> {
+    let mut found =
+        vec![losses::downgrade(survey, shipped, Purpose::Helm), losses::stored_fields(survey, shipped, Purpose::Helm)];
+    if survey.helm_replaces(shipped) || survey.keepers.find(shipped.crd).is_none() {
+        found.push(stored_version(survey, shipped));
+    }
+    found.extend([
+        ownership(survey, shipped),
+        difference(survey, shipped),
+        conflict(survey, shipped),
+        race(survey, shipped).or_else(|| schema_race(survey, shipped)),
+        losses::lost_protection(survey, shipped),
+    ]);
+    found
+}
+
+fn before_apply(
+    survey: &Survey<'_>,
+    shipped: &Shipped<'_>,
+    take_ownership: bool,
+    allow_data_loss: bool,
+) -> Vec<Option<Finding>> {
+    let purpose = Purpose::Apply { take_ownership, allow_data_loss };
+    let mut found = vec![losses::downgrade(survey, shipped, purpose), losses::stored_fields(survey, shipped, purpose)];
+    for loss in found.iter_mut().flatten() {
+        if allow_data_loss && loss.severity == Severity::Error {
+            loss.severity = Severity::Warning;
+            loss.help.clear();
+        }
+    }
+    found.push(stored_version(survey, shipped));
+    if !take_ownership {
+        found.push(not_ours_to_take(survey, shipped));
+    }
+    found
+}
+
 fn stored_version(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let (live, dropped) = (shipped.live()?, shipped.dropped_versions());
-    let (name, versions, kubectl) = (live.name(), dropped.join(", "), &survey.subject.commands.kubectl);
+    let live = shipped.live()?;
+    let dropped = shipped.dropped_versions();
+    let name = live.name();
+    let versions = dropped.join(", ");
+    let kubectl = &survey.subject.commands.kubectl;
     let survivor = live.storage_version().filter(|version| !dropped.contains(version));
     let first = match survivor {
         Some(_) => "",
@@ -87,7 +107,8 @@ fn stored_version(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding>
 }
 
 fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let (live, apply) = (shipped.live()?, &survey.subject.commands.apply);
+    let live = shipped.live()?;
+    let apply = &survey.subject.commands.apply;
     // Helm checks the owner only of what is new to the manifest.
     let is_in_both = survey.last(live.name()).is_some() && survey.will_render(shipped);
     if live.owner() == Some(survey.subject.release()) || (is_in_both && shipped.claim != Claim::OtherRelease) {
@@ -136,8 +157,8 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
 
 /// Applying an unmanaged CRD leaves its owner as it is, so that matters only where the definition would change.
 fn not_ours_to_take(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let owner = shipped.live()?.named_release().filter(|_| shipped.claim == Claim::OtherRelease)?;
-    (shipped.is_rendered() || shipped.differs)
+    let owner = shipped.live()?.named_release()?;
+    (shipped.claim == Claim::OtherRelease && (shipped.is_rendered() || shipped.differs))
         .then(|| Finding::error(OWNERSHIP, shipped.crd.id(), owned_by(owner)).help(taking(survey)))
 }
 
@@ -183,8 +204,12 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
 
 /// Fields that something else has set, and that Helm is about to change.
 fn conflict(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let live = shipped.live().filter(|_| survey.helm_replaces(shipped))?;
-    let (have, want) = (served_spec(live.spec()), served_spec(shipped.crd.spec()));
+    if !survey.helm_replaces(shipped) {
+        return None;
+    }
+    let live = shipped.live()?;
+    let have = served_spec(live.spec());
+    let want = served_spec(shipped.crd.spec());
     let changes = |path: &[&str]| have.at(path) != want.at(path);
     let set_by = |path| Some(managers::others_of(&live, path)).filter(|others| !others.is_empty());
     let apply = format!("run `{}` first", survey.subject.commands.apply);
@@ -233,7 +258,10 @@ fn race(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
 
 /// Helm does not wait after it upgrades a CRD, and the API server takes a moment to load the new schema.
 fn schema_race(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let live = shipped.live().filter(|_| survey.helm_replaces(shipped))?;
+    if !survey.helm_replaces(shipped) {
+        return None;
+    }
+    let live = shipped.live()?;
     let mut resources = survey.subject.objects.iter().filter(|object| shipped.crd.defines(object) && !object.is_hook());
     let (resource, fields) = resources.find_map(|it| Some((it, needs_new_schema(live, shipped.crd, it)?)))?;
     let message = format!("Helm may write this object before the API server has loaded the schema that takes {fields}");

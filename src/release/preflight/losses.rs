@@ -70,7 +70,10 @@ fn deletion(survey: &Survey<'_>, deleted: &Deletion) -> Finding {
 
 /// An uninstall spares only what has `keep` in the release's own manifest.
 pub fn lost_protection(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    let live = shipped.live().filter(|_| shipped.route == Route::Template && !shipped.crd.is_kept())?;
+    if shipped.route != Route::Template || shipped.crd.is_kept() {
+        return None;
+    }
+    let live = shipped.live()?;
     let was_packaged = live.is_kept() && live.annotation(crd::DIGEST).or(live.annotation(crd::CHART_STAMP)).is_some();
     let message =
         "the new chart renders this CRD without `keep`, so an uninstall will then delete it and all its objects";
@@ -132,7 +135,10 @@ pub fn downgrade(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpose) -
 /// Reads every stored object, a page at a time, and tries it against the package's schema.
 pub fn stored_fields(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpose) -> Option<Finding> {
     let is_apply = matches!(purpose, Purpose::Apply { .. });
-    let live = shipped.live().filter(|_| is_apply || survey.helm_replaces(shipped))?;
+    if !is_apply && !survey.helm_replaces(shipped) {
+        return None;
+    }
+    let live = shipped.live()?;
     diff::summarise(live, shipped.crd).filter(|summary| !summary.only_prose)?;
     let resource = Resource::defined_by(live)?;
     let read_as = resource.api_version.rsplit('/').next()?;
@@ -142,7 +148,8 @@ pub fn stored_fields(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpos
     let schemas: Vec<&Value> =
         [read_as].into_iter().chain(stored_as).filter_map(|it| schema_of(shipped.crd, it)).collect();
 
-    let (mut hit, mut shown) = (0, Vec::new());
+    let mut hit = 0;
+    let mut shown = Vec::new();
     let listed = survey.subject.cluster.for_each(&resource, Query::default(), |object| {
         let harm = harm_to(&object, schema_of(live, read_as), &schemas);
         hit += usize::from(!harm.is_empty());
@@ -203,7 +210,10 @@ fn harm_to(object: &Object, live: Option<&Value>, new: &[&Value]) -> Vec<String>
         steps.first() == Some(&"status") || holds_only_defaults(field, object.value.at(&steps))
     };
     found.retain(|it| it.cause != Cause::Unevaluated && !(it.cause == Cause::Pruned && is_no_loss(&it.path)));
-    let before = live.filter(|_| !found.is_empty()).map(|it| schema::validate(it, &object.value)).unwrap_or_default();
+    let before = match live {
+        Some(live) if !found.is_empty() => schema::validate(live, &object.value),
+        _ => Vec::new(),
+    };
     found.retain(|new| !before.iter().any(|old| (&old.path, old.cause) == (&new.path, new.cause)));
     let describe = |violation: &Violation| match (violation.cause, dotted(&violation.path)) {
         (Cause::Pruned, path) => format!("loses {path}"),

@@ -32,7 +32,8 @@ pub fn handed_to_helm(live: &Object, desired: &Value) -> Option<Vec<Value>> {
         })
         .collect();
 
-    let (mut entries, mut taken) = (entries(live).to_vec(), json!({}));
+    let mut entries = entries(live).to_vec();
+    let mut taken = json!({});
     for fields in entries.iter_mut().filter(|entry| !is_helms(entry)).filter_map(|entry| entry.get_mut("fieldsV1")) {
         let mut paths: Vec<Vec<&str>> = metadata.iter().map(|(map, key)| vec!["f:metadata", map, key]).collect();
         if fields.lookup(VERSIONS).is_some() {

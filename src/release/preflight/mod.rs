@@ -30,7 +30,8 @@ use crate::report::{Finding, Report, Section};
 
 /// The findings, and a row for each CRD of the package with its entry of `column`.
 pub fn report(survey: &Survey<'_>, findings: Vec<Finding>, heading: &str, column: Vec<&str>) -> Report {
-    let (mut rows, mut crds) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut crds = Vec::new();
     for (shipped, entry) in survey.shipped.iter().zip(column) {
         let owner = shipped.live().and_then(|live| live.owner()).map(|(name, namespace)| format!("{namespace}/{name}"));
         crds.push(json!({"name": shipped.crd.name(), heading: entry, "owner": owner}));

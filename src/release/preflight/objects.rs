@@ -87,7 +87,9 @@ pub fn findings(
         resources.insert(kind, unless_refused(run.cluster.discover(kind.0, kind.1))?);
     }
     let try_one = |object: &&Object| run.try_object(object, &resources[&(object.api_version(), object.kind())]);
-    let (mut findings, mut forbidden, mut premature) = (Vec::new(), Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut forbidden = Vec::new();
+    let mut premature = Vec::new();
     for (object, outcome) in objects.iter().zip(on_threads(REQUESTS_AT_ONCE, &objects, try_one)) {
         let outcome = outcome?;
         findings.extend(outcome.findings.into_iter().map(|finding| run.qualify(finding, object)));
@@ -279,7 +281,8 @@ impl ObjectDryRun<'_> {
     }
 
     fn note_refusal(&self, object: &Object, refusal: &Refusal, outcome: &mut ObjectOutcome) {
-        let (id, said) = (self.new.id(object), self.shown(&refusal.message));
+        let id = self.new.id(object);
+        let said = self.shown(&refusal.message);
         let says = |words: &str| refusal.message.contains(words);
         // Such as its namespace, or the role of a binding.
         let lacks_another = refusal.is_not_found() || says("error looking up service account");

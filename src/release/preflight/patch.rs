@@ -52,9 +52,9 @@ fn of_map(old: &Value, new: &Value, name: &str, merge_key: MergeKey<'_>) -> Valu
         patch[field] = Value::Null;
     }
     for (field, value) in new.entries() {
-        patch[field] = match merge_key(name, field).filter(|_| value.is_array()) {
-            Some(key) => of_list(&old[field], value, field, key, merge_key),
-            None => of_map(&old[field], value, field, merge_key),
+        patch[field] = match merge_key(name, field) {
+            Some(key) if value.is_array() => of_list(&old[field], value, field, key, merge_key),
+            _ => of_map(&old[field], value, field, merge_key),
         };
     }
     // These hold one of several alternatives, so a patch also clears what the server has defaulted for another.

@@ -14,11 +14,15 @@ pub fn findings(survey: &Survey<'_>) -> Vec<Finding> {
 }
 
 fn refused_values(survey: &Survey<'_>) -> Option<Finding> {
-    let (subject, reused) = (survey.subject, survey.reused_values());
+    let subject = survey.subject;
+    let reused = survey.reused_values();
     let values = reused.unwrap_or(&subject.values);
     let keepers = Keepers::of(&subject.chart, values);
     let keeper = keepers.own()?;
-    let home = &keeper.data.wrapper.as_ref().filter(|_| survey.is_move())?.key;
+    if !survey.is_move() {
+        return None;
+    }
+    let home = &keeper.data.wrapper.as_ref()?.key;
     let misplaced = values.entries().map(|(key, _)| key).filter(|key| keepers.refuse_value(key, values));
     let misplaced = misplaced.map(|key| format!("move `{key}` to `{home}.{key}`"));
     let tags = keepers.refused_tags(values).into_iter().map(|tag| format!("move `{home}.tags.{tag}` to `tags.{tag}`"));
@@ -32,7 +36,9 @@ fn refused_values(survey: &Survey<'_>) -> Option<Finding> {
     if reused.is_none() {
         return Some(finding.help(listed));
     }
-    let (helm, name, namespace) = (&subject.commands.helm, word(&subject.name), word(&subject.namespace));
+    let helm = &subject.commands.helm;
+    let name = word(&subject.name);
+    let namespace = word(&subject.namespace);
     let help = format!(
         "save them with `{helm} get values {name} -n {namespace} -o yaml > values.yaml`, {listed}, and upgrade with \
          `--reset-values -f values.yaml`"

@@ -52,7 +52,9 @@ impl Subject {
         }
         let mut objects = target.render(context)?;
         // An archive has no kptfile, but its CRDs name the release that it was built for.
-        if let Some((name, namespace)) = built_for(&objects).filter(|_| target.package.is_none()) {
+        if target.package.is_none()
+            && let Some((name, namespace)) = built_for(&objects)
+        {
             let wanted = (flags.name.clone().unwrap_or(name), flags.namespace.clone().unwrap_or(namespace));
             if (&wanted.0, &wanted.1) != (&target.options.name, &target.options.namespace) {
                 (target.options.name, target.options.namespace) = wanted;
@@ -75,7 +77,8 @@ impl Subject {
         let values = target.options.supplied_values()?;
         let commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
         let Target { chart, options, .. } = target;
-        let (name, namespace) = (options.name.clone(), options.namespace.clone());
+        let name = options.name.clone();
+        let namespace = options.namespace.clone();
         Ok(Self {
             cluster,
             name,

@@ -93,7 +93,8 @@ impl<'a> Survey<'a> {
             cluster.get(&config_maps, Some(&subject.namespace), &keeper.record_name(&subject.name)).ok()?
         };
         let record = keepers.own().and_then(read_record).map_or(Value::Null, |record| record.value["data"].clone());
-        let (shipped, deletions) = (Vec::new(), Vec::new());
+        let shipped = Vec::new();
+        let deletions = Vec::new();
         let mut survey = Self { subject, keepers, history, others, is_upgrade, record, shipped, deletions };
 
         let pair = |(name, crd): (&str, Crd<'a>)| {
@@ -163,7 +164,10 @@ impl<'a> Survey<'a> {
     /// Whether it will be in the new manifest.
     pub fn will_render(&self, shipped: &Shipped<'_>) -> bool {
         let Some(keeper) = self.keepers.find(shipped.crd) else { return shipped.route == Route::Template };
-        let Some(live) = shipped.live().filter(|_| shipped.claim != Claim::ThisRelease) else { return true };
+        if shipped.claim == Claim::ThisRelease {
+            return true;
+        }
+        let Some(live) = shipped.live() else { return true };
         let recorded: Value = serde_json::from_str(self.record["digests"].text()).unwrap_or_default();
         let unowned = Unowned {
             live,

@@ -25,7 +25,8 @@ pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Res
     let subject = survey.subject;
     let kube_version = subject.cluster.kube_version().unwrap_or_else(|| subject.options.kube_version.clone());
     let live_crds: Vec<Object> = survey.shipped.iter().filter_map(|it| Some(it.live()?.object().clone())).collect();
-    let (mut before, mut again) = (Vec::new(), None);
+    let mut before = Vec::new();
+    let mut again = None;
     if let Some(last) = survey.history.revision() {
         // A parser's error could quote the release's Secrets.
         let Ok(objects) = render::read_stream(&last.manifest, None).and_then(Rendered::all_readable) else {
@@ -75,7 +76,8 @@ fn render_as_upgrade(
     before: &[Object],
     kube_version: &str,
 ) -> Result<Option<Vec<Object>>> {
-    let (chart, mut options) = (&survey.subject.chart, survey.subject.options.clone());
+    let chart = &survey.subject.chart;
+    let mut options = survey.subject.options.clone();
     let asks_cluster = chart.any_template(|text| text.contains(".Capabilities"));
     if !(survey.reused_values().is_some() || asks_cluster || tells_upgrades_apart(chart)) {
         return Ok(None);

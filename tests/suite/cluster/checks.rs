@@ -152,8 +152,8 @@ fn release_too_large_warns_then_fails_and_spares_subcharts() {
         (0..kilobytes * 1000 / 32).flat_map(digest).collect()
     };
     let cases = [
-        ("files/data", 590, None),
-        ("files/data", 660, Some("warning Chart/widgets")),
+        ("files/data", 670, None),
+        ("files/data", 730, Some("warning Chart/widgets")),
         ("files/data", 820, Some("error Chart/widgets")),
         ("charts/data/files/data", 820, None),
     ];

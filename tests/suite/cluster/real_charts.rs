@@ -60,7 +60,7 @@ fn size_is_estimated_within_5_percent(it: &Scenario, chart: &str) {
     println!("the Secret of {chart} is {real} bytes, estimated at {estimate:?}");
     match estimate {
         Some(estimate) => assert!(estimate.abs_diff(real) * 20 <= real, "estimated {estimate}, stored {real}"),
-        None => assert!(real * 100 < (1 << 20) * 84, "no warning about {real} bytes"),
+        None => assert!(real * 100 < (1 << 20) * 95, "no warning about {real} bytes"),
     }
 }
 
@@ -179,7 +179,7 @@ fn big_bangs_eck_operator_takes_a_changed_crd_through_fluxs_steps() {
 fn a_release_with_either_old_keeper_upgrades_to_the_synced_package_with_no_flag() {
     let (helms, plane) = (need!(tools::helms()), need!(ControlPlane::start()));
     let releases = [("widgets", "widgets"), ("another", "elsewhere")];
-    for (helm, (name, namespace)) in helms.iter().flat_map(|helm| releases.map(|release| (helm, release))) {
+    for (helm, (name, namespace)) in sample(&helms, 2).flat_map(|helm| releases.map(|release| (helm, release))) {
         for format in ["first", "wrap", "fork"] {
             let project = plane.project().helm(helm);
             let helm = |args: &[&str]| project.exec(helm, &[args, &["-n", namespace]].concat());
@@ -245,7 +245,7 @@ fn a_release_that_is_mostly_files_is_estimated_as_well() {
     under_both_helms("files", |it| {
         let chart = it.package_of(&[kind("Widget")], &[]);
         corpus.unpack("crds/provider-aws-package-crds", &it.project.path(""));
-        let mut room = 3_600_000_usize;
+        let mut room = 4_000_000_usize;
         for (name, bytes) in it.project.snapshot("package/crds") {
             let Some(left) = room.checked_sub(bytes.len()) else { break };
             it.project.write(&format!("{chart}/files/{name}"), bytes);

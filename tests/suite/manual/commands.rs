@@ -6,7 +6,7 @@ use super::{blocks, read, shell, shell_project};
 use crate::packaging::sample_repository;
 use crate::support::corpus::Corpus;
 use crate::support::server::Server;
-use crate::support::{Project, tools};
+use crate::support::{Project, Run, tools};
 
 #[test]
 fn the_tutorial_works() {
@@ -16,24 +16,27 @@ fn the_tutorial_works() {
 }
 
 #[test]
-fn the_readmes_two_commands_work() {
+fn the_readmes_two_jobs_work_and_print_what_it_shows() {
     let (project, corpus, server) = (
         need!(shell_project()),
         need!(Corpus::with(&["index/external-secrets", "charts/external-secrets"])),
         Server::start(),
     );
     server.serve("/index.yaml", std::fs::read(corpus.path("index/external-secrets.index.yaml")).unwrap());
-    server.serve(
-        "/helm-chart-1.3.1/external-secrets-1.3.1.tgz",
-        std::fs::read(corpus.chart("external-secrets-1.3.1")).unwrap(),
-    );
+    for version in ["1.2.1", "1.3.1"] {
+        let archive = std::fs::read(corpus.chart(&format!("external-secrets-{version}"))).unwrap();
+        server.serve(&format!("/helm-chart-{version}/external-secrets-{version}.tgz"), archive);
+    }
     let origins = [
         "https://charts.external-secrets.io",
         "https://github.com/external-secrets/external-secrets/releases/download",
     ];
     let project =
         project.env("CRDPACK_MIRRORS", origins.map(|origin| format!("{origin}={}", server.url(""))).join(","));
-    shell(&project, blocks(&read("README.md"), "sh")[0]).ok();
+    let readme = read("README.md");
+    for (commands, output) in blocks(&readme, "sh").into_iter().zip(blocks(&readme, "text")) {
+        output.lines().fold(shell(&project, commands).ok().never_says("warning["), Run::says);
+    }
     assert!(project.path("dist/external-secrets-1.3.1.tgz").exists());
 }
 
@@ -41,7 +44,7 @@ fn the_readmes_two_commands_work() {
 fn the_readmes_finding_is_real() {
     let (project, corpus) = (need!(shell_project()), need!(Corpus::with(&["trees/bigbang-external-secrets-1.3.1"])));
     corpus.unpack("trees/bigbang-external-secrets-1.3.1-bb.1", &project.path(""));
-    project.run(&["verify", "chart", "--offline"]).exits(1).says(blocks(&read("README.md"), "text")[0]);
+    project.run(&["verify", "chart", "--offline"]).exits(1).says(blocks(&read("README.md"), "text")[2]);
 }
 
 #[test]

@@ -184,3 +184,31 @@ fn of_two_aliases_init_and_sync_choose_the_same() {
     assert_eq!((&values["upstream"]["crds"]["install"], &values["edge"]["crds"]), (&false.into(), &().into()));
     assert!(super::crd_files(&project, "chart/crds").contains(&"widgets.example.com".to_owned()));
 }
+
+#[test]
+fn a_wrapper_whose_library_is_not_vendored_is_adopted() {
+    let project = need!(project());
+    project.write("../lib/Chart.yaml", "{apiVersion: v2, name: lib, version: 1.0.0, type: library}");
+    project.write("../lib/templates/_map.tpl", "{{ define \"lib.name\" }}ours{{ end }}");
+    project.exec("helm", &["package", "../lib", "-d", "../site"]).ok();
+    project.exec("helm", &["repo", "index", "../site"]).ok();
+    let mirrors = format!(
+        "https://a.example.com={},https://b.example.com={}",
+        sample_repository(),
+        project.path("../site").display()
+    );
+    let project = project.env("CRDPACK_MIRRORS", mirrors);
+    project.write(
+        "chart/Chart.yaml",
+        "apiVersion: v2\nname: widgets\nversion: 0.1.0\ndependencies:\n\
+         - {name: widget-operator, version: 0.1.0, repository: 'https://a.example.com', alias: upstream}\n\
+         - {name: lib, version: 1.0.0, repository: 'https://b.example.com'}\n",
+    );
+    project.write(
+        "chart/templates/map.yaml",
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ include \"lib.name\" . }}\n",
+    );
+    project.run(&["init"]).ok();
+    project.run(&["sync"]).ok();
+    project.exec("helm", &["template", "chart"]).ok().says("name: ours");
+}

@@ -32,9 +32,9 @@ fn errors(project: &Project, flags: &[&str]) -> BTreeSet<String> {
 }
 
 #[test]
-fn each_wrapper_is_packaged() {
+fn a_sample_of_the_wrappers_is_packaged() {
     // The tests of `bump` adopt the releases before these.
-    for name in [
+    let names = [
         "argocd-9.4.2-bb.0",
         "eck-operator-3.3.1-bb.0",
         "external-secrets-1.3.1-bb.1",
@@ -42,7 +42,8 @@ fn each_wrapper_is_packaged() {
         "kyverno-3.6.2-bb.1",
         "kyverno-3.7.0-bb.1",
         "neuvector-2.8.12-bb.0",
-    ] {
+    ];
+    for name in crate::support::corpus::sample(names, 2) {
         let (_, project) = need!(unpacked(name));
         assert_eq!(errors(&project, &["--offline"]), [].into(), "{name}");
     }

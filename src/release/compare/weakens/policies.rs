@@ -15,7 +15,7 @@ const POD_SECURITY_LEVELS: [&str; 3] = ["privileged", "baseline", "restricted"];
 
 /// Whether the upgrade deletes it, and no object of its kind has its `spec` afterwards.
 fn is_dropped(subject: &ChangedObject<'_>) -> bool {
-    let Some(old) = subject.old.filter(|_| subject.new.is_none()) else { return false };
+    let (Some(old), None) = (subject.old, subject.new) else { return false };
     !subject
         .new_neighbours()
         .iter()
