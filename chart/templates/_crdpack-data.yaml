@@ -53,6 +53,7 @@
   "templatedGroups": [
     "example.com"
   ],
+  "plainCrds": [],
   "wrapper": {
     "key": "upstream",
     "ownKeys": [

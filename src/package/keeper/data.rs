@@ -31,6 +31,8 @@ pub struct Data {
     pub excluded_templates: BTreeSet<String>,
     /// The API groups of the CRDs that upstream has as templates.
     pub templated_groups: BTreeSet<String>,
+    /// The CRDs of those groups that upstream has as plain files, and so never in a manifest.
+    pub plain_crds: BTreeSet<String>,
     /// Only for a wrapper whose releases come from upstream's chart.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wrapper: Option<Wrapper>,

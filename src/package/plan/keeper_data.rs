@@ -40,7 +40,12 @@ impl Draft<'_> {
         templated.retain(|crd| crd.route() == crd::Route::Template && self.predecessor != Predecessor::Copies);
         let wrapped = renders.held_as.key().filter(|_| self.predecessor == Predecessor::Upstream);
         let excluded = templated.iter().map(|crd| crd.name()).filter(|name| config.excludes(name));
+        let templated_groups: BTreeSet<String> = templated.iter().map(|crd| crd.resource_group().to_owned()).collect();
+        let all = selection.copied.values().chain(selection.staying.iter().map(|(crd, _)| crd));
+        let plain =
+            all.filter(|crd| crd.origin.place != Place::Template && templated_groups.contains(crd.resource_group()));
         Ok(Data {
+            plain_crds: plain.map(|crd| crd.name().to_owned()).collect(),
             release: format!("{}/{}", renders.options.namespace, renders.options.name),
             home: home.to_owned(),
             copies: selection.copied.iter().map(|(name, crd)| ((*name).to_owned(), normaliser.digest(*crd))).collect(),
@@ -50,7 +55,7 @@ impl Draft<'_> {
             shared_groups: crd::SHARED_GROUPS.map(str::to_owned).into(),
             exclude: Data::exclude_pattern(&config.exclude),
             excluded_templates: excluded.map(str::to_owned).collect(),
-            templated_groups: templated.iter().map(|crd| crd.resource_group().to_owned()).collect(),
+            templated_groups,
             wrapper: wrapped.map(|key| wrapper(renders.chart, key)).transpose()?,
         })
     }

@@ -157,6 +157,7 @@
     "external-secrets.io",
     "generators.external-secrets.io"
   ],
+  "plainCrds": [],
   "wrapper": {
     "key": "upstream",
     "ownKeys": [

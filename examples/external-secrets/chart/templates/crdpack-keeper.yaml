@@ -121,7 +121,7 @@ It writes: those CRDs, and the record: a ConfigMap of their names, since a templ
       {{- $owner := include "crdpack.owner" . }}
       {{- /* `kubectl replace` wipes a CRD's owner, but not the fact that Helm wrote it. */}}
       {{- $mayBeOurs := and (eq $owner "/") (has .spec.group $data.templatedGroups)
-        (ne (dig $name "origin" "" $found.crds) "file") (contains `"manager":"helm` (toJson .metadata.managedFields)) }}
+        (not (has $name $data.plainCrds)) (contains `"manager":"helm` (toJson .metadata.managedFields)) }}
       {{- if or (eq $owner $release) $mayBeOurs (has $name $data.excludedTemplates) }}
         {{- $previous = append $previous $name }}
       {{- end }}
