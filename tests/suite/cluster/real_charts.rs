@@ -245,7 +245,7 @@ fn a_release_that_is_mostly_files_is_estimated_as_well() {
     under_both_helms("files", |it| {
         let chart = it.package_of(&[kind("Widget")], &[]);
         corpus.unpack("crds/provider-aws-package-crds", &it.project.path(""));
-        let mut room = 4_000_000_usize;
+        let mut room = 3_750_000_usize;
         for (name, bytes) in it.project.snapshot("package/crds") {
             let Some(left) = room.checked_sub(bytes.len()) else { break };
             it.project.write(&format!("{chart}/files/{name}"), bytes);

@@ -97,5 +97,6 @@ fn without_its_stops_the_keeper_loses_what_upstream_keeps() {
         keeper.replace("{{- fail ", "{{- $_ := ")
     };
     let world = need!(World::start(without_stops));
-    assert!((0..100).any(|seed| world.play(seed).1 == Some(Fault::LostData)), "the search found no loss");
+    // Seed 25 is the first with such a loss today.
+    assert!((25..125).any(|seed| world.play(seed).1 == Some(Fault::LostData)), "the search found no loss");
 }
