@@ -45,7 +45,7 @@ def measure(bench: Bench, name: str, version: str, off: str) -> list[str]:
 
     def lock_only() -> None:
         bench.fresh("cache")
-        for generated in ["chart", "dist"]:
+        for generated in ["chart/crds", "chart/charts/crdpack-crds", "dist"]:
             shutil.rmtree(work / generated, ignore_errors=True)
 
     def checkout() -> None:

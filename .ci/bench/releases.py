@@ -20,7 +20,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: app-#}
-roleRef: {kind: ClusterRole, name: app-#}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: app-#}
 subjects: [{kind: ServiceAccount, name: app-#, namespace: home}]
 ---
 apiVersion: apps/v1
@@ -69,6 +69,8 @@ spec: {secretName: app-#-tls, dnsNames: [app-#.home.svc], issuerRef: {name: app-
 CONFIGURATION = "apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingWebhookConfiguration\nmetadata: {%s}\nwebhooks:\n"
 WEBHOOK = """\
 - name: app-#.example.com
+  sideEffects: None
+  admissionReviewVersions: [v1]
   clientConfig:
     service: {name: app-#, namespace: home}
   rules: [{apiGroups: [example.com], apiVersions: [v1], operations: [CREATE], resources: [kind#s]}]

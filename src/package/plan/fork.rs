@@ -65,9 +65,7 @@ pub fn edited_files(tree: &Tree, lock: &Lock, upstream: &Chart) -> Result<BTreeM
 /// With `editable: false`, a finding for each of upstream's files that is not as crdpack left it.
 pub fn forbidden_edits(tree: &Tree, lock: &Lock, upstream: &Chart) -> Result<Vec<Finding>> {
     let is_locked = lock.upstream.as_ref().is_some_and(|pin| pin.content == content_digest(upstream.files()));
-    // With no chart/ at all, the lock has all that is needed to make it again.
-    let is_rebuilt = lock.edited.is_empty() && files_under(tree.files(), CHART_DIR).is_empty();
-    if lock.layout != Layout::Fork || tree.kptfile()?.editable || !is_locked || is_rebuilt {
+    if lock.layout != Layout::Fork || tree.kptfile()?.editable || !is_locked {
         return Ok(Vec::new());
     }
     let mut edited = edited_files(tree, lock, upstream)?;

@@ -169,7 +169,8 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     let helm = Helm::locate(context)?;
     let mut inputs = FetchedSources::fetch(fetcher, tree, &kptfile, old_lock.as_ref(), options)?;
     let upstream = inputs.upstream.as_ref().map_or_else(|| tree.chart(), |fetched| Ok(fetched.chart.clone()))?;
-    let forbidden_edits = match (&old_lock, &inputs.upstream) {
+    let has_no_chart = !tree.files().keys().any(|path| path.starts_with(&in_chart("")));
+    let mut forbidden_edits = match (&old_lock, &inputs.upstream) {
         (Some(lock), Some(fetched)) if !options.has_edited => fork::forbidden_edits(tree, lock, &fetched.chart)?,
         _ => Vec::new(),
     };
@@ -226,6 +227,10 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     };
     if kptfile.layout == Layout::Fork && !kptfile.editable {
         lock.edited = fork::edited_files(tree, &lock, &upstream)?;
+    }
+    // A chart/ that is gone is made again, unless that loses an edit, such as a value given to `init`.
+    if has_no_chart && old_lock.as_ref().is_some_and(|old| old.edited == lock.edited) {
+        forbidden_edits.clear();
     }
     match old_lock.as_ref().filter(|_| options.keeps_lock) {
         // Neither an older version of the lock nor an outdated digest is drift.

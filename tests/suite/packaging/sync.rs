@@ -88,7 +88,7 @@ fn a_kptfile_alone_gives_the_same_package_as_init() {
 
 #[test]
 fn a_default_package_is_made_again_from_its_lock_unless_init_gave_it_values() {
-    for (flags, is_rebuilt) in [(&[][..], true), (&["--set=replicaCount=2"], false)] {
+    for (flags, is_rebuilt) in [(&[][..], true), (&["--location=subchart"], true), (&["--set=replicaCount=2"], false)] {
         let project = need!(project());
         project.run(&[&["init", "widget-operator", "--repo", &super::sample_repository()], flags].concat()).ok();
         let whole = project.snapshot("");
