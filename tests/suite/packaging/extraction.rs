@@ -44,20 +44,34 @@ fn finds_crds_wherever_they_are() {
     assert_eq!(project.read("out/plains.example.com.yaml"), "mine");
 }
 
-#[test]
-fn finds_a_switch_whatever_it_is_called() {
-    let project = need!(with_upstream(&[
+fn with_odd_switches() -> Option<crate::support::Project> {
+    with_upstream(&[
         ("values.yaml", "bootstrap: {apis: true}\nskipCRDs: false\nwithGadgets: true\n"),
         ("templates/a.yaml", &behind(".Values.bootstrap.apis", &crd("Widget"))),
         ("templates/b.yaml", &behind("and .Values.bootstrap.apis .Values.withGadgets", &crd("Gadget"))),
         ("templates/c.yaml", &behind("not .Values.skipCRDs", &crd("Gizmo"))),
-    ]));
-    project.run(&["init", "../upstream", "--layout=wrap"]).ok();
+    ])
+}
+
+#[test]
+fn where_it_may_not_strip_it_finds_a_switch_whatever_it_is_called() {
+    let project = need!(with_odd_switches());
+    project.run(&["init", "../upstream", "--layout=wrap", "--no-strip"]).ok();
     assert_eq!(
         project.yaml("chart/values.yaml"),
         json!({"upstream": {"bootstrap": {"apis": false}, "skipCRDs": true}})
     );
     assert_eq!(crd_files(&project, "chart/crds").len(), 3);
+}
+
+#[test]
+fn a_new_wrapper_leaves_a_features_switch_to_its_user() {
+    let project = need!(with_odd_switches());
+    project.run(&["init", "../upstream", "--layout=wrap"]).ok();
+    assert_eq!(project.yaml("chart/values.yaml"), json!({"upstream": {}}));
+    assert_eq!(crd_files(&project, "chart/crds").len(), 3);
+    let off = ["template", "chart", "--set=upstream.bootstrap.apis=false", "--set=crdpack.templateCrds=true"];
+    project.exec("helm", &off).ok().says("gizmos.example.com").never_says("widgets.example.com");
 }
 
 #[test]
