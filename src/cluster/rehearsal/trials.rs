@@ -17,9 +17,9 @@ use crate::report::{Finding, Severity};
 use crate::util::text::pattern;
 use crate::util::threads::on_threads;
 
-/// Each of the ways in which a Helm logs a warning of the server's.
+/// A warning of the server's, quoted or bare. Helm's client also logs warnings of its own, from other source files.
 static WARNING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?m)"Warning: ((?:[^"\\]|\\.)*)"|warnings\.go:\d+\] ([^"].*)$"#));
+    LazyLock::new(|| pattern(r#"(?m)warnings\.go:\d+\] (?:"Warning: ((?:[^"\\]|\\.)*)"|([^"].*)$)"#));
 
 /// `objects` are those that the step wrote.
 pub fn pods(served: &Served<'_>, scene: &Scene<'_>, objects: &[&Object]) -> Result<Vec<Finding>> {

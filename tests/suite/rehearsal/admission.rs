@@ -1,6 +1,8 @@
 //! What Helm's success hides: refused pods, warnings, emptied Secrets, skipped steps and reused values.
 
 use super::{FAILED, INCONCLUSIVE, LOST, assert_finds, chart, hook, job, object, project, rehearse, stream};
+use crate::support::processes::script;
+use crate::support::tools;
 
 const SECURE: &str = "securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}";
 
@@ -36,6 +38,19 @@ fn pods_are_tried_and_the_servers_warnings_are_passed_on() {
         );
         assert_eq!(run.json()["rehearsal"]["result"], "failed");
     }
+}
+
+#[test]
+fn a_warning_of_helms_own_client_is_not_the_servers() {
+    let helm = need!(tools::program("helm4"));
+    let project = need!(project("helm4"));
+    // On a busy machine, Helm 4 logs this as it stops waiting for a hook.
+    let line = r#"I0529 12:50:21.818363 3012 reflector.go:578] "Warning: watch ended with error" type="batch/v1""#;
+    script(&project, "../helm", &format!("echo '{line}' >&2\nexec '{}' \"$@\"", helm.display()));
+    let noisy = project.path("../helm");
+    let project = project.helm(&noisy);
+    chart(&project, "new", &[&deployment("dated", "nodeSelector: {beta.kubernetes.io/os: linux}", "image: a")]);
+    assert_finds(&rehearse(&project, "new").ok(), &[("server-warning", "Deployment/dated", "deprecated")]);
 }
 
 #[test]
