@@ -3,17 +3,13 @@
 use anyhow::Result;
 
 use crate::release::compare::abridge;
-use crate::release::preflight::{
-    Purpose, Subject, Survey, dry_run, findings, report, reuse_values, stops, stuck, upgrade_findings,
-};
+use crate::release::preflight::{Subject, Survey, before_helm, report, reuse_values, stops, stuck};
 use crate::util::context::{Context, Outcome};
 
 pub fn run(context: &Context, mut subject: Subject, reuses_values: bool) -> Result<Outcome> {
     let reused = if reuses_values { reuse_values(context, &mut subject)? } else { None };
     let survey = Survey::take(context, &subject)?;
-    let mut findings = findings(&survey, Purpose::Helm);
-    findings.extend(dry_run(&survey)?.into_findings());
-    findings.extend(upgrade_findings(context, &survey, &findings)?);
+    let mut findings = before_helm(context, &survey)?;
     findings.extend(stops(&survey));
     findings.extend(stuck(&survey).into_iter().chain(reused));
     let states = survey.shipped.iter().map(|shipped| match shipped.live() {

@@ -15,15 +15,15 @@ use crate::checks::umbrella::{InstalledCrd, package_unverified};
 use crate::cluster::{Cluster, ClusterFlags, Query, Resource, refusal};
 use crate::crd::Crd;
 use crate::gitops::argocd::Application;
-use crate::gitops::declared::{CrdUpgrade, DeclaredRelease, Key, Obstacle};
+use crate::gitops::declared::{DeclaredRelease, Key, Obstacle};
 use crate::gitops::flux::{self, HelmRelease, Kustomization};
 use crate::k8s::{Lookup, Object};
 use crate::package::target::{RenderFlags, Target};
 use crate::release::manifests::read_objects;
 use crate::release::model::Pruning;
 use crate::release::paths;
-use crate::release::preflight::{Claim, Purpose, Subject, Survey, dry_run, findings, upgrade_findings};
-use crate::report::{CheckId, Finding, Report, Section, Severity};
+use crate::release::preflight::{Subject, Survey, before_helm};
+use crate::report::{Finding, Report, Section, Severity};
 use crate::util::context::Context;
 use crate::util::error::problem;
 use crate::util::threads::on_each_core;
@@ -194,31 +194,8 @@ impl PreflightRun<'_> {
         let flags = RenderFlags { values_files: vec!["VALUES".into()], ..RenderFlags::default() };
         let subject =
             Subject::new(context, Cluster::connect(context, self.at)?, (target, deployed.objects), &flags, self.at)?;
-        let overwrites = deployment.crd_upgrade == CrdUpgrade::Overwrites;
-        let installer = Installer::of_package(deployment);
-        let subject = Subject { installer, ..subject };
-        let survey = Survey::take(context, &subject)?;
-        let mut found = findings(&survey, Purpose::Helm);
-        found.extend(dry_run(&survey)?.into_findings());
-        found.extend(upgrade_findings(context, &survey, &found)?);
-        let shipped = |finding: &Finding| survey.find(&finding.object.name);
-        found.retain(|finding| match finding.check {
-            CheckId::CrdOwnership => {
-                !deployment.takes_ownership_at_upgrade
-                    || shipped(finding).is_some_and(|it| it.claim == Claim::OtherRelease)
-            }
-            // Both controllers force conflicts.
-            CheckId::CrdConflict => false,
-            CheckId::CrdDiffers => {
-                let is_created = deployment.crd_upgrade != CrdUpgrade::Skips
-                    && shipped(finding).is_some_and(|it| it.live().is_none());
-                finding.severity == Severity::Note || !(overwrites || is_created)
-            }
-            CheckId::CrdRace => installer.runs_helm() && !overwrites,
-            CheckId::CrdDeleted | CheckId::CrdUnprotected => installer.runs_helm(),
-            _ => true,
-        });
-        let mut report = Report::from(found);
+        let subject = Subject { installer: Installer::of_package(deployment), ..subject };
+        let mut report = Report::from(before_helm(context, &Survey::take(context, &subject)?)?);
         paths::resolve(&mut report, &chart, &path, &[]);
         Ok(report.findings)
     }

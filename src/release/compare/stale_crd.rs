@@ -77,10 +77,8 @@ fn too_late(upgrade: &Upgrade<'_>, step: &Step<'_>, of_crd: &Step<'_>, crd: Crd<
     let version = resource.version();
     let wanted = crd.version_named(version).filter(|wanted| wanted["served"] == true)?;
     let served = before.and_then(|before| before.version_named(version)).filter(|it| it["served"] == true);
-    // Flux writes crds/ before any template runs.
-    let policy =
-        if crd.origin.place == Place::CrdsFolder { upgrade.new.installer.crds_folder } else { CrdUpgrade::Skips };
-    if policy == CrdUpgrade::Overwrites || (policy != CrdUpgrade::Skips && before.is_none()) {
+    let installer = upgrade.new.installer;
+    if installer.writes_first(crd, before.is_none()) {
         return None;
     }
     let id = step.id.clone();
@@ -108,7 +106,7 @@ fn too_late(upgrade: &Upgrade<'_>, step: &Step<'_>, of_crd: &Step<'_>, crd: Crd<
             .at(upgrade.new.locate(resource, &["apiVersion"]))
     };
     finding = finding.detail("needs", format!("{}, from {}", crd.id(), crd.origin.file));
-    if policy == CrdUpgrade::AsInstalled {
+    if crd.origin.place == Place::CrdsFolder && installer.crds_folder == CrdUpgrade::AsInstalled {
         finding.severity = Severity::Warning;
         finding =
             finding.detail("unless", "the release was installed with server-side apply, the default from Flux 2.8");

@@ -20,7 +20,7 @@ pub struct Upgrade<'a> {
 impl<'a> Upgrade<'a> {
     pub fn new(old: &'a Release<'a>, new: &'a Release<'a>, options: &CompareOptions<'a>) -> Self {
         let before = match options.cluster {
-            Some(ask) => Before::Live(old, ask),
+            Some(ask) => Before::Live(Some(old), ask),
             None => Before::Release(old),
         };
         let steps = plan(new, before, new.installer);

@@ -180,6 +180,12 @@ impl<'a> Installer<'a> {
         self.program == Program::Flux
     }
 
+    /// Whether an upgrade writes this CRD from `crds/` before it applies anything else.
+    pub fn writes_first(self, crd: Crd<'_>, is_missing: bool) -> bool {
+        crd.origin.place == Place::CrdsFolder
+            && (self.crds_folder == CrdUpgrade::Overwrites || (is_missing && self.crds_folder != CrdUpgrade::Skips))
+    }
+
     /// How the object gets into the cluster, leaving the keeper aside.
     pub fn role_of(self, object: &Object) -> Role {
         match self.program {

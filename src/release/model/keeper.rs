@@ -1,7 +1,22 @@
 //! Whether a package's keeper puts a CRD into the manifest. It follows step 1 of `package/keeper/keeper.yaml`.
 
+use serde_json::Value;
+
+use super::Release;
 use crate::crd::{self, Crd};
-use crate::package::keeper::{Keeper, has_all_of};
+use crate::k8s::{Lookup, Object};
+use crate::package::keeper::{Keeper, Keepers, has_all_of};
+
+/// The ConfigMap that the chart's own keeper has left for the release, if it is among the cluster's objects.
+pub fn record<'a>(keepers: &Keepers<'_>, release: &Release<'a>) -> Option<&'a Object> {
+    let name = keepers.own()?.record_name(release.name);
+    release.existing.iter().find(|it| it.is("", "ConfigMap") && it.name() == name)
+}
+
+/// By the name of each CRD.
+pub fn recorded_digests(record: Option<&Object>) -> Value {
+    record.and_then(|it| serde_json::from_str(it.value["data"]["digests"].text()).ok()).unwrap_or_default()
+}
 
 /// A CRD that the cluster has, and that the release does not own.
 pub struct Unowned<'a> {

@@ -3,7 +3,7 @@
 //! [`plan`] is the only code that decides this. The checks and the comparisons put its steps into words.
 
 mod installer;
-pub mod keeper;
+mod keeper;
 mod lookup;
 mod plan;
 mod release;

@@ -18,8 +18,8 @@ pub enum Before<'a> {
     Nothing,
     /// Whatever installing this release left there.
     Release(&'a Release<'a>),
-    /// The release's last manifest, and a cluster to ask.
-    Live(&'a Release<'a>, AskCluster<'a>),
+    /// The release's last manifest if it is installed, and a cluster to ask.
+    Live(Option<&'a Release<'a>>, AskCluster<'a>),
 }
 
 /// Asks a cluster for an object, given where the release puts it.
@@ -60,7 +60,8 @@ impl<'a> Before<'a> {
     pub fn release(self) -> Option<&'a Release<'a>> {
         match self {
             Self::Nothing => None,
-            Self::Release(release) | Self::Live(release, _) => Some(release),
+            Self::Release(release) => Some(release),
+            Self::Live(last, _) => last,
         }
     }
 
@@ -114,7 +115,8 @@ struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     fn step(&self, id: &ObjectRef, old: Option<(Role, &'a Object)>, new: Option<(Role, &'a Object)>) -> Step<'a> {
-        let (fate, unless) = match (old, new) {
+        let by_keeper = new.and_then(|(_, new)| self.keep_on_cluster(id, old, new));
+        let (fate, unless) = by_keeper.unwrap_or_else(|| match (old, new) {
             (Some((Role::Manifest, old)), Some((Role::Manifest, new))) => self.change(id, old, new),
             (_, Some((Role::Manifest, new))) => self.enter_manifest(id, old, new),
             (_, Some((Role::Keeper, new))) => self.keep(old, new),
@@ -122,7 +124,7 @@ impl<'a> Planner<'a> {
             (_, Some((Role::Hook, new))) => (self.run_hook(id, old, new), None),
             (_, Some((Role::CrdsFolder, new))) => self.apply_from_folder(old, new),
             (_, None) => (Fate::Leave(Why::NotApplied), None),
-        };
+        });
         Step { id: id.clone(), old, new, fate, unless }
     }
 
@@ -354,6 +356,26 @@ impl<'a> Planner<'a> {
                 Some("the release was installed with server-side apply, the default from Flux 2.8"),
             ),
         }
+    }
+
+    /// None unless it is a CRD of a keeper's, and the cluster says what it has.
+    fn keep_on_cluster(&self, id: &ObjectRef, old: Option<(Role, &Object)>, new: &Object) -> Option<Decision> {
+        let wanted = Crd::new(new)?;
+        let keeper = self.keepers.as_ref()?.find(wanted)?;
+        let Live::Present(live) = self.live(new, id) else { return None };
+        let live = Crd::new(&live)?;
+        let record = keeper::record(self.keepers.as_ref()?, self.release);
+        let is_move = self.before.release().is_some() && record.is_none();
+        let digests = keeper::recorded_digests(record);
+        let was_rendered = old.is_some() && !is_move;
+        let unowned = Unowned { live, is_move, was_rendered, recorded_digest: digests[live.name()].as_str() };
+        let is_ours = live.named_release() == Some((self.release.name, self.release.namespace));
+        Some(match (is_ours || keeper::renders(keeper, wanted, &unowned), old) {
+            (true, Some(_)) => (Fate::Update, None),
+            (true, None) => self.enter_manifest(id, None, new),
+            (false, Some((_, old))) => self.leave_manifest(id, old, None),
+            (false, None) => (Fate::Leave(Why::NotApplied), None),
+        })
     }
 
     /// A CRD of the keeper's. The old release's copy stands for the live one.

@@ -9,6 +9,7 @@ use crate::crd::{self, Crd};
 use crate::gitops::declared::CrdUpgrade;
 use crate::helm::chart::Chart;
 use crate::helm::chart::templates::ValuePath;
+use crate::helm::render::RenderOptions;
 use crate::k8s::rbac::{Rbac, Request};
 use crate::k8s::{Lookup, Object, ObjectRef, Scopes};
 use crate::package::keeper::Keepers;
@@ -55,6 +56,15 @@ impl<'a> Release<'a> {
             scopes: Scopes::of(existing.iter().chain(objects)),
             kube_version: "",
             api_versions: &[],
+        }
+    }
+
+    /// One that was rendered with these options.
+    pub fn rendered(options: &'a RenderOptions, objects: &'a [Object], existing: &'a [Object]) -> Self {
+        Self {
+            kube_version: &options.kube_version,
+            api_versions: &options.api_versions,
+            ..Self::new(&options.name, &options.namespace, objects, existing)
         }
     }
 

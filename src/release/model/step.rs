@@ -98,6 +98,15 @@ impl<'a> Step<'a> {
         self.new.map(|(role, _)| role)
     }
 
+    /// Whether the new manifest has the object, or would if the upgrade went on.
+    pub fn is_in_manifest(&self) -> bool {
+        let is_left_out = matches!(
+            self.fate,
+            Fate::Delete | Fate::Refuse(Stop::Keeper) | Fate::Leave(Why::NotApplied | Why::Spared(_))
+        );
+        matches!(self.new_role(), Some(Role::Manifest | Role::Keeper)) && !is_left_out
+    }
+
     /// Whether the object that the cluster has now is deleted, even if another takes its place.
     pub fn destroys(&self) -> bool {
         matches!(self.fate, Fate::Delete | Fate::Recreate)

@@ -9,6 +9,7 @@ use crate::crd::{Crd, diff, served_spec};
 use crate::k8s::{Lookup, Object, Place};
 use crate::package::keeper;
 use crate::release::compare::needs_new_schema;
+use crate::release::model::{Fate, Program, Stop, Why};
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::util::text;
 
@@ -56,9 +57,12 @@ fn before_helm(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Vec<Option<Finding
         ownership(survey, shipped),
         difference(survey, shipped),
         conflict(survey, shipped),
-        race(survey, shipped).or_else(|| schema_race(survey, shipped)),
         losses::lost_protection(survey, shipped),
     ]);
+    let installer = survey.subject.installer;
+    if installer.runs_helm() && !installer.writes_first(shipped.crd, shipped.live().is_none()) {
+        found.push(race(survey, shipped).or_else(|| schema_race(survey, shipped)));
+    }
     found
 }
 
@@ -109,9 +113,10 @@ fn stored_version(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding>
 fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let live = shipped.live()?;
     let apply = &survey.subject.commands.apply;
-    // Helm checks the owner only of what is new to the manifest.
-    let is_in_both = survey.last(live.name()).is_some() && survey.will_render(shipped);
-    if live.owner() == Some(survey.subject.release()) || (is_in_both && shipped.claim != Claim::OtherRelease) {
+    let is_refused = matches!(shipped.fate, Fate::Refuse(Stop::Unowned(_)));
+    let is_taken = shipped.is_rendered() && shipped.is_in_manifest && !is_refused;
+    let needs_no_flag = is_taken || survey.subject.installer.takes_ownership;
+    if live.owner() == Some(survey.subject.release()) || (needs_no_flag && shipped.claim != Claim::OtherRelease) {
         return None;
     }
     let has_keeper = survey.keepers.find(shipped.crd).is_some();
@@ -133,15 +138,15 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
         _ => ("no Helm release owns this CRD".to_owned(), remedy),
     };
     let is_overwritten = !survey.is_upgrade && shipped.differs && shipped.crd.origin.place == Place::CrdsFolder;
-    let (severity, effect) = if is_in_both {
-        (Severity::Error, "Helm takes it back from that release")
-    } else if is_overwritten && survey.will_render(shipped) {
+    let (severity, effect) = if is_taken {
+        (Severity::Error, "this release takes it from that one")
+    } else if is_overwritten && is_refused {
         (Severity::Error, "a Helm 4 install overwrites it; Helm 3 stops with `invalid ownership metadata`")
     } else if is_overwritten && (has_keeper || keeper::is_turned_off(shipped.crd)) {
         (Severity::Error, "a Helm 4 install overwrites it")
     } else if is_overwritten {
         (Severity::Warning, "a Helm 4 install overwrites it; a Helm 3 install leaves it old")
-    } else if survey.will_render(shipped) {
+    } else if is_refused {
         (Severity::Error, "Helm stops with `invalid ownership metadata`")
     } else if keeper::is_turned_off(shipped.crd) {
         return None;
@@ -185,14 +190,15 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
         return None;
     }
     let Some(live) = shipped.live() else {
-        let stays_absent = survey.is_upgrade && !shipped.is_rendered() && !by_hook;
+        let stays_absent = matches!(shipped.fate, Fate::Leave(Why::NotApplied)) && !by_hook;
         return stays_absent
             .then(|| left_stale("the cluster lacks this CRD, and `helm upgrade` creates nothing from crds/"));
     };
     if !shipped.differs || (shipped.has_more && !survey.helm_replaces(shipped)) {
         return None;
     }
-    let finding = if by_hook || (survey.will_render(shipped) && shipped.claim != Claim::OtherRelease) {
+    let is_overwritten = survey.subject.installer.writes_first(shipped.crd, false);
+    let finding = if by_hook || is_overwritten || (shipped.is_in_manifest && shipped.claim != Claim::OtherRelease) {
         Finding::note(DIFFERS, id.clone(), "the live CRD differs from the package's, and Helm will upgrade it")
             .help("`crdpack diff OLD NEW`, on the two charts, lists every change")
     } else {
@@ -204,7 +210,8 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
 
 /// Fields that something else has set, and that Helm is about to change.
 fn conflict(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    if !survey.helm_replaces(shipped) {
+    // The controllers force conflicts.
+    if !survey.helm_replaces(shipped) || !matches!(survey.subject.installer.program, Program::Unknown | Program::Helm) {
         return None;
     }
     let live = shipped.live()?;

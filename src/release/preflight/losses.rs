@@ -55,7 +55,7 @@ fn deletion(survey: &Survey<'_>, deleted: &Deletion) -> Finding {
         finding = finding.detail("uncounted", reason);
     }
     let is_noticed = |keeper: &Keeper<'_>| {
-        !survey.is_move() || deleted.names_this_release || keeper.data.excluded_templates.contains(&deleted.name)
+        !survey.is_move || deleted.names_this_release || keeper.data.excluded_templates.contains(&deleted.name)
     };
     if survey.keepers.own().is_some_and(is_noticed) {
         finding = finding.detail("keeper", "stops the upgrade until the CRD is protected or gone");
@@ -70,7 +70,7 @@ fn deletion(survey: &Survey<'_>, deleted: &Deletion) -> Finding {
 
 /// An uninstall spares only what has `keep` in the release's own manifest.
 pub fn lost_protection(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    if shipped.route != Route::Template || shipped.crd.is_kept() {
+    if shipped.route != Route::Template || shipped.crd.is_kept() || !survey.subject.installer.runs_helm() {
         return None;
     }
     let live = shipped.live()?;

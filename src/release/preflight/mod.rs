@@ -15,6 +15,7 @@ mod subject;
 mod survey;
 mod upgrade;
 
+use anyhow::Result;
 use serde_json::json;
 
 pub use desired::Desired;
@@ -24,9 +25,17 @@ pub use records::{reuse_values, stuck};
 pub use stops::findings as stops;
 pub use subject::Subject;
 pub use survey::{Claim, Shipped, Survey};
-pub use upgrade::findings as upgrade_findings;
 
 use crate::report::{Finding, Report, Section};
+use crate::util::context::Context;
+
+/// What the install or upgrade would do to the CRDs, and to the release's other objects.
+pub fn before_helm(context: &Context, survey: &Survey<'_>) -> Result<Vec<Finding>> {
+    let mut findings = findings(survey, Purpose::Helm);
+    findings.extend(dry_run(survey)?.into_findings());
+    findings.extend(upgrade::findings(context, survey, &findings)?);
+    Ok(findings)
+}
 
 /// The findings, and a row for each CRD of the package with its entry of `column`.
 pub fn report(survey: &Survey<'_>, findings: Vec<Finding>, heading: &str, column: Vec<&str>) -> Report {

@@ -19,7 +19,7 @@ fn refused_values(survey: &Survey<'_>) -> Option<Finding> {
     let values = reused.unwrap_or(&subject.values);
     let keepers = Keepers::of(&subject.chart, values);
     let keeper = keepers.own()?;
-    if !survey.is_move() {
+    if !survey.is_move {
         return None;
     }
     let home = &keeper.data.wrapper.as_ref()?.key;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::commands::Commands;
-use crate::checks::Installer;
+use crate::checks::{Installer, Release};
 use crate::cluster::{Cluster, ClusterFlags};
 use crate::crd::{self, Crd};
 use crate::helm::chart::Chart;
@@ -90,6 +90,12 @@ impl Subject {
             commands,
             installer: Installer::named(None),
         })
+    }
+
+    /// The release, as the plan and the checks take it.
+    pub fn release_of<'a>(&'a self, objects: &'a [Object], existing: &'a [Object]) -> Release<'a> {
+        let release = Release::rendered(&self.options, objects, existing);
+        Release { chart: Some(&self.chart), values: &self.values, installer: self.installer, ..release }
     }
 
     /// The release's name and namespace, as [`Crd::owner`] gives them.

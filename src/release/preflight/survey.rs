@@ -1,4 +1,4 @@
-//! Reads the cluster: each CRD of the package beside the live one, and those that an upgrade would delete.
+//! Reads the cluster, and plans the release's CRDs against it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,9 +10,9 @@ use super::{Subject, managers};
 use crate::cluster::{History, Query, Resource, refusal};
 use crate::crd::{Crd, Route, served_spec};
 use crate::gitops::declared::CrdUpgrade;
-use crate::k8s::{Lookup, Object, Place};
-use crate::package::keeper::{self, Keeper, Keepers};
-use crate::release::model::keeper::{Unowned, renders};
+use crate::k8s::{Lookup, Object, ObjectRef, Place};
+use crate::package::keeper::{self, Keepers};
+use crate::release::model::{Before, Fate, Live, Release, Step, Stop, plan};
 use crate::util::context::Context;
 use crate::util::text;
 
@@ -27,8 +27,8 @@ pub struct Survey<'a> {
     pub others: BTreeMap<ReleaseId, History>,
     /// Whether the release exists, so that Helm would upgrade and not install.
     pub is_upgrade: bool,
-    /// The `data` of the record that the chart's keeper has left for this release, or null.
-    record: Value,
+    /// Whether this is the release's first upgrade to a package.
+    pub is_move: bool,
     /// By name.
     pub shipped: Vec<Shipped<'a>>,
     pub deletions: Vec<Deletion>,
@@ -39,6 +39,8 @@ pub struct Shipped<'a> {
     pub crd: Crd<'a>,
     pub route: Route,
     live: Option<Object>,
+    pub fate: Fate,
+    pub is_in_manifest: bool,
     pub claim: Claim,
     /// Whether there is a live CRD, and it is served differently.
     pub differs: bool,
@@ -88,30 +90,53 @@ impl<'a> Survey<'a> {
         let others = others.into_iter().map(read).collect::<Result<_>>()?;
         let keepers = Keepers::of(&subject.chart, &subject.values);
         // A user who may not read the record could not upgrade either.
-        let read_record = |keeper: &Keeper<'_>| {
-            let config_maps = Resource::new("v1", "ConfigMap", "configmaps", true);
-            cluster.get(&config_maps, Some(&subject.namespace), &keeper.record_name(&subject.name)).ok()?
-        };
-        let record = keepers.own().and_then(read_record).map_or(Value::Null, |record| record.value["data"].clone());
-        let shipped = Vec::new();
-        let deletions = Vec::new();
-        let mut survey = Self { subject, keepers, history, others, is_upgrade, record, shipped, deletions };
+        let config_maps = Resource::new("v1", "ConfigMap", "configmaps", true);
+        let record = keepers.own().map(|keeper| keeper.record_name(&subject.name));
+        let record = record.and_then(|name| cluster.get(&config_maps, Some(&subject.namespace), &name).ok()?);
+        let is_move = is_upgrade && record.is_none();
+        let mut survey =
+            Self { subject, keepers, history, others, is_upgrade, is_move, shipped: Vec::new(), deletions: Vec::new() };
 
-        let pair = |(name, crd): (&str, Crd<'a>)| {
-            let is_live = listed.iter().any(|live| live.name() == name);
-            Ok(survey.pair(crd, if is_live { cluster.get(&Resource::crds(), None, name)? } else { None }))
+        // Only the package's CRDs are read whole.
+        let read = |listed: &Object| match crds.contains_key(listed.name()) {
+            true => cluster.get(&Resource::crds(), None, listed.name()),
+            false => Ok(Some(listed.clone())),
         };
-        survey.shipped = crds.into_par_iter().map(pair).collect::<Result<_>>()?;
+        let live: Vec<Object> = listed.par_iter().filter_map(|it| read(it).transpose()).collect::<Result<_>>()?;
+        let find_live = |name: &str| live.iter().find(|it| it.name() == name).cloned();
+        let ask = |_: &Object, id: &ObjectRef| find_live(&id.name).map_or(Live::Absent, Live::Present);
+        let last = survey.last_crds(&live, &crds);
+        let last = Release::rendered(&subject.options, &last, &[]);
+        let wanted: Vec<Object> = crds.values().map(|crd| crd.object().clone()).collect();
+        let release = subject.release_of(&wanted, record.as_slice());
+        let may_be_installed = is_upgrade || !last.objects.is_empty();
+        let steps = plan(&release, Before::Live(may_be_installed.then_some(&last), &ask), subject.installer);
 
-        let stays = |name: &str| survey.find(name).is_some_and(|shipped| survey.will_render(shipped));
-        let deleted =
-            Crd::among(&listed).filter(|live| !live.is_kept() && !stays(live.name()) && survey.may_have(*live));
-        survey.deletions =
-            deleted.map(|live| Deletion::count(subject, live.name(), is_ours(live))).collect::<Result<_>>()?;
+        for step in steps.iter().filter(|it| it.old.is_some()) {
+            if matches!(step.fate, Fate::Delete | Fate::Refuse(Stop::Keeper)) {
+                survey.deletions.push(Deletion::count(subject, &step.id.name)?);
+            }
+        }
+        let pair = |step: Step<'_>| Some(survey.pair(*crds.get(step.id.name.as_str())?, find_live(&step.id.name), step));
+        survey.shipped = steps.into_par_iter().filter_map(pair).collect();
         Ok(survey)
     }
 
-    fn pair(&self, crd: Crd<'a>, live: Option<Object>) -> Shipped<'a> {
+    /// The CRDs of the last manifest. Where that cannot be read: the live ones that it could have.
+    fn last_crds(&self, live: &[Object], wanted: &BTreeMap<&str, Crd<'_>>) -> Vec<Object> {
+        let may_have = |live: &Crd<'_>| match wanted.get(live.name()) {
+            _ if live.named_release() == Some(self.subject.release()) => true,
+            Some(crd) => matches!(self.keepers.route(*crd), Route::CrdsFolder | Route::Hook),
+            None => self.keepers.own().is_some_and(|keeper| keeper.may_be_upstreams(live.name())),
+        };
+        let crds: Vec<Crd<'_>> = match &self.history {
+            History::Unknown(_) => Crd::among(live).filter(may_have).collect(),
+            history => history.revision().into_iter().flat_map(|last| last.crds()).collect(),
+        };
+        crds.iter().map(|crd| crd.object().clone()).collect()
+    }
+
+    fn pair(&self, crd: Crd<'a>, live: Option<Object>, step: Step<'_>) -> Shipped<'a> {
         let found = live.as_ref().and_then(Crd::new);
         let claim = match found.and_then(Crd::named_release) {
             None => Claim::Nobody,
@@ -126,12 +151,9 @@ impl<'a> Survey<'a> {
             is_gone && managers::others_of(&live, managers::SERVICE).is_empty()
         };
         let has_more = changed.is_some_and(|live| keeper::has_all_of(live, crd) && !drops_webhook(live));
-        Shipped { crd, route: self.keepers.route(crd), claim, differs: changed.is_some(), has_more, live }
-    }
-
-    /// Whether this is the release's first upgrade to a package.
-    pub fn is_move(&self) -> bool {
-        self.is_upgrade && self.record.is_null()
+        let differs = changed.is_some();
+        let is_in_manifest = step.is_in_manifest();
+        Shipped { crd, route: self.keepers.route(crd), live, fate: step.fate, is_in_manifest, claim, differs, has_more }
     }
 
     pub fn find(&self, name: &str) -> Option<&Shipped<'a>> {
@@ -153,37 +175,12 @@ impl<'a> Survey<'a> {
         self.history.revision()?.crd(name)
     }
 
-    /// Whether the last manifest has this CRD. Where that cannot be read: whether it could have.
-    fn may_have(&self, live: Crd<'_>) -> bool {
-        let History::Unknown(_) = self.history else { return self.last(live.name()).is_some() };
-        live.named_release() == Some(self.subject.release())
-            || self.find(live.name()).is_some()
-            || self.keepers.own().is_some_and(|keeper| keeper.may_be_upstreams(live.name()))
-    }
-
-    /// Whether it will be in the new manifest.
-    pub fn will_render(&self, shipped: &Shipped<'_>) -> bool {
-        let Some(keeper) = self.keepers.find(shipped.crd) else { return shipped.route == Route::Template };
-        if shipped.claim == Claim::ThisRelease {
-            return true;
-        }
-        let Some(live) = shipped.live() else { return true };
-        let recorded: Value = serde_json::from_str(self.record["digests"].text()).unwrap_or_default();
-        let unowned = Unowned {
-            live,
-            is_move: self.is_move(),
-            was_rendered: !self.is_move() && self.last(live.name()).is_some(),
-            recorded_digest: recorded[live.name()].as_str(),
-        };
-        renders(keeper, shipped.crd, &unowned)
-    }
-
     /// Whether Helm will put the package's definition in place of the live one. A Helm 4 install does so from `crds/`.
     pub fn helm_replaces(&self, shipped: &Shipped<'_>) -> bool {
         let is_in_folder = shipped.crd.origin.place == Place::CrdsFolder;
         let may_overwrite =
             matches!(self.subject.installer.crds_folder, CrdUpgrade::Overwrites | CrdUpgrade::AsInstalled);
-        shipped.differs && ((!self.is_upgrade && is_in_folder) || may_overwrite || self.will_render(shipped))
+        shipped.differs && ((!self.is_upgrade && is_in_folder) || may_overwrite || shipped.is_in_manifest)
     }
 
     /// Whether a keeper would stop before a loss, and `crdpack.allowDataLoss` tells it not to.
@@ -222,10 +219,11 @@ impl Shipped<'_> {
 }
 
 impl Deletion {
-    fn count(subject: &Subject, name: &str, names_this_release: bool) -> Result<Self> {
+    fn count(subject: &Subject, name: &str) -> Result<Self> {
         let live = subject.cluster.get(&Resource::crds(), None, name)?;
-        let counted =
-            live.as_ref().and_then(Crd::new).and_then(Resource::defined_by).map(|it| subject.cluster.count(&it));
+        let live = live.as_ref().and_then(Crd::new);
+        let names_this_release = live.and_then(Crd::named_release) == Some(subject.release());
+        let counted = live.and_then(Resource::defined_by).map(|it| subject.cluster.count(&it));
         let objects =
             counted.map_or(Err("it serves no version".to_owned()), |it| it.map_err(|error| why_unlisted(&error)));
         Ok(Self { name: name.to_owned(), names_this_release, objects })

@@ -30,7 +30,7 @@ fn a_crd_that_was_replaced_relabelled_or_taken_survives_the_move() {
         it.helm(&["install", "other", &it.crds_alone(&[kind("Gizmo")]), "--take-ownership"]).ok();
 
         let chart = it.package_of(&kinds[..3], &[]);
-        let predicted = it.crdpack("preflight", &chart, &[]).exits(1).says("takes it back");
+        let predicted = it.crdpack("preflight", &chart, &[]).exits(1).says("takes it from that one");
         assert_eq!(found(&predicted, "crd-deleted"), ["error relics"]);
         it.follow_advice(&it.upgrade(&chart, &[]).exits(1).says("would delete").never_says("widgets."));
         it.upgrade(&chart, it.force_conflicts()).ok();
