@@ -18,7 +18,7 @@
 //! | `cluster` | The only code that talks to an API server |
 //! | `health` | Status contracts, as a verdict, Lua or CEL |
 //! | `bump::merge` | Carrying local edits across an upstream release |
-//! | `package::memo`, `helm::render` | Results kept in the cache; the only code that runs Helm, kustomize and helmfile |
+//! | `helm::render` | The only code that runs Helm, kustomize and helmfile |
 //! | `gitops::flux`, `gitops::argocd`, `gitops` | What Flux and Argo CD make of their objects; a release as any of them declares it |
 //! | `package::strip`, `package::keeper` | The templates that a package gains, and what they render |
 //! | `crd` | Normalising, validating and comparing CRDs |

@@ -60,10 +60,11 @@ pub fn examine(
         };
         earlier.extend(before.report.findings);
         let before = before.renders.into_iter().flat_map(|render| render.objects).collect();
+        let values = plan.options.supplied_values()?;
         let [old, new] = [(&old.chart, before), (&new.chart, after)].map(|(chart, installed)| Side {
             chart: Some(chart),
             options: plan.options.clone(),
-            renders: Renders::of(chart, installed, |is_upgrade| render(chart, is_upgrade)),
+            renders: Renders::of(chart, &values, installed, |is_upgrade| render(chart, is_upgrade)),
         });
         pairs.push(ProfilePair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new });
     }

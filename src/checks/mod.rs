@@ -19,7 +19,7 @@ use rayon::prelude::*;
 
 pub use package::{RELEASE_LIMIT, crd_no_upgrade_path, hook_holds_data, ignored_values, release_size};
 pub use resource::{api_removed, without_crd};
-pub use unstable::{expects_second_render, makes_random_text, may_change_by_itself, needs_second_render};
+pub use unstable::{may_change_by_itself, needs_second_render};
 pub use webhook::mid_upgrade;
 
 use crate::k8s::{Object, ObjectRef};

@@ -2,18 +2,18 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
 use super::Release;
 use super::chain::x509::Certificate;
 use super::chain::{Bundle, secret};
 use super::install_order::InstallPhase;
-use crate::helm::chart::{Chart, Subchart, values};
-use crate::k8s::{Index, Lookup, Object, Place};
+use crate::helm::chart::Chart;
+use crate::helm::chart::templates::makes_random_text;
+use crate::k8s::{Index, Object, Place};
 use crate::release::model::{Lookups, Program};
 use crate::report::{CheckId, Finding, Severity};
-use crate::util::text::{pattern, some_of};
+use crate::util::text::some_of;
 
 const UNDER_ARGO: &str = "under Argo CD, which cannot `lookup`, it is never in sync, and each sync replaces it";
 const UNDER_HELM: &str = "each upgrade replaces it, while running pods keep the old one";
@@ -22,39 +22,11 @@ pub fn may_change_by_itself(object: &Object) -> bool {
     object.origin.place != Place::CrdsFolder && (holds_secrets(object) || !certificates(object).is_empty())
 }
 
-static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\b(?:rand(?:Alpha|AlphaNum|Ascii|Numeric|Bytes|Int)|uuidv4|shuffle|genPrivateKey|htpasswd|bcrypt|encryptAES)\b",
-    )
-});
-
-/// A guess at [`needs_second_render`] before any render: a chart that no condition turns off makes random values.
-pub fn expects_second_render(chart: &Chart, supplied: &Value) -> bool {
-    fn is_random(chart: &Chart, values: &Value) -> bool {
-        let is_on = |subchart: &&Subchart| {
-            let mut conditions = subchart.dependency.iter().flat_map(|listed| &listed.conditions);
-            conditions.find_map(|path| values.at(&path.split('.').collect::<Vec<_>>()).as_bool()).unwrap_or(true)
-        };
-        let mut subcharts = chart.subcharts().unwrap_or_default().iter().filter(is_on);
-        chart.templates().any(|(_, text)| RANDOM.is_match(text))
-            || subcharts.any(|subchart| is_random(&subchart.chart, &values[subchart.key()]))
-    }
-    is_random(chart, &values::merged([&chart.default_values().unwrap_or_default(), supplied]))
-}
-
 /// Whether a second render could differ in a way that matters.
-pub fn needs_second_render(chart: &Chart, objects: &[Object]) -> bool {
+pub fn needs_second_render(chart: &Chart, supplied: &Value, objects: &[Object]) -> bool {
     let changeable: Vec<&Object> = objects.iter().filter(|object| may_change_by_itself(object)).collect();
     changeable.iter().any(|object| !certificates(object).is_empty())
-        || (!changeable.is_empty() && makes_random_text(chart))
-}
-
-pub fn makes_random_text(chart: &Chart) -> bool {
-    let family = chart.family().unwrap_or_default();
-    // A default may pass through `tpl`.
-    let defaults = family.iter().filter_map(|member| member.chart.text("values.yaml"));
-    let templates = family.iter().flat_map(|member| member.chart.templates()).map(|(_, text)| text);
-    templates.chain(defaults).any(|text| RANDOM.is_match(text))
+        || (!changeable.is_empty() && makes_random_text(chart, supplied))
 }
 
 pub fn check(release: &Release<'_>, rendered_again: &[Object]) -> Vec<Finding> {

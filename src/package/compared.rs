@@ -174,7 +174,8 @@ fn render(context: &Context, target: &Target, how: How<'_>) -> Result<ComparedOb
     } else {
         (render(false)?, Vec::new())
     };
-    Ok(ComparedObjects { rendered: Renders::of(&chart, installed, render), optional_crds })
+    let rendered = Renders::of(&chart, &how.options.supplied_values()?, installed, render);
+    Ok(ComparedObjects { rendered, optional_crds })
 }
 
 fn is_archive(path: &Path) -> bool {

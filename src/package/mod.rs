@@ -16,7 +16,6 @@ pub mod init;
 pub mod keeper;
 mod kptfile;
 mod lock;
-pub mod memo;
 pub mod own_version;
 pub mod plan;
 pub mod readme;

@@ -42,7 +42,7 @@ pub fn check_render(
     let release = Release { value_proof: &value_proof, ..release.clone() };
     let (mut report, again) = both(
         || check_release(context, &release),
-        || checks::needs_second_render(chart, release.objects).then(render_again).transpose(),
+        || checks::needs_second_render(chart, release.values, release.objects).then(render_again).transpose(),
     );
     checks::compare_renders(&release, again?.as_deref(), &mut report);
     Ok(report)

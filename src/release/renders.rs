@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
+use serde_json::Value;
 
-use crate::checks::makes_random_text;
 use crate::helm::chart::Chart;
+use crate::helm::chart::templates::makes_random_text;
 use crate::k8s::Object;
 use crate::package::keeper;
 use crate::util::text::pattern;
@@ -26,10 +27,15 @@ impl Renders {
     }
 
     /// `render` is told whether to render an upgrade. It is called only if that can make a difference.
-    pub fn of(chart: &Chart, installed: Vec<Object>, mut render: impl FnMut(bool) -> Result<Vec<Object>>) -> Self {
+    pub fn of(
+        chart: &Chart,
+        values: &Value,
+        installed: Vec<Object>,
+        mut render: impl FnMut(bool) -> Result<Vec<Object>>,
+    ) -> Self {
         // Many charts refuse an upgrade without a cluster to read their passwords from.
         let upgraded = if tells_upgrades_apart(chart) { render(true).ok() } else { None };
-        let again = if may_vary(chart) { render(upgraded.is_some()).ok() } else { None };
+        let again = if may_vary(chart, values) { render(upgraded.is_some()).ok() } else { None };
         let upgraded = upgraded.unwrap_or_else(|| installed.clone());
         Self { again: again.unwrap_or_else(|| upgraded.clone()), installed, upgraded }
     }
@@ -41,12 +47,10 @@ impl Renders {
     }
 }
 
-fn may_vary(chart: &Chart) -> bool {
+fn may_vary(chart: &Chart, values: &Value) -> bool {
     static CLOCK_OR_KEY: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?-u)[{(|=]-? ?now\b|\bgen(?:CA|SelfSignedCert|SignedCert)"));
-    let family = chart.family().unwrap_or_default();
-    makes_random_text(chart)
-        || family.iter().flat_map(|member| member.chart.templates()).any(|(_, text)| CLOCK_OR_KEY.is_match(text))
+    makes_random_text(chart, values) || chart.any_template(|text| CLOCK_OR_KEY.is_match(text))
 }
 
 pub fn tells_upgrades_apart(chart: &Chart) -> bool {

@@ -1,4 +1,4 @@
-//! Hides the secrets that a run has seen. Every report, message and memo passes through here.
+//! Hides the secrets that a run has seen. Every report and message passes through here.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -33,10 +33,6 @@ impl Mask {
         let lines = secret.lines().map(str::trim).filter(|line| !line.starts_with("-----")).map(str::to_owned);
         let parts = lines.chain(inside_base64(secret)).filter(|part| part.len() >= SHORTEST_PART);
         self.forms().extend(whole.into_iter().filter(|form| !form.is_empty()).chain(parts));
-    }
-
-    pub fn is_in_json(&self, json: &[u8]) -> bool {
-        self.forms().iter().any(|form| memmem::find(json, escaped(form).as_bytes()).is_some())
     }
 
     pub fn hide(&self, text: &str) -> String {

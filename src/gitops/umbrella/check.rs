@@ -15,6 +15,7 @@ use crate::gitops::flux;
 use crate::helm::render::RenderOptions;
 use crate::k8s::Object;
 use crate::package::target::Target;
+use crate::package::verify::check_objects;
 use crate::release::model::Program;
 use crate::release::{check_release, check_render, leave_to_their_owners, paths};
 use crate::report::{CheckId, Finding, Report};
@@ -75,9 +76,8 @@ impl VerifyRun<'_> {
             values: &values.merged,
             installer: Installer::of_package(deployment).declared_by(deployment, &values.layers),
             has_kptfile: rendered.has_kptfile,
-            kube_version: &self.contents.options.kube_version,
             api_versions: &self.contents.options.api_versions,
-            ..Release::new(&deployment.release_name, deployment.namespace, &objects, &existing)
+            ..Release::rendered(&options, &objects, &existing)
         };
         if crd_no_upgrade_path::advises_create_replace(&release)
             && let Some(declared) = &mut release.installer.declared
@@ -115,22 +115,12 @@ impl VerifyRun<'_> {
 
     /// An umbrella chart is a release too.
     pub(super) fn check_chart(&self, umbrella: &Target, objects: &[Object]) -> Result<Vec<Finding>> {
-        let Target { chart, path, options, .. } = umbrella;
-        let existing = &mut self.contents.existing().to_vec();
-        self.settings.add_secrets(existing, objects, &options.namespace);
-        let release = Release {
-            installer: Installer::named(self.settings.deployed_by),
-            chart: Some(chart),
-            values: &options.supplied_values()?,
-            has_kptfile: umbrella.package.is_some(),
-            kube_version: &options.kube_version,
-            api_versions: &options.api_versions,
-            ..Release::new(&options.name, &options.namespace, objects, existing)
-        };
-        let mut report = check_render(self.context, &release, options, || Ok(objects.to_vec()))?;
+        let existing = self.contents.existing();
+        let again = || Ok(objects.to_vec());
+        let mut report =
+            check_objects(self.context, umbrella, self.settings, &umbrella.options, objects, existing, again)?;
         // `package-order` speaks of an umbrella's resources whose CRD is not at hand.
         report.findings.retain(|it| it.check != CheckId::CrUnchecked);
-        paths::resolve(&mut report, chart, path, &*existing);
         Ok(report.findings)
     }
 
@@ -148,14 +138,10 @@ impl VerifyRun<'_> {
         }
         others.extend_from_slice(&contents.own()[..in_chart]);
         others.extend(PackageNeeds::of(&objects, &contents.options.namespace).gather(&self.store, packages)?);
-        let (options, mut existing) = (&contents.options, [&others, contents.existing()].concat());
-        self.settings.add_secrets(&mut existing, &objects, &options.namespace);
-        let release = Release {
-            installer: Installer::new(Program::Applier),
-            kube_version: &options.kube_version,
-            api_versions: &options.api_versions,
-            ..Release::new(&options.name, &options.namespace, &objects, &existing)
-        };
+        let mut existing = [&others, contents.existing()].concat();
+        self.settings.add_secrets(&mut existing, &objects, &contents.options.namespace);
+        let installer = Installer::new(Program::Applier);
+        let release = Release { installer, ..Release::rendered(&contents.options, &objects, &existing) };
         let mut findings = check_release(self.context, &release).findings;
         leave_to_their_owners(&mut findings, &release, &others);
         // Only an Application says how it applies CRDs.

@@ -45,8 +45,9 @@ impl Pass<'_> {
         let (run, entry) = (self.run, &self.run.entries[index]);
         let mut deployed = run.renderer.render(entry, || self.earlier_crds(index))?;
         let render_again = || run.renderer.objects(entry, &deployed);
-        let mut again =
-            needs_second_render(&deployed.target.chart, &deployed.objects).then(render_again).transpose()?;
+        let mut again = needs_second_render(&deployed.target.chart, &deployed.values.merged, &deployed.objects)
+            .then(render_again)
+            .transpose()?;
         again.iter_mut().for_each(|again| again.retain(may_change_by_itself));
         let options = deployed.options();
         let mut findings = self.drift(&mut deployed.target, options).unwrap_or_else(|error| {

@@ -104,7 +104,7 @@ impl<'a> Renderer<'a> {
     pub fn renders(&self, entry: &Entry<'_>, deployed: &mut Deployed) -> Renders {
         let chart = deployed.target.chart.clone();
         let runs_helm = Installer::of_package(&entry.deployment).runs_helm();
-        let renders = Renders::of(&chart, deployed.objects.clone(), |is_upgrade| {
+        let renders = Renders::of(&chart, &deployed.values.merged.clone(), deployed.objects.clone(), |is_upgrade| {
             deployed.is_upgrade = is_upgrade && runs_helm;
             Ok(self.objects(entry, deployed)?)
         });

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
-use super::Chart;
+use super::{Chart, Subchart, values};
+use crate::k8s::Lookup;
 use crate::util::text::pattern;
 
 pub const KEEPER: &str = "templates/crdpack-keeper.yaml";
@@ -14,6 +16,12 @@ pub const GUARD: &str = "templates/crdpack-stripped.yaml";
 
 static VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"\.Values((?:\)?\.[A-Za-z_][A-Za-z0-9_]*)*)((?: +"[A-Za-z0-9_-]+")*)"#));
+
+static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?-u)\b(?:rand(?:Alpha|AlphaNum|Ascii|Numeric|Bytes|Int)|uuidv4|shuffle|genPrivateKey|htpasswd|bcrypt|encryptAES)\b",
+    )
+});
 
 /// A path of keys into a chart's values.
 pub type ValuePath = Vec<String>;
@@ -34,6 +42,19 @@ impl Chart {
     pub fn is_library(&self) -> bool {
         self.metadata.document["type"] == "library"
     }
+}
+
+/// Whether the chart, or a subchart that no condition turns off, may make a password or the like.
+pub fn makes_random_text(chart: &Chart, supplied: &Value) -> bool {
+    let values = values::merged([&chart.default_values().unwrap_or_default(), supplied]);
+    let is_on = |subchart: &&Subchart| {
+        let mut conditions = subchart.dependency.iter().flat_map(|listed| &listed.conditions);
+        conditions.find_map(|path| values.at(&path.split('.').collect::<Vec<_>>()).as_bool()).unwrap_or(true)
+    };
+    let mut subcharts = chart.subcharts().unwrap_or_default().iter().filter(is_on);
+    // A default may pass through `tpl`.
+    chart.templates().map(|(_, text)| text).chain(chart.text("values.yaml")).any(|text| RANDOM.is_match(text))
+        || subcharts.any(|subchart| makes_random_text(&subchart.chart, &values[subchart.key()]))
 }
 
 /// Whether the chart is a package's.
@@ -67,6 +88,23 @@ pub fn values_named(template: &str) -> BTreeSet<ValuePath> {
         keys.filter(|key| !key.is_empty()).map(str::to_owned).collect::<ValuePath>()
     };
     VALUE.captures_iter(template).map(path).filter(|path| !path.is_empty()).collect()
+}
+
+/// Whether a template of the chart or of a subchart names this value, or copies out or ranges over a map above it.
+pub fn is_read(chart: &Chart, key: &[&str]) -> bool {
+    let reads = |template: &str, key: &[&str]| {
+        let lines: Vec<&str> = template.lines().collect();
+        lines.iter().enumerate().filter(|(_, line)| line.contains(".Values")).any(|(at, line)| {
+            // `with` is followed by its `toYaml` within a line or two.
+            let takes_whole = line.contains("range ") || lines[at..].iter().take(3).any(|it| it.contains("toYaml"));
+            let is_about_key = |path: &ValuePath| path.iter().zip(key).all(|(step, key)| step == key);
+            values_named(line).iter().any(|path| is_about_key(path) && (path.len() >= key.len() || takes_whole))
+        })
+    };
+    chart.family().unwrap_or_default().iter().any(|member| {
+        let key = key.strip_prefix(&member.keys[..]).filter(|key| !key.is_empty());
+        key.is_some_and(|key| member.chart.templates().any(|(_, template)| reads(template, key)))
+    })
 }
 
 #[cfg(test)]

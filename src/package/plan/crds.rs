@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::inputs::FetchedSources;
 use super::placement::{PlacedCrd, Placement};
+use super::proof::Proof;
 use super::{Draft, fork};
 use crate::checks::{Installer, ignored_values};
 use crate::crd::Route;
@@ -51,7 +52,7 @@ impl Draft<'_> {
         inputs: &FetchedSources,
         upstream: &Chart,
         held_as: &Upstream,
-    ) -> Result<(Vec<PlacedCrd>, Stripped)> {
+    ) -> Result<(Vec<PlacedCrd>, Stripped, Option<Proof>)> {
         let location = self.kptfile.crds.location;
         self.warn_of_unknown_switches(upstream)?;
         self.write_switches(upstream, held_as)?;
@@ -60,7 +61,7 @@ impl Draft<'_> {
         }
         let hand_copied = self.set_aside_adopted()?;
         let chart = self.chart_without_subchart()?;
-        let mut placement = self.placement(&chart, inputs, held_as)?;
+        let (mut placement, proof) = self.placement(&chart, inputs, held_as)?;
         self.remarks.notes.append(&mut placement.remarks.notes);
         self.remarks.warnings.append(&mut placement.remarks.warnings);
         self.refuse_unsafe_return(&placement.crds)?;
@@ -72,7 +73,7 @@ impl Draft<'_> {
             self.generate(&in_chart(&path), text)?;
         }
         self.list_subchart(&placement)?;
-        Ok((placement.crds, stripped))
+        Ok((placement.crds, stripped, proof))
     }
 
     fn warn_of_unknown_switches(&mut self, upstream: &Chart) -> Result<()> {

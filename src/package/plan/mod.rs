@@ -207,10 +207,10 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         draft.follow_version(&upstream)?;
     }
     dependencies.extend(draft.vendor_dependencies(&held_as)?);
-    let (crds, stripped) = draft.place_crds(&inputs, &upstream, &held_as)?;
+    let (crds, stripped, proof) = draft.place_crds(&inputs, &upstream, &held_as)?;
     draft.write_chart_lock()?;
 
-    let Draft { tree, generated, mut remarks, .. } = draft;
+    let Draft { helm, tree, generated, mut remarks, .. } = draft;
     let mut lock = Lock {
         version: LOCK_VERSION,
         layout: kptfile.layout,
@@ -232,10 +232,17 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     if has_no_chart && old_lock.as_ref().is_some_and(|old| old.edited == lock.edited) {
         forbidden_edits.clear();
     }
-    match old_lock.as_ref().filter(|_| options.keeps_lock) {
+    let synced = Some(super::sync_digest::digest(context, tree, &kptfile, &lock)?);
+    // An earlier sync has proved these very files, if the lock has their digest.
+    if let Some(proof) = proof
+        && synced != lock.synced
+    {
+        proof.check(&helm, &tree.chart()?)?;
+    }
+    match &old_lock {
         // Neither an older version of the lock nor an outdated digest is drift.
-        Some(old) => (lock.version, lock.replaces) = (old.version, old.replaces),
-        None => lock.synced = Some(super::sync_digest::digest(context, tree, &kptfile, &lock)?),
+        Some(old) if options.keeps_lock => (lock.version, lock.replaces) = (old.version, old.replaces),
+        _ => lock.synced = synced,
     }
     // A lock that an editor only saved another way is not drift.
     if old_lock.as_ref() != Some(&lock) {

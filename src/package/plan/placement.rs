@@ -1,13 +1,13 @@
-//! Works out which CRDs the package has, and which get a copy. The one costly step of a sync, so it is memoised.
+//! Works out which CRDs the package has, and which get a copy.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::inputs::{CrdSource, FetchedSources, objects_of};
+use super::proof::Proof;
 use super::remarks::{remark_on, why_they_stay};
 use super::selection::Selection;
 use super::{Draft, Remarks, fork};
@@ -15,16 +15,14 @@ use crate::crd::extract;
 use crate::crd::normalise::{self, Normaliser};
 use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, Route, switches};
-use crate::helm::chart::{Chart, content_digest, values};
+use crate::helm::chart::{Chart, Subchart, values};
 use crate::helm::render::{RenderOptions, Staged};
 use crate::k8s::{Lookup, Object, Place};
 use crate::package::keeper::{Data, SUBCHART};
-use crate::package::memo::Memo;
 use crate::package::strip::Edits;
 use crate::package::tree::in_chart;
-use crate::package::{CrdConfig, CrdLocation, Layout, Predecessor, Upstream, bundle};
+use crate::package::{CrdLocation, Layout, Upstream, bundle};
 use crate::release::probe::all_objects;
-use crate::source::Pin;
 use crate::util::digest::Digest;
 use crate::util::error::problem;
 use crate::util::threads::both;
@@ -33,7 +31,6 @@ use crate::yaml;
 /// Each try for the condition of the CRDs' subchart is a render.
 const CONDITION_TRIES: usize = 6;
 
-#[derive(Serialize, Deserialize)]
 pub struct PlacedCrd {
     pub name: String,
     pub route: Route,
@@ -46,7 +43,6 @@ pub struct PlacedCrd {
     pub is_kept: bool,
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Placement {
     pub crds: Vec<PlacedCrd>,
     /// The `crds/` files of the maintainer's that hold a CRD which upstream has too, each with its other objects.
@@ -81,26 +77,14 @@ pub(super) struct DraftRenders<'a> {
     pub may_read_copies: bool,
 }
 
-/// All that a placement depends on.
-#[derive(Serialize)]
-struct MemoKey<'a> {
-    chart: Digest,
-    options: &'a RenderOptions,
-    profiles: &'a [RenderOptions],
-    pins: Vec<(Digest, &'a Option<String>)>,
-    config: &'a CrdConfig,
-    layout: Layout,
-    is_editable: bool,
-    upstream_key: Option<&'a str>,
-    upstream_render_only: Value,
-    predecessor: Predecessor,
-    had_crds: bool,
-    may_read_copies: bool,
-}
-
 impl Draft<'_> {
     /// `chart` is the package's, without the files that come of this.
-    pub(super) fn placement(&self, chart: &Chart, inputs: &FetchedSources, held_as: &Upstream) -> Result<Placement> {
+    pub(super) fn placement(
+        &self,
+        chart: &Chart,
+        inputs: &FetchedSources,
+        held_as: &Upstream,
+    ) -> Result<(Placement, Option<Proof>)> {
         let dir = &self.context.dir;
         let render_only = self.kptfile.render_only.of_package(dir, held_as)?;
         let options = self.kptfile.render_options(chart.name())?.with_render_only(render_only);
@@ -109,26 +93,6 @@ impl Draft<'_> {
         let profiles: Vec<RenderOptions> =
             profiles.map(|layers| options.with_values(values::merged(&layers))).collect();
         let may_read_copies = self.has_accepted_copies() && reads_crds_folder(chart) != Reads::No;
-        let pins = inputs.sources.iter().map(CrdSource::pin).chain(inputs.upstream_pin());
-        let key = MemoKey {
-            chart: content_digest(chart.files()),
-            options: &options,
-            profiles: &profiles,
-            pins: pins.map(|pin: &Pin| (pin.content, &pin.source.kustomize)).collect(),
-            config: &self.kptfile.crds,
-            layout: self.kptfile.layout,
-            is_editable: self.kptfile.editable,
-            upstream_key: held_as.key(),
-            upstream_render_only: self.kptfile.render_only.of_upstream(dir)?,
-            predecessor: self.predecessor,
-            had_crds: self.had_crds(),
-            may_read_copies,
-        };
-        let memo = Memo::new(self.context, &self.helm, "crds", &key)?;
-        if let Some(placement) = memo.recall() {
-            return Ok(placement);
-        }
-
         let staged = self.helm.stage(chart)?;
         let enable = held_as.scope(&self.kptfile.crds.enable.clone().into());
         let (all, (installed, external)) = both(
@@ -159,9 +123,8 @@ impl Draft<'_> {
             versions.extend(extract::versions_of(&upstream.chart)?);
         }
         let placement = self.place(&renders, &selection, &versions)?;
-        self.prove(&renders, &placement)?;
-        memo.keep(&placement);
-        Ok(placement)
+        let proof = self.proof(&renders, &placement)?;
+        Ok((placement, proof))
     }
 
     fn render(&self, staged: &Staged<'_>, options: &RenderOptions) -> Result<Vec<Object>> {
@@ -287,7 +250,18 @@ impl Draft<'_> {
         candidates
             .retain(|switch| switch.is_condition() && selection.copied.values().all(|crd| switch.could_remove(*crd)));
         candidates.sort_by_key(|switch| std::cmp::Reverse(switch.reach()));
+        let subcharts = renders.chart.subcharts()?;
         let turns_off_all = |switch: &switches::Switch| {
+            let is_first_condition = |subchart: &&Subchart| {
+                subchart.dependency.as_ref().and_then(|it| it.conditions.first()) == Some(&switch.path.join("."))
+            };
+            // Helm always obeys a dependency's first condition, so that needs no render.
+            let off: Vec<String> =
+                subcharts.iter().filter(is_first_condition).map(|it| format!("charts/{}/", it.key())).collect();
+            let mut copied = Crd::among(renders.all).filter(|crd| is_copied(*crd));
+            if copied.all(|crd| off.iter().any(|folder| crd.origin.file.starts_with(folder))) {
+                return true;
+            }
             let options = renders.options.with_values(values::merged([&unset, &switch.flipped()]));
             renders.staged.render(&options).is_ok_and(|objects| !Crd::among(&objects).any(is_copied))
         };

@@ -6,24 +6,35 @@ use anyhow::{Context as _, Result, bail};
 
 use super::Draft;
 use super::placement::{DraftRenders, Placement};
-use crate::checks::expects_second_render;
 use crate::crd::Crd;
 use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::helm::chart::Chart;
-use crate::helm::render::RenderOptions;
+use crate::helm::chart::templates::makes_random_text;
+use crate::helm::render::{Helm, RenderOptions};
 use crate::k8s::{Object, Place};
-use crate::package::strip;
 use crate::util::error::problem;
 use crate::util::text::some_of;
 use crate::util::threads::{both, on_each_core};
 
 const KEEP_THE_FOLDER: &str = "set `crds.location: subchart` in kptfile, so that the copies go elsewhere";
 
+/// What the finished chart is compared with.
+pub struct Proof {
+    /// The chart before any CRD was placed.
+    draft: Chart,
+    /// Its render with the package's values, and with each profile's.
+    samples: Vec<(RenderOptions, Vec<Object>)>,
+    /// The CRDs that no template need render: those in `crds/`, and those that are excluded.
+    placed: BTreeSet<String>,
+    may_read_copies: bool,
+}
+
 impl Draft<'_> {
-    pub(super) fn prove(&self, renders: &DraftRenders<'_>, placement: &Placement) -> Result<()> {
+    /// None if the placement changes nothing.
+    pub(super) fn proof(&self, renders: &DraftRenders<'_>, placement: &Placement) -> Result<Option<Proof>> {
         let generated = placement.files();
         if generated.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let has_copies_at_top = generated.iter().any(|(path, _)| path.starts_with("crds/"));
         if has_copies_at_top && !renders.may_read_copies && reads_crds_folder(renders.chart) == Reads::Yes {
@@ -32,69 +43,64 @@ impl Draft<'_> {
                 format!("{KEEP_THE_FOLDER}. If the template should read them, run `crdpack sync --force` once")
             ));
         }
-        let mut files = self.edited_files(renders.chart, placement, &strip::compress)?;
-        files.retain(|path, _| !placement.rival_files.contains_key(path));
-        files.extend(generated.into_iter().map(|(path, text)| (path, text.into_bytes().into())));
-        let staged = self.helm.stage(&Chart::new(files)?)?;
-
-        let profiles = renders.profiles.iter().map(|(options, objects)| (options, &objects[..]));
-        let samples: Vec<_> = [(renders.options, renders.installed)].into_iter().chain(profiles).collect();
-        let check = |(options, before): &(&RenderOptions, &[Object])| {
-            let is_random = expects_second_render(renders.chart, &options.supplied_values()?);
-            let (after, again) = both(
-                || staged.render_templates(options),
-                || is_random.then(|| renders.staged.render_templates(options)).transpose(),
-            );
-            let after = after.context("the chart does not render with its CRDs placed")?;
-            let rendered: BTreeSet<&str> = Crd::among(&after).map(Crd::name).collect();
-            let is_placed = |crd: &Crd<'_>| {
-                let is_in_folder = placement.crds.iter().any(|it| it.text.is_some() && it.name == crd.name());
-                is_in_folder || rendered.contains(crd.name()) || self.kptfile.crds.excludes(crd.name())
-            };
-            let mut templated = Crd::among(*before).filter(|crd| crd.origin.place == Place::Template);
-            if let Some(crd) = templated.find(|crd| !is_placed(crd)) {
-                return Err(would_change(&format!("leave out {}", crd.name())));
-            }
-            compare(renders, options, before, &after, again?)
-        };
-        on_each_core(&samples, check).into_iter().collect()
+        let mut samples = renders.profiles.clone();
+        samples.insert(0, (renders.options.clone(), renders.installed.to_vec()));
+        let names = samples.iter().flat_map(|(_, objects)| Crd::among(objects)).map(Crd::name);
+        let copies = placement.crds.iter().filter(|crd| crd.text.is_some()).map(|crd| crd.name.as_str());
+        let placed = names.filter(|name| self.kptfile.crds.excludes(name)).chain(copies).map(str::to_owned).collect();
+        Ok(Some(Proof { draft: renders.chart.clone(), samples, placed, may_read_copies: renders.may_read_copies }))
     }
 }
 
-/// Fails if an object that is no CRD differs. `again` is a second render like `before`, if one is at hand.
-fn compare(
-    renders: &DraftRenders<'_>,
-    options: &RenderOptions,
-    before: &[Object],
-    after: &[Object],
-    again: Option<Vec<Object>>,
-) -> Result<()> {
-    let by_file = |objects| {
+impl Proof {
+    pub fn check(&self, helm: &Helm, finished: &Chart) -> Result<()> {
+        let staged = helm.stage(finished)?;
+        let check = |(options, before): &(RenderOptions, Vec<Object>)| {
+            let render_again = || helm.stage(&self.draft)?.render_templates(options);
+            let may_differ = makes_random_text(&self.draft, &options.supplied_values()?);
+            let (after, again) = both(|| staged.render_templates(options), || may_differ.then(render_again));
+            let after = after.context("the chart does not render with its CRDs placed")?;
+            let mut changed = self.changed(before, &after)?;
+            if !changed.is_empty() {
+                // What differs between two like renders is random, and says nothing about the edits.
+                let again = again.unwrap_or_else(render_again)?;
+                changed.retain(|object| again.iter().any(|other| other.value == object.value));
+            }
+            if !changed.is_empty() {
+                return Err(would_change(&format!("change {}", some_of(changed.iter().map(|it| it.id()), 3))));
+            }
+            Ok(())
+        };
+        on_each_core(&self.samples, check).into_iter().collect()
+    }
+
+    /// The objects other than CRDs that differ. Fails if any object has come or gone.
+    fn changed<'a>(&self, before: &'a [Object], after: &[Object]) -> Result<Vec<&'a Object>> {
+        let rendered: BTreeSet<&str> = Crd::among(after).map(Crd::name).collect();
+        let mut templated = Crd::among(before).filter(|crd| crd.origin.place == Place::Template);
+        if let Some(crd) = templated.find(|crd| !self.placed.contains(crd.name()) && !rendered.contains(crd.name())) {
+            return Err(would_change(&format!("leave out {}", crd.name())));
+        }
+        let old = self.by_file(before);
+        let new = self.by_file(after);
+        let differs = |file: &&&str| old.get(*file).map(Vec::len) != new.get(*file).map(Vec::len);
+        if let Some(file) = old.keys().chain(new.keys()).find(differs) {
+            return Err(would_change(&format!("add or remove other objects of {file}")));
+        }
+        let pairs = old.values().flatten().zip(new.values().flatten());
+        Ok(pairs.filter(|(old, new)| old.value != new.value).map(|(old, _)| *old).collect())
+    }
+
+    fn by_file<'a>(&self, objects: &'a [Object]) -> BTreeMap<&'a str, Vec<&'a Object>> {
         let mut files: BTreeMap<&str, Vec<&Object>> = BTreeMap::new();
-        for object in <[Object]>::iter(objects).filter(|it| Crd::new(it).is_none()) {
-            let is_accepted = renders.may_read_copies && object.origin.file.starts_with("templates/");
+        for object in objects.iter().filter(|it| Crd::new(it).is_none()) {
+            let is_accepted = self.may_read_copies && object.origin.file.starts_with("templates/");
             if object.origin.place == Place::Template && !is_accepted {
                 files.entry(&object.origin.file).or_default().push(object);
             }
         }
         files
-    };
-    let (old, new) = (by_file(before), by_file(after));
-    let differs = |file: &&&str| old.get(*file).map(Vec::len) != new.get(*file).map(Vec::len);
-    if let Some(file) = old.keys().chain(new.keys()).find(differs) {
-        return Err(would_change(&format!("add or remove other objects of {file}")));
     }
-    let pairs = old.values().flatten().zip(new.values().flatten());
-    let mut changed: Vec<&Object> = pairs.filter(|(old, new)| old.value != new.value).map(|(old, _)| *old).collect();
-    if !changed.is_empty() {
-        // What differs between two like renders is random, and says nothing about the edits.
-        let again = again.map_or_else(|| renders.staged.render_templates(options), Ok)?;
-        changed.retain(|object| again.iter().any(|other| other.value == object.value));
-    }
-    if changed.is_empty() {
-        return Ok(());
-    }
-    Err(would_change(&format!("change {}", some_of(changed.iter().map(|object| object.id()), 3))))
 }
 
 fn would_change(what: &str) -> anyhow::Error {

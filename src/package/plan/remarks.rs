@@ -11,7 +11,7 @@ use crate::package::CrdConfig;
 use crate::util::context::Context;
 use crate::util::text::{count, some_of};
 
-#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Default)]
 pub struct Remarks {
     pub notes: Vec<String>,
     pub warnings: Vec<String>,

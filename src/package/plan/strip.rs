@@ -46,7 +46,7 @@ impl Draft<'_> {
     }
 
     /// The files of `chart` with the placement's edits made.
-    pub(super) fn edited_files(&self, chart: &Chart, placement: &Placement, pack: Pack<'_>) -> Result<Files> {
+    fn edited_files(&self, chart: &Chart, placement: &Placement, pack: Pack<'_>) -> Result<Files> {
         let mut files = strip::apply(chart, &placement.edits, placement.keeper.is_some(), pack)?;
         // The original of an archive that `sync` fetches need not be kept: the stripped one holds all its files.
         for subchart in chart.subcharts()?.iter().filter(|it| self.generated.has(&in_chart(&it.path))) {
@@ -61,7 +61,7 @@ impl Draft<'_> {
         Ok(files)
     }
 
-    /// Makes the edits in the tree. `chart` is what they were proven on.
+    /// Makes the edits in the tree. `chart` is what they were worked out for.
     pub(super) fn strip(&mut self, chart: &Chart, placement: &Placement) -> Result<Stripped> {
         // Another version of the compressor must not change an archive that has the right files.
         let pack = |path: &str, stripped: &Chart| {

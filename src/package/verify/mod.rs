@@ -9,8 +9,9 @@ use anyhow::Result;
 use super::drift;
 use super::settings::Settings;
 use super::target::Target;
-use crate::checks::{self, Installer, Release};
-use crate::helm::render::{Helm, Rendered, Staged};
+use crate::checks::{Installer, Release};
+use crate::helm::chart::templates::makes_random_text;
+use crate::helm::render::{Helm, RenderOptions, Rendered, Staged};
 use crate::k8s::{Object, ObjectRef};
 use crate::release::manifests::read_objects;
 use crate::release::{check_render, merge_profiles, paths};
@@ -96,24 +97,40 @@ fn check_profile(
     let render_again = || staged.render_templates(&plan.options).map_err(|error| plan.blame(error));
     let (first, early) = both(
         || staged.render_leniently(&plan.options),
-        || (has_spare_core && checks::expects_second_render(&target.chart, values)).then(render_again),
+        || (has_spare_core && makes_random_text(&target.chart, values)).then(render_again),
     );
     let Rendered { objects, unreadable } = first.map_err(|error| plan.blame(error))?;
-    let mut existing = plan.existing.clone();
-    settings.add_secrets(&mut existing, &objects, &plan.options.namespace);
+    let again = || early.unwrap_or_else(render_again);
+    let mut report = check_objects(context, target, settings, &plan.options, &objects, &plan.existing, again)?;
+    let mut files =
+        Report::from(Vec::from_iter(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error))));
+    paths::resolve(&mut files, &target.chart, &target.path, &[]);
+    report.append(files);
+    Ok((report, Render { profile: plan.name.clone(), objects }))
+}
+
+/// Checks what the chart has rendered with `options`.
+pub fn check_objects(
+    context: &Context,
+    target: &Target,
+    settings: &Settings,
+    options: &RenderOptions,
+    objects: &[Object],
+    existing: &[Object],
+    render_again: impl FnOnce() -> Result<Vec<Object>> + Send,
+) -> Result<Report> {
+    let mut existing = existing.to_vec();
+    settings.add_secrets(&mut existing, objects, &options.namespace);
     let release = Release {
         installer: Installer::named(settings.deployed_by),
         chart: Some(&target.chart),
-        values,
+        values: &options.supplied_values()?,
         has_kptfile: target.package.is_some(),
-        kube_version: &plan.options.kube_version,
-        api_versions: &plan.options.api_versions,
-        ..Release::new(&plan.options.name, &plan.options.namespace, &objects, &existing)
+        ..Release::rendered(options, objects, &existing)
     };
-    let mut report = check_render(context, &release, &plan.options, || early.unwrap_or_else(render_again))?;
-    report.findings.extend(unreadable.iter().map(|(file, error)| unreadable_crd_file(file, error)));
+    let mut report = check_render(context, &release, options, render_again)?;
     paths::resolve(&mut report, &target.chart, &target.path, &existing);
-    Ok((report, Render { profile: plan.name.clone(), objects }))
+    Ok(report)
 }
 
 fn unreadable_crd_file(file: &str, error: &anyhow::Error) -> Finding {

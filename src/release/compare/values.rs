@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::helm::chart::templates::{ValuePath, values_named};
+use crate::helm::chart::templates::{ValuePath, is_read};
 use crate::helm::chart::{Chart, values};
 use crate::helm::render::RenderOptions;
 use crate::k8s::{Lookup, ObjectRef};
@@ -29,7 +29,7 @@ pub fn removed(context: &Context, ours: &Value, old: &Chart, new: &Chart, under:
         let parent = is.at(&key[..key.len() - 1]);
         // Under an empty map any key goes.
         let is_free_form = key.len() > 1 && (parent.is_null() || *parent == values::merged([]));
-        if was.lookup(key).is_some() && !is_free_form && !is_read(new, key)? {
+        if was.lookup(key).is_some() && !is_free_form && !is_read(new, key) {
             gone.insert(key);
         }
     }
@@ -49,33 +49,4 @@ pub fn removed(context: &Context, ours: &Value, old: &Chart, new: &Chart, under:
         Finding::warning(CheckId::ValueRemoved, ObjectRef::other("Chart", new.name()), message).help(help)
     };
     Ok(gone.into_iter().map(finding).collect())
-}
-
-/// Whether a template still names the key, or copies out or ranges over a map above it, though it has no default any more.
-fn is_read(chart: &Chart, key: &[&str]) -> Result<bool> {
-    let reads = |template: &str, path: &[&str], is_whole_key: bool| {
-        let written = format!(".Values.{}", path.join("."));
-        template.match_indices(&written).any(|(at, _)| {
-            let after = &template[at + written.len()..];
-            let line_start = template[..at].rfind('\n').map_or(0, |newline| newline + 1);
-            // `with` is followed by its `toYaml` within a line or two.
-            let is_copied =
-                || !after.starts_with('.') && template[line_start..].lines().take(3).any(|it| it.contains("toYaml"));
-            let is_ranged = || !after.starts_with('.') && template[line_start..at].contains("range ");
-            !after.starts_with(|c: char| c.is_alphanumeric() || c == '_')
-                && (is_whole_key || is_copied() || is_ranged())
-        })
-    };
-    Ok(chart.family()?.iter().any(|member| {
-        let Some(key) = key.strip_prefix(&member.keys[..]) else { return false };
-        let files = member.chart.files().keys().filter(|file| file.starts_with("templates/"));
-        let mut templates = files.filter_map(|file| member.chart.text(file));
-        let indexes = |template: &str| {
-            values_named(template).iter().any(|path| path.get(..key.len()).is_some_and(|it| it == key))
-        };
-        templates.any(|template| {
-            (!key.is_empty() && indexes(template))
-                || (1..=key.len()).any(|depth| reads(template, &key[..depth], depth == key.len()))
-        })
-    }))
 }

@@ -117,7 +117,8 @@ impl<'a> Survey<'a> {
                 survey.deletions.push(Deletion::count(subject, &step.id.name)?);
             }
         }
-        let pair = |step: Step<'_>| Some(survey.pair(*crds.get(step.id.name.as_str())?, find_live(&step.id.name), step));
+        let pair =
+            |step: Step<'_>| Some(survey.pair(*crds.get(step.id.name.as_str())?, find_live(&step.id.name), step));
         survey.shipped = steps.into_par_iter().filter_map(pair).collect();
         Ok(survey)
     }

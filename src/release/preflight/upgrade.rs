@@ -38,7 +38,8 @@ pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Res
         before.extend(objects.into_iter().filter(|object| Crd::new(object).is_none()));
         again = render_as_upgrade(context, survey, &before, &kube_version)?;
     }
-    let release = |objects, chart| Release { chart, kube_version: &kube_version, ..subject.release_of(objects, &live_crds) };
+    let release =
+        |objects, chart| Release { chart, kube_version: &kube_version, ..subject.release_of(objects, &live_crds) };
     let new = release(again.as_deref().unwrap_or(&subject.objects), Some(&subject.chart));
     if survey.history.revision().is_none() {
         let mut findings = api_removed::check(&new);

@@ -73,7 +73,7 @@ fn a_damaged_cache_is_filled_again() {
     project.run(&["init", "widget-operator", "--repo", &server.url(""), "--version", "0.1.0", "--layout", "fork"]).ok();
     project.run(&["package"]).ok();
     let (wanted, sound) = (project.snapshot(""), project.snapshot("../cache"));
-    assert!(["memo/", "sha256/"].iter().all(|kind| sound.keys().any(|path| path.starts_with(kind))));
+    assert!(sound.keys().any(|path| path.starts_with("sha256/")));
     let damages: [fn(&mut Vec<u8>); 3] = [Vec::clear, |bytes| bytes.truncate(bytes.len() / 2), |bytes| bytes[20] ^= 1];
     for damage in damages {
         let mut cache = sound.clone();

@@ -15,8 +15,6 @@ struct Trial<'a> {
     points: Vec<Point>,
     before: Files,
     after: Files,
-    /// Remembers the renders, so that most runs start no Helm, but holds no archive.
-    cache: Files,
 }
 
 impl<'a> Trial<'a> {
@@ -24,10 +22,9 @@ impl<'a> Trial<'a> {
         let faults = Faults::new(project, args)?;
         let before = project.snapshot("");
         project.run(args).ok();
-        let (after, mut cache) = (project.snapshot(""), project.snapshot("../cache"));
+        let after = project.snapshot("");
         assert!(!differences(&before, &after).is_empty());
-        cache.retain(|path, _| path.starts_with("memo/"));
-        let mut trial = Self { project, args, faults, points: Vec::new(), before, after, cache };
+        let mut trial = Self { project, args, faults, points: Vec::new(), before, after };
         trial.reset();
         trial.points = trial.faults.points();
         Some(trial)
@@ -35,7 +32,7 @@ impl<'a> Trial<'a> {
 
     fn reset(&self) {
         restore(self.project, "", &self.before);
-        restore(self.project, "../cache", &self.cache);
+        restore(self.project, "../cache", &Files::new());
     }
 
     fn kill(&self, times: usize) {
