@@ -80,6 +80,7 @@ pub struct Chart {
     files: Arc<Files>,
     pub metadata: Arc<Metadata>,
     subcharts: Arc<OnceLock<Vec<Subchart>>>,
+    values: Arc<OnceLock<Value>>,
 }
 
 #[derive(Debug, Clone)]
@@ -114,7 +115,7 @@ impl FamilyMember<'_> {
 impl Chart {
     pub fn new(files: impl Into<Arc<Files>>) -> Result<Self> {
         let files = files.into();
-        Ok(Self { metadata: Metadata::read(&files)?.into(), files, subcharts: Arc::default() })
+        Ok(Self { metadata: Metadata::read(&files)?.into(), files, subcharts: Arc::default(), values: Arc::default() })
     }
 
     /// Loads a folder, less what `.helmignore` names, or an archive.
@@ -159,7 +160,12 @@ impl Chart {
     /// This chart's own `values.yaml`.
     pub fn values(&self) -> Result<Value> {
         let Some(bytes) = self.files.get("values.yaml") else { return Ok(json!({})) };
-        values::parse(bytes).with_context(|| format!("cannot read values.yaml of the chart {}", self.name()))
+        if let Some(parsed) = self.values.get() {
+            return Ok(parsed.clone());
+        }
+        let parsed =
+            values::parse(bytes).with_context(|| format!("cannot read values.yaml of the chart {}", self.name()))?;
+        Ok(self.values.get_or_init(|| parsed).clone())
     }
 
     /// Its values over those of its subcharts, each under its key.
