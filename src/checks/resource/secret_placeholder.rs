@@ -29,7 +29,7 @@ fn judge(release: &Release<'_>, secret: &Object) -> Option<Finding> {
     let finding = Finding::warning(CheckId::SecretPlaceholder, secret.id(), message)
         .detail("effect", "an upgrade empties them again under Helm 3 or Flux, and fails with a conflict under Helm 4")
         .at(release.locate(secret, &["metadata", "name"]))
-        .edit("leave those keys out, or render their live values with `lookup`");
+        .edit("render their live values with `lookup`, or leave those keys out from the first install on");
     Some(finding)
 }
 

@@ -74,10 +74,13 @@ impl Record {
         let result = result_of(&report.findings);
         let warned =
             report.findings.iter().filter(|it| it.check == CheckId::ServerWarning && it.severity != Severity::Note);
-        let verdict = match warned.count() {
+        let mut verdict = match warned.count() {
             0 => result.to_owned(),
             warned => format!("{result}, with {} from the server", count(warned, "warning")),
         };
+        if !self.skipped.is_empty() {
+            verdict += &format!("; {} skipped, as listed above", count(self.skipped.len(), "step"));
+        }
         if versions.answering != versions.wanted {
             let message = format!(
                 "Kubernetes {} answered, since this server cannot behave as {}",

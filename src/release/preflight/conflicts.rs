@@ -56,12 +56,13 @@ impl Conflicts {
         let (message, otherwise) = match is_fatal {
             true => (
                 format!("Helm will fail with a conflict over what {managers} has set"),
-                "; or overwrite them with Helm's --force-conflicts",
+                ", or have it leave them out; or overwrite them with Helm's --force-conflicts",
             ),
+            // A client-side upgrade deletes a field that leaves the manifest.
             false => (format!("the upgrade will overwrite what {managers} has set"), ""),
         };
         Finding::new(severity, CheckId::FieldConflict, id, message)
             .detail("fields", some_of(&self.fields, 8))
-            .help(format!("give the chart the live values of those fields, or have it leave them out{otherwise}"))
+            .help(format!("give the chart the live values of those fields{otherwise}"))
     }
 }

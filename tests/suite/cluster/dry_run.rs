@@ -8,12 +8,12 @@ use super::scenario::{NOTHING, RELEASE, Scenario, found, under_both_helms, under
 use crate::support::Run;
 use crate::support::control_plane::eventually;
 
-fn chart(it: &Scenario, folder: &str, documents: &[&str]) {
+pub fn chart(it: &Scenario, folder: &str, documents: &[&str]) {
     it.project.write(&format!("{folder}/Chart.yaml"), format!("apiVersion: v2\nname: {RELEASE}\nversion: 1.0.0\n"));
     it.project.write(&format!("{folder}/templates/all.yaml"), documents.join("\n---\n"));
 }
 
-fn deployment(spec: &str, container: &str) -> String {
+pub fn deployment(spec: &str, container: &str) -> String {
     format!(
         "apiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: a}}\nspec: {{selector: {{matchLabels: {{a: b}} }}, template: \
          {{metadata: {{labels: {{a: b}} }}, spec: {{containers: [{{name: a, {container} }}] }} }}, {spec} }}"
@@ -28,12 +28,12 @@ fn hook(policy: &str) -> String {
     )
 }
 
-fn kubectl(it: &Scenario, line: &str) -> Run {
+pub fn kubectl(it: &Scenario, line: &str) -> Run {
     it.plane.kubectl(&line.split(' ').chain(["-n", &it.namespace]).collect::<Vec<_>>()).ok()
 }
 
 /// No controller makes the account that pods need.
-fn with_default_account(it: &Scenario) {
+pub fn with_default_account(it: &Scenario) {
     kubectl(it, "create serviceaccount default");
 }
 

@@ -1,5 +1,6 @@
 //! The release checks, and CRDs on a real API server under Helm 3 and Helm 4.
 
+mod advice;
 mod apply;
 mod checks;
 mod connection;

@@ -8,6 +8,7 @@ mod project;
 pub mod random;
 pub mod server;
 pub mod tools;
+pub mod webhook;
 
 pub use project::{Project, Run, yaml_documents};
 

@@ -1,24 +1,18 @@
 //! verify's verdict beside a real API server's, which calls a TLS webhook on each Service's loopback address.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
+use std::net::SocketAddr;
 
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, KeyUsagePurpose,
     NameConstraints, SanType,
 };
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::certificates::stored;
 use super::fixture::{CLIENT, HOST, Release, WEBHOOKS};
 use super::pki::{Pair, authority, base64, changed, expired, server};
 use crate::support::control_plane::{ControlPlane, eventually};
-
-const ANSWER: &str = "the webhook answered";
+use crate::support::webhook::{ANSWER, Webhook};
 
 struct Case {
     name: &'static str,
@@ -190,7 +184,7 @@ fn the_verdict_on_names_authorities_and_ports_is_the_api_servers() {
     assert!(cases.all.len() >= 40);
 
     let webhooks: Vec<Webhook> =
-        cases.all.iter_mut().enumerate().map(|(index, case)| Webhook::start(index, case)).collect();
+        cases.all.iter_mut().enumerate().map(|(index, case)| start_webhook(index, case)).collect();
     let apply = |kind: &str| {
         let objects = cases.all.iter().flat_map(|case| &case.release.objects).filter(|object| object["kind"] == kind);
         plane.kubectl_with(&["create"], &objects.map(|object| format!("{object}\n---\n")).collect::<String>())
@@ -222,39 +216,11 @@ fn the_verdict_on_names_authorities_and_ports_is_the_api_servers() {
     drop(webhooks);
 }
 
-/// Refuses every request with [`ANSWER`], which shows that the call got through.
-struct Webhook {
-    address: SocketAddr,
-    stopped: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Webhook {
-    /// Listens on a cluster IP of its own, and points the case's objects at it.
-    fn start(index: usize, case: &mut Case) -> Self {
-        let listener = TcpListener::bind((format!("127.0.100.{}", 100 + index), 0)).unwrap();
-        let (address, stopped) = (listener.local_addr().unwrap(), Arc::new(AtomicBool::new(false)));
-        case.release = addressed(case.release.clone(), address);
-        let config = case.served.server_config();
-        let is_stopped = stopped.clone();
-        let serve = move |config: Arc<ServerConfig>| {
-            for stream in listener.incoming().take_while(|_| !is_stopped.load(Ordering::SeqCst)).flatten() {
-                // A handshake that fails is the outcome that many cases expect.
-                let _ = answer(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream));
-            }
-        };
-        Self { address, stopped, thread: config.map(|config| std::thread::spawn(move || serve(config))) }
-    }
-}
-
-impl Drop for Webhook {
-    fn drop(&mut self) {
-        self.stopped.store(true, Ordering::SeqCst);
-        if let Some(thread) = self.thread.take() {
-            drop(TcpStream::connect(self.address));
-            let _ = thread.join();
-        }
-    }
+/// Listens on a cluster IP of its own, and points the case's objects at it.
+fn start_webhook(index: usize, case: &mut Case) -> Webhook {
+    let webhook = Webhook::start(100 + index, case.served.server_config(), false);
+    case.release = addressed(case.release.clone(), webhook.address);
+    webhook
 }
 
 /// Fills in whatever the case has not set, and confines the webhook to the case's namespace.
@@ -276,20 +242,4 @@ fn addressed(mut release: Release, address: SocketAddr) -> Release {
         .set(WEBHOOKS, "/metadata/name", &namespace)
         .put(WEBHOOKS, "/webhooks/0/rules/0", rule)
         .put(WEBHOOKS, "/webhooks/0/namespaceSelector/matchLabels", json!({"kubernetes.io/metadata.name": namespace}))
-}
-
-fn answer(stream: StreamOwned<ServerConnection, TcpStream>) -> std::io::Result<()> {
-    let (mut stream, mut length) = (BufReader::new(stream), 0);
-    for line in stream.by_ref().lines() {
-        match line?.to_lowercase().as_str() {
-            "" => break,
-            header => length = header.strip_prefix("content-length: ").map_or(length, |it| it.parse().unwrap()),
-        }
-    }
-    let review: Value = serde_json::from_reader(stream.by_ref().take(length))?;
-    let response = json!({"uid": review["request"]["uid"], "allowed": false, "status": {"message": ANSWER}});
-    let body = json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}).to_string();
-    let headers = format!("content-type: application/json\r\nconnection: close\r\ncontent-length: {}", body.len());
-    write!(stream.get_mut(), "HTTP/1.1 200 OK\r\n{headers}\r\n\r\n{body}")?;
-    stream.get_mut().flush()
 }

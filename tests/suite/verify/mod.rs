@@ -11,7 +11,7 @@ mod installs;
 mod mesh;
 mod mutations;
 mod noise;
-mod pki;
+pub mod pki;
 mod reach;
 mod scale;
 mod secrets;
