@@ -5,6 +5,7 @@ use anyhow::{Context as _, Result};
 use super::{ChosenVersions, dependencies, pin};
 use crate::bump::merge::undo_moves;
 use crate::helm::chart::{Chart, Dependency, Files};
+use crate::package::plan::fork::WITHOUT_THE_OLD_FILES;
 use crate::package::plan::{self, Remarks, SyncOptions};
 use crate::package::tree::Tree;
 use crate::package::{Layout, Lock, Upstream};
@@ -57,7 +58,10 @@ impl Previous {
         };
         let upstream = match &held_as {
             Upstream::Wrapped(_, dependency) => restore(dependency, lock.require_upstream()?)?,
-            Upstream::Fork | Upstream::CrdsOnly => fetch(fetcher, lock.require_upstream()?)?.chart,
+            Upstream::Fork | Upstream::CrdsOnly => {
+                let help = format!("make the locked release reachable. {WITHOUT_THE_OLD_FILES}");
+                fetch(fetcher, lock.require_upstream()?).map_err(|error| problem(format!("{error:#}"), help))?.chart
+            }
             Upstream::Own => tree.chart()?,
         };
         for (dependency, pin) in lock.moved_dependencies(&listed) {

@@ -66,6 +66,9 @@ impl History {
 
 impl Cluster {
     pub fn history(&self, name: &str, namespace: &str) -> Result<History> {
+        if std::env::var("HELM_DRIVER").is_ok_and(|driver| driver == "sql") {
+            return Ok(History::Unknown("HELM_DRIVER is sql, and crdpack reads no database".to_owned()));
+        }
         let read = || match self.history_in(name, namespace)? {
             History::NotInstalled => match self.flux_storage(name, namespace)? {
                 Some(storage) => self.history_in(name, &storage),

@@ -75,8 +75,8 @@ pub fn run(context: &Context, chart: Option<&Path>, source: &EntryFlags, flags: 
     }
     let values = target.options.supplied_values()?;
     remark_on_name(context, &target)?;
-    if needs_create_replace(context, &target, &values)? {
-        entry["flux"] = json!({"upgrade": {"crds": "CreateReplace"}});
+    if let Some(policy) = crd_policy(context, &target, &values)? {
+        entry["flux"] = json!({"upgrade": {"crds": policy}});
     }
     if values != json!({}) {
         let proof =
@@ -172,8 +172,8 @@ fn remark_on_name(context: &Context, target: &Target) -> Result<()> {
     Ok(())
 }
 
-/// Whether `crds/` has CRDs that no keeper upgrades, and nothing else. It warns of those that it cannot help.
-fn needs_create_replace(context: &Context, target: &Target, values: &Value) -> Result<bool> {
+/// What Flux should do with `crds/` in an upgrade. It warns of the CRDs that no policy can help.
+fn crd_policy(context: &Context, target: &Target, values: &Value) -> Result<Option<&'static str>> {
     let mut objects = Vec::new();
     for member in target.chart.family()? {
         for (path, bytes) in member.chart.files().iter().filter(|(it, _)| it.starts_with("crds/") && is_manifest(it)) {
@@ -193,8 +193,11 @@ fn needs_create_replace(context: &Context, target: &Target, values: &Value) -> R
                 "Flux cannot safely replace crds/ while it holds {}: run `crdpack apply` before each upgrade",
                 other.id()
             ));
-            Ok(false)
+            Ok(None)
         }
-        _ => Ok(!unkept.is_empty()),
+        None if !unkept.is_empty() => Ok(Some("CreateReplace")),
+        // By default, Flux 2.8 overwrites a CRD before the keeper can stop a loss.
+        None if !objects.is_empty() => Ok(Some("Skip")),
+        _ => Ok(None),
     }
 }

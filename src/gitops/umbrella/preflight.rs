@@ -17,6 +17,7 @@ use crate::crd::Crd;
 use crate::gitops::argocd::Application;
 use crate::gitops::declared::{DeclaredRelease, Key, Obstacle};
 use crate::gitops::flux::{self, HelmRelease, Kustomization};
+use crate::helm::render::read_stream;
 use crate::k8s::{Lookup, Object};
 use crate::package::target::{RenderFlags, Target};
 use crate::release::manifests::read_objects;
@@ -162,8 +163,8 @@ impl PreflightRun<'_> {
         let live = self.live.iter().filter(|it| it.id() == entry.deployment.object.id()).flat_map(deployments);
         if let Some(old) = live.min_by_key(|old| old.release_name != entry.deployment.release_name) {
             let chart_name = rendered.as_ref().ok().map(|it| it.target.chart.name());
-            let crds = self.last_crds(&old)?;
-            found.extend(package_changes::renamed(&entry.package(None), &installed(&old, &crds), chart_name));
+            let objects = self.last_objects(&old)?;
+            found.extend(package_changes::renamed(&entry.package(None), &installed(&old, &objects), chart_name));
         }
         match rendered {
             Ok(deployed) => {
@@ -200,11 +201,11 @@ impl PreflightRun<'_> {
         Ok(report.findings)
     }
 
-    /// Those of the release's last manifest.
-    fn last_crds(&self, deployment: &DeclaredRelease<'_>) -> Result<Vec<Object>> {
+    /// The objects of the release's last manifest, as far as it can be read.
+    fn last_objects(&self, deployment: &DeclaredRelease<'_>) -> Result<Vec<Object>> {
         let history = self.cluster.history(&deployment.release_name, deployment.storage_namespace)?;
-        let crds = history.revision().into_iter().flat_map(|revision| revision.crds());
-        Ok(crds.map(|crd| crd.object().clone()).collect())
+        let rendered = history.revision().and_then(|last| read_stream(&last.manifest, None).ok());
+        Ok(rendered.unwrap_or_default().objects)
     }
 
     /// The live packages that this umbrella installed, and no longer has.
@@ -218,8 +219,8 @@ impl PreflightRun<'_> {
             if let Some(deployment) =
                 deployments(object).first().filter(|_| is_followed || release == Some(&contents.options.name))
             {
-                let crds = self.last_crds(deployment)?;
-                let before = installed(deployment, &crds);
+                let objects = self.last_objects(deployment)?;
+                let before = installed(deployment, &objects);
                 let mut remover = before.uninstaller();
                 if let Some(why) = applier.map_or(Installer::named(None), Installer::of_applier).spares(object) {
                     remover.pruning = Pruning::Never(why);

@@ -21,6 +21,9 @@ use crate::util::digest::Digest;
 use crate::util::error::problem;
 use crate::yaml;
 
+pub const WITHOUT_THE_OLD_FILES: &str = "If the old release is gone for good, remove chart/, run `crdpack sync \
+    --accept-digest`, and make any edit of yours again";
+
 /// The files in upstream's own `crds/` that are a source of CRDs and not part of the fork:
 /// those that hold nothing else, unless a template may read that folder.
 pub fn crd_files(upstream: &Chart) -> Files {
@@ -117,6 +120,13 @@ impl Draft<'_> {
                 bail!(problem(
                     format!("chart/ is a fork of version {from}, and its edits have to be merged with {to}"),
                     format!("set the version in kptfile back to {from}, then run `crdpack bump {to}`")
+                ));
+            }
+            // Nobody could then tell the old files from forbidden edits.
+            if !self.kptfile.editable {
+                bail!(problem(
+                    format!("upstream's files for {to} have changed, and chart/ has the old ones"),
+                    format!("run `crdpack bump {to} --accept-digest`. {WITHOUT_THE_OLD_FILES}")
                 ));
             }
             self.remarks.warnings.push(format!(

@@ -30,6 +30,30 @@ fn a_new_upload_stops_sync_until_it_is_accepted() {
 }
 
 #[test]
+fn a_default_package_never_keeps_old_files_under_a_new_pin() {
+    for has_old_release in [true, false] {
+        let (project, server) = (need!(project()), repository(&[demo("1.0.0")]));
+        project.run(&["init", "demo", "--repo", &server.url(""), "--version", "1.0.0"]).ok();
+        let edited = Release { greeting: "goodbye", ..demo("1.0.0") };
+        publish(&server, std::slice::from_ref(&edited));
+        refused(&project, || project.run(&["sync", "--accept-digest"])).says("`crdpack bump 1.0.0 --accept-digest`");
+
+        let bump = || project.run(&["bump", "1.0.0", "--accept-digest"]);
+        if has_old_release {
+            bump().ok();
+        } else {
+            forget_downloads(&project);
+            refused(&project, bump).says("remove chart/, run `crdpack sync --accept-digest`");
+            std::fs::remove_dir_all(project.path("chart")).unwrap();
+            project.run(&["sync", "--accept-digest"]).ok();
+        }
+        assert_eq!(pin(&project)["sha256"], edited.digest());
+        assert!(project.read("chart/values.yaml").contains("goodbye"));
+        project.run(&["sync", "--check"]).ok();
+    }
+}
+
+#[test]
 fn a_wrong_index_digest_is_refused_then_recorded() {
     let (project, server) = (need!(project()), repository(&[demo("1.0.0")]));
     let served = Release { packed_at: 1, ..demo("1.0.0") };

@@ -8,6 +8,9 @@ use crate::support::control_plane::ControlPlane;
 use crate::support::git::GitRepo;
 use crate::support::tools;
 
+const CLAIM: &str = "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n\
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
+
 fn helm_release_crd() -> String {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let spec = json!({
@@ -25,7 +28,12 @@ fn each_package_is_judged_against_the_cluster() {
     let project = plane.project();
     GitRepo::init(&project, "").git(&["remote", "add", "origin", super::repository::URL]);
     let template = format!("# {{{{ required \"no site\" .Values.site }}}}\n{}", widget_crd());
-    write_chart(&project, "charts/operator", "operator", &[("templates/c.yaml", &template)]);
+    write_chart(
+        &project,
+        "charts/operator",
+        "operator",
+        &[("templates/c.yaml", &template), ("templates/d.yaml", CLAIM)],
+    );
     write_chart(&project, "charts/other", "other", &[]);
     project
         .exec("helm", &["install", "operator", "charts/operator", "-n=operator", "--create-namespace", "--set=site=a"])
@@ -51,7 +59,10 @@ fn each_package_is_judged_against_the_cluster() {
 
     let mut renamed = operator.clone();
     renamed["spec"]["releaseName"] = "other".into();
-    let run = preflight(&renamed).exits(1).says("CustomResourceDefinition/widgets.example.com, with all");
+    let run = preflight(&renamed)
+        .exits(1)
+        .says("CustomResourceDefinition/widgets.example.com")
+        .says("PersistentVolumeClaim/data");
     assert_eq!(verdicts(&run, "package-renamed"), ["operator error"]);
     assert_eq!(verdicts(&preflight(&release("other", "other", json!({}))), "package-removed"), ["operator error"]);
 

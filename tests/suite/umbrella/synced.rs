@@ -48,7 +48,7 @@ fn the_keeper_upgrades_crds_under_the_name_that_flux_picks() {
 fn an_entry_under_another_name_has_kptfile_follow() {
     let fleet = need!(with_widgets());
     let entry = |flags: &[&str]| fleet.project.run(&[&["entry", "widgets"], flags].concat()).ok();
-    entry(&[]).says("Flux uninstalls a release to rename").never_says("kptfile").never_says("CreateReplace");
+    entry(&[]).says("Flux uninstalls a release to rename").never_says("kptfile").says("crds: Skip");
     entry(&["--name=other"]).says("set `release: {name: other, namespace: widgets}`").never_says("CreateReplace");
 }
 
