@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use anyhow::{Result, bail};
+use granit_parser::ScalarStyle;
 use serde_json::{Value, json};
 
 use super::emit::quoted;
-use super::outline::{Child, NodeStyle, OutlineNode, Quoting, outline};
+use super::outline::{Child, NodeStyle, OutlineNode, outline};
 use super::{inline, parse, to_string};
 use crate::util::error::problem;
 use crate::util::value::{Lookup, remove_at, set_at};
@@ -63,7 +64,7 @@ fn only_aliases_followed(edited: &str, path: &[&str], got: &Value, wanted: &Valu
 
 fn same_but_for_aliases(node: &OutlineNode, got: &Value, wanted: &Value) -> bool {
     if node.children.is_empty() {
-        return node.shape == NodeStyle::Alias || got == wanted;
+        return matches!(node.shape, NodeStyle::Alias) || got == wanted;
     }
     let is_written = |key: &str| node.child(key).is_some();
     let lost_nothing = is_written("<<") || wanted.entries().all(|(key, _)| is_written(key));
@@ -86,15 +87,19 @@ fn splice(text: &str, root: &OutlineNode, path: &[&str], wanted: &Value) -> Stri
         && let Some(child) = trail.pop()
     {
         let parent = trail.last().map_or(root, |parent| &parent.node);
-        if parent.shape != NodeStyle::Flow && (parent.children.len() > 1 || trail.is_empty()) {
+        if !matches!(parent.shape, NodeStyle::Flow) && (parent.children.len() > 1 || trail.is_empty()) {
             return replaced(text, removable_range(text, parent, child), "");
         }
     }
     // Within `{…}` or `[…]` only a scalar can be swapped; any other change rewrites the collection.
-    let in_flow = trail.iter().position(|child| child.node.shape == NodeStyle::Flow);
+    let in_flow = trail.iter().position(|child| matches!(child.node.shape, NodeStyle::Flow));
     let swaps_scalar = trail.len() == path.len() && !wanted.at(path).is_object() && !wanted.at(path).is_array();
     if !swaps_scalar {
-        trail.truncate(if root.shape == NodeStyle::Flow { 0 } else { in_flow.map_or(trail.len(), |at| at + 1) });
+        trail.truncate(if matches!(root.shape, NodeStyle::Flow) {
+            0
+        } else {
+            in_flow.map_or(trail.len(), |at| at + 1)
+        });
     }
     let node = trail.last().map_or(root, |child| &child.node);
     let value = wanted.at(&path[..trail.len()]);
@@ -127,13 +132,19 @@ fn replace(text: &str, parent: &OutlineNode, child: &Child, value: &Value) -> St
     let node = &child.node;
     let rendered = to_string(&json!({ "k": value }));
     let rendered = rendered["k:".len()..].trim_end_matches('\n');
-    let is_flow = parent.shape == NodeStyle::Flow || (node.shape == NodeStyle::Flow && !node.children.is_empty());
-    let on_one_line =
-        !matches!(node.shape, NodeStyle::BlockMap | NodeStyle::BlockList | NodeStyle::Scalar(_, Quoting::Block));
-    if is_flow || parent.shape == NodeStyle::BlockList || (on_one_line && !rendered.contains('\n')) {
+    let is_flow =
+        matches!(parent.shape, NodeStyle::Flow) || (matches!(node.shape, NodeStyle::Flow) && !node.children.is_empty());
+    let on_one_line = match node.shape {
+        NodeStyle::Scalar(_, style) => !matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }),
+        NodeStyle::BlockMap | NodeStyle::BlockList => false,
+        NodeStyle::Alias | NodeStyle::Flow => true,
+    };
+    if is_flow || matches!(parent.shape, NodeStyle::BlockList) || (on_one_line && !rendered.contains('\n')) {
         let written = match (value, &node.shape) {
-            (Value::String(string), NodeStyle::Scalar(_, Quoting::Double)) => quoted(string),
-            (Value::String(string), NodeStyle::Scalar(_, Quoting::Single)) if !string.contains(char::is_control) => {
+            (Value::String(string), NodeStyle::Scalar(_, ScalarStyle::DoubleQuoted { .. })) => quoted(string),
+            (Value::String(string), NodeStyle::Scalar(_, ScalarStyle::SingleQuoted { .. }))
+                if !string.contains(char::is_control) =>
+            {
                 format!("'{}'", string.replace('\'', "''"))
             }
             (Value::String(string), _) if is_flow && string.contains([',', '[', ']', '{', '}']) => quoted(string),
@@ -160,7 +171,7 @@ fn append(text: &str, collection: &OutlineNode, indent: usize, addition: &Value)
 }
 
 fn removable_range(text: &str, parent: &OutlineNode, child: &Child) -> Range<usize> {
-    let start = if parent.shape == NodeStyle::BlockList { dash_before(text, child.start) } else { child.start };
+    let start = if matches!(parent.shape, NodeStyle::BlockList) { dash_before(text, child.start) } else { child.start };
     let line_start = start - column(text, start);
     let next = parent.children.iter().find(|sibling| sibling.start > child.start);
     match next {

@@ -18,32 +18,12 @@ pub(super) struct OutlineNode {
     pub children: Vec<Child>,
 }
 
-#[derive(PartialEq)]
 pub(super) enum NodeStyle {
-    Scalar(String, Quoting),
+    Scalar(String, ScalarStyle),
     Alias,
     BlockMap,
     BlockList,
     Flow,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Quoting {
-    Plain,
-    Single,
-    Double,
-    Block,
-}
-
-impl From<ScalarStyle> for Quoting {
-    fn from(style: ScalarStyle) -> Self {
-        match style {
-            ScalarStyle::Plain { .. } => Self::Plain,
-            ScalarStyle::SingleQuoted { .. } => Self::Single,
-            ScalarStyle::DoubleQuoted { .. } => Self::Double,
-            _ => Self::Block,
-        }
-    }
 }
 
 pub(super) struct Child {
@@ -56,11 +36,10 @@ pub(super) struct Child {
 impl OutlineNode {
     pub fn child(&self, step: &str) -> Option<&Child> {
         let is_it = |child: &&Child| child.step == step;
-        let item = step
-            .parse()
-            .ok()
-            .filter(|_| self.shape == NodeStyle::BlockList)
-            .and_then(|at: usize| self.children.get(at));
+        let item = match self.shape {
+            NodeStyle::BlockList => step.parse().ok().and_then(|at: usize| self.children.get(at)),
+            _ => None,
+        };
         item.filter(is_it).or_else(|| self.children.iter().rfind(is_it))
     }
 
@@ -147,10 +126,8 @@ impl<'a> OutlineReader<'a> {
             Event::SequenceStart { style: StructureStyle::Flow, .. } => (NodeStyle::Flow, false),
             Event::SequenceStart { .. } => (NodeStyle::BlockList, false),
             Event::Scalar { value, style, .. } => {
-                let style = Quoting::from(style);
-                let written = &self.text[bytes.clone()];
-                let absent = style == Quoting::Plain && !written.starts_with(value.chars().next().unwrap_or('\0'));
-                bytes.end = bytes.start + if absent { 0 } else { written.trim_end().len() };
+                let is_absent = matches!(style, ScalarStyle::Plain { implicit: true, .. });
+                bytes.end = bytes.start + if is_absent { 0 } else { self.text[bytes.clone()].trim_end().len() };
                 return Ok(OutlineNode {
                     bytes,
                     has_anchor,
@@ -164,7 +141,7 @@ impl<'a> OutlineReader<'a> {
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::MappingEnd { .. } | Event::SequenceEnd { .. }) {
-                if shape == NodeStyle::Flow {
+                if matches!(shape, NodeStyle::Flow) {
                     bytes.end = (byte_range(span).start + 1).min(self.text.len());
                 }
                 return Ok(OutlineNode { bytes, has_anchor, shape, children });
@@ -189,7 +166,7 @@ impl<'a> OutlineReader<'a> {
             node.bytes = after_colon..after_colon;
         }
         let step = match key.shape {
-            NodeStyle::Scalar(text, Quoting::Plain) => match resolve(&text) {
+            NodeStyle::Scalar(text, ScalarStyle::Plain { .. }) => match resolve(&text) {
                 Plain::Typed(value) => key_text(value).unwrap_or(text),
                 _ => text,
             },
