@@ -2,17 +2,17 @@
 //! cache with no lock, and a damaged entry is only a miss.
 
 use std::collections::HashMap;
-use std::io::{BufReader, Read, Seek, Write};
+use std::io::{BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context as _, Result};
-use tempfile::NamedTempFile;
 
 use super::{Pin, SourceSpec, locked};
 use crate::helm::chart::Bytes;
 use crate::util::context::Context;
 use crate::util::digest::{Digest, Hasher};
+use crate::util::scratch::replace_file;
 
 /// Bytes and their digest. A download stays on disk until it is known to be wanted.
 pub struct Blob {
@@ -106,7 +106,7 @@ impl Cache {
 
     /// Notes what a source last resolved to, so that `--offline` works before there is a lock.
     pub fn remember(&self, pin: &Pin) -> Result<()> {
-        if let Err(error) = replace(&self.memo(&pin.source)?, &serde_json::to_vec(pin)?[..]) {
+        if let Err(error) = replace_file(&self.memo(&pin.source)?, &serde_json::to_vec(pin)?[..]) {
             self.context.detail("Uncached", format!("{error:#}"));
         }
         Ok(())
@@ -131,20 +131,5 @@ pub fn store(root: &Path, blob: &Blob) -> Result<()> {
     if Blob::open(&path).is_ok_and(|present| present.digest == blob.digest) {
         return Ok(());
     }
-    replace(&path, blob.reader()?)
-}
-
-fn replace(path: &Path, mut contents: impl Read) -> Result<()> {
-    let mut write = || -> std::io::Result<()> {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        // Unlike the default, this leaves the mode to the umask: an export is read by other users.
-        let mut staged: NamedTempFile =
-            tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-        std::io::copy(&mut contents, &mut staged)?;
-        staged.flush()?;
-        staged.persist(path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    replace_file(&path, blob.reader()?)
 }

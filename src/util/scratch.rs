@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -18,20 +18,30 @@ pub const NO_ROOM: &str = "check the disk's free space and the folder's permissi
 
 /// Readers see the old file or the whole new one. A file that already holds these bytes is not touched.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    sweep(folder);
     let same_size = path.metadata().is_ok_and(|present| present.len() == bytes.len() as u64);
     if same_size && std::fs::read(path).is_ok_and(|present| present == bytes) {
+        sweep(folder_of(path));
         return Ok(());
     }
-    let write = || -> io::Result<()> {
+    replace_file(path, bytes)
+}
+
+/// The same from a stream, whatever the file holds.
+pub fn replace_file(path: &Path, mut contents: impl Read) -> Result<()> {
+    let folder = folder_of(path);
+    sweep(folder);
+    let mut write = || -> io::Result<()> {
         fs_err::create_dir_all(folder)?;
         let mut file = locked_file(folder)?;
-        file.as_file_mut().write_all(bytes)?;
+        io::copy(&mut contents, file.as_file_mut())?;
         file.persist(path)?;
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display())).help(NO_ROOM)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn locked_file(folder: &Path) -> io::Result<NamedTempFile> {
