@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::address::{self, is_local, local_path};
 use super::cache::Blob;
-use super::judge::{self, EarlierFetch};
+use super::judge;
 use super::shape::SourceShape;
 use super::signature::{SignedAt, TrustedKey};
 use super::spec::SourceKind;
@@ -181,9 +181,7 @@ impl Fetcher {
             }
         }
         if let Some(listed) = download.listed_digest {
-            let earlier =
-                || cached_files(listed).map(|old| EarlierFetch { content: content_digest(&old), files: Some(old) });
-            pin.accepted.index_digest = judge::against_index(request, listed, &pin, &files, earlier)?;
+            pin.accepted.index_digest = judge::against_index(request, listed, &pin, &files, || cached_files(listed))?;
         }
         if let Some(chart) = &chart {
             self.check_version(request, chart, download.listed_version.as_deref())?;

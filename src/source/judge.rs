@@ -6,7 +6,7 @@ use std::fmt;
 use anyhow::{Result, bail};
 
 use super::{Download, FetchRequest, Pin};
-use crate::helm::chart::Files;
+use crate::helm::chart::{Files, content_digest};
 use crate::util::digest::Digest;
 use crate::util::error::{help_of, problem};
 use crate::util::text::some_of;
@@ -27,19 +27,13 @@ impl fmt::Display for TagMoved {
     }
 }
 
-/// The contents of an earlier upload, where they are known.
-pub struct EarlierFetch {
-    pub content: Digest,
-    pub files: Option<Files>,
-}
-
 /// Checks the digest that an index lists. Gives it back if it is wrong and accepted.
 pub fn against_index(
     request: &FetchRequest<'_>,
     listed: Digest,
     found: &Pin,
     files: &Files,
-    earlier: impl FnOnce() -> Option<EarlierFetch>,
+    earlier: impl FnOnce() -> Option<Files>,
 ) -> Result<Option<Digest>> {
     if listed == found.sha256 {
         return Ok(None);
@@ -48,13 +42,11 @@ pub fn against_index(
     if on_record || request.policy.accept_digest {
         return Ok(Some(listed));
     }
-    let verdict = earlier().map_or_else(
-        || {
-            "cannot tell whether the files changed or only the packing: the listed archive is not in the cache"
-                .to_owned()
-        },
-        |earlier| what_changed(&earlier, found, files),
-    );
+    let verdict = match earlier() {
+        Some(old) => what_changed(content_digest(&old), Some(old), found, files),
+        None => "cannot tell whether the files changed or only the packing: the listed archive is not in the cache"
+            .to_owned(),
+    };
     bail!(problem(
         format!(
             "the archive does not have the digest that the index lists\n  index    {}\n  archive  {}\n  {verdict}",
@@ -88,7 +80,7 @@ pub fn against_lock(
     }
     let verdict = match locked.sha256 == found.sha256 {
         true => "the files are the same".to_owned(),
-        false => what_changed(&EarlierFetch { content: locked.content, files: earlier() }, found, files),
+        false => what_changed(locked.content, earlier(), found, files),
     };
     bail!(problem(format!("{what}\n  locked  {old}\n  found   {new}\n  {verdict}"), HOW_TO_ACCEPT))
 }
@@ -108,9 +100,9 @@ pub fn unreadable(request: &FetchRequest<'_>, download: &Download, error: anyhow
     )
 }
 
-fn what_changed(earlier: &EarlierFetch, found: &Pin, files: &Files) -> String {
-    match &earlier.files {
-        _ if earlier.content == found.content => "the files are the same: only the packing changed".to_owned(),
+fn what_changed(old_content: Digest, old_files: Option<Files>, found: &Pin, files: &Files) -> String {
+    match old_files {
+        _ if old_content == found.content => "the files are the same: only the packing changed".to_owned(),
         Some(old) => {
             let paths: BTreeSet<&String> = old.keys().chain(files.keys()).collect();
             let changed = paths.into_iter().filter(|path| old.get(*path) != files.get(*path));
