@@ -117,7 +117,7 @@ impl Fetcher {
 
     fn download_from_url(&self, url: &str) -> Result<Download> {
         let at = self.mirrored(url)?;
-        let blob = self.read(&at)?;
+        let blob = self.read(&at, None)?;
         Ok(Download { url: Some(address::redacted(url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() })
     }
 
@@ -125,13 +125,8 @@ impl Fetcher {
         Ok(self.http.access()?.mirrors.apply(address))
     }
 
-    /// The bytes at a URL or a local path, to which any mirror has been applied.
-    pub(super) fn read(&self, at: &str) -> Result<Blob> {
-        self.read_linked(at, None)
-    }
-
-    /// The same, for a file that `index` links to.
-    pub(super) fn read_linked(&self, at: &str, index: Option<&str>) -> Result<Blob> {
+    /// The bytes at a URL or a local path, to which any mirror has been applied. `index` is the one that links to them.
+    pub(super) fn read(&self, at: &str, index: Option<&str>) -> Result<Blob> {
         if is_local(at) {
             return local::read(&local_path(&self.context, at));
         }

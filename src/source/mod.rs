@@ -160,7 +160,6 @@ impl Fetcher {
     pub fn chart(&self, spec: &SourceSpec, locked: Option<&Pin>, policy: Policy) -> Result<FetchedChart> {
         if spec.manifests.is_some() {
             let locked = locked.map(|pin| Pin { name: None, version: None, ..pin.clone() });
-            let locked = locked.filter(|pin| pin.source.same_release(spec));
             return self.manifests(spec, locked.as_ref(), policy)?.into_chart();
         }
         let (files, blob, pin) = self.fetch(spec, SourceShape::Chart, locked, policy)?;

@@ -32,7 +32,7 @@ impl Fetcher {
                 "a repository is a URL that starts with https:// or oci://, or a folder that holds an index.yaml"
             ));
         }
-        let index = self.indexes.get(at.clone(), || Ok(self.read(&at)?.into()))?;
+        let index = self.indexes.get(at.clone(), || Ok(self.read(&at, None)?.into()))?;
         index::read(&locked(&index), chart).with_context(|| redacted(&at))
     }
 
@@ -58,7 +58,7 @@ impl Fetcher {
             let accepted = request.locked.filter(|pin| pin.accepted.index_digest == entry.digest);
             let expected = entry.digest.map(|listed| accepted.map_or(listed, |pin| pin.sha256));
             let cached = expected.filter(|_| !is_local(&at)).and_then(|digest| self.cache.get(digest));
-            let blob = cached.map_or_else(|| self.read_linked(&at, Some(&index)), Ok)?;
+            let blob = cached.map_or_else(|| self.read(&at, Some(&index)), Ok)?;
             Download { url: Some(redacted(&url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() }
         };
         Ok(Download {
@@ -78,7 +78,7 @@ impl Fetcher {
         {
             at = format!("{at}?{query}");
         }
-        let blob = self.read_linked(&at, Some(&index))?;
+        let blob = self.read(&at, Some(&index))?;
         Ok(Download {
             url: Some(url.to_owned()),
             signed_at: Some(SignedAt::Beside(at)),

@@ -71,7 +71,7 @@ impl Fetcher {
         match (&key.kind, &download.signed_at) {
             (KeyType::Keyring(keyring), Some(SignedAt::Beside(at))) => {
                 let (path, query) = at.split_at(at.find('?').filter(|_| !is_local(at)).unwrap_or(at.len()));
-                let file = self.read_linked(&format!("{path}.prov{query}"), download.index.as_deref());
+                let file = self.read(&format!("{path}.prov{query}"), download.index.as_deref());
                 let file =
                     file.map_err(|error| problem(format!("cannot download its .prov file: {error:#}"), UNSIGNED))?;
                 keyring.verify(&file.bytes()?, download.blob.digest)
