@@ -8,7 +8,6 @@ mod edit;
 mod examine;
 pub mod fork;
 pub mod merge;
-pub mod moved_tags;
 pub mod pin;
 mod previous;
 pub mod registry;

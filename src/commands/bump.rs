@@ -5,9 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use crate::bump::summary::{self, Ending, Summary};
-use crate::bump::{
-    BumpRequest, Conclusion, Previous, examine, fork, moved_tags, pin, plan_release, registry, update_readmes,
-};
+use crate::bump::{BumpRequest, Conclusion, Previous, examine, fork, pin, plan_release, registry, update_readmes};
 use crate::cluster::rehearsal;
 use crate::package::tree::Tree;
 use crate::package::{LOCK, plan};
@@ -110,10 +108,7 @@ fn bump(context: &Context, mut tree: Tree, options: &BumpOptions) -> Result<Conc
     let conflicts = fork::conflicts(&tree, &moved.merged);
     let (mut changes, mut checks) = examine(context, &previous, &moved, conflicts.is_empty())?;
     if let Some(checks) = &mut checks {
-        checks.findings.extend(match options.check_images {
-            true => moved_tags::explain(&fetcher, registry::check(context, &fetcher, &previous, &moved)?),
-            false => moved_tags::check(context, &fetcher, &moved)?,
-        });
+        checks.findings.extend(registry::check(context, &fetcher, &previous, &moved, options.check_images)?);
     }
     update_readmes(context, &mut tree, &previous, &mut moved)?;
     if options.rehearse && conflicts.is_empty() {
