@@ -7,7 +7,7 @@ use super::Sides;
 use crate::helm::chart::values;
 use crate::k8s::Lookup;
 use crate::k8s::images::Name;
-use crate::k8s::trail::steps;
+use crate::k8s::trail::{Trail, steps};
 use crate::yaml;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -102,19 +102,14 @@ pub fn merge(sides: Sides<&str>, path: &[&str]) -> Option<String> {
 
 /// Every scalar that is part of an image, in lists too, with its path.
 pub fn find(values: &Value) -> Vec<(Vec<String>, ImagePart)> {
-    fn walk(value: &Value, path: &mut Vec<String>, found: &mut Vec<(Vec<String>, ImagePart)>) {
-        let keyed = value.entries().map(|(key, child)| (key.to_owned(), child));
-        for (step, child) in keyed.chain(value.items().iter().enumerate().map(|(at, child)| (at.to_string(), child))) {
-            path.push(step);
-            if !child.is_object() && !child.is_array() && !child.is_boolean() {
-                found.extend(part(&steps(path)).map(|part| (path.clone(), part)));
-            }
-            walk(child, path, found);
-            path.pop();
-        }
-    }
     let mut found = Vec::new();
-    walk(values, &mut Vec::new(), &mut found);
+    Trail::Root.walk(values, &mut |trail, value| {
+        if !value.is_object() && !value.is_array() && !value.is_boolean() {
+            let path = trail.path();
+            let part = part(&steps(&path));
+            found.extend(part.map(|part| (path, part)));
+        }
+    });
     found
 }
 
