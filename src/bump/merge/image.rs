@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Sides;
-use crate::helm::chart::values;
+use crate::helm::chart::{scalar, values};
 use crate::k8s::Lookup;
 use crate::k8s::images::Name;
 use crate::k8s::trail::{Trail, steps};
@@ -64,10 +64,6 @@ fn with_registry(repository: &str, map: &Value) -> String {
 pub fn is_same_repository(one: &str, other: &str) -> bool {
     let ends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|rest| rest.ends_with('/'));
     one == other || ends(one, other) || ends(other, one)
-}
-
-pub fn scalar(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
 }
 
 /// The tag of the repository or reference at `path`: its own, or the one beside it, which may be empty.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::image::{self, ImagePart, Tag};
 use super::moves::Move;
-use crate::helm::chart::{Chart, values};
+use crate::helm::chart::{Chart, scalar, values};
 use crate::k8s::Lookup;
 use crate::k8s::images::Name;
 use crate::k8s::trail::steps;
@@ -168,7 +168,7 @@ fn defaults(chart: &Chart, key: Option<&str>) -> Result<Value> {
 }
 
 fn default_tag(tag: &Tag, values: &Value) -> Option<String> {
-    let text = image::scalar(values.at(&steps(&tag.path)))?;
+    let text = scalar(values.at(&steps(&tag.path)))?;
     version_of(if tag.prefix.is_empty() { text } else { Name::parse(&text).tag?.to_owned() })
 }
 

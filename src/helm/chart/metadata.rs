@@ -121,7 +121,7 @@ impl Metadata {
 }
 
 /// Helm takes a number for its text, so an unquoted `1.10` is `1.1`.
-fn scalar(value: &Value) -> Option<String> {
+pub fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) if !text.is_empty() => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),

@@ -18,7 +18,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-pub use metadata::{DeclaredImage, Dependency, IMAGES_ANNOTATION, Metadata};
+pub use metadata::{DeclaredImage, Dependency, IMAGES_ANNOTATION, Metadata, scalar};
 
 use crate::util::digest::{Digest, Hasher};
 use crate::util::error::problem;
