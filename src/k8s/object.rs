@@ -73,10 +73,6 @@ impl Object {
     }
 
     /// The objects of one document: none if it is empty, several for a List or back-to-back JSON.
-    pub fn parse(document: Document<'_>, origin: &Origin) -> Result<Vec<Self>> {
-        Self::parse_in_stream(document, origin, &Copied::default())
-    }
-
     pub fn parse_in_stream(document: Document<'_>, origin: &Origin, copied: &Copied) -> Result<Vec<Self>> {
         let bare = |value| Self::new(value, Origin { line: None, ..origin.clone() });
         if let Some(values) = json_stream(document.text) {

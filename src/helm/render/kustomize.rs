@@ -122,8 +122,8 @@ impl Kustomize {
             )
         })?;
         let origin = Origin { file: "templates".to_owned(), line: None, place: Place::Template };
-        let parsed = yaml::split(&built).into_iter().map(|document| Object::parse(document, &origin));
-        Ok(parsed.collect::<Result<Vec<_>>>().context("cannot read what kustomize built")?.concat())
+        let documents: Vec<_> = yaml::split(&built).into_iter().map(|document| (document, origin.clone())).collect();
+        Object::parse_stream(&documents).context("cannot read what kustomize built")
     }
 
     /// What kustomize prints for `folder`. `explain` is given the first line of its error.
