@@ -14,7 +14,7 @@ pub(super) const RENDERED: &str = "rendered";
 /// Stands between an archive's path and that of a file in it.
 pub const IN_ARCHIVE: &str = "!/";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// The release will fail, or lose data.
@@ -36,7 +36,7 @@ impl Severity {
 }
 
 /// The fields stand in the order that findings sort by.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Finding {
     /// In a report on several packages, the one that it is about.
     pub package: Option<String>,
@@ -57,7 +57,7 @@ pub struct Finding {
 }
 
 /// Nobody can edit a file in an archive, so help that says to has a stand-in.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EditHelp {
     /// The index of the file's location.
     location: usize,
@@ -71,7 +71,7 @@ pub struct Detail {
     pub text: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Location {
     pub file: String,
     /// Given only where it is certain.
