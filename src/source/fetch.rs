@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::address::{self, is_local, local_path};
 use super::cache::Blob;
-use super::judge::{self, EarlierFetch};
+use super::judge;
 use super::shape::SourceShape;
 use super::signature::{SignedAt, TrustedKey};
 use super::spec::SourceKind;
@@ -117,7 +117,7 @@ impl Fetcher {
 
     fn download_from_url(&self, url: &str) -> Result<Download> {
         let at = self.mirrored(url)?;
-        let blob = self.read(&at)?;
+        let blob = self.read(&at, None)?;
         Ok(Download { url: Some(address::redacted(url)), signed_at: Some(SignedAt::Beside(at)), ..blob.into() })
     }
 
@@ -125,13 +125,8 @@ impl Fetcher {
         Ok(self.http.access()?.mirrors.apply(address))
     }
 
-    /// The bytes at a URL or a local path, to which any mirror has been applied.
-    pub(super) fn read(&self, at: &str) -> Result<Blob> {
-        self.read_linked(at, None)
-    }
-
-    /// The same, for a file that `index` links to.
-    pub(super) fn read_linked(&self, at: &str, index: Option<&str>) -> Result<Blob> {
+    /// The bytes at a URL or a local path, to which any mirror has been applied. `index` is the one that links to them.
+    pub(super) fn read(&self, at: &str, index: Option<&str>) -> Result<Blob> {
         if is_local(at) {
             return local::read(&local_path(&self.context, at));
         }
@@ -181,9 +176,7 @@ impl Fetcher {
             }
         }
         if let Some(listed) = download.listed_digest {
-            let earlier =
-                || cached_files(listed).map(|old| EarlierFetch { content: content_digest(&old), files: Some(old) });
-            pin.accepted.index_digest = judge::against_index(request, listed, &pin, &files, earlier)?;
+            pin.accepted.index_digest = judge::against_index(request, listed, &pin, &files, || cached_files(listed))?;
         }
         if let Some(chart) = &chart {
             self.check_version(request, chart, download.listed_version.as_deref())?;

@@ -4,10 +4,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Sides;
-use crate::helm::chart::values;
+use crate::helm::chart::{scalar, values};
 use crate::k8s::Lookup;
 use crate::k8s::images::Name;
-use crate::k8s::trail::steps;
+use crate::k8s::trail::{Trail, steps};
 use crate::yaml;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,10 +66,6 @@ pub fn is_same_repository(one: &str, other: &str) -> bool {
     one == other || ends(one, other) || ends(other, one)
 }
 
-pub fn scalar(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
-}
-
 /// The tag of the repository or reference at `path`: its own, or the one beside it, which may be empty.
 pub fn tag_for(values: &Value, path: &[&str]) -> Option<String> {
     let above = path.split_last()?.1;
@@ -102,19 +98,14 @@ pub fn merge(sides: Sides<&str>, path: &[&str]) -> Option<String> {
 
 /// Every scalar that is part of an image, in lists too, with its path.
 pub fn find(values: &Value) -> Vec<(Vec<String>, ImagePart)> {
-    fn walk(value: &Value, path: &mut Vec<String>, found: &mut Vec<(Vec<String>, ImagePart)>) {
-        let keyed = value.entries().map(|(key, child)| (key.to_owned(), child));
-        for (step, child) in keyed.chain(value.items().iter().enumerate().map(|(at, child)| (at.to_string(), child))) {
-            path.push(step);
-            if !child.is_object() && !child.is_array() && !child.is_boolean() {
-                found.extend(part(&steps(path)).map(|part| (path.clone(), part)));
-            }
-            walk(child, path, found);
-            path.pop();
-        }
-    }
     let mut found = Vec::new();
-    walk(values, &mut Vec::new(), &mut found);
+    Trail::Root.walk(values, &mut |trail, value| {
+        if !value.is_object() && !value.is_array() && !value.is_boolean() {
+            let path = trail.path();
+            let part = part(&steps(&path));
+            found.extend(part.map(|part| (path, part)));
+        }
+    });
     found
 }
 
