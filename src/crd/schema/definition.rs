@@ -17,7 +17,7 @@ pub fn check(crd: Crd<'_>, found: &mut Violations) {
         let removed = if crd.is_v1beta1() { ": Kubernetes 1.22 removed v1beta1" } else { "" };
         return found.invalid(&Trail::Root.key("apiVersion"), format!("must be {}/v1{removed}", crd::GROUP));
     }
-    shape::CRD.check(&crd.value, &Trail::Root, found);
+    shape::check_crd(&crd.value, found);
     if found.refusals() > 0 {
         return;
     }

@@ -1,162 +1,53 @@
 //! The fields that a CRD has, and their types. The API server cannot even decode one that has the wrong type.
 
+use std::sync::LazyLock;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSONSchemaProps};
+use schemars::JsonSchema;
 use serde_json::Value;
 
-use super::node::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE_UNKNOWN, RULES};
-use super::{Violations, type_of};
+use super::node::Node;
+use super::{Violations, type_of, values};
 use crate::k8s::Lookup;
 use crate::k8s::trail::Trail;
-use JsonShape::{Any, Flag, Integer, List, Map, Number, Record, Text};
 
-pub enum JsonShape {
-    Any,
-    Text,
-    Flag,
-    Integer,
-    Number,
-    /// An object whose contents are checked elsewhere.
-    Map,
-    List(&'static JsonShape),
-    Record(&'static [(&'static str, JsonShape)]),
+/// Kubernetes' own schema of a CRD. It is recursive, so its references are followed as they are met.
+static PUBLISHED: LazyLock<Value> = LazyLock::new(|| schemars::schema_for!(CustomResourceDefinition).to_value());
+/// The contents of these types are checked elsewhere, or ignored by the API server.
+const NOT_ENTERED: [&str; 3] = ["JSONSchemaProps", "ObjectMeta", "CustomResourceDefinitionStatus"];
+
+/// A CRD, without its schemas.
+pub fn check_crd(crd: &Value, found: &mut Violations) {
+    check(&PUBLISHED, crd, &Trail::Root, found);
 }
 
-const TEXTS: JsonShape = List(&Text);
+/// One schema, without those below it.
+pub fn check_schema(schema: &Value, at: &Trail<'_>, found: &mut Violations) {
+    check(&PUBLISHED["$defs"][&*JSONSchemaProps::schema_name()], schema, at, found);
+}
 
-pub const CRD: JsonShape =
-    Record(&[("apiVersion", Text), ("kind", Text), ("metadata", Map), ("spec", SPEC), ("status", Map)]);
-
-const SPEC: JsonShape = Record(&[
-    ("group", Text),
-    ("names", NAMES),
-    ("scope", Text),
-    ("versions", List(&VERSION)),
-    ("conversion", Record(&[("strategy", Text), ("webhook", WEBHOOK)])),
-    ("preserveUnknownFields", Flag),
-]);
-
-const NAMES: JsonShape = Record(&[
-    ("plural", Text),
-    ("singular", Text),
-    ("kind", Text),
-    ("listKind", Text),
-    ("shortNames", TEXTS),
-    ("categories", TEXTS),
-]);
-
-const VERSION: JsonShape = Record(&[
-    ("name", Text),
-    ("served", Flag),
-    ("storage", Flag),
-    ("deprecated", Flag),
-    ("deprecationWarning", Text),
-    ("schema", Record(&[("openAPIV3Schema", Map)])),
-    ("subresources", Record(&[("status", Record(&[])), ("scale", SCALE)])),
-    ("additionalPrinterColumns", List(&COLUMN)),
-    ("selectableFields", List(&Record(&[("jsonPath", Text)]))),
-]);
-
-const SCALE: JsonShape =
-    Record(&[("specReplicasPath", Text), ("statusReplicasPath", Text), ("labelSelectorPath", Text)]);
-
-const COLUMN: JsonShape = Record(&[
-    ("name", Text),
-    ("type", Text),
-    ("format", Text),
-    ("description", Text),
-    ("priority", Integer),
-    ("jsonPath", Text),
-]);
-
-const WEBHOOK: JsonShape = Record(&[
-    ("clientConfig", Record(&[("url", Text), ("service", SERVICE), ("caBundle", Text)])),
-    ("conversionReviewVersions", TEXTS),
-]);
-
-const SERVICE: JsonShape = Record(&[("namespace", Text), ("name", Text), ("path", Text), ("port", Integer)]);
-
-const RULE: JsonShape = Record(&[
-    ("rule", Text),
-    ("message", Text),
-    ("messageExpression", Text),
-    ("reason", Text),
-    ("fieldPath", Text),
-    ("optionalOldSelf", Flag),
-]);
-
-/// One schema, without those below it. The commonest keywords stand first.
-pub const SCHEMA: JsonShape = Record(&[
-    ("type", Text),
-    ("description", Text),
-    ("properties", Map),
-    ("items", Any),
-    ("required", TEXTS),
-    (LIST_TYPE, Text),
-    (MAP_TYPE, Text),
-    ("additionalProperties", Any),
-    ("default", Any),
-    ("format", Text),
-    ("pattern", Text),
-    ("enum", List(&Any)),
-    (PRESERVE_UNKNOWN, Flag),
-    (INT_OR_STRING, Flag),
-    (EMBEDDED, Flag),
-    (LIST_KEYS, TEXTS),
-    (RULES, List(&RULE)),
-    ("nullable", Flag),
-    ("minLength", Integer),
-    ("maxLength", Integer),
-    ("minItems", Integer),
-    ("maxItems", Integer),
-    ("minProperties", Integer),
-    ("maxProperties", Integer),
-    ("minimum", Number),
-    ("maximum", Number),
-    ("multipleOf", Number),
-    ("exclusiveMinimum", Flag),
-    ("exclusiveMaximum", Flag),
-    ("uniqueItems", Flag),
-    ("allOf", List(&Map)),
-    ("anyOf", List(&Map)),
-    ("oneOf", List(&Map)),
-    ("not", Map),
-    ("title", Text),
-    ("example", Any),
-    ("externalDocs", Record(&[("description", Text), ("url", Text)])),
-    ("id", Text),
-    ("$schema", Text),
-    ("$ref", Text),
-    ("definitions", Map),
-    ("dependencies", Map),
-    ("patternProperties", Map),
-    ("additionalItems", Any),
-]);
-
-impl JsonShape {
-    pub fn check(&self, value: &Value, at: &Trail<'_>, found: &mut Violations) {
-        let (wanted, fits) = match self {
-            Any => return,
-            Text => ("a string", value.is_string()),
-            Flag => ("a boolean", value.is_boolean()),
-            Integer => ("an integer", value.as_f64().is_some_and(|number| number.fract() == 0.0)),
-            Number => ("a number", value.is_number()),
-            List(_) => ("an array", value.is_array()),
-            Map | Record(_) => ("an object", value.is_object()),
-        };
-        match self {
-            _ if value.is_null() => {}
-            _ if !fits => found.invalid(at, format!("must be {wanted}, not {}", type_of(value))),
-            List(shape) => {
-                value.items().iter().enumerate().for_each(|(index, item)| shape.check(item, &at.index(index), found));
+fn check(shape: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
+    let target = shape["$ref"].as_str().and_then(|target| target.strip_prefix("#/$defs/"));
+    let go_type = target.and_then(|target| target.rsplit('.').next()).unwrap_or_default();
+    // `JSON` is published as an object, but holds any value.
+    if value.is_null() || go_type == "JSON" {
+        return;
+    }
+    let node = Node::read(target.map_or(shape, |target| &PUBLISHED["$defs"][target]));
+    if let Some(wanted) = values::wrong_type(&node, value) {
+        return found.invalid(at, format!("must be {wanted}, not {}", type_of(value)));
+    }
+    if let Some(shape) = node.items {
+        for (index, item) in value.items().iter().enumerate() {
+            check(shape, item, &at.index(index), found);
+        }
+    }
+    if node.type_name == "object" && node.additional.is_none() && !NOT_ENTERED.contains(&go_type) {
+        for (key, value) in value.entries() {
+            match node.property(key) {
+                Some(shape) => check(shape, value, &at.key(key), found),
+                None => found.unknown(&at.key(key), node.properties().map(|(name, _)| name)),
             }
-            Record(fields) => {
-                for (key, value) in value.entries() {
-                    match fields.iter().find(|(name, _)| *name == key) {
-                        Some((_, shape)) => shape.check(value, &at.key(key), found),
-                        None => found.unknown(&at.key(key), fields.iter().map(|(name, _)| *name)),
-                    }
-                }
-            }
-            _ => {}
         }
     }
 }

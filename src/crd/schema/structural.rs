@@ -115,7 +115,7 @@ fn check_schema(schema: &Value, position: Nesting, at: &Trail<'_>, found: &mut V
 
 /// What holds for every schema, in a junctor or not.
 fn check_keywords(schema: &Value, at: &Trail<'_>, found: &mut Violations) {
-    shape::SCHEMA.check(schema, at, found);
+    shape::check_schema(schema, at, found);
     for (keyword, value) in schema.entries().filter(|(_, value)| !value.is_null()) {
         let here = &at.key(keyword);
         match keyword {

@@ -39,7 +39,7 @@ pub fn check(schema: &Value, value: &Value, at: &Trail<'_>, found: &mut Violatio
 }
 
 /// The type that `value` should have had.
-fn wrong_type(node: &Node<'_>, value: &Value) -> Option<&'static str> {
+pub fn wrong_type(node: &Node<'_>, value: &Value) -> Option<&'static str> {
     let is_integer = value.is_i64() || value.as_f64().is_some_and(|number| is_whole(number) && number.abs() < 9e15);
     let (wanted, fits) = match node.type_name {
         _ if node.int_or_string => ("an integer or a string", is_integer || value.is_string()),
