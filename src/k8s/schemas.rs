@@ -94,6 +94,10 @@ pub fn of(api_version: &str, kind: &str) -> &'static Value {
     }
 }
 
+pub fn metadata() -> &'static Value {
+    &ANY_KIND["properties"]["metadata"]
+}
+
 /// The API version and kind of each that has a schema.
 pub(super) fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
     KINDS.iter().map(|kind| (kind.api_version, kind.name))

@@ -4,25 +4,8 @@ use serde_json::Value;
 
 use super::{Violations, type_of};
 use crate::k8s::trail::Trail;
-use crate::k8s::{Lookup, names};
+use crate::k8s::{Lookup, names, schemas};
 
-const FIELDS: [&str; 15] = [
-    "name",
-    "generateName",
-    "namespace",
-    "labels",
-    "annotations",
-    "finalizers",
-    "ownerReferences",
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "managedFields",
-    "selfLink",
-];
 const ANNOTATION_BYTES: usize = 256 * 1024;
 
 pub fn check(metadata: &Value, found: &mut Violations) {
@@ -44,6 +27,7 @@ pub fn check_embedded(resource: &Value, at: &Trail<'_>, found: &mut Violations) 
 }
 
 fn check_fields(metadata: &Value, at: &Trail<'_>, found: &mut Violations) {
+    let known = &schemas::metadata()["properties"];
     for (field, value) in metadata.entries().filter(|(_, value)| !value.is_null()) {
         let at = &at.key(field);
         match field {
@@ -52,8 +36,8 @@ fn check_fields(metadata: &Value, at: &Trail<'_>, found: &mut Violations) {
                 found.invalid(at, format!("must be an object, not {}", type_of(value)));
             }
             "labels" | "annotations" => check_pairs(value, at, found),
-            _ if FIELDS.contains(&field) => {}
-            _ => found.unknown(at, FIELDS),
+            _ if known.get(field).is_some() => {}
+            _ => found.unknown(at, known.entries().map(|(name, _)| name)),
         }
     }
 }
