@@ -30,6 +30,17 @@ pub fn is_qualified_name(key: &str) -> bool {
     domain.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
+/// A kind's resource name. Kubernetes' own kinds, and most others, have the plural that English gives them.
+pub fn plural_of(kind: &str) -> String {
+    let kind = kind.to_lowercase();
+    match kind.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'o']) => format!("{stem}ies"),
+        _ if kind == "endpoints" => kind,
+        _ if kind.ends_with('s') => format!("{kind}es"),
+        _ => format!("{kind}s"),
+    }
+}
+
 fn is_word(text: &str, is_letter: fn(char) -> bool, inner: &str) -> bool {
     text.starts_with(is_letter) && text.ends_with(is_letter) && text.chars().all(|c| is_letter(c) || inner.contains(c))
 }

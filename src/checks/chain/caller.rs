@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{KnownObjects, Workload};
 use crate::crd::Crd;
 use crate::k8s::rbac::{self, Grant, Request};
-use crate::k8s::{Lookup, Object};
+use crate::k8s::{Lookup, Object, names};
 use crate::report::Site;
 
 const DEFAULT_PORT: u64 = 443;
@@ -128,7 +128,7 @@ impl<'a> Caller<'a> {
 
     /// The object's resource, as RBAC names it.
     pub fn resource(&self) -> String {
-        format!("{}s", self.object.kind().to_lowercase())
+        names::plural_of(self.object.kind())
     }
 
     /// How a workload is allowed to change the object, if it is.

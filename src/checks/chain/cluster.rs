@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Workloads, issuance, secret};
 use crate::checks::{Release, site};
 use crate::crd::Crd;
-use crate::k8s::{Index, Lookup, Object, ObjectRef, is_builtin};
+use crate::k8s::{Index, Lookup, Object, ObjectRef, is_builtin, names};
 use crate::release::model::Lookups;
 use crate::report::Site;
 use crate::yaml;
@@ -49,16 +49,10 @@ pub struct Crds<'a> {
 }
 
 impl Crds<'_> {
-    /// Kubernetes' own kinds, and most others, have the plural that English gives them.
     pub fn plural_of(&self, object: &Object) -> String {
-        if let Some(crd) = self.by_kind.get(object.kind()).iter().find(|crd| crd.defines(object)) {
-            return crd.plural().to_owned();
-        }
-        match object.kind().to_lowercase() {
-            kind if kind == "endpoints" => kind,
-            kind if kind.ends_with('s') => kind + "es",
-            kind if kind.ends_with('y') && !kind.ends_with("ay") => format!("{}ies", kind.trim_end_matches('y')),
-            kind => kind + "s",
+        match self.by_kind.get(object.kind()).iter().find(|crd| crd.defines(object)) {
+            Some(crd) => crd.plural().to_owned(),
+            None => names::plural_of(object.kind()),
         }
     }
 }

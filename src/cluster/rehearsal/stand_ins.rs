@@ -12,6 +12,7 @@ use super::Scene;
 use super::server::{answer, is_conflict, namespaces, wait_until};
 use crate::cluster::{Cluster, Resource, WriteOptions};
 use crate::crd::{self, Crd};
+use crate::k8s::names::plural_of;
 use crate::k8s::{Object, ObjectRef, is_builtin};
 use crate::release::apply::{CrdState, standing};
 use crate::util::text::pattern;
@@ -103,15 +104,6 @@ impl StandInCrds {
 
 fn definition<'a>(scene: &'a Scene<'_>, group: &str, kind: &str) -> Option<Crd<'a>> {
     Crd::among(scene.objects()).find(|crd| crd.resource_group() == group && crd.resource_kind() == kind)
-}
-
-fn plural_of(kind: &str) -> String {
-    let kind = kind.to_lowercase();
-    match kind.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'o']) => format!("{stem}ies"),
-        _ if kind.ends_with('s') => format!("{kind}es"),
-        _ => format!("{kind}s"),
-    }
 }
 
 fn accepting_anything(

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::release::{WantedObject, WatchedRelease};
 use crate::cluster::{Cluster, Query, Resource, refusal};
 use crate::crd::Crd;
-use crate::k8s::{Object, builtin};
+use crate::k8s::{Object, builtin, names};
 use crate::util::error::problem;
 
 pub fn group_of(resource: &Resource) -> &str {
@@ -16,7 +16,7 @@ pub fn group_of(resource: &Resource) -> &str {
 pub fn known(release: &WatchedRelease, wanted: &WantedObject<'_>) -> Option<Resource> {
     let kind = &wanted.kind.kind;
     let built_in = builtin::api_version_of(kind)
-        .map(|api_version| Resource::new(api_version, kind, &plural(kind), !builtin::is_cluster_wide(kind)));
+        .map(|api_version| Resource::new(api_version, kind, &names::plural_of(kind), !builtin::is_cluster_wide(kind)));
     let defined = Crd::among(&release.objects).filter(|crd| crd.resource_kind() == wanted.kind.kind);
     let mut resources = built_in.into_iter().chain(defined.filter_map(Resource::defined_by));
     let mut resource = resources.find(|resource| wanted.kind.matches(group_of(resource), &resource.kind))?;
@@ -24,14 +24,6 @@ pub fn known(release: &WatchedRelease, wanted: &WantedObject<'_>) -> Option<Reso
         rendered.clone_into(&mut resource.api_version);
     }
     Some(resource)
-}
-
-/// Right for Kubernetes' own kinds.
-fn plural(kind: &str) -> String {
-    match kind.to_lowercase() {
-        name if name.ends_with('s') => name + "es",
-        name => name.strip_suffix('y').map_or_else(|| format!("{name}s"), |stem| format!("{stem}ies")),
-    }
 }
 
 /// How the cluster serves any other kind, if it does.
