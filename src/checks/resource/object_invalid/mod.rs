@@ -14,9 +14,9 @@ use crate::checks::Release;
 use crate::checks::chain::secret::decode_base64;
 use crate::checks::install_order::InstallPhase;
 use crate::crd::Crd;
-use crate::crd::schema::{Cause, validate_builtin};
+use crate::crd::schema::{Cause, Violation, validate_builtin};
 use crate::k8s::served_apis::{NEWEST, minor_of};
-use crate::k8s::trail::{Trail, dotted, steps};
+use crate::k8s::trail::{Trail, steps};
 use crate::k8s::{Lookup, Object, is_builtin, names};
 use crate::report::{CheckId, Finding, Severity};
 
@@ -27,19 +27,14 @@ const NAMED_AS_SUBDOMAINS: &str = "ConfigMap CronJob DaemonSet Deployment Horizo
     Lease LimitRange MutatingWebhookConfiguration NetworkPolicy PersistentVolume PersistentVolumeClaim Pod PriorityClass \
     ReplicaSet ResourceQuota Secret ServiceAccount StorageClass ValidatingWebhookConfiguration";
 
-/// A field, and what is wrong with it. It never holds the field's value, which may be secret.
-struct FieldFault {
-    path: Vec<String>,
-    message: String,
-}
-
+/// No message holds a field's value, which may be secret.
 #[derive(Default)]
 struct Faults {
-    refused: Vec<FieldFault>,
+    refused: Vec<Violation>,
     /// Only server-side apply refuses these.
-    unmergeable: Vec<FieldFault>,
+    unmergeable: Vec<Violation>,
     /// Fields that the schema does not have.
-    unknown: Vec<FieldFault>,
+    unknown: Vec<Violation>,
 }
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
@@ -53,12 +48,10 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 fn findings(release: &Release<'_>, object: &Object) -> Vec<Finding> {
     let Faults { refused, unmergeable, unknown } = Faults::of(object);
-    let finding = |severity, lead: &str, faults: &[FieldFault], help: &str| {
+    let finding = |severity, lead: &str, faults: &[Violation], help: &str| {
         let (first, others) = faults.split_first()?;
-        let describe = |fault: &FieldFault| format!("{} {}", dotted(&fault.path), fault.message);
-        let finding =
-            Finding::new(severity, CheckId::ObjectInvalid, object.id(), format!("{lead}: {}", describe(first)));
-        let finding = others.iter().take(7).fold(finding, |finding, other| finding.detail("also", describe(other)));
+        let finding = Finding::new(severity, CheckId::ObjectInvalid, object.id(), format!("{lead}: {first}"));
+        let finding = others.iter().take(7).fold(finding, |finding, other| finding.detail("also", other.to_string()));
         Some(finding.at(release.locate(object, &steps(&first.path))).edit(help))
     };
     // A test or a hook for deletion stops no install.
@@ -111,17 +104,16 @@ impl Faults {
     }
 
     fn refuse(&mut self, at: &Trail<'_>, message: impl Into<String>) {
-        self.refused.push(FieldFault { path: at.path(), message: message.into() });
+        self.refused.push(Violation { path: at.path(), cause: Cause::Invalid, message: message.into() });
     }
 
     fn schema(&mut self, object: &Object) {
-        for violation in validate_builtin(object) {
-            let mut fault = FieldFault { path: violation.path, message: violation.message };
+        for mut fault in validate_builtin(object) {
             let value = object.at(&steps(&fault.path));
             if fault.message.starts_with("must be a string") && (value.is_number() || value.is_boolean()) {
                 fault.message = "must be a string, so it needs quotes".to_owned();
             }
-            match violation.cause {
+            match fault.cause {
                 Cause::Pruned => self.unknown.push(fault),
                 _ => self.refused.push(fault),
             }
@@ -212,7 +204,7 @@ impl Faults {
 }
 
 /// The items that have the same `keys` as an earlier one. The first key names an item, and is no secret.
-fn repeats(list: &Value, keys: &[&str], at: &Trail<'_>) -> Vec<FieldFault> {
+fn repeats(list: &Value, keys: &[&str], at: &Trail<'_>) -> Vec<Violation> {
     if list.items().len() < 2 {
         return Vec::new();
     }
@@ -223,8 +215,8 @@ fn repeats(list: &Value, keys: &[&str], at: &Trail<'_>) -> Vec<FieldFault> {
             if *key == "protocol" && item[key].text().is_empty() { "\"TCP\"".to_owned() } else { item[key].to_string() }
         };
         let is_new = seen.insert(keys.iter().map(part).collect::<Vec<_>>());
-        (!is_new)
-            .then(|| FieldFault { path: at.index(index).path(), message: format!("repeats the {} {name}", keys[0]) })
+        let message = format!("repeats the {} {name}", keys[0]);
+        (!is_new).then(|| Violation { path: at.index(index).path(), cause: Cause::Invalid, message })
     };
     list.items().iter().enumerate().filter_map(fault).collect()
 }
