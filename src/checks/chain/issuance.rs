@@ -12,15 +12,6 @@ pub struct ChainLink<'a> {
     pub issuer: Option<&'a Object>,
 }
 
-/// Where a chain ends.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ChainRoot<'a> {
-    /// At a Certificate that signs itself, with a key made at run time.
-    SelfSigned { namespace: &'a str, name: &'a str },
-    /// At a CA that is kept elsewhere, or at a broken link.
-    Elsewhere,
-}
-
 pub fn secret_name(certificate: &Object) -> &str {
     certificate.spec()["secretName"].text()
 }
@@ -68,13 +59,11 @@ impl<'a> KnownObjects<'a> {
         steps
     }
 
-    pub fn root_of(&self, certificate: &'a Object) -> ChainRoot<'a> {
-        match self.issuance(certificate).pop() {
-            Some(ChainLink { certificate, issuer: Some(issuer) }) if issuer.spec()["selfSigned"].is_object() => {
-                ChainRoot::SelfSigned { namespace: self.namespace_of(certificate), name: certificate.name() }
-            }
-            _ => ChainRoot::Elsewhere,
-        }
+    /// The namespace and name of the Certificate at the top, which signs itself with a key made at run time. None if
+    /// the chain ends at a CA that is kept elsewhere, or at a broken link.
+    pub fn root_of(&self, certificate: &'a Object) -> Option<(&'a str, &'a str)> {
+        let ChainLink { certificate, issuer } = self.issuance(certificate).pop()?;
+        issuer?.spec()["selfSigned"].is_object().then(|| (self.namespace_of(certificate), certificate.name()))
     }
 
     /// Whether the CA that cert-manager injects for one Certificate is also the other's. None if that is not known.
@@ -82,9 +71,8 @@ impl<'a> KnownObjects<'a> {
         let top_issuer = |certificate| self.issuance(certificate).pop().and_then(|step| step.issuer_ref());
         match (self.root_of(one), self.root_of(other)) {
             _ if std::ptr::eq(one, other) => Some(true),
-            (ChainRoot::Elsewhere, ChainRoot::Elsewhere) => (top_issuer(one) == top_issuer(other)).then_some(true),
-            (ChainRoot::Elsewhere, _) | (_, ChainRoot::Elsewhere) => None,
-            (one, other) => Some(one == other),
+            (None, None) => (top_issuer(one) == top_issuer(other)).then_some(true),
+            (one, other) => Some(one? == other?),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! `webhook-ca-invalid`: the CA cannot be read, or is not the one behind the serving certificate.
 
-use crate::checks::chain::issuance::ChainRoot;
 use crate::checks::chain::x509::Distrust;
 use crate::checks::chain::{Bundle, Callee, CallerKind, CertificateSource, Chain, INJECT_FROM};
 use crate::report::{CheckId, Finding, Severity};
@@ -57,9 +56,7 @@ fn mismatched(chain: &Chain<'_>) -> Option<Finding> {
                 Some(trusted) => cluster.share_a_root(trusted, certificate) == Some(false),
                 // A key that is made at run time cannot be in a bundle that was written before.
                 None => {
-                    trust.roots().is_some()
-                        && cluster.is_ours(certificate)
-                        && cluster.root_of(certificate) != ChainRoot::Elsewhere
+                    trust.roots().is_some() && cluster.is_ours(certificate) && cluster.root_of(certificate).is_some()
                 }
             };
             differs.then(|| {
