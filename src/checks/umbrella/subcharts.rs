@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::inventory::is_owned;
-use crate::checks::Release;
-use crate::crd::{Crd, kinds_written_in};
+use crate::checks::{Release, without_crd};
+use crate::crd::kinds_written_in;
 use crate::helm::chart::FamilyMember;
-use crate::k8s::{Object, is_builtin};
+use crate::k8s::Object;
 use crate::report::{CheckId, Finding};
 use crate::util::text;
 
@@ -39,11 +39,8 @@ pub fn enabled_twice(release: &Release<'_>) -> Vec<Finding> {
 /// A custom resource whose CRD only a subchart has that is turned off.
 pub fn crd_turned_off(release: &Release<'_>) -> Vec<Finding> {
     let mut undefined: BTreeMap<(&str, &str), &Object> = BTreeMap::new();
-    let crds: Vec<Crd<'_>> = Crd::among(release.all()).collect();
-    for object in release.objects.iter().filter(|it| !is_builtin(it.group())) {
-        if !crds.iter().any(|crd| crd.defines(object)) {
-            undefined.entry((object.group(), object.kind())).or_insert(object);
-        }
+    for object in without_crd(release.objects, release.existing) {
+        undefined.entry((object.group(), object.kind())).or_insert(object);
     }
     let mut off = subcharts_of(release);
     off.retain(|member| !undefined.is_empty() && rendered_by(release, member).next().is_none());
