@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::kilobytes;
-use crate::checks::Release;
+use crate::checks::{Installer, Release};
 use crate::crd::{ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd};
 use crate::report::{CheckId, Finding};
 
@@ -27,27 +27,22 @@ fn judge(crd: Crd<'_>, release: &Release<'_>) -> Option<Finding> {
     if size > ETCD_BYTES {
         let finding = Finding::error(ID, crd.id(), "this CRD is larger than etcd stores by default")
             .edit("drop versions that are no longer served, or generate the CRD without descriptions");
-        Some(sized(finding, ETCD_BYTES))
-    } else if size > CLIENT_SIDE_APPLY_BYTES && is_client_side != Some(false) && !avoids_client_side_apply(crd) {
-        if is_client_side == Some(true) {
-            let message = "this CRD is too large for client-side apply, which this Application uses";
-            let help = "add `ServerSideApply=true` to the Application's `syncPolicy.syncOptions`";
-            return Some(sized(Finding::error(ID, crd.id(), message).help(help), CLIENT_SIDE_APPLY_BYTES));
-        }
-        let fault = "too large for client-side apply, which kubectl and Argo CD use by default";
-        let outside = "set `ServerSideApply=true` on the Application, or pass --server-side to kubectl; \
-            if only Flux or Helm installs it, say so with `deployedBy`";
-        let edit = format!("annotate it `{ARGO_SYNC_OPTIONS}: ServerSideApply=true`, or {outside}");
-        let finding = Finding::warning(ID, crd.id(), format!("this CRD is {fault}"))
-            .cause(format!("these CRDs are {fault}"))
-            .edit_or(edit, outside);
-        Some(sized(finding, CLIENT_SIDE_APPLY_BYTES))
-    } else {
-        None
+        return Some(sized(finding, ETCD_BYTES));
     }
-}
-
-fn avoids_client_side_apply(crd: Crd<'_>) -> bool {
-    let mut options = crd.annotation(ARGO_SYNC_OPTIONS).unwrap_or_default().split(',').map(str::trim);
-    options.any(|option| matches!(option, "ServerSideApply=true" | "Replace=true"))
+    if size <= CLIENT_SIDE_APPLY_BYTES || is_client_side == Some(false) || Installer::avoids_client_side_apply(&crd) {
+        return None;
+    }
+    if is_client_side == Some(true) {
+        let message = "this CRD is too large for client-side apply, which this Application uses";
+        let help = "add `ServerSideApply=true` to the Application's `syncPolicy.syncOptions`";
+        return Some(sized(Finding::error(ID, crd.id(), message).help(help), CLIENT_SIDE_APPLY_BYTES));
+    }
+    let fault = "too large for client-side apply, which kubectl and Argo CD use by default";
+    let outside = "set `ServerSideApply=true` on the Application, or pass --server-side to kubectl; \
+                   if only Flux or Helm installs it, say so with `deployedBy`";
+    let edit = format!("annotate it `{ARGO_SYNC_OPTIONS}: ServerSideApply=true`, or {outside}");
+    let finding = Finding::warning(ID, crd.id(), format!("this CRD is {fault}"))
+        .cause(format!("these CRDs are {fault}"))
+        .edit_or(edit, outside);
+    Some(sized(finding, CLIENT_SIDE_APPLY_BYTES))
 }

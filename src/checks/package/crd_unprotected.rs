@@ -35,7 +35,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     }
     let keepers = Keepers::of(chart, release.values);
     let mut by_remedy: BTreeMap<Remedy, Vec<Crd<'_>>> = BTreeMap::new();
-    for crd in release.crds().filter(|crd| !crd.is_kept() && !crd.is_hook()) {
+    for crd in release.crds().filter(|crd| release.installer.spares(crd).is_none() && !crd.is_hook()) {
         if crd.origin.place == Place::Template {
             by_remedy.entry(remedy_in_template(chart, crd)).or_default().push(crd);
         } else if keepers.manage(crd) && crd.annotation(DIGEST).is_some() {

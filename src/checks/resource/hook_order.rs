@@ -2,9 +2,9 @@
 
 use crate::checks::Release;
 use crate::checks::install_order::InstallPhase;
-use crate::crd::RESOURCE_POLICY;
 use crate::k8s::references::{self, Usage};
 use crate::k8s::{Index, Lookup, Object, Place, pod};
+use crate::release::model::{Installer, Program};
 use crate::report::{CheckId, Finding, Severity};
 use crate::util::text::some_of;
 
@@ -43,7 +43,8 @@ pub fn check<'a>(release: &Release<'a>) -> Vec<Finding> {
         };
         findings.extend(at_install());
         if hook.hooks().any(|event| event == "post-delete") {
-            let is_deleted = |object: &Object| !object.is_hook() && object.annotation(RESOURCE_POLICY) != Some("keep");
+            let is_deleted =
+                |object: &Object| !object.is_hook() && Installer::new(Program::Helm).spares(object).is_none();
             findings.extend(finding(release, hook, HookFault::Deleted, &lacking(hook, &needs, &is_deleted)));
         }
     }

@@ -1,16 +1,14 @@
 //! An object that is too large for the client-side apply of its Application.
 
-use crate::crd::{ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd};
+use crate::checks::Installer;
+use crate::crd::{CLIENT_SIDE_APPLY_BYTES, Crd};
 use crate::gitops::argocd::Application;
 use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Location};
 
 /// Client-side apply copies an object of any kind into an annotation, whose size is limited.
 pub fn too_large(object: &Object, applier: &Object) -> Option<Finding> {
-    let mut options = object.annotation(ARGO_SYNC_OPTIONS).unwrap_or_default().split(',').map(str::trim);
-    if !Application::new(applier)?.is_client_side()
-        || options.any(|it| matches!(it, "ServerSideApply=true" | "Replace=true"))
-    {
+    if !Application::new(applier)?.is_client_side() || Installer::avoids_client_side_apply(object) {
         return None;
     }
     let size = object.value.to_string().len();

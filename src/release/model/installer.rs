@@ -295,6 +295,11 @@ impl<'a> Installer<'a> {
             && !object.is("", "Namespace")
     }
 
+    /// Whether the object's own options keep Argo CD from applying it client-side.
+    pub fn avoids_client_side_apply(object: &Object) -> bool {
+        has_sync_option(object, "ServerSideApply=true") || has_sync_option(object, "Replace=true")
+    }
+
     /// The remedy for a chart that expects to be in this namespace.
     pub fn help_with_namespace(self, expected: &str) -> String {
         match self.declared {
