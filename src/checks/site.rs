@@ -2,8 +2,7 @@
 
 use crate::helm::chart::Chart;
 use crate::k8s::Object;
-use crate::release::model::Release;
-pub(super) use crate::release::model::source_of;
+use crate::release::model::{Release, source_of};
 use crate::report::{Location, Site};
 use crate::yaml;
 

@@ -12,10 +12,10 @@ use crate::health::config::ConditionOverride;
 
 #[derive(Debug, Clone, Default)]
 pub struct Conditions {
-    scope: Scope,
+    pub scope: Scope,
     meanings: Vec<(String, Meaning)>,
     /// Types that must be there and True. Without any, one good condition is enough.
-    required: Vec<String>,
+    pub required: Vec<String>,
     ignored: Vec<String>,
     /// Reasons that are a failure whatever the status, and those that are unless it is True.
     failed_reasons: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Conditions {
     /// Whether there may be types that were not known beforehand.
     is_open_ended: bool,
     /// Whether they are those of a part of the object, which can only say that it has failed.
-    of_part: bool,
+    pub of_part: bool,
 }
 
 impl Conditions {
@@ -95,10 +95,6 @@ impl Conditions {
         }
     }
 
-    pub fn is_of_part(&self) -> bool {
-        self.of_part
-    }
-
     pub fn amend(&mut self, wanted: &ConditionOverride) {
         self.required.retain(|name| wanted.ready.is_empty() && !wanted.types().any(|named| named == name));
         self.required.extend(wanted.ready.iter().cloned());
@@ -121,14 +117,6 @@ impl Conditions {
     /// The list's path, unless it is within another list.
     fn path(&self) -> Option<&Path> {
         self.scope.first().filter(|_| self.scope.len() == 1)
-    }
-
-    pub fn scope(&self) -> &Scope {
-        &self.scope
-    }
-
-    pub fn required(&self) -> &[String] {
-        &self.required
     }
 
     fn types(&self, name: &'static str, wanted: Meaning) -> Words {

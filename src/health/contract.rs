@@ -46,10 +46,6 @@ pub struct Contract {
 }
 
 impl Contract {
-    pub fn infer(crd: Crd<'_>) -> Self {
-        Self::of_crd(crd, None)
-    }
-
     pub fn of_crd(crd: Crd<'_>, wanted: Option<&KindOverride>) -> Self {
         Self::new(Signals::of_crd(crd), wanted)
     }
@@ -91,7 +87,7 @@ impl Contract {
         let mut rules: Vec<Rule> = rules.filter_map(Rule::simplified).collect();
 
         let proofs = rules.iter().filter(|rule| rule.health == Health::Healthy).count();
-        let required: Vec<&String> = conditions.iter().flat_map(Conditions::required).collect();
+        let required: Vec<&String> = conditions.iter().flat_map(|list| &list.required).collect();
         if proofs > 1 || required.len() > 1 {
             rules.extend(conditions.iter().flat_map(Conditions::awaited));
         }

@@ -162,11 +162,11 @@ impl Signals {
             };
             wanted.ignore.iter().any(covers)
         };
-        self.conditions.retain(|list| !is_ignored(&list.scope().concat().join(".")));
+        self.conditions.retain(|list| !is_ignored(&list.scope.concat().join(".")));
         self.fields.retain(|field| !is_ignored(&field.dotted()));
 
         if let Some(conditions) = &wanted.conditions {
-            if self.conditions.iter().all(Conditions::is_of_part) {
+            if self.conditions.iter().all(|list| list.of_part) {
                 let scope = vec![path(&["status", "conditions"])];
                 let unknown = StatusShape::default();
                 self.conditions.push(if wanted.infer {
@@ -175,7 +175,7 @@ impl Signals {
                     Conditions::blank(scope)
                 });
             }
-            self.conditions.iter_mut().filter(|list| !list.is_of_part()).for_each(|list| list.amend(conditions));
+            self.conditions.iter_mut().filter(|list| !list.of_part).for_each(|list| list.amend(conditions));
             self.optional &= conditions.ready.is_empty();
         }
         for (dotted, values) in &wanted.fields {

@@ -60,15 +60,10 @@ impl Object {
         let origin = |document: Document<'_>| Origin { file: file.to_owned(), line: Some(document.line), place };
         // In a chart, Helm misses a `---` that follows a lone CR too.
         let text = if place == Place::Plain { yaml::without_lone_returns(text) } else { text.into() };
-        let documents: Vec<_> = yaml::split(&text).into_iter().map(|document| (document, origin(document))).collect();
-        Self::parse_stream(&documents)
-    }
-
-    /// The objects of a stream's documents, in order. They share one limit on aliases.
-    pub fn parse_stream(documents: &[(Document<'_>, Origin)]) -> Result<Vec<Self>> {
+        // The documents share one limit on aliases.
         let copied = Copied::default();
-        let parsed: Vec<Result<Vec<Self>>> =
-            documents.par_iter().map(|(document, origin)| Self::parse_in_stream(*document, origin, &copied)).collect();
+        let parse = |document: Document<'_>| Self::parse_in_stream(document, &origin(document), &copied);
+        let parsed: Vec<Result<Vec<Self>>> = yaml::split(&text).into_par_iter().map(parse).collect();
         Ok(parsed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
@@ -226,7 +221,7 @@ impl Object {
 
     /// The pod's containers, init containers first.
     pub fn containers(&self) -> impl Iterator<Item = &Value> {
-        let spec = self.pod_template().map_or(&Value::Null, |template| &template["spec"]);
+        let spec = super::pod::spec(self);
         spec["initContainers"].items().iter().chain(spec["containers"].items())
     }
 }

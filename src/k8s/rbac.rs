@@ -152,7 +152,7 @@ impl<'a> Rbac<'a> {
                 continue;
             }
             let (kind, name) = (binding.at(&["roleRef", "kind"]).text(), binding.at(&["roleRef", "name"]).text());
-            let in_reach = |role: &Object| kind == "ClusterRole" || Some(self.namespace_of(role)) == namespace;
+            let in_reach = |role: &'a Object| kind == "ClusterRole" || Some(self.namespace_of(role)) == namespace;
             let bound = self.by_name.get(name).iter().filter(|role| role.kind() == kind && in_reach(role));
             let roles = self.with_aggregated(bound.copied().collect());
             match name {
@@ -195,10 +195,7 @@ impl<'a> Rbac<'a> {
         roles
     }
 
-    fn namespace_of<'o>(&self, object: &'o Object) -> &'o str
-    where
-        'a: 'o,
-    {
+    fn namespace_of(&self, object: &'a Object) -> &'a str {
         object.namespace().unwrap_or(self.default_namespace)
     }
 }

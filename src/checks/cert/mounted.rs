@@ -19,7 +19,7 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
 
 fn unmounted<'a>(chain: &Chain<'a>, serving: &Serving<'a>, workload: &Workload<'a>) -> Option<Finding> {
     let (cluster, host) = (chain.cluster, chain.route.as_ref()?.called.host());
-    let mounted: Vec<&str> = workload.mounts().iter().map(|mount| mount.secret).collect();
+    let mounted: Vec<&str> = workload.mounts.iter().map(|mount| mount.secret).collect();
     let has_its_own = mounted
         .iter()
         .any(|name| cluster.certificate_for(workload.namespace, name).is_some_and(|it| issuance::covers(it, &host)));
@@ -61,7 +61,7 @@ fn wrong_keys(chain: &Chain<'_>, serving: &Serving<'_>, workload: &Workload<'_>)
         }
         _ => return None,
     };
-    let mounts: Vec<_> = workload.mounts().iter().filter(|mount| mount.secret == serving.secret).collect();
+    let mounts: Vec<_> = workload.mounts.iter().filter(|mount| mount.secret == serving.secret).collect();
     let absent = mounts.iter().filter(|it| !it.optional).flat_map(|it| &it.keys).find(|key| !held.contains(key));
     let is_left_out =
         |key: &&str| held.contains(key) && mounts.iter().all(|it| !it.keys.is_empty() && !it.keys.contains(key));

@@ -97,7 +97,7 @@ impl<'a> Search<'_, 'a> {
     fn mounted(&self) -> Vec<&'a str> {
         let namespace = self.route.called.namespace;
         let will_exist = |name| self.secret(name).or(self.cluster.certificate_for(namespace, name)).is_some();
-        let mounts = self.route.servers().into_iter().flat_map(|server| server.workload.mounts());
+        let mounts = self.route.servers().into_iter().flat_map(|server| &server.workload.mounts);
         mounts.filter(|mount| !mount.optional || will_exist(mount.secret)).map(|mount| mount.secret).collect()
     }
 

@@ -124,7 +124,7 @@ impl<'a> Injection<'a> {
 impl<'a> Patcher<'a> {
     fn likeliest(cluster: &'a KnownObjects<'a>, caller: &Caller<'a>, route: Option<&ServiceRoute<'a>>) -> Option<Self> {
         let servers = route.map(ServiceRoute::servers).unwrap_or_default();
-        let secrets = servers.iter().flat_map(|server| server.workload.mounts()).map(|mount| mount.secret);
+        let secrets = servers.iter().flat_map(|server| &server.workload.mounts).map(|mount| mount.secret);
         let names = secrets.chain([caller.object.name()]).chain(route.map(|route| route.called.name));
         let mut involved = cluster.workloads.knowing(names);
         involved.extend(servers.iter().map(|server| server.workload));
@@ -145,7 +145,7 @@ impl<'a> Patcher<'a> {
             return None;
         }
         let servers = route.map(ServiceRoute::servers).unwrap_or_default();
-        let mounted = || servers.iter().flat_map(|server| server.workload.mounts());
+        let mounted = || servers.iter().flat_map(|server| &server.workload.mounts);
         let evidence = [
             (servers.iter().any(|server| std::ptr::eq(server.workload, workload)), "is the server"),
             (grant == Grant::ByName, "RBAC by name"),

@@ -22,7 +22,7 @@ pub struct Workload<'a> {
     texts: Vec<String>,
     /// The entries of the ConfigMaps that it reads.
     configuration: Vec<&'a str>,
-    mounts: Vec<Mount<'a>>,
+    pub mounts: Vec<Mount<'a>>,
     /// The NetworkPolicies and Istio policies of its namespace that select it.
     pub policies: Vec<&'a Object>,
 }
@@ -101,10 +101,6 @@ impl<'a> Workload<'a> {
 
     pub fn port_named(&self, wanted: &str) -> Option<u64> {
         self.ports().find(|(name, _)| *name == wanted).map(|(_, number)| number)
-    }
-
-    pub fn mounts(&self) -> &[Mount<'a>] {
-        &self.mounts
     }
 
     pub fn mounts_secret(&self, name: &str) -> bool {

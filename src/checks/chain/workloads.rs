@@ -106,7 +106,7 @@ fn words_of<'w>(workload: &'w Workload<'_>) -> BTreeSet<&'w str> {
     let mut texts = Vec::from_iter(workload.certificate_secret());
     if !workload.rights.is_empty() {
         texts.extend(workload.texts());
-        texts.extend(workload.mounts().iter().map(|mount| mount.secret));
+        texts.extend(workload.mounts.iter().map(|mount| mount.secret));
         texts.extend(workload.rights.rules.iter().flat_map(|rule| rule.value["resourceNames"].texts()));
     }
     texts.into_iter().flat_map(words).collect()

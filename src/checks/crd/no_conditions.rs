@@ -16,7 +16,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 fn check_crd(release: &Release<'_>, crd: Crd<'_>) -> Option<Finding> {
     let (index, version) = versions_with_status(crd).max_by_key(|(_, version)| version["storage"] == true)?;
-    let contract = Contract::infer(crd);
+    let contract = Contract::of_crd(crd, None);
     let shortfall = contract.signal.shortfall().filter(|_| !contract.has_signal())?;
     let index = index.to_string();
     let path = ["spec", "versions", &index, "schema", "openAPIV3Schema", "properties", "status"];

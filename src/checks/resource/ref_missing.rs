@@ -61,7 +61,7 @@ fn gap(provided: &Provided<'_>, reference: &Reference<'_>, namespace: Option<&st
     if !named.is_empty() {
         return missing_key(&named, reference);
     }
-    if provided.is_made_at_run_time(name) {
+    if provided.made_at_run_time.contains(name) {
         return None;
     }
     let (here, elsewhere): (Vec<&Secret<'_>>, Vec<&Secret<'_>>) =

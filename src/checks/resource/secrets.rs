@@ -32,7 +32,7 @@ pub struct Provided<'a> {
     /// Places in `secrets`.
     by_name: Index<&'a str, usize>,
     pub namespaces: BTreeSet<&'a str>,
-    made_at_run_time: BTreeSet<&'a str>,
+    pub made_at_run_time: BTreeSet<&'a str>,
 }
 
 impl<'a> Provided<'a> {
@@ -66,10 +66,6 @@ impl<'a> Provided<'a> {
             secret.name.len().abs_diff(name.len()) <= SLIPS
                 && (letters(secret.name) ^ wanted).count_ones() as usize <= 2 * SLIPS
         })
-    }
-
-    pub fn is_made_at_run_time(&self, secret: &str) -> bool {
-        self.made_at_run_time.contains(secret)
     }
 }
 
