@@ -47,8 +47,7 @@ pub enum Hits {
 pub const REVERSIBLE: &str = "restores the old behaviour, and loses nothing";
 
 impl<'a> SchemaChange<'a> {
-    fn new(severity: Severity, check: CheckId, what: String) -> Self {
-        let help = "nothing to do";
+    fn new(severity: Severity, check: CheckId, what: String, help: &'static str) -> Self {
         Self {
             severity,
             check,
@@ -63,21 +62,28 @@ impl<'a> SchemaChange<'a> {
     }
 
     pub fn breaking(check: CheckId, what: impl Into<String>, help: &'static str) -> Self {
-        Self { help, ..Self::new(Severity::Error, check, what.into()) }
+        Self::new(Severity::Error, check, what.into(), help)
     }
 
     pub fn review(check: CheckId, what: impl Into<String>, help: &'static str) -> Self {
-        Self { help, ..Self::new(Severity::Warning, check, what.into()) }
+        Self::new(Severity::Warning, check, what.into(), help)
     }
 
     pub fn safe(check: CheckId, what: impl Into<String>) -> Self {
-        Self::new(Severity::Note, check, what.into())
+        Self::new(Severity::Note, check, what.into(), "nothing to do")
     }
 
     /// The schema rejects something that it accepted.
     pub fn narrows(check: CheckId, what: impl Into<String>) -> Self {
         Self::breaking(check, what, "correct the objects and manifests that no longer fit before upgrading")
             .downgrade("the old schema accepts what this one does, so nothing is lost")
+    }
+
+    /// The schema drops data that it kept.
+    pub fn drops(check: CheckId, what: &str) -> Self {
+        Self::breaking(check, what, "back up the objects that hold such data, and move it before upgrading")
+            .downgrade("data that was dropped since the upgrade does not come back")
+            .hits(Hits::Pruned)
     }
 
     /// The schema may reject something that it accepted; only real objects can tell.

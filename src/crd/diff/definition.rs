@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::change::{Hits, SchemaChange, listed, transition};
 use super::keywords::Keywords;
-use super::schema::{DATA_STAYS_LOST, SAVE_FIRST};
 use super::versions::{self, is_unpruned};
 use crate::crd::{Crd, served_spec};
 use crate::k8s::Lookup;
@@ -37,15 +36,9 @@ pub fn compare<'a>(old: Crd<'a>, new: Crd<'a>, stored: &BTreeSet<&str>) -> Vec<S
 
     spec.ignore(&["preserveUnknownFields"]);
     changes.extend(match (is_unpruned(old), is_unpruned(new)) {
-        (true, false) => Some(
-            SchemaChange::breaking(
-                CheckId::FieldPruning,
-                "fields that the schema does not list are no longer kept",
-                SAVE_FIRST,
-            )
-            .hits(Hits::Pruned)
-            .downgrade(DATA_STAYS_LOST),
-        ),
+        (true, false) => {
+            Some(SchemaChange::drops(CheckId::FieldPruning, "fields that the schema does not list are no longer kept"))
+        }
         (false, true) => {
             Some(SchemaChange::widens(CheckId::FieldPruning, "fields that the schema does not list are now kept"))
         }

@@ -17,8 +17,6 @@ const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 
 /// The path of a change to the root of a schema.
 pub const WHOLE_OBJECT: &str = "the whole object";
-pub const DATA_STAYS_LOST: &str = "data that was dropped since the upgrade does not come back";
-pub const SAVE_FIRST: &str = "back up the objects that hold such data, and move it before upgrading";
 
 /// `was_unpruned` is for an old CRD that kept unknown fields at every depth.
 pub fn compare(old: &Value, new: &Value, was_unpruned: bool) -> Vec<SchemaChange<'static>> {
@@ -158,9 +156,7 @@ impl Walk {
             (true, false) if new.is_null() && node.new[PRESERVE] == true => {
                 SchemaChange::may_narrow(CHECK, "the map's values are kept, but no longer validated or defaulted")
             }
-            (true, false) => SchemaChange::breaking(CHECK, "keys of the user's choice are no longer kept", SAVE_FIRST)
-                .hits(Hits::Pruned)
-                .downgrade(DATA_STAYS_LOST),
+            (true, false) => SchemaChange::drops(CHECK, "keys of the user's choice are no longer kept"),
             (false, true) if was_open => {
                 SchemaChange::may_narrow(CHECK, "values that could be anything now have a schema")
                     .hits(Hits::Failing(new.clone()))
@@ -183,9 +179,8 @@ fn removed_field(parent: &Value) -> SchemaChange<'static> {
         return SchemaChange::review(FIELD_REMOVED, "field no longer described, though its data is kept", help)
             .downgrade("objects written in between may not fit the old schema");
     }
-    SchemaChange::breaking(FIELD_REMOVED, "field removed", SAVE_FIRST)
+    SchemaChange::drops(FIELD_REMOVED, "field removed")
         .effect("its data is dropped from stored objects, and kubectl rejects manifests that set it")
-        .downgrade(DATA_STAYS_LOST)
 }
 
 fn retyped(node: &mut Keywords) -> Option<SchemaChange<'static>> {
@@ -218,17 +213,13 @@ fn pruning(node: &mut Keywords) -> Vec<SchemaChange<'static>> {
         true => {
             SchemaChange::safe(CHECK, "unknown fields are now kept").downgrade("they are dropped at the next write")
         }
-        false => SchemaChange::breaking(CHECK, "unknown fields are no longer kept", SAVE_FIRST)
-            .hits(Hits::Pruned)
-            .downgrade(DATA_STAYS_LOST),
+        false => SchemaChange::drops(CHECK, "unknown fields are no longer kept"),
     });
     let embedded = node.take_switch(EMBEDDED).map(|on| match on {
         true => SchemaChange::narrows(CHECK, "it must now be a whole resource, with `apiVersion` and `kind`")
             .hits(failing(node.new, &[EMBEDDED])),
         false if node.new[PRESERVE] == true => SchemaChange::widens(CHECK, "it need no longer be a whole resource"),
-        false => SchemaChange::breaking(CHECK, "it is no longer a resource, whose `metadata` is kept", SAVE_FIRST)
-            .hits(Hits::Pruned)
-            .downgrade(DATA_STAYS_LOST),
+        false => SchemaChange::drops(CHECK, "it is no longer a resource, whose `metadata` is kept"),
     });
     preserved.into_iter().chain(embedded).collect()
 }

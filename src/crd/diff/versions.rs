@@ -83,10 +83,7 @@ fn removed(version: &CrdVersion, stored: &BTreeSet<&str>) -> SchemaChange<'stati
             .effect("the API server rejects the new CRD while status.storedVersions lists it")
             .downgrade("is rejected in the same way, unless the old CRD has the new storage version")
     } else if version.served {
-        SchemaChange::breaking(CHECK, format!("version {name} is removed, and so no longer served"), MOVE_CLIENTS)
-            .hits(Hits::WrittenIn(name.to_owned()))
-            .effect("requests for it fail, as do upgrades of Helm releases that hold such objects")
-            .downgrade("serves it again, and loses nothing")
+        unserved(CHECK, format!("version {name} is removed, and so no longer served"), name)
     } else {
         let help = "check that no cluster lists it in the CRD's status.storedVersions; `crdpack preflight` does";
         SchemaChange::review(CHECK, format!("version {name}, which was not served, is removed"), help)
@@ -94,19 +91,17 @@ fn removed(version: &CrdVersion, stored: &BTreeSet<&str>) -> SchemaChange<'stati
     }
 }
 
+fn unserved(check: CheckId, what: String, version: &str) -> SchemaChange<'static> {
+    SchemaChange::breaking(check, what, MOVE_CLIENTS)
+        .hits(Hits::WrittenIn(version.to_owned()))
+        .effect("requests for it fail, as do upgrades of Helm releases that hold such objects")
+        .downgrade("serves it again, and loses nothing")
+}
+
 fn serving(was: &CrdVersion, is: &CrdVersion) -> Option<SchemaChange<'static>> {
     let name = is.name;
     match (was.served, is.served) {
-        (true, false) => Some(
-            SchemaChange::breaking(
-                CheckId::VersionUnserved,
-                format!("version {name} is no longer served"),
-                MOVE_CLIENTS,
-            )
-            .hits(Hits::WrittenIn(name.to_owned()))
-            .effect("requests for it fail, as do upgrades of Helm releases that hold such objects")
-            .downgrade("serves it again, and loses nothing"),
-        ),
+        (true, false) => Some(unserved(CheckId::VersionUnserved, format!("version {name} is no longer served"), name)),
         (false, true) => Some(
             SchemaChange::safe(CheckId::VersionAdded, format!("version {name} is now served"))
                 .downgrade(CLIENTS_GO_BACK),
