@@ -8,6 +8,7 @@ use super::change::{Hits, SchemaChange, listed, transition};
 use super::keywords::{Keywords, PROSE, missing_from, same};
 use super::rules;
 use crate::crd::schema;
+use crate::crd::schema::node::JUNCTORS;
 use crate::k8s::Lookup;
 use crate::report::{CheckId, Severity};
 
@@ -203,8 +204,6 @@ fn nullable(node: &mut Keywords) -> Changes {
     });
     change.into_iter().collect()
 }
-
-pub const JUNCTORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];
 
 fn logic(node: &mut Keywords) -> Changes {
     const CHECK: CheckId = CheckId::FieldLogic;

@@ -9,12 +9,12 @@ use super::change::{Hits, SchemaChange, brief};
 use super::constraints::harmless;
 use super::keywords::Keywords;
 use crate::crd::schema;
+use crate::crd::schema::node::{RESOURCE_FIELDS, RULES};
 use crate::k8s::Lookup;
 use crate::report::CheckId;
 use crate::util::text::pattern;
 
 const CHECK: CheckId = CheckId::FieldRule;
-const RULES: &str = "x-kubernetes-validations";
 
 pub fn compare(node: &mut Keywords) -> Vec<SchemaChange<'static>> {
     let Some((old, new)) = node.take(RULES) else { return Vec::new() };
@@ -49,10 +49,7 @@ fn reads_only_new_fields(node: &Keywords, rule: &Value) -> bool {
     static SELF: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\b(self|oldSelf)\b(?:\.\??(\w+))?"));
     let is_new = |name: &str| {
         let (was, is) = (&node.old["properties"][name], &node.new["properties"][name]);
-        was.is_null()
-            && is.is_object()
-            && is["default"].is_null()
-            && !["apiVersion", "kind", "metadata"].contains(&name)
+        was.is_null() && is.is_object() && is["default"].is_null() && !RESOURCE_FIELDS.contains(&name)
     };
     let mut reads = SELF.captures_iter(rule["rule"].text());
     node.prunes && reads.all(|read| &read[1] == "self" && read.get(2).is_some_and(|name| is_new(name.as_str())))

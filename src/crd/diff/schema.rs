@@ -3,17 +3,11 @@
 use serde_json::Value;
 
 use super::change::{Hits, SchemaChange};
-use super::constraints::{self, JUNCTORS, failing};
+use super::constraints::{self, failing};
 use super::keywords::{Keywords, PROSE};
+use crate::crd::schema::node::{EMBEDDED, INT_OR_STRING, JUNCTORS, PRESERVE_UNKNOWN, RESOURCE_FIELDS};
 use crate::k8s::Lookup;
 use crate::report::CheckId;
-
-pub const FIELD_ADDED: CheckId = CheckId::FieldAdded;
-pub const FIELD_REMOVED: CheckId = CheckId::FieldRemoved;
-
-const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
-const EMBEDDED: &str = "x-kubernetes-embedded-resource";
-const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 
 /// The path of a change to the root of a schema.
 pub const WHOLE_OBJECT: &str = "the whole object";
@@ -55,7 +49,7 @@ impl Walk {
     fn node(&mut self, old: &Value, new: &Value, at: &Position) {
         let mut node = Keywords::new(old, new);
         node.ignore(PROSE);
-        let was_open = self.was_unpruned || at.in_open_list || old[PRESERVE] == true;
+        let was_open = self.was_unpruned || at.in_open_list || old[PRESERVE_UNKNOWN] == true;
         node.prunes = !was_open && !takes_any_key(old);
         if let Some(change) = retyped(&mut node) {
             // The other keywords of two types have nothing to do with each other.
@@ -82,7 +76,7 @@ impl Walk {
         let (was, is) = (node.old, node.new);
         let (lost, gained) = node.take_set("required");
         let has_default = |schema: &Value, name: &str| !schema["properties"][name]["default"].is_null();
-        let is_open = was["x-kubernetes-preserve-unknown-fields"] == true || !was["additionalProperties"].is_null();
+        let is_open = was[PRESERVE_UNKNOWN] == true || !was["additionalProperties"].is_null();
         for name in lost {
             self.report(&at.field(name.text()), SchemaChange::widens(CHECK, "no longer required"));
         }
@@ -109,7 +103,7 @@ impl Walk {
     fn properties(&mut self, node: &mut Keywords, at: &Position, was_open: bool) {
         let Some((old, new)) = node.take("properties") else { return };
         let is_resource = |schema: &Value| at.path.is_empty() || schema[EMBEDDED] == true;
-        let is_implied = |name: &str| matches!(name, "apiVersion" | "kind" | "metadata");
+        let is_implied = |name: &str| RESOURCE_FIELDS.contains(&name);
         // Every resource has these three, whether or not its schema lists them.
         let implied = |name: &str| serde_json::json!({"type": if name == "metadata" { "object" } else { "string" }});
         let below = |name: &str| Position { path: at.field(name), in_open_list: false, judged_whole: at.judged_whole };
@@ -128,15 +122,15 @@ impl Walk {
             }
             let is_counted = at.judged_whole || !node.new["maxProperties"].is_null();
             let change = if was_open || takes_any_key(node.old) {
-                SchemaChange::may_narrow(FIELD_ADDED, "new field, where any value could be stored before")
+                SchemaChange::may_narrow(CheckId::FieldAdded, "new field, where any value could be stored before")
                     .hits(Hits::Failing(is.clone()))
             } else if is_counted && !is["default"].is_null() {
                 SchemaChange::may_narrow(
-                    FIELD_ADDED,
+                    CheckId::FieldAdded,
                     "new field with a default, in an object that is validated as a whole",
                 )
             } else {
-                SchemaChange::safe(FIELD_ADDED, "new field")
+                SchemaChange::safe(CheckId::FieldAdded, "new field")
                     .downgrade("it is dropped from each object at its next write")
             };
             self.report(&at.field(name), change);
@@ -153,7 +147,7 @@ impl Walk {
             }
             (true, true) => SchemaChange::may_narrow(CHECK, "the schema of the map's values is replaced")
                 .hits(Hits::Failing(new.clone())),
-            (true, false) if new.is_null() && node.new[PRESERVE] == true => {
+            (true, false) if new.is_null() && node.new[PRESERVE_UNKNOWN] == true => {
                 SchemaChange::may_narrow(CHECK, "the map's values are kept, but no longer validated or defaulted")
             }
             (true, false) => SchemaChange::drops(CHECK, "keys of the user's choice are no longer kept"),
@@ -174,12 +168,12 @@ fn takes_any_key(schema: &Value) -> bool {
 }
 
 fn removed_field(parent: &Value) -> SchemaChange<'static> {
-    if parent[PRESERVE] == true || takes_any_key(parent) {
+    if parent[PRESERVE_UNKNOWN] == true || takes_any_key(parent) {
         let help = "check upstream's release notes for whether the controller still reads it";
-        return SchemaChange::review(FIELD_REMOVED, "field no longer described, though its data is kept", help)
+        return SchemaChange::review(CheckId::FieldRemoved, "field no longer described, though its data is kept", help)
             .downgrade("objects written in between may not fit the old schema");
     }
-    SchemaChange::drops(FIELD_REMOVED, "field removed")
+    SchemaChange::drops(CheckId::FieldRemoved, "field removed")
         .effect("its data is dropped from stored objects, and kubectl rejects manifests that set it")
 }
 
@@ -194,7 +188,7 @@ fn retyped(node: &mut Keywords) -> Option<SchemaChange<'static>> {
     match (old, new) {
         _ if old == new => None,
         // Only an object can stand at the root or have properties, so saying so changes nothing.
-        ("any", "object") if node.old[PRESERVE] != true && node.old["properties"].is_object() => None,
+        ("any", "object") if node.old[PRESERVE_UNKNOWN] != true && node.old["properties"].is_object() => None,
         ("integer", "number") | ("integer" | "string", "int-or-string") | (_, "any") => Some(
             SchemaChange::may_narrow(CHECK, what())
                 .effect("it accepts more values, which clients that expect the old type cannot read"),
@@ -209,7 +203,7 @@ fn retyped(node: &mut Keywords) -> Option<SchemaChange<'static>> {
 
 fn pruning(node: &mut Keywords) -> Vec<SchemaChange<'static>> {
     const CHECK: CheckId = CheckId::FieldPruning;
-    let preserved = node.take_switch(PRESERVE).map(|on| match on {
+    let preserved = node.take_switch(PRESERVE_UNKNOWN).map(|on| match on {
         true => {
             SchemaChange::safe(CHECK, "unknown fields are now kept").downgrade("they are dropped at the next write")
         }
@@ -218,7 +212,9 @@ fn pruning(node: &mut Keywords) -> Vec<SchemaChange<'static>> {
     let embedded = node.take_switch(EMBEDDED).map(|on| match on {
         true => SchemaChange::narrows(CHECK, "it must now be a whole resource, with `apiVersion` and `kind`")
             .hits(failing(node.new, &[EMBEDDED])),
-        false if node.new[PRESERVE] == true => SchemaChange::widens(CHECK, "it need no longer be a whole resource"),
+        false if node.new[PRESERVE_UNKNOWN] == true => {
+            SchemaChange::widens(CHECK, "it need no longer be a whole resource")
+        }
         false => SchemaChange::drops(CHECK, "it is no longer a resource, whose `metadata` is kept"),
     });
     preserved.into_iter().chain(embedded).collect()

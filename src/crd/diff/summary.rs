@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::change::SchemaChange;
 use super::definition;
-use super::schema::{FIELD_ADDED, FIELD_REMOVED};
 use crate::crd::{Crd, served_spec};
 use crate::report::CheckId;
 use crate::util::text::{count, some_of};
@@ -39,9 +38,9 @@ pub fn summarise(have: Crd, want: Crd) -> Option<SchemaSummary> {
         changes.iter().filter(|change| wanted(change.check)).filter_map(|change| change.path.as_deref()).collect()
     };
     let kinds = [
-        ("lacks", "", paths(|check| check == FIELD_ADDED)),
-        ("has", " too many", paths(|check| check == FIELD_REMOVED)),
-        ("validates", " differently", paths(|check| check != FIELD_ADDED && check != FIELD_REMOVED)),
+        ("lacks", "", paths(|check| check == CheckId::FieldAdded)),
+        ("has", " too many", paths(|check| check == CheckId::FieldRemoved)),
+        ("validates", " differently", paths(|check| check != CheckId::FieldAdded && check != CheckId::FieldRemoved)),
     ];
     for (verb, how, paths) in kinds.into_iter().filter(|(_, _, paths)| !paths.is_empty()) {
         lines.push(format!("{verb} {}{how}: {}", count(paths.len(), "field"), some_of(paths, 3)));

@@ -118,7 +118,7 @@ fn storage(old: Crd, new: Crd, stored: &BTreeSet<&str>) -> Option<SchemaChange<'
     if let Some((was, is)) = schemas.filter(|_| new.conversion_client().is_none()) {
         let changes = schema::compare(was.schema(), is.schema(), false);
         let lost: Vec<String> =
-            changes.into_iter().filter(|it| it.check == schema::FIELD_REMOVED).filter_map(|it| it.path).collect();
+            changes.into_iter().filter(|it| it.check == CheckId::FieldRemoved).filter_map(|it| it.path).collect();
         if !lost.is_empty() {
             effect += &format!("; no webhook converts them, and {to} lacks {}", some_of(lost, 3));
         }

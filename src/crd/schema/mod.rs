@@ -9,7 +9,7 @@ mod decode;
 mod definition;
 mod format;
 mod metadata;
-mod node;
+pub(super) mod node;
 mod pattern;
 mod rules;
 mod shape;

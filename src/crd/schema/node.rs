@@ -12,6 +12,7 @@ pub const PRESERVE_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 pub const EMBEDDED: &str = "x-kubernetes-embedded-resource";
 pub const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 
+pub const JUNCTORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];
 /// The fields that a resource has whether or not its schema lists them.
 pub const RESOURCE_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::node::{
-    EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, Node, PRESERVE_UNKNOWN, RESOURCE_FIELDS, RULES,
+    EMBEDDED, INT_OR_STRING, JUNCTORS, LIST_KEYS, LIST_TYPE, MAP_TYPE, Node, PRESERVE_UNKNOWN, RESOURCE_FIELDS, RULES,
 };
 use super::shape::{self, is_set};
 use super::{Cause, Violations, decode, pattern, rules, topology};
@@ -11,7 +11,6 @@ use crate::k8s::Lookup;
 use crate::k8s::trail::Trail;
 
 const TYPES: [&str; 6] = ["object", "array", "string", "integer", "number", "boolean"];
-const JUNCTORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];
 /// With the status subresource, the root has to be one that can be split into `status` and the rest.
 const NOT_AT_ROOT_WITH_STATUS: [&str; 10] =
     ["allOf", "anyOf", "oneOf", "not", "enum", "default", "minProperties", "maxProperties", MAP_TYPE, EMBEDDED];
