@@ -4,6 +4,11 @@ use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use super::Object;
+
+/// Enough for a chart that has a hook of one name for every event.
+const MOST_COPIES: usize = 10;
+
 /// Each key's values stand in the order in which they were given.
 pub struct Index<K, V>(HashMap<K, Vec<V>>);
 
@@ -29,4 +34,23 @@ impl<K: Eq + Hash, V> FromIterator<(K, V)> for Index<K, V> {
         }
         Self(map)
     }
+}
+
+/// Without the later copies of an object that is there very many times. A cluster holds only one of them, and to
+/// follow each copy to every copy of what it names would take minutes.
+pub fn without_excess_copies<'a>(
+    objects: impl IntoIterator<Item = &'a Object>,
+    default_namespace: &str,
+) -> Vec<&'a Object> {
+    let mut copies: HashMap<_, usize> = HashMap::new();
+    let mut kept = Vec::new();
+    for object in objects {
+        let namespace = object.namespace().unwrap_or(default_namespace);
+        let count = copies.entry((object.group(), object.kind(), namespace, object.name())).or_default();
+        *count += 1;
+        if *count <= MOST_COPIES || object.name().is_empty() {
+            kept.push(object);
+        }
+    }
+    kept
 }

@@ -18,6 +18,6 @@ pub mod trail;
 
 pub use crate::util::value::Lookup;
 pub use builtin::is_builtin;
-pub use index::Index;
+pub use index::{Index, without_excess_copies};
 pub use object::{Object, Origin, Place};
 pub use object_ref::{ObjectRef, Scopes};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Index, Lookup, Object, pod, selector};
+use super::{Index, Lookup, Object, pod, selector, without_excess_copies};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 /// The verbs, either of which lets one change an object.
@@ -100,7 +100,8 @@ impl<'a> Request<'a> {
 impl<'a> Rbac<'a> {
     /// `default_namespace` is that of objects which name none.
     pub fn new(objects: impl IntoIterator<Item = &'a Object>, default_namespace: &'a str) -> Self {
-        let objects: Vec<&Object> = objects.into_iter().filter(|object| object.group() == GROUP).collect();
+        let objects =
+            without_excess_copies(objects.into_iter().filter(|object| object.group() == GROUP), default_namespace);
         let subjects = |(place, binding): (usize, &&'a Object)| {
             binding.value["subjects"].items().iter().map(move |subject| (subject["name"].text(), place))
         };

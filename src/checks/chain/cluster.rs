@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Workloads, issuance, secret};
 use crate::checks::{Release, site};
 use crate::crd::Crd;
-use crate::k8s::{Index, Lookup, Object, ObjectRef, is_builtin, names};
+use crate::k8s::{Index, Lookup, Object, ObjectRef, is_builtin, names, without_excess_copies};
 use crate::release::model::Lookups;
 use crate::report::Site;
 use crate::yaml;
@@ -59,7 +59,8 @@ impl Crds<'_> {
 
 impl<'a> KnownObjects<'a> {
     pub fn after(release: &'a Release<'a>) -> Self {
-        let mut objects: Vec<&Object> = release.objects.iter().filter(|object| is_installed(object)).collect();
+        let installed = release.objects.iter().filter(|object| is_installed(object));
+        let mut objects = without_excess_copies(installed, release.namespace);
         let ours = objects.len();
         if !release.existing.is_empty() {
             let replaced: HashSet<ObjectRef> = objects.iter().map(|object| release.id(object)).collect();

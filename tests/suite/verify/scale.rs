@@ -14,3 +14,11 @@ fn one_broken_chain_among_hundreds_is_the_only_finding() {
     project.replace("release.yaml", "[w217-webhook.home.svc]", "[w217.home.svc]");
     verify().exits(1).says("needs   w217-webhook.home.svc").says("1 error, 0 warnings, 0 notes");
 }
+
+#[test]
+fn a_release_that_is_there_a_thousand_times_has_only_duplicates() {
+    let project = Project::new().file("release.yaml", format!("{SOUND}---").repeat(1000));
+    let existing = with_cert_manager(&project);
+    let run = project.run(&["verify", "--manifests=release.yaml", "-n=widgets", existing]);
+    run.ok().says("the release has this object 1000 times").says("0 errors, 5 warnings, 0 notes");
+}
