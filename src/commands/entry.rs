@@ -57,6 +57,7 @@ pub struct EntryFlags {
 }
 
 pub fn run(context: &Context, chart: Option<&Path>, source: &EntryFlags, flags: &RenderFlags) -> Result<Outcome> {
+    context.require_format(&[Format::Text, Format::Json])?;
     let target = Target::load(context, chart, flags)?;
     if let Some(umbrella) = &source.umbrella {
         return print(context, &umbrella_values(context, &target, umbrella, source)?);

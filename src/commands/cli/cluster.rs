@@ -1,4 +1,4 @@
-//! Commands that need an API server.
+//! The flags of the commands that need an API server.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,16 +12,6 @@ use crate::commands::rehearse::{self, RehearseOptions};
 use crate::package::target::RenderFlags;
 use crate::release::preflight::Subject;
 use crate::util::context::{Context, Outcome};
-
-#[derive(Debug, clap::Subcommand)]
-pub enum ClusterCommand {
-    /// Say what installing or upgrading to a package would do to a cluster; changes nothing
-    Preflight(Box<Preflight>),
-    /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
-    Apply(Box<Apply>),
-    /// Install or upgrade a chart with real Helm on a throwaway control plane; needs no cluster
-    Rehearse(Box<Rehearse>),
-}
 
 #[derive(Debug, clap::Args)]
 pub struct SubjectFlags {
@@ -90,31 +80,29 @@ impl SubjectFlags {
     }
 }
 
-impl ClusterCommand {
+impl Preflight {
     pub fn run(self, context: &Context) -> Result<Outcome> {
-        match self {
-            Self::Preflight(command) => match (command.umbrella.options(&[]), command.subject) {
-                (Some(options), SubjectFlags { chart, cluster, render, .. }) => {
-                    crate::gitops::umbrella::preflight(context, chart.as_deref(), &render, &cluster, &options)?
-                        .print(context)
-                }
-                (None, flags) => {
-                    preflight::run(context, flags.load(context, command.reuse_values)?, command.reuse_values)
-                }
-            },
-            Self::Rehearse(command) => match command.umbrella.options(&command.options.existing) {
-                Some(packages) => rehearse::run_on_umbrella(context, &command.options, &packages),
-                None => rehearse::run(context, &command.options),
-            },
-            Self::Apply(flags) => {
-                let options = ApplyOptions {
-                    dry_run: flags.dry_run,
-                    take_ownership: flags.take_ownership,
-                    allow_data_loss: flags.allow_data_loss,
-                    timeout: flags.timeout,
-                };
-                apply::run(context, &flags.subject.load(context, false)?, options)
-            }
+        let Some(options) = self.umbrella.options(&[]) else {
+            return preflight::run(context, self.subject.load(context, self.reuse_values)?, self.reuse_values);
+        };
+        let SubjectFlags { chart, cluster, render, .. } = self.subject;
+        crate::gitops::umbrella::preflight(context, chart.as_deref(), &render, &cluster, &options)?.print(context)
+    }
+}
+
+impl Rehearse {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self.umbrella.options(&self.options.existing) {
+            Some(packages) => rehearse::run_on_umbrella(context, &self.options, &packages),
+            None => rehearse::run(context, &self.options),
         }
+    }
+}
+
+impl Apply {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let Self { dry_run, take_ownership, allow_data_loss, timeout, subject } = self;
+        let options = ApplyOptions { dry_run, take_ownership, allow_data_loss, timeout };
+        apply::run(context, &subject.load(context, false)?, options)
     }
 }

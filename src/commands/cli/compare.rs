@@ -1,4 +1,4 @@
-//! Commands that compare releases.
+//! The flags of `bump` and `diff`.
 
 use std::path::PathBuf;
 
@@ -16,14 +16,6 @@ use crate::package::target::RenderFlags;
 use crate::report::{Hiding, Severity};
 use crate::util::context::{Context, Outcome};
 use crate::util::error::problem;
-
-#[derive(Debug, clap::Subcommand)]
-pub enum CompareCommand {
-    /// Say what an upgrade between two releases breaks, deletes or changes; or show a fork's edits
-    Diff(Box<Diff>),
-    /// Move upstream, a dependency or an image to a new version, with all that follows
-    Bump(Bump),
-}
 
 #[derive(Debug, clap::Args)]
 pub struct Bump {
@@ -53,7 +45,7 @@ pub struct Bump {
 }
 
 impl Bump {
-    fn run(self, context: &Context) -> Result<Outcome> {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
         let Self { mut request, version_flag, check_images, dry_run, rehearse, allow_breaking, accept_digest, all } =
             self;
         request.version = request.version.or(version_flag);
@@ -122,7 +114,12 @@ impl Diff {
         )
     }
 
-    fn run(self, context: &Context) -> Result<Outcome> {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let hiding = Hiding { min_severity: self.min_severity, ..Hiding::default() };
+        let context = &Context { hiding: hiding.into(), ..self.settings.add_to(context) };
+        if self.umbrella.umbrella {
+            return self.run_on_umbrellas(context);
+        }
         let options = DiffOptions { existing: self.existing, profiles: self.profiles };
         if let Some(revision) = &self.base {
             return diff::run_on_base(context, self.old.as_deref(), revision, &self.render, &options);
@@ -139,18 +136,5 @@ impl Diff {
         };
         let sides = self.source.resolve(context, &[old, new])?;
         diff::run(context, &sides[0], &sides[1], &self.render, &options)
-    }
-}
-
-impl CompareCommand {
-    pub fn run(self, context: &Context) -> Result<Outcome> {
-        match self {
-            Self::Diff(command) => {
-                let hiding = Hiding { min_severity: command.min_severity, ..Hiding::default() };
-                let context = &Context { hiding: hiding.into(), ..command.settings.add_to(context) };
-                if command.umbrella.umbrella { command.run_on_umbrellas(context) } else { command.run(context) }
-            }
-            Self::Bump(command) => command.run(context),
-        }
     }
 }

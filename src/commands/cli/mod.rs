@@ -3,11 +3,9 @@
 mod cluster;
 mod compare;
 mod findings;
-mod health;
 mod help;
 mod manuals;
-mod package;
-mod supply;
+mod sync;
 mod umbrella;
 mod verify;
 
@@ -17,6 +15,11 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser};
 
+use self::findings::FindingFlags;
+use crate::commands;
+use crate::commands::fleet::{AllFlag, View};
+use crate::package::init::InitOptions;
+use crate::package::target::RenderFlags;
 use crate::report::Format;
 use crate::util::context::{Context, Outcome, Verbosity};
 use crate::util::error::problem;
@@ -38,22 +41,99 @@ Start with:
 
 Exit codes: 0 fine; 1 an error-level finding (with --strict, a warning too); 2 could not do the work.";
 
+const HEALTH_EXAMPLES: &str = "\
+Examples:
+  crdpack health --for argocd > patch.yaml && kubectl -n argocd patch configmap argocd-cm --patch-file patch.yaml
+  crdpack health crds/ --for flux";
+
+const STATUS_EXAMPLES: &str = "\
+Examples:
+  crdpack status --wait --timeout 10m
+  crdpack status --print-role --service-account ci/deployer
+  kubectl get certificates -A -o yaml | crdpack status --objects -";
+
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    #[command(flatten)]
-    Package(package::PackageCommand),
-    #[command(flatten)]
-    Verify(verify::VerifyCommand),
-    #[command(flatten)]
-    Compare(compare::CompareCommand),
-    #[command(flatten)]
-    Supply(supply::SupplyCommand),
-    #[command(flatten)]
-    Cluster(cluster::ClusterCommand),
-    #[command(flatten)]
-    Health(Box<health::HealthCommand>),
-    #[command(flatten)]
-    Umbrella(umbrella::UmbrellaCommand),
+    /// Start a package from an upstream chart, or adopt the one in chart/
+    Init(InitOptions),
+    /// Make chart/ and kptfile.lock match kptfile
+    Sync(sync::Sync),
+    /// Check and verify the package, then write its archive, image list and SBOM
+    Package {
+        #[command(flatten)]
+        scope: AllFlag,
+        #[command(flatten)]
+        options: commands::package::PackageOptions,
+        #[command(flatten)]
+        findings: FindingFlags,
+    },
+    /// Write each CRD of any chart or bundle to a file of its own
+    Extract(commands::extract::ExtractOptions),
+    /// List the packages under a folder; with --format json, for a CI matrix
+    List,
+    /// Check the webhooks, certificates and CRDs of a package, a chart or rendered YAML
+    Verify(verify::Verify),
+    /// Say what a check finds, why that matters and how to fix it
+    Explain {
+        /// A check's id, such as cert-san [default: list them all]
+        check: Option<String>,
+    },
+    /// Say what an upgrade between two releases breaks, deletes or changes; or show a fork's edits
+    Diff(compare::Diff),
+    /// Move upstream, a dependency or an image to a new version, with all that follows
+    Bump(compare::Bump),
+    /// List newer releases of upstream and of the chart's other dependencies
+    Outdated {
+        /// List only upstream releases in this range, by Helm's rules: '~1.3', or '>=0-0' for pre-releases too
+        #[arg(long)]
+        range: Option<String>,
+        /// Also ask each image's registry for newer tags of the same flavour
+        #[arg(long)]
+        images: bool,
+        #[command(flatten)]
+        scope: AllFlag,
+    },
+    /// Publish the package's archive to an OCI registry, and print its digest for signing
+    Push {
+        /// oci://registry/path, to which the chart's name and version are added
+        destination: String,
+        /// The archive [default: the package's, in dist/]
+        archive: Option<PathBuf>,
+        /// Replace different bytes that have the same version
+        #[arg(long)]
+        force: bool,
+        /// Publish every package under this folder
+        #[arg(long, conflicts_with = "archive")]
+        all: bool,
+    },
+    /// Copy every locked source to a folder, for a build with no network
+    #[command(after_help = "On the other machine:\n  CRDPACK_CACHE_DIR=DIR crdpack sync --offline --locked")]
+    Export {
+        /// Where to copy them; several packages can share one folder
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Say what installing or upgrading to a package would do to a cluster; changes nothing
+    Preflight(cluster::Preflight),
+    /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
+    Apply(cluster::Apply),
+    /// Install or upgrade a chart with real Helm on a throwaway control plane; needs no cluster
+    Rehearse(cluster::Rehearse),
+    /// Write health checks for a chart's custom resources, for Argo CD or Flux
+    #[command(after_help = HEALTH_EXAMPLES)]
+    Health(commands::health::HealthOptions),
+    /// Judge a live release or saved objects; exit 1 unless all are healthy
+    #[command(after_help = STATUS_EXAMPLES)]
+    Status(crate::health::status::StatusOptions),
+    /// Print the package's entry for a Big Bang umbrella's `packages:`
+    Entry {
+        /// A chart's folder or archive [default: the package's chart]
+        chart: Option<PathBuf>,
+        #[command(flatten)]
+        source: commands::entry::EntryFlags,
+        #[command(flatten)]
+        render: RenderFlags,
+    },
     #[command(flatten)]
     Manuals(manuals::ManualCommand),
 }
@@ -154,14 +234,35 @@ impl Command {
             bail!(problem(format!("{} is not a folder", context.dir.display()), "give -C a folder that exists"));
         }
         match self {
-            Self::Package(command) => command.run(context),
-            Self::Umbrella(command) => command.run(context),
-            Self::Manuals(command) => command.run(context),
+            Self::Init(options) => commands::init::run(context, &options),
+            Self::Sync(command) => command.run(context),
+            Self::Package { scope, options, findings } => {
+                scope.run(&findings.add_to(context)?, |context| commands::package::run(context, &options))
+            }
+            Self::Extract(options) => commands::extract::run(context, &options),
+            Self::List => commands::fleet::list(context),
             Self::Verify(command) => command.run(context),
-            Self::Compare(command) => command.run(context),
-            Self::Supply(command) => command.run(context),
-            Self::Cluster(command) => command.run(context),
-            Self::Health(command) => command.run(context),
+            Self::Explain { check } => commands::explain::run(context, check.as_deref()),
+            Self::Diff(command) => command.run(context),
+            Self::Bump(command) => command.run(context),
+            Self::Outdated { range, images, scope } => scope
+                .run_as(context, View::OneTable, |context| commands::outdated::run(context, range.as_deref(), images)),
+            Self::Push { destination, force, all: true, .. } => {
+                commands::push::expect_registry(context, &destination)?;
+                AllFlag { all: true }
+                    .run_as(context, View::OneTable, |context| commands::push::as_row(context, &destination, force))
+            }
+            Self::Push { destination, archive, force, all: false } => {
+                commands::push::run(context, &destination, archive.as_deref(), force)
+            }
+            Self::Export { folder } => commands::export::run(context, &folder),
+            Self::Preflight(command) => command.run(context),
+            Self::Apply(command) => command.run(context),
+            Self::Rehearse(command) => command.run(context),
+            Self::Health(options) => commands::health::run(context, &options),
+            Self::Status(options) => commands::status::run(context, &options),
+            Self::Entry { chart, source, render } => commands::entry::run(context, chart.as_deref(), &source, &render),
+            Self::Manuals(command) => command.run(context),
         }
     }
 }

@@ -1,38 +1,8 @@
-//! Commands and flags for umbrella charts.
+//! Flags for umbrella charts.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-
-use crate::commands::entry::{self, EntryFlags};
 use crate::gitops::umbrella::UmbrellaOptions;
-use crate::package::target::RenderFlags;
-use crate::report::Format;
-use crate::util::context::{Context, Outcome};
-
-#[derive(Debug, clap::Subcommand)]
-pub enum UmbrellaCommand {
-    /// Print the package's entry for a Big Bang umbrella's `packages:`
-    Entry(Box<EntryArgs>),
-}
-
-#[derive(Debug, clap::Args)]
-pub struct EntryArgs {
-    /// A chart's folder or archive [default: the package's chart]
-    chart: Option<PathBuf>,
-    #[command(flatten)]
-    source: EntryFlags,
-    #[command(flatten)]
-    render: RenderFlags,
-}
-
-impl UmbrellaCommand {
-    pub fn run(self, context: &Context) -> Result<Outcome> {
-        let Self::Entry(entry) = self;
-        context.require_format(&[Format::Text, Format::Json])?;
-        entry::run(context, entry.chart.as_deref(), &entry.source, &entry.render)
-    }
-}
 
 /// The flags of `verify`, `diff`, `preflight` and `rehearse` for an umbrella.
 #[derive(Debug, clap::Args)]

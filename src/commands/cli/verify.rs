@@ -1,4 +1,4 @@
-//! Commands that check a chart.
+//! The flags of `verify`.
 
 use std::path::PathBuf;
 
@@ -6,24 +6,12 @@ use anyhow::Result;
 
 use super::findings::FindingFlags;
 use super::umbrella::UmbrellaFlags;
-use crate::commands::explain;
 use crate::commands::fleet::AllFlag;
 use crate::commands::verify;
 use crate::package::remote::SourceFlags;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::VerifyOptions;
 use crate::util::context::{Context, Outcome};
-
-#[derive(Debug, clap::Subcommand)]
-pub enum VerifyCommand {
-    /// Check the webhooks, certificates and CRDs of a package, a chart or rendered YAML
-    Verify(Box<Verify>),
-    /// Say what a check finds, why that matters and how to fix it
-    Explain {
-        /// A check's id, such as cert-san [default: list them all]
-        check: Option<String>,
-    },
-}
 
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["all", "manifests", "profiles"])))]
@@ -55,17 +43,8 @@ pub struct Verify {
     umbrella: UmbrellaFlags,
 }
 
-impl VerifyCommand {
-    pub fn run(self, context: &Context) -> Result<Outcome> {
-        match self {
-            Self::Verify(command) => command.run(context),
-            Self::Explain { check } => explain::run(context, check.as_deref()),
-        }
-    }
-}
-
 impl Verify {
-    fn run(self, context: &Context) -> Result<Outcome> {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
         let context = &self.findings.add_to(context)?;
         let named = self.source.resolve(context, self.chart.as_deref().as_slice())?;
         if let Some(options) = self.umbrella.options(&self.existing) {
