@@ -9,6 +9,7 @@ use crate::cluster::ClusterFlags;
 use crate::commands::apply::{self, ApplyOptions};
 use crate::commands::preflight;
 use crate::commands::rehearse::{self, RehearseOptions};
+use crate::gitops::umbrella::{self, UmbrellaOptions};
 use crate::package::target::RenderFlags;
 use crate::release::preflight::Subject;
 use crate::util::context::{Context, Outcome};
@@ -35,7 +36,7 @@ pub struct Preflight {
     #[command(flatten)]
     subject: SubjectFlags,
     #[command(flatten)]
-    umbrella: super::umbrella::UmbrellaFlags,
+    umbrella: UmbrellaOptions,
 }
 
 #[derive(Debug, clap::Args)]
@@ -46,7 +47,7 @@ pub struct Rehearse {
     #[command(flatten)]
     options: RehearseOptions,
     #[command(flatten)]
-    umbrella: super::umbrella::UmbrellaFlags,
+    umbrella: UmbrellaOptions,
 }
 
 #[derive(Debug, clap::Args)]
@@ -82,20 +83,21 @@ impl SubjectFlags {
 
 impl Preflight {
     pub fn run(self, context: &Context) -> Result<Outcome> {
-        let Some(options) = self.umbrella.options(&[]) else {
+        if !self.umbrella.umbrella {
             return preflight::run(context, self.subject.load(context, self.reuse_values)?, self.reuse_values);
-        };
+        }
         let SubjectFlags { chart, cluster, render, .. } = self.subject;
-        crate::gitops::umbrella::preflight(context, chart.as_deref(), &render, &cluster, &options)?.print(context)
+        umbrella::preflight(context, chart.as_deref(), &render, &cluster, &self.umbrella)?.print(context)
     }
 }
 
 impl Rehearse {
     pub fn run(self, context: &Context) -> Result<Outcome> {
-        match self.umbrella.options(&self.options.existing) {
-            Some(packages) => rehearse::run_on_umbrella(context, &self.options, &packages),
-            None => rehearse::run(context, &self.options),
+        if !self.umbrella.umbrella {
+            return rehearse::run(context, &self.options);
         }
+        let packages = UmbrellaOptions { existing: self.options.existing.clone(), ..self.umbrella };
+        rehearse::run_on_umbrella(context, &self.options, &packages)
     }
 }
 

@@ -9,7 +9,8 @@ use crate::bump::BumpRequest;
 use crate::commands::bump::{self, BumpOptions};
 use crate::commands::diff;
 use crate::commands::fleet::{self, AllFlag, View};
-use crate::gitops::umbrella::compare::{self as umbrellas, Old};
+use crate::gitops::umbrella::compare::{Old, UmbrellaDiff};
+use crate::gitops::umbrella::{UmbrellaOptions, substitution};
 use crate::package::diff::DiffOptions;
 use crate::package::remote::SourceFlags;
 use crate::package::target::RenderFlags;
@@ -88,9 +89,9 @@ pub struct Diff {
     #[command(flatten)]
     render: RenderFlags,
     #[command(flatten)]
-    umbrella: super::umbrella::UmbrellaFlags,
+    umbrella: UmbrellaOptions,
     /// The same as --package, for the old umbrella
-    #[arg(long = "old-package", value_name = "NAME=DIR", value_parser = super::umbrella::substitution, requires = "umbrella")]
+    #[arg(long = "old-package", value_name = "NAME=DIR", value_parser = substitution, requires = "umbrella")]
     old_packages: Vec<(String, PathBuf)>,
 }
 
@@ -101,17 +102,9 @@ impl Diff {
             (None, Some(old), Some(new)) => (Old::Path(old), Some(&**new)),
             _ => return Err(problem("--umbrella compares two umbrellas", "name OLD and NEW, or give --base REF")),
         };
-        let options = self.umbrella.options(&self.existing).unwrap_or_default();
-        diff::run_on_umbrellas(
-            context,
-            &umbrellas::UmbrellaDiff {
-                old,
-                new,
-                flags: &self.render,
-                options: &options,
-                old_packages: &self.old_packages,
-            },
-        )
+        let options = &UmbrellaOptions { existing: self.existing, ..self.umbrella };
+        let request = UmbrellaDiff { old, new, flags: &self.render, options, old_packages: &self.old_packages };
+        diff::run_on_umbrellas(context, &request)
     }
 
     pub fn run(self, context: &Context) -> Result<Outcome> {

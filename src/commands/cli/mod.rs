@@ -6,7 +6,6 @@ mod findings;
 mod help;
 mod manuals;
 mod sync;
-mod umbrella;
 mod verify;
 
 use std::path::PathBuf;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::findings::FindingFlags;
-use super::umbrella::UmbrellaFlags;
 use crate::commands::fleet::AllFlag;
 use crate::commands::verify;
+use crate::gitops::umbrella::UmbrellaOptions;
 use crate::package::remote::SourceFlags;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::VerifyOptions;
@@ -40,14 +40,15 @@ pub struct Verify {
     #[command(flatten)]
     render: RenderFlags,
     #[command(flatten)]
-    umbrella: UmbrellaFlags,
+    umbrella: UmbrellaOptions,
 }
 
 impl Verify {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         let context = &self.findings.add_to(context)?;
         let named = self.source.resolve(context, self.chart.as_deref().as_slice())?;
-        if let Some(options) = self.umbrella.options(&self.existing) {
+        if self.umbrella.umbrella {
+            let options = UmbrellaOptions { existing: self.existing, ..self.umbrella };
             return verify::run_on_umbrella(context, self.chart.as_deref(), &self.render, &options, self.check_images);
         }
         let options = VerifyOptions { profiles: self.profiles, existing: self.existing, ..VerifyOptions::default() };

@@ -44,16 +44,30 @@ use crate::report::Report;
 use crate::util::context::Context;
 use crate::util::threads;
 
-#[derive(Debug, Default)]
+/// The flags of `verify`, `diff`, `preflight` and `rehearse` for an umbrella.
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Umbrellas")]
 pub struct UmbrellaOptions {
-    /// The packages that the run is about; none means all.
-    pub only: Vec<String>,
-    /// Local charts, by the package whose source they replace.
-    pub packages: Vec<(String, PathBuf)>,
-    /// Files of objects that the cluster already has.
-    pub existing: Vec<PathBuf>,
-    /// Whether helmfile may be run on the path, whatever its name.
+    /// Take each release of a chart, a file or a folder, as Flux, Argo CD, kustomize or helmfile will deploy it
+    #[arg(long)]
+    pub umbrella: bool,
+    /// Run helmfile on the path, whatever its name. A helmfile can run any command
+    #[arg(long = "helmfile", requires = "umbrella")]
     pub is_helmfile: bool,
+    /// Take only this HelmRelease or Application (NAME, or NAMESPACE/NAME)
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "umbrella")]
+    pub only: Vec<String>,
+    /// Take this package's chart from a local package, chart or archive
+    #[arg(long = "package", value_name = "NAME=DIR", value_parser = substitution, requires = "umbrella")]
+    pub packages: Vec<(String, PathBuf)>,
+    /// Files of objects that the cluster already has. Only some commands have that flag.
+    #[arg(skip)]
+    pub existing: Vec<PathBuf>,
+}
+
+pub fn substitution(argument: &str) -> Result<(String, PathBuf), &'static str> {
+    let parts = argument.split_once('=').filter(|(name, dir)| !name.is_empty() && !dir.is_empty());
+    parts.map(|(name, dir)| (name.to_owned(), dir.into())).ok_or("write the package's name, `=`, and a folder")
 }
 
 pub enum UmbrellaResult {
