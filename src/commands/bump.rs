@@ -17,14 +17,25 @@ use crate::source::{Fetcher, Policy};
 use crate::util::context::{Context, Outcome};
 use crate::util::error::problem;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, clap::Args)]
 pub struct BumpOptions {
+    #[command(flatten)]
     pub request: BumpRequest,
-    pub check_images: bool,
-    pub dry_run: bool,
-    pub rehearse: bool,
-    pub allow_breaking: bool,
-    pub accept_digest: bool,
+    /// Ask the registries whether they have the images that are new
+    #[arg(long)]
+    check_images: bool,
+    /// Report what would change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also run the upgrade on a throwaway control plane; an error there counts as a breaking change
+    #[arg(long)]
+    rehearse: bool,
+    /// Go ahead in spite of every breaking change; `allow` in kptfile accepts just one
+    #[arg(long)]
+    allow_breaking: bool,
+    /// Take an archive whose digest differs from the lock's or the index's
+    #[arg(long)]
+    accept_digest: bool,
 }
 
 pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {

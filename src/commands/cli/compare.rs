@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::findings::SettingsFlag;
-use crate::bump::BumpRequest;
 use crate::commands::bump::{self, BumpOptions};
 use crate::commands::diff;
 use crate::commands::fleet::{self, AllFlag, View};
@@ -21,25 +20,10 @@ use crate::util::error::problem;
 #[derive(Debug, clap::Args)]
 pub struct Bump {
     #[command(flatten)]
-    request: BumpRequest,
+    options: BumpOptions,
     /// As `init` takes it. Without this, clap would suggest --app-version.
     #[arg(long = "version", hide = true, conflicts_with_all = ["version", "revision", "follow"])]
     version_flag: Option<String>,
-    /// Ask the registries whether they have the images that are new
-    #[arg(long)]
-    check_images: bool,
-    /// Report what would change, and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Also run the upgrade on a throwaway control plane; an error there counts as a breaking change
-    #[arg(long)]
-    rehearse: bool,
-    /// Go ahead in spite of every breaking change; `allow` in kptfile accepts just one
-    #[arg(long)]
-    allow_breaking: bool,
-    /// Take an archive whose digest differs from the lock's or the index's
-    #[arg(long)]
-    accept_digest: bool,
     /// Bump every package under this folder that has what the flags name
     #[arg(long)]
     all: bool,
@@ -47,12 +31,10 @@ pub struct Bump {
 
 impl Bump {
     pub fn run(self, context: &Context) -> Result<Outcome> {
-        let Self { mut request, version_flag, check_images, dry_run, rehearse, allow_breaking, accept_digest, all } =
-            self;
-        request.version = request.version.or(version_flag);
+        let Self { mut options, version_flag, all } = self;
+        options.request.version = options.request.version.or(version_flag);
         // Only a bump that starts nothing spreads to many packages unasked.
-        let packages = if all || request.follow { AllFlag { all }.packages(context)? } else { Vec::new() };
-        let options = BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest };
+        let packages = if all || options.request.follow { AllFlag { all }.packages(context)? } else { Vec::new() };
         if packages.is_empty() {
             return bump::run(context, &options);
         }
