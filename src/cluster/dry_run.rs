@@ -1,11 +1,10 @@
 //! Asks the API server what it would do with a write. Nothing is stored.
 
 use anyhow::Result;
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{Method, Request};
+use http::Method;
 use serde_json::Value;
 
-use super::{Cluster, JSON, Refusal, Resource, live, refusal, yaml_safe_json};
+use super::{APPLY_PATCH, Cluster, JSON, MERGE_PATCH, Refusal, Resource, live, refusal, request};
 use crate::k8s::{Lookup, Object};
 
 #[derive(Debug, Clone, Copy)]
@@ -33,19 +32,14 @@ impl Cluster {
         let object_path = resource.object_path(namespace, body["metadata"]["name"].text());
         let (method, path, format) = match write {
             Write::Create => (Method::POST, resource.collection_path(namespace), JSON),
-            Write::Apply { .. } => (Method::PATCH, object_path, "application/apply-patch+yaml"),
+            Write::Apply { .. } => (Method::PATCH, object_path, APPLY_PATCH),
             Write::StrategicMerge => (Method::PATCH, object_path, "application/strategic-merge-patch+json"),
-            Write::Merge => (Method::PATCH, object_path, "application/merge-patch+json"),
+            Write::Merge => (Method::PATCH, object_path, MERGE_PATCH),
         };
         let force = if matches!(write, Write::Apply { force: true }) { "&force=true" } else { "" };
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{path}?dryRun=All&fieldManager={manager}{force}"))
-            .header(CONTENT_TYPE, format)
-            .header(ACCEPT, JSON)
-            .body(yaml_safe_json(body).into_bytes())?;
+        let path = format!("{path}?dryRun=All&fieldManager={manager}{force}");
         let mut warnings = Vec::new();
-        let result = match self.send_noting_warnings(request, &mut warnings) {
+        let result = match self.send(request(method, path, format, body)?, &mut warnings) {
             Ok(value) => Ok(live(resource, value)),
             Err(error) => Err(refusal(&error).cloned().ok_or(error)?),
         };

@@ -38,6 +38,8 @@ const REQUEST_TIME: Duration = Duration::from_secs(70);
 const PAGE_ITEMS: usize = 250;
 
 const JSON: &str = "application/json";
+const APPLY_PATCH: &str = "application/apply-patch+yaml";
+const MERGE_PATCH: &str = "application/merge-patch+json";
 /// With no fallback, so that a server which cannot leave out the rest refuses instead.
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
@@ -140,27 +142,18 @@ impl Cluster {
         query.extend_pairs(options.force.then_some(("force", "true")));
         query.extend_pairs(options.dry_run.then_some(("dryRun", "All")));
         let path = resource.object_path(object["metadata"]["namespace"].as_str(), name);
-        let request = Request::builder()
-            .method(Method::PATCH)
-            .uri(format!("{path}?{}", query.finish()))
-            .header(CONTENT_TYPE, "application/apply-patch+yaml")
-            .header(ACCEPT, JSON)
-            .body(yaml_safe_json(object).into_bytes())?;
-        let applied = self.send(request).with_context(|| format!("cannot apply {}/{name}", resource.kind))?;
-        Ok(live(resource, applied))
+        let applied = self.write(Method::PATCH, format!("{path}?{}", query.finish()), APPLY_PATCH, resource, object);
+        applied.with_context(|| format!("cannot apply {}/{name}", resource.kind))
     }
 
     /// Replaces the record of who set which of an object's fields, unless it has changed since it was read.
     pub fn set_managed_fields(&self, resource: &Resource, object: &Object, entries: &[Value]) -> Result<()> {
         let version = object.at(&["metadata", "resourceVersion"]);
         let patch = json!({"metadata": {"resourceVersion": version, "managedFields": entries}});
-        let request = Request::builder()
-            .method(Method::PATCH)
-            .uri(resource.object_path(object.namespace(), object.name()))
-            .header(CONTENT_TYPE, "application/merge-patch+json")
-            .header(ACCEPT, JSON)
-            .body(serde_json::to_vec(&patch)?)?;
-        self.send(request).map(drop).with_context(|| format!("cannot change {}", object.id()))
+        let path = resource.object_path(object.namespace(), object.name());
+        self.write(Method::PATCH, path, MERGE_PATCH, resource, &patch)
+            .with_context(|| format!("cannot change {}", object.id()))?;
+        Ok(())
     }
 
     fn items(&self, resource: &Resource, query: Query<'_>, accept: &str) -> Result<Vec<Value>> {
@@ -192,16 +185,15 @@ impl Cluster {
     }
 
     fn read(&self, path: &str, accept: &str) -> Result<Value> {
-        self.send(Request::builder().uri(path).header(ACCEPT, accept).body(Vec::new())?)
+        self.send(Request::builder().uri(path).header(ACCEPT, accept).body(Vec::new())?, &mut Vec::new())
     }
 
-    /// Gives a JSON object.
-    fn send(&self, request: Request<Vec<u8>>) -> Result<Value> {
-        self.send_noting_warnings(request, &mut Vec::new())
+    fn write(&self, method: Method, path: String, format: &str, resource: &Resource, body: &Value) -> Result<Object> {
+        Ok(live(resource, self.send(request(method, path, format, body)?, &mut Vec::new())?))
     }
 
-    /// A refusal can come with warnings too.
-    fn send_noting_warnings(&self, mut request: Request<Vec<u8>>, warnings: &mut Vec<String>) -> Result<Value> {
+    /// Gives a JSON object. A refusal can come with warnings too.
+    fn send(&self, mut request: Request<Vec<u8>>, warnings: &mut Vec<String>) -> Result<Value> {
         if let Some(login) = &self.login {
             let header = HeaderValue::try_from(format!("Bearer {}", login.token()?));
             request.headers_mut().insert(AUTHORIZATION, header.context("the cluster's token is malformed")?);
@@ -226,6 +218,11 @@ impl Cluster {
         let answer = serde_json::from_slice(&body).ok().filter(Value::is_object);
         answer.ok_or_else(|| error::unreachable(&self.address, "what answers there is not a Kubernetes API server"))
     }
+}
+
+fn request(method: Method, path: String, format: &str, body: &Value) -> Result<Request<Vec<u8>>> {
+    let head = Request::builder().method(method).uri(path).header(CONTENT_TYPE, format).header(ACCEPT, JSON);
+    Ok(head.body(yaml_safe_json(body).into_bytes())?)
 }
 
 fn host_and_port(url: &http::Uri) -> String {

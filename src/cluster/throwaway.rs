@@ -1,16 +1,14 @@
 //! What only a rehearsal does: reach a server of its own, and write and delete any object there.
 
 use anyhow::Result;
-use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request};
 use serde_json::Value;
 
-use super::{Cluster, JSON, REQUEST_TIME, Resource, live, transport};
+use super::{Cluster, JSON, MERGE_PATCH, REQUEST_TIME, Resource, transport};
 use crate::k8s::{Lookup, Object};
 
 /// Whom the server names as the owner of the fields that we write.
 const AS_US: &str = "?fieldManager=crdpack";
-const MERGE_PATCH: &str = "application/merge-patch+json";
 
 impl Cluster {
     /// Reads no kubeconfig and no variable. `certificate` is in DER.
@@ -58,11 +56,6 @@ impl Cluster {
 
     pub fn delete(&self, resource: &Resource, object: &Value) -> Result<()> {
         self.write(Method::DELETE, path_of(resource, object), JSON, resource, &serde_json::json!({})).map(drop)
-    }
-
-    fn write(&self, method: Method, path: String, format: &str, resource: &Resource, body: &Value) -> Result<Object> {
-        let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, format).header(ACCEPT, JSON);
-        Ok(live(resource, self.send(request.body(serde_json::to_vec(body)?)?)?))
     }
 }
 
