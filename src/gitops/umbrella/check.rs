@@ -55,7 +55,7 @@ impl VerifyRun<'_> {
         others: impl Iterator<Item = &'s RenderedPackage>,
     ) -> Result<Report> {
         let load =
-            |stored: &[StoredObject]| stored.par_iter().map(|it| self.store.object(*it)).collect::<Result<Vec<_>>>();
+            |stored: &[StoredObject]| stored.par_iter().map(|it| self.store.object(it)).collect::<Result<Vec<_>>>();
         let (chart, objects, deployment) =
             (self.store.chart(&rendered.chart)?, load(&rendered.objects)?, &entry.deployment);
         let mut existing = PackageNeeds::of(&objects, deployment.namespace).gather(&self.store, others)?;

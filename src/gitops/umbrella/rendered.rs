@@ -50,7 +50,7 @@ impl RenderedPackage {
         let shared = |(object, stored): (&Object, &StoredObject)| {
             Some(SharedObject {
                 reach: Reach::of(object)?,
-                object: *stored,
+                object: stored.clone(),
                 namespace: object.namespace().map(str::to_owned),
                 file: object.origin.file.clone(),
             })

@@ -1,16 +1,13 @@
 //! Renders put aside between the passes. They hold Secrets, so the file has no name, and ends with the process.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::helm::chart::{Chart, Files};
-use crate::k8s::{Object, Origin, Place};
+use crate::k8s::{Object, Origin};
 use crate::util::error::Help;
 use crate::yaml::DuplicateKey;
 
@@ -26,19 +23,12 @@ struct Span {
 /// Each file, by its path.
 pub struct StoredChart(Vec<(String, Span)>);
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct StoredObject {
-    record: Span,
+    value: Span,
     text: Option<Span>,
-    place: Place,
-}
-
-#[derive(Serialize, Deserialize)]
-struct ObjectOnDisk<'a> {
-    file: Cow<'a, str>,
-    line: Option<usize>,
-    duplicate_keys: Vec<(Vec<String>, usize, bool)>,
-    value: Cow<'a, Value>,
+    origin: Origin,
+    duplicate_keys: Vec<DuplicateKey>,
 }
 
 const HELP: &str = "point TMPDIR at a folder that has room for the packages' renders";
@@ -59,28 +49,19 @@ impl DiskStore {
     }
 
     pub fn put_object(&self, object: &Object) -> Result<StoredObject> {
-        let record = ObjectOnDisk {
-            file: object.origin.file.as_str().into(),
-            line: object.origin.line,
-            duplicate_keys: object.duplicate_keys.iter().map(|key| (key.path.clone(), key.line, key.differs)).collect(),
-            value: Cow::Borrowed(&object.value),
-        };
         Ok(StoredObject {
-            record: self.put(&serde_json::to_vec(&record)?)?,
+            value: self.put(&serde_json::to_vec(&object.value)?)?,
             text: object.text.as_ref().map(|text| self.put(text.as_bytes())).transpose()?,
-            place: object.origin.place,
+            origin: object.origin.clone(),
+            duplicate_keys: object.duplicate_keys.clone(),
         })
     }
 
-    pub fn object(&self, stored: StoredObject) -> Result<Object> {
-        let record: ObjectOnDisk<'_> = serde_json::from_str(&self.text(stored.record)?)?;
-        let duplicate_key = |(path, line, differs)| DuplicateKey { path, line, differs };
+    pub fn object(&self, stored: &StoredObject) -> Result<Object> {
         Ok(Object {
-            value: record.value.into_owned().into(),
-            origin: Origin { file: record.file.into_owned(), line: record.line, place: stored.place },
             text: stored.text.map(|span| self.text(span)).transpose()?.map(Into::into),
-            duplicate_keys: record.duplicate_keys.into_iter().map(duplicate_key).collect(),
-            in_list: None,
+            duplicate_keys: stored.duplicate_keys.clone(),
+            ..Object::new(serde_json::from_str(&self.text(stored.value)?)?, stored.origin.clone())
         })
     }
 

@@ -92,7 +92,7 @@ impl<'a> PackageNeeds<'a> {
                     if self.services.contains(&(namespace.as_str(), name.as_str())))
             });
             for shared in rendered.shared.iter().filter(|shared| self.takes(&shared.reach, is_called)) {
-                gathered.push(placed(store.object(shared.object)?, shared.namespace.as_deref(), shared.file.clone()));
+                gathered.push(placed(store.object(&shared.object)?, shared.namespace.as_deref(), shared.file.clone()));
             }
         }
         Ok(gathered)
