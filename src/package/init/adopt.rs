@@ -70,7 +70,7 @@ pub fn adopt(
     // A CRD that the chart's values turn off, and that nobody copied, is another package's.
     let copies = objects_of(&hand_copied)?;
     let was_copied = |crd: Crd<'_>| Crd::among(&copies).any(|copy| copy.name() == crd.name());
-    let whole = with_other_dependencies(fetcher, with_upstream(rest, upstream)?)?;
+    let whole = with_dependencies(fetcher, Chart::new(rest)?, upstream)?;
     let probe = Probe::adding(helm, &whole, &render, &was_copied)?;
     let crds_origin = tree.kpt_origin(kpt::OF_CRDS)?;
     // The maintainer's own templates are rewritten only on request.
@@ -181,33 +181,15 @@ fn crd_source(context: &Context, origin: &kpt::KptUpstream, upstream: Option<&Fo
     source
 }
 
-/// A wrapper may not have vendored its upstream yet.
-fn with_upstream(mut files: Files, upstream: Option<&Found>) -> Result<Chart> {
-    let chart = Chart::new(files.clone())?;
-    let is_present = |name: &str| chart.subcharts().map(|all| all.iter().any(|subchart| subchart.chart.name() == name));
-    if let Some(upstream) = upstream
-        && upstream.held_as.layout() == Layout::Wrap
-        && !is_present(upstream.chart.name())?
-    {
-        files.extend(
-            upstream
-                .chart
-                .files()
-                .iter()
-                .map(|(path, bytes)| (format!("charts/{}/{path}", upstream.chart.name()), bytes.clone())),
-        );
-    }
-    Chart::new(files)
-}
-
-/// A template may need a library that nobody has vendored.
-fn with_other_dependencies(fetcher: &Fetcher, chart: Chart) -> Result<Chart> {
+/// A wrapper may not have vendored its upstream yet, nor a library that a template needs.
+/// The pin of `upstream` spares a second download of it.
+fn with_dependencies(fetcher: &Fetcher, chart: Chart, upstream: Option<&Found>) -> Result<Chart> {
     let mut files = chart.files().clone();
     for dependency in &chart.metadata.dependencies {
         if chart.subcharts()?.iter().all(|subchart| subchart.chart.name() != dependency.name)
             && let Some(spec) = SourceSpec::for_dependency(dependency)?
         {
-            let fetched = fetcher.chart(&spec, None, Policy::default())?;
+            let fetched = fetcher.chart(&spec, upstream.map(|it| &it.pin), Policy::default())?;
             files.insert(format!("charts/{}", fetched.chart.archive_name()), fetched.archive);
         }
     }
