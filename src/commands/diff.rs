@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
 use crate::gitops::umbrella;
-use crate::package::at_revision::BaseChart;
+use crate::package::at_revision;
 use crate::package::compared::ComparedInput;
 use crate::package::diff::{self, DiffOptions};
 use crate::package::edits;
@@ -31,9 +31,9 @@ pub fn run_on_base(
     flags: &RenderFlags,
     options: &DiffOptions,
 ) -> Result<Outcome> {
-    let base = BaseChart::load(context, chart, revision, flags)?;
-    let (old, new) = (ComparedInput::of(base.target), ComparedInput::of(Target::load(context, chart, flags)?));
-    print(context, diff::compare(context, old, new, options)?)
+    let new = Target::load(context, chart, flags)?;
+    let (old, _copy) = at_revision::load(context, &new, revision, flags)?;
+    print(context, diff::compare(context, ComparedInput::of(old), ComparedInput::of(new), options)?)
 }
 
 fn print(context: &Context, report: Report) -> Result<Outcome> {

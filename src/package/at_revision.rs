@@ -12,36 +12,28 @@ use crate::helm::chart::Chart;
 use crate::source::{Fetcher, GitRevision};
 use crate::util::context::Context;
 
-pub struct BaseChart {
-    /// Its `path` and its package's `dir` are in the copy.
-    pub target: Target,
-    _files: GitRevision,
-}
-
-impl BaseChart {
-    /// The chart `named`, or that of the working folder. Values files on the command line are read as they are now.
-    pub fn load(context: &Context, named: Option<&Path>, revision: &str, flags: &RenderFlags) -> Result<Self> {
-        let now = Target::load(context, named, flags)?;
-        let (folder, archive) = match &now.package {
-            Some(package) => (package.dir.as_path(), None),
-            None if now.path.is_file() => (now.path.parent().unwrap_or(&now.path), now.path.file_name()),
-            None => (now.path.as_path(), None),
-        };
-        let files = GitRevision::open(folder, revision)?;
-        let read = || -> Result<Target> {
-            for profile in Kptfile::find(&files.dir())?.iter().flat_map(|kptfile| kptfile.profiles.values()) {
-                profile.values_files.iter().chain(&profile.existing).try_for_each(|file| files.include(file))?;
-            }
-            let path = archive.map_or(files.dir(), |name| files.dir().join(name));
-            let mut target = Target::load(context, Some(&path), flags)?;
-            if target.package.is_some() && lacks_dependencies(&target.chart)? {
-                target.chart = synced(&Context { dir: files.dir(), ..context.clone() }, &files)?;
-            }
-            Ok(target)
-        };
-        let target = read().with_context(|| format!("cannot read the chart as it is at `{revision}`"))?;
-        Ok(Self { target, _files: files })
-    }
+/// The chart's `path` and its package's `dir` are in the copy, which has to outlive it.
+/// Values files on the command line are read as they are now.
+pub fn load(context: &Context, now: &Target, revision: &str, flags: &RenderFlags) -> Result<(Target, GitRevision)> {
+    let (folder, archive) = match &now.package {
+        Some(package) => (package.dir.as_path(), None),
+        None if now.path.is_file() => (now.path.parent().unwrap_or(&now.path), now.path.file_name()),
+        None => (now.path.as_path(), None),
+    };
+    let files = GitRevision::open(folder, revision)?;
+    let read = || -> Result<Target> {
+        for profile in Kptfile::find(&files.dir())?.iter().flat_map(|kptfile| kptfile.profiles.values()) {
+            profile.values_files.iter().chain(&profile.existing).try_for_each(|file| files.include(file))?;
+        }
+        let path = archive.map_or(files.dir(), |name| files.dir().join(name));
+        let mut target = Target::load(context, Some(&path), flags)?;
+        if target.package.is_some() && lacks_dependencies(&target.chart)? {
+            target.chart = synced(&Context { dir: files.dir(), ..context.clone() }, &files)?;
+        }
+        Ok(target)
+    };
+    let target = read().with_context(|| format!("cannot read the chart as it is at `{revision}`"))?;
+    Ok((target, files))
 }
 
 fn lacks_dependencies(chart: &Chart) -> Result<bool> {
