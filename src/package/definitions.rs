@@ -1,6 +1,6 @@
 //! CRDs from a chart or from plain files, with what `kptfile` says of their health.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
@@ -24,13 +24,9 @@ pub struct Definitions {
 impl Definitions {
     /// From a chart, or from a file or folder of plain YAML with the `kptfile` of the working folder.
     pub fn load(context: &Context, named: Option<&Path>, flags: &RenderFlags) -> Result<Self> {
-        if let Some(files) =
-            named.map(|named| plain_files(context, named)).transpose()?.filter(|files| !files.is_empty())
+        if let Some(named) = named
+            && let Some(objects) = plain_objects(context, named)?
         {
-            let objects = match named {
-                Some(folder) if context.path(folder).is_dir() => objects_among(context, &files)?,
-                _ => read_objects(context, &files)?,
-            };
             return Ok(Self { objects, config: config_of(Kptfile::find(&context.dir)?.as_ref())? });
         }
         let target = Target::load(context, named, flags)?;
@@ -39,19 +35,9 @@ impl Definitions {
     }
 }
 
-/// A folder may hold other YAML beside its CRDs.
-fn objects_among(context: &Context, files: &[PathBuf]) -> Result<Vec<Object>> {
-    let read = |file: &PathBuf| {
-        let (name, text) = read_input(context, file)?;
-        Object::parse_all(&text, &name, Place::Plain)
-    };
-    Ok(files.iter().map(read).collect::<Result<Vec<_>>>()?.concat())
-}
-
 /// The `health` section, once it is known to make sense.
 pub fn config_of(kptfile: Option<&Kptfile>) -> Result<HealthConfig> {
     let config = kptfile.map(|kptfile| kptfile.health.clone()).unwrap_or_default();
-    config.validate()?;
     dependencies::check(&config.dependencies)?;
     Ok(config)
 }
@@ -60,26 +46,29 @@ pub fn holds_chart(dir: &Path) -> bool {
     [dir, &dir.join(CHART_DIR)].iter().any(|dir| dir.join("Chart.yaml").is_file())
 }
 
-/// The YAML and JSON files that `named` is or holds; none if it is a chart or a package.
-fn plain_files(context: &Context, named: &Path) -> Result<Vec<PathBuf>> {
+/// The objects of the YAML and JSON files that `named` is or holds; none if it is a chart or a package.
+fn plain_objects(context: &Context, named: &Path) -> Result<Option<Vec<Object>>> {
     let is_manifest = |path: &Path| {
         path.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
     };
     let path = context.path(named);
     if !path.is_dir() {
-        return Ok(Vec::from_iter((named == Path::new("-") || is_manifest(named)).then(|| named.to_owned())));
+        let is_yaml = named == Path::new("-") || is_manifest(named);
+        return is_yaml.then(|| read_objects(context, &[named])).transpose();
     }
     if holds_chart(&path) || Kptfile::find(&path)?.is_some() {
-        return Ok(Vec::new());
+        return Ok(None);
     }
-    let mut files = Vec::new();
+    let mut by_file = Vec::new();
     for entry in WalkDir::new(&path).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_plain) {
         let file = entry?.into_path();
         if file.is_file() && is_manifest(&file) {
-            files.push(named.join(file.strip_prefix(&path)?));
+            // Unlike `read_objects`, this lets a folder hold other YAML beside its CRDs.
+            let (name, text) = read_input(context, &named.join(file.strip_prefix(&path)?))?;
+            by_file.push(Object::parse_all(&text, &name, Place::Plain)?);
         }
     }
-    Ok(files)
+    Ok(if by_file.is_empty() { None } else { Some(by_file.concat()) })
 }
 
 /// Neither hidden, nor a chart or a package.
