@@ -116,7 +116,7 @@ pub fn run_all(
         for section in one.sections {
             match view {
                 View::OneTable => add_rows(&mut report, section, &name),
-                View::Counts | View::Lines => report.sections.push(of_package(section, &name)),
+                View::Counts | View::Lines => report.sections.push(section.of(&name)),
             }
         }
     }
@@ -139,7 +139,7 @@ pub fn run_all(
 /// Adds a package's table to the one that they all share.
 fn add_rows(report: &mut Report, section: Section, package: &str) {
     let Section::Table { title, header, rows } = section else {
-        return report.sections.push(of_package(section, package));
+        return report.sections.push(section.of(package));
     };
     let after = |first: &str, rest: Vec<String>| [vec![first.to_owned()], rest].concat();
     let rows = rows.into_iter().map(|row| after(package, row));
@@ -157,12 +157,6 @@ fn not_done(context: &Context, package: &Path, error: &anyhow::Error) -> Finding
         .help(help_of(error).unwrap_or("run the command in that package's folder"))
         .at(Location::file(context.path(package).join(KPTFILE).display().to_string()));
     Finding { package: Some(name), ..finding }
-}
-
-fn of_package(mut section: Section, package: &str) -> Section {
-    let (Section::List { title, .. } | Section::Table { title, .. } | Section::Drawing { title, .. }) = &mut section;
-    *title = format!("{package}: {title}");
-    section
 }
 
 pub fn list(context: &Context) -> Result<Outcome> {

@@ -86,6 +86,13 @@ impl Section {
         let (Self::List { title, .. } | Self::Table { title, .. } | Self::Drawing { title, .. }) = self;
         title
     }
+
+    /// The section, as one of a package or a cluster.
+    pub fn of(mut self, owner: &str) -> Self {
+        let (Self::List { title, .. } | Self::Table { title, .. } | Self::Drawing { title, .. }) = &mut self;
+        *title = format!("{owner}: {title}");
+        self
+    }
 }
 
 impl From<Vec<Finding>> for Report {

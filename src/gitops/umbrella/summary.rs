@@ -105,7 +105,7 @@ pub fn of_clusters(reports: Vec<(Option<String>, Report)>) -> Report {
         all.objects.extend(report.objects);
         all.hidden += report.hidden;
         all.findings.extend(report.findings);
-        all.sections.extend(report.sections.into_iter().map(|section| retitle(section, &folder)));
+        all.sections.extend(report.sections.into_iter().map(|section| section.of(&folder)));
         for (key, list) in report.data {
             let Some(joined) = all.data.entry(key).or_insert(serde_json::json!([])).as_array_mut() else { continue };
             for mut item in list.as_array().cloned().unwrap_or_default() {
@@ -115,11 +115,4 @@ pub fn of_clusters(reports: Vec<(Option<String>, Report)>) -> Report {
         }
     }
     all
-}
-
-/// The section, as one of a package or a cluster.
-pub fn retitle(mut section: Section, owner: &str) -> Section {
-    let (Section::List { title, .. } | Section::Table { title, .. } | Section::Drawing { title, .. }) = &mut section;
-    *title = format!("{owner}: {title}");
-    section
 }

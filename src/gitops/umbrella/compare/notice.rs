@@ -9,7 +9,6 @@ use super::package::{Compared, Comparison};
 use super::pairs::{UmbrellaSide, asked_version};
 use crate::gitops::umbrella::contents::Contents;
 use crate::gitops::umbrella::rendered::images_of;
-use crate::gitops::umbrella::summary::retitle;
 use crate::release::compare::count_changes;
 use crate::report::{CheckId, Report, Section, Severity};
 use crate::util::text::count;
@@ -111,7 +110,7 @@ pub fn add<'a>(
     for (row, result) in rows.iter().filter_map(|(row, result)| Some((row, (*result)?))) {
         report.findings.extend(result.report.findings.iter().cloned());
         report.objects.extend(result.report.objects.iter().cloned());
-        report.sections.extend(result.report.sections.iter().map(|section| retitle(section.clone(), row.name)));
+        report.sections.extend(result.report.sections.iter().map(|section| section.clone().of(row.name)));
         (0..2).for_each(|side| images[side].extend(result.images[side].iter().cloned()));
     }
     let rows: Vec<ChangeRow<'_>> = rows.into_iter().map(|(row, _)| row).collect();
