@@ -124,16 +124,14 @@ impl Tree {
 
     /// Tells git to ignore what `package` writes.
     pub fn ignore_dist(&mut self) -> Result<()> {
-        let on_disk = self.dir.join(GITIGNORE);
-        if on_disk.is_symlink() {
+        if self.dir.join(GITIGNORE).is_symlink() {
             return Ok(());
         }
-        let mut rules =
-            if on_disk.is_file() { text::read_bytes(&on_disk, limits::SETTINGS_BYTES)? } else { Vec::new() };
+        self.include(GITIGNORE)?;
+        let mut rules = self.get(GITIGNORE).map(|bytes| bytes.to_vec()).unwrap_or_default();
         let text = text::decode(&rules).unwrap_or_default();
         if !text.lines().any(|line| line.trim().trim_matches(['/', '*']) == "dist") {
             let line = if text.is_empty() || text.ends_with('\n') { "/dist/\n" } else { "\n/dist/\n" };
-            self.on_disk.extend(on_disk.is_file().then(|| (GITIGNORE.to_owned(), rules.clone().into())));
             rules.extend(line.as_bytes());
             self.write(GITIGNORE, rules);
         }
