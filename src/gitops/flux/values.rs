@@ -45,12 +45,7 @@ impl HelmRelease<'_> {
             });
         }
         values::merge(&mut merged, &inline);
-        layers.push(Layer {
-            source: "the HelmRelease's `values`".to_owned(),
-            is_secret: false,
-            has_unread_documents: false,
-            values: inline,
-        });
+        layers.push(Layer::new("the HelmRelease's `values`", inline));
         Ok(Values { merged, layers })
     }
 

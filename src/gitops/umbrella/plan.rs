@@ -61,7 +61,7 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(contents: &'a Contents, declaration: Declaration<'a>, local: Option<&'a Path>) -> Self {
+    pub fn new(contents: &'a Contents, declaration: Declaration<'a>) -> Self {
         let (deployment, git_path) = match declaration {
             // A chart's packages have repositories of their own.
             Declaration::Flux(it) => {
@@ -82,7 +82,7 @@ impl<'a> Entry<'a> {
             declaration,
             deployment,
             is_selected: true,
-            local,
+            local: None,
             in_checkout,
             further_values: None,
         }
@@ -152,14 +152,14 @@ pub fn entries<'a>(contents: &'a Contents, options: &'a UmbrellaOptions) -> Vec<
         let sources = Application::new(object).map(Application::sources).unwrap_or_default();
         let charts = sources.into_iter().filter(|source| contents.charts.contains(&(place, source.index)));
         for declaration in charts.map(Declaration::ArgoCd).chain(HelmRelease::new(object).map(Declaration::Flux)) {
-            let mut entry = Entry::new(contents, declaration, None);
+            let mut entry = Entry::new(contents, declaration);
             entry.deployment.comes_after = order.ready_before(place);
             entries.push(entry);
         }
     }
     for listing in &contents.listings {
         for place in 0..listing.releases.len() {
-            let mut entry = Entry::new(contents, Declaration::Listed(listing, place), None);
+            let mut entry = Entry::new(contents, Declaration::Listed(listing, place));
             entry.deployment.comes_after = listing.owner.map(|owner| order.ready_before(owner)).unwrap_or_default();
             entries.push(entry);
         }

@@ -69,7 +69,7 @@ impl Contents {
         if source.application.remote_cluster().is_some() || !may_be_one {
             return Ok(package);
         }
-        let rendered = renderer.render(&Entry::new(self, Declaration::ArgoCd(source), None), Vec::new);
+        let rendered = renderer.render(&Entry::new(self, Declaration::ArgoCd(source)), Vec::new);
         let objects = rendered.map(|rendered| surroundings::as_installed(&rendered.objects, &rendered.target));
         match objects {
             _ if is_app_of_apps => Ok(Applied { objects: objects?, ..Applied::default() }),

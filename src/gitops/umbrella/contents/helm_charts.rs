@@ -143,7 +143,7 @@ impl Renderer<'_> {
                 continue;
             }
             let render = listed.render.get_or_init(|| {
-                let entry = Entry::new(contents, Declaration::Listed(listing, place), None);
+                let entry = Entry::new(contents, Declaration::Listed(listing, place));
                 self.helm_output(&entry, &self.prepare(&entry, Vec::new)?)
             });
             // If it fails for good, its own package says so.

@@ -230,15 +230,6 @@ impl Contents {
                 || other.appliers_of(object).into_iter().chain([object]).any(|it| unread.contains(&&it.id())))
     }
 
-    /// Whether it could not build all that this object applies.
-    pub fn is_partial(&self, applier: &ObjectRef) -> bool {
-        self.partial.contains(applier)
-    }
-
-    fn add_existing(&mut self, objects: impl IntoIterator<Item = Object>) {
-        self.objects.extend(objects);
-    }
-
     /// Follows in rounds, since one Kustomization may bring the source or the variables of another.
     fn starting_with(mut self, renderer: &Renderer<'_>, mut start: Applied) -> Self {
         start.objects = surroundings::in_namespace(&start.objects, &self.options.namespace);
@@ -266,7 +257,7 @@ impl Contents {
         }
         let created = self.own().iter().filter_map(Application::new).filter_map(Application::created_namespace);
         let created: Vec<Object> = created.filter(|it| !self.objects.iter().any(|own| own.id() == it.id())).collect();
-        self.add_existing(created);
+        self.objects.extend(created);
         self
     }
 

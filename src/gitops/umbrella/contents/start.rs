@@ -149,7 +149,7 @@ impl Contents {
         }
         let mut objects = Vec::new();
         for root in roots {
-            let entry = Entry::new(self, Declaration::Listed(&listing, root), None);
+            let entry = Entry::new(self, Declaration::Listed(&listing, root));
             // If it fails, the chart is a release below, which has the finding.
             if let Ok(rendered) = renderer.render(&entry, Vec::new) {
                 objects.extend(surroundings::as_installed(&rendered.objects, &rendered.target));

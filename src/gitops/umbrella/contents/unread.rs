@@ -24,7 +24,7 @@ impl Contents {
             return Some((name, self.digests(vec![path])));
         }
         let object = self.own().iter().find(|object| object.id() == *id)?;
-        if !self.is_partial(id) {
+        if !self.partial.contains(id) {
             return None;
         }
         let reference = &object.spec()["sourceRef"];
