@@ -12,12 +12,20 @@ use crate::util::context::{Context, Outcome};
 use crate::util::error::Help;
 use crate::util::text;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, clap::Args)]
 pub struct ApplyOptions {
-    pub dry_run: bool,
-    pub take_ownership: bool,
-    pub allow_data_loss: bool,
-    pub timeout: Duration,
+    /// Ask the API server what it would do, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also take the CRDs that belong to another Helm release
+    #[arg(long)]
+    take_ownership: bool,
+    /// Apply a CRD even if it is older than the live one, or stored objects would lose a field or stop validating
+    #[arg(long)]
+    allow_data_loss: bool,
+    /// How long to wait until the CRDs are Established, such as 90s or 5m
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = text::duration)]
+    timeout: Duration,
 }
 
 pub fn run(context: &Context, subject: &Subject, options: ApplyOptions) -> Result<Outcome> {

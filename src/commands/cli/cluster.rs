@@ -1,7 +1,6 @@
 //! The flags of the commands that need an API server.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Result;
 
@@ -52,18 +51,8 @@ pub struct Rehearse {
 
 #[derive(Debug, clap::Args)]
 pub struct Apply {
-    /// Ask the API server what it would do, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Also take the CRDs that belong to another Helm release
-    #[arg(long)]
-    take_ownership: bool,
-    /// Apply a CRD even if it is older than the live one, or stored objects would lose a field or stop validating
-    #[arg(long)]
-    allow_data_loss: bool,
-    /// How long to wait until the CRDs are Established, such as 90s or 5m
-    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = crate::util::text::duration)]
-    timeout: Duration,
+    #[command(flatten)]
+    options: ApplyOptions,
     #[command(flatten)]
     subject: SubjectFlags,
 }
@@ -103,8 +92,6 @@ impl Rehearse {
 
 impl Apply {
     pub fn run(self, context: &Context) -> Result<Outcome> {
-        let Self { dry_run, take_ownership, allow_data_loss, timeout, subject } = self;
-        let options = ApplyOptions { dry_run, take_ownership, allow_data_loss, timeout };
-        apply::run(context, &subject.load(context, false)?, options)
+        apply::run(context, &self.subject.load(context, false)?, self.options)
     }
 }
