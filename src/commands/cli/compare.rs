@@ -1,15 +1,15 @@
-//! Commands that compare releases.
+//! The flags of `bump` and `diff`.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::findings::SettingsFlag;
-use crate::bump::BumpRequest;
 use crate::commands::bump::{self, BumpOptions};
 use crate::commands::diff;
 use crate::commands::fleet::{self, AllFlag, View};
-use crate::gitops::umbrella::compare::{self as umbrellas, Old};
+use crate::gitops::umbrella::compare::{Old, UmbrellaDiff};
+use crate::gitops::umbrella::{UmbrellaOptions, substitution};
 use crate::package::diff::DiffOptions;
 use crate::package::remote::SourceFlags;
 use crate::package::target::RenderFlags;
@@ -17,49 +17,24 @@ use crate::report::{Hiding, Severity};
 use crate::util::context::{Context, Outcome};
 use crate::util::error::problem;
 
-#[derive(Debug, clap::Subcommand)]
-pub enum CompareCommand {
-    /// Say what an upgrade between two releases breaks, deletes or changes; or show a fork's edits
-    Diff(Box<Diff>),
-    /// Move upstream, a dependency or an image to a new version, with all that follows
-    Bump(Bump),
-}
-
 #[derive(Debug, clap::Args)]
 pub struct Bump {
     #[command(flatten)]
-    request: BumpRequest,
+    options: BumpOptions,
     /// As `init` takes it. Without this, clap would suggest --app-version.
     #[arg(long = "version", hide = true, conflicts_with_all = ["version", "revision", "follow"])]
     version_flag: Option<String>,
-    /// Ask the registries whether they have the images that are new
-    #[arg(long)]
-    check_images: bool,
-    /// Report what would change, and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Also run the upgrade on a throwaway control plane; an error there counts as a breaking change
-    #[arg(long)]
-    rehearse: bool,
-    /// Go ahead in spite of every breaking change; `allow` in kptfile accepts just one
-    #[arg(long)]
-    allow_breaking: bool,
-    /// Take an archive whose digest differs from the lock's or the index's
-    #[arg(long)]
-    accept_digest: bool,
     /// Bump every package under this folder that has what the flags name
     #[arg(long)]
     all: bool,
 }
 
 impl Bump {
-    fn run(self, context: &Context) -> Result<Outcome> {
-        let Self { mut request, version_flag, check_images, dry_run, rehearse, allow_breaking, accept_digest, all } =
-            self;
-        request.version = request.version.or(version_flag);
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let Self { mut options, version_flag, all } = self;
+        options.request.version = options.request.version.or(version_flag);
         // Only a bump that starts nothing spreads to many packages unasked.
-        let packages = if all || request.follow { AllFlag { all }.packages(context)? } else { Vec::new() };
-        let options = BumpOptions { request, check_images, dry_run, rehearse, allow_breaking, accept_digest };
+        let packages = if all || options.request.follow { AllFlag { all }.packages(context)? } else { Vec::new() };
         if packages.is_empty() {
             return bump::run(context, &options);
         }
@@ -96,9 +71,9 @@ pub struct Diff {
     #[command(flatten)]
     render: RenderFlags,
     #[command(flatten)]
-    umbrella: super::umbrella::UmbrellaFlags,
+    umbrella: UmbrellaOptions,
     /// The same as --package, for the old umbrella
-    #[arg(long = "old-package", value_name = "NAME=DIR", value_parser = super::umbrella::substitution, requires = "umbrella")]
+    #[arg(long = "old-package", value_name = "NAME=DIR", value_parser = substitution, requires = "umbrella")]
     old_packages: Vec<(String, PathBuf)>,
 }
 
@@ -109,20 +84,17 @@ impl Diff {
             (None, Some(old), Some(new)) => (Old::Path(old), Some(&**new)),
             _ => return Err(problem("--umbrella compares two umbrellas", "name OLD and NEW, or give --base REF")),
         };
-        let options = self.umbrella.options(&self.existing).unwrap_or_default();
-        diff::run_on_umbrellas(
-            context,
-            &umbrellas::UmbrellaDiff {
-                old,
-                new,
-                flags: &self.render,
-                options: &options,
-                old_packages: &self.old_packages,
-            },
-        )
+        let options = &UmbrellaOptions { existing: self.existing, ..self.umbrella };
+        let request = UmbrellaDiff { old, new, flags: &self.render, options, old_packages: &self.old_packages };
+        diff::run_on_umbrellas(context, &request)
     }
 
-    fn run(self, context: &Context) -> Result<Outcome> {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let hiding = Hiding { min_severity: self.min_severity, ..Hiding::default() };
+        let context = &Context { hiding: hiding.into(), ..self.settings.add_to(context) };
+        if self.umbrella.umbrella {
+            return self.run_on_umbrellas(context);
+        }
         let options = DiffOptions { existing: self.existing, profiles: self.profiles };
         if let Some(revision) = &self.base {
             return diff::run_on_base(context, self.old.as_deref(), revision, &self.render, &options);
@@ -139,18 +111,5 @@ impl Diff {
         };
         let sides = self.source.resolve(context, &[old, new])?;
         diff::run(context, &sides[0], &sides[1], &self.render, &options)
-    }
-}
-
-impl CompareCommand {
-    pub fn run(self, context: &Context) -> Result<Outcome> {
-        match self {
-            Self::Diff(command) => {
-                let hiding = Hiding { min_severity: command.min_severity, ..Hiding::default() };
-                let context = &Context { hiding: hiding.into(), ..command.settings.add_to(context) };
-                if command.umbrella.umbrella { command.run_on_umbrellas(context) } else { command.run(context) }
-            }
-            Self::Bump(command) => command.run(context),
-        }
     }
 }

@@ -1,29 +1,17 @@
-//! Commands that check a chart.
+//! The flags of `verify`.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::findings::FindingFlags;
-use super::umbrella::UmbrellaFlags;
-use crate::commands::explain;
 use crate::commands::fleet::AllFlag;
 use crate::commands::verify;
+use crate::gitops::umbrella::UmbrellaOptions;
 use crate::package::remote::SourceFlags;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::VerifyOptions;
 use crate::util::context::{Context, Outcome};
-
-#[derive(Debug, clap::Subcommand)]
-pub enum VerifyCommand {
-    /// Check the webhooks, certificates and CRDs of a package, a chart or rendered YAML
-    Verify(Box<Verify>),
-    /// Say what a check finds, why that matters and how to fix it
-    Explain {
-        /// A check's id, such as cert-san [default: list them all]
-        check: Option<String>,
-    },
-}
 
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["all", "manifests", "profiles"])))]
@@ -52,23 +40,15 @@ pub struct Verify {
     #[command(flatten)]
     render: RenderFlags,
     #[command(flatten)]
-    umbrella: UmbrellaFlags,
-}
-
-impl VerifyCommand {
-    pub fn run(self, context: &Context) -> Result<Outcome> {
-        match self {
-            Self::Verify(command) => command.run(context),
-            Self::Explain { check } => explain::run(context, check.as_deref()),
-        }
-    }
+    umbrella: UmbrellaOptions,
 }
 
 impl Verify {
-    fn run(self, context: &Context) -> Result<Outcome> {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
         let context = &self.findings.add_to(context)?;
         let named = self.source.resolve(context, self.chart.as_deref().as_slice())?;
-        if let Some(options) = self.umbrella.options(&self.existing) {
+        if self.umbrella.umbrella {
+            let options = UmbrellaOptions { existing: self.existing, ..self.umbrella };
             return verify::run_on_umbrella(context, self.chart.as_deref(), &self.render, &options, self.check_images);
         }
         let options = VerifyOptions { profiles: self.profiles, existing: self.existing, ..VerifyOptions::default() };
