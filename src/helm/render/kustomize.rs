@@ -122,8 +122,9 @@ impl Kustomize {
             )
         })?;
         let origin = Origin { file: "templates".to_owned(), line: None, place: Place::Template };
-        let documents: Vec<_> = yaml::split(&built).into_iter().map(|document| (document, origin.clone())).collect();
-        Object::parse_stream(&documents).context("cannot read what kustomize built")
+        let copied = yaml::Copied::default();
+        let parsed = yaml::split(&built).into_iter().map(|it| Object::parse_in_stream(it, &origin, &copied));
+        Ok(parsed.collect::<Result<Vec<_>>>().context("cannot read what kustomize built")?.concat())
     }
 
     /// What kustomize prints for `folder`. `explain` is given the first line of its error.
