@@ -49,17 +49,15 @@ pub fn id(name: &str) -> ObjectRef {
     ObjectRef::new(GROUP, KIND, None, name)
 }
 
-/// How a CRD gets into a cluster.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Route {
-    /// From a `crds/` file: Helm creates it first, and the keeper upgrades it.
+/// How an object gets into the cluster. Of two copies, the one whose role is listed first counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// The installer tracks it: it creates, updates and deletes it.
+    Manifest,
+    /// A CRD in `crds/` that a package's keeper puts into the manifest when it must.
     Keeper,
-    /// From another `crds/` file, which Helm never upgrades.
-    CrdsFolder,
-    /// In the release's manifest.
-    Template,
-    /// From a template, but outside the manifest.
     Hook,
+    CrdsFolder,
 }
 
 /// An object that is known to be a CRD.
@@ -156,12 +154,12 @@ impl<'a> Crd<'a> {
         })
     }
 
-    /// As its origin alone says. [`keeper::Keepers::route`] also knows the keeper's.
-    pub fn route(self) -> Route {
+    /// As its origin alone says. [`keeper::Keepers::role`] also knows the keeper's.
+    pub fn role(self) -> Role {
         match self.origin.place {
-            Place::Template if self.is_hook() => Route::Hook,
-            Place::Template => Route::Template,
-            Place::CrdsFolder | Place::Plain => Route::CrdsFolder,
+            Place::Template if self.is_hook() => Role::Hook,
+            Place::Template => Role::Manifest,
+            Place::CrdsFolder | Place::Plain => Role::CrdsFolder,
         }
     }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::kptfile_text::NewKptfile;
 use crate::checks::{RELEASE_LIMIT, release_size};
-use crate::crd::{Crd, Route};
+use crate::crd::{Crd, Role};
 use crate::helm::chart::Chart;
 use crate::helm::render::Helm;
 use crate::k8s::{Object, Place};
@@ -73,7 +73,7 @@ pub fn plan_where_it_fits(
             return Ok(plan);
         }
         let Some(size) = overflow(context, helm, tree.chart()?, &plan)? else { return Ok(plan) };
-        let has_copies = plan.routes.values().any(|route| *route == Route::Keeper);
+        let has_copies = plan.roles.values().any(|role| *role == Role::Keeper);
         let (next, why) = match settings.location.unwrap_or_default() {
             CrdLocation::Chart if has_copies => (CrdLocation::Subchart, TO_SUBCHART),
             // Giving up the keeper saves little, so it is worth it only for a release that is past the limit.

@@ -21,7 +21,7 @@ use self::switches::find_switches;
 use super::target::RenderFlags;
 use super::{bundle, git_attributes};
 use crate::crd::templates::{Reads, reads_crds_folder};
-use crate::crd::{Crd, Route};
+use crate::crd::{Crd, Role};
 use crate::helm::chart::{Chart, values};
 use crate::helm::render::{Helm, likely_secrets};
 use crate::package::keeper;
@@ -232,8 +232,8 @@ fn spare_crds_folder(context: &Context, chart: &Chart, settings: &mut NewKptfile
 }
 
 fn what_moved(plan: &SyncPlan) -> String {
-    let moved = plan.routes.values().filter(|route| **route == Route::Keeper).count();
-    match (moved, plan.routes.len() - moved) {
+    let moved = plan.roles.values().filter(|role| **role == Role::Keeper).count();
+    match (moved, plan.roles.len() - moved) {
         (0, 0) => "the package has no CRDs".to_owned(),
         (moved, 0) => format!("{} moved to crds/, where the keeper upgrades them", count(moved, "CRD")),
         (moved, left) => format!("{} moved to crds/, and {left} stayed with upstream", count(moved, "CRD")),

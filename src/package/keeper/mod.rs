@@ -12,7 +12,7 @@ pub use data::{DATA, Data, Delivery, KeeperSource, Wrapper};
 pub use offline::{STOPS_OVER_VALUES, is_rendered_offline, is_turned_off, merge_copies};
 
 use super::strip;
-use crate::crd::{Crd, Route};
+use crate::crd::{Crd, Role};
 pub use crate::helm::chart::templates::{KEEPER as TEMPLATE, has_keeper as is_in, is_our_template};
 use crate::helm::chart::{Chart, FamilyMember, split_at_chart, values};
 use crate::k8s::{Lookup, Place};
@@ -81,8 +81,8 @@ impl<'a> Keepers<'a> {
         self.0.iter().any(|keeper| keeper.has_file_of(crd))
     }
 
-    pub fn route(&self, crd: Crd<'_>) -> Route {
-        if self.manage(crd) { Route::Keeper } else { crd.route() }
+    pub fn role(&self, crd: Crd<'_>) -> Role {
+        if self.manage(crd) { Role::Keeper } else { crd.role() }
     }
 
     /// `--set` arguments that make each keeper render all the CRDs that the values ask for.

@@ -10,7 +10,7 @@ use super::placement::{PlacedCrd, Placement};
 use super::proof::Proof;
 use super::{Draft, fork};
 use crate::checks::{Installer, ignored_values};
-use crate::crd::Route;
+use crate::crd::Role;
 use crate::helm::chart::{Chart, Dependency};
 use crate::k8s::Lookup;
 use crate::package::keeper::{self, SUBCHART};
@@ -155,7 +155,7 @@ impl Draft<'_> {
         let Some(lock) = self.old_lock.filter(|_| !self.options.force) else { return Ok(()) };
         let was_moved =
             |name: &str| lock.crds.get(name).is_some_and(|old| lock.files.contains_key(&in_chart(&old.installed_from)));
-        let exposed = crds.iter().filter(|crd| crd.route == Route::Template && !crd.is_kept && was_moved(&crd.name));
+        let exposed = crds.iter().filter(|crd| crd.role == Role::Manifest && !crd.is_kept && was_moved(&crd.name));
         let exposed: Vec<&str> = exposed.map(|crd| crd.name.as_str()).collect();
         if !exposed.is_empty() {
             bail!(problem(

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::SyncPlan;
-use crate::crd::{self, Crd, Route};
+use crate::crd::{self, Crd, Role};
 use crate::helm::chart::{Bytes, Dependency, Files, is_manifest};
 use crate::k8s::{Object, ObjectRef};
 use crate::package::keeper;
@@ -64,7 +64,7 @@ pub fn of_changes(tree: &Tree, plan: &SyncPlan) -> Vec<Finding> {
             .lock
             .crds
             .iter()
-            .find(|(name, crd)| in_chart(&crd.installed_from) == path && plan.routes[*name] == Route::Keeper);
+            .find(|(name, crd)| in_chart(&crd.installed_from) == path && plan.roles[*name] == Role::Keeper);
         let finding = match locked {
             Some((name, _)) => differences(tree, path)
                 .into_iter()

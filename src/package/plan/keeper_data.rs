@@ -37,7 +37,7 @@ impl Draft<'_> {
             sources.extend(file_sources(renders, selection, edits)?);
         }
         let mut templated: Vec<Crd<'_>> = Crd::among(self.upstream_of(renders)).collect();
-        templated.retain(|crd| crd.route() == crd::Route::Template && self.predecessor != Predecessor::Copies);
+        templated.retain(|crd| crd.role() == crd::Role::Manifest && self.predecessor != Predecessor::Copies);
         let wrapped = renders.held_as.key().filter(|_| self.predecessor == Predecessor::Upstream);
         let excluded = templated.iter().map(|crd| crd.name()).filter(|name| config.excludes(name));
         let templated_groups: BTreeSet<String> = templated.iter().map(|crd| crd.resource_group().to_owned()).collect();

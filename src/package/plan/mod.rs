@@ -33,7 +33,7 @@ pub use remarks::Remarks;
 pub use selection::is_optional;
 
 use self::generated::GeneratedFiles;
-use crate::crd::Route;
+use crate::crd::Role;
 use crate::helm::chart::Chart;
 use crate::helm::render::Helm;
 use crate::k8s::Object;
@@ -76,7 +76,7 @@ pub struct SyncPlan {
     /// For a chart of the maintainer's own, that chart.
     pub upstream: Chart,
     /// How each CRD is installed, by name.
-    pub routes: BTreeMap<String, Route>,
+    pub roles: BTreeMap<String, Role>,
     pub remarks: Remarks,
     /// Edits to upstream's files that `editable: false` forbids. With any, the plan must not be committed.
     pub forbidden_edits: Vec<Finding>,
@@ -248,8 +248,8 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
     if old_lock.as_ref() != Some(&lock) {
         tree.write(LOCK, lock.to_text()?);
     }
-    let routes = crds.into_iter().map(|crd| (crd.name, crd.route)).collect();
-    Ok(SyncPlan { upstream, kptfile, lock, routes, remarks, forbidden_edits })
+    let roles = crds.into_iter().map(|crd| (crd.name, crd.role)).collect();
+    Ok(SyncPlan { upstream, kptfile, lock, roles, remarks, forbidden_edits })
 }
 
 /// Where the lock does not say, a wrapper with templates of its own was there before crdpack.

@@ -14,7 +14,7 @@ use super::{Draft, Remarks, fork};
 use crate::crd::extract;
 use crate::crd::normalise::{self, Normaliser};
 use crate::crd::templates::{Reads, reads_crds_folder};
-use crate::crd::{Crd, Route, switches};
+use crate::crd::{Crd, Role, switches};
 use crate::helm::chart::{Chart, Subchart, values};
 use crate::helm::render::{RenderOptions, Staged};
 use crate::k8s::{Lookup, Object, Place};
@@ -33,7 +33,7 @@ const CONDITION_TRIES: usize = 6;
 
 pub struct PlacedCrd {
     pub name: String,
-    pub route: Route,
+    pub role: Role,
     /// The file that installs it, as Helm names it.
     pub file: String,
     /// The file's text, if `sync` writes it.
@@ -196,7 +196,7 @@ impl Draft<'_> {
         let copies = selection.copied.par_iter().map(|(_, crd)| {
             let file = format!("{home}crds/{}", normalise::file_name(*crd)?);
             Ok(PlacedCrd {
-                route: Route::Keeper,
+                role: Role::Keeper,
                 file,
                 text: Some(normaliser.file(*crd)),
                 is_kept: true,
@@ -310,7 +310,7 @@ impl Draft<'_> {
 fn placed(crd: Crd<'_>) -> PlacedCrd {
     PlacedCrd {
         name: crd.name().to_owned(),
-        route: crd.route(),
+        role: crd.role(),
         file: crd.origin.file.clone(),
         text: None,
         digest: crd.api_digest(),

@@ -15,4 +15,6 @@ pub use lookup::Lookups;
 pub use plan::{AskCluster, Before, Live, plan};
 pub use release::{Release, ValueProof, has_crd_upgrade_hook, source_of};
 pub use stakes::{holds_data, loss_of};
-pub use step::{Fate, Leftover, Role, Step, Stop, Why};
+pub use step::{Fate, Leftover, Step, Stop, Why};
+
+pub use crate::crd::Role;

@@ -1,5 +1,6 @@
 //! What happens to one object.
 
+use crate::crd::Role;
 use crate::crd::schema::Violation;
 use crate::k8s::immutable::ImmutableField;
 use crate::k8s::{Object, ObjectRef};
@@ -12,17 +13,6 @@ pub struct Step<'a> {
     pub fate: Fate,
     /// What would give it a milder fate, and only a cluster can tell.
     pub unless: Option<&'static str>,
-}
-
-/// How an object gets into the cluster. Of two copies, the one whose role is listed first counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    /// The installer tracks it: it creates, updates and deletes it.
-    Manifest,
-    /// A CRD in `crds/` that a package's keeper puts into the manifest when it must.
-    Keeper,
-    Hook,
-    CrdsFolder,
 }
 
 #[derive(Debug)]

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Shipped, Survey, managers};
 use crate::cluster::{Cluster, Resource, WriteOptions};
-use crate::crd::Route;
-use crate::crd::{self, Crd, normalise};
+use crate::crd::{self, Crd, Role, normalise};
 use crate::k8s::Lookup;
 use crate::util::value::{remove_at, set_at};
 
@@ -31,9 +30,9 @@ impl Desired {
         if shipped.is_rendered() {
             desired.annotate(crd::CHART_STAMP, survey.subject.chart.name());
         }
-        desired.give_to(match shipped.route {
-            Route::CrdsFolder | Route::Hook => live.and_then(Crd::owner),
-            Route::Template | Route::Keeper => Some(survey.subject.release()),
+        desired.give_to(match shipped.role {
+            Role::CrdsFolder | Role::Hook => live.and_then(Crd::owner),
+            Role::Manifest | Role::Keeper => Some(survey.subject.release()),
         });
         desired.settle_conversion(shipped);
         desired
@@ -68,7 +67,7 @@ impl Desired {
                 remove_at(&mut self.0, CA_BUNDLE);
             }
             // A template's bundle is made anew by each render, and would not match the certificate in use.
-            Some((_, bundle)) if !has_own || shipped.route == Route::Template => {
+            Some((_, bundle)) if !has_own || shipped.role == Role::Manifest => {
                 set_at(&mut self.0, CA_BUNDLE, bundle.clone());
             }
             _ if !has_own => drop(remove_at(&mut self.0, CA_BUNDLE)),

@@ -4,8 +4,7 @@ use rayon::prelude::*;
 
 use super::{Claim, Shipped, Survey, losses, managers};
 use crate::checks::has_crd_upgrade_hook;
-use crate::crd::Route;
-use crate::crd::{Crd, diff, served_spec};
+use crate::crd::{Crd, Role, diff, served_spec};
 use crate::k8s::{Lookup, Object, Place};
 use crate::package::keeper;
 use crate::release::compare::needs_new_schema;
@@ -120,10 +119,10 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
         return None;
     }
     let has_keeper = survey.keepers.find(shipped.crd).is_some();
-    let remedy = match shipped.route {
+    let remedy = match shipped.role {
         _ if keeper::is_turned_off(shipped.crd) => "install with --skip-crds".to_owned(),
-        Route::CrdsFolder | Route::Hook if shipped.has_more => "leave it to whoever installed it".to_owned(),
-        Route::CrdsFolder | Route::Hook => format!("upgrade it with each release: {apply}"),
+        Role::CrdsFolder | Role::Hook if shipped.has_more => "leave it to whoever installed it".to_owned(),
+        Role::CrdsFolder | Role::Hook => format!("upgrade it with each release: {apply}"),
         _ if has_keeper => {
             "pass --take-ownership to Helm once, with --force-conflicts on Helm 4; Flux passes both by default"
                 .to_owned()
@@ -245,7 +244,7 @@ fn conflict(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
 
 /// Helm resolves every kind of the manifest before it changes anything; only an install creates `crds/` earlier.
 fn race(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    if !survey.is_upgrade && shipped.live().is_none() && shipped.route != Route::Template {
+    if !survey.is_upgrade && shipped.live().is_none() && shipped.role != Role::Manifest {
         return None;
     }
     let first_hooks = if survey.is_upgrade { "pre-upgrade" } else { "pre-install" };

@@ -7,9 +7,8 @@ use serde_json::Value;
 use super::survey::{Deletion, why_unlisted};
 use super::{Claim, Purpose, Shipped, Survey};
 use crate::cluster::{History, Query, Resource};
-use crate::crd::Route;
 use crate::crd::schema::{self, Cause, Violation};
-use crate::crd::{self, Crd, diff};
+use crate::crd::{self, Crd, Role, diff};
 use crate::k8s::trail::dotted;
 use crate::k8s::{Lookup, Object, ObjectRef};
 use crate::package::keeper::{self, Keeper};
@@ -45,7 +44,7 @@ fn deletion(survey: &Survey<'_>, deleted: &Deletion) -> Finding {
         None => "the new chart lacks it",
         Some(it) if keeper::is_turned_off(it.crd) => "these values turn it off",
         Some(it) if it.crd.is_hook() => "the new chart makes it a hook, which is not part of a manifest",
-        Some(it) if it.route == Route::Keeper => "the keeper does not render it, because it names another release",
+        Some(it) if it.role == Role::Keeper => "the keeper does not render it, because it names another release",
         Some(_) => "the new chart has it only in crds/",
     };
     let message = format!("this upgrade {would} delete the CRD and {at_stake}");
@@ -70,7 +69,7 @@ fn deletion(survey: &Survey<'_>, deleted: &Deletion) -> Finding {
 
 /// An uninstall spares only what has `keep` in the release's own manifest.
 pub fn lost_protection(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
-    if shipped.route != Route::Template || shipped.crd.is_kept() || !survey.subject.installer.runs_helm() {
+    if shipped.role != Role::Manifest || shipped.crd.is_kept() || !survey.subject.installer.runs_helm() {
         return None;
     }
     let live = shipped.live()?;
@@ -125,7 +124,7 @@ pub fn downgrade(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpose) -
     let finding = Finding::warning(DOWNGRADE, id, "this CRD would go back to fewer fields");
     let leave = "take a newer release of the chart, or leave this CRD to its owner with `crds.exclude`";
     Some(match purpose {
-        Purpose::Helm if !survey.is_upgrade && shipped.route != Route::Template => finding
+        Purpose::Helm if !survey.is_upgrade && shipped.role != Role::Manifest => finding
             .detail("so", "a Helm 4 install overwrites it from crds/, before any template runs")
             .help(format!("install with --skip-crds, {leave}")),
         _ => finding.help(format!("if anything needs those fields, {leave}")),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Subject, managers};
 use crate::cluster::{History, Query, Resource, refusal};
-use crate::crd::{Crd, Route, served_spec};
+use crate::crd::{Crd, Role, served_spec};
 use crate::gitops::declared::CrdUpgrade;
 use crate::k8s::{Lookup, Object, ObjectRef, Place};
 use crate::package::keeper::{self, Keepers};
@@ -37,7 +37,7 @@ pub struct Survey<'a> {
 /// A CRD of the package.
 pub struct Shipped<'a> {
     pub crd: Crd<'a>,
-    pub route: Route,
+    pub role: Role,
     live: Option<Object>,
     pub fate: Fate,
     pub is_in_manifest: bool,
@@ -127,7 +127,7 @@ impl<'a> Survey<'a> {
     fn last_crds(&self, live: &[Object], wanted: &BTreeMap<&str, Crd<'_>>) -> Vec<Object> {
         let may_have = |live: &Crd<'_>| match wanted.get(live.name()) {
             _ if live.named_release() == Some(self.subject.release()) => true,
-            Some(crd) => matches!(self.keepers.route(*crd), Route::CrdsFolder | Route::Hook),
+            Some(crd) => matches!(self.keepers.role(*crd), Role::CrdsFolder | Role::Hook),
             None => self.keepers.own().is_some_and(|keeper| keeper.may_be_upstreams(live.name())),
         };
         let crds: Vec<Crd<'_>> = match &self.history {
@@ -154,7 +154,7 @@ impl<'a> Survey<'a> {
         let has_more = changed.is_some_and(|live| keeper::has_all_of(live, crd) && !drops_webhook(live));
         let differs = changed.is_some();
         let is_in_manifest = step.is_in_manifest();
-        Shipped { crd, route: self.keepers.route(crd), live, fate: step.fate, is_in_manifest, claim, differs, has_more }
+        Shipped { crd, role: self.keepers.role(crd), live, fate: step.fate, is_in_manifest, claim, differs, has_more }
     }
 
     pub fn find(&self, name: &str) -> Option<&Shipped<'a>> {
@@ -197,14 +197,14 @@ impl Shipped<'_> {
 
     /// Whether it is in the manifest of a release that owns it.
     pub fn is_rendered(&self) -> bool {
-        matches!(self.route, Route::Keeper | Route::Template)
+        matches!(self.role, Role::Keeper | Role::Manifest)
     }
 
     /// Whether `apply` leaves it as it is: the values turn it off, or someone else's has all that it has, and more.
     pub fn is_left_alone(&self) -> bool {
         let is_anothers = matches!(self.claim, Claim::Nobody | Claim::OtherRelease);
         // A plain template replaces the live CRD at the install, so Helm has to own it first.
-        let is_shared = is_anothers && self.route != Route::Template;
+        let is_shared = is_anothers && self.role != Role::Manifest;
         keeper::is_turned_off(self.crd) || (is_shared && self.has_more_fields())
     }
 
