@@ -23,7 +23,7 @@ pub use unstable::{may_change_by_itself, needs_second_render};
 pub use webhook::mid_upgrade;
 
 use crate::k8s::{Object, ObjectRef};
-pub use crate::release::model::{DeployedBy, Installer, Release, has_crd_upgrade_hook};
+pub use crate::release::model::{DeployedBy, Installer, Release};
 use crate::report::{Finding, Report, Severity};
 use crate::util::text::some_of;
 use chain::{Chain, KnownObjects};

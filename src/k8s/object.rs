@@ -200,12 +200,6 @@ impl Object {
         self.hooks().next().is_some()
     }
 
-    /// Whether Helm deletes this hook at that moment, such as `hook-failed`.
-    pub fn has_delete_policy(&self, policy: &str) -> bool {
-        let written = self.annotation("helm.sh/hook-delete-policy").unwrap_or("before-hook-creation");
-        written.split(',').any(|written| written.trim() == policy)
-    }
-
     /// The pod's `metadata` and `spec`, for a Pod or anything that runs pods.
     pub fn pod_template(&self) -> Option<&Value> {
         match (self.group(), self.kind()) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::checks::{Release, has_crd_upgrade_hook};
+use crate::checks::Release;
 use crate::crd::Crd;
 use crate::gitops::declared::CrdUpgrade;
 use crate::k8s::{Object, Place};
@@ -42,7 +42,7 @@ fn by_cause<'a>(release: &Release<'a>) -> BTreeMap<Hindrance<'a>, Vec<Crd<'a>>> 
     if !installer.runs_helm() {
         return BTreeMap::new();
     }
-    let has_hook = has_crd_upgrade_hook(release.objects);
+    let has_hook = release.has_crd_upgrade_hook();
     let templated: BTreeSet<&str> =
         release.crds().filter(|crd| crd.origin.place == Place::Template).map(Crd::name).collect();
     let keepers = release.chart.map(|chart| Keepers::of(chart, release.values));

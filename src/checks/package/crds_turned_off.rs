@@ -15,7 +15,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
             "the keeper stops the render, since Argo CD would apply them",
             "set `skipCrds: true` in the Application, and the value `crdpack.templateCrds=true`",
         )
-    } else if release.is_installed_by_flux() {
+    } else if release.installer.is_flux() {
         (
             Severity::Warning,
             "the keeper leaves them alone, but Flux writes crds/, even over newer CRDs",

@@ -26,11 +26,12 @@ fn left_over(release: &Release<'_>, hook: &Object) -> Option<Finding> {
     if !is_installed(hook) || hook.name().is_empty() || may_be_renamed || goes_by_itself {
         return None;
     }
-    let message = if hook.has_delete_policy("before-hook-creation") {
+    let installer = release.installer;
+    let message = if installer.deletes_hook_first(hook) {
         return None;
-    } else if !hook.has_delete_policy("hook-failed") {
+    } else if !installer.deletes_failed_hook(hook) {
         "if this hook fails once, it stays and blocks every retry"
-    } else if !hook.has_delete_policy("hook-succeeded") && hook.hooks().any(|event| event.ends_with("-upgrade")) {
+    } else if !installer.deletes_hook_afterwards(hook) && installer.runs_hook_at_upgrade(hook) {
         "once this hook has succeeded, it stays and blocks the next upgrade"
     } else {
         return None;

@@ -30,7 +30,7 @@ fn judge(chain: &Chain<'_>) -> Option<Finding> {
     if chain.cluster.reads_cluster(caller.object) {
         return None;
     }
-    let effect = match chain.cluster.release.is_installed_by_flux() {
+    let effect = match chain.cluster.release.installer.is_flux() {
         true => "an upgrade with server-side apply wipes the CA, and calls fail until it is written again",
         false => "`helm upgrade` on Helm 4 fails with a conflict over that field",
     };

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use crate::checks::Release;
 use crate::crd::{self, Crd};
-use crate::k8s::rbac::{Rbac, Request};
 use crate::k8s::{Lookup, Object, Origin, Place};
 
 pub struct JobCrds {
@@ -15,12 +14,7 @@ pub struct JobCrds {
 
 impl JobCrds {
     pub fn of(release: &Release<'_>) -> Self {
-        let create = Request::to(&["create"], crd::GROUP, "customresourcedefinitions");
-        let mut pods = release.objects.iter().filter(|object| object.pod_template().is_some());
-        let has_job = pods.any(|pod| {
-            pod.hooks().any(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
-                && Rbac::new(release.objects, release.namespace).of_workload(pod).allows(create)
-        });
+        let has_job = release.has_hook_that_may(&["create"], &["pre-install", "post-install", "pre-upgrade", "post-upgrade"]);
         let maps = release.objects.iter().filter(|object| has_job && object.is("", "ConfigMap"));
         let mut seen: Vec<Object> = maps.flat_map(crds_in).collect();
         seen.retain(|copy| release.crds().all(|crd| crd.name() != copy.name()));

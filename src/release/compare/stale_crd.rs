@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::upgrade::Upgrade;
-use crate::checks::has_crd_upgrade_hook;
 use crate::crd::schema::{self, Cause, Violation};
 use crate::crd::{Crd, diff};
 use crate::gitops::declared::CrdUpgrade;
@@ -36,7 +35,7 @@ pub fn check(upgrade: &Upgrade<'_>) -> Vec<Finding> {
             needed.insert(crd.name());
         }
     }
-    if !has_crd_upgrade_hook(upgrade.new.objects) {
+    if !upgrade.new.has_crd_upgrade_hook() {
         let others = crds.iter().filter(|(_, crd)| !needed.contains(crd.name()));
         findings.extend(others.filter_map(|(step, crd)| undelivered(upgrade, step, *crd)));
     }

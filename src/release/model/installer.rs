@@ -237,6 +237,10 @@ impl<'a> Installer<'a> {
         !is_spared && self.delete_policies(hook).iter().any(|it| matches!(*it, "hook-succeeded" | "HookSucceeded"))
     }
 
+    pub fn deletes_failed_hook(self, hook: &Object) -> bool {
+        self.delete_policies(hook).iter().any(|it| matches!(*it, "hook-failed" | "HookFailed"))
+    }
+
     fn delete_policies(self, hook: &Object) -> Vec<&str> {
         let mut lists = vec![hook.annotation("helm.sh/hook-delete-policy")];
         if !self.runs_helm() {

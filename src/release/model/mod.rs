@@ -13,7 +13,7 @@ mod step;
 pub use installer::{Declared, DeployedBy, Installer, Program, Pruning};
 pub use lookup::Lookups;
 pub use plan::{AskCluster, Before, Live, plan};
-pub use release::{Release, ValueProof, has_crd_upgrade_hook, source_of};
+pub use release::{Release, ValueProof, source_of};
 pub use stakes::{holds_data, loss_of};
 pub use step::{Fate, Leftover, Step, Stop, Why};
 

@@ -1,7 +1,5 @@
 //! One render of one release, and what is known of its cluster.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use super::{Installer, Program, Role};
@@ -68,10 +66,6 @@ impl<'a> Release<'a> {
         }
     }
 
-    pub fn is_installed_by_flux(&self) -> bool {
-        self.installer.is_flux()
-    }
-
     /// Whether Helm itself is known to install it, as under Flux: `lookup` works, and nothing is applied client-side.
     pub fn is_installed_by_helm(&self) -> bool {
         matches!(self.installer.program, Program::Helm | Program::Flux)
@@ -124,23 +118,20 @@ impl<'a> Release<'a> {
 
     /// Whether a hook's pod may change CRDs at one of these events. That is how charts upgrade their own `crds/`.
     pub fn has_crd_job(&self, events: &[&str]) -> bool {
-        has_crd_job(self.objects, events)
+        self.has_hook_that_may(&["patch", "update"], events)
     }
-}
 
-pub fn has_crd_upgrade_hook(objects: &[Object]) -> bool {
-    has_crd_job(objects, &["pre-upgrade", "post-upgrade"])
-}
+    pub fn has_crd_upgrade_hook(&self) -> bool {
+        self.has_crd_job(&["pre-upgrade", "post-upgrade"])
+    }
 
-fn has_crd_job(objects: &[Object], events: &[&str]) -> bool {
-    let change = Request::to(&["patch", "update"], crd::GROUP, "customresourcedefinitions");
-    let hooks = objects.iter().filter(|object| object.hooks().any(|event| events.contains(&event)));
-    hooks.filter(|hook| hook.pod_template().is_some()).any(|pod| {
-        // A pod that names no namespace is in the release's, which the subjects of its bindings spell out.
-        let subjects = objects.iter().flat_map(|object| object.at(&["subjects"]).items());
-        let namespaces: BTreeSet<&str> = subjects.map(|subject| subject["namespace"].text()).collect();
-        namespaces.into_iter().any(|namespace| Rbac::new(objects, namespace).of_workload(pod).allows(change))
-    })
+    /// Whether a hook's pod may do any of these verbs to CRDs, at one of these events.
+    pub fn has_hook_that_may(&self, verbs: &'static [&'static str], events: &[&str]) -> bool {
+        let request = Request::to(verbs, crd::GROUP, "customresourcedefinitions");
+        let hooks = self.objects.iter().filter(|object| object.hooks().any(|event| events.contains(&event)));
+        let mut pods = hooks.filter(|hook| hook.pod_template().is_some());
+        pods.any(|pod| Rbac::new(self.objects, self.namespace).of_workload(pod).allows(request))
+    }
 }
 
 /// The text of a file that is named as Helm's output names it.

@@ -3,7 +3,6 @@
 use rayon::prelude::*;
 
 use super::{Claim, Shipped, Survey, losses, managers};
-use crate::checks::has_crd_upgrade_hook;
 use crate::crd::{Crd, Role, diff, served_spec};
 use crate::k8s::{Lookup, Object, Place};
 use crate::package::keeper;
@@ -180,7 +179,8 @@ fn taking(survey: &Survey<'_>) -> String {
 
 fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let id = shipped.crd.id();
-    let by_hook = !shipped.is_rendered() && (shipped.crd.is_hook() || has_crd_upgrade_hook(&survey.subject.objects));
+    let release = survey.subject.release_of(&survey.subject.objects, &[]);
+    let by_hook = !shipped.is_rendered() && (shipped.crd.is_hook() || release.has_crd_upgrade_hook());
     let left_stale = |message: &str| {
         Finding::warning(DIFFERS, id.clone(), message)
             .help(format!("bring it up to date: {}", survey.subject.commands.apply))

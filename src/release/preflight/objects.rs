@@ -176,7 +176,7 @@ impl ObjectDryRun<'_> {
             }
         };
         if object.is_hook() && live.is_some() {
-            let is_replaced = object.has_delete_policy("before-hook-creation");
+            let is_replaced = self.new.installer.deletes_hook_first(object);
             let runs = object.pod_template().is_some();
             if !is_replaced && (runs || !self.method.is_server_side) {
                 outcome.findings.push(self.left_over(&id, resource));
