@@ -56,8 +56,6 @@ pub struct Cluster {
 #[derive(Debug, Clone, Copy)]
 pub struct WriteOptions<'a> {
     pub field_manager: &'a str,
-    /// Whether to take over fields that another manager set, rather than be refused with a conflict.
-    pub force: bool,
     pub dry_run: bool,
 }
 
@@ -134,12 +132,11 @@ impl Cluster {
         }
     }
 
-    /// Server-side apply. Gives the object as it is, or would be, afterwards.
+    /// Server-side apply, which takes over other managers' fields. Gives the object as it is, or would be, afterwards.
     pub fn apply(&self, resource: &Resource, object: &Value, options: WriteOptions<'_>) -> Result<Object> {
         let name = object["metadata"]["name"].text();
         let mut query = url::form_urlencoded::Serializer::new(String::new());
-        query.append_pair("fieldManager", options.field_manager);
-        query.extend_pairs(options.force.then_some(("force", "true")));
+        query.append_pair("fieldManager", options.field_manager).append_pair("force", "true");
         query.extend_pairs(options.dry_run.then_some(("dryRun", "All")));
         let path = resource.object_path(object["metadata"]["namespace"].as_str(), name);
         let applied = self.write(Method::PATCH, format!("{path}?{}", query.finish()), APPLY_PATCH, resource, object);

@@ -1,14 +1,15 @@
 //! Kubernetes' published schemas of its stable kinds, in the form that a CRD's schema has.
 
+use std::any::TypeId;
 use std::sync::{LazyLock, OnceLock};
 
-use k8s_openapi::Resource;
 use k8s_openapi::api::{
     admissionregistration, apps, autoscaling, batch, certificates, coordination, core, discovery, events, flowcontrol,
     networking, node, policy, rbac, resource, scheduling, storage,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration;
+use k8s_openapi::{ClusterResourceScope, Resource};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
@@ -41,13 +42,15 @@ const FORMER_FIELDS: [(&str, &str); 1] = [("PodSpec", "workloadRef")];
 struct BuiltinKind {
     api_version: &'static str,
     name: &'static str,
+    is_cluster_wide: bool,
     generate: fn() -> Value,
     schema: OnceLock<Value>,
 }
 
 impl BuiltinKind {
-    fn of<T: Resource + JsonSchema>() -> Self {
-        Self { api_version: T::API_VERSION, name: T::KIND, generate: generate::<T>, schema: OnceLock::new() }
+    fn of<T: Resource<Scope: 'static> + JsonSchema>() -> Self {
+        let is_cluster_wide = TypeId::of::<T::Scope>() == TypeId::of::<ClusterResourceScope>();
+        Self { api_version: T::API_VERSION, name: T::KIND, is_cluster_wide, generate: generate::<T>, schema: OnceLock::new() }
     }
 }
 
@@ -101,6 +104,10 @@ pub fn metadata() -> &'static Value {
 /// The API version and kind of each that has a schema.
 pub(super) fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
     KINDS.iter().map(|kind| (kind.api_version, kind.name))
+}
+
+pub(super) fn is_cluster_wide(kind: &str) -> bool {
+    KINDS.iter().any(|known| known.is_cluster_wide && known.name == kind)
 }
 
 fn generate<T: JsonSchema>() -> Value {

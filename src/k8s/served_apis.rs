@@ -122,8 +122,7 @@ pub fn why_unserved(object: &Object, minor: u32) -> Option<Unserved> {
         return None;
     }
     if minor <= NEWEST && !has_existed(object) {
-        let stable = builtin::stable_kinds().filter(|(_, kind)| *kind == object.kind()).last();
-        return Some(Unserved::Never { stable: stable.map(|(api, _)| api) });
+        return Some(Unserved::Never { stable: builtin::api_version_of(object.kind()) });
     }
     why_not(object.api_version(), object.kind(), minor)
 }

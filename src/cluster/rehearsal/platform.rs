@@ -275,7 +275,7 @@ fn apply_own_objects(plane: &ControlPlane, objects: &[Object], scenes: &[Scene<'
         create_namespace(plane, name)?;
     }
     let mut findings = Vec::new();
-    let options = WriteOptions { field_manager: "umbrella", force: true, dry_run: false };
+    let options = WriteOptions { field_manager: "umbrella", dry_run: false };
     for object in wanted {
         let refused = match cluster.discover(object.api_version(), object.kind())? {
             Some(resource) => answer(cluster.apply(&resource, &existing::portable(scene, object), options))?.err(),

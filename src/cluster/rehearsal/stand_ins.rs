@@ -129,7 +129,7 @@ fn accepting_anything(
 
 /// Applies a CRD and waits until clients can discover it. False if the server refuses it.
 fn serve(cluster: &Cluster, crd: &Value) -> Result<bool> {
-    let options = WriteOptions { field_manager: "crdpack", force: true, dry_run: false };
+    let options = WriteOptions { field_manager: "crdpack", dry_run: false };
     let Ok(applied) = answer(cluster.apply(&Resource::crds(), crd, options))? else { return Ok(false) };
     let Some(crd) = Crd::new(&applied) else { return Ok(false) };
     for version in crd.served_versions() {

@@ -147,7 +147,7 @@ impl<'a> Steps<'a> {
         if crds.is_empty() || scene.new.crd_upgrade == CrdUpgrade::Skips {
             return Ok(());
         }
-        let options = WriteOptions { field_manager: "helm", force: true, dry_run: false };
+        let options = WriteOptions { field_manager: "helm", dry_run: false };
         for crd in crds {
             let only_creates = scene.new.crd_upgrade != CrdUpgrade::Overwrites;
             if only_creates && cluster.get(&Resource::crds(), None, crd.name())?.is_some() {

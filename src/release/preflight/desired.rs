@@ -101,7 +101,7 @@ impl Desired {
     }
 
     fn send(&self, cluster: &Cluster, dry_run: bool) -> Result<()> {
-        let options = WriteOptions { field_manager: managers::HELM, force: true, dry_run };
+        let options = WriteOptions { field_manager: managers::HELM, dry_run };
         cluster.apply(&Resource::crds(), &self.0, options).map(drop)
     }
 }
