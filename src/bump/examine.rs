@@ -30,7 +30,10 @@ pub fn examine(
     let planned = |chart: &Chart| Target::planned(context, chart.clone(), kptfile, &RenderFlags::default());
     let (old, new) = (planned(&previous.chart)?, planned(&moved.chart)?);
     let only_default = [DEFAULT_PROFILE.to_owned()];
-    let plans = profiles::plan(&new, if verifies { &[][..] } else { &only_default[..] }, &[])?;
+    let mut plans = profiles::plan(&new, if verifies { &[][..] } else { &only_default[..] }, &[])?;
+    let all_profiles = plans.len();
+    // Without its umbrella's values, such a profile would seem to render nothing today.
+    plans.retain(|plan| plan.umbrella.is_none());
     let options = VerifyOptions { skip_drift: true, ..VerifyOptions::default() };
     let (before, after) = both(
         || on_each_core(&plans, |plan| verify_before(context, &old, plan, &options)),
@@ -74,7 +77,7 @@ pub fn examine(
     let mut changes =
         changes::in_profiles(context, &pairs, CompareOptions { history, ..CompareOptions::default() }, false)?;
     changes.findings.extend(removed_values(context, &new, kptfile, previous, &moved.plan.upstream)?);
-    let has_every_profile = verifies && pairs.len() == plans.len();
+    let has_every_profile = verifies && pairs.len() == all_profiles;
     let not_compared =
         [CheckId::MergeConflict, CheckId::ImageMissing, CheckId::VersionUnraised, CheckId::ChangelogMissing];
     let ran = |check: CheckId| has_every_profile && check.area() == Area::Changes && !not_compared.contains(&check);

@@ -50,7 +50,13 @@ struct BuiltinKind {
 impl BuiltinKind {
     fn of<T: Resource<Scope: 'static> + JsonSchema>() -> Self {
         let is_cluster_wide = TypeId::of::<T::Scope>() == TypeId::of::<ClusterResourceScope>();
-        Self { api_version: T::API_VERSION, name: T::KIND, is_cluster_wide, generate: generate::<T>, schema: OnceLock::new() }
+        Self {
+            api_version: T::API_VERSION,
+            name: T::KIND,
+            is_cluster_wide,
+            generate: generate::<T>,
+            schema: OnceLock::new(),
+        }
     }
 }
 

@@ -48,9 +48,7 @@ pub fn holds_chart(dir: &Path) -> bool {
 
 /// The objects of the YAML and JSON files that `named` is or holds; none if it is a chart or a package.
 fn plain_objects(context: &Context, named: &Path) -> Result<Option<Vec<Object>>> {
-    let is_manifest = |path: &Path| {
-        path.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
-    };
+    let is_manifest = |path: &Path| crate::helm::chart::is_manifest(&path.to_string_lossy());
     let path = context.path(named);
     if !path.is_dir() {
         let is_yaml = named == Path::new("-") || is_manifest(named);

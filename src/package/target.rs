@@ -68,7 +68,7 @@ impl RenderFlags {
     }
 
     /// In the order in which Helm applies them, whatever their order on the command line.
-    fn assignments(&self, context: &Context) -> Vec<(Typing, String)> {
+    pub fn assignments(&self, context: &Context) -> Vec<(Typing, String)> {
         let from_folder = |entry: &str| match entry.split_once('=') {
             Some((key, file)) => {
                 format!("{key}={}", context.path(file).display().to_string().replace('\\', r"\\").replace(',', r"\,"))

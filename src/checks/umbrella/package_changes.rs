@@ -22,7 +22,7 @@ impl Installed<'_> {
         Installer::of_package(self.deployment).removed_with(self.deployment.object)
     }
 
-    /// The CRDs, claims and namespaces that go with the release.
+    /// The CRDs, volumes and namespaces that go with the release.
     fn losses(&self, remover: Installer<'_>) -> Vec<ObjectRef> {
         let DeclaredRelease { release_name, namespace, .. } = self.deployment;
         let old = Release::new(release_name, namespace, self.objects, &[]);
@@ -30,8 +30,9 @@ impl Installed<'_> {
         let steps = plan(&nothing, Before::Release(&old), remover);
         let deleted =
             steps.iter().filter(|step| matches!(step.fate, Fate::Delete)).filter_map(|step| step.old_object());
-        let holds_data =
-            |it: &&Object| Crd::new(it).is_some() || it.is("", "PersistentVolumeClaim") || it.is("", "Namespace");
+        let is_store =
+            |it: &Object| ["PersistentVolumeClaim", "PersistentVolume", "Namespace"].iter().any(|kind| it.is("", kind));
+        let holds_data = |it: &&Object| Crd::new(it).is_some() || is_store(it);
         deleted.filter(holds_data).map(Object::id).collect()
     }
 }

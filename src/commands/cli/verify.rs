@@ -20,7 +20,7 @@ pub struct Verify {
     #[arg(conflicts_with = "all")]
     chart: Option<PathBuf>,
     /// Check rendered YAML instead of a chart; - is standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "chart", "profiles", "set", "set_string", "values_files"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "chart", "profiles", "set", "set_string", "set_json", "set_file", "values_files"])]
     manifests: Vec<PathBuf>,
     /// Objects that the cluster already has
     #[arg(long, value_name = "FILE")]

@@ -15,7 +15,9 @@ pub fn group_of(resource: &Resource) -> &str {
 /// A kind that Kubernetes or one of the release's CRDs defines. A bare `Secret` is Kubernetes's own.
 pub fn known(release: &WatchedRelease, wanted: &WantedObject<'_>) -> Option<Resource> {
     let kind = &wanted.kind.kind;
+    // Nobody waits for Kubernetes' own Binding, and operators use that name too.
     let built_in = builtin::api_version_of(kind)
+        .filter(|api_version| (*api_version, kind.as_str()) != ("v1", "Binding"))
         .map(|api_version| Resource::new(api_version, kind, &names::plural_of(kind), !builtin::is_cluster_wide(kind)));
     let defined = Crd::among(&release.objects).filter(|crd| crd.resource_kind() == wanted.kind.kind);
     let mut resources = built_in.into_iter().chain(defined.filter_map(Resource::defined_by));

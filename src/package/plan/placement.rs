@@ -195,13 +195,7 @@ impl Draft<'_> {
         let normaliser = Normaliser { versions, owner, conversion_service: service.as_ref() };
         let copies = selection.copied.par_iter().map(|(_, crd)| {
             let file = format!("{home}crds/{}", normalise::file_name(*crd)?);
-            Ok(PlacedCrd {
-                role: Role::Keeper,
-                file,
-                text: Some(normaliser.file(*crd)),
-                is_kept: true,
-                ..placed(*crd)
-            })
+            Ok(PlacedCrd { role: Role::Keeper, file, text: Some(normaliser.file(*crd)), is_kept: true, ..placed(*crd) })
         });
         let others = selection.staying.par_iter().map(|(crd, why)| {
             let placed = PlacedCrd { is_kept: crd.is_kept() || why.is_rendered_by_keeper(), ..placed(*crd) };

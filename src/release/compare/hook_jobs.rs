@@ -14,7 +14,8 @@ pub struct JobCrds {
 
 impl JobCrds {
     pub fn of(release: &Release<'_>) -> Self {
-        let has_job = release.has_hook_that_may(&["create"], &["pre-install", "post-install", "pre-upgrade", "post-upgrade"]);
+        let has_job =
+            release.has_hook_that_may(&["create"], &["pre-install", "post-install", "pre-upgrade", "post-upgrade"]);
         let maps = release.objects.iter().filter(|object| has_job && object.is("", "ConfigMap"));
         let mut seen: Vec<Object> = maps.flat_map(crds_in).collect();
         seen.retain(|copy| release.crds().all(|crd| crd.name() != copy.name()));

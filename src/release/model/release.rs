@@ -1,5 +1,7 @@
 //! One render of one release, and what is known of its cluster.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{Installer, Program, Role};
@@ -130,7 +132,13 @@ impl<'a> Release<'a> {
         let request = Request::to(verbs, crd::GROUP, "customresourcedefinitions");
         let hooks = self.objects.iter().filter(|object| object.hooks().any(|event| events.contains(&event)));
         let mut pods = hooks.filter(|hook| hook.pod_template().is_some());
-        pods.any(|pod| Rbac::new(self.objects, self.namespace).of_workload(pod).allows(request))
+        pods.any(|pod| {
+            // Rendered YAML may not say the release's namespace, but the subjects of its bindings spell it out.
+            let subjects = self.objects.iter().flat_map(|object| object.at(&["subjects"]).items());
+            let namespaces: BTreeSet<&str> = subjects.filter_map(|subject| subject["namespace"].as_str()).collect();
+            let mut namespaces = namespaces.into_iter().chain([self.namespace]);
+            namespaces.any(|namespace| Rbac::new(self.objects, namespace).of_workload(pod).allows(request))
+        })
     }
 }
 

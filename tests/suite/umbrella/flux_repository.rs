@@ -167,7 +167,9 @@ fn bad_input_stops_the_run() {
     let project = need!(checkout());
     project.write("plain/widget.yaml", WIDGET);
     verify(&project, "plain", &[]).exits(2).says("holds no Flux HelmRelease and no Argo CD Application");
-    verify(&project, "plain", &["--set=a=1"]).exits(2).says("is not a chart, so it takes no values");
+    for flag in ["--set=a=1", "--set-json=a=1"] {
+        verify(&project, "plain", &[flag]).exits(2).says("is not a chart, so it takes no values");
+    }
     project.write("plain/bad.yaml", "apiVersion: [");
     verify(&project, "plain", &[]).exits(2).says("plain/bad.yaml");
     verify(&project, "absent.yaml", &[]).exits(2).says("absent.yaml");

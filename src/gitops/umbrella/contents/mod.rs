@@ -104,7 +104,7 @@ impl Contents {
             return Ok(vec![Self::of_chart(renderer, target, reading)?]);
         }
         let flags = reading.flags;
-        if !(flags.set.is_empty() && flags.set_string.is_empty() && flags.values_files.is_empty()) {
+        if !flags.assignments(context).is_empty() || !flags.values_files.is_empty() {
             let cause = format!("{} is not a chart, so it takes no values", path.display());
             bail!(problem(cause, "leave out -f and --set; pass a Secret or a ConfigMap of values with --existing"));
         }
