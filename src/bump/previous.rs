@@ -96,9 +96,7 @@ fn with_archives(released: &Chart, files: &Files) -> Option<Chart> {
         all.extend(files.clone().into_iter().filter(|(path, _)| is_archive(path)));
     }
     let chart = Chart::new(all).ok()?;
-    let vendored = chart.subcharts().ok()?;
-    let is_whole =
-        chart.metadata.dependencies.iter().all(|entry| vendored.iter().any(|it| it.chart.name() == entry.name));
+    let is_whole = chart.missing_dependencies().ok()?.is_empty();
     is_whole.then_some(chart)
 }
 

@@ -27,18 +27,13 @@ pub fn load(context: &Context, now: &Target, revision: &str, flags: &RenderFlags
         }
         let path = archive.map_or(files.dir(), |name| files.dir().join(name));
         let mut target = Target::load(context, Some(&path), flags)?;
-        if target.package.is_some() && lacks_dependencies(&target.chart)? {
+        if target.package.is_some() && !target.chart.missing_dependencies()?.is_empty() {
             target.chart = synced(&Context { dir: files.dir(), ..context.clone() }, &files)?;
         }
         Ok(target)
     };
     let target = read().with_context(|| format!("cannot read the chart as it is at `{revision}`"))?;
     Ok((target, files))
-}
-
-fn lacks_dependencies(chart: &Chart) -> Result<bool> {
-    let vendored = chart.subcharts()?;
-    Ok(chart.metadata.dependencies.iter().any(|wanted| vendored.iter().all(|it| it.chart.name() != wanted.name)))
 }
 
 /// Some repositories leave the archives in `charts/` out of git. The lock says which they were.

@@ -1,10 +1,9 @@
 //! A package's chart, from its source or from the folder that stands in for it.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Context as _, Result, bail};
-use regex::{NoExpand, Regex};
+use regex::Regex;
 
 use super::contents::{Contents, checkout};
 use super::plan::Entry;
@@ -18,7 +17,6 @@ use crate::package::target::{RenderFlags, Target};
 use crate::source::version::satisfies;
 use crate::source::{Policy, SourceKind, SourceSpec};
 use crate::util::error::{help_of, problem};
-use crate::util::text::pattern;
 use crate::yaml;
 
 impl Renderer<'_> {
@@ -59,9 +57,7 @@ impl Renderer<'_> {
 
     /// A wrapper chart in a repository seldom vendors them.
     pub(super) fn with_dependencies(&self, mut target: Target) -> Result<Target, Obstacle> {
-        let present = target.chart.subcharts().map_err(Obstacle::Fatal)?;
-        let is_present = |name: &str| present.iter().any(|subchart| subchart.chart.name() == name);
-        if !target.chart.metadata.dependencies.iter().all(|dependency| is_present(&dependency.name)) {
+        if !target.chart.missing_dependencies().map_err(Obstacle::Fatal)?.is_empty() {
             let whole = std::path::absolute(&target.path).map_err(anyhow::Error::new).and_then(|path| {
                 self.whole_chart(&SourceSpec { path: Some(path.display().to_string()), ..SourceSpec::default() })
             });
@@ -106,21 +102,16 @@ pub fn as_flux_packages_it(contents: &Contents, release: HelmRelease<'_>, chart:
     });
     let mut chart = chart.clone();
     if !source.values_files.is_empty() {
-        let mut files = chart.files().clone();
-        files.insert("values.yaml".to_owned(), yaml::to_string(&merged_files(&source, &chart)?).into_bytes().into());
-        chart = Chart::new(files)?;
+        chart = chart.with_file("values.yaml", yaml::to_string(&merged_files(&source, &chart)?))?;
     }
     if release.validates_values() { Ok(chart) } else { without_schemas(&chart) }
 }
 
 /// The chart, with this after a `+` in its version.
 pub fn with_build_metadata(chart: &Chart, metadata: &str) -> Result<Chart> {
-    static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^version:.*$"));
-    let version = format!("version: {}+{metadata}", chart.version().split('+').next().unwrap_or_default());
-    let text = VERSION.replace(chart.text("Chart.yaml").unwrap_or_default(), NoExpand(&version));
-    let mut files = chart.files().clone();
-    files.insert("Chart.yaml".to_owned(), text.as_bytes().into());
-    Chart::new(files)
+    let version = format!("{}+{metadata}", chart.version().split('+').next().unwrap_or_default());
+    let text = yaml::edit::set(chart.text("Chart.yaml").unwrap_or_default(), &["version"], &version.into())?;
+    chart.with_file("Chart.yaml", text)
 }
 
 pub fn without_schemas(chart: &Chart) -> Result<Chart> {

@@ -151,6 +151,13 @@ impl Chart {
         &self.files
     }
 
+    /// A copy that has this file, in place of any that is there.
+    pub fn with_file(&self, path: &str, contents: impl AsRef<[u8]>) -> Result<Self> {
+        let mut files = self.files().clone();
+        files.insert(path.to_owned(), contents.as_ref().into());
+        Self::new(files)
+    }
+
     /// A file's text, if it exists and is UTF-8.
     pub fn text(&self, path: &str) -> Option<&str> {
         let bytes = self.files.get(path)?;
@@ -196,6 +203,17 @@ impl Chart {
         }
         let loaded = subcharts::load(self)?;
         Ok(self.subcharts.get_or_init(|| loaded))
+    }
+
+    /// The first chart in `charts/` that has this name.
+    pub fn subchart(&self, name: &str) -> Result<Option<&Subchart>> {
+        Ok(self.subcharts()?.iter().find(|subchart| subchart.chart.name() == name))
+    }
+
+    /// Those that it lists, and that `charts/` has in no version.
+    pub fn missing_dependencies(&self) -> Result<Vec<&Dependency>> {
+        let present: BTreeSet<&str> = self.subcharts()?.iter().map(|subchart| subchart.chart.name()).collect();
+        Ok(self.metadata.dependencies.iter().filter(|it| !present.contains(it.name.as_str())).collect())
     }
 
     /// The images that it and its subcharts declare, whatever their conditions.

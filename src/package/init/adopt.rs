@@ -70,7 +70,10 @@ pub fn adopt(
     // A CRD that the chart's values turn off, and that nobody copied, is another package's.
     let copies = objects_of(&hand_copied)?;
     let was_copied = |crd: Crd<'_>| Crd::among(&copies).any(|copy| copy.name() == crd.name());
-    let whole = with_dependencies(fetcher, Chart::new(rest)?, upstream)?;
+    // A wrapper may not have vendored its upstream yet, nor a library that a template needs.
+    // The pin of upstream spares a second download of it.
+    let known = upstream.map(|it| it.pin.clone());
+    let (whole, _) = plan::fetch_missing(fetcher, &Chart::new(rest)?, None, known.as_slice(), Policy::default())?;
     let probe = Probe::adding(helm, &whole, &render, &was_copied)?;
     let crds_origin = tree.kpt_origin(kpt::OF_CRDS)?;
     // The maintainer's own templates are rewritten only on request.
@@ -179,21 +182,6 @@ fn crd_source(context: &Context, origin: &kpt::KptUpstream, upstream: Option<&Fo
         ));
     }
     source
-}
-
-/// A wrapper may not have vendored its upstream yet, nor a library that a template needs.
-/// The pin of `upstream` spares a second download of it.
-fn with_dependencies(fetcher: &Fetcher, chart: Chart, upstream: Option<&Found>) -> Result<Chart> {
-    let mut files = chart.files().clone();
-    for dependency in &chart.metadata.dependencies {
-        if chart.subcharts()?.iter().all(|subchart| subchart.chart.name() != dependency.name)
-            && let Some(spec) = SourceSpec::for_dependency(dependency)?
-        {
-            let fetched = fetcher.chart(&spec, upstream.map(|it| &it.pin), Policy::default())?;
-            files.insert(format!("charts/{}", fetched.chart.archive_name()), fetched.archive);
-        }
-    }
-    Chart::new(files)
 }
 
 /// Pins the vendored archives as they are, which also makes them crdpack's to replace.

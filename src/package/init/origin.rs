@@ -57,7 +57,7 @@ struct Signs {
 fn wrapped_dependency(chart: &Chart, layout: Option<Layout>) -> Result<Option<&Dependency>> {
     let mut ranked = Vec::new();
     for dependency in chart.metadata.dependencies.iter().filter(|dependency| !dependency.repository.is_empty()) {
-        let subchart = chart.subcharts()?.iter().map(|it| &it.chart).find(|it| it.name() == dependency.name);
+        let subchart = chart.subchart(&dependency.name)?.map(|it| &it.chart);
         let signs = Signs {
             has_alias: dependency.key() == ALIAS,
             has_our_name: dependency.name == chart.name(),
@@ -94,8 +94,7 @@ fn wrapped(fetcher: &Fetcher, chart: &Chart, dependency: &Dependency) -> Result<
         Upstream::find(Layout::Wrap, &chart.metadata.dependencies, &dependency.name).context("it is listed")?;
     let mut spec = SourceSpec::for_dependency(dependency)?.unwrap_or_default();
     // Helm rewrites the Chart.yaml of a folder that it packs, so that archive cannot pin the folder.
-    let is_pinnable = dependency.is_published();
-    let vendored = chart.subcharts()?.iter().find(|subchart| is_pinnable && subchart.chart.name() == dependency.name);
+    let vendored = if dependency.is_published() { chart.subchart(&dependency.name)? } else { None };
     let present = vendored.filter(|subchart| satisfies(subchart.chart.version(), &dependency.version));
     let locked = present.map(|subchart| plan::vendored_pin(fetcher, chart, subchart, &spec)).transpose()?.flatten();
     let mut fetched = fetcher.chart(&spec, locked.as_ref(), Policy::default())?;

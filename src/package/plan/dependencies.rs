@@ -44,27 +44,29 @@ pub fn with_dependencies(
     locked: &[Pin],
     policy: Policy,
 ) -> Result<(FetchedChart, Vec<Pin>)> {
-    let chart = &fetched.chart;
-    let mut missing: Vec<&Dependency> = chart.metadata.dependencies.iter().collect();
-    if !missing.is_empty() {
-        let present = chart.subcharts()?;
-        missing.retain(|dependency| present.iter().all(|subchart| subchart.chart.name() != dependency.name));
-    }
-    let added = side_by_side(&missing, |dependency| {
-        let spec = match beside_upstream(&fetched.pin.source, dependency) {
+    let (chart, pins) = fetch_missing(fetcher, &fetched.chart, Some(&fetched.pin.source), locked, policy)?;
+    let archive = if pins.is_empty() { fetched.archive.clone() } else { archive::write(&chart)?.into() };
+    Ok((FetchedChart { chart, archive, pin: fetched.pin.clone() }, pins))
+}
+
+/// The same for a chart in memory. Without a `source`, it is the package's own.
+pub fn fetch_missing(
+    fetcher: &Fetcher,
+    chart: &Chart,
+    source: Option<&SourceSpec>,
+    locked: &[Pin],
+    policy: Policy,
+) -> Result<(Chart, Vec<Pin>)> {
+    let added = side_by_side(&chart.missing_dependencies()?, |dependency| {
+        let spec = match source.and_then(|source| beside_upstream(source, dependency)) {
             Some(spec) => spec,
             None => SourceSpec::for_dependency(dependency)?.ok_or_else(|| has_no_repository(dependency))?,
         };
         fetcher.chart(&spec, pin_of(locked, &spec), policy)
     })?;
-    let mut whole = FetchedChart { chart: chart.clone(), archive: fetched.archive.clone(), pin: fetched.pin.clone() };
-    if !added.is_empty() {
-        let mut files = chart.files().clone();
-        files.extend(
-            added.iter().map(|added| (format!("charts/{}", added.chart.archive_name()), added.archive.clone())),
-        );
-        whole.chart = Chart::new(files)?;
-        whole.archive = archive::write(&whole.chart)?.into();
+    let mut whole = chart.clone();
+    for FetchedChart { chart, archive, .. } in &added {
+        whole = whole.with_file(&format!("charts/{}", chart.archive_name()), archive)?;
     }
     Ok((whole, added.into_iter().map(|added| added.pin).collect()))
 }
@@ -127,8 +129,7 @@ impl Draft<'_> {
         for dependency in
             chart.metadata.dependencies.iter().filter(|dependency| Some(dependency.key()) != upstream.key())
         {
-            let named = |subchart: &&Subchart| subchart.chart.name() == dependency.name;
-            let present = chart.subcharts()?.iter().find(named);
+            let present = chart.subchart(&dependency.name)?;
             let Some(spec) = SourceSpec::for_dependency(dependency)? else { continue };
             let is_absent_path = spec.own_path().is_some_and(|path| !self.context.path(path).exists());
             let is_folder = present.is_some_and(|subchart| !chart.files().contains_key(&subchart.path));
@@ -225,8 +226,7 @@ impl Draft<'_> {
             if chart.files().contains_key(&format!("charts/{}-{}.tgz", dependency.name, dependency.version)) {
                 return Ok(dependency.version.as_str());
             }
-            let present = chart.subcharts()?.iter().find(|subchart| subchart.chart.name() == dependency.name);
-            match present.ok_or_else(|| has_no_repository(dependency))? {
+            match chart.subchart(&dependency.name)?.ok_or_else(|| has_no_repository(dependency))? {
                 _ if dependency.repository.is_empty() => Ok(dependency.version.as_str()),
                 subchart => Ok(subchart.chart.version()),
             }

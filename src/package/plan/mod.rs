@@ -25,7 +25,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 pub use adopted::original_crds;
-pub use dependencies::{repository_for_helm, vendored_pin, with_dependencies};
+pub use dependencies::{fetch_missing, repository_for_helm, vendored_pin, with_dependencies};
 pub use findings::{conflict_markers, moved_dependency};
 pub use generated::digest_of;
 pub use inputs::{FetchedSources, objects_of};

@@ -63,9 +63,8 @@ impl Draft<'_> {
 
     /// Helm treats a subchart's values otherwise, a null above all, so a wrapper can differ whatever its alias.
     fn compare_wrapper(&mut self, upstream: &FetchedChart, key: &str) -> Result<()> {
-        let mut files = self.tree.chart_files()?;
-        files.insert(format!("charts/{}", upstream.chart.archive_name()), upstream.archive.clone());
-        let wrapper = Chart::new(files)?;
+        let path = format!("charts/{}", upstream.chart.archive_name());
+        let wrapper = self.tree.chart()?.with_file(&path, &upstream.archive)?;
         let options = self.kptfile.render_options(upstream.chart.name())?;
         // CRDs take most of a render's time, and are not compared.
         let quiet: Value = self.kptfile.crds.disable.clone().into();
