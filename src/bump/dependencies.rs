@@ -1,6 +1,6 @@
 //! The dependencies other than upstream: which of them move, and to which version.
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 
 use super::{Previous, pin};
 use crate::bump::merge::Followed;
@@ -14,7 +14,6 @@ use crate::source::{Fetcher, Pin, Policy, SourceKind, SourceSpec};
 use crate::util::context::Context;
 use crate::util::error::problem;
 use crate::util::text::{nearest, some_of};
-use crate::yaml;
 
 /// How many releases of a chart are opened in search of one for an application's version.
 const RELEASES_OPENED: usize = 12;
@@ -63,13 +62,6 @@ pub fn choose(fetcher: &Fetcher, dependency: &Dependency, lock: &Lock, named: Op
     };
     let current = lock.dependency(dependency).and_then(|pin| pin.version.as_deref()).unwrap_or(&dependency.version);
     pin::among(fetcher.versions(&spec), current, named, "*")
-}
-
-pub fn set_version(tree: &mut Tree, key: &str, version: &str) -> Result<()> {
-    let index = listed(tree)?.iter().position(|it| it.key() == key);
-    let index = index.with_context(|| format!("upstream's new release no longer has the dependency {key}"))?;
-    let path = ["dependencies", &index.to_string(), "version"];
-    tree.edit(&in_chart(list_file(tree)), |text| yaml::edit::set(text, &path, &version.into()))
 }
 
 fn is_same_repository(one: &SourceSpec, other: &SourceSpec) -> bool {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{ChosenVersions, Moved, Previous, crd_switch, dependencies, fork, pin};
 use crate::bump::merge::{Follow, Followed, Move, Retag};
-use crate::helm::chart::{CHART_DIR, Chart, Files, files_under};
+use crate::helm::chart::{CHART_DIR, Chart, Files, dependency_list, files_under};
 use crate::package::plan::{self, Remarks, SyncOptions, SyncPlan};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{Upstream, own_version};
@@ -55,7 +55,9 @@ impl Editor<'_> {
     /// All that comes after upstream's step. Images are found in the new charts' values, so those are vendored first.
     fn finish(&self, tree: &mut Tree) -> Result<(SyncPlan, Followed)> {
         for (key, version) in self.siblings.iter().chain(&self.wanted.dependencies) {
-            dependencies::set_version(tree, key, version)?;
+            tree.edit(&in_chart(dependencies::list_file(tree)), |text| {
+                dependency_list::set(text, key, "version", version)
+            })?;
         }
         let mut plan = self.plan_with_crds(tree)?;
         let planned = tree.files().clone();

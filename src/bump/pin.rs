@@ -32,7 +32,7 @@ pub fn begun(context: &Context, kptfile: &Kptfile, listed: &[Dependency], lock: 
 /// Writes into `kptfile` the repository that someone has given upstream in Chart.yaml, and gives the changelog's line.
 pub fn follow_repository(context: &Context, tree: &mut Tree, lock: &Lock) -> Result<Option<String>> {
     let listed = tree.dependencies()?;
-    let (Some(Upstream::Wrapped(_, entry)), Some(pin), Some(written)) =
+    let (Some(Upstream::Wrapped(entry)), Some(pin), Some(written)) =
         (lock.find_upstream(&listed), &lock.upstream, tree.kptfile()?.upstream)
     else {
         return Ok(None);

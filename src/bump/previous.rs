@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 
 use super::{ChosenVersions, dependencies, pin};
 use crate::bump::merge::undo_moves;
-use crate::helm::chart::{Chart, Dependency, Files};
+use crate::helm::chart::{Chart, Dependency, Files, dependency_list};
 use crate::package::plan::fork::WITHOUT_THE_OLD_FILES;
 use crate::package::plan::{self, Remarks, SyncOptions};
 use crate::package::tree::Tree;
@@ -14,7 +14,6 @@ use crate::source::{FetchedChart, Fetcher, Pin, Policy};
 use crate::util::context::Context;
 use crate::util::error::problem;
 use crate::util::text;
-use crate::yaml;
 
 pub struct Previous {
     pub lock: Lock,
@@ -33,7 +32,6 @@ impl Previous {
         })?;
         let mut files = tree.chart_files()?;
         let mut restore = |dependency: &Dependency, pin: &Pin| -> Result<Chart> {
-            let index = listed.iter().position(|it| it == dependency).unwrap_or_default();
             let version = pin.version.as_deref().unwrap_or_default();
             let path = format!("charts/{}-{version}.tgz", dependency.name);
             let archive = files.get(&path).cloned().map_or_else(|| fetch(fetcher, pin).map(|it| it.archive), Ok)?;
@@ -41,9 +39,9 @@ impl Previous {
             let lacks_stripping = lock.stripped.archives.contains_key(&path) && !strip::is_stripped_archive(&archive);
             files.remove(&format!("charts/{}-{}.tgz", dependency.name, dependency.version));
             files.insert(path, archive);
-            let list = dependencies::list_file(tree);
+            let list = dependency_list::file(&files);
             let text = text::decode(files.get(list).map_or(&[], |bytes| bytes))?;
-            let text = yaml::edit::set(&text, &["dependencies", &index.to_string(), "version"], &version.into())?;
+            let text = dependency_list::set(&text, dependency.key(), "version", version)?;
             files.insert(list.to_owned(), text.into_bytes().into());
             // Renovate has replaced the archive that clusters run.
             if lacks_stripping {
@@ -57,7 +55,7 @@ impl Previous {
             Chart::new(strip::restore(vendored.files())?)
         };
         let upstream = match &held_as {
-            Upstream::Wrapped(_, dependency) => restore(dependency, lock.require_upstream()?)?,
+            Upstream::Wrapped(dependency) => restore(dependency, lock.require_upstream()?)?,
             Upstream::Fork | Upstream::CrdsOnly => {
                 let help = format!("make the locked release reachable. {WITHOUT_THE_OLD_FILES}");
                 fetch(fetcher, lock.require_upstream()?).map_err(|error| problem(format!("{error:#}"), help))?.chart

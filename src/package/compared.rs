@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use rayon::prelude::*;
 
 use crate::crd::{self, Crd};
-use crate::helm::chart::{Chart, archive, files_under, is_manifest};
+use crate::helm::chart::{Chart, Dependency, archive, files_under, is_manifest};
 use crate::helm::render::{Helm, RenderOptions};
 use crate::k8s::{Object, Place};
 use crate::package::definitions::holds_chart;
@@ -19,7 +19,6 @@ use crate::release::renders::Renders;
 use crate::util::context::Context;
 use crate::util::error::{Help, problem};
 use crate::util::text;
-use crate::yaml::edit;
 
 pub struct ComparedInput {
     pub charts: Vec<Target>,
@@ -196,21 +195,9 @@ fn crds_in(file: &str, bytes: &[u8]) -> Result<Vec<Object>> {
 
 /// The chart less the dependencies that nobody has downloaded, as in a source tree, for Helm would refuse it.
 fn renderable(context: &Context, Target { chart, path, .. }: &Target) -> Result<Chart> {
-    let file = if chart.files().contains_key("requirements.yaml") { "requirements.yaml" } else { "Chart.yaml" };
-    let (subcharts, mut text) = (chart.subcharts()?, None);
-    for (index, dependency) in chart.metadata.dependencies.iter().enumerate().rev() {
-        if subcharts.iter().all(|subchart| subchart.chart.name() != dependency.name) {
-            context.warn(format!(
-                "left out {}, a dependency that is not in {}/charts",
-                dependency.name,
-                path.display()
-            ));
-            let listed = text.as_deref().or(chart.text(file)).unwrap_or_default();
-            text = Some(edit::remove(listed, &["dependencies", &index.to_string()])?);
-        }
+    let missing = chart.missing_dependencies()?;
+    for Dependency { name, .. } in &missing {
+        context.warn(format!("left out {name}, a dependency that is not in {}/charts", path.display()));
     }
-    let Some(text) = text else { return Ok(chart.clone()) };
-    let mut files = chart.files().clone();
-    files.insert(file.to_owned(), text.into_bytes().into());
-    Chart::new(files)
+    chart.without_dependencies(|it| missing.contains(&it))
 }

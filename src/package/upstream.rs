@@ -13,8 +13,8 @@ pub const ALIAS: &str = "upstream";
 
 #[derive(Debug, Clone)]
 pub enum Upstream {
-    /// A dependency, with its index in Chart.yaml.
-    Wrapped(usize, Dependency),
+    /// A dependency.
+    Wrapped(Dependency),
     /// The chart itself.
     Fork,
     /// The chart has only upstream's CRDs.
@@ -32,14 +32,13 @@ impl Upstream {
             Layout::Own => return Some(Self::Own),
             Layout::Wrap => {}
         }
-        let entries = listed.iter().enumerate().filter(|(_, dependency)| dependency.name == name);
-        let (index, dependency) = entries.min_by_key(|(_, dependency)| dependency.key() != ALIAS)?;
-        Some(Self::Wrapped(index, dependency.clone()))
+        let entries = listed.iter().filter(|dependency| dependency.name == name);
+        entries.min_by_key(|dependency| dependency.key() != ALIAS).cloned().map(Self::Wrapped)
     }
 
     pub fn layout(&self) -> Layout {
         match self {
-            Self::Wrapped(..) => Layout::Wrap,
+            Self::Wrapped(_) => Layout::Wrap,
             Self::Fork => Layout::Fork,
             Self::CrdsOnly => Layout::Crds,
             Self::Own => Layout::Own,
@@ -48,13 +47,13 @@ impl Upstream {
 
     /// The key of upstream's values in a wrapper.
     pub fn key(&self) -> Option<&str> {
-        if let Self::Wrapped(_, dependency) = self { Some(dependency.key()) } else { None }
+        if let Self::Wrapped(dependency) = self { Some(dependency.key()) } else { None }
     }
 
     /// Upstream's values as the package's chart takes them.
     pub fn scope(&self, upstream_values: &Value) -> Value {
         match self {
-            Self::Wrapped(_, dependency) => under(dependency.key(), upstream_values),
+            Self::Wrapped(dependency) => under(dependency.key(), upstream_values),
             Self::Fork | Self::Own => values::merged([upstream_values]),
             Self::CrdsOnly => json!({}),
         }

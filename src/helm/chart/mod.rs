@@ -1,6 +1,7 @@
 //! A chart as files in memory.
 
 pub mod archive;
+pub mod dependency_list;
 pub mod folder;
 pub mod helm_lock;
 mod ignore;
@@ -214,6 +215,15 @@ impl Chart {
     pub fn missing_dependencies(&self) -> Result<Vec<&Dependency>> {
         let present: BTreeSet<&str> = self.subcharts()?.iter().map(|subchart| subchart.chart.name()).collect();
         Ok(self.metadata.dependencies.iter().filter(|it| !present.contains(it.name.as_str())).collect())
+    }
+
+    /// A copy that does not list these. Their files stay.
+    pub fn without_dependencies(&self, is_removed: impl Fn(&Dependency) -> bool) -> Result<Self> {
+        if !self.metadata.dependencies.iter().any(&is_removed) {
+            return Ok(self.clone());
+        }
+        let file = dependency_list::file(&self.files);
+        self.with_file(file, dependency_list::remove(self.text(file).unwrap_or_default(), is_removed)?)
     }
 
     /// The images that it and its subcharts declare, whatever their conditions.

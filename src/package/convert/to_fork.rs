@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::profiles::ValueMove;
 use super::{Converted, Dropped, templates};
-use crate::helm::chart::{Chart, Dependency, Files};
+use crate::helm::chart::{Chart, Files, dependency_list};
 use crate::k8s::Lookup;
 use crate::package::keeper::SUBCHART;
 use crate::package::plan::fork::carried_files;
@@ -16,7 +16,7 @@ use crate::yaml;
 /// `ours` are the files of `wrapper` that are not generated.
 pub fn convert(wrapper: &Chart, ours: &Files, upstream: &Chart) -> Result<Converted> {
     let listed = &wrapper.metadata.dependencies;
-    let Some(Upstream::Wrapped(index, entry)) = Upstream::find(Layout::Wrap, listed, upstream.name()) else {
+    let Some(Upstream::Wrapped(entry)) = Upstream::find(Layout::Wrap, listed, upstream.name()) else {
         anyhow::bail!("Chart.yaml does not list {}", upstream.name());
     };
     let (key, values) = (entry.key(), ValueMove::Unnest { key: entry.key().to_owned() });
@@ -61,30 +61,25 @@ pub fn convert(wrapper: &Chart, ours: &Files, upstream: &Chart) -> Result<Conver
     }
 
     let mut text = text::decode(ours.get("Chart.yaml").context("there is no Chart.yaml")?)?.into_owned();
-    for (at, dependency) in listed.iter().enumerate().filter(|(_, it)| !it.conditions.is_empty()) {
+    for dependency in listed.iter().filter(|it| !it.conditions.is_empty()) {
         let prefix = format!("{key}.");
         let conditions: Vec<&str> =
             dependency.conditions.iter().map(|it| it.strip_prefix(&prefix).unwrap_or(it)).collect();
-        text = yaml::edit::set(&text, &["dependencies", &at.to_string(), "condition"], &conditions.join(",").into())?;
+        text = dependency_list::set(&text, dependency.key(), "condition", &conditions.join(","))?;
     }
-    let mut count = listed.len();
-    for Dependency { entry: theirs, name, version, .. } in &upstream.metadata.dependencies {
-        let its_key = theirs.get("alias").unwrap_or(&theirs["name"]).text();
-        match listed.iter().find(|it| it.key() == its_key) {
-            Some(ours) if ours.name == *name && ours.version == *version => {}
+    for theirs in &upstream.metadata.dependencies {
+        match listed.iter().find(|it| it.key() == theirs.key()) {
+            Some(ours) if ours.name == theirs.name && ours.version == theirs.version => {}
             Some(_) => {
-                dropped.push(Dropped::new("Chart.yaml", format!("upstream has another dependency called {its_key}")))
+                let why = format!("upstream has another dependency called {}", theirs.key());
+                dropped.push(Dropped::new("Chart.yaml", why));
             }
-            None => {
-                text = yaml::edit::set(&text, &["dependencies", &count.to_string()], theirs)?;
-                count += 1;
-            }
+            None => text = dependency_list::put(&text, theirs.key(), &theirs.entry)?,
         }
     }
-    for (at, _) in listed.iter().enumerate().rev().filter(|(at, it)| *at == index || it.name == SUBCHART) {
-        count -= 1;
-        let at = at.to_string();
-        text = yaml::edit::remove(&text, &["dependencies", &at][..if count == 0 { 1 } else { 2 }])?;
+    text = dependency_list::remove(&text, |it| it.key() == key || it.name == SUBCHART)?;
+    if dependency_list::parse(&text)?.is_empty() {
+        text = yaml::edit::remove(&text, &["dependencies"])?;
     }
     files.insert("Chart.yaml".into(), text.into_bytes().into());
     Ok(converted)

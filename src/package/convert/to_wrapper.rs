@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::profiles::ValueMove;
 use super::{Converted, Dropped, templates};
 use crate::bump::merge::nesting::ReadBy;
-use crate::helm::chart::{Bytes, Chart, Dependency, Files, values};
+use crate::helm::chart::{Bytes, Chart, Dependency, Files, dependency_list, values};
 use crate::k8s::Lookup;
 use crate::package::keeper::SUBCHART;
 use crate::package::plan::alias::{self, AliasEffect};
@@ -231,27 +231,17 @@ fn chart_yaml(
     let mut text = text::decode(ours.get("Chart.yaml").map_or(&[], |bytes| bytes))?.into_owned();
     let listed = &fork.metadata.dependencies;
     text = yaml::edit::set(&text, &["apiVersion"], &"v2".into())?;
-    if ours.contains_key("requirements.yaml") || listed.is_empty() {
-        text = yaml::edit::set(
-            &text,
-            &["dependencies"],
-            &listed.iter().map(|it| it.entry.clone()).chain([entry]).collect(),
-        )?;
-    } else {
-        text = yaml::edit::set(&text, &["dependencies", &listed.len().to_string()], &entry)?;
+    if ours.contains_key("requirements.yaml") {
+        text = yaml::edit::set(&text, &["dependencies"], &listed.iter().map(|it| it.entry.clone()).collect())?;
     }
-    for (index, dependency) in listed.iter().enumerate().rev() {
-        let index = index.to_string();
-        if is_upstreams(dependency, upstream) || dependency.name == SUBCHART {
-            text = yaml::edit::remove(&text, &["dependencies", &index])?;
-        } else if !dependency.conditions.is_empty() {
-            let moved = |condition: &String| match values.reader(condition.split('.').next().unwrap_or_default()) {
-                ReadBy::Upstream => format!("{key}.{condition}"),
-                ReadBy::Package | ReadBy::Both => condition.clone(),
-            };
-            let conditions: Vec<String> = dependency.conditions.iter().map(moved).collect();
-            text = yaml::edit::set(&text, &["dependencies", &index, "condition"], &conditions.join(",").into())?;
-        }
+    for dependency in listed.iter().filter(|it| !it.conditions.is_empty()) {
+        let moved = |condition: &String| match values.reader(condition.split('.').next().unwrap_or_default()) {
+            ReadBy::Upstream => format!("{key}.{condition}"),
+            ReadBy::Package | ReadBy::Both => condition.clone(),
+        };
+        let conditions: Vec<String> = dependency.conditions.iter().map(moved).collect();
+        text = dependency_list::set(&text, dependency.key(), "condition", &conditions.join(","))?;
     }
-    Ok(text)
+    text = dependency_list::remove(&text, |it| is_upstreams(it, upstream) || it.name == SUBCHART)?;
+    dependency_list::put(&text, key, &entry)
 }

@@ -11,7 +11,7 @@ use super::proof::Proof;
 use super::{Draft, fork};
 use crate::checks::{Installer, ignored_values};
 use crate::crd::Role;
-use crate::helm::chart::{Chart, Dependency};
+use crate::helm::chart::{Chart, dependency_list};
 use crate::k8s::Lookup;
 use crate::package::keeper::{self, SUBCHART};
 use crate::package::strip;
@@ -60,7 +60,7 @@ impl Draft<'_> {
             fork::crd_files(upstream).iter().try_for_each(|(path, bytes)| self.generate(&in_chart(path), bytes))?;
         }
         let hand_copied = self.set_aside_adopted()?;
-        let chart = self.chart_without_subchart()?;
+        let chart = self.tree.chart()?.without_dependencies(|it| it.name == SUBCHART)?;
         let (mut placement, proof) = self.placement(&chart, inputs, held_as)?;
         self.remarks.notes.append(&mut placement.remarks.notes);
         self.remarks.warnings.append(&mut placement.remarks.warnings);
@@ -112,26 +112,8 @@ impl Draft<'_> {
         self.tree.edit(&in_chart("values.yaml"), |text| yaml::edit::merge(text, &wanted))
     }
 
-    fn chart_without_subchart(&self) -> Result<Chart> {
-        let mut files = self.tree.chart_files()?;
-        let list = self.dependency_list();
-        if let Some(index) = self.subchart_entry()? {
-            let text = self.tree.text(&in_chart(list))?.unwrap_or_default();
-            files.insert(
-                list.to_owned(),
-                yaml::edit::remove(&text, &["dependencies", &index.to_string()])?.as_bytes().into(),
-            );
-        }
-        Chart::new(files)
-    }
-
     fn dependency_list(&self) -> &'static str {
         if self.tree.get(&in_chart("requirements.yaml")).is_some() { "requirements.yaml" } else { "Chart.yaml" }
-    }
-
-    fn subchart_entry(&self) -> Result<Option<usize>> {
-        let listed = Dependency::list(&self.tree.yaml(&in_chart(self.dependency_list()))?);
-        Ok(listed.iter().position(|dependency| dependency.name == SUBCHART))
     }
 
     /// `helm lint` wants every subchart listed.
@@ -140,13 +122,9 @@ impl Draft<'_> {
         if let Some(condition) = &placement.condition {
             entry["condition"] = condition.as_str().into();
         }
-        let (path, listed) = (in_chart(self.dependency_list()), self.subchart_entry()?);
-        let count = self.tree.yaml(&path)?["dependencies"].items().len();
-        self.tree.edit(&path, |text| match (placement.has_subchart, listed) {
-            (true, None) if count == 0 => yaml::edit::set(text, &["dependencies"], &json!([entry])),
-            (true, _) => yaml::edit::set(text, &["dependencies", &listed.unwrap_or(count).to_string()], &entry),
-            (false, Some(index)) => yaml::edit::remove(text, &["dependencies", &index.to_string()]),
-            (false, None) => Ok(text.to_owned()),
+        self.tree.edit(&in_chart(self.dependency_list()), |text| match placement.has_subchart {
+            true => dependency_list::put(text, SUBCHART, &entry),
+            false => dependency_list::remove(text, |it| it.name == SUBCHART),
         })
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Draft;
 use super::inputs::pin_of;
-use crate::helm::chart::{Chart, Dependency, Subchart, archive, content_digest, helm_lock};
+use crate::helm::chart::{Chart, Dependency, Subchart, archive, content_digest, dependency_list, helm_lock};
 use crate::k8s::Lookup;
 use crate::package::tree::in_chart;
 use crate::package::{Layout, Upstream};
@@ -84,7 +84,7 @@ impl Draft<'_> {
             self.scaffold_wrapper(&upstream, &entry)?;
         }
         let listed = self.tree.dependencies()?;
-        let Some(Upstream::Wrapped(index, dependency)) = Upstream::find(Layout::Wrap, &listed, name) else {
+        let Some(Upstream::Wrapped(dependency)) = Upstream::find(Layout::Wrap, &listed, name) else {
             bail!(problem(
                 format!("{} does not list {name} among its dependencies", self.tree.shown(&path)),
                 format!("add this entry: {}", yaml::inline(&entry))
@@ -103,13 +103,15 @@ impl Draft<'_> {
             .is_some_and(|pin| repository_for_helm(&pin.source) != repository)
             || holds_token(&dependency.repository);
         self.tree.edit(&path, |text| {
-            let set =
-                |text: &str, key: &str| yaml::edit::set(text, &["dependencies", &index.to_string(), key], &entry[key]);
-            let text = set(text, "version")?;
-            if source_changed { set(&text, "repository") } else { Ok(text) }
+            let text = dependency_list::set(text, dependency.key(), "version", version)?;
+            if source_changed {
+                dependency_list::set(&text, dependency.key(), "repository", &repository)
+            } else {
+                Ok(text)
+            }
         })?;
         self.vendor(&upstream)?;
-        Ok((Upstream::Wrapped(index, dependency), pins))
+        Ok((Upstream::Wrapped(dependency), pins))
     }
 
     fn locked_dependency(&self, spec: &SourceSpec) -> Option<&Pin> {
@@ -160,7 +162,7 @@ impl Draft<'_> {
             side_by_side(&wanted, |(spec, locked)| self.fetcher.chart(spec, locked.as_ref(), self.options.policy))?;
         fetched.iter().try_for_each(|fetched| self.vendor(fetched))?;
         let mut pinned: Vec<&str> = fetched.iter().map(|fetched| fetched.chart.name()).collect();
-        if let Upstream::Wrapped(_, dependency) = upstream {
+        if let Upstream::Wrapped(dependency) = upstream {
             pinned.push(&dependency.name);
         }
         self.remove_unpinned_copies(&chart, upstream, &pinned)?;

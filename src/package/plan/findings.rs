@@ -91,7 +91,7 @@ pub fn of_changes(tree: &Tree, plan: &SyncPlan) -> Vec<Finding> {
 
 /// What a wrapper's Chart.yaml asks for, if a tool such as Renovate has moved it off the lock.
 pub fn moved_dependency(listed: &[Dependency], lock: &Lock) -> Option<String> {
-    let Upstream::Wrapped(_, Dependency { version: asked, .. }) = lock.find_upstream(listed)? else { return None };
+    let Upstream::Wrapped(Dependency { version: asked, .. }) = lock.find_upstream(listed)? else { return None };
     (!asked.is_empty() && !satisfies(lock.upstream_version()?, &asked)).then_some(asked)
 }
 
