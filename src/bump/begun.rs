@@ -2,7 +2,6 @@
 
 use anyhow::{Context as _, Result};
 
-use super::dependencies;
 use crate::bump::merge::{Followed, Move, undo_moves};
 use crate::helm::chart::{CHART_DIR, Chart, files_under};
 use crate::package::tree::{CHANGELOG, Tree, in_chart};
@@ -41,7 +40,7 @@ impl Begun {
         }
         let mut moves = undo_moves(&base, &mut files_under(tree.files(), CHART_DIR))?;
         // A dependency that was moved, and then synced.
-        let listed = dependencies::listed(tree)?;
+        let listed = tree.dependencies()?;
         let held_as = lock.find_upstream(&listed);
         for entry in
             listed.iter().filter(|it| it.is_published() && held_as.as_ref().and_then(Upstream::key) != Some(it.key()))

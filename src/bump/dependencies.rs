@@ -7,7 +7,6 @@ use crate::bump::merge::Followed;
 use crate::crd::switches;
 use crate::helm::chart::{Chart, Dependency, Subchart};
 use crate::package::strip;
-use crate::package::tree::{Tree, in_chart};
 use crate::package::{Kptfile, Lock};
 use crate::source::version::{Version, without_v};
 use crate::source::{Fetcher, Pin, Policy, SourceKind, SourceSpec};
@@ -17,15 +16,6 @@ use crate::util::text::{nearest, some_of};
 
 /// How many releases of a chart are opened in search of one for an application's version.
 const RELEASES_OPENED: usize = 12;
-
-/// The file that lists them, which for an `apiVersion: v1` chart is not Chart.yaml.
-pub fn list_file(tree: &Tree) -> &'static str {
-    if tree.get(&in_chart("requirements.yaml")).is_some() { "requirements.yaml" } else { "Chart.yaml" }
-}
-
-pub fn listed(tree: &Tree) -> Result<Vec<Dependency>> {
-    Ok(Dependency::list(&tree.yaml(&in_chart(list_file(tree)))?))
-}
 
 /// By its key, else by the name of its chart.
 pub fn called<'a>(listed: &'a [Dependency], name: &str) -> Result<&'a Dependency> {

@@ -55,9 +55,7 @@ impl Editor<'_> {
     /// All that comes after upstream's step. Images are found in the new charts' values, so those are vendored first.
     fn finish(&self, tree: &mut Tree) -> Result<(SyncPlan, Followed)> {
         for (key, version) in self.siblings.iter().chain(&self.wanted.dependencies) {
-            tree.edit(&in_chart(dependencies::list_file(tree)), |text| {
-                dependency_list::set(text, key, "version", version)
-            })?;
+            tree.edit(&in_chart(tree.dependency_file()), |text| dependency_list::set(text, key, "version", version))?;
         }
         let mut plan = self.plan_with_crds(tree)?;
         let planned = tree.files().clone();

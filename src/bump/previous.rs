@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 
-use super::{ChosenVersions, dependencies, pin};
+use super::{ChosenVersions, pin};
 use crate::bump::merge::undo_moves;
 use crate::helm::chart::{Chart, Dependency, Files, dependency_list};
 use crate::package::plan::fork::WITHOUT_THE_OLD_FILES;
@@ -25,7 +25,7 @@ pub struct Previous {
 
 impl Previous {
     pub fn load(fetcher: &Fetcher, tree: &Tree, lock: Lock, wanted: &ChosenVersions) -> Result<Self> {
-        let listed = dependencies::listed(tree)?;
+        let listed = tree.dependencies()?;
         let held_as = lock.find_upstream(&listed).ok_or_else(|| {
             let name = lock.upstream_name().unwrap_or_default();
             problem(format!("Chart.yaml does not list {name} among its dependencies"), "run `crdpack sync` first")

@@ -71,7 +71,7 @@ impl BumpRequest {
         let new_repository = pin::follow_repository(context, tree, lock)?;
         let since = Begun::find(context, tree, lock, self.base.as_deref())?;
         let is_released = since.is_some();
-        let (kptfile, listed) = (tree.kptfile()?, dependencies::listed(tree)?);
+        let (kptfile, listed) = (tree.kptfile()?, tree.dependencies()?);
         let held_as = lock.find_upstream(&listed);
         let mut wanted = ChosenVersions {
             upstream: None,
@@ -141,7 +141,7 @@ impl BumpRequest {
 
     /// Less the dependencies and images that this package lacks. None if that leaves nothing to do.
     pub fn narrowed_to(&self, tree: &Tree) -> Result<Option<Self>> {
-        let (listed, mut request) = (dependencies::listed(tree)?, Self { images: Vec::new(), ..self.clone() });
+        let (listed, mut request) = (tree.dependencies()?, Self { images: Vec::new(), ..self.clone() });
         let is_listed = |name: &str| listed.iter().any(|it| it.key() == name || it.name == name);
         request.dependencies.retain(|argument| is_listed(dependency_name(argument)));
         for image in &self.images {

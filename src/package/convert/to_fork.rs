@@ -26,7 +26,7 @@ pub fn convert(wrapper: &Chart, ours: &Files, upstream: &Chart) -> Result<Conver
         .retain(|path, _| !["requirements.yaml", "requirements.lock", "Chart.lock"].contains(&path.as_str()));
     let Converted { files, values, dropped, notes } = &mut converted;
 
-    for (path, bytes) in ours.iter().filter(|(path, _)| !["Chart.yaml", "values.yaml"].contains(&path.as_str())) {
+    for (path, bytes) in ours.iter().filter(|(path, _)| *path != "values.yaml") {
         let Some(name) = path.strip_prefix("templates/") else {
             if path == "values.schema.json" {
                 dropped.push(Dropped::new(path, "it describes the wrapper's values, and upstream's takes its place"));
@@ -60,7 +60,8 @@ pub fn convert(wrapper: &Chart, ours: &Files, upstream: &Chart) -> Result<Conver
             .push(Dropped::new("Chart.yaml", format!("upstream is no longer a dependency, so it has no `{setting}`")));
     }
 
-    let mut text = text::decode(ours.get("Chart.yaml").context("there is no Chart.yaml")?)?.into_owned();
+    let file = dependency_list::file(ours);
+    let mut text = text::decode(ours.get(file).context("there is no Chart.yaml")?)?.into_owned();
     for dependency in listed.iter().filter(|it| !it.conditions.is_empty()) {
         let prefix = format!("{key}.");
         let conditions: Vec<&str> =
@@ -78,9 +79,9 @@ pub fn convert(wrapper: &Chart, ours: &Files, upstream: &Chart) -> Result<Conver
         }
     }
     text = dependency_list::remove(&text, |it| it.key() == key || it.name == SUBCHART)?;
-    if dependency_list::parse(&text)?.is_empty() {
+    if file == "Chart.yaml" && dependency_list::parse(&text)?.is_empty() {
         text = yaml::edit::remove(&text, &["dependencies"])?;
     }
-    files.insert("Chart.yaml".into(), text.into_bytes().into());
+    files.insert(file.into(), text.into_bytes().into());
     Ok(converted)
 }

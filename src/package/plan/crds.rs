@@ -112,17 +112,13 @@ impl Draft<'_> {
         self.tree.edit(&in_chart("values.yaml"), |text| yaml::edit::merge(text, &wanted))
     }
 
-    fn dependency_list(&self) -> &'static str {
-        if self.tree.get(&in_chart("requirements.yaml")).is_some() { "requirements.yaml" } else { "Chart.yaml" }
-    }
-
     /// `helm lint` wants every subchart listed.
     fn list_subchart(&mut self, placement: &Placement) -> Result<()> {
         let mut entry = json!({"name": SUBCHART, "version": SUBCHART_VERSION, "repository": ""});
         if let Some(condition) = &placement.condition {
             entry["condition"] = condition.as_str().into();
         }
-        self.tree.edit(&in_chart(self.dependency_list()), |text| match placement.has_subchart {
+        self.tree.edit(&in_chart(self.tree.dependency_file()), |text| match placement.has_subchart {
             true => dependency_list::put(text, SUBCHART, &entry),
             false => dependency_list::remove(text, |it| it.name == SUBCHART),
         })

@@ -79,8 +79,8 @@ impl Draft<'_> {
         let (name, version) = (upstream.chart.name(), upstream.chart.version());
         let repository = repository_for_helm(&upstream.pin.source);
         let entry = json!({"name": name, "version": version, "repository": repository});
-        let path = in_chart("Chart.yaml");
-        if self.tree.get(&path).is_none() {
+        let path = in_chart(self.tree.dependency_file());
+        if self.tree.get(&in_chart("Chart.yaml")).is_none() {
             self.scaffold_wrapper(&upstream, &entry)?;
         }
         let listed = self.tree.dependencies()?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::SyncPlan;
 use crate::crd::{self, Crd, Role};
-use crate::helm::chart::{Bytes, Dependency, Files, is_manifest};
+use crate::helm::chart::{Bytes, Dependency, Files, dependency_list, is_manifest};
 use crate::k8s::{Object, ObjectRef};
 use crate::package::keeper;
 use crate::package::tree::{FileChange, Tree, in_chart};
@@ -13,7 +13,6 @@ use crate::release::compare;
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::source::version::satisfies;
 use crate::util::text::{self, count, some_of};
-use crate::yaml;
 
 /// One for each file that a merge left undecided.
 pub fn conflict_markers(tree: &Tree) -> Vec<Finding> {
@@ -102,15 +101,15 @@ fn begun_move(tree: &Tree, plan: &SyncPlan) -> Option<String> {
     if let Some(locked) = locked.filter(|locked| *locked != plan.upstream.version()) {
         return Some(format!("kptfile has moved {name} from {locked} to {}", plan.upstream.version()));
     }
-    let metadata = yaml::parse(&text::decode(tree.original(&in_chart("Chart.yaml"))?).ok()?).ok()?;
-    let listed = Dependency::list(&metadata);
+    let file = tree.dependency_file();
+    let listed = dependency_list::parse(&text::decode(tree.original(&in_chart(file))?).ok()?).ok()?;
     let upstream = moved_dependency(&listed, &lock).zip(locked).map(|(asked, locked)| (name, locked, asked));
     let other = || {
         let (dependency, pin) = *lock.moved_dependencies(&listed).first()?;
         Some((dependency.key(), pin.version.as_deref()?, dependency.version.clone()))
     };
     let (name, locked, asked) = upstream.or_else(other)?;
-    Some(format!("Chart.yaml has moved {name} from {locked} to {asked}"))
+    Some(format!("{file} has moved {name} from {locked} to {asked}"))
 }
 
 /// A warning for a plan that moves to another release, and so makes breaking changes at which `bump` would stop.

@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
 use crate::helm::chart::CHART_DIR;
-use crate::helm::chart::{self, Bytes, Chart, Dependency, Files, folder};
+use crate::helm::chart::{self, Bytes, Chart, Dependency, Files, dependency_list, folder};
 use crate::package::strip;
 use crate::package::{KPTFILE, Kptfile, LOCK, Lock, PackageFile};
 use crate::source::kpt;
@@ -163,9 +163,13 @@ impl Tree {
         self.get(T::NAME).map_or(Ok(None), |bytes| T::from_bytes(bytes, &self.dir))
     }
 
-    /// What Chart.yaml lists.
+    /// The file of the chart that lists its dependencies.
+    pub fn dependency_file(&self) -> &'static str {
+        dependency_list::file(&chart::files_under(&self.files, CHART_DIR))
+    }
+
     pub fn dependencies(&self) -> Result<Vec<Dependency>> {
-        Ok(Dependency::list(&self.yaml(&in_chart("Chart.yaml"))?))
+        Ok(Dependency::list(&self.yaml(&in_chart(self.dependency_file()))?))
     }
 
     /// The git folder that one of kpt's own Kptfiles names.

@@ -25,6 +25,32 @@ fn it_follows_chart_yaml_to_a_new_repository() {
 }
 
 #[test]
+fn a_wrapper_may_list_upstream_in_requirements_yaml() {
+    let repository = need!(Repository::new());
+    for version in ["1.0.0", "2.0.0"] {
+        repository.publish("core", version, "5.0.0", &[]);
+    }
+    let project = &repository.project;
+    let requirements = |version: &str| {
+        format!("dependencies:\n- {{name: core, version: {version}, repository: \"{URL}\", alias: upstream}}\n")
+    };
+    project.write("chart/Chart.yaml", "apiVersion: v1\nname: ours\nversion: 1.0.0-bb.1\n");
+    project.write("chart/requirements.yaml", requirements("1.0.0"));
+    project.write("chart/values.yaml", "upstream: {}\n");
+    repository.vendor("core", "1.0.0");
+    project.run(&["init"]).ok();
+    project.run(&["sync"]).ok();
+
+    project.write("chart/requirements.yaml", requirements("2.0.0"));
+    project.run(&["sync", "--check"]).exits(1).says("requirements.yaml has moved core from 1.0.0 to 2.0.0");
+    project.write("chart/requirements.yaml", requirements("1.0.0"));
+    project.run(&["bump", "2.0.0"]).ok();
+    assert_eq!(archives(project), ["core-2.0.0.tgz"]);
+    assert_eq!(project.read("chart/requirements.yaml"), requirements("2.0.0"));
+    assert!(project.yaml("chart/Chart.yaml")["dependencies"].is_null());
+}
+
+#[test]
 fn crds_behind_a_new_switch_stay_in_the_package() {
     for layout in ["--location=chart", "--layout=wrap"] {
         let repository = need!(Repository::new());
