@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 
 use crate::bump::merge::{Followed, Move, undo_moves};
-use crate::helm::chart::{CHART_DIR, Chart, files_under};
+use crate::helm::chart::{CHART_DIR, Chart};
 use crate::package::tree::{CHANGELOG, Tree, in_chart};
 use crate::package::{KPTFILE, LOCK, Lock, PackageFile, Upstream};
 use crate::source::GitRevision;
@@ -38,7 +38,7 @@ impl Begun {
         if base.version() != tree.chart()?.version() || old_lock.upstream_version() != lock.upstream_version() {
             return Ok(None);
         }
-        let mut moves = undo_moves(&base, &mut files_under(tree.files(), CHART_DIR))?;
+        let mut moves = undo_moves(&base, &mut tree.chart_folder())?;
         // A dependency that was moved, and then synced.
         let listed = tree.dependencies()?;
         let held_as = lock.find_upstream(&listed);

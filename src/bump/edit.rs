@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{ChosenVersions, Moved, Previous, crd_switch, dependencies, fork, pin};
 use crate::bump::merge::{Follow, Followed, Move, Retag};
-use crate::helm::chart::{CHART_DIR, Chart, Files, dependency_list, files_under};
+use crate::helm::chart::{Chart, Files, dependency_list};
 use crate::package::plan::{self, Remarks, SyncOptions, SyncPlan};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{Upstream, own_version};
@@ -171,16 +171,8 @@ fn add_remarks(remarks: &mut Remarks, earlier: Remarks) {
 }
 
 fn edit_chart<T>(tree: &mut Tree, edit: impl FnOnce(&mut Files) -> Result<T>) -> Result<T> {
-    let mut files = files_under(tree.files(), CHART_DIR);
+    let mut files = tree.chart_folder();
     let result = edit(&mut files)?;
-    replace_chart(tree, &files);
+    tree.update_chart(&tree.chart_folder(), &files);
     Ok(result)
-}
-
-/// Makes `files` all that is in `chart/`.
-pub fn replace_chart(tree: &mut Tree, files: &Files) {
-    for path in files_under(tree.files(), CHART_DIR).keys().filter(|path| !files.contains_key(*path)) {
-        tree.remove(&in_chart(path));
-    }
-    files.iter().for_each(|(path, bytes)| tree.write(&in_chart(path), bytes));
 }

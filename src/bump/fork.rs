@@ -2,10 +2,8 @@
 
 use anyhow::Result;
 
-use super::edit::replace_chart;
 use crate::bump::merge::{self, Event, EventKind, Follow, Sides};
-use crate::helm::chart::CHART_DIR;
-use crate::helm::chart::{Chart, Files, files_under};
+use crate::helm::chart::{Chart, Files};
 use crate::package::LOCK;
 use crate::package::plan::conflict_markers;
 use crate::package::plan::fork::carried_files;
@@ -25,7 +23,7 @@ pub fn merge<T>(
     let (mut base, theirs) = (carried_files(old), carried_files(new));
     // Ours has followed the version already. With the original moved alike, that is no edit of ours.
     follow.apply(&mut base)?;
-    let trees = Sides { base: &base, ours: &files_under(tree.files(), CHART_DIR), theirs: &theirs };
+    let trees = Sides { base: &base, ours: &tree.chart_folder(), theirs: &theirs };
     let merged = match tree.kptfile()?.merge.generated {
         Some(patterns) => merge::merge(trees, &patterns),
         None => merge::merge(trees, merge::GENERATED),
@@ -39,7 +37,7 @@ pub fn merge<T>(
     }
     let lock = tree.get(LOCK).cloned().unwrap_or_default();
     let mut attempt = |files: &Files| {
-        replace_chart(tree, files);
+        tree.update_chart(&tree.chart_folder(), files);
         tree.write(LOCK, &lock);
         plan(tree)
     };

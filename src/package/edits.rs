@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::helm::chart::CHART_DIR;
-use crate::helm::chart::{Bytes, files_under};
+use crate::helm::chart::Bytes;
 use crate::package::plan::fork::carried_files;
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{LOCK, Layout};
@@ -38,7 +37,7 @@ pub fn of_fork(context: &Context) -> Result<Vec<FileEdit>> {
     } else {
         let pin = lock.require_upstream()?;
         let upstream = Fetcher::new(context)?.chart(&pin.source, Some(pin), Policy::default())?;
-        let (theirs, ours) = (carried_files(&upstream.chart), files_under(tree.files(), CHART_DIR));
+        let (theirs, ours) = (carried_files(&upstream.chart), tree.chart_folder());
         // What crdpack writes, or will replace, is nobody's edit.
         let is_generated = |path: &str| {
             path == "Chart.lock" || [&lock.files, &lock.adopted].iter().any(|it| it.contains_key(&in_chart(path)))

@@ -17,7 +17,7 @@ use super::render_diff::{self, RenderDiff};
 use super::target::{RenderFlags, Target};
 use super::tree::{Tree, in_chart};
 use super::{KPTFILE, LOCK, Layout, Lock, edits, git_attributes, own_version, verify};
-use crate::helm::chart::{CHART_DIR, Chart, Files, files_under};
+use crate::helm::chart::{Chart, Files};
 use crate::helm::render::{Helm, RenderOptions};
 use crate::package::readme;
 use crate::release::compare::CompareOptions;
@@ -89,7 +89,7 @@ pub fn run(
     let old = Target::planned(context, tree.chart()?, &synced.kptfile, &RenderFlags::default())?;
     let profiles = verify::profiles::plan(&old, &[], &[])?;
     tree.unstrip()?;
-    let mut ours = files_under(tree.files(), CHART_DIR);
+    let mut ours = tree.chart_folder();
     ours.retain(|path, _| !synced.lock.files.contains_key(&in_chart(path)));
     let pin = synced.lock.require_upstream()?;
     let fetched = fetcher.chart(&pin.source, Some(pin), Policy::default())?;

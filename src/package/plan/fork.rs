@@ -10,7 +10,7 @@ use super::generated::digest_of;
 use super::inputs::{FetchedSources, objects_of};
 use crate::crd::Crd;
 use crate::crd::templates::{Reads, reads_crds_folder};
-use crate::helm::chart::{CHART_DIR, Chart, Files, Subchart, content_digest, files_under, is_manifest};
+use crate::helm::chart::{Chart, Files, Subchart, content_digest, files_under, is_manifest};
 use crate::k8s::{Lookup, ObjectRef};
 use crate::package::strip;
 use crate::package::tree::{Tree, in_chart};
@@ -50,7 +50,7 @@ pub fn carried_files(upstream: &Chart) -> Files {
 
 /// The digest of each of upstream's files that the fork has changed. One that is gone has the digest of nothing.
 pub fn edited_files(tree: &Tree, lock: &Lock, upstream: &Chart) -> Result<BTreeMap<String, Digest>> {
-    let ours = strip::restore(&files_under(tree.files(), CHART_DIR))?;
+    let ours = strip::restore(&tree.chart_folder())?;
     let mut edited = BTreeMap::new();
     for (path, original) in carried_files(upstream) {
         // `sync` writes these itself, and so finds any edit to them.

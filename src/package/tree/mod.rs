@@ -106,6 +106,11 @@ impl Tree {
         self.files.remove(path);
     }
 
+    /// All that is in `chart/`, by the paths within it.
+    pub fn chart_folder(&self) -> Files {
+        chart::files_under(&self.files, CHART_DIR)
+    }
+
     /// Makes in `chart/` the changes that lead from `before` to `after`, which have paths within the chart.
     pub fn update_chart(&mut self, before: &Files, after: &Files) {
         before.keys().filter(|path| !after.contains_key(*path)).for_each(|path| self.remove(&in_chart(path)));
@@ -116,7 +121,7 @@ impl Tree {
 
     /// Gives the maintainer's own files, and a fork's, the CRDs back that `crds.strip` took out.
     pub fn unstrip(&mut self) -> Result<()> {
-        let files = chart::files_under(&self.files, CHART_DIR);
+        let files = self.chart_folder();
         let restored = strip::restore(&files).with_context(|| format!("cannot use {}", self.shown(CHART_DIR)))?;
         self.update_chart(&files, &restored);
         Ok(())
@@ -165,7 +170,7 @@ impl Tree {
 
     /// The file of the chart that lists its dependencies.
     pub fn dependency_file(&self) -> &'static str {
-        dependency_list::file(&chart::files_under(&self.files, CHART_DIR))
+        dependency_list::file(&self.chart_folder())
     }
 
     pub fn dependencies(&self) -> Result<Vec<Dependency>> {
@@ -186,7 +191,7 @@ impl Tree {
 
     /// The chart's files as they are packed: less what `.helmignore` names, and the same in every checkout.
     pub fn chart_files(&self) -> Result<Files> {
-        let mut files = folder::without_ignored(chart::files_under(&self.files, CHART_DIR))?;
+        let mut files = folder::without_ignored(self.chart_folder())?;
         chart::make_portable(&mut files);
         if let Some(values) = files.get("values.yaml") {
             chart::values::expect_in_first_document(values)
