@@ -8,8 +8,8 @@ use crate::crd::switches;
 use crate::helm::chart::{Chart, Dependency, Subchart};
 use crate::package::strip;
 use crate::package::{Kptfile, Lock};
-use crate::source::version::{Version, without_v};
-use crate::source::{Fetcher, Pin, Policy, SourceKind, SourceSpec};
+use crate::source::version::{newer, without_v};
+use crate::source::{Fetcher, Pin, Policy, SourceSpec};
 use crate::util::context::Context;
 use crate::util::error::problem;
 use crate::util::text::{nearest, some_of};
@@ -51,16 +51,12 @@ pub fn choose(fetcher: &Fetcher, dependency: &Dependency, lock: &Lock, named: Op
         ));
     };
     let current = lock.dependency(dependency).and_then(|pin| pin.version.as_deref()).unwrap_or(&dependency.version);
-    pin::among(fetcher.versions(&spec), current, named, "*")
+    pin::among(fetcher.versions(&spec), current, named, None)
 }
 
 fn is_same_repository(one: &SourceSpec, other: &SourceSpec) -> bool {
-    let [one, other] = [one, other].map(|spec| match spec.origin() {
-        SourceKind::Repo { url, .. } => Some(url.trim_end_matches('/')),
-        SourceKind::Oci(reference) => reference.rsplit_once('/').map(|(repository, _)| repository),
-        SourceKind::Git(_) | SourceKind::Url(_) | SourceKind::Path(_) => None,
-    });
-    one.is_some() && one == other
+    let repository = pin::repository(one);
+    !repository.is_empty() && repository == pin::repository(other)
 }
 
 fn is_same_version(one: Option<&str>, other: Option<&str>) -> bool {
@@ -122,7 +118,7 @@ pub fn siblings(
             moving.push((key.to_owned(), version));
             continue;
         }
-        let newest = pin::among(versions, chart.version(), None, "*");
+        let newest = pin::among(versions, chart.version(), None, None);
         let why = match newest {
             Ok(newest) if newest != chart.version() => format!("`--dependency {key}` moves it to {newest}"),
             Ok(_) if shares_version => "it has no newer release yet".to_owned(),
@@ -151,13 +147,9 @@ fn for_application(
     if !is_same_version(chart.metadata.app_version.as_deref(), old) || is_same_version(old, new) {
         return None;
     }
-    let current = Version::parse(chart.version());
-    let is_stable =
-        |version: &Version| !version.is_prerelease() || current.as_ref().is_some_and(Version::is_prerelease);
-    let newer = versions.iter().filter(|it| Version::parse(it).filter(is_stable) > current);
-    let names_new = |version: &&String| {
+    let names_new = |version: &String| {
         let fetched = fetcher.chart(&spec.at_tag(version), None, Policy::default());
         fetched.is_ok_and(|fetched| is_same_version(fetched.chart.metadata.app_version.as_deref(), new))
     };
-    newer.take(RELEASES_OPENED).find(names_new).cloned()
+    newer(versions.to_vec(), chart.version(), None).into_iter().take(RELEASES_OPENED).find(names_new)
 }

@@ -6,7 +6,7 @@ use crate::helm::chart::{Chart, Dependency};
 use crate::package::plan::{moved_dependency, repository_for_helm};
 use crate::package::tree::{Tree, in_chart};
 use crate::package::{KPTFILE, Kptfile, Lock, Upstream};
-use crate::source::version::{Range, Version, satisfies, without_v};
+use crate::source::version::{Range, Version, newer, satisfies, without_v};
 use crate::source::{Fetcher, Policy, SourceKind, SourceSpec, redacted, with_placeholder};
 use crate::util::context::Context;
 use crate::util::error::problem;
@@ -41,10 +41,10 @@ pub fn follow_repository(context: &Context, tree: &mut Tree, lock: &Lock) -> Res
     let is_edited = moved_dependency(&listed, lock).is_some()
         || in_chart_lock.iter().any(|it| it.name == entry.name && it.repository != entry.repository);
     let Some(asked) = SourceSpec::for_dependency(&entry).ok().flatten().filter(|_| is_edited) else { return Ok(None) };
-    let address = |spec: &SourceSpec| repository_for_helm(spec).trim_end_matches('/').to_owned();
-    let (old, new) = (address(&pin.source), address(&asked));
+    let old = repository(&pin.source);
+    let new = repository(&asked);
     // A source that was changed in kptfile wins.
-    if old.is_empty() || new.is_empty() || old == new || address(&written) != old {
+    if old.is_empty() || new.is_empty() || old == new || repository(&written) != old {
         return Ok(None);
     }
     for (key, value) in [("repo", asked.repo), ("chart", asked.chart), ("oci", asked.oci)] {
@@ -58,26 +58,23 @@ pub fn follow_repository(context: &Context, tree: &mut Tree, lock: &Lock) -> Res
     Ok(Some(format!("The {} chart now comes from {shown}", entry.name)))
 }
 
+/// In a form that can be compared. Empty for a source that is no Helm repository or registry.
+pub fn repository(spec: &SourceSpec) -> String {
+    repository_for_helm(spec).trim_end_matches('/').to_owned()
+}
+
 /// Upstream's version: the one named, else the newest.
 pub fn choose(fetcher: &Fetcher, kptfile: &Kptfile, lock: &Lock, named: Option<&str>) -> Result<String> {
     let (spec, current) = (kptfile.require_upstream()?, locked_version(lock));
     // A range in kptfile bounds the search.
     let bound = spec.version.as_deref().filter(|version| Version::parse(version).is_none());
-    among(fetcher.versions(&spec.following(current)), current, named, bound.unwrap_or("*"))
+    among(fetcher.versions(&spec.following(current)), current, named, bound)
 }
 
-/// The release that `wanted` names, else the newest within `bound`. Only a pre-release moves on to another.
-pub fn among(listed: Result<Vec<String>>, current: &str, wanted: Option<&str>, bound: &str) -> Result<String> {
+/// The release that `wanted` names, else the newest within `bound`.
+pub fn among(listed: Result<Vec<String>>, current: &str, wanted: Option<&str>, bound: Option<&str>) -> Result<String> {
     let Some(wanted) = wanted else {
-        let now = Version::parse(current);
-        let suits = |text: &String| match &now {
-            Some(now) if now.is_prerelease() && bound == "*" => true,
-            _ => satisfies(text, bound),
-        };
-        return Ok(listed?
-            .into_iter()
-            .find(|it| suits(it) && Version::parse(it) > now)
-            .unwrap_or_else(|| current.to_owned()));
+        return Ok(newer(listed?, current, bound).into_iter().next().unwrap_or_else(|| current.to_owned()));
     };
 
     // To Helm `1.2` is a range too, unless a release has that very name.

@@ -10,7 +10,7 @@ use crate::package::PackageFile;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::{Kptfile, Lock};
 use crate::report::{Report, Section};
-use crate::source::version::{Range, Version};
+use crate::source::version::{self, Range, Version};
 use crate::source::{Fetcher, Pin, SourceSpec, image_tag};
 use crate::util::context::Context;
 use crate::util::error::problem;
@@ -34,11 +34,11 @@ pub fn run(context: &Context, range: Option<&str>, with_images: bool) -> Result<
     if with_images && context.offline {
         return Err(problem("--images asks the registries, which --offline forbids", "leave out one of the two"));
     }
-    let range = range.map(Range::parse).transpose()?;
+    range.map(Range::parse).transpose()?;
     let (upstream, lock) = (Kptfile::load(&context.dir)?.upstream, Lock::find(&context.dir)?);
     let fetcher = Fetcher::new(context)?;
     let locked = lock.as_ref().and_then(|lock| lock.upstream.as_ref());
-    let mut charts = Vec::from_iter(upstream.as_ref().map(|spec| ("upstream", spec, locked, range.as_ref())));
+    let mut charts = Vec::from_iter(upstream.as_ref().map(|spec| ("upstream", spec, locked, range)));
     let dependencies = lock.iter().flat_map(|lock| &lock.dependencies).filter(|pin| pin.source.own_path().is_none());
     charts.extend(dependencies.map(|pin| ("dependency", &pin.source, Some(pin), None)));
     let standings: Vec<Result<OutdatedRow>> =
@@ -80,19 +80,14 @@ fn standing(
     role: &'static str,
     spec: &SourceSpec,
     pin: Option<&Pin>,
-    range: Option<&Range>,
+    range: Option<&str>,
 ) -> Result<OutdatedRow> {
     // The lock says what a range came to, unless kptfile has moved on since.
     let locked = pin.filter(|pin| pin.source.version == spec.version).and_then(|pin| pin.version.as_deref());
     let Some(current) = locked.or(spec.version.as_deref()).and_then(Version::parse) else {
         return Err(problem(format!("the version in use of {spec} is not known yet"), "run `crdpack sync` first"));
     };
-    let is_wanted = |version: &Version| match range {
-        Some(range) => range.matches(version),
-        None => current.is_prerelease() || !version.is_prerelease(),
-    };
-    let mut newer = fetcher.versions(spec)?;
-    newer.retain(|text| Version::parse(text).is_some_and(|version| version > current && is_wanted(&version)));
+    let newer = version::newer(fetcher.versions(spec)?, &current.to_string(), range);
     let source = spec.with_version(&current.to_string()).to_string();
     Ok(OutdatedRow {
         name: pin.and_then(|pin| pin.name.clone()).or(spec.chart.clone()).unwrap_or_else(|| source.clone()),

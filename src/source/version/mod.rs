@@ -96,6 +96,14 @@ pub fn satisfies(version: &str, wanted: &str) -> bool {
             .is_some_and(|(version, range)| range.matches(&version))
 }
 
+/// The releases after `current`, within `range`. With no range, only a pre-release moves on to another.
+pub fn newer(mut listed: Vec<String>, current: &str, range: Option<&str>) -> Vec<String> {
+    let current = Version::parse(current);
+    let takes_any = range.is_none() && current.as_ref().is_some_and(Version::is_prerelease);
+    listed.retain(|it| Version::parse(it) > current && (takes_any || satisfies(it, range.unwrap_or("*"))));
+    listed
+}
+
 /// Drops what is not a version, and repeats. Of equal versions, the first listed stays first.
 pub(super) fn newest_first<'a>(listed: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let mut versions: Vec<_> = listed.into_iter().filter_map(Version::parse).map(Reverse).collect();
