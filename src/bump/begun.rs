@@ -32,7 +32,7 @@ impl Begun {
     }
 
     fn since(context: &Context, tree: &Tree, lock: &Lock, revision: &str) -> Result<Option<Self>> {
-        let Some(files) = GitRevision::find(&context.dir, revision)? else { return Ok(None) };
+        let files = GitRevision::read(&context.dir, revision)?;
         let Some(old_lock) = Lock::find(&files.dir())? else { return Ok(None) };
         let base = Chart::load(&files.dir().join(CHART_DIR))?;
         if base.version() != tree.chart()?.version() || old_lock.upstream_version() != lock.upstream_version() {

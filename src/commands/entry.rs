@@ -1,7 +1,6 @@
 //! `entry`: the package's entry for a Big Bang umbrella's `packages:`.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -16,6 +15,7 @@ use crate::k8s::{Object, Place};
 use crate::package::keeper::Keepers;
 use crate::package::target::{RenderFlags, Target};
 use crate::report::{Format, MASK};
+use crate::source::ask_git;
 use crate::util::context::{Context, Outcome};
 use crate::util::text;
 use crate::yaml;
@@ -119,12 +119,7 @@ fn hide_secrets(key: &str, value: &mut Value) {
 }
 
 fn in_git(context: &Context, target: &Target, source: &EntryFlags, tag: &str) -> Value {
-    let ask = |arguments: &[&str]| {
-        let mut git = Command::new("git");
-        git.arg("-C").arg(&target.path).args(arguments).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-        let output = render::run(git, "git").ok().filter(|output| output.status.success())?;
-        Some(String::from_utf8(output.stdout).ok()?.trim().to_owned())
-    };
+    let ask = |arguments: &[&str]| ask_git(&target.path, arguments).ok();
     let repo = source.git.clone().or_else(|| ask(&["config", "--get", "remote.origin.url"])).unwrap_or_else(|| {
         context.warn("the chart is in no git repository with an `origin`: replace `repo`, or give it with --git");
         format!("https://git.example.com/{}.git", target.chart.name())

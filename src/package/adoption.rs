@@ -51,7 +51,7 @@ pub fn finish(
 
 /// Whether `package --base HEAD` would ask for one.
 fn needs_new_version(context: &Context, chart: &Chart) -> bool {
-    let Ok(Some(head)) = GitRevision::find(&context.dir, "HEAD") else { return false };
+    let Ok(head) = GitRevision::read(&context.dir, "HEAD") else { return false };
     Chart::load(&head.dir().join(CHART_DIR))
         .is_ok_and(|base| base.version() == chart.version() && !version_check::changed_files(&base, chart).is_empty())
 }

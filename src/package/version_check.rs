@@ -18,12 +18,12 @@ use crate::util::{limits, text};
 use crate::yaml;
 
 pub fn check(context: &Context, target: &Target, revision: &str) -> Result<Vec<Finding>> {
-    let files = GitRevision::find(&context.dir, revision)?;
-    let Some(dir) = files.as_ref().map(GitRevision::dir).filter(|dir| dir.join(CHART_DIR).join("Chart.yaml").is_file())
-    else {
+    let files = GitRevision::read(&context.dir, revision)?;
+    let dir = files.dir();
+    if !dir.join(CHART_DIR).join("Chart.yaml").is_file() {
         context.note(format!("the package is new since {revision}"));
         return Ok(Vec::new());
-    };
+    }
     let base = Chart::load(&dir.join(CHART_DIR)).with_context(|| format!("cannot read the chart at `{revision}`"))?;
     let (chart, changed) = (&target.chart, changed_files(&base, &target.chart));
     if changed.is_empty() {

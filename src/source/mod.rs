@@ -33,7 +33,7 @@ pub use self::http::TrustedLeaf;
 pub use address::{holds_token, redacted, without_token};
 use anyhow::{Context as _, Result, bail};
 pub use argument::as_helm_resolves;
-pub use git::GitRevision;
+pub use git::{GitRevision, ask_git};
 pub use oci::Pushed;
 pub use pin::Pin;
 pub use placeholder::with_placeholder;

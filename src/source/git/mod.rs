@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use regex::Regex;
 
 use self::remote::Remote;
-pub use self::revision::GitRevision;
+pub use self::revision::{GitRevision, ask_git};
 use self::tree::GitTree;
 use super::judge::TagMoved;
 use super::memo::OncePerKey;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{IsTerminal, Seek, Write};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
@@ -16,7 +17,7 @@ use crate::util::context::Context;
 use crate::util::error::{Help, problem};
 
 /// What a git hook inherits, which would point git at the user's own repository.
-pub(super) const REPOSITORY_VARIABLES: [&str; 11] = [
+const REPOSITORY_VARIABLES: [&str; 11] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -151,21 +152,14 @@ impl Remote {
     }
 
     pub fn run(&self, arguments: &[&str], input: &str) -> Result<Vec<u8>> {
-        // From a file, git can read at its own pace while we read what it writes.
-        let mut stdin = tempfile::tempfile_in(self.scratch.path())?;
-        stdin.write_all(input.as_bytes())?;
-        stdin.rewind()?;
         self.context.detail("Running", format!("git {}", arguments.join(" ")));
         let mut git = self.git()?;
-        git.args(arguments).stdin(stdin);
+        git.args(arguments).stdin(input_file(&self.scratch, input.as_bytes())?);
         output(git)
     }
 
     fn git(&self) -> Result<Command> {
-        let mut git = Command::new("git");
-        for name in REPOSITORY_VARIABLES {
-            git.env_remove(name);
-        }
+        let mut git = command();
         if !std::io::stdin().is_terminal() {
             git.env("GIT_TERMINAL_PROMPT", "0");
         }
@@ -185,6 +179,22 @@ fn local_repository(context: &Context, path: &str) -> Result<OsString> {
     let bare = path.strip_suffix(".git").filter(|_| !local_path(context, path).exists());
     let found = bare.map(|path| local_path(context, path)).filter(|path| path.exists());
     Ok(std::path::absolute(found.unwrap_or_else(|| local_path(context, path)))?.into())
+}
+
+pub(super) fn command() -> Command {
+    let mut git = Command::new("git");
+    for name in REPOSITORY_VARIABLES {
+        git.env_remove(name);
+    }
+    git
+}
+
+/// From a file, git can read at its own pace while we read what it writes.
+pub(super) fn input_file(scratch: &PrivateFolder, input: &[u8]) -> Result<File> {
+    let mut file = tempfile::tempfile_in(scratch.path())?;
+    file.write_all(input)?;
+    file.rewind()?;
+    Ok(file)
 }
 
 pub(super) fn output(mut git: Command) -> Result<Vec<u8>> {

@@ -1,13 +1,12 @@
 //! A folder of the user's own repository, as it was at a revision. The work tree and the index are left alone.
 
-use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context as _, Result, bail};
 use walkdir::WalkDir;
 
-use super::remote::{REPOSITORY_VARIABLES, output};
+use super::remote::{self, input_file, output};
 use crate::util::cleanup::PrivateFolder;
 use crate::util::error::{Help, problem};
 
@@ -31,17 +30,9 @@ impl GitRevision {
         Ok(revision)
     }
 
-    /// The same, but none if the commit lacks the folder.
-    pub fn find(folder: &Path, name: &str) -> Result<Option<Self>> {
-        Ok(Some(Self::read(folder, name)?).filter(|revision| revision.dir().is_dir()))
-    }
-
-    fn read(folder: &Path, name: &str) -> Result<Self> {
-        let ask = |arguments: &[&str]| -> Result<String> {
-            let mut command = git(folder);
-            command.arg("rev-parse").args(arguments);
-            Ok(String::from_utf8(output(command)?)?.trim_end_matches('\n').to_owned())
-        };
+    /// The same, but `dir` does not exist if the commit lacks the folder.
+    pub fn read(folder: &Path, name: &str) -> Result<Self> {
+        let ask = |arguments: &[&str]| ask_git(folder, &[&["rev-parse"], arguments].concat());
         let top = ask(&["--show-toplevel"])
             .with_context(|| format!("cannot find the git repository of {}", folder.display()))
             .help("a revision needs a git work tree; without one, name the two releases to compare")?;
@@ -61,14 +52,10 @@ impl GitRevision {
     /// The files of `folder` that differ from the revision `name`, by their paths in it.
     /// Files that git does not track count only below `new_files_in`.
     pub fn edits_since(folder: &Path, name: &str, new_files_in: &str) -> Result<Vec<String>> {
-        let list = |arguments: &[&str]| {
-            let mut command = git(folder);
-            command.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
-            output(command)
-        };
-        let mut listed = list(&["diff", "--name-only", "--relative", "-z", "--end-of-options", name, "--", "."])?;
-        listed.extend(list(&["ls-files", "--others", "--exclude-standard", "-z", "--", new_files_in])?);
-        Ok(String::from_utf8_lossy(&listed).split_terminator('\0').map(str::to_owned).collect())
+        let edited =
+            ask_git(folder, &["diff", "--name-only", "--relative", "-z", "--end-of-options", name, "--", "."])?;
+        let new = ask_git(folder, &["ls-files", "--others", "--exclude-standard", "-z", "--", new_files_in])?;
+        Ok((edited + &new).split_terminator('\0').map(str::to_owned).collect())
     }
 
     /// The copy of the folder, which lasts as long as `self`.
@@ -108,25 +95,24 @@ impl GitRevision {
 
     /// Runs git with an index of our own.
     fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        let mut stdin = tempfile::tempfile_in(self.scratch.path())?;
-        stdin.write_all(input)?;
-        stdin.rewind()?;
         let mut command = git(&self.top);
-        for setting in ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"] {
-            command.args(["-c", setting]);
-        }
-        command.arg("--literal-pathspecs").args(arguments).stdin(stdin);
+        command.args(["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"]);
+        command.arg("--literal-pathspecs").args(arguments).stdin(input_file(&self.scratch, input)?);
         command.env("GIT_INDEX_FILE", self.scratch.path().join("index"));
         output(command)
     }
 }
 
+/// What git prints in a folder of the user's work tree, less the last newline.
+pub fn ask_git(folder: &Path, arguments: &[&str]) -> Result<String> {
+    let mut command = git(folder);
+    command.args(arguments);
+    Ok(String::from_utf8_lossy(&output(command)?).trim_end_matches('\n').to_owned())
+}
+
 fn git(folder: &Path) -> Command {
-    let mut command = Command::new("git");
-    for name in REPOSITORY_VARIABLES {
-        command.env_remove(name);
-    }
-    command.arg("-C").arg(folder);
+    let mut command = remote::command();
+    command.arg("-C").arg(folder).args(["--no-optional-locks", "-c", "core.fsmonitor=false"]);
     command
 }
 

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 
 use crate::gitops::declared::GitPath;
-use crate::helm::render;
 use crate::release::paths;
+use crate::source::ask_git;
 use crate::util::context::Context;
 
 /// Without git, the top is looked for this far above the umbrella.
@@ -147,12 +146,9 @@ pub fn shown(path: &Path) -> String {
 }
 
 fn remotes(path: &Path) -> BTreeSet<String> {
-    let mut git = Command::new("git");
-    git.arg("-C").arg(if path.is_dir() { path } else { path.parent().unwrap_or(path) });
-    git.args(["config", "--local", "--get-regexp", r"^remote\..*\.url$"]);
-    git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-    let listed = render::run(git, "git").map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&listed).lines().filter_map(|line| Some(address(line.split_once(' ')?.1))).collect()
+    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+    let listed = ask_git(folder, &["config", "--local", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+    listed.lines().filter_map(|line| Some(address(line.split_once(' ')?.1))).collect()
 }
 
 /// The same for HTTPS, SSH and `user@host:path`, and with no credential.
