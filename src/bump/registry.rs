@@ -98,7 +98,7 @@ pub fn images_of(context: &Context, chart: &Chart, target: &Target) -> Result<BT
     for options in profiles.map(|profile| target.profile_options(profile)).chain([Ok(target.options.clone())]) {
         // Values that do not render are for the verification to report.
         let objects = staged.render(&options?).unwrap_or_default();
-        found.extend(objects.iter().flat_map(images::of).map(|image| image.reference));
+        found.extend(images::references(&objects));
     }
     Ok(found)
 }

@@ -73,8 +73,7 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
         return Ok(drift.into());
     }
     let (Verified { mut report, renders }, archive) = built?;
-    let objects = renders.iter().flat_map(|render| &render.objects);
-    let mut images: BTreeSet<String> = objects.flat_map(images::of).map(|image| image.reference).collect();
+    let mut images = images::references(renders.iter().flat_map(|render| &render.objects));
     images.extend(target.chart.declared_images()?);
     if let Some(revision) = &options.base {
         report.findings.extend(version_check::check(context, &target, revision)?);

@@ -43,7 +43,7 @@ pub fn run_on_manifests(
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
     let mut report = merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release))]);
     if check_images {
-        report.findings.extend(check_all(context, &images_of(&objects).collect())?);
+        report.findings.extend(check_all(context, &images::references(&objects))?);
     }
     settings.allowed.apply(context, &mut report, |_| false);
     report.less_hidden(context).print(context)
@@ -55,14 +55,10 @@ pub fn report(context: &Context, target: &Target, options: &VerifyOptions, check
     note_nested(context, "the chart renders", &fullest.unwrap_or_default());
     if check_images {
         let mut images = target.chart.declared_images()?;
-        images.extend(renders.iter().flat_map(|render| images_of(&render.objects)));
+        images.extend(renders.iter().flat_map(|render| images::references(&render.objects)));
         report.append(missing_images(context, &Settings::of(context, target.package.as_ref())?, &images)?);
     }
     Ok(report.less_hidden(context))
-}
-
-fn images_of(objects: &[Object]) -> impl Iterator<Item = String> {
-    objects.iter().flat_map(images::of).map(|image| image.reference)
 }
 
 fn missing_images(context: &Context, settings: &Settings, images: &BTreeSet<String>) -> Result<Report> {

@@ -1,5 +1,7 @@
 //! The container images that an object runs.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::trail::Trail;
@@ -28,6 +30,11 @@ pub fn of(object: &Object) -> Vec<Image> {
         images.extend(spelt_out(value).filter(is_image).map(|reference| Image { reference, path: trail.path() }));
     });
     images
+}
+
+/// The references of all that these objects run.
+pub fn references<'a>(objects: impl IntoIterator<Item = &'a Object>) -> BTreeSet<String> {
+    objects.into_iter().flat_map(of).map(|image| image.reference).collect()
 }
 
 /// A string, or the `registry`, `repository`, `tag` and `digest` that some operators take.

@@ -1,7 +1,5 @@
 //! `values-reused`: what Helm's `--reuse-values` costs, which keeps the old chart's defaults too.
 
-use std::collections::BTreeSet;
-
 use crate::k8s::{Object, ObjectRef, images};
 use crate::report::{CheckId, Finding};
 use crate::util::text::some_of;
@@ -10,11 +8,8 @@ pub const HELP: &str = "upgrade with --reset-then-reuse-values, which keeps your
 
 /// `reused` is the release with the old defaults, and `fresh` the same with the new ones.
 pub fn old_images(release: &str, reused: &[Object], fresh: &[Object]) -> Option<Finding> {
-    let images_in = |objects: &[Object]| -> BTreeSet<String> {
-        objects.iter().filter(|it| !it.is_hook()).flat_map(images::of).map(|image| image.reference).collect()
-    };
-    let reused = images_in(reused);
-    let fresh = images_in(fresh);
+    let reused = images::references(reused.iter().filter(|it| !it.is_hook()));
+    let fresh = images::references(fresh.iter().filter(|it| !it.is_hook()));
     if fresh.is_subset(&reused) || reused.is_subset(&fresh) {
         return None;
     }

@@ -5,30 +5,26 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::checks::Release;
-use crate::helm::chart::FamilyMember;
+use crate::helm::chart::{FamilyMember, IMAGES_ANNOTATION as ANNOTATION};
 use crate::k8s::images::{self, Image, Name};
 use crate::k8s::trail::steps;
-use crate::k8s::{Lookup, Object, ObjectRef};
+use crate::k8s::{Object, ObjectRef};
 use crate::report::{CheckId, Finding, Location};
 use crate::util::text;
 use crate::yaml;
 
 const ID: CheckId = CheckId::ImageUndeclared;
-const ANNOTATION: &str = "helm.sh/images";
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     // Helm has rendered the chart, so its subcharts load.
     let family = release.chart.and_then(|chart| chart.family().ok()).unwrap_or_default();
     let mut findings = Vec::new();
-    let (mut listers, mut declared) = (Vec::new(), Vec::new());
+    let declared = Vec::from_iter(release.chart.and_then(|chart| chart.declared_images().ok()).unwrap_or_default());
+    let mut listers = Vec::new();
     for member in &family {
         match member.chart.metadata.annotation(ANNOTATION).map(yaml::parse) {
             None => {}
-            Some(Ok(Value::Array(entries))) => {
-                listers.push(member);
-                declared.extend(entries.iter().map(|entry| entry["image"].text().trim().to_owned()));
-            }
-            Some(Ok(Value::Null)) => listers.push(member),
+            Some(Ok(Value::Array(_) | Value::Null)) => listers.push(member),
             Some(_) => findings.push(unreadable(member)),
         }
     }

@@ -61,7 +61,7 @@ impl RenderedPackage {
             shared: installed.iter().zip(&stored).filter_map(shared).collect(),
             objects: stored,
             values,
-            images: images_of(&objects),
+            images: images::references(&objects),
             rendered_again: again.map(put).transpose()?,
             findings: Vec::new(),
             path: target.path,
@@ -69,8 +69,4 @@ impl RenderedPackage {
             settings,
         })
     }
-}
-
-pub fn images_of(objects: &[Object]) -> BTreeSet<String> {
-    objects.iter().flat_map(images::of).map(|image| image.reference).collect()
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::rendered::{RenderedPackage, images_of};
+use super::rendered::RenderedPackage;
 use crate::checks::umbrella::UmbrellaPackage;
-use crate::k8s::Object;
+use crate::k8s::{Object, images};
 use crate::report::{CheckId, Finding, Report, Section, Severity};
 
 #[derive(Serialize)]
@@ -85,7 +85,7 @@ pub fn add(
         header: header.map(str::to_owned).to_vec(),
         rows: rows.iter().map(SummaryRow::cells).collect(),
     });
-    let mut images = images_of(own);
+    let mut images = images::references(own);
     images.extend(rows.iter().filter_map(|row| row.images).flatten().cloned());
     report.data.insert("images".to_owned(), serde_json::json!(images));
     report.data.insert("packages".to_owned(), serde_json::json!(rows));

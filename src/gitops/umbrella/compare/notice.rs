@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::package::{Compared, Comparison};
 use super::pairs::{UmbrellaSide, asked_version};
 use crate::gitops::umbrella::contents::Contents;
-use crate::gitops::umbrella::rendered::images_of;
+use crate::k8s::images;
 use crate::release::compare::count_changes;
 use crate::report::{CheckId, Report, Section, Severity};
 use crate::util::text::count;
@@ -106,7 +106,7 @@ pub fn add<'a>(
         .filter_map(|pair| Some((ChangeRow::new(sides, comparison, pair, results[pair])?, results[pair])))
         .collect();
     rows.sort_by_key(|(row, _)| row.name);
-    let mut images = sides.each_ref().map(|side| images_of(side.contents.own()));
+    let mut images = sides.each_ref().map(|side| images::references(side.contents.own()));
     for (row, result) in rows.iter().filter_map(|(row, result)| Some((row, (*result)?))) {
         report.findings.extend(result.report.findings.iter().cloned());
         report.objects.extend(result.report.objects.iter().cloned());

@@ -15,9 +15,8 @@ use crate::crd::Crd;
 use crate::gitops::declared::{Dependencies, Obstacle};
 use crate::gitops::umbrella::plan::Entry;
 use crate::gitops::umbrella::render::{Deployed, Renderer};
-use crate::gitops::umbrella::rendered::images_of;
 use crate::helm::render::Secrets;
-use crate::k8s::Object;
+use crate::k8s::{Object, images};
 use crate::package::settings::Settings;
 use crate::package::{Lock, PackageFile};
 use crate::release::compare::{self, CompareOptions, Rendering, removed_values};
@@ -314,7 +313,7 @@ fn options_for<'a>(sides: [&Deployed; 2], resources: Option<&'a [Object]>) -> Co
 
 /// An operator may start images that its chart only declares.
 fn images_to_pull(deployed: &Deployed) -> BTreeSet<String> {
-    let mut images = images_of(&deployed.objects);
+    let mut images = images::references(&deployed.objects);
     images.extend(deployed.target.chart.declared_images().unwrap_or_default());
     images
 }
