@@ -7,16 +7,13 @@ use anyhow::Result;
 use super::{Moved, Previous};
 use crate::helm::chart::Chart;
 use crate::helm::render::Helm;
-use crate::k8s::ObjectRef;
 use crate::k8s::images::{self, Name};
-use crate::package::settings::Settings;
+use crate::package::images::missing;
 use crate::package::target::Target;
-use crate::release::images::missing;
-use crate::report::{CheckId, Finding, Report, Severity};
+use crate::report::{Finding, Severity};
 use crate::source::{Fetcher, image_tag};
 use crate::util::context::Context;
 use crate::util::text::count;
-use crate::util::threads::side_by_side;
 
 const HELP: &str = "wait until it is published, or choose another tag with `crdpack bump --image NAME=TAG`";
 
@@ -29,50 +26,34 @@ pub fn check(
     asks_all: bool,
 ) -> Result<Vec<Finding>> {
     let target = moved.target(context)?;
-    let mut report = Report::from(if asks_all {
+    let images = if asks_all {
         let old = images_of(context, &previous.chart, &target)?;
-        let new = images_of(context, &moved.chart, &target)?;
-        let added: Vec<&String> = new.difference(&old).collect();
+        let added = &images_of(context, &moved.chart, &target)? - &old;
         context.status("Checking", count(added.len(), "new image"));
-        missing(fetcher, &added, HELP)?
+        added
+    } else if context.offline {
+        BTreeSet::new()
     } else {
-        check_moved_tags(context, fetcher, moved)?
-    });
-    Settings::of(context, target.package.as_ref())?.allowed.apply(context, &mut report, |_| false);
-    let explain = |it: Finding| if it.severity == Severity::Error { with_lag(fetcher, it) } else { it };
-    Ok(report.findings.into_iter().map(explain).collect())
+        moved_tags(fetcher, moved)
+    };
+    let mut findings = Vec::new();
+    for finding in missing(context, fetcher, target.package.as_ref(), &images, HELP)?.findings {
+        let is_missing = finding.severity == Severity::Error;
+        let mut finding = if is_missing { with_lag(fetcher, finding) } else { finding };
+        // Only a warning, since a rebuilt image is often published days after upstream's.
+        if !asks_all {
+            finding.severity = if is_missing { Severity::Warning } else { Severity::Note };
+        }
+        findings.push(finding);
+    }
+    Ok(findings)
 }
 
-/// A warning for each tag that is missing, since a rebuilt image is often published days after upstream's.
-/// Only registries for which the user has a mirror or a login are asked.
-fn check_moved_tags(context: &Context, fetcher: &Fetcher, moved: &Moved) -> Result<Vec<Finding>> {
-    if context.offline {
-        return Ok(Vec::new());
-    }
+/// Only in registries for which the user has a mirror or a login.
+fn moved_tags(fetcher: &Fetcher, moved: &Moved) -> BTreeSet<String> {
     // Values may keep the registry under a key of its own, and the repository alone would mean Docker Hub.
-    let has_host = |repository: &str| repository.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']));
-    let moves = moved.followed.images.iter().filter(|it| has_host(&it.what));
-    let images: Vec<String> = moves.map(|it| format!("{}:{}", it.what, it.to)).collect();
-    let findings = side_by_side(&images, |image| Ok(look_up(context, fetcher, image)))?;
-    Ok(findings.into_iter().flatten().collect())
-}
-
-fn look_up(context: &Context, fetcher: &Fetcher, image: &str) -> Option<Finding> {
-    if !fetcher.has_access_to(image) {
-        return None;
-    }
-    match fetcher.has_image(image) {
-        Ok(true) => None,
-        Ok(false) => {
-            let object = ObjectRef::other("Image", image);
-            let finding = Finding::warning(CheckId::ImageMissing, object, "the registry does not have this image");
-            Some(with_lag(fetcher, finding.help(HELP)))
-        }
-        Err(error) => {
-            context.note(format!("{image} is not checked: {error:#}"));
-            None
-        }
-    }
+    let moves = moved.followed.images.iter().filter(|it| Name::parse(&it.what).has_host());
+    moves.map(|it| format!("{}:{}", it.what, it.to)).filter(|image| fetcher.has_access_to(image)).collect()
 }
 
 /// Says how far the registry has got.

@@ -8,7 +8,7 @@ use crate::bump::summary::{self, Ending, Summary};
 use crate::bump::{BumpRequest, Conclusion, Previous, examine, fork, pin, plan_release, registry, update_readmes};
 use crate::cluster::rehearsal;
 use crate::package::tree::Tree;
-use crate::package::{LOCK, plan};
+use crate::package::{LOCK, images, plan};
 use crate::report::{Report, Severity};
 use crate::source::version::Version;
 use crate::source::{Fetcher, Policy};
@@ -82,7 +82,7 @@ fn bump(context: &Context, mut tree: Tree, options: &BumpOptions) -> Result<Conc
         return Ok(Conclusion::refused(unresolved.into()));
     }
     if options.check_images {
-        crate::release::images::require_network(context)?;
+        images::require_network(context, "--check-images")?;
     }
     // A folder that is no package has no lock either, and the missing kptfile says more.
     tree.kptfile()?;

@@ -6,9 +6,8 @@ use serde::Serialize;
 
 use crate::bump::registry::images_of;
 use crate::k8s::images::Name;
-use crate::package::PackageFile;
 use crate::package::target::{RenderFlags, Target};
-use crate::package::{Kptfile, Lock};
+use crate::package::{Kptfile, Lock, PackageFile, images};
 use crate::report::{Report, Section};
 use crate::source::version::{self, Range, Version};
 use crate::source::{Fetcher, Pin, SourceSpec, image_tag};
@@ -31,8 +30,8 @@ struct OutdatedRow {
 
 /// Pre-releases count only for a chart that is pinned to one, as in Helm's `>VERSION`.
 pub fn run(context: &Context, range: Option<&str>, with_images: bool) -> Result<Report> {
-    if with_images && context.offline {
-        return Err(problem("--images asks the registries, which --offline forbids", "leave out one of the two"));
+    if with_images {
+        images::require_network(context, "--images")?;
     }
     range.map(Range::parse).transpose()?;
     let (upstream, lock) = (Kptfile::load(&context.dir)?.upstream, Lock::find(&context.dir)?);

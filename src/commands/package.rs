@@ -9,8 +9,8 @@ use crate::cluster::rehearsal::{self, RehearsalOptions};
 use crate::gitops::umbrella::member;
 use crate::helm::chart::{Chart, archive};
 use crate::k8s::{Lookup, images};
+use crate::package::images::check_all;
 use crate::package::plan;
-use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::tree::Tree;
 use crate::package::verify::{Verified, VerifyOptions};
@@ -79,9 +79,7 @@ pub fn run(context: &Context, options: &PackageOptions) -> Result<Report> {
         report.findings.extend(version_check::check(context, &target, revision)?);
     }
     if options.check_images {
-        let mut missing = Report::from(crate::release::images::check_all(context, &images)?);
-        Settings::of(context, target.package.as_ref())?.allowed.apply(context, &mut missing, |_| false);
-        report.append(missing);
+        report.append(check_all(context, target.package.as_ref(), &images)?);
     }
     if options.rehearse {
         report.append(rehearsal::rehearse(context, &target, &RehearsalOptions::default())?);

@@ -1,6 +1,5 @@
 //! `verify`: checks a chart in each of its profiles, an umbrella's packages, or rendered YAML.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -9,10 +8,10 @@ use crate::checks::umbrella::package_unverified;
 use crate::checks::{Installer, Release};
 use crate::gitops::umbrella::{self, UmbrellaOptions, UmbrellaResult};
 use crate::k8s::{Lookup, Object, images};
+use crate::package::images::check_all;
 use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::{Verified, VerifyOptions};
-use crate::release::images::check_all;
 use crate::release::{check_release, manifests, merge_profiles};
 use crate::report::{DEFAULT_PROFILE, Report};
 use crate::util::context::{Context, Outcome};
@@ -42,10 +41,10 @@ pub fn run_on_manifests(
     note_nested(context, "the manifests hold", &umbrella::nested(&objects));
     context.detail("Checking", format!("the release {}/{}", release.namespace, release.name));
     let mut report = merge_profiles(vec![(DEFAULT_PROFILE, check_release(context, &release))]);
-    if check_images {
-        report.findings.extend(check_all(context, &images::references(&objects))?);
-    }
     settings.allowed.apply(context, &mut report, |_| false);
+    if check_images {
+        report.append(check_all(context, None, &images::references(&objects))?);
+    }
     report.less_hidden(context).print(context)
 }
 
@@ -56,15 +55,9 @@ pub fn report(context: &Context, target: &Target, options: &VerifyOptions, check
     if check_images {
         let mut images = target.chart.declared_images()?;
         images.extend(renders.iter().flat_map(|render| images::references(&render.objects)));
-        report.append(missing_images(context, &Settings::of(context, target.package.as_ref())?, &images)?);
+        report.append(check_all(context, target.package.as_ref(), &images)?);
     }
     Ok(report.less_hidden(context))
-}
-
-fn missing_images(context: &Context, settings: &Settings, images: &BTreeSet<String>) -> Result<Report> {
-    let mut report = Report::from(check_all(context, images)?);
-    settings.allowed.apply(context, &mut report, |_| false);
-    Ok(report)
 }
 
 fn note_nested(context: &Context, start: &str, objects: &[&Object]) {
@@ -86,8 +79,7 @@ pub fn run_on_umbrella(
         UmbrellaResult::Report(mut report) => {
             if check_images {
                 let images = report.data.get("images").into_iter().flat_map(Lookup::texts).map(str::to_owned);
-                let missing = missing_images(context, &Settings::of(context, None)?, &images.collect())?;
-                report.findings.extend(missing.findings);
+                report.findings.extend(check_all(context, None, &images.collect())?.findings);
             }
             report.less_hidden(context).print(context)
         }

@@ -83,11 +83,16 @@ impl<'a> Name<'a> {
         self.repository.rsplit('/').next().unwrap_or_default()
     }
 
+    /// Whether the repository starts with a registry.
+    pub fn has_host(self) -> bool {
+        self.repository.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']) || host == "localhost")
+    }
+
     /// With the registry that a container runtime fills in: `docker.io/library/nginx`.
     pub fn full_repository(self) -> String {
         let on_docker_hub = match self.repository.split_once('/') {
             Some(("docker.io" | "index.docker.io", path)) => path,
-            Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => return self.repository.to_owned(),
+            _ if self.has_host() => return self.repository.to_owned(),
             _ => self.repository,
         };
         format!("docker.io/{}{on_docker_hub}", if on_docker_hub.contains('/') { "" } else { "library/" })

@@ -12,6 +12,7 @@ pub mod diff;
 pub mod drift;
 pub mod edits;
 pub mod git_attributes;
+pub mod images;
 pub mod init;
 pub mod keeper;
 mod kptfile;

@@ -2,7 +2,6 @@
 
 pub mod apply;
 pub mod compare;
-pub mod images;
 pub mod manifests;
 pub mod model;
 pub mod paths;

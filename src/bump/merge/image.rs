@@ -53,9 +53,10 @@ pub fn is_registry_key(key: &str) -> bool {
 
 /// With the registry that stands beside it in `map`, unless it has one.
 fn with_registry(repository: &str, map: &Value) -> String {
-    let has_host = repository.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']));
     match ["registry", "hub", "defaultRegistry"].iter().map(|key| map[key].text()).find(|text| !text.is_empty()) {
-        Some(registry) if !has_host => format!("{}/{repository}", registry.trim_end_matches('/')),
+        Some(registry) if !Name::parse(repository).has_host() => {
+            format!("{}/{repository}", registry.trim_end_matches('/'))
+        }
         _ => repository.to_owned(),
     }
 }
