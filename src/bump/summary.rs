@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::previous::Previous;
 use super::{Conclusion, Moved};
-use crate::bump::merge::{EventKind, Followed, Move, changelog};
-use crate::package::allow;
-use crate::package::tree::{CHANGELOG, FileChange, Tree};
+use crate::bump::merge::{EventKind, Followed, Move};
+use crate::package::tree::{FileChange, Tree};
+use crate::package::{allow, own_version};
 use crate::release::compare;
 use crate::report::{CheckId, Finding, Report, Section, Severity};
 use crate::util::context::{Context, Outcome};
@@ -72,12 +72,8 @@ impl Summary<'_> {
             lists.iter().filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {names}")),
         );
 
-        let (version, today) = (self.moved.chart.version(), jiff::Zoned::now().date());
-        let is_new = version != self.previous.chart.version();
-        if let Some(edited) =
-            tree.get(CHANGELOG).filter(|_| is_new).and_then(|it| changelog::add_entry(it, version, today, &items))
-        {
-            tree.write(CHANGELOG, edited);
+        if self.moved.chart.version() != self.previous.chart.version() {
+            own_version::add_to_changelog(tree, self.moved.chart.version(), &items);
         }
     }
 

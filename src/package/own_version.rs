@@ -33,10 +33,14 @@ pub fn raise(tree: &mut Tree) -> Result<Option<String>> {
 /// The same, with `change` as its entry in the changelog, if there is one.
 pub fn raise_for(tree: &mut Tree, change: &str) -> Result<Option<String>> {
     let Some(version) = raise(tree)? else { return Ok(None) };
+    add_to_changelog(tree, &version, &[change.into()]);
+    Ok(Some(version))
+}
+
+/// Does nothing if the package has no changelog, or that has the version already.
+pub fn add_to_changelog(tree: &mut Tree, version: &str, items: &[String]) {
     let today = jiff::Zoned::now().date();
-    if let Some(edited) = tree.get(CHANGELOG).and_then(|it| changelog::add_entry(it, &version, today, &[change.into()]))
-    {
+    if let Some(edited) = tree.get(CHANGELOG).and_then(|it| changelog::add_entry(it, version, today, items)) {
         tree.write(CHANGELOG, edited);
     }
-    Ok(Some(version))
 }
