@@ -101,7 +101,7 @@ fn the_advised_delete_policy_frees_a_retry_and_replaces_a_time_to_live() {
 
 #[test]
 fn the_advised_lookup_keeps_the_keys_that_a_workload_has_filled() {
-    under_both_helms("placeholder", |it| {
+    under_both_helms("filled-keys", |it| {
         let filler = operator("", "apiGroups: [''], resources: [secrets], resourceNames: [tls], verbs: [update]");
         let secret = |data: &str| format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: tls}}\ndata: {{ {data} }}");
         let live = r#"tls.crt: {{ dig "data" "tls.crt" "" (lookup "v1" "Secret" .Release.Namespace "tls") | quote }}"#;
