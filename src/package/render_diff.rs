@@ -33,7 +33,7 @@ pub struct RenderDiff {
 
 #[derive(Debug, Serialize)]
 pub struct RenderDifference {
-    pub object: String,
+    object: String,
     how: String,
 }
 
@@ -60,7 +60,7 @@ fn by_id(objects: &[Object]) -> BTreeMap<ObjectRef, &Object> {
 
 impl RenderDiff {
     /// `again` is a second render of the old chart. What differs in it is random, and is not compared.
-    pub fn of(profile: &str, before: &[Object], after: &[Object], again: &[Object]) -> Self {
+    fn of(profile: &str, before: &[Object], after: &[Object], again: &[Object]) -> Self {
         let (before, after, again) = (by_id(before), by_id(after), by_id(again));
         let (same, relabelled, different, restarts) = Default::default();
         let mut diff = Self { profile: profile.to_owned(), same, relabelled, different, restarts };

@@ -10,10 +10,8 @@ use super::alias::{self, AliasEffect};
 use crate::crd::Crd;
 use crate::helm::chart::{Chart, values};
 use crate::k8s::{Lookup, Object};
-use crate::package::render_diff::RenderDiff;
 use crate::package::tree::in_chart;
 use crate::package::upstream::{ALIAS, under};
-use crate::report::DEFAULT_PROFILE;
 use crate::source::FetchedChart;
 use crate::source::version::without_v;
 use crate::util::text::some_of;
@@ -77,16 +75,18 @@ impl Draft<'_> {
             || staged.render_templates(&unwrapped),
             || self.helm.stage(&wrapper)?.render_templates(&options.with_values(under(key, &needed))),
         );
-        let ours = ours?;
-        let theirs = theirs?;
-        let mut changed = changed_objects(&theirs, &ours, &theirs);
+        let ours: BTreeSet<String> = ours?.iter().map(without_chart_labels).collect();
+        let mut changed = theirs?;
+        changed.retain(|object| Crd::new(object).is_none() && !ours.contains(&without_chart_labels(object)));
         if !changed.is_empty() {
-            changed = changed_objects(&theirs, &ours, &staged.render_templates(&unwrapped)?);
+            // What differs between two like renders is random.
+            let again = staged.render_templates(&unwrapped)?;
+            changed.retain(|object| again.iter().any(|other| other.value == object.value));
         }
         if !changed.is_empty() {
             self.remarks.warnings.push(format!(
                 "in a wrapper, Helm renders {} otherwise than in upstream's chart; `init --layout fork` changes nothing",
-                some_of(changed, 4)
+                some_of(changed.iter().map(Object::id), 4)
             ));
         }
         let leaves = self.options.initial_values.leaves();
@@ -149,10 +149,19 @@ fn chart_yaml(upstream: &Chart, dependency: &Value) -> String {
     yaml::to_string(&chart)
 }
 
-/// `again` is a second render like `theirs`. An object that it lacks has a random name.
-fn changed_objects(theirs: &[Object], ours: &[Object], again: &[Object]) -> Vec<String> {
-    let compared: BTreeSet<String> =
-        again.iter().filter(|it| Crd::new(it).is_none()).map(|it| it.id().to_string()).collect();
-    let different = RenderDiff::of(DEFAULT_PROFILE, theirs, ours, again).different;
-    different.into_iter().map(|it| it.object).filter(|object| compared.contains(object)).collect()
+/// The object as text, less the labels that name a chart on purpose and the checksums that follow them.
+fn without_chart_labels(object: &Object) -> String {
+    fn strip(value: &mut Value) {
+        match value {
+            Value::Object(map) => {
+                map.retain(|key, value| !(value.is_string() && (key.ends_with("chart") || key.contains("checksum"))));
+                map.values_mut().for_each(strip);
+            }
+            Value::Array(items) => items.iter_mut().for_each(strip),
+            _ => {}
+        }
+    }
+    let mut value = if Crd::new(object).is_some() { Value::Null } else { Value::clone(&object.value) };
+    strip(&mut value);
+    value.to_string()
 }
