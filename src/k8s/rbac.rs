@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Index, Lookup, Object, pod, selector, without_excess_copies};
 
-const GROUP: &str = "rbac.authorization.k8s.io";
+pub const GROUP: &str = "rbac.authorization.k8s.io";
 /// The verbs, either of which lets one change an object.
 pub const CHANGE: &[&str] = &["update", "patch"];
 
@@ -168,13 +168,7 @@ impl<'a> Rbac<'a> {
                 }
                 _ => grants.unknown_roles.push(name),
             }
-            for role in roles {
-                grants.rules.extend(role.value["rules"].items().iter().map(|value| RbacRule {
-                    role,
-                    namespace,
-                    value,
-                }));
-            }
+            grants.rules.extend(roles.into_iter().flat_map(|role| RbacRule::all_of(role, namespace)));
         }
         grants
     }
@@ -223,17 +217,38 @@ impl Grants<'_> {
     }
 }
 
-impl RbacRule<'_> {
+impl<'a> RbacRule<'a> {
+    pub fn all_of(role: &'a Object, namespace: Option<&'a str>) -> impl Iterator<Item = Self> {
+        role.value["rules"].items().iter().map(move |value| Self { role, namespace, value })
+    }
+
     pub fn allows(&self, request: Request<'_>) -> bool {
-        let lists = |key: &str, wanted: &str| self.value[key].texts().any(|listed| listed == "*" || listed == wanted);
-        let of_every_resource = |(_, subresource)| lists("resources", &format!("*/{subresource}"));
-        let names = self.value["resourceNames"].items();
-        lists("apiGroups", request.group)
-            && (lists("resources", request.resource) || request.resource.split_once('/').is_some_and(of_every_resource))
-            && request.verbs.iter().any(|verb| lists("verbs", verb))
+        let rule = self.value;
+        let of_every_resource = |(_, subresource)| lists(rule, "resources", &format!("*/{subresource}"));
+        let names = rule["resourceNames"].items();
+        lists(rule, "apiGroups", request.group)
+            && (lists(rule, "resources", request.resource)
+                || request.resource.split_once('/').is_some_and(of_every_resource))
+            && request.verbs.iter().any(|verb| lists(rule, "verbs", verb))
             && request.name.is_none_or(|name| names.is_empty() || names.iter().any(|listed| listed == name))
             && request.is_reached_from(self.namespace)
     }
+}
+
+/// Whether a role's or a webhook's rule has `wanted`, or a wildcard, under `key`.
+pub fn lists(rule: &Value, key: &str, wanted: &str) -> bool {
+    rule[key].texts().any(|listed| listed == "*" || listed == wanted)
+}
+
+/// Each group of a role's or a webhook's rule, with each of its resources.
+pub fn resources(rule: &Value) -> impl Iterator<Item = (&str, &str)> {
+    rule["apiGroups"].texts().flat_map(|group| rule["resources"].texts().map(move |resource| (group, resource)))
+}
+
+/// As kubectl writes it: `pods`, or `widgets.example.com/status`.
+pub fn qualified(group: &str, resource: &str) -> String {
+    let (plural, subresource) = resource.split_at(resource.find('/').unwrap_or(resource.len()));
+    format!("{plural}{}{group}{subresource}", if group.is_empty() { "" } else { "." })
 }
 
 #[cfg(test)]

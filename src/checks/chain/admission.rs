@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::KnownObjects;
+use crate::k8s::rbac::lists;
 use crate::k8s::{Lookup, Object, selector};
 
 #[derive(Clone)]
@@ -55,10 +56,6 @@ impl<'a> KnownObjects<'a> {
 /// With `matchPolicy: Equivalent`, the default, a rule for one version of a resource takes all its versions.
 pub fn converts(webhook: &Value) -> bool {
     webhook["matchPolicy"] != "Exact"
-}
-
-pub fn lists(rule: &Value, key: &str, wanted: &str) -> bool {
-    rule[key].texts().any(|listed| listed == "*" || listed == wanted)
 }
 
 fn split(resource: &str) -> (&str, &str) {

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use crate::checks::Release;
+use crate::k8s::rbac::GROUP;
 use crate::k8s::{Lookup, Object, ObjectRef};
 use crate::report::{CheckId, Finding};
 use crate::util::text;
-
-const GROUP: &str = "rbac.authorization.k8s.io";
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let is_role = |object: &&Object| object.is(GROUP, "Role") || object.is(GROUP, "ClusterRole");

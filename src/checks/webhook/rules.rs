@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use crate::checks::chain::admission::{converts, lists};
+use crate::checks::chain::admission::converts;
 use crate::checks::chain::{Chain, KnownObjects};
 use crate::crd::Crd;
 use crate::k8s::Lookup;
+use crate::k8s::rbac::lists;
 use crate::report::{CheckId, Finding};
 use crate::util::text::{nearest, some_of};
 

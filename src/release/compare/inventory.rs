@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::k8s::{Lookup, Object, images};
+use crate::k8s::{Lookup, Object, images, rbac};
 use crate::report::{Report, Section};
 use crate::util::text::some_of;
 use crate::yaml;
@@ -77,7 +77,7 @@ fn rbac_rows(old: &[Object], new: &[Object]) -> Vec<Vec<String>> {
 /// The verbs of each role by resource, and the role of each binding by subject.
 fn grants(objects: &[Object]) -> Facts<(String, String)> {
     let mut grants = Facts::new();
-    for object in objects.iter().filter(|object| object.group() == "rbac.authorization.k8s.io") {
+    for object in objects.iter().filter(|object| object.group() == rbac::GROUP) {
         let mut grant = |target: String, verbs: Vec<String>| {
             grants.entry((object.id().to_string(), target)).or_default().extend(verbs)
         };
@@ -86,7 +86,7 @@ fn grants(objects: &[Object]) -> Facts<(String, String)> {
                 names if names.is_empty() => names,
                 names => format!(" ({names})"),
             };
-            let targets = resources(rule).into_iter().chain(rule["nonResourceURLs"].texts().map(str::to_owned));
+            let targets = resources(rule).chain(rule["nonResourceURLs"].texts().map(str::to_owned));
             targets.for_each(|target| grant(target + &names, rule["verbs"].texts().map(str::to_owned).collect()));
         }
         for selector in object.at(&["aggregationRule", "clusterRoleSelectors"]).items() {
@@ -105,13 +105,8 @@ fn grants(objects: &[Object]) -> Facts<(String, String)> {
     grants
 }
 
-/// A role's or a webhook's rule, as `pods` and `widgets.example.com/status`.
-fn resources(rule: &Value) -> Vec<String> {
-    let qualified = |group: &str, resource: &str| {
-        let (plural, subresource) = resource.split_at(resource.find('/').unwrap_or(resource.len()));
-        format!("{plural}{}{group}{subresource}", if group.is_empty() { "" } else { "." })
-    };
-    rule["apiGroups"].texts().flat_map(|group| rule["resources"].texts().map(move |it| qualified(group, it))).collect()
+fn resources(rule: &Value) -> impl Iterator<Item = String> {
+    rbac::resources(rule).map(|(group, resource)| rbac::qualified(group, resource))
 }
 
 fn webhook_rows(old: &[Object], new: &[Object]) -> Vec<Vec<String>> {
@@ -146,15 +141,16 @@ fn webhooks(objects: &[Object]) -> BTreeMap<(String, String), Value> {
 }
 
 fn intercepted(webhook: &Value) -> BTreeSet<String> {
-    let of_rule = |rule: &Value| {
+    let mut requests = BTreeSet::new();
+    for rule in webhook["rules"].items() {
         let sorted = |key: &str| rule[key].texts().collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join("|");
         let operations = sorted("operations");
         let versions = sorted("apiVersions");
         let scope =
             rule["scope"].as_str().filter(|scope| *scope != "*").map(|it| format!(", {it}")).unwrap_or_default();
-        resources(rule).into_iter().map(move |resource| format!("{operations} {resource} ({versions}{scope})"))
-    };
-    webhook["rules"].items().iter().flat_map(of_rule).collect()
+        requests.extend(resources(rule).map(|resource| format!("{operations} {resource} ({versions}{scope})")));
+    }
+    requests
 }
 
 fn webhook_changes(old: &Value, new: &Value) -> Vec<String> {

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::ChangedObject;
-use crate::k8s::{Lookup, Object};
+use crate::k8s::Lookup;
+use crate::k8s::rbac::{self, GROUP, RbacRule, Request};
 
-const GROUP: &str = "rbac.authorization.k8s.io";
 const READ_OR_WRITE: &[&str] = &["get", "list", "watch", "create", "update", "patch"];
 /// A group, a resource, and the verbs that are sensitive on it.
 const SENSITIVE: [(&str, &str, &[&str]); 10] = [
@@ -22,14 +22,6 @@ const SENSITIVE: [(&str, &str, &[&str]); 10] = [
 ];
 const BUILT_IN_ROLES: [&str; 3] = ["cluster-admin", "admin", "edit"];
 
-/// One verb on one resource. No name means every object.
-struct Right<'a> {
-    group: &'a str,
-    resource: &'a str,
-    verb: &'a str,
-    name: Option<&'a str>,
-}
-
 pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
     let Some(new) = subject.new.filter(|new| new.group() == GROUP) else { return Vec::new() };
     let mut ways = subject.gains(|binding| {
@@ -38,47 +30,31 @@ pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
         let subjects = if is_powerful { binding.value["subjects"].items() } else { &[] };
         subjects.iter().map(|it| format!("`{role}` for {}/{}", it["kind"].text(), it["name"].text())).collect()
     });
-    let had = |right: &Right<'_>| subject.predecessors().iter().any(|old| allows(old, right));
-    for right in new.value["rules"].items().iter().flat_map(rights_of).filter(is_sensitive) {
-        let dot = if right.group.is_empty() { "" } else { "." };
-        let way = format!("`{}` on `{}{dot}{}`", right.verb, right.resource, right.group);
-        if !ways.contains(&way) && !had(&right) {
-            ways.push(way);
+    for rule in new.value["rules"].items() {
+        for (group, resource) in rbac::resources(rule) {
+            for verb in rule["verbs"].texts().filter(|verb| is_sensitive(group, resource, verb)) {
+                let way = format!("`{verb}` on `{}`", rbac::qualified(group, resource));
+                if !ways.contains(&way) && !was_allowed(subject, rule, Request::to(&[verb], group, resource)) {
+                    ways.push(way);
+                }
+            }
         }
     }
     ways
 }
 
-fn rights_of(rule: &Value) -> Vec<Right<'_>> {
-    let mut names: Vec<Option<&str>> = rule["resourceNames"].texts().map(Some).collect();
+fn is_sensitive(group: &str, resource: &str, verb: &str) -> bool {
+    [group, resource, verb].contains(&"*")
+        || SENSITIVE.iter().any(|(of, on, verbs)| *of == group && *on == resource && verbs.contains(&verb))
+}
+
+/// Whether a predecessor allowed the request, for every object that the new `rule` reaches.
+fn was_allowed(subject: &ChangedObject<'_>, rule: &Value, request: Request<'_>) -> bool {
+    let mut names: Vec<&str> = rule["resourceNames"].texts().collect();
     if names.is_empty() {
-        names.push(None);
+        // No object has this name, so only a rule for every object allows it.
+        names.push("");
     }
-    let mut rights = Vec::new();
-    for group in rule["apiGroups"].texts() {
-        for resource in rule["resources"].texts() {
-            for verb in rule["verbs"].texts() {
-                rights.extend(names.iter().map(|name| Right { group, resource, verb, name: *name }));
-            }
-        }
-    }
-    rights
-}
-
-fn is_sensitive(right: &Right<'_>) -> bool {
-    [right.group, right.resource, right.verb].contains(&"*")
-        || SENSITIVE.iter().any(|(group, resource, verbs)| {
-            right.group == *group && right.resource == *resource && verbs.contains(&right.verb)
-        })
-}
-
-fn allows(role: &Object, right: &Right<'_>) -> bool {
-    role.value["rules"].items().iter().any(|rule| {
-        let covers = |key: &str, wanted: &str| rule[key].texts().any(|it| it == "*" || it == wanted);
-        let names = &rule["resourceNames"];
-        covers("apiGroups", right.group)
-            && covers("resources", right.resource)
-            && covers("verbs", right.verb)
-            && (names.items().is_empty() || names.texts().any(|name| Some(name) == right.name))
-    })
+    let old_rules = || subject.predecessors().iter().flat_map(|role| RbacRule::all_of(role, None));
+    names.iter().all(|name| old_rules().any(|old| old.allows(request.named(name))))
 }
