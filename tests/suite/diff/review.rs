@@ -168,6 +168,7 @@ fn what_weakens_is_to_review_and_going_back_is_not() {
             istio("AuthorizationPolicy", "a", "{rules: [{}]}"),
         ),
         ("ClusterRole/escalating", role("escalating", "roles", "get"), role("escalating", "roles", "get, escalate")),
+        ("ClusterRole/exec", role("exec", "pods", "create"), role("exec", "'*/exec'", "create")),
         ("ClusterRole/secret", role("secret", "pods", "get"), role("secret", "pods, secrets", "get")),
         ("ClusterRole/wild", role("wild", "secrets", "get"), role("wild", "'*'", "get")),
         ("Service/a", service("ClusterIP"), service("LoadBalancer")),

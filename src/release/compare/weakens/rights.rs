@@ -44,8 +44,10 @@ pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
 }
 
 fn is_sensitive(group: &str, resource: &str, verb: &str) -> bool {
+    // `*/exec` is that subresource of every resource.
+    let covers = |wanted: &str| wanted == resource || resource.strip_prefix('*').is_some_and(|it| wanted.ends_with(it));
     [group, resource, verb].contains(&"*")
-        || SENSITIVE.iter().any(|(of, on, verbs)| *of == group && *on == resource && verbs.contains(&verb))
+        || SENSITIVE.iter().any(|(of, on, verbs)| *of == group && covers(on) && verbs.contains(&verb))
 }
 
 /// Whether a predecessor allowed the request, for every object that the new `rule` reaches.
