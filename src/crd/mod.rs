@@ -17,6 +17,7 @@ use serde_json::Value;
 pub use served::served_spec;
 pub use written::kinds_written_in;
 
+use crate::k8s::rbac::Request;
 use crate::k8s::{Lookup, Object, ObjectRef, Place};
 use crate::util::digest::Digest;
 
@@ -47,6 +48,11 @@ pub const CLIENT_SIDE_APPLY_BYTES: usize = 262_144;
 
 pub fn id(name: &str) -> ObjectRef {
     ObjectRef::new(GROUP, KIND, None, name)
+}
+
+/// The right to do any of these verbs to CRDs.
+pub fn request_to<'a>(verbs: &'a [&'a str]) -> Request<'a> {
+    Request::to(verbs, GROUP, "customresourcedefinitions").cluster_wide()
 }
 
 /// How an object gets into the cluster. Of two copies, the one whose role is listed first counts.

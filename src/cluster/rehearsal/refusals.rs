@@ -8,7 +8,7 @@ use super::controllers::SkippedHook;
 use super::stand_ins::unserved_kinds;
 use super::{RehearsedSide, Scene};
 use crate::crd::{self, Crd};
-use crate::k8s::rbac::{Rbac, Request};
+use crate::k8s::rbac::Rbac;
 use crate::k8s::{Lookup, Object, ObjectRef, is_builtin};
 use crate::package::keeper;
 use crate::report::{CheckId, Finding};
@@ -185,7 +185,7 @@ fn gap_in_step(scene: &Scene<'_>, evidence: &FailedStep<'_>, cause: &str, object
 /// Such a hook may bring the CRD up to date before Helm needs it.
 pub fn hook_that_writes_crds(evidence: &FailedStep<'_>) -> Option<String> {
     let rbac = Rbac::new(&evidence.side.objects, &evidence.side.options.namespace);
-    let writes = Request::to(&["create", "update", "patch"], crd::GROUP, "customresourcedefinitions").cluster_wide();
+    let writes = crd::request_to(&["create", "update", "patch"]);
     let mut hooks = evidence.skipped.iter().map(|hook| &hook.object);
     let hook =
         hooks.find(|it| it.hooks().any(|event| event.starts_with("pre-")) && rbac.of_workload(it).allows(writes))?;

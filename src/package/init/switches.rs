@@ -7,7 +7,7 @@ use super::kptfile_text::NewKptfile;
 use crate::crd::{self, Crd, switches};
 use crate::helm::chart::{Chart, values};
 use crate::helm::render::RenderOptions;
-use crate::k8s::rbac::{Rbac, Request};
+use crate::k8s::rbac::Rbac;
 use crate::k8s::{Lookup, Object, Place};
 use crate::package::{Kptfile, Layout, plan};
 use crate::release::probe::{Disabled, Probe, why_not_frozen};
@@ -141,8 +141,8 @@ pub fn explain_missing_crds(
 
 /// A workload that may create CRDs; a Job before any other.
 fn installer<'a>(objects: &'a [Object], namespace: &'a str) -> Option<&'a Object> {
-    let (rbac, create) =
-        (Rbac::new(objects, namespace), Request::to(&["create"], crd::GROUP, "customresourcedefinitions"));
+    let rbac = Rbac::new(objects, namespace);
+    let create = crd::request_to(&["create"]);
     // A right on every group is a backup tool's or an administrator's, and says nothing about CRDs.
     let may_create = |object: &&Object| {
         let grants = rbac.of_workload(object);

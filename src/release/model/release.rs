@@ -10,7 +10,7 @@ use crate::gitops::declared::CrdUpgrade;
 use crate::helm::chart::Chart;
 use crate::helm::chart::templates::ValuePath;
 use crate::helm::render::RenderOptions;
-use crate::k8s::rbac::{Rbac, Request};
+use crate::k8s::rbac::Rbac;
 use crate::k8s::{Lookup, Object, ObjectRef, Scopes};
 use crate::package::keeper::Keepers;
 
@@ -129,7 +129,7 @@ impl<'a> Release<'a> {
 
     /// Whether a hook's pod may do any of these verbs to CRDs, at one of these events.
     pub fn has_hook_that_may(&self, verbs: &'static [&'static str], events: &[&str]) -> bool {
-        let request = Request::to(verbs, crd::GROUP, "customresourcedefinitions");
+        let request = crd::request_to(verbs);
         let hooks = self.objects.iter().filter(|object| object.hooks().any(|event| events.contains(&event)));
         let mut pods = hooks.filter(|hook| hook.pod_template().is_some());
         pods.any(|pod| {

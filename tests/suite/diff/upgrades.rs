@@ -238,6 +238,7 @@ fn crds_that_a_hook_job_takes_over_are_not_removed() {
     let copy = object("v1/ConfigMap", "crds", "", &format!("data: {}", json!({"a.yaml": crd("small")})));
     assert_eq!(diff(&(installer() + &copy)), "error field-enum, warning crd-moved");
     assert_eq!(diff(&installer().replace("[create, patch]", "[get]")), "error crd-removed");
+    assert_eq!(diff(&installer().replace("ClusterRoleBinding", "RoleBinding")), "error crd-removed");
     chart(&project, "old", &[("a.yaml", &crd("small"))]);
     assert_eq!(diff(&installer()), "error crd-moved");
 }
