@@ -195,7 +195,7 @@ impl<'a> Rbac<'a> {
     }
 }
 
-impl Grants<'_> {
+impl<'a> Grants<'a> {
     /// Whether nothing is known to be allowed.
     pub fn is_empty(&self) -> bool {
         self.rules.is_empty() && !self.is_cluster_admin && self.edits_in.is_empty()
@@ -203,6 +203,13 @@ impl Grants<'_> {
 
     pub fn allows(&self, request: Request<'_>) -> bool {
         self.grant(request).is_some()
+    }
+
+    /// A rule that allows it and names its group. A right on every group is a scanner's, a backup tool's or an
+    /// administrator's, and does not show that its holder looks after this resource.
+    pub fn rule_meant_for(&self, request: Request<'_>) -> Option<&RbacRule<'a>> {
+        let names_group = |rule: &RbacRule<'_>| rule.value["apiGroups"].texts().any(|listed| listed == request.group);
+        self.rules.iter().find(|rule| names_group(rule) && rule.allows(request))
     }
 
     pub fn grant(&self, request: Request<'_>) -> Option<Grant> {

@@ -3,8 +3,8 @@
 use super::{has_status_subresource, versions_with_status};
 use crate::checks::Release;
 use crate::crd::Crd;
+use crate::k8s::Object;
 use crate::k8s::rbac::{CHANGE, Grants, Rbac, Request};
-use crate::k8s::{Lookup, Object};
 use crate::report::{CheckId, Finding, Severity};
 
 const ID: CheckId = CheckId::StatusRbac;
@@ -34,13 +34,9 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>, workloads: &[(String, Grants<'
     if workloads.iter().any(|(_, grants)| grants.allows(Request::to(CHANGE, group, &subresource))) {
         return None;
     }
-    // A right on every group is a scanner's or a backup tool's, and makes nobody this resource's controller.
     let granted = |verbs| {
-        workloads.iter().find_map(|(workload, grants)| {
-            let mut naming =
-                grants.rules.iter().filter(|rule| rule.value["apiGroups"].texts().any(|listed| listed == group));
-            Some((workload, naming.find(|rule| rule.allows(Request::to(verbs, group, plural)))?))
-        })
+        let request = Request::to(verbs, group, plural);
+        workloads.iter().find_map(|(workload, grants)| Some((workload, grants.rule_meant_for(request)?)))
     };
     // One that only watches may be a reader, with the controller in another release.
     let (severity, role, (workload, rule)) = match granted(CHANGE) {

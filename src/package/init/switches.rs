@@ -142,15 +142,7 @@ pub fn explain_missing_crds(
 /// A workload that may create CRDs; a Job before any other.
 fn installer<'a>(objects: &'a [Object], namespace: &'a str) -> Option<&'a Object> {
     let rbac = Rbac::new(objects, namespace);
-    let create = crd::request_to(&["create"]);
-    // A right on every group is a backup tool's or an administrator's, and says nothing about CRDs.
-    let may_create = |object: &&Object| {
-        let grants = rbac.of_workload(object);
-        grants
-            .rules
-            .iter()
-            .any(|rule| rule.allows(create) && rule.value["apiGroups"].texts().any(|it| it == crd::GROUP))
-    };
+    let may_create = |object: &&Object| rbac.of_workload(object).rule_meant_for(crd::request_to(&["create"])).is_some();
     objects.iter().filter(|it| it.pod_template().is_some()).filter(may_create).min_by_key(|it| it.kind() != "Job")
 }
 
