@@ -93,9 +93,7 @@ pub fn reads_crds_folder(chart: &Chart) -> Reads {
         LazyLock::new(|| pattern(r#"\.Files\b(?:\.\w+\s+\(?(?:printf?\s+)?(?:["`]([^"`]*)["`]|(\$\w+[\s)}])))?"#));
     let defaults = chart.values().unwrap_or_default();
     let is_in_values = defaults.leaves().iter().any(|(_, value)| value.text().split('/').next() == Some("crds"));
-    // A library's templates run with the files of the chart that includes them.
-    let libraries = chart.subcharts().unwrap_or_default().iter().map(|it| &it.chart).filter(|it| it.is_library());
-    let templates = [chart].into_iter().chain(libraries).flat_map(Chart::templates);
+    let templates = chart.with_libraries().flat_map(Chart::templates);
 
     let mut reads = Reads::No;
     for (_, text) in templates.filter(|(path, text)| !is_our_template(path) && text.contains(".Files")) {

@@ -54,8 +54,7 @@ fn may_vary(chart: &Chart, values: &Value) -> bool {
 }
 
 pub fn tells_upgrades_apart(chart: &Chart) -> bool {
-    let family = chart.family().unwrap_or_default();
-    family.iter().flat_map(|member| member.chart.templates()).any(|(path, text)| {
+    chart.all_templates().any(|(path, text)| {
         let renders_objects = !keeper::is_our_template(path) && !path.ends_with("NOTES.txt");
         renders_objects && (text.contains("Release.IsUpgrade") || text.contains("Release.IsInstall"))
     })

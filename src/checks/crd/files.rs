@@ -93,8 +93,7 @@ fn check_file(chart: &Chart, path: &str, bytes: &[u8]) -> Option<FileFault> {
 /// A CRD that Helm does not install, and no template can be reading.
 fn passed_over(chart: &Chart, path: &str, bytes: &[u8]) -> Option<FileFault> {
     let holds_crd = !path.ends_with(".md") && memmem::find(bytes, b"\nkind: CustomResourceDefinition").is_some();
-    let mut templates = chart.files().iter().filter(|(path, _)| path.starts_with("templates/"));
-    (holds_crd && !templates.any(|(_, template)| memmem::find(template, b".Files").is_some())).then_some(FileFault {
+    (holds_crd && !chart.templates().any(|(_, text)| text.contains(".Files"))).then_some(FileFault {
         severity: Severity::Warning,
         line: None,
         message: "Helm does not install the CRD in this file",

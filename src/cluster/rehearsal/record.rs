@@ -53,9 +53,7 @@ impl Record {
         if !converted.is_empty() {
             self.skipped.insert(format!("conversion webhooks, not called: {converted}"));
         }
-        let family = side.chart.family().unwrap_or_default();
-        let mut templates = family.iter().flat_map(|member| member.chart.templates());
-        if scene.versions.is_emulated() && templates.any(|(_, text)| text.contains(".KubeVersion")) {
+        if scene.versions.is_emulated() && side.chart.any_template(|text| text.contains(".KubeVersion")) {
             let KubeVersions { server, wanted, .. } = scene.versions;
             self.skipped.insert(format!("templates as they are for {wanted}: .Capabilities.KubeVersion was {server}"));
         }

@@ -212,8 +212,7 @@ fn other_version(scene: &Scene<'_>, side: &RehearsedSide<'_>, cause: &str) -> Op
 
 /// A template may read back what a controller has written. The keeper reads only what Helm and the server write.
 fn unfilled_lookup(evidence: &FailedStep<'_>, cause: &str, object: Option<&Object>) -> Option<String> {
-    let family = evidence.side.chart.family().ok()?;
-    let mut templates = family.iter().flat_map(|member| member.chart.templates());
+    let mut templates = evidence.side.chart.all_templates();
     let looks_up = templates.any(|(path, text)| !keeper::is_our_template(path) && text.contains("lookup "));
     let lacks_new_default = evidence.side.has_flag("--reuse-values") && cause.contains("<.Values.");
     if !looks_up || lacks_new_default || evidence.side.render_error.is_some() || cause.contains(keeper::TEMPLATE) {

@@ -242,8 +242,6 @@ impl Deployed {
 fn custom_groups_asked_for(chart: &Chart) -> BTreeSet<String> {
     static TEST: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?:APIVersions\.Has|apiVersions\.has)[^}]*?"([a-z0-9-]+(?:\.[a-z0-9-]+)+)/v"#));
-    let family = chart.family().unwrap_or_default();
-    let templates = family.iter().flat_map(|member| member.chart.templates());
-    let groups = templates.flat_map(|(_, text)| TEST.captures_iter(text)).filter_map(|found| found.get(1));
+    let groups = chart.all_templates().flat_map(|(_, text)| TEST.captures_iter(text)).filter_map(|found| found.get(1));
     groups.map(|group| group.as_str()).filter(|group| !is_builtin(group)).map(str::to_owned).collect()
 }

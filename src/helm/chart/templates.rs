@@ -33,10 +33,20 @@ impl Chart {
         paths.filter_map(|path| Some((path.as_str(), self.text(path)?)))
     }
 
+    /// The same for this chart and all below it.
+    pub fn all_templates(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.family().unwrap_or_default().into_iter().flat_map(|member| member.chart.templates())
+    }
+
     /// Whether `holds` is true of the text of any template, a subchart's included.
     pub fn any_template(&self, holds: impl Fn(&str) -> bool) -> bool {
-        let family = self.family().unwrap_or_default();
-        family.iter().flat_map(|member| member.chart.templates()).any(|(_, text)| holds(text))
+        self.all_templates().any(|(_, text)| holds(text))
+    }
+
+    /// This chart and its libraries, whose templates run with its name, values and files.
+    pub fn with_libraries(&self) -> impl Iterator<Item = &Self> {
+        let subcharts = self.subcharts().unwrap_or_default().iter().map(|subchart| &subchart.chart);
+        [self].into_iter().chain(subcharts.filter(|chart| chart.is_library()))
     }
 
     pub fn is_library(&self) -> bool {

@@ -86,8 +86,7 @@ fn value_move(fork: &Chart, whole: &Chart, key: &str, own_dependencies: &[&Depen
     let keys_read =
         |chart: &Chart| -> Vec<String> { chart.templates().flat_map(|(_, it)| templates::keys_read(it)).collect() };
     let mut theirs: BTreeSet<String> = whole.default_values()?.entries().map(|(key, _)| key.to_owned()).collect();
-    let libraries = whole.subcharts()?.iter().map(|it| &it.chart).filter(|it| it.is_library());
-    theirs.extend([whole].into_iter().chain(libraries).flat_map(keys_read));
+    theirs.extend(whole.with_libraries().flat_map(keys_read));
 
     // No edit can point a dependency of the package's at another key.
     let mut fixed: BTreeSet<String> = own_dependencies.iter().map(|it| it.key().to_owned()).collect();

@@ -19,9 +19,8 @@ pub enum AliasEffect {
 
 /// It is told from the text, since a render shows only what one set of values does.
 pub fn effect_on(upstream: &Chart) -> AliasEffect {
-    // A library's templates run as the chart that includes them, and a default may pass through `tpl`.
-    let libraries = upstream.subcharts().unwrap_or_default().iter().map(|it| &it.chart).filter(|it| it.is_library());
-    let templates = [upstream].into_iter().chain(libraries).flat_map(Chart::templates);
+    let templates = upstream.with_libraries().flat_map(Chart::templates);
+    // A default may pass through `tpl`.
     let values = upstream.text("values.yaml").map(|text| ("values.yaml", text));
     let texts = templates.filter(|(path, _)| !path.ends_with("NOTES.txt")).chain(values);
     texts.map(|(path, text)| effect_of_text(path, text)).max().unwrap_or(AliasEffect::None)

@@ -19,9 +19,7 @@ pub struct Lookups(HashSet<String>);
 
 impl Lookups {
     pub fn of(chart: &Chart) -> Self {
-        let family = chart.family().unwrap_or_default();
-        let mut rest: Vec<_> =
-            family.iter().flat_map(|it| it.chart.templates()).flat_map(|(_, text)| definitions(text)).collect();
+        let mut rest: Vec<_> = chart.all_templates().flat_map(|(_, text)| definitions(text)).collect();
         let mut lookups = Self(HashSet::new());
         loop {
             let found: Vec<_> = rest.extract_if(.., |(_, body)| lookups.are_in(body)).collect();
