@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::helm::chart::Chart;
-use crate::helm::chart::templates::actions;
+use crate::helm::chart::templates::{actions, definitions};
 use crate::package::keeper;
 use crate::util::text::pattern;
 
@@ -20,7 +20,6 @@ static ALL_VALUES: LazyLock<Regex> = LazyLock::new(|| {
         r"|(?:index|get)\s+\$?\w*\.Values\s+[$(.]",
     ))
 });
-static DEFINITION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^-?\s*define\s+"([^"]+)""#));
 
 #[derive(Default)]
 pub struct Readers<'a> {
@@ -48,9 +47,12 @@ impl<'a> Readers<'a> {
         for member in chart.family().unwrap_or_default().into_iter().skip(1) {
             let subchart = member.chart;
             let templates = subchart.templates().map(|(_, text)| text);
-            let helpers: Vec<&str> = templates.filter(|text| definitions(text).next().is_some()).collect();
+            let helpers: Vec<&str> = templates.filter(|text| !definitions(text).is_empty()).collect();
             if subchart.is_library()
-                || helpers.iter().flat_map(|text| definitions(text)).any(|name| readers.named.contains(name))
+                || helpers
+                    .iter()
+                    .flat_map(|text| definitions(text).into_keys())
+                    .any(|name| readers.named.contains(name))
             {
                 helpers.into_iter().flat_map(actions).for_each(|action| readers.add(action));
             }
@@ -79,9 +81,4 @@ impl<'a> Readers<'a> {
     pub fn takes_all_values(&self) -> bool {
         self.takes_all_values
     }
-}
-
-fn definitions(text: &str) -> impl Iterator<Item = &str> {
-    let defining = actions(text).filter(|action| action.contains("define"));
-    defining.filter_map(|action| Some(DEFINITION.captures(action)?.get(1)?.as_str()))
 }

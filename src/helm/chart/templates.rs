@@ -1,6 +1,6 @@
 //! What can be told about a chart's templates from their text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -87,6 +87,36 @@ pub fn is_rendered(path: &str) -> bool {
 pub fn actions(text: &str) -> impl Iterator<Item = &str> {
     let starts = memchr::memmem::find_iter(text.as_bytes(), "{{");
     starts.filter_map(|start| Some(text[start + 2..].split_once("}}")?.0))
+}
+
+/// Each `define` of a file, by its name, from its first brace to its last.
+pub fn definitions(text: &str) -> BTreeMap<&str, &str> {
+    static ACTION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?s)\{\{-?\s*(?:/\*.*?\*/|(\w+)(?:\s+"([^"]*)")?)?.*?\}\}"#));
+    let mut found = BTreeMap::new();
+    if !text.contains("define") {
+        return found;
+    }
+    let mut open = None;
+    let mut depth = 0_usize;
+    for action in ACTION.captures_iter(text) {
+        let whole = action.get_match();
+        match action.get(1).map(|word| word.as_str()) {
+            Some("define") if depth == 0 => {
+                open = action.get(2).map(|name| (name.as_str(), whole.start()));
+                depth = 1;
+            }
+            Some("if" | "range" | "with" | "block") => depth += 1,
+            Some("end") => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth == 0
+            && let Some((name, start)) = open.take()
+        {
+            found.insert(name, &text[start..whole.end()]);
+        }
+    }
+    found
 }
 
 /// The values that a template names outright, as `.Values.a.b` or `index .Values.a "b"`.

@@ -1,6 +1,6 @@
 //! Points the package's own templates at upstream's values and named templates, wherever the layout has those.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -15,30 +15,6 @@ static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"((?:include|template)
 /// The top-level values that a template names.
 pub fn keys_read(text: &str) -> impl Iterator<Item = String> {
     VALUE.captures_iter(text).map(|found| found[2].to_owned())
-}
-
-/// Each `define` of a file, by its name, from its first brace to its last.
-pub fn definitions(text: &str) -> BTreeMap<&str, &str> {
-    static ACTION: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?s)\{\{-?\s*(?:/\*.*?\*/|(\w+)(?:\s+"([^"]*)")?)?.*?\}\}"#));
-    let (mut found, mut open, mut depth) = (BTreeMap::new(), None, 0_usize);
-    for action in ACTION.captures_iter(text) {
-        let whole = action.get_match();
-        match action.get(1).map(|word| word.as_str()) {
-            Some("define") if depth == 0 => {
-                (open, depth) = (action.get(2).map(|name| (name.as_str(), whole.start())), 1)
-            }
-            Some("if" | "range" | "with" | "block") => depth += 1,
-            Some("end") => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth == 0
-            && let Some((name, start)) = open.take()
-        {
-            found.insert(name, &text[start..whole.end()]);
-        }
-    }
-    found
 }
 
 /// Whether a named template takes the chart's context, and not a part of the values or a `dict`.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::profiles::ValueMove;
 use super::{Converted, Dropped, templates};
 use crate::bump::merge::nesting::ReadBy;
+use crate::helm::chart::templates::definitions;
 use crate::helm::chart::{Bytes, Chart, Dependency, Files, values};
 use crate::k8s::Lookup;
 use crate::package::keeper::SUBCHART;
@@ -116,8 +117,7 @@ fn value_move(fork: &Chart, whole: &Chart, key: &str, own_dependencies: &[&Depen
 
 fn carry_files(converted: &mut Converted, ours: &Files, upstream: &Chart, key: &str) {
     let theirs = carried_files(upstream);
-    let defined: BTreeMap<&str, &str> =
-        upstream.templates().flat_map(|(_, text)| templates::definitions(text)).collect();
+    let defined: BTreeMap<&str, &str> = upstream.templates().flat_map(|(_, text)| definitions(text)).collect();
     let helpers = defined.iter().filter(|(_, text)| templates::takes_chart(text)).map(|(name, _)| *name).collect();
     let Converted { files, values, dropped, notes } = converted;
     let rewrite = |text: &str| templates::nested(text, key, &|top| values.reader(top) == ReadBy::Upstream, &helpers);
@@ -176,7 +176,7 @@ fn own_definitions(
     rewrite: &dyn Fn(&str) -> String,
 ) -> (String, Vec<String>) {
     let (mut kept, mut lost) = (Vec::new(), Vec::new());
-    for (name, definition) in templates::definitions(text) {
+    for (name, definition) in definitions(text) {
         let mut keys = templates::keys_read(definition).filter(|top| top != "global");
         match upstream.get(name) {
             None => kept.push(rewrite(definition) + "\n"),

@@ -7,11 +7,11 @@ use regex::Regex;
 
 use super::source_of;
 use crate::helm::chart::Chart;
+use crate::helm::chart::templates::definitions;
 use crate::k8s::Object;
 use crate::util::text::pattern;
 
 static LOOKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\blookup\s+["`$(.]"#));
-static DEFINE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\{\{-?\s*define\s+"([^"]+)""#));
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(?:include|template)\s+"([^"]+)""#));
 
 /// The named templates that call `lookup`, themselves or through others.
@@ -38,10 +38,4 @@ impl Lookups {
     fn are_in(&self, text: &str) -> bool {
         LOOKUP.is_match(text) || INCLUDE.captures_iter(text).any(|included| self.0.contains(&included[1]))
     }
-}
-
-/// Each name, with the text up to the next.
-fn definitions(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let names = DEFINE.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()));
-    names.zip(DEFINE.split(text).skip(1))
 }
