@@ -49,6 +49,11 @@ impl Chart {
         [self].into_iter().chain(subcharts.filter(|chart| chart.is_library()))
     }
 
+    /// The top-level values that this chart's own templates name.
+    pub fn keys_named(&self) -> impl Iterator<Item = String> {
+        self.templates().flat_map(|(_, text)| values_named(text)).filter_map(|path| path.into_iter().next())
+    }
+
     pub fn is_library(&self) -> bool {
         self.metadata.document["type"] == "library"
     }

@@ -12,11 +12,6 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"([$\w.]*)\.Values\.(\
 /// A call, the template's name, and the context if that is `.` or a variable.
 static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"((?:include|template)\s+"([^"]+)"\s+)(\$\w*|\.)([\s)}|])"#));
 
-/// The top-level values that a template names.
-pub fn keys_read(text: &str) -> impl Iterator<Item = String> {
-    VALUE.captures_iter(text).map(|found| found[2].to_owned())
-}
-
 /// Whether a named template takes the chart's context, and not a part of the values or a `dict`.
 pub fn takes_chart(definition: &str) -> bool {
     static USES: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\s({$]\.(?:Values|Chart|Files)\b"));

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::profiles::ValueMove;
 use super::{Converted, Dropped, templates};
 use crate::bump::merge::nesting::ReadBy;
-use crate::helm::chart::templates::definitions;
+use crate::helm::chart::templates::{definitions, values_named};
 use crate::helm::chart::{Bytes, Chart, Dependency, Files, values};
 use crate::k8s::Lookup;
 use crate::package::keeper::SUBCHART;
@@ -84,16 +84,14 @@ fn is_upstreams(entry: &Dependency, upstream: &Chart) -> bool {
 
 /// A key is upstream's if upstream has a default for it, or names it.
 fn value_move(fork: &Chart, whole: &Chart, key: &str, own_dependencies: &[&Dependency]) -> Result<ValueMove> {
-    let keys_read =
-        |chart: &Chart| -> Vec<String> { chart.templates().flat_map(|(_, it)| templates::keys_read(it)).collect() };
     let mut theirs: BTreeSet<String> = whole.default_values()?.entries().map(|(key, _)| key.to_owned()).collect();
-    theirs.extend(whole.with_libraries().flat_map(keys_read));
+    theirs.extend(whole.with_libraries().flat_map(Chart::keys_named));
 
     // No edit can point a dependency of the package's at another key.
     let mut fixed: BTreeSet<String> = own_dependencies.iter().map(|it| it.key().to_owned()).collect();
     for subchart in fork.subcharts()?.iter().filter(|it| own_dependencies.iter().any(|own| own.key() == it.key())) {
         if subchart.chart.is_library() {
-            fixed.extend(keys_read(&subchart.chart));
+            fixed.extend(subchart.chart.keys_named());
         }
     }
     let our_values = fork.values()?;
@@ -103,7 +101,7 @@ fn value_move(fork: &Chart, whole: &Chart, key: &str, own_dependencies: &[&Depen
         .cloned()
         .collect();
     let mut own: BTreeSet<String> =
-        our_values.entries().map(|(key, _)| key.to_owned()).chain(keys_read(fork)).chain(fixed).collect();
+        our_values.entries().map(|(key, _)| key.to_owned()).chain(fork.keys_named()).chain(fixed).collect();
     own.retain(|top| !theirs.contains(top));
     own.extend(ALWAYS_AT_TOP.map(str::to_owned));
     if own.contains(key) {
@@ -177,11 +175,11 @@ fn own_definitions(
 ) -> (String, Vec<String>) {
     let (mut kept, mut lost) = (Vec::new(), Vec::new());
     for (name, definition) in definitions(text) {
-        let mut keys = templates::keys_read(definition).filter(|top| top != "global");
+        let is_own = |top: &str| top != "global" && values.reader(top) == ReadBy::Package;
         match upstream.get(name) {
             None => kept.push(rewrite(definition) + "\n"),
             Some(original) if original.lines().eq(definition.lines()) => {}
-            Some(_) if keys.any(|top| values.reader(&top) == ReadBy::Package) => lost.push(format!("`{name}`")),
+            Some(_) if values_named(definition).iter().any(|path| is_own(&path[0])) => lost.push(format!("`{name}`")),
             Some(_) => {
                 kept.push(format!("{{{{/* Replaces upstream's, and runs in its context. */}}}}\n{definition}\n"))
             }

@@ -10,7 +10,6 @@ use super::placement::{DraftRenders, PlacedCrd};
 use super::selection::Selection;
 use crate::crd::normalise::Normaliser;
 use crate::crd::{self, Crd, switches, templates};
-use crate::helm::chart::templates::values_named;
 use crate::helm::chart::values::TAGS;
 use crate::helm::chart::{Chart, FamilyMember, is_manifest, split_at_chart};
 use crate::k8s::{Lookup, Object, Place};
@@ -222,8 +221,7 @@ fn services(
 
 fn wrapper(chart: &Chart, key: &str) -> Result<Wrapper> {
     let keys_of = |chart: &Chart| -> Result<BTreeSet<String>> {
-        let named = chart.templates().flat_map(|(_, text)| values_named(text)).filter_map(|it| it.into_iter().next());
-        Ok(chart.values()?.entries().map(|(key, _)| key.to_owned()).chain(named).collect())
+        Ok(chart.values()?.entries().map(|(key, _)| key.to_owned()).chain(chart.keys_named()).collect())
     };
     let mut wrapper = Wrapper { key: key.to_owned(), own_keys: keys_of(chart)?, ..Wrapper::default() };
     wrapper.own_keys.extend(["global", TAGS, keeper::SETTINGS, keeper::SUBCHART].map(str::to_owned));
