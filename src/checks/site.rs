@@ -2,7 +2,7 @@
 
 use crate::helm::chart::Chart;
 use crate::k8s::Object;
-use crate::release::model::{Release, source_of};
+use crate::release::model::Release;
 use crate::report::{Location, Site};
 use crate::yaml;
 
@@ -37,7 +37,7 @@ pub fn at_line(chart: Option<&Chart>, object: &Object, line: Option<usize>) -> S
     if let Some(start) = object.origin.line {
         return at(Some(start + within - 1)).into();
     }
-    let template = chart.and_then(|chart| source_of(chart, &object.origin.file));
+    let template = chart.and_then(|chart| chart.source_of(&object.origin.file));
     match template.and_then(|template| certain_line(template, text, within)) {
         Some(line) => at(Some(line)).into(),
         None => Site { location: at(None), rendered: excerpt(text, within).filter(|_| object.kind() != "Secret") },

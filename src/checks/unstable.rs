@@ -1,7 +1,5 @@
 //! `cert-unstable` and `secret-unstable`: a certificate or a password differs from one render to the next.
 
-use std::sync::LazyLock;
-
 use serde_json::Value;
 
 use super::Release;
@@ -11,7 +9,7 @@ use super::install_order::InstallPhase;
 use crate::helm::chart::Chart;
 use crate::helm::chart::templates::makes_random_text;
 use crate::k8s::{Index, Object, Place};
-use crate::release::model::{Lookups, Program};
+use crate::release::model::Program;
 use crate::report::{CheckId, Finding, Severity};
 use crate::util::text::some_of;
 
@@ -31,11 +29,9 @@ pub fn needs_second_render(chart: &Chart, supplied: &Value, objects: &[Object]) 
 
 pub fn check(release: &Release<'_>, rendered_again: &[Object]) -> Vec<Finding> {
     let twins: Index<_, _> = rendered_again.iter().map(|object| (object.id(), object)).collect();
-    let lookups = LazyLock::new(|| release.chart.map(|chart| (chart, Lookups::of(chart))));
     // Helm keeps what a template reads back, and what a hook creates only at the install.
     let is_kept_by_helm = |object: &Object| {
-        (object.is_hook() && !object.hooks().any(|event| event.ends_with("-upgrade")))
-            || lookups.as_ref().is_some_and(|(chart, lookups)| lookups.reach(chart, object))
+        (object.is_hook() && !object.hooks().any(|event| event.ends_with("-upgrade"))) || release.reads_cluster(object)
     };
     let (mut findings, mut secrets, mut callers) = (Vec::new(), Vec::new(), Vec::new());
     for object in release.objects.iter().filter(|object| may_change_by_itself(object)) {

@@ -169,9 +169,8 @@ pub fn unrendered(chart: &Chart, objects: &[Object]) -> Result<Vec<String>> {
     let is_missing = |file: &String| rendered.is_empty() || (renders_itself(file) && !rendered.contains(file.as_str()));
     // A file may be a second copy of CRDs that the release has, as for older clusters.
     let kinds: BTreeSet<_> = Crd::among(objects).map(|crd| (crd.resource_group(), crd.resource_kind())).collect();
-    let family = chart.family()?;
     let is_copy = |file: &String| {
-        let text = family.iter().find_map(|member| member.chart.text(file.strip_prefix(&member.rendered_path(""))?));
+        let text = chart.source_of(file);
         let documents = yaml::split(text.unwrap_or_default()).into_iter().filter(|it| definitions(it.text) > 0);
         text.is_some()
             && documents.map(|it| defined_by(it.text)).all(|kind| kind.is_some_and(|kind| kinds.contains(&kind)))

@@ -9,7 +9,6 @@ use super::{Workloads, issuance, secret};
 use crate::checks::{Release, site};
 use crate::crd::Crd;
 use crate::k8s::{Index, Lookup, Object, ObjectRef, is_builtin, names, without_excess_copies};
-use crate::release::model::Lookups;
 use crate::report::Site;
 use crate::yaml;
 
@@ -38,7 +37,6 @@ pub struct KnownObjects<'a> {
     /// One configuration may hold hundreds of webhooks, each with a finding. By the object's address.
     lines: HashMap<usize, OnceLock<Option<yaml::Lines>>>,
     value_texts: OnceLock<HashSet<String>>,
-    lookups: OnceLock<Lookups>,
     pub mesh_root: OnceLock<String>,
 }
 
@@ -88,7 +86,6 @@ impl<'a> KnownObjects<'a> {
             synced_secrets: release.all().flat_map(synced_secrets).collect(),
             lines: all().filter(has_webhooks).map(|it| (address(it), OnceLock::new())).collect(),
             value_texts: OnceLock::new(),
-            lookups: OnceLock::new(),
             mesh_root: OnceLock::new(),
             crds,
             by_kind,
@@ -182,11 +179,6 @@ impl<'a> KnownObjects<'a> {
             leaves.filter_map(|(_, value)| value.as_str().map(str::to_owned)).collect()
         });
         texts.contains(name)
-    }
-
-    /// Whether the object's template reads the cluster, and so may render what is there already.
-    pub fn reads_cluster(&self, object: &Object) -> bool {
-        self.release.chart.is_some_and(|chart| self.lookups.get_or_init(|| Lookups::of(chart)).reach(chart, object))
     }
 }
 

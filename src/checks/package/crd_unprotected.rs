@@ -10,7 +10,6 @@ use crate::crd::{Crd, DIGEST, RESOURCE_POLICY};
 use crate::helm::chart::Chart;
 use crate::k8s::Place;
 use crate::package::keeper::{self, Keepers};
-use crate::release::model::source_of;
 use crate::report::{CheckId, Finding, Severity};
 use crate::util::text::{self, pattern};
 
@@ -54,7 +53,7 @@ fn remedy_in_template(chart: &Chart, crd: Crd<'_>) -> Remedy {
         pattern(r"\bif\s+\$?\.Values\.(\w+(?:\.\w+)*)\s*-?\}\}(?:\{?[^{])*?\{?helm\.sh/resource-policy\W+keep")
     });
     static ANNOTATIONS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.Values\.((?:\w+\.)*\w*[aA]nnotations)\b"));
-    let template = source_of(chart, &crd.origin.file).unwrap_or_default();
+    let template = chart.source_of(&crd.origin.file).unwrap_or_default();
     let (mut subcharts, mut file) = (String::new(), crd.origin.file.as_str());
     while let Some((key, inner)) = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
         (subcharts, file) = (format!("{subcharts}{key}."), inner);

@@ -3,7 +3,7 @@
 use crate::k8s::rbac::{CHANGE, Grant, Rbac, Request};
 use crate::k8s::references::{self, Usage};
 use crate::k8s::{Lookup, Object};
-use crate::release::model::{Lookups, Release};
+use crate::release::model::Release;
 use crate::report::{CheckId, Finding};
 use crate::util::text::some_of;
 
@@ -22,7 +22,7 @@ fn judge(release: &Release<'_>, secret: &Object) -> Option<Finding> {
         return None;
     }
     let writer = writer_of(release, secret, &empty)?;
-    if release.chart.is_some_and(|chart| Lookups::of(chart).reach(chart, secret)) {
+    if release.reads_cluster(secret) {
         return None;
     }
     let message = format!("the release renders empty keys that {} will fill: {}", writer.id(), some_of(&empty, 6));

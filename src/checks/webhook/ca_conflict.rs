@@ -27,7 +27,7 @@ fn judge(chain: &Chain<'_>) -> Option<Finding> {
         (_, Some(_)) => "cert-manager".to_owned(),
         (_, None) => trust.manager()?.id().to_string(),
     };
-    if chain.cluster.reads_cluster(caller.object) {
+    if chain.cluster.release.reads_cluster(caller.object) {
         return None;
     }
     let effect = match chain.cluster.release.installer.is_flux() {

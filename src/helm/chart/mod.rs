@@ -81,6 +81,7 @@ pub struct Chart {
     pub metadata: Arc<Metadata>,
     subcharts: Arc<OnceLock<Vec<Subchart>>>,
     values: Arc<OnceLock<Value>>,
+    lookups: Arc<OnceLock<BTreeSet<String>>>,
 }
 
 #[derive(Debug, Clone)]
@@ -115,7 +116,8 @@ impl FamilyMember<'_> {
 impl Chart {
     pub fn new(files: impl Into<Arc<Files>>) -> Result<Self> {
         let files = files.into();
-        Ok(Self { metadata: Metadata::read(&files)?.into(), files, subcharts: Arc::default(), values: Arc::default() })
+        let metadata = Metadata::read(&files)?.into();
+        Ok(Self { metadata, files, subcharts: Arc::default(), values: Arc::default(), lookups: Arc::default() })
     }
 
     /// Loads a folder, less what `.helmignore` names, or an archive.

@@ -54,9 +54,41 @@ impl Chart {
         self.templates().flat_map(|(_, text)| values_named(text)).filter_map(|path| path.into_iter().next())
     }
 
+    /// The text of a file that is named as Helm's output names it.
+    pub fn source_of(&self, file: &str) -> Option<&str> {
+        let Some((key, inner)) = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) else {
+            return self.text(file);
+        };
+        self.subcharts().ok()?.iter().find(|subchart| subchart.key() == key)?.chart.source_of(inner)
+    }
+
+    /// The named templates that call `lookup`, themselves or through others.
+    fn named_lookups(&self) -> BTreeSet<String> {
+        let mut rest: Vec<_> = self.all_templates().flat_map(|(_, text)| definitions(text)).collect();
+        let mut lookups = BTreeSet::new();
+        loop {
+            let found: Vec<_> = rest.extract_if(.., |(_, body)| calls_lookup(body, &lookups)).collect();
+            if found.is_empty() {
+                return lookups;
+            }
+            lookups.extend(found.into_iter().map(|(name, _)| name.to_owned()));
+        }
+    }
+
+    /// Whether a template of this chart calls `lookup`, itself or through a named template.
+    pub fn looks_up(&self, template: &str) -> bool {
+        calls_lookup(template, self.lookups.get_or_init(|| self.named_lookups()))
+    }
+
     pub fn is_library(&self) -> bool {
         self.metadata.document["type"] == "library"
     }
+}
+
+fn calls_lookup(text: &str, named_lookups: &BTreeSet<String>) -> bool {
+    static LOOKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\blookup\s+["`$(.]"#));
+    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(?:include|template)\s+"([^"]+)""#));
+    LOOKUP.is_match(text) || INCLUDE.captures_iter(text).any(|included| named_lookups.contains(&included[1]))
 }
 
 /// Whether the chart, or a subchart that no condition turns off, may make a password or the like.

@@ -4,16 +4,14 @@
 
 mod installer;
 mod keeper;
-mod lookup;
 mod plan;
 mod release;
 mod stakes;
 mod step;
 
 pub use installer::{Declared, DeployedBy, Installer, Program, Pruning};
-pub use lookup::Lookups;
 pub use plan::{AskCluster, Before, Live, plan};
-pub use release::{Release, ValueProof, source_of};
+pub use release::{Release, ValueProof};
 pub use stakes::{holds_data, loss_of};
 pub use step::{Fate, Leftover, Step, Stop, Why};
 

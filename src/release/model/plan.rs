@@ -1,10 +1,9 @@
 //! Decides the fate of each object.
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::keeper::{self, Unowned};
-use super::{Fate, Installer, Leftover, Lookups, Pruning, Release, Role, Step, Stop, Why};
+use super::{Fate, Installer, Leftover, Pruning, Release, Role, Step, Stop, Why};
 use crate::crd::{self, Crd, schema};
 use crate::gitops::declared::CrdUpgrade;
 use crate::k8s::immutable::{ImmutableField, refusals};
@@ -50,7 +49,6 @@ pub fn plan<'a>(release: &'a Release<'a>, before: Before<'a>, installer: Install
         installer,
         keepers: keepers_of(release, installer),
         given: release.existing.iter().map(|it| (scopes.place(it.id(), release.namespace), it)).collect(),
-        lookups: OnceCell::new(),
     };
     let ids: BTreeSet<&ObjectRef> = old.keys().chain(new.keys()).collect();
     ids.into_iter().map(|id| planner.step(id, old.get(id).copied(), new.get(id).copied())).collect()
@@ -110,7 +108,6 @@ struct Planner<'a> {
     keepers: Option<Keepers<'a>>,
     /// The objects that the user says the cluster has.
     given: BTreeMap<ObjectRef, &'a Object>,
-    lookups: OnceCell<Lookups>,
 }
 
 impl<'a> Planner<'a> {
@@ -137,8 +134,7 @@ impl<'a> Planner<'a> {
 
     /// Whether the object's template may render otherwise once `lookup` can ask a cluster.
     fn reads_cluster(&self, object: &Object) -> bool {
-        let Some(chart) = self.release.chart else { return false };
-        self.installer.runs_helm() && self.lookups.get_or_init(|| Lookups::of(chart)).reach(chart, object)
+        self.installer.runs_helm() && self.release.reads_cluster(object)
     }
 
     fn change(&self, id: &ObjectRef, old: &Object, new: &Object) -> Decision {

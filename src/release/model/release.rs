@@ -95,7 +95,12 @@ impl<'a> Release<'a> {
 
     /// The text of the template that `object` came from.
     pub fn template_of(&self, object: &Object) -> Option<&'a str> {
-        source_of(self.chart?, &object.origin.file)
+        self.chart?.source_of(&object.origin.file)
+    }
+
+    /// Whether the object's template calls `lookup`. A render with no cluster cannot show what that would keep.
+    pub fn reads_cluster(&self, object: &Object) -> bool {
+        self.chart.zip(self.template_of(object)).is_some_and(|(chart, template)| chart.looks_up(template))
     }
 
     /// Whether Helm takes the object for one of this release's own.
@@ -140,12 +145,4 @@ impl<'a> Release<'a> {
             namespaces.any(|namespace| Rbac::new(self.objects, namespace).of_workload(pod).allows(request))
         })
     }
-}
-
-/// The text of a file that is named as Helm's output names it.
-pub fn source_of<'a>(chart: &'a Chart, file: &str) -> Option<&'a str> {
-    let Some((key, inner)) = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) else {
-        return chart.text(file);
-    };
-    source_of(&chart.subcharts().ok()?.iter().find(|subchart| subchart.key() == key)?.chart, inner)
 }

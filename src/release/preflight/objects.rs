@@ -13,7 +13,7 @@ use crate::cluster::{Cluster, Refusal, Resource, Write, refusal};
 use crate::crd::{self, Crd};
 use crate::helm::render::{Helm, Secrets};
 use crate::k8s::{Object, ObjectRef, Place, is_builtin};
-use crate::release::model::{Lookups, Program, Release};
+use crate::release::model::{Program, Release};
 use crate::report::{CheckId, Finding, Severity};
 use crate::util::context::Context;
 use crate::util::text::{count, some_of, word};
@@ -49,7 +49,6 @@ struct ObjectDryRun<'a> {
     before: BTreeMap<ObjectRef, &'a Object>,
     method: Method,
     secrets: Secrets,
-    lookups: Lookups,
 }
 
 /// `before` is the last manifest. An object that has an error in `said` is not sent, since that error says more.
@@ -80,7 +79,6 @@ pub fn findings(
         before: before.iter().map(|object| (new.id(object), object)).collect(),
         method: Method::of(context, survey)?,
         secrets: Secrets::by_key(&subject.values).and_those_in(new.objects.iter().chain(before)),
-        lookups: Lookups::of(&subject.chart),
     };
     let mut resources = BTreeMap::new();
     for kind in objects.iter().map(|object| (object.api_version(), object.kind())).collect::<BTreeSet<_>>() {
@@ -302,7 +300,7 @@ impl ObjectDryRun<'_> {
     /// Our render had no cluster, so a template that reads it may give Helm another object.
     fn qualify(&self, mut finding: Finding, object: &Object) -> Finding {
         let is_about_content = matches!(finding.check, CheckId::FieldConflict | CheckId::ObjectRejected);
-        if is_about_content && self.lookups.reach(&self.survey.subject.chart, object) {
+        if is_about_content && self.new.reads_cluster(object) {
             finding.severity = Severity::Note;
             finding = finding.detail("unless", "its template keeps the live values, which it reads with `lookup`");
         }
