@@ -1,13 +1,12 @@
 //! `crd-invalid` for the files of `crds/`, which `helm template` prints unread and `helm install` then trips over.
 
 use memchr::memmem;
-use serde_json::Value;
 
 use super::invalid::ID;
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::helm::chart::{self, Chart, FamilyMember, values};
-use crate::k8s::{Lookup, Object, ObjectRef, Place};
+use crate::helm::chart::{self, Chart};
+use crate::k8s::{Object, ObjectRef, Place};
 use crate::report::{Finding, Location, Severity};
 use crate::util::text;
 
@@ -36,7 +35,7 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     for member in top.family().unwrap_or_default() {
         for (path, bytes) in member.chart.files().iter() {
             let Some(fault) = check_file(member.chart, path, bytes) else { continue };
-            if is_enabled(top, &member, release.values) {
+            if top.enables(&member, release.values) {
                 let file = member.rendered_path(path);
                 let finding = Finding::new(fault.severity, ID, ObjectRef::other("File", &file), fault.message);
                 findings.push(finding.help(fault.help).at(Location { line: fault.line, ..Location::file(file) }));
@@ -137,27 +136,5 @@ fn lost_last_line(text: &str) -> Option<FileFault> {
     (!last.is_empty() && last.len() % LINE_BUFFER == 0).then(|| {
         let message = "Helm silently drops this last line, because its length is a multiple of 4096 bytes";
         FileFault::error(Some(text.lines().count()), message, "end the file with a newline")
-    })
-}
-
-/// Whether no condition or tag turns off `member`, or a chart above it.
-fn is_enabled(top: &Chart, member: &FamilyMember<'_>, supplied: &Value) -> bool {
-    let values = values::merged([&top.default_values().unwrap_or_default(), supplied]);
-    let (mut chart, mut scope) = (top, &values);
-    member.keys.iter().all(|key| {
-        let Some(subchart) = chart.subcharts().unwrap_or_default().iter().find(|subchart| subchart.key() == *key)
-        else {
-            return false;
-        };
-        let is_on = subchart.dependency.as_ref().is_none_or(|dependency| {
-            let condition = |path: &String| {
-                let path: Vec<&str> = path.split('.').collect();
-                scope.at(&path).as_bool().or(values.at(&path).as_bool().filter(|_| path.starts_with(&["global"])))
-            };
-            let tags = dependency.entry["tags"].texts().filter_map(|tag| values["tags"][tag].as_bool());
-            dependency.conditions.iter().find_map(condition).or(tags.max()).unwrap_or(true)
-        });
-        (chart, scope) = (&subchart.chart, &scope[key]);
-        is_on
     })
 }

@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 
 pub use metadata::{DeclaredImage, Dependency, IMAGES_ANNOTATION, Metadata, scalar};
 
+use crate::k8s::Lookup;
 use crate::util::digest::{Digest, Hasher};
 use crate::util::error::problem;
 use crate::util::text;
@@ -216,5 +217,27 @@ impl Chart {
             }
         }
         Ok(family)
+    }
+
+    /// Whether no condition or tag turns off `member`, or a chart above it.
+    pub fn enables(&self, member: &FamilyMember<'_>, supplied: &Value) -> bool {
+        let values = values::merged([&self.default_values().unwrap_or_default(), supplied]);
+        let (mut chart, mut scope) = (self, &values);
+        member.keys.iter().all(|key| {
+            let Some(subchart) = chart.subcharts().unwrap_or_default().iter().find(|subchart| subchart.key() == *key)
+            else {
+                return false;
+            };
+            let is_on = subchart.dependency.as_ref().is_none_or(|dependency| {
+                let condition = |path: &String| {
+                    let path: Vec<&str> = path.split('.').collect();
+                    scope.at(&path).as_bool().or(values.at(&path).as_bool().filter(|_| path.starts_with(&["global"])))
+                };
+                let tags = dependency.entry["tags"].texts().filter_map(|tag| values["tags"][tag].as_bool());
+                dependency.conditions.iter().find_map(condition).or(tags.max()).unwrap_or(true)
+            });
+            (chart, scope) = (&subchart.chart, &scope[key]);
+            is_on
+        })
     }
 }

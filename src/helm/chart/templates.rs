@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Chart, Subchart, values};
-use crate::k8s::Lookup;
+use super::Chart;
 use crate::util::text::pattern;
 
 pub const KEEPER: &str = "templates/crdpack-keeper.yaml";
@@ -91,17 +90,13 @@ fn calls_lookup(text: &str, named_lookups: &BTreeSet<String>) -> bool {
     LOOKUP.is_match(text) || INCLUDE.captures_iter(text).any(|included| named_lookups.contains(&included[1]))
 }
 
-/// Whether the chart, or a subchart that no condition turns off, may make a password or the like.
+/// Whether the chart, or a subchart that is turned on, may make a password or the like.
 pub fn makes_random_text(chart: &Chart, supplied: &Value) -> bool {
-    let values = values::merged([&chart.default_values().unwrap_or_default(), supplied]);
-    let is_on = |subchart: &&Subchart| {
-        let mut conditions = subchart.dependency.iter().flat_map(|listed| &listed.conditions);
-        conditions.find_map(|path| values.at(&path.split('.').collect::<Vec<_>>()).as_bool()).unwrap_or(true)
-    };
-    let mut subcharts = chart.subcharts().unwrap_or_default().iter().filter(is_on);
-    // A default may pass through `tpl`.
-    chart.templates().map(|(_, text)| text).chain(chart.text("values.yaml")).any(|text| RANDOM.is_match(text))
-        || subcharts.any(|subchart| makes_random_text(&subchart.chart, &values[subchart.key()]))
+    chart.family().unwrap_or_default().iter().any(|member| {
+        // A default may pass through `tpl`.
+        let mut texts = member.chart.templates().map(|(_, text)| text).chain(member.chart.text("values.yaml"));
+        texts.any(|text| RANDOM.is_match(text)) && chart.enables(member, supplied)
+    })
 }
 
 /// Whether the chart is a package's.
