@@ -1,6 +1,10 @@
 //! Where a walk through a value has got to. It lives on the stack, so a path costs nothing until it is wanted.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
+
+use super::Lookup;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Trail<'a> {
@@ -70,7 +74,40 @@ pub fn dotted(path: &[String]) -> String {
     dotted
 }
 
+/// A path for a message, in which all items of a list go by one name: `spec.ports[].name`.
+pub fn without_indexes(path: &[String]) -> String {
+    let step =
+        |step: &String| if step.bytes().all(|it| it.is_ascii_digit()) { "[]".to_owned() } else { format!(".{step}") };
+    match path.iter().map(step).collect::<String>().strip_prefix('.') {
+        Some(path) => format!("`{path}`"),
+        None => "the object".to_owned(),
+    }
+}
+
 /// A path as look-ups take it.
 pub fn steps(path: &[String]) -> Vec<&str> {
     path.iter().map(String::as_str).collect()
+}
+
+/// The deepest paths at which two values differ. A list that changes its length differs as a whole.
+pub fn differences(old: &Value, new: &Value) -> Vec<Vec<String>> {
+    let keys: BTreeSet<String> = match (old, new) {
+        _ if old == new || ((old.is_f64() || new.is_f64()) && old.as_f64() == new.as_f64()) => return Vec::new(),
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            (0..old.len()).map(|index| index.to_string()).collect()
+        }
+        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
+            old.entries().chain(new.entries()).map(|(key, _)| key.to_owned()).collect()
+        }
+        _ => BTreeSet::new(),
+    };
+    if keys.is_empty() {
+        return vec![Vec::new()];
+    }
+    let mut paths = Vec::new();
+    for key in keys {
+        let below = differences(old.at(&[&key]), new.at(&[&key]));
+        paths.extend(below.into_iter().map(|path| [vec![key.clone()], path].concat()));
+    }
+    paths
 }

@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::crd::Crd;
 use crate::helm::chart::Chart;
 use crate::helm::render::{Helm, RenderOptions};
-use crate::k8s::{Lookup, Object, ObjectRef};
+use crate::k8s::trail::{differences, steps, without_indexes};
+use crate::k8s::{Object, ObjectRef};
 use crate::release::random::remove_random;
 use crate::report::{Format, Section};
 use crate::util::context::Context;
@@ -84,21 +85,21 @@ impl RenderDiff {
         if let Some(again) = again {
             remove_random(&old.value, &again.value, &mut [&mut was, &mut is]);
         }
-        let mut fields = match Crd::new(old) {
+        let mut fields = differences(&was, &is);
+        if Crd::new(old).is_some() {
             // A CRD's metadata is the keeper's.
-            Some(_) => changed_fields(&was["spec"], &is["spec"], &["spec"]),
-            None => changed_fields(&was, &is, &[]),
-        };
+            fields.retain(|field| steps(field).starts_with(&["spec"]));
+        }
         // The API server drops a `false` there, and so do the copies.
         if [old, new].iter().all(|it| it.value["spec"]["preserveUnknownFields"] != true) {
             fields.retain(|field| *field != ["spec", "preserveUnknownFields"]);
         }
-        let is_in_pod = |field: &Vec<&str>| field.starts_with(&["spec", "template"]);
+        let is_in_pod = |field: &Vec<String>| steps(field).starts_with(&["spec", "template"]);
         if old.pod_template().is_some() && !old.is_hook() && fields.iter().any(is_in_pod) {
             self.restarts.push(object.clone());
         }
-        let others: Vec<String> =
-            fields.iter().filter(|it| !names_chart(it)).map(|it| format!("`{}`", it.join("."))).collect();
+        let others: BTreeSet<String> =
+            fields.iter().filter(|it| !names_chart(it)).map(|it| without_indexes(it)).collect();
         if fields.is_empty() {
             self.same.push(object);
         } else if others.is_empty() {
@@ -109,28 +110,11 @@ impl RenderDiff {
     }
 }
 
-fn names_chart(field: &[&str]) -> bool {
-    match field {
+fn names_chart(field: &[String]) -> bool {
+    match steps(field).as_slice() {
         [.., "metadata", "labels", key] => matches!(*key, "chart" | "helm.sh/chart"),
         [.., "metadata", "annotations", key] => key.contains("checksum") || *key == "helm.sh/chart",
         _ => false,
-    }
-}
-
-/// The paths at which two values differ. A list's items all go by `*`.
-fn changed_fields<'a>(old: &'a Value, new: &'a Value, path: &[&'a str]) -> Vec<Vec<&'a str>> {
-    let below = |key: &'a str, old, new| changed_fields(old, new, &[path, &[key]].concat());
-    match (old, new) {
-        _ if old == new => Vec::new(),
-        (Value::Object(_), Value::Object(_)) => {
-            let keys: BTreeSet<&str> = old.entries().chain(new.entries()).map(|(key, _)| key).collect();
-            keys.into_iter().flat_map(|key| below(key, &old[key], &new[key])).collect()
-        }
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            let fields: BTreeSet<_> = old.iter().zip(new).flat_map(|(old, new)| below("*", old, new)).collect();
-            fields.into_iter().collect()
-        }
-        _ => vec![path.to_vec()],
     }
 }
 

@@ -3,11 +3,7 @@
 mod defaults;
 mod table;
 
-use std::collections::BTreeSet;
-
-use serde_json::Value;
-
-use super::trail::steps;
+use super::trail::{differences, steps};
 use super::{Lookup, Object};
 use table::TABLE;
 
@@ -32,9 +28,10 @@ pub fn refusals(old: &Object, new: &Object, minor: Option<u32>) -> Vec<Immutable
     let mut refusals = Vec::new();
     for row in TABLE.iter().filter(is_of_kind).filter(in_force).filter(|row| (row.applies)(&old.value, &new.value)) {
         for field in row.fields.split(' ') {
-            let (top, mut paths) = (Vec::from_iter(field.split('.').map(str::to_owned)), Vec::new());
-            differences(was.at(&steps(&top)), is.at(&steps(&top)), &mut top.clone(), &mut paths);
-            paths.retain(|path| !row.except.split_whitespace().any(|allowed| is_under(&path[top.len()..], allowed)));
+            let top: Vec<String> = field.split('.').map(str::to_owned).collect();
+            let mut below = differences(was.at(&steps(&top)), is.at(&steps(&top)));
+            below.retain(|path| !row.except.split_whitespace().any(|allowed| is_under(path, allowed)));
+            let mut paths: Vec<_> = below.into_iter().map(|path| [top.clone(), path].concat()).collect();
             paths.retain(|path| !keeps_first_default(old, new, &steps(path)));
             if !paths.is_empty() {
                 refusals.push(ImmutableField { field, paths, unless: row.unless });
@@ -51,27 +48,4 @@ fn keeps_first_default(old: &Object, new: &Object, path: &[&str]) -> bool {
 
 fn is_under(path: &[String], pattern: &str) -> bool {
     pattern.split('.').enumerate().all(|(at, wanted)| path.get(at).is_some_and(|step| wanted == "*" || wanted == step))
-}
-
-/// The deepest paths at which two values differ. A list that changes its length differs as a whole.
-fn differences(old: &Value, new: &Value, at: &mut Vec<String>, found: &mut Vec<Vec<String>>) {
-    let keys: BTreeSet<String> = match (old, new) {
-        _ if old == new || (old.is_number() && old.as_f64() == new.as_f64()) => return,
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            (0..old.len()).map(|index| index.to_string()).collect()
-        }
-        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
-            old.entries().chain(new.entries()).map(|(key, _)| key.to_owned()).collect()
-        }
-        _ => BTreeSet::new(),
-    };
-    if keys.is_empty() {
-        found.push(at.clone());
-    }
-    for key in keys {
-        let (old, new) = (old.at(&[&key]), new.at(&[&key]));
-        at.push(key);
-        differences(old, new, at, found);
-        at.pop();
-    }
 }

@@ -6,7 +6,7 @@ use super::upgrade::Upgrade;
 use crate::crd::schema::{self, Cause, Violation};
 use crate::crd::{Crd, diff};
 use crate::gitops::declared::CrdUpgrade;
-use crate::k8s::trail::steps;
+use crate::k8s::trail::{steps, without_indexes};
 use crate::k8s::{Object, Place, is_builtin};
 use crate::release::model::{Fate, Role, Step, Why};
 use crate::report::{CheckId, Finding, Severity};
@@ -145,13 +145,4 @@ fn unfit(old: &serde_json::Value, new: &serde_json::Value, resource: &Object) ->
         found.retain(|old| !anyway.iter().any(|new| (&new.path, new.cause) == (&old.path, old.cause)));
     }
     found
-}
-
-fn without_indexes(path: &[String]) -> String {
-    let step =
-        |step: &String| if step.bytes().all(|it| it.is_ascii_digit()) { "[]".to_owned() } else { format!(".{step}") };
-    match path.iter().map(step).collect::<String>().strip_prefix('.') {
-        Some(path) => format!("`{path}`"),
-        None => "the object".to_owned(),
-    }
 }
