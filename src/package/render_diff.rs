@@ -110,7 +110,8 @@ impl RenderDiff {
     }
 }
 
-fn names_chart(field: &[String]) -> bool {
+/// Whether it is a label that names the chart on purpose, or a checksum that follows one.
+pub fn names_chart(field: &[String]) -> bool {
     match steps(field).as_slice() {
         [.., "metadata", "labels", key] => matches!(*key, "chart" | "helm.sh/chart"),
         [.., "metadata", "annotations", key] => key.contains("checksum") || *key == "helm.sh/chart",

@@ -1,7 +1,5 @@
 //! Chart.yaml and values.yaml of a wrapper: written once, and then the maintainer's.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -9,7 +7,9 @@ use super::Draft;
 use super::alias::{self, AliasEffect};
 use crate::crd::Crd;
 use crate::helm::chart::{Chart, values};
-use crate::k8s::{Lookup, Object};
+use crate::k8s::trail::differences;
+use crate::k8s::{Index, Lookup, Object};
+use crate::package::render_diff::names_chart;
 use crate::package::tree::in_chart;
 use crate::package::upstream::{ALIAS, under};
 use crate::source::FetchedChart;
@@ -76,9 +76,11 @@ impl Draft<'_> {
             || staged.render_templates(&unwrapped),
             || self.helm.stage(&wrapper)?.render_templates(&options.with_values(under(key, &needed))),
         );
-        let ours: BTreeSet<String> = ours?.iter().map(without_chart_labels).collect();
+        let ours: Index<_, _> = ours?.into_iter().map(|object| (object.id(), object.value)).collect();
+        let is_alike = |old: &Value, new: &Value| differences(old, new).iter().all(|field| names_chart(field));
         let mut changed = theirs?;
-        changed.retain(|object| Crd::new(object).is_none() && !ours.contains(&without_chart_labels(object)));
+        changed
+            .retain(|old| Crd::new(old).is_none() && !ours.get(&old.id()).iter().any(|new| is_alike(&old.value, new)));
         if !changed.is_empty() {
             // What differs between two like renders is random.
             let again = staged.render_templates(&unwrapped)?;
@@ -148,21 +150,4 @@ fn chart_yaml(upstream: &Chart, dependency: &Value) -> String {
     }
     chart["dependencies"] = json!([dependency]);
     yaml::to_string(&chart)
-}
-
-/// The object as text, less the labels that name a chart on purpose and the checksums that follow them.
-fn without_chart_labels(object: &Object) -> String {
-    fn strip(value: &mut Value) {
-        match value {
-            Value::Object(map) => {
-                map.retain(|key, value| !(value.is_string() && (key.ends_with("chart") || key.contains("checksum"))));
-                map.values_mut().for_each(strip);
-            }
-            Value::Array(items) => items.iter_mut().for_each(strip),
-            _ => {}
-        }
-    }
-    let mut value = if Crd::new(object).is_some() { Value::Null } else { Value::clone(&object.value) };
-    strip(&mut value);
-    value.to_string()
 }
