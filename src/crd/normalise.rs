@@ -98,15 +98,11 @@ impl Normaliser<'_> {
     }
 
     fn metadata(&self, crd: Crd<'_>) -> Value {
-        let mut labels: Value = (crd.labels().entries())
-            .filter(|(key, value)| !VERSION_LABELS.contains(key) && !self.holds_version(value.text()))
-            .map(|(key, value)| (key, value.clone()))
-            .collect();
+        let mut labels =
+            crd.labels().filtered(|key, value| !VERSION_LABELS.contains(&key) && !self.holds_version(value.text()));
         // Rendered by the keeper as a hook, a CRD would be deleted before each run of that hook.
-        let mut annotations: Value = (crd.at(&["metadata", "annotations"]).entries())
-            .filter(|(key, _)| !key.starts_with("helm.sh/hook") && !key.starts_with("crdpack.dev/"))
-            .map(|(key, value)| (key, value.clone()))
-            .collect();
+        let is_dropped = |key: &str| key.starts_with("helm.sh/hook") || key.starts_with("crdpack.dev/");
+        let mut annotations = crd.at(&["metadata", "annotations"]).filtered(|key, _| !is_dropped(key));
         annotations[RESOURCE_POLICY] = "keep".into();
         annotations[ARGO_SYNC_OPTIONS] = sync_options(crd).into();
         if let Some((name, namespace)) = self.owner {
@@ -121,8 +117,7 @@ impl Normaliser<'_> {
                 metadata[key] = value.clone();
             }
         }
-        let filled = metadata.entries().filter(|(_, value)| !value.is_null() && **value != json!({}));
-        filled.map(|(key, value)| (key, value.clone())).collect()
+        metadata.filtered(|_, value| !value.is_null() && *value != json!({}))
     }
 
     fn holds_version(&self, label: &str) -> bool {

@@ -78,8 +78,7 @@ pub(super) fn api_digest(spec: &Value) -> Digest {
 
 /// Equal for two copies of a CRD that behave alike. `client` is its conversion webhook's `clientConfig`.
 pub fn keeper_digest(crd: Crd<'_>, client: &Value) -> String {
-    let api = crd.spec().entries().filter(|(key, _)| ["names", "scope", "versions"].contains(key));
-    let api: Value = api.map(|(key, value)| (key, value.clone())).collect();
+    let api = crd.spec().filtered(|key, _| ["names", "scope", "versions"].contains(&key));
     let client = if client.is_null() { json!({}) } else { client.clone() };
     // The keeper gets it from `fromYaml | toRawJson | sha256sum`.
     let hashed = Value::Array(vec![api, client, ca_annotations(crd)]);
@@ -88,8 +87,7 @@ pub fn keeper_digest(crd: Crd<'_>, client: &Value) -> String {
 
 /// The annotations that ask for a `caBundle` to be injected.
 pub fn ca_annotations(crd: Crd<'_>) -> Value {
-    let asking = crd.at(&["metadata", "annotations"]).entries().filter(|(key, _)| key.contains("/inject-"));
-    asking.map(|(key, value)| (key, value.clone())).collect()
+    crd.at(&["metadata", "annotations"]).filtered(|key, _| key.contains("/inject-"))
 }
 
 fn digest_with(mut value: Value, formatter: GoFormatter) -> Digest {
@@ -105,9 +103,7 @@ fn version(version: &Value) -> Value {
     for (key, value) in version.entries().filter(|(_, value)| !value.is_null()) {
         served[key] = match key {
             "schema" => nested(&["openAPIV3Schema"], schema(&value["openAPIV3Schema"])),
-            "subresources" => {
-                value.entries().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, value.clone())).collect()
-            }
+            "subresources" => value.filtered(|_, value| !value.is_null()),
             "deprecationWarning" => value.clone(),
             _ if is_empty(value) => continue,
             "deprecated" | "selectableFields" => value.clone(),
@@ -145,8 +141,7 @@ fn schema(node: &Value) -> Value {
 }
 
 fn rule(rule: &Value) -> Value {
-    let is_set = |(key, value): &(&str, &Value)| !is_empty(value) || (*key == "optionalOldSelf" && value.is_boolean());
-    rule.entries().filter(is_set).map(|(key, value)| (key, value.clone())).collect()
+    rule.filtered(|key, value| !is_empty(value) || (key == "optionalOldSelf" && value.is_boolean()))
 }
 
 fn literal(value: &Value) -> Value {

@@ -15,6 +15,8 @@ pub trait Lookup {
     fn texts(&self) -> impl Iterator<Item = &str>;
     /// A map's entries, or none.
     fn entries(&self) -> impl Iterator<Item = (&str, &Value)>;
+    /// A map of those entries that pass.
+    fn filtered(&self, passes: impl Fn(&str, &Value) -> bool) -> Value;
     /// Everything that is not a map with entries, with the keys that lead to it. Lists are leaves.
     fn leaves(&self) -> Vec<(Vec<&str>, &Value)>;
 }
@@ -45,6 +47,10 @@ impl Lookup for Value {
 
     fn entries(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+    }
+
+    fn filtered(&self, passes: impl Fn(&str, &Value) -> bool) -> Value {
+        self.entries().filter(|(key, value)| passes(key, value)).map(|(key, value)| (key, value.clone())).collect()
     }
 
     fn leaves(&self) -> Vec<(Vec<&str>, &Value)> {

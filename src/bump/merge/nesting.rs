@@ -32,9 +32,7 @@ fn overrides(values: &Value, defaults: Option<&Value>) -> Option<Value> {
 
 /// Upstream's part of `values` goes under `key`, less what its `defaults` say.
 pub fn nest_values(values: &Value, key: &str, defaults: &Value, reader: &dyn Fn(&str) -> ReadBy) -> Value {
-    let without = |other: ReadBy| -> Value {
-        values.entries().filter(|(key, _)| reader(key) != other).map(|(key, it)| (key.to_owned(), it.clone())).collect()
-    };
+    let without = |other: ReadBy| values.filtered(|key, _| reader(key) != other);
     let mut nested = without(ReadBy::Upstream);
     if let Some(moved) = overrides(&without(ReadBy::Package), Some(defaults)) {
         nested[key] = moved;
@@ -85,8 +83,7 @@ fn own_comments(comments: &str, upstream: &str) -> String {
 
 /// What is under `key` comes to the top, where it wins.
 pub fn unnest_values(values: &Value, key: &str) -> Value {
-    let rest: Value =
-        values.entries().filter(|(it, _)| *it != key).map(|(key, it)| (key.to_owned(), it.clone())).collect();
+    let rest = values.filtered(|other, _| other != key);
     values::merged([&rest, &values[key]])
 }
 
