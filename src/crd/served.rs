@@ -9,7 +9,7 @@ use serde_json::{Map, Serializer, Value, json};
 use super::Crd;
 use crate::k8s::Lookup;
 use crate::util::digest::Digest;
-use crate::util::value::{nested, remove_at};
+use crate::util::value::{is_set, nested, remove_at};
 
 /// Kept whatever they hold.
 const POINTERS: &[&str] = &[
@@ -195,12 +195,5 @@ fn without_empty(map: &Value) -> Map<String, Value> {
 }
 
 fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(set) => !set,
-        Value::Number(number) => number.as_i64() == Some(0),
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.is_empty(),
-    }
+    !is_set(value) || value.as_i64() == Some(0)
 }

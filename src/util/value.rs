@@ -102,3 +102,15 @@ pub fn nested(path: &[&str], value: Value) -> Value {
     set_at(&mut outer, path, value);
     outer
 }
+
+/// Whether a value survives decoding, which drops Go's zero values. A number always does.
+pub fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(set) => *set,
+        Value::Number(_) => true,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(map) => !map.is_empty(),
+    }
+}

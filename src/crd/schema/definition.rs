@@ -7,6 +7,7 @@ use super::{Violations, conversion, metadata, shape, structural};
 use crate::crd::{self, Crd};
 use crate::k8s::trail::Trail;
 use crate::k8s::{Lookup, names};
+use crate::util::value::is_set;
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 const MOST_SELECTABLE_FIELDS: usize = 8;
@@ -63,10 +64,10 @@ pub fn check_identifier(name: &str, at: &Trail<'_>, found: &mut Violations) {
 fn check_names(names: &Value, at: &Trail<'_>, found: &mut Violations) {
     check_identifier(names["plural"].text(), &at.key("plural"), found);
     check_identifier(&names["kind"].text().to_lowercase(), &at.key("kind"), found);
-    if shape::is_set(&names["singular"]) {
+    if is_set(&names["singular"]) {
         check_identifier(names["singular"].text(), &at.key("singular"), found);
     }
-    if shape::is_set(&names["listKind"]) {
+    if is_set(&names["listKind"]) {
         check_identifier(&names["listKind"].text().to_lowercase(), &at.key("listKind"), found);
         if names["listKind"] == names["kind"] {
             found.invalid(&at.key("listKind"), "must differ from the kind");
@@ -129,7 +130,7 @@ fn check_column(column: &Value, at: &Trail<'_>, found: &mut Violations) {
         found.missing(&at.key("name"));
     }
     found.one_of(&at.key("type"), column["type"].text(), &["integer", "number", "string", "boolean", "date"]);
-    if shape::is_set(&column["format"]) {
+    if is_set(&column["format"]) {
         let formats = ["int32", "int64", "float", "double", "byte", "date", "date-time", "password"];
         found.one_of(&at.key("format"), column["format"].text(), &formats);
     }

@@ -51,15 +51,3 @@ fn check(shape: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
         }
     }
 }
-
-/// Whether a keyword's value survives decoding, which drops Go's zero values.
-pub fn is_set(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Bool(set) => *set,
-        Value::Number(_) => true,
-        Value::String(text) => !text.is_empty(),
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(map) => !map.is_empty(),
-    }
-}

@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::node::{
     EMBEDDED, INT_OR_STRING, JUNCTORS, LIST_KEYS, LIST_TYPE, MAP_TYPE, Node, PRESERVE_UNKNOWN, RESOURCE_FIELDS, RULES,
 };
-use super::shape::{self, is_set};
-use super::{Cause, Violations, decode, pattern, rules, topology};
+use super::{Cause, Violations, decode, pattern, rules, shape, topology};
 use crate::k8s::Lookup;
 use crate::k8s::trail::Trail;
+use crate::util::value::is_set;
 
 const TYPES: [&str; 6] = ["object", "array", "string", "integer", "number", "boolean"];
 /// With the status subresource, the root has to be one that can be split into `status` and the rest.

@@ -19,6 +19,7 @@ pub use values::{FileRef, FoundFile};
 use crate::crd::ARGO_SYNC_OPTIONS;
 use crate::gitops::declared::{Controller, CrdUpgrade, DeclaredRelease, Key, stated};
 use crate::k8s::{Lookup, Object};
+use crate::util::value::is_set;
 
 pub const GROUP: &str = "argoproj.io";
 pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
@@ -127,7 +128,6 @@ pub fn applies(object: &Object) -> bool {
 fn is_zero(value: &Value) -> bool {
     match value {
         Value::Object(map) => map.values().all(is_zero),
-        Value::Array(items) => items.is_empty(),
-        other => other.is_null() || *other == false || *other == "",
+        other => !is_set(other),
     }
 }

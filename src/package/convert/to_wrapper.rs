@@ -19,6 +19,7 @@ use crate::package::upstream::ALIAS;
 use crate::source::FetchedChart;
 use crate::util::error::problem;
 use crate::util::text::{self, some_of, with_unix_newlines};
+use crate::util::value::is_set;
 use crate::yaml;
 
 /// Helm reads these at the top of a release's values, and the keeper reads the last.
@@ -204,9 +205,8 @@ fn compare_dependencies(converted: &mut Converted, fork: &Chart, upstream: &Char
 
 /// The defaults that the fork has taken out, where that can matter.
 fn removed_values(defaults: &Value, ours: &Value, path: &[&str]) -> Vec<String> {
-    let is_empty = |value: &Value| [json!(null), json!({}), json!([]), json!(""), json!(false)].contains(value);
     let mut removed = Vec::new();
-    for (key, default) in defaults.entries().filter(|(_, default)| !is_empty(default)) {
+    for (key, default) in defaults.entries().filter(|(_, default)| is_set(default)) {
         let path = [path, &[key]].concat();
         match ours.get(key) {
             None | Some(Value::Null) => removed.push(format!("`{}`", path.join("."))),
