@@ -134,6 +134,11 @@ impl<'a> Crd<'a> {
         self.versions().iter().find(|version| version["name"] == name)
     }
 
+    /// A version's `openAPIV3Schema`, which may be null. None if there is no such version.
+    pub fn schema_of(self, version: &str) -> Option<&'a Value> {
+        Some(&self.version_named(version)?["schema"]["openAPIV3Schema"])
+    }
+
     pub fn served_versions(self) -> impl Iterator<Item = &'a str> {
         self.versions().iter().filter(|version| version["served"] == true).map(|version| version["name"].text())
     }

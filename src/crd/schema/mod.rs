@@ -100,6 +100,16 @@ pub fn validate(schema: &Value, object: &Value) -> Vec<Violation> {
     found.0
 }
 
+/// Those of `found` that are certain, and that another schema does not have too. That one is tried only if need be.
+pub fn beyond(mut found: Vec<Violation>, by_other: impl FnOnce() -> Vec<Violation>) -> Vec<Violation> {
+    found.retain(|violation| violation.cause != Cause::Unevaluated);
+    if !found.is_empty() {
+        let anyway = by_other();
+        found.retain(|violation| !anyway.iter().any(|it| it.path == violation.path && it.cause == violation.cause));
+    }
+    found
+}
+
 /// The rules that an update from `old` to `new` breaks, of those that compare the two.
 pub fn validate_update(schema: &Value, old: &Value, new: &Value) -> Vec<Violation> {
     let mut found = Violations::default();

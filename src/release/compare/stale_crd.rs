@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::upgrade::Upgrade;
-use crate::crd::schema::{self, Cause, Violation};
+use crate::crd::schema::{self, Violation};
 use crate::crd::{Crd, diff};
 use crate::gitops::declared::CrdUpgrade;
 use crate::k8s::trail::{steps, without_indexes};
@@ -138,11 +138,5 @@ fn unfit(old: &serde_json::Value, new: &serde_json::Value, resource: &Object) ->
     if old["schema"].is_null() || old["schema"] == new["schema"] {
         return Vec::new();
     }
-    let mut found = schema::validate_resource(old, &resource.value);
-    found.retain(|violation| violation.cause != Cause::Unevaluated);
-    if !found.is_empty() {
-        let anyway = schema::validate_resource(new, &resource.value);
-        found.retain(|old| !anyway.iter().any(|new| (&new.path, new.cause) == (&old.path, old.cause)));
-    }
-    found
+    schema::beyond(schema::validate_resource(old, &resource.value), || schema::validate_resource(new, &resource.value))
 }

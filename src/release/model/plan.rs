@@ -192,8 +192,7 @@ impl<'a> Planner<'a> {
         }
         let delivered = self.release.crds().find(|crd| crd.defines(new) && self.release.upgrades(*crd));
         let crd = delivered.or_else(|| self.before.crd_of(new, self.release.existing))?;
-        let schema = &crd.version_named(new.version())?["schema"]["openAPIV3Schema"];
-        let broken = schema::validate_update(schema, &old.value, &new.value);
+        let broken = schema::validate_update(crd.schema_of(new.version())?, &old.value, &new.value);
         (!broken.is_empty()).then_some(Stop::Transition(broken))
     }
 

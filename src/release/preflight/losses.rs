@@ -9,7 +9,7 @@ use super::{Claim, Purpose, Shipped, Survey};
 use crate::cluster::{History, Query, Resource};
 use crate::crd::schema::{self, Cause, Violation};
 use crate::crd::{self, Crd, Role, diff};
-use crate::k8s::trail::dotted;
+use crate::k8s::trail::{dotted, steps};
 use crate::k8s::{Lookup, Object, ObjectRef};
 use crate::package::keeper::{self, Keeper};
 use crate::report::{CheckId, Finding, Severity};
@@ -145,12 +145,12 @@ pub fn stored_fields(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpos
     let stored_as =
         shipped.crd.storage_version().filter(|it| *it != read_as && shipped.crd.conversion_client().is_none());
     let schemas: Vec<&Value> =
-        [read_as].into_iter().chain(stored_as).filter_map(|it| schema_of(shipped.crd, it)).collect();
+        [read_as].into_iter().chain(stored_as).filter_map(|it| shipped.crd.schema_of(it)).collect();
 
     let mut hit = 0;
     let mut shown = Vec::new();
     let listed = survey.subject.cluster.for_each(&resource, Query::default(), |object| {
-        let harm = harm_to(&object, schema_of(live, read_as), &schemas);
+        let harm = harm_to(&object, live.schema_of(read_as), &schemas);
         hit += usize::from(!harm.is_empty());
         if !harm.is_empty() && shown.len() < SHOWN {
             let name = object.namespace().map_or(object.name().to_owned(), |it| format!("{it}/{}", object.name()));
@@ -185,10 +185,6 @@ pub fn stored_fields(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpos
     })
 }
 
-fn schema_of<'a>(crd: Crd<'a>, version: &str) -> Option<&'a Value> {
-    Some(&crd.version_named(version)?["schema"]["openAPIV3Schema"])
-}
-
 fn schema_below<'a>(schema: &'a Value, step: &str) -> &'a Value {
     schema["properties"].get(step).or(schema.get("items")).unwrap_or(&schema["additionalProperties"])
 }
@@ -204,16 +200,12 @@ fn holds_only_defaults(schema: &Value, value: &Value) -> bool {
 fn harm_to(object: &Object, live: Option<&Value>, new: &[&Value]) -> Vec<String> {
     let mut found: Vec<Violation> = new.iter().flat_map(|schema| schema::validate(schema, &object.value)).collect();
     let is_no_loss = |path: &[String]| {
-        let steps: Vec<&str> = path.iter().map(String::as_str).collect();
+        let steps = steps(path);
         let field = steps.iter().fold(live.unwrap_or(&Value::Null), |schema, step| schema_below(schema, step));
         steps.first() == Some(&"status") || holds_only_defaults(field, object.value.at(&steps))
     };
-    found.retain(|it| it.cause != Cause::Unevaluated && !(it.cause == Cause::Pruned && is_no_loss(&it.path)));
-    let before = match live {
-        Some(live) if !found.is_empty() => schema::validate(live, &object.value),
-        _ => Vec::new(),
-    };
-    found.retain(|new| !before.iter().any(|old| (&old.path, old.cause) == (&new.path, new.cause)));
+    found.retain(|it| !(it.cause == Cause::Pruned && is_no_loss(&it.path)));
+    let found = schema::beyond(found, || live.map(|live| schema::validate(live, &object.value)).unwrap_or_default());
     let describe = |violation: &Violation| match (violation.cause, dotted(&violation.path)) {
         (Cause::Pruned, path) => format!("loses {path}"),
         (Cause::Missing, path) => format!("lacks the required {path}"),
