@@ -10,7 +10,7 @@ use super::{
     RESOURCE_POLICY,
 };
 use crate::crd::extract::with_header;
-use crate::k8s::Lookup;
+use crate::k8s::{Lookup, Object};
 use crate::util::error::problem;
 use crate::util::value::{remove_at, set_at};
 use crate::yaml;
@@ -54,11 +54,14 @@ pub fn ca_bundle(crd: Crd<'_>) -> Option<&str> {
 pub fn sync_options(crd: Crd<'_>) -> String {
     // The margin is for the annotations that we and the installer add.
     let too_large = crd.json_size() + 2048 > CLIENT_SIDE_APPLY_BYTES;
-    let ours = ["Prune=false"].into_iter().chain(too_large.then_some("ServerSideApply=true")).collect::<Vec<_>>();
-    let name = |option: &str| option.split('=').next().unwrap_or_default().to_owned();
-    let theirs = crd.annotation(ARGO_SYNC_OPTIONS).unwrap_or_default().split(',').map(str::trim);
-    let kept = theirs.filter(|option| !option.is_empty() && !ours.iter().any(|our| name(our) == name(option)));
-    kept.chain(ours.iter().copied()).collect::<Vec<_>>().join(",")
+    sync_options_over(&crd, if too_large { "Prune=false,ServerSideApply=true" } else { "Prune=false" })
+}
+
+/// The object's options for Argo CD, with each of `ours` replacing a contrary one.
+pub fn sync_options_over(object: &Object, ours: &str) -> String {
+    let is_replaced = |option: &str| ours.split(',').any(|our| our.split('=').next() == option.split('=').next());
+    let kept = object.annotation_list(ARGO_SYNC_OPTIONS).filter(|option| !option.is_empty() && !is_replaced(option));
+    kept.chain([ours]).collect::<Vec<_>>().join(",")
 }
 
 impl Normaliser<'_> {
@@ -180,7 +183,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::k8s::{Object, Place};
+    use crate::k8s::Place;
 
     fn normalised(text: &str, normaliser: Normaliser<'_>) -> String {
         let objects = Object::parse_all(text, "crd.yaml", Place::Plain).unwrap();

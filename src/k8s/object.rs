@@ -170,6 +170,11 @@ impl Object {
         self.at(&["metadata", "annotations", key]).as_str()
     }
 
+    /// The items of an annotation that is a list with commas.
+    pub fn annotation_list(&self, key: &'static str) -> impl Iterator<Item = &str> {
+        self.annotation(key).into_iter().flat_map(|list| list.split(',')).map(str::trim)
+    }
+
     pub fn id(&self) -> ObjectRef {
         ObjectRef::new(self.group(), self.kind(), self.namespace(), self.name())
     }
@@ -192,8 +197,7 @@ impl Object {
 
     /// The events for which this is a Helm hook, such as `pre-install`.
     pub fn hooks(&self) -> impl Iterator<Item = &str> {
-        let hooks = self.annotation("helm.sh/hook").filter(|_| self.origin.place != Place::CrdsFolder);
-        hooks.into_iter().flat_map(|hooks| hooks.split(',')).map(str::trim)
+        self.annotation_list("helm.sh/hook").filter(|_| self.origin.place != Place::CrdsFolder)
     }
 
     pub fn is_hook(&self) -> bool {

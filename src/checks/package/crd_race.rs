@@ -3,7 +3,7 @@
 use crate::checks::install_order::InstallPhase;
 use crate::checks::{Installer, Release};
 use crate::crd::Crd;
-use crate::gitops::argocd::sync_wave;
+use crate::gitops::argocd::{sync_phase, sync_wave};
 use crate::k8s::{Index, Object, Place};
 use crate::release::model::{Program, Role};
 use crate::report::{CheckId, Finding};
@@ -64,7 +64,7 @@ fn finding(release: &Release<'_>, crd: Crd<'_>, first: &Object, early: &[&Object
 fn comes_too_early(installer: Installer<'_>, resource: &Object, crd: &Object) -> bool {
     if installer.program == Program::ArgoCd {
         // Within one wave, CRDs go first.
-        let turn = |object: &Object| Some((Installer::sync_phase(object)?, sync_wave(object)));
+        let turn = |object: &Object| Some((sync_phase(object)?, sync_wave(object)));
         return turn(resource).is_some_and(|turn_of_resource| Some(turn_of_resource) < turn(crd));
     }
     if !installer.runs_helm() {

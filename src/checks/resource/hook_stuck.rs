@@ -1,5 +1,6 @@
 //! `hook-stuck`: a hook that stays in the way of its next run, or that goes before anyone has seen it finish.
 
+use crate::gitops::argocd;
 use crate::k8s::Object;
 use crate::release::model::{Program, Release};
 use crate::report::{CheckId, Finding, Severity};
@@ -44,7 +45,7 @@ fn left_over(release: &Release<'_>, hook: &Object) -> Option<Finding> {
 
 fn expires(release: &Release<'_>, hook: &Object) -> Option<Finding> {
     let seconds = hook.spec()["ttlSecondsAfterFinished"].as_u64().filter(|seconds| *seconds < SAFE_TTL)?;
-    let is_awaited = is_installed(hook) || hook.annotation("argocd.argoproj.io/hook").is_some();
+    let is_awaited = is_installed(hook) || argocd::has_hook_annotation(hook);
     // Helm watches the Job, and so sees it finish.
     if !is_awaited || release.is_installed_by_helm() {
         return None;

@@ -108,11 +108,35 @@ pub fn sync_wave(object: &Object) -> i64 {
     object.annotation(SYNC_WAVE).and_then(|wave| wave.parse().ok()).unwrap_or(0)
 }
 
+/// The phase in which Argo CD applies the object: -1 for PreSync, 0 for Sync and 1 for PostSync. None if no sync does.
+pub fn sync_phase(object: &Object) -> Option<i8> {
+    let events: Vec<&str> = match object.annotation(HOOK) {
+        Some(_) => object.annotation_list(HOOK).collect(),
+        None if object.is_hook() => object.hooks().collect(),
+        None => vec!["Sync"],
+    };
+    let phase = |event: &str| match event {
+        "PreSync" | "pre-install" | "pre-upgrade" => Some(-1),
+        "Sync" => Some(0),
+        "PostSync" | "post-install" | "post-upgrade" => Some(1),
+        _ => None,
+    };
+    events.into_iter().filter_map(phase).min()
+}
+
+/// Whether it has Argo CD's own annotation for a hook. Argo CD runs Helm's hooks too.
+pub fn has_hook_annotation(object: &Object) -> bool {
+    object.annotation(HOOK).is_some()
+}
+
+pub fn has_sync_option(object: &Object, option: &str) -> bool {
+    object.annotation_list(ARGO_SYNC_OPTIONS).any(|written| written == option)
+}
+
 /// Without this option, one object of an unknown kind stops the whole sync before it starts.
 pub fn skips_dry_run(object: &Object, application: Option<Application<'_>>) -> bool {
     const OPTION: &str = "SkipDryRunOnMissingResource=true";
-    object.annotation(ARGO_SYNC_OPTIONS).is_some_and(|options| options.split(',').any(|it| it.trim() == OPTION))
-        || application.is_some_and(|application| application.has_sync_option(OPTION))
+    has_sync_option(object, OPTION) || application.is_some_and(|application| application.has_sync_option(OPTION))
 }
 
 /// Whether Argo CD ever applies this object of a render. It has no tests and no rollbacks.

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::StatusOptions;
+use crate::gitops::argocd;
 use crate::health::config::{HealthConfig, KindName};
 use crate::health::dependencies;
 use crate::k8s::{Object, ObjectRef};
@@ -64,10 +65,8 @@ impl WatchedRelease {
 
     /// Hooks are left out: Helm may have deleted them, or never run them.
     pub fn lasting(&self) -> impl Iterator<Item = &Object> {
-        let is_argo_hook = |object: &Object| object.annotation("argocd.argoproj.io/hook").is_some();
-        self.objects
-            .iter()
-            .filter(move |object| !object.is_hook() && !is_argo_hook(object) && !object.name().is_empty())
+        let is_hook = |object: &Object| object.is_hook() || argocd::has_hook_annotation(object);
+        self.objects.iter().filter(move |object| !is_hook(object) && !object.name().is_empty())
     }
 
     /// Its own objects, then the others that its dependencies name.

@@ -3,13 +3,12 @@
 use std::fmt;
 
 use super::Role;
-use crate::crd::{ARGO_SYNC_OPTIONS, Crd, RESOURCE_POLICY};
-use crate::gitops::argocd::Application;
+use crate::crd::{Crd, RESOURCE_POLICY};
+use crate::gitops::argocd::{self, Application, has_sync_option};
 use crate::gitops::declared::{Controller, CrdUpgrade, DeclaredRelease, Layer};
 use crate::gitops::flux::Kustomization;
 use crate::k8s::{Lookup, Object, Place};
 
-const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 
 /// The values of `deployedBy`.
@@ -190,7 +189,7 @@ impl<'a> Installer<'a> {
     pub fn role_of(self, object: &Object) -> Role {
         match self.program {
             Program::Kustomization => Role::Manifest,
-            Program::ArgoCd | Program::Applier if object.annotation(ARGO_HOOK).is_some() => Role::Hook,
+            Program::ArgoCd | Program::Applier if argocd::has_hook_annotation(object) => Role::Hook,
             Program::Applier => Role::Manifest,
             _ if object.is_hook() => Role::Hook,
             _ if self.runs_helm() && object.origin.place == Place::CrdsFolder => Role::CrdsFolder,
@@ -198,28 +197,12 @@ impl<'a> Installer<'a> {
         }
     }
 
-    /// The phase in which Argo CD applies the object: -1 for PreSync, 0 for Sync and 1 for PostSync. None if no sync does.
-    pub fn sync_phase(object: &Object) -> Option<i8> {
-        let events: Vec<&str> = match object.annotation(ARGO_HOOK) {
-            Some(events) => events.split(',').map(str::trim).collect(),
-            None if object.is_hook() => object.hooks().collect(),
-            None => vec!["Sync"],
-        };
-        let phase = |event: &str| match event {
-            "PreSync" | "pre-install" | "pre-upgrade" => Some(-1),
-            "Sync" => Some(0),
-            "PostSync" | "post-install" | "post-upgrade" => Some(1),
-            _ => None,
-        };
-        events.into_iter().filter_map(phase).min()
-    }
-
     /// Argo CD cannot tell an install from an upgrade, so it runs the hooks of both at each sync.
     pub fn runs_hook_at_upgrade(self, hook: &Object) -> bool {
         if self.runs_helm() {
             hook.hooks().any(|event| matches!(event, "pre-upgrade" | "post-upgrade"))
         } else {
-            Self::sync_phase(hook).is_some()
+            argocd::sync_phase(hook).is_some()
         }
     }
 
@@ -242,11 +225,11 @@ impl<'a> Installer<'a> {
     }
 
     fn delete_policies(self, hook: &Object) -> Vec<&str> {
-        let mut lists = vec![hook.annotation("helm.sh/hook-delete-policy")];
+        let mut policies: Vec<&str> = hook.annotation_list("helm.sh/hook-delete-policy").collect();
         if !self.runs_helm() {
-            lists.push(hook.annotation("argocd.argoproj.io/hook-delete-policy"));
+            policies.extend(hook.annotation_list("argocd.argoproj.io/hook-delete-policy"));
         }
-        lists.into_iter().flatten().flat_map(|list| list.split(',')).map(str::trim).collect()
+        policies
     }
 
     /// Why it leaves an object that it no longer has in the cluster. None if it deletes it.
@@ -333,10 +316,6 @@ impl fmt::Display for Program {
             Self::Applier => "a tool that prunes",
         })
     }
-}
-
-fn has_sync_option(object: &Object, option: &str) -> bool {
-    object.annotation(ARGO_SYNC_OPTIONS).unwrap_or_default().split(',').any(|written| written.trim() == option)
 }
 
 /// Flux reads these from labels and from annotations, in any letter case.

@@ -26,7 +26,10 @@ impl Desired {
             "spec": crd.spec(),
         }));
         desired.annotate(crd::RESOURCE_POLICY, "keep");
-        desired.annotate(crd::ARGO_SYNC_OPTIONS, &sync_options(crd, live));
+        let ours = normalise::sync_options(crd);
+        // Keep any other options that the live CRD has been given.
+        let options = live.map(|live| normalise::sync_options_over(&live, &ours)).unwrap_or(ours);
+        desired.annotate(crd::ARGO_SYNC_OPTIONS, &options);
         if shipped.is_rendered() {
             desired.annotate(crd::CHART_STAMP, survey.subject.chart.name());
         }
@@ -110,12 +113,4 @@ impl Desired {
 fn installed_it(live: Crd<'_>) -> bool {
     let installers = managers::others_of(&live, managers::VERSIONS);
     managers::others_of(&live, managers::CA_BUNDLE).iter().all(|manager| installers.contains(manager))
-}
-
-/// The package's options, and any others that the live CRD has been given.
-fn sync_options(crd: Crd<'_>, live: Option<Crd<'_>>) -> String {
-    let ours = normalise::sync_options(crd);
-    let is_new = |option: &&str| option.split_once('=').is_some_and(|(name, _)| !ours.contains(&format!("{name}=")));
-    let theirs = live.and_then(|live| live.object().annotation(crd::ARGO_SYNC_OPTIONS)).unwrap_or_default();
-    theirs.split(',').map(str::trim).filter(is_new).chain([ours.as_str()]).collect::<Vec<_>>().join(",")
 }
