@@ -204,6 +204,11 @@ impl Object {
         self.hooks().next().is_some()
     }
 
+    /// Whether an install or an upgrade applies it. Hooks for tests and for deletion take no part in a running release.
+    pub fn is_installed(&self) -> bool {
+        !self.is_hook() || self.hooks().any(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
+    }
+
     /// The pod's `metadata` and `spec`, for a Pod or anything that runs pods.
     pub fn pod_template(&self) -> Option<&Value> {
         match (self.group(), self.kind()) {

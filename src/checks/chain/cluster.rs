@@ -57,7 +57,7 @@ impl Crds<'_> {
 
 impl<'a> KnownObjects<'a> {
     pub fn after(release: &'a Release<'a>) -> Self {
-        let installed = release.objects.iter().filter(|object| is_installed(object));
+        let installed = release.objects.iter().filter(|object| object.is_installed());
         let mut objects = without_excess_copies(installed, release.namespace);
         let ours = objects.len();
         if !release.existing.is_empty() {
@@ -184,11 +184,6 @@ impl<'a> KnownObjects<'a> {
 
 fn address(object: &Object) -> usize {
     std::ptr::from_ref(object).addr()
-}
-
-/// Hooks for tests and for deletion take no part in a running release.
-fn is_installed(object: &Object) -> bool {
-    !object.is_hook() || object.hooks().any(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
 }
 
 fn dns_names(object: &Object) -> impl Iterator<Item = (String, &Object)> {

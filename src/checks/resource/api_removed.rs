@@ -57,7 +57,6 @@ pub fn finding(release: &Release<'_>, object: &Object) -> Option<Finding> {
     let message = format!("Kubernetes 1.{minor} does not serve {api} {kind}");
     let mut finding =
         Finding::error(CheckId::ApiRemoved, release.id(object), message).detail("because", evidence).help(help);
-    let is_installed = |hook: &str| hook.ends_with("-install") || hook.ends_with("-upgrade");
     if why == Unserved::OffByDefault {
         finding.severity = Severity::Note;
     } else if chooses_by_asking(release, object) {
@@ -65,7 +64,7 @@ pub fn finding(release: &Release<'_>, object: &Object) -> Option<Finding> {
         finding =
             finding.detail("unless", "the template chooses otherwise once it can ask a real cluster for its APIs");
         finding = finding.help("`crdpack rehearse` installs it on a real API server");
-    } else if object.is_hook() && !object.hooks().any(is_installed) {
+    } else if !object.is_installed() {
         finding.severity = Severity::Warning;
     }
     Some(finding.at(release.locate(object, &["apiVersion"])))

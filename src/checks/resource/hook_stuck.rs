@@ -16,15 +16,11 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     runs.flat_map(|hook| [left_over(release, hook), expires(release, hook)]).flatten().collect()
 }
 
-fn is_installed(hook: &Object) -> bool {
-    hook.hooks().any(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
-}
-
 fn left_over(release: &Release<'_>, hook: &Object) -> Option<Finding> {
     let may_be_renamed =
         release.template_of(hook).is_some_and(|text| NEW_EACH_TIME.iter().any(|words| text.contains(words)));
     let goes_by_itself = !hook.spec()["ttlSecondsAfterFinished"].is_null();
-    if !is_installed(hook) || hook.name().is_empty() || may_be_renamed || goes_by_itself {
+    if !hook.is_hook() || !hook.is_installed() || hook.name().is_empty() || may_be_renamed || goes_by_itself {
         return None;
     }
     let installer = release.installer;
@@ -45,7 +41,7 @@ fn left_over(release: &Release<'_>, hook: &Object) -> Option<Finding> {
 
 fn expires(release: &Release<'_>, hook: &Object) -> Option<Finding> {
     let seconds = hook.spec()["ttlSecondsAfterFinished"].as_u64().filter(|seconds| *seconds < SAFE_TTL)?;
-    let is_awaited = is_installed(hook) || argocd::has_hook_annotation(hook);
+    let is_awaited = (hook.is_hook() && hook.is_installed()) || argocd::has_hook_annotation(hook);
     // Helm watches the Job, and so sees it finish.
     if !is_awaited || release.is_installed_by_helm() {
         return None;

@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use crate::checks::Release;
 use crate::checks::chain::secret::decode_base64;
-use crate::checks::install_order::InstallPhase;
 use crate::crd::Crd;
 use crate::crd::schema::{Cause, Violation, validate_builtin};
 use crate::k8s::served_apis::{NEWEST, minor_of};
@@ -55,9 +54,7 @@ fn findings(release: &Release<'_>, object: &Object) -> Vec<Finding> {
         Some(finding.at(release.locate(object, &steps(&first.path))).edit(help))
     };
     // A test or a hook for deletion stops no install.
-    let is_installed = InstallPhase::of(object) != InstallPhase::NotAtInstall
-        || object.hooks().any(|event| event.ends_with("-upgrade"));
-    let severity = if is_installed { Severity::Error } else { Severity::Warning };
+    let severity = if object.is_installed() { Severity::Error } else { Severity::Warning };
     let lead = if object.is("apps", "StatefulSet") {
         "the API server will refuse this object or its pods"
     } else {
