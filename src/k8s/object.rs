@@ -170,6 +170,11 @@ impl Object {
         self.at(&["metadata", "annotations", key]).as_str()
     }
 
+    /// The items of an annotation that is a list with commas.
+    pub fn annotation_list(&self, key: &'static str) -> impl Iterator<Item = &str> {
+        self.annotation(key).into_iter().flat_map(|list| list.split(',')).map(str::trim)
+    }
+
     pub fn id(&self) -> ObjectRef {
         ObjectRef::new(self.group(), self.kind(), self.namespace(), self.name())
     }
@@ -192,12 +197,16 @@ impl Object {
 
     /// The events for which this is a Helm hook, such as `pre-install`.
     pub fn hooks(&self) -> impl Iterator<Item = &str> {
-        let hooks = self.annotation("helm.sh/hook").filter(|_| self.origin.place != Place::CrdsFolder);
-        hooks.into_iter().flat_map(|hooks| hooks.split(',')).map(str::trim)
+        self.annotation_list("helm.sh/hook").filter(|_| self.origin.place != Place::CrdsFolder)
     }
 
     pub fn is_hook(&self) -> bool {
         self.hooks().next().is_some()
+    }
+
+    /// Whether an install or an upgrade applies it. Hooks for tests and for deletion take no part in a running release.
+    pub fn is_installed(&self) -> bool {
+        !self.is_hook() || self.hooks().any(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
     }
 
     /// The pod's `metadata` and `spec`, for a Pod or anything that runs pods.

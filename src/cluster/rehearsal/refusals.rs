@@ -8,7 +8,7 @@ use super::controllers::SkippedHook;
 use super::stand_ins::unserved_kinds;
 use super::{RehearsedSide, Scene};
 use crate::crd::{self, Crd};
-use crate::k8s::rbac::{Rbac, Request};
+use crate::k8s::rbac::Rbac;
 use crate::k8s::{Lookup, Object, ObjectRef, is_builtin};
 use crate::package::keeper;
 use crate::report::{CheckId, Finding};
@@ -185,7 +185,7 @@ fn gap_in_step(scene: &Scene<'_>, evidence: &FailedStep<'_>, cause: &str, object
 /// Such a hook may bring the CRD up to date before Helm needs it.
 pub fn hook_that_writes_crds(evidence: &FailedStep<'_>) -> Option<String> {
     let rbac = Rbac::new(&evidence.side.objects, &evidence.side.options.namespace);
-    let writes = Request::to(&["create", "update", "patch"], crd::GROUP, "customresourcedefinitions").cluster_wide();
+    let writes = crd::request_to(&["create", "update", "patch"]);
     let mut hooks = evidence.skipped.iter().map(|hook| &hook.object);
     let hook =
         hooks.find(|it| it.hooks().any(|event| event.starts_with("pre-")) && rbac.of_workload(it).allows(writes))?;
@@ -212,8 +212,7 @@ fn other_version(scene: &Scene<'_>, side: &RehearsedSide<'_>, cause: &str) -> Op
 
 /// A template may read back what a controller has written. The keeper reads only what Helm and the server write.
 fn unfilled_lookup(evidence: &FailedStep<'_>, cause: &str, object: Option<&Object>) -> Option<String> {
-    let family = evidence.side.chart.family().ok()?;
-    let mut templates = family.iter().flat_map(|member| member.chart.templates());
+    let mut templates = evidence.side.chart.all_templates();
     let looks_up = templates.any(|(path, text)| !keeper::is_our_template(path) && text.contains("lookup "));
     let lacks_new_default = evidence.side.has_flag("--reuse-values") && cause.contains("<.Values.");
     if !looks_up || lacks_new_default || evidence.side.render_error.is_some() || cause.contains(keeper::TEMPLATE) {

@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 
 pub use metadata::{DeclaredImage, Dependency, IMAGES_ANNOTATION, Metadata, scalar};
 
+use crate::k8s::Lookup;
 use crate::util::digest::{Digest, Hasher};
 use crate::util::error::problem;
 use crate::util::text;
@@ -82,6 +83,7 @@ pub struct Chart {
     pub metadata: Arc<Metadata>,
     subcharts: Arc<OnceLock<Vec<Subchart>>>,
     values: Arc<OnceLock<Value>>,
+    lookups: Arc<OnceLock<BTreeSet<String>>>,
 }
 
 #[derive(Debug, Clone)]
@@ -116,7 +118,8 @@ impl FamilyMember<'_> {
 impl Chart {
     pub fn new(files: impl Into<Arc<Files>>) -> Result<Self> {
         let files = files.into();
-        Ok(Self { metadata: Metadata::read(&files)?.into(), files, subcharts: Arc::default(), values: Arc::default() })
+        let metadata = Metadata::read(&files)?.into();
+        Ok(Self { metadata, files, subcharts: Arc::default(), values: Arc::default(), lookups: Arc::default() })
     }
 
     /// Loads a folder, less what `.helmignore` names, or an archive.
@@ -242,5 +245,27 @@ impl Chart {
             }
         }
         Ok(family)
+    }
+
+    /// Whether no condition or tag turns off `member`, or a chart above it.
+    pub fn enables(&self, member: &FamilyMember<'_>, supplied: &Value) -> bool {
+        let values = values::merged([&self.default_values().unwrap_or_default(), supplied]);
+        let (mut chart, mut scope) = (self, &values);
+        member.keys.iter().all(|key| {
+            let Some(subchart) = chart.subcharts().unwrap_or_default().iter().find(|subchart| subchart.key() == *key)
+            else {
+                return false;
+            };
+            let is_on = subchart.dependency.as_ref().is_none_or(|dependency| {
+                let condition = |path: &String| {
+                    let path: Vec<&str> = path.split('.').collect();
+                    scope.at(&path).as_bool().or(values.at(&path).as_bool().filter(|_| path.starts_with(&["global"])))
+                };
+                let tags = dependency.entry["tags"].texts().filter_map(|tag| values["tags"][tag].as_bool());
+                dependency.conditions.iter().find_map(condition).or(tags.max()).unwrap_or(true)
+            });
+            (chart, scope) = (&subchart.chart, &scope[key]);
+            is_on
+        })
     }
 }

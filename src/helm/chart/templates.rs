@@ -1,13 +1,12 @@
 //! What can be told about a chart's templates from their text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Chart, Subchart, values};
-use crate::k8s::Lookup;
+use super::Chart;
 use crate::util::text::pattern;
 
 pub const KEEPER: &str = "templates/crdpack-keeper.yaml";
@@ -33,10 +32,51 @@ impl Chart {
         paths.filter_map(|path| Some((path.as_str(), self.text(path)?)))
     }
 
+    /// The same for this chart and all below it.
+    pub fn all_templates(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.family().unwrap_or_default().into_iter().flat_map(|member| member.chart.templates())
+    }
+
     /// Whether `holds` is true of the text of any template, a subchart's included.
     pub fn any_template(&self, holds: impl Fn(&str) -> bool) -> bool {
-        let family = self.family().unwrap_or_default();
-        family.iter().flat_map(|member| member.chart.templates()).any(|(_, text)| holds(text))
+        self.all_templates().any(|(_, text)| holds(text))
+    }
+
+    /// This chart and its libraries, whose templates run with its name, values and files.
+    pub fn with_libraries(&self) -> impl Iterator<Item = &Self> {
+        let subcharts = self.subcharts().unwrap_or_default().iter().map(|subchart| &subchart.chart);
+        [self].into_iter().chain(subcharts.filter(|chart| chart.is_library()))
+    }
+
+    /// The top-level values that this chart's own templates name.
+    pub fn keys_named(&self) -> impl Iterator<Item = String> {
+        self.templates().flat_map(|(_, text)| values_named(text)).filter_map(|path| path.into_iter().next())
+    }
+
+    /// The text of a file that is named as Helm's output names it.
+    pub fn source_of(&self, file: &str) -> Option<&str> {
+        let Some((key, inner)) = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) else {
+            return self.text(file);
+        };
+        self.subcharts().ok()?.iter().find(|subchart| subchart.key() == key)?.chart.source_of(inner)
+    }
+
+    /// The named templates that call `lookup`, themselves or through others.
+    fn named_lookups(&self) -> BTreeSet<String> {
+        let mut rest: Vec<_> = self.all_templates().flat_map(|(_, text)| definitions(text)).collect();
+        let mut lookups = BTreeSet::new();
+        loop {
+            let found: Vec<_> = rest.extract_if(.., |(_, body)| calls_lookup(body, &lookups)).collect();
+            if found.is_empty() {
+                return lookups;
+            }
+            lookups.extend(found.into_iter().map(|(name, _)| name.to_owned()));
+        }
+    }
+
+    /// Whether a template of this chart calls `lookup`, itself or through a named template.
+    pub fn looks_up(&self, template: &str) -> bool {
+        calls_lookup(template, self.lookups.get_or_init(|| self.named_lookups()))
     }
 
     pub fn is_library(&self) -> bool {
@@ -44,17 +84,19 @@ impl Chart {
     }
 }
 
-/// Whether the chart, or a subchart that no condition turns off, may make a password or the like.
+fn calls_lookup(text: &str, named_lookups: &BTreeSet<String>) -> bool {
+    static LOOKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\blookup\s+["`$(.]"#));
+    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(?:include|template)\s+"([^"]+)""#));
+    LOOKUP.is_match(text) || INCLUDE.captures_iter(text).any(|included| named_lookups.contains(&included[1]))
+}
+
+/// Whether the chart, or a subchart that is turned on, may make a password or the like.
 pub fn makes_random_text(chart: &Chart, supplied: &Value) -> bool {
-    let values = values::merged([&chart.default_values().unwrap_or_default(), supplied]);
-    let is_on = |subchart: &&Subchart| {
-        let mut conditions = subchart.dependency.iter().flat_map(|listed| &listed.conditions);
-        conditions.find_map(|path| values.at(&path.split('.').collect::<Vec<_>>()).as_bool()).unwrap_or(true)
-    };
-    let mut subcharts = chart.subcharts().unwrap_or_default().iter().filter(is_on);
-    // A default may pass through `tpl`.
-    chart.templates().map(|(_, text)| text).chain(chart.text("values.yaml")).any(|text| RANDOM.is_match(text))
-        || subcharts.any(|subchart| makes_random_text(&subchart.chart, &values[subchart.key()]))
+    chart.family().unwrap_or_default().iter().any(|member| {
+        // A default may pass through `tpl`.
+        let mut texts = member.chart.templates().map(|(_, text)| text).chain(member.chart.text("values.yaml"));
+        texts.any(|text| RANDOM.is_match(text)) && chart.enables(member, supplied)
+    })
 }
 
 /// Whether the chart is a package's.
@@ -77,6 +119,36 @@ pub fn is_rendered(path: &str) -> bool {
 pub fn actions(text: &str) -> impl Iterator<Item = &str> {
     let starts = memchr::memmem::find_iter(text.as_bytes(), "{{");
     starts.filter_map(|start| Some(text[start + 2..].split_once("}}")?.0))
+}
+
+/// Each `define` of a file, by its name, from its first brace to its last.
+pub fn definitions(text: &str) -> BTreeMap<&str, &str> {
+    static ACTION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?s)\{\{-?\s*(?:/\*.*?\*/|(\w+)(?:\s+"([^"]*)")?)?.*?\}\}"#));
+    let mut found = BTreeMap::new();
+    if !text.contains("define") {
+        return found;
+    }
+    let mut open = None;
+    let mut depth = 0_usize;
+    for action in ACTION.captures_iter(text) {
+        let whole = action.get_match();
+        match action.get(1).map(|word| word.as_str()) {
+            Some("define") if depth == 0 => {
+                open = action.get(2).map(|name| (name.as_str(), whole.start()));
+                depth = 1;
+            }
+            Some("if" | "range" | "with" | "block") => depth += 1,
+            Some("end") => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth == 0
+            && let Some((name, start)) = open.take()
+        {
+            found.insert(name, &text[start..whole.end()]);
+        }
+    }
+    found
 }
 
 /// The values that a template names outright, as `.Values.a.b` or `index .Values.a "b"`.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::profiles::ValueMove;
 use super::{Converted, Dropped, templates};
 use crate::bump::merge::nesting::ReadBy;
+use crate::helm::chart::templates::{definitions, values_named};
 use crate::helm::chart::{Bytes, Chart, Dependency, Files, dependency_list, values};
 use crate::k8s::Lookup;
 use crate::package::keeper::SUBCHART;
@@ -18,6 +19,7 @@ use crate::package::upstream::ALIAS;
 use crate::source::FetchedChart;
 use crate::util::error::problem;
 use crate::util::text::{self, some_of, with_unix_newlines};
+use crate::util::value::is_set;
 use crate::yaml;
 
 /// Helm reads these at the top of a release's values, and the keeper reads the last.
@@ -83,17 +85,14 @@ fn is_upstreams(entry: &Dependency, upstream: &Chart) -> bool {
 
 /// A key is upstream's if upstream has a default for it, or names it.
 fn value_move(fork: &Chart, whole: &Chart, key: &str, own_dependencies: &[&Dependency]) -> Result<ValueMove> {
-    let keys_read =
-        |chart: &Chart| -> Vec<String> { chart.templates().flat_map(|(_, it)| templates::keys_read(it)).collect() };
     let mut theirs: BTreeSet<String> = whole.default_values()?.entries().map(|(key, _)| key.to_owned()).collect();
-    let libraries = whole.subcharts()?.iter().map(|it| &it.chart).filter(|it| it.is_library());
-    theirs.extend([whole].into_iter().chain(libraries).flat_map(keys_read));
+    theirs.extend(whole.with_libraries().flat_map(Chart::keys_named));
 
     // No edit can point a dependency of the package's at another key.
     let mut fixed: BTreeSet<String> = own_dependencies.iter().map(|it| it.key().to_owned()).collect();
     for subchart in fork.subcharts()?.iter().filter(|it| own_dependencies.iter().any(|own| own.key() == it.key())) {
         if subchart.chart.is_library() {
-            fixed.extend(keys_read(&subchart.chart));
+            fixed.extend(subchart.chart.keys_named());
         }
     }
     let our_values = fork.values()?;
@@ -103,7 +102,7 @@ fn value_move(fork: &Chart, whole: &Chart, key: &str, own_dependencies: &[&Depen
         .cloned()
         .collect();
     let mut own: BTreeSet<String> =
-        our_values.entries().map(|(key, _)| key.to_owned()).chain(keys_read(fork)).chain(fixed).collect();
+        our_values.entries().map(|(key, _)| key.to_owned()).chain(fork.keys_named()).chain(fixed).collect();
     own.retain(|top| !theirs.contains(top));
     own.extend(ALWAYS_AT_TOP.map(str::to_owned));
     if own.contains(key) {
@@ -117,8 +116,7 @@ fn value_move(fork: &Chart, whole: &Chart, key: &str, own_dependencies: &[&Depen
 
 fn carry_files(converted: &mut Converted, ours: &Files, upstream: &Chart, key: &str) {
     let theirs = carried_files(upstream);
-    let defined: BTreeMap<&str, &str> =
-        upstream.templates().flat_map(|(_, text)| templates::definitions(text)).collect();
+    let defined: BTreeMap<&str, &str> = upstream.templates().flat_map(|(_, text)| definitions(text)).collect();
     let helpers = defined.iter().filter(|(_, text)| templates::takes_chart(text)).map(|(name, _)| *name).collect();
     let Converted { files, values, dropped, notes } = converted;
     let rewrite = |text: &str| templates::nested(text, key, &|top| values.reader(top) == ReadBy::Upstream, &helpers);
@@ -177,12 +175,12 @@ fn own_definitions(
     rewrite: &dyn Fn(&str) -> String,
 ) -> (String, Vec<String>) {
     let (mut kept, mut lost) = (Vec::new(), Vec::new());
-    for (name, definition) in templates::definitions(text) {
-        let mut keys = templates::keys_read(definition).filter(|top| top != "global");
+    for (name, definition) in definitions(text) {
+        let is_own = |top: &str| top != "global" && values.reader(top) == ReadBy::Package;
         match upstream.get(name) {
             None => kept.push(rewrite(definition) + "\n"),
             Some(original) if original.lines().eq(definition.lines()) => {}
-            Some(_) if keys.any(|top| values.reader(&top) == ReadBy::Package) => lost.push(format!("`{name}`")),
+            Some(_) if values_named(definition).iter().any(|path| is_own(&path[0])) => lost.push(format!("`{name}`")),
             Some(_) => {
                 kept.push(format!("{{{{/* Replaces upstream's, and runs in its context. */}}}}\n{definition}\n"))
             }
@@ -207,9 +205,8 @@ fn compare_dependencies(converted: &mut Converted, fork: &Chart, upstream: &Char
 
 /// The defaults that the fork has taken out, where that can matter.
 fn removed_values(defaults: &Value, ours: &Value, path: &[&str]) -> Vec<String> {
-    let is_empty = |value: &Value| [json!(null), json!({}), json!([]), json!(""), json!(false)].contains(value);
     let mut removed = Vec::new();
-    for (key, default) in defaults.entries().filter(|(_, default)| !is_empty(default)) {
+    for (key, default) in defaults.entries().filter(|(_, default)| is_set(default)) {
         let path = [path, &[key]].concat();
         match ours.get(key) {
             None | Some(Value::Null) => removed.push(format!("`{}`", path.join("."))),

@@ -10,7 +10,7 @@ use crate::gitops::declared::CrdUpgrade;
 use crate::helm::chart::Chart;
 use crate::helm::chart::templates::ValuePath;
 use crate::helm::render::RenderOptions;
-use crate::k8s::rbac::{Rbac, Request};
+use crate::k8s::rbac::Rbac;
 use crate::k8s::{Lookup, Object, ObjectRef, Scopes};
 use crate::package::keeper::Keepers;
 
@@ -95,7 +95,12 @@ impl<'a> Release<'a> {
 
     /// The text of the template that `object` came from.
     pub fn template_of(&self, object: &Object) -> Option<&'a str> {
-        source_of(self.chart?, &object.origin.file)
+        self.chart?.source_of(&object.origin.file)
+    }
+
+    /// Whether the object's template calls `lookup`. A render with no cluster cannot show what that would keep.
+    pub fn reads_cluster(&self, object: &Object) -> bool {
+        self.chart.zip(self.template_of(object)).is_some_and(|(chart, template)| chart.looks_up(template))
     }
 
     /// Whether Helm takes the object for one of this release's own.
@@ -129,7 +134,7 @@ impl<'a> Release<'a> {
 
     /// Whether a hook's pod may do any of these verbs to CRDs, at one of these events.
     pub fn has_hook_that_may(&self, verbs: &'static [&'static str], events: &[&str]) -> bool {
-        let request = Request::to(verbs, crd::GROUP, "customresourcedefinitions");
+        let request = crd::request_to(verbs);
         let hooks = self.objects.iter().filter(|object| object.hooks().any(|event| events.contains(&event)));
         let mut pods = hooks.filter(|hook| hook.pod_template().is_some());
         pods.any(|pod| {
@@ -140,12 +145,4 @@ impl<'a> Release<'a> {
             namespaces.any(|namespace| Rbac::new(self.objects, namespace).of_workload(pod).allows(request))
         })
     }
-}
-
-/// The text of a file that is named as Helm's output names it.
-pub fn source_of<'a>(chart: &'a Chart, file: &str) -> Option<&'a str> {
-    let Some((key, inner)) = file.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) else {
-        return chart.text(file);
-    };
-    source_of(&chart.subcharts().ok()?.iter().find(|subchart| subchart.key() == key)?.chart, inner)
 }
