@@ -185,13 +185,7 @@ pub fn list(context: &Context) -> Result<Outcome> {
     if described.is_empty() && context.format != Format::Json {
         return Err(no_packages(&context.dir));
     }
-    let header = ["path", "name", "version", "upstream", "layout"];
-    let row = |package: &Value| header.iter().map(|key| package[key].as_str().unwrap_or("-").to_owned()).collect();
-    let table = Section::Table {
-        title: "Packages".to_owned(),
-        header: header.map(str::to_owned).to_vec(),
-        rows: described.iter().map(row).collect(),
-    };
+    let table = Section::packages(&["path", "name", "version", "upstream", "layout"], &described);
     let (unread, all) = (findings.len(), described.len());
     let data = [("packages".to_owned(), described.into())].into_iter().collect();
     let outcome = Report { findings, sections: vec![table], data, ..Report::listing() }.print(context)?;

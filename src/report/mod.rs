@@ -22,6 +22,8 @@ pub use hiding::{Baseline, Hiding};
 pub use mask::{MASK, Mask};
 pub use objects::{Difference, ObjectChange};
 
+use serde_json::Value;
+
 use crate::util::text::count;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -46,7 +48,7 @@ pub struct Report {
     /// How many of the last sections sum the report up. Markdown starts with them.
     pub summary_sections: usize,
     /// More top-level keys for `--format json`.
-    pub data: serde_json::Map<String, serde_json::Value>,
+    pub data: serde_json::Map<String, Value>,
     /// The command checks nothing, so "0 errors" would be no news.
     pub is_listing: bool,
     /// How many findings the user asked not to see.
@@ -82,6 +84,21 @@ pub enum Section {
 }
 
 impl Section {
+    pub fn table(title: impl Into<String>, header: &[&str], rows: Vec<Vec<String>>) -> Self {
+        Self::Table { title: title.into(), header: header.iter().map(ToString::to_string).collect(), rows }
+    }
+
+    /// A table of the rows that JSON has as `packages`. Each column shows the key of its name, and `Package` shows `name`.
+    pub fn packages(header: &[&str], rows: &[Value]) -> Self {
+        let cell = |row: &Value, column: &str| match &row[column.replace("Package", "name").to_lowercase()] {
+            Value::Null => "-".to_owned(),
+            Value::String(text) => text.clone(),
+            number => number.to_string(),
+        };
+        let cells = |row: &Value| header.iter().map(|column| cell(row, column)).collect();
+        Self::table("Packages", header, rows.iter().map(cells).collect())
+    }
+
     fn title(&self) -> &str {
         let (Self::List { title, .. } | Self::Table { title, .. } | Self::Drawing { title, .. }) = self;
         title

@@ -161,7 +161,7 @@ impl VerifyRun<'_> {
         self.settings.allowed.apply(self.context, &mut report, |_| false);
         let mut report = report.less_hidden(self.context);
         let own = if is_whole { contents.own() } else { &[] };
-        summary::add(&mut report, &whole.packages, &rendered, own, self.context.strict);
+        summary::add(&mut report, self.entries, &rendered, own, self.context.strict);
         Ok(report)
     }
 }

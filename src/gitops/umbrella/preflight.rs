@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
-use serde_json::json;
 
 use super::contents::{Contents, Reading, only_one};
 use super::plan::{self, Entry};
 use super::render::{Deployed, Renderer};
-use super::{UmbrellaOptions, holds_no_package};
+use super::{UmbrellaOptions, holds_no_package, summary};
 use crate::checks::Installer;
 use crate::checks::umbrella::package_changes::{self, Installed};
 use crate::checks::umbrella::{InstalledCrd, package_unverified};
@@ -24,7 +23,7 @@ use crate::release::manifests::read_objects;
 use crate::release::model::Pruning;
 use crate::release::paths;
 use crate::release::preflight::{Subject, Survey, before_helm};
-use crate::report::{Finding, Report, Section, Severity};
+use crate::report::{Finding, Report, Section};
 use crate::util::context::Context;
 use crate::util::error::problem;
 use crate::util::threads::on_each_core;
@@ -74,38 +73,19 @@ pub fn preflight(
 
     let mut selected: Vec<&Entry<'_>> = entries.iter().filter(|entry| entry.is_selected).collect();
     selected.sort_by_key(|entry| &entry.name);
-    let (mut report, mut rows, mut packages) = (Report::default(), Vec::new(), Vec::new());
+    let mut report = Report::default();
+    let mut rows = Vec::new();
     for (entry, checked) in selected.iter().zip(on_each_core(&selected, |entry| run.check(entry))) {
         let (findings, version) = checked.with_context(|| format!("cannot check the package {}", entry.name))?;
-        let number = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
-        let (errors, warnings) = (number(Severity::Error), number(Severity::Warning));
-        let result = match &version {
-            _ if errors > 0 => "failed",
-            None => "not verified",
-            _ if context.strict && warnings > 0 => "failed",
-            _ => "passed",
-        };
-        let (name, DeclaredRelease { release_name: release, namespace, .. }) = (&entry.name, &entry.deployment);
-        let cells = [
-            name,
-            release,
-            *namespace,
-            version.as_deref().unwrap_or("-"),
-            &errors.to_string(),
-            &warnings.to_string(),
-            result,
-        ];
-        rows.push(cells.map(str::to_owned).to_vec());
-        packages.push(json!({"name": name, "release": release, "namespace": namespace, "version": version, "errors": errors, "warnings": warnings, "result": result}));
-        report.findings.extend(findings.into_iter().map(|finding| Finding { package: Some(name.clone()), ..finding }));
+        report.findings.extend(findings.into_iter().map(|it| Finding { package: Some(entry.name.clone()), ..it }));
+        rows.push(summary::row(entry, version.as_deref(), &report.findings, context.strict));
     }
     if options.only.is_empty() {
         report.findings.extend(run.removed()?.into_iter().chain(contents.not_followed.iter().cloned()));
     }
-    let header =
-        ["Package", "Release", "Namespace", "Version", "Errors", "Warnings", "Result"].map(str::to_owned).to_vec();
-    report.sections.push(Section::Table { title: "Packages".to_owned(), header, rows });
-    report.data.insert("packages".to_owned(), packages.into());
+    let header = ["Package", "Release", "Namespace", "Version", "Errors", "Warnings", "Result"];
+    report.sections.push(Section::packages(&header, &rows));
+    report.data.insert("packages".to_owned(), rows.into());
     Ok(report)
 }
 

@@ -83,15 +83,11 @@ pub fn rehearse(
         Some(old) => format!("upgrade from {} to {}", title(old), title(&new)),
         None => format!("install of {}", title(&new)),
     });
-    let cells = |row: &Value| COLUMNS.map(|key| row[key].as_str().unwrap_or("-").to_owned()).to_vec();
-    let header = ["Package", "Release", "Namespace", "Version", "Step", "Result"].map(str::to_owned).to_vec();
-    let table = Section::Table { title: "Packages".to_owned(), header, rows: rows.iter().map(cells).collect() };
+    let table = Section::packages(&["Package", "Release", "Namespace", "Version", "Step", "Result"], &rows);
     report.sections.insert(report.sections.len().saturating_sub(1), table);
     report.data.insert("packages".to_owned(), rows.into());
     Ok(report)
 }
-
-const COLUMNS: [&str; 6] = ["name", "release", "namespace", "version", "step", "result"];
 
 fn title(contents: &Contents) -> String {
     match &contents.chart {

@@ -1,94 +1,53 @@
 //! A row for each package: a table for people, and `packages` in JSON.
 
-use std::collections::BTreeSet;
+use serde_json::{Value, json};
 
-use serde::Serialize;
-
+use super::plan::Entry;
 use super::rendered::{RenderedPackage, images_of};
-use crate::checks::umbrella::UmbrellaPackage;
 use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Report, Section, Severity};
 
-#[derive(Serialize)]
-struct SummaryRow<'a> {
-    name: &'a str,
-    release: &'a str,
-    namespace: &'a str,
-    chart: Option<&'a str>,
-    version: Option<&'a str>,
-    crds: Option<usize>,
-    errors: usize,
-    warnings: usize,
-    result: &'static str,
-    images: Option<&'a BTreeSet<String>>,
-}
-
-impl<'a> SummaryRow<'a> {
-    fn new(
-        package: &UmbrellaPackage<'a>,
-        rendered: Option<&'a RenderedPackage>,
-        findings: &[Finding],
-        strict: bool,
-    ) -> Self {
-        let own = || findings.iter().filter(|finding| finding.package.as_deref() == Some(package.name));
-        let count = |severity| own().filter(|finding| finding.severity == severity).count();
-        let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-        let is_partial = own().any(|it| it.check == CheckId::PackageUnverified && it.severity != Severity::Note);
-        Self {
-            name: package.name,
-            release: &package.deployment.release_name,
-            namespace: package.deployment.namespace,
-            chart: package.inventory.map(|inventory| inventory.chart.as_str()),
-            version: package.inventory.map(|inventory| inventory.version.as_str()),
-            crds: package.inventory.map(|inventory| inventory.crds.len()),
-            images: rendered.map(|rendered| &rendered.images),
-            errors,
-            warnings,
-            result: match package.inventory {
-                _ if errors > 0 => "failed",
-                Some(_) if !is_partial && strict && warnings > 0 => "failed",
-                Some(_) if !is_partial => "passed",
-                _ => "not verified",
-            },
-        }
-    }
-
-    fn cells(&self) -> Vec<String> {
-        let unknown = || "-".to_owned();
-        vec![
-            self.name.to_owned(),
-            self.release.to_owned(),
-            self.namespace.to_owned(),
-            self.version.map_or_else(unknown, str::to_owned),
-            self.crds.map_or_else(unknown, |crds| crds.to_string()),
-            self.errors.to_string(),
-            self.warnings.to_string(),
-            self.result.to_owned(),
-        ]
-    }
+/// How a package came out of its checks. `version` is its chart's, if that was rendered.
+pub fn row(entry: &Entry<'_>, version: Option<&str>, findings: &[Finding], strict: bool) -> Value {
+    let own = || findings.iter().filter(|finding| finding.package.as_ref() == Some(&entry.name));
+    let errors = own().filter(|finding| finding.severity == Severity::Error).count();
+    let warnings = own().filter(|finding| finding.severity == Severity::Warning).count();
+    let is_partial = own().any(|it| it.check == CheckId::PackageUnverified && it.severity != Severity::Note);
+    let result = match errors {
+        1.. => "failed",
+        0 if version.is_none() || is_partial => "not verified",
+        0 if strict && warnings > 0 => "failed",
+        0 => "passed",
+    };
+    json!({
+        "name": entry.name, "release": entry.deployment.release_name, "namespace": entry.deployment.namespace,
+        "version": version, "errors": errors, "warnings": warnings, "result": result,
+    })
 }
 
 pub fn add(
     report: &mut Report,
-    packages: &[UmbrellaPackage<'_>],
+    entries: &[Entry<'_>],
     renders: &[Option<&RenderedPackage>],
     own: &[Object],
     strict: bool,
 ) {
-    let selected = packages.iter().zip(renders).filter(|(package, _)| package.is_selected);
-    let mut rows: Vec<SummaryRow<'_>> =
-        selected.map(|(package, rendered)| SummaryRow::new(package, *rendered, &report.findings, strict)).collect();
-    rows.sort_by_key(|row| row.name);
-    let header = ["Package", "Release", "Namespace", "Version", "CRDs", "Errors", "Warnings", "Result"];
-    report.sections.push(Section::Table {
-        title: "Packages".to_owned(),
-        header: header.map(str::to_owned).to_vec(),
-        rows: rows.iter().map(SummaryRow::cells).collect(),
-    });
+    let mut selected: Vec<_> = entries.iter().zip(renders).filter(|(entry, _)| entry.is_selected).collect();
+    selected.sort_by_key(|(entry, _)| &entry.name);
+    let mut rows = Vec::new();
     let mut images = images_of(own);
-    images.extend(rows.iter().filter_map(|row| row.images).flatten().cloned());
-    report.data.insert("images".to_owned(), serde_json::json!(images));
-    report.data.insert("packages".to_owned(), serde_json::json!(rows));
+    for (entry, rendered) in selected {
+        let mut row = row(entry, rendered.map(|it| it.inventory.version.as_str()), &report.findings, strict);
+        row["chart"] = json!(rendered.map(|it| &it.inventory.chart));
+        row["crds"] = json!(rendered.map(|it| it.inventory.crds.len()));
+        row["images"] = json!(rendered.map(|it| &it.images));
+        rows.push(row);
+        images.extend(rendered.iter().flat_map(|it| it.images.clone()));
+    }
+    let header = ["Package", "Release", "Namespace", "Version", "CRDs", "Errors", "Warnings", "Result"];
+    report.sections.push(Section::packages(&header, &rows));
+    report.data.insert("images".to_owned(), json!(images));
+    report.data.insert("packages".to_owned(), rows.into());
 }
 
 /// One report for the clusters of a repository, each with its folder. Their lists in JSON are joined.
@@ -107,7 +66,7 @@ pub fn of_clusters(reports: Vec<(Option<String>, Report)>) -> Report {
         all.findings.extend(report.findings);
         all.sections.extend(report.sections.into_iter().map(|section| section.of(&folder)));
         for (key, list) in report.data {
-            let Some(joined) = all.data.entry(key).or_insert(serde_json::json!([])).as_array_mut() else { continue };
+            let Some(joined) = all.data.entry(key).or_insert(json!([])).as_array_mut() else { continue };
             for mut item in list.as_array().cloned().unwrap_or_default() {
                 item.as_object_mut().map(|row| row.insert("cluster".to_owned(), folder.clone().into()));
                 joined.extend((!joined.contains(&item)).then_some(item));
