@@ -187,17 +187,13 @@ impl Summary<'_> {
 
     fn sections(&self, context: &Context, files: &[(String, &str)]) -> Vec<Section> {
         let rows = self.versions().into_iter().map(|row| row.map(str::to_owned).into()).collect();
-        let versions =
-            Section::Table { title: "Versions".into(), header: ["What", "Old", "New"].map(str::to_owned).into(), rows };
         let merged = self.moved.merged.iter().filter(|event| event.kind != EventKind::Conflict);
         let files = files.iter().filter(|_| self.ending == Ending::DryRun || context.verbose());
-        let lists = [
-            ("Left as it was", self.left()),
-            ("Merged", merged.map(|event| format!("{}: {}", event.path, event.what)).collect()),
-            ("Files", files.map(|(path, change)| format!("{path}: {change}")).collect()),
-        ];
-        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
-        [versions].into_iter().chain(lists.map(|(title, items)| Section::List { title: title.into(), items })).collect()
+        let mut sections = vec![Section::table("Versions", &["What", "Old", "New"], rows)];
+        sections.extend(Section::list("Left as it was", self.left()));
+        sections.extend(Section::list("Merged", merged.map(|it| format!("{}: {}", it.path, it.what)).collect()));
+        sections.extend(Section::list("Files", files.map(|(path, change)| format!("{path}: {change}")).collect()));
+        sections
     }
 
     fn data(&self, files: &[(String, &str)]) -> Value {

@@ -120,13 +120,11 @@ pub fn run_all(
             }
         }
     }
-    let mut header = ["package", "result", "errors", "warnings"].map(str::to_owned).to_vec();
-    header.extend((view == View::Lines).then(|| "what".to_owned()));
+    let header = ["package", "result", "errors", "warnings", "what"];
     match view {
         View::OneTable => report.is_listing = true,
-        View::Counts | View::Lines => {
-            report.sections.push(Section::Table { title: "Packages".to_owned(), header, rows })
-        }
+        View::Counts => report.sections.push(Section::table("Packages", &header[..4], rows)),
+        View::Lines => report.sections.push(Section::table("Packages", &header, rows)),
     }
     report.data.insert("packages".to_owned(), summaries.into());
     let _ = report.print(context)?;

@@ -64,13 +64,8 @@ pub fn run(context: &Context, range: Option<&str>, with_images: bool) -> Result<
         rows.extend(images.iter().map(ImageStanding::row));
         report.data.insert("images".to_owned(), serde_json::to_value(images)?);
     }
-    report.sections.push(Section::Table {
-        title: "Releases".to_owned(),
-        header: [if with_images { "Chart or image" } else { "Chart" }, "Current", "Latest", "Newer"]
-            .map(str::to_owned)
-            .into(),
-        rows,
-    });
+    let what = if with_images { "Chart or image" } else { "Chart" };
+    report.sections.push(Section::table("Releases", &[what, "Current", "Latest", "Newer"], rows));
     report.data.insert("charts".to_owned(), serde_json::to_value(standings)?);
     Ok(report)
 }

@@ -163,9 +163,6 @@ fn publish(
         report.data.insert((*key).to_owned(), path.display().to_string().into());
     }
     report.data.insert("sha256".to_owned(), digest.to_string().into());
-    report.sections.push(Section::List {
-        title: "Archive".to_owned(),
-        items: vec![path.display().to_string(), digest.prefixed()],
-    });
+    report.sections.extend(Section::list("Archive", vec![path.display().to_string(), digest.prefixed()]));
     Ok(())
 }

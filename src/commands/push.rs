@@ -29,8 +29,7 @@ pub fn as_row(context: &Context, destination: &str, force: bool) -> Result<Repor
     let push = &report.data["push"];
     let state = if push["uploaded"] == true { "pushed" } else { "unchanged" };
     let rows = vec![vec![push["tag"].as_str().unwrap_or_default().to_owned(), state.to_owned(), reference]];
-    let header = ["Tag", "Result", "Reference"].map(str::to_owned).into();
-    report.sections.push(Section::Table { title: "Archives".to_owned(), header, rows });
+    report.sections.push(Section::table("Archives", &["Tag", "Result", "Reference"], rows));
     Ok(report)
 }
 

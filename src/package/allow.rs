@@ -74,9 +74,8 @@ impl AllowList {
                 let reason = self.covering(finding).map(|entry| entry.written.reason.clone());
                 vec![finding.check.to_string(), finding.object.to_string(), reason.unwrap_or_default()]
             };
-            let header = ["Check", "Object", "Reason"].map(str::to_owned).to_vec();
             let rows = allowed.iter().map(row).collect();
-            report.sections.push(Section::Table { title: "Allowed".to_owned(), header, rows });
+            report.sections.push(Section::table("Allowed", &["Check", "Object", "Reason"], rows));
         }
     }
 

@@ -140,8 +140,8 @@ pub fn sections(context: &Context, diffs: &[RenderDiff]) -> Vec<Section> {
         let counts = [diff.same.len(), diff.relabelled.len(), diff.different.len()];
         [diff.profile.clone()].into_iter().chain(counts.map(|count| count.to_string())).collect()
     };
-    let header = ["Profile", "Same", "Same but for the chart label", "Different"].map(str::to_owned).into();
-    let table = Section::Table { title: "Rendered objects".into(), header, rows: diffs.iter().map(row).collect() };
+    let header = ["Profile", "Same", "Same but for the chart label", "Different"];
+    let table = Section::table("Rendered objects", &header, diffs.iter().map(row).collect());
     let mut profiles: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for diff in diffs {
         for RenderDifference { object, how } in &diff.different {
@@ -162,5 +162,5 @@ pub fn list(context: &Context, title: &str, mut items: Vec<String>) -> Option<Se
         let rest = items.split_off(SHOWN - 1);
         items.push(format!("and {} more, which -v or --format markdown shows", rest.len()));
     }
-    (!items.is_empty()).then(|| Section::List { title: title.to_owned(), items })
+    Section::list(title, items)
 }

@@ -84,6 +84,11 @@ pub enum Section {
 }
 
 impl Section {
+    /// None if there are no items.
+    pub fn list(title: &str, items: Vec<String>) -> Option<Self> {
+        (!items.is_empty()).then(|| Self::List { title: title.to_owned(), items })
+    }
+
     pub fn table(title: impl Into<String>, header: &[&str], rows: Vec<Vec<String>>) -> Self {
         Self::Table { title: title.into(), header: header.iter().map(ToString::to_string).collect(), rows }
     }

@@ -105,8 +105,7 @@ impl Record {
             ("Skipped", Vec::from_iter(self.skipped)),
             ("Rehearsal", vec![format!("{what}: {verdict}"), format!("{versions}; Helm {helm}")]),
         ];
-        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
-        report.sections.extend(lists.map(|(title, items)| Section::List { title: title.into(), items }));
+        report.sections.extend(lists.into_iter().filter_map(|(title, items)| Section::list(title, items)));
         report
     }
 }

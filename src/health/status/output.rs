@@ -29,8 +29,8 @@ pub fn print(context: &Context, judged: &[Judged]) -> Result<Outcome> {
                 let (namespace, verdict) = (object.id.namespace.clone().unwrap_or_default(), &object.verdict);
                 vec![namespace, object.id.to_string(), verdict.health.to_string(), verdict.message.clone()]
             };
-            let header = ["Namespace", "Object", "Health", "Message"].map(str::to_owned).into();
-            report.sections.push(Section::Table { title: summary(judged), header, rows: sorted().map(row).collect() });
+            let header = ["Namespace", "Object", "Health", "Message"];
+            report.sections.push(Section::table(summary(judged), &header, sorted().map(row).collect()));
         }
     }
     report.print(context)

@@ -23,7 +23,7 @@ use crate::package::readme;
 use crate::release::compare::CompareOptions;
 use crate::release::model::Installer;
 use crate::release::renders::Renders;
-use crate::report::{Finding, Report, Severity};
+use crate::report::{Finding, Report, Section, Severity};
 use crate::source::{Fetcher, Policy};
 use crate::util::context::{Context, Outcome};
 use crate::util::error::{Help, problem};
@@ -144,13 +144,9 @@ pub fn run(
     let data = json!({"layout": layout, "written": is_written, "renders": diffs, "dropped": dropped, "live": needs});
     report.data.insert("conversion".into(), data);
     report.sections = render_diff::sections(context, &diffs);
-    for (title, items) in
-        [(&*format!("Edits that a {name} cannot hold"), dropped), ("Changes", notes), ("A live release", needs)]
-    {
-        report
-            .sections
-            .extend((!items.is_empty()).then(|| crate::report::Section::List { title: title.into(), items }));
-    }
+    report.sections.extend(Section::list(&format!("Edits that a {name} cannot hold"), dropped));
+    report.sections.extend(Section::list("Changes", notes));
+    report.sections.extend(Section::list("A live release", needs));
     let _ = report.print(context)?;
     if !is_written {
         context.error(&problem(

@@ -19,8 +19,7 @@ pub fn add_to(report: &mut Report, old: &[Object], new: &[Object]) {
         };
         report.data.insert(title.to_lowercase(), rows.iter().map(keyed).collect());
         if !rows.is_empty() {
-            let header = header.iter().map(|column| column.to_string()).collect();
-            report.sections.push(Section::Table { title: title.to_owned(), header, rows });
+            report.sections.push(Section::table(title, header, rows));
         }
     };
     add("Images", &["Image", "Old", "New"], image_rows(old, new));

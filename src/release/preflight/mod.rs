@@ -50,11 +50,8 @@ pub fn report(survey: &Survey<'_>, findings: Vec<Finding>, heading: &str, column
     let mut report = Report::from(findings);
     report.data.insert("crds".to_owned(), crds.into());
     if !rows.is_empty() {
-        report.sections.push(Section::Table {
-            title: format!("CRDs of release {} in {}", subject.name, subject.namespace),
-            header: ["CRD", heading, "owner found"].map(str::to_owned).into(),
-            rows,
-        });
+        let title = format!("CRDs of release {} in {}", subject.name, subject.namespace);
+        report.sections.push(Section::table(title, &["CRD", heading, "owner found"], rows));
     }
     report
 }

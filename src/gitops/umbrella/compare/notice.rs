@@ -121,8 +121,8 @@ pub fn add<'a>(
     let changed: Vec<_> =
         rows.iter().filter(|row| row.change != PackageChange::Unchanged).map(ChangeRow::cells).collect();
     if !changed.is_empty() {
-        let header = ["Package", "Change", "Old", "New", "Breaking", "To review", "Result"].map(str::to_owned).to_vec();
-        summary.push(Section::Table { title: "Packages".to_owned(), header, rows: changed });
+        let header = ["Package", "Change", "Old", "New", "Breaking", "To review", "Result"];
+        summary.push(Section::table("Packages", &header, changed));
     }
     if !to_mirror.is_empty() {
         let text = to_mirror.iter().map(|image| format!("{image}\n")).collect();
