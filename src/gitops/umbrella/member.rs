@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
 use super::UmbrellaOptions;
-use super::contents::{Contents, Reading, is_chart, only_one};
+use super::contents::{Contents, Reading, is_chart};
 use super::plan::{self, Declaration, Entry};
 use super::render::Renderer;
 use crate::helm::chart::{Chart, values};
@@ -140,7 +140,7 @@ fn open(renderer: &Renderer<'_>, reading: &Reading<'_>, layers: Vec<Value>, name
     } else if is_chart(&context.path(given))? {
         Target::load(context, Some(given), reading.flags)?
     } else {
-        return only_one(Contents::read(renderer, reading)?);
+        return Contents::read_one(renderer, reading);
     };
     target.options.values.extend(layers);
     let all = values::merged([&target.chart.values()?, &target.options.supplied_values()?]);

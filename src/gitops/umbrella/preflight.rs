@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::contents::{Contents, Reading, only_one};
+use super::contents::{Contents, Reading};
 use super::plan::{self, Entry};
 use super::render::{Deployed, Renderer};
 use super::{UmbrellaOptions, holds_no_package, summary};
@@ -46,10 +46,8 @@ pub fn preflight(
 ) -> Result<Report> {
     let (renderer, cluster) = (Renderer::new(context)?, Cluster::connect(context, at)?);
     let read = |existing: &[Object]| {
-        only_one(Contents::read(
-            &renderer,
-            &Reading { path, original: None, flags, existing, is_helmfile: options.is_helmfile },
-        )?)
+        let reading = Reading { path, original: None, flags, existing, is_helmfile: options.is_helmfile };
+        Contents::read_one(&renderer, &reading)
     };
     let mut existing = read_objects(context, &options.existing)?;
     let mut contents = read(&existing)?;

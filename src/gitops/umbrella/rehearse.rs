@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::contents::{Contents, Reading, only_one};
+use super::contents::{Contents, Reading};
 use super::plan::{self, Entry};
 use super::render::{Deployed, Renderer};
 use super::{UmbrellaOptions, holds_no_package};
@@ -38,10 +38,8 @@ pub fn rehearse(
     let renderer = Renderer::new(context)?;
     let existing = read_objects(context, &options.existing)?;
     let read = |path, flags| {
-        only_one(Contents::read(
-            &renderer,
-            &Reading { path, original: None, flags, existing: &existing, is_helmfile: options.is_helmfile },
-        )?)
+        let reading = Reading { path, original: None, flags, existing: &existing, is_helmfile: options.is_helmfile };
+        Contents::read_one(&renderer, &reading)
     };
     let (new, old) = both(|| read(path, flags), || old.map(|(path, flags)| read(Some(path), flags)).transpose());
     let new = new?;
@@ -80,20 +78,13 @@ pub fn rehearse(
 
     let rows: Vec<Value> = members.iter().map(|member| row(member, &steps, &rehearsed.findings)).collect();
     let mut report = rehearsed.into_report(&match &old {
-        Some(old) => format!("upgrade from {} to {}", title(old), title(&new)),
-        None => format!("install of {}", title(&new)),
+        Some(old) => format!("upgrade from {} to {}", old.title(), new.title()),
+        None => format!("install of {}", new.title()),
     });
     let table = Section::packages(&["Package", "Release", "Namespace", "Version", "Step", "Result"], &rows);
     report.sections.insert(report.sections.len().saturating_sub(1), table);
     report.data.insert("packages".to_owned(), rows.into());
     Ok(report)
-}
-
-fn title(contents: &Contents) -> String {
-    match &contents.chart {
-        Some((target, _)) => format!("{} {}", contents.name, target.chart.version()),
-        None => contents.name.clone(),
-    }
 }
 
 fn render_in_order<'a>(renderer: &Renderer<'_>, entries: &'a [Entry<'a>]) -> Vec<RehearsedPackage<'a>> {

@@ -7,7 +7,6 @@ use serde_json::{Map, Value, json};
 
 use super::package::{Compared, Comparison};
 use super::pairs::{UmbrellaSide, asked_version};
-use crate::gitops::umbrella::contents::Contents;
 use crate::gitops::umbrella::rendered::images_of;
 use crate::release::compare::count_changes;
 use crate::report::{CheckId, Report, Section, Severity};
@@ -116,7 +115,7 @@ pub fn add<'a>(
     let rows: Vec<ChangeRow<'_>> = rows.into_iter().map(|(row, _)| row).collect();
     let to_mirror: BTreeSet<String> = &images[1] - &images[0];
 
-    let title = format!("Upgrade from {} to {}", title_of(sides[0].contents), title_of(sides[1].contents));
+    let title = format!("Upgrade from {} to {}", sides[0].contents.title(), sides[1].contents.title());
     let mut summary = vec![Section::List { title, items: headlines(&rows, to_mirror.len()) }];
     let changed: Vec<_> =
         rows.iter().filter(|row| row.change != PackageChange::Unchanged).map(ChangeRow::cells).collect();
@@ -132,10 +131,6 @@ pub fn add<'a>(
     report.sections.extend(summary);
     report.data.insert("packages".to_owned(), json!(rows));
     report.data.insert("images_to_mirror".to_owned(), json!(to_mirror));
-}
-
-fn title_of(contents: &Contents) -> String {
-    contents.chart.as_ref().map_or(contents.name.clone(), |(it, _)| format!("{} {}", contents.name, it.chart.version()))
 }
 
 fn headlines(rows: &[ChangeRow<'_>], images: usize) -> Vec<String> {

@@ -130,6 +130,14 @@ impl Contents {
         folders.iter().map(of_folder).collect()
     }
 
+    /// For a command that is about one cluster.
+    pub fn read_one(renderer: &Renderer<'_>, reading: &Reading<'_>) -> Result<Self> {
+        let mut clusters = Self::read(renderer, reading)?;
+        let names = crate::util::text::some_of(clusters.iter().map(|contents| &contents.name), 8);
+        let only = clusters.pop().filter(|_| clusters.is_empty());
+        only.ok_or_else(|| problem("the repository has several clusters", format!("name the folder of one: {names}")))
+    }
+
     /// A `helmfile.d` is one cluster's, as helmfile takes it. In any other folder each helmfile is a cluster's.
     fn of_helmfiles(renderer: &Renderer<'_>, path: &Path, reading: &Reading<'_>) -> Result<Vec<Self>> {
         let mut files = vec![path.to_owned()];
@@ -190,6 +198,14 @@ impl Contents {
             secrets: Vec::new(),
             not_followed: Vec::new(),
         })
+    }
+
+    /// Its name, and its version if it is a chart.
+    pub fn title(&self) -> String {
+        match &self.chart {
+            Some((target, _)) => format!("{} {}", self.name, target.chart.version()),
+            None => self.name.clone(),
+        }
     }
 
     /// Those of the umbrella's own `kptfile`, and of `--settings`.
@@ -318,11 +334,4 @@ pub fn holds_no_package(name: &str) -> anyhow::Error {
         None => "name an umbrella chart, a helmfile, or the file or folder that your controller starts from".to_owned(),
     };
     problem(format!("{name} holds no Flux HelmRelease and no Argo CD Application"), help)
-}
-
-/// For a command that is about one cluster.
-pub fn only_one(mut clusters: Vec<Contents>) -> Result<Contents> {
-    let names = crate::util::text::some_of(clusters.iter().map(|contents| &contents.name), 8);
-    let only = clusters.pop().filter(|_| clusters.is_empty());
-    only.ok_or_else(|| problem("the repository has several clusters", format!("name the folder of one: {names}")))
 }
