@@ -8,7 +8,7 @@ use super::rendered::RenderedPackage;
 use super::store::StoredObject;
 use super::surroundings::PackageNeeds;
 use super::{VerifyRun, crd_setting};
-use crate::checks::umbrella::{UmbrellaPackage, client_side, stand_ins, values_ignored};
+use crate::checks::umbrella::{client_side, stand_ins, values_ignored};
 use crate::checks::{Installer, Release, crd_no_upgrade_path};
 use crate::crd::Crd;
 use crate::gitops::flux;
@@ -22,29 +22,16 @@ use crate::report::{CheckId, Finding, Report};
 use crate::util::threads::on_each_core;
 
 impl VerifyRun<'_> {
-    pub(super) fn check_all(
-        &self,
-        packages: &[UmbrellaPackage<'_>],
-        renders: &[Option<&RenderedPackage>],
-    ) -> Result<Report> {
-        let rendered: Vec<_> = self
-            .entries
-            .iter()
-            .zip(packages)
-            .zip(renders)
-            .filter_map(|((entry, it), render)| Some((entry, it, (*render)?)))
-            .collect();
-        let reports = on_each_core(&rendered, |(entry, package, render)| {
-            let is_beside =
-                |other: &UmbrellaPackage<'_>| !std::ptr::eq(other, *package) && other.shares_cluster_with(package);
-            let others = rendered.iter().filter(|(_, other, _)| is_beside(other)).map(|(.., render)| *render);
-            self.check(entry, render, others).with_context(|| format!("cannot check the package {}", package.name))
+    pub(super) fn check_all(&self, rendered: &[(&Entry<'_>, &RenderedPackage)]) -> Result<Report> {
+        let reports = on_each_core(rendered, |(entry, render)| {
+            let in_cluster =
+                rendered.iter().filter(|(it, _)| it.deployment.remote_cluster == entry.deployment.remote_cluster);
+            let others = in_cluster.map(|(_, other)| *other).filter(|other| !std::ptr::eq(*other, *render));
+            self.check(entry, render, others).with_context(|| format!("cannot check the package {}", entry.name))
         });
         let mut all = Report::default();
         for report in reports {
-            let Report { findings, sections, .. } = report?;
-            all.findings.extend(findings);
-            all.sections.extend(sections);
+            all.append(report?);
         }
         Ok(all)
     }

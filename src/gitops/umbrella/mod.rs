@@ -136,15 +136,17 @@ impl VerifyRun<'_> {
         let packages: Vec<UmbrellaPackage<'_>> =
             self.entries.iter().zip(&rendered).map(|(entry, rendered)| entry.package(*rendered)).collect();
 
-        let mut report = self.check_all(&packages, &rendered)?;
+        let ready: Vec<_> =
+            self.entries.iter().zip(&rendered).filter_map(|(entry, it)| Some((entry, (*it)?))).collect();
+        let mut report = self.check_all(&ready)?;
         for (package, render) in packages.iter().zip(&renders) {
             if let Some(Err(obstacle)) = render {
                 report.findings.push(package_unverified::stopped(package, obstacle));
             }
         }
         if is_whole {
-            let here = packages.iter().zip(&rendered).filter(|(it, _)| it.deployment.remote_cluster.is_none());
-            report.findings.extend(self.check_loose_objects(here.filter_map(|(_, rendered)| *rendered))?);
+            let here = ready.iter().filter(|(it, _)| it.deployment.remote_cluster.is_none());
+            report.findings.extend(self.check_loose_objects(here.map(|(_, rendered)| *rendered))?);
             report.findings.extend(contents.not_followed.iter().cloned().chain(order.findings()));
         }
         let listed = contents.listings.iter().flat_map(|it| &it.releases).map(|it| it.deployment().key());
