@@ -13,7 +13,7 @@ use crate::package::settings::Settings;
 use crate::package::target::{RenderFlags, Target};
 use crate::package::verify::profiles::{self, ProfilePlan};
 use crate::package::verify::{Verified, VerifyOptions, verify};
-use crate::release::compare::{self, CompareOptions, StorageHistory};
+use crate::release::compare::{self, StorageHistory};
 use crate::release::renders::Renders;
 use crate::report::{Area, CheckId, DEFAULT_PROFILE, Finding, Report};
 use crate::util::context::{Context, Verbosity};
@@ -64,18 +64,16 @@ pub fn examine(
         earlier.extend(before.report.findings);
         let before = before.renders.into_iter().flat_map(|render| render.objects).collect();
         let values = plan.options.supplied_values()?;
-        let [old, new] = [(&old.chart, before), (&new.chart, after)].map(|(chart, installed)| Side {
-            chart: Some(chart),
-            options: plan.options.clone(),
-            renders: Renders::of(chart, &values, installed, |is_upgrade| render(chart, is_upgrade)),
+        let [old, new] = [(&old.chart, before), (&new.chart, after)].map(|(chart, installed)| {
+            let renders = Renders::of(chart, &values, installed, |is_upgrade| render(chart, is_upgrade));
+            Side::new(Some(chart), &plan.options, renders)
         });
         pairs.push(ProfilePair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new });
     }
 
     let mut history = StorageHistory::new();
     previous.lock.add_storage_versions_to(&mut history);
-    let mut changes =
-        changes::in_profiles(context, &pairs, CompareOptions { history, ..CompareOptions::default() }, false)?;
+    let mut changes = changes::in_profiles(context, &pairs, history, false)?;
     changes.findings.extend(removed_values(context, &new, kptfile, previous, &moved.plan.upstream)?);
     let has_every_profile = verifies && pairs.len() == all_profiles;
     let not_compared =

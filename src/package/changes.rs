@@ -11,7 +11,7 @@ use crate::helm::chart::Chart;
 use crate::helm::render::{RenderOptions, Secrets};
 use crate::k8s::{Object, is_builtin};
 use crate::release::compare::{
-    CompareOptions, Rendering, compare, is_whole, new_findings, object_changes, remove_repeats,
+    CompareOptions, Rendering, StorageHistory, compare, is_whole, new_findings, object_changes, remove_repeats,
 };
 use crate::release::merge_profiles;
 use crate::release::renders::Renders;
@@ -31,6 +31,14 @@ pub struct Side<'a> {
     pub chart: Option<&'a Chart>,
     pub options: RenderOptions,
     pub renders: Renders,
+    /// The CRDs that only a switch of the chart turns on.
+    pub optional_crds: Vec<Object>,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(chart: Option<&'a Chart>, options: &RenderOptions, renders: Renders) -> Self {
+        Self { chart, options: options.clone(), renders, optional_crds: Vec::new() }
+    }
 }
 
 /// The lists of images, RBAC and webhooks are those of the first profile, and an object's diff that of the first
@@ -38,13 +46,18 @@ pub struct Side<'a> {
 pub fn in_profiles(
     context: &Context,
     pairs: &[ProfilePair<'_>],
-    options: CompareOptions<'_>,
+    history: StorageHistory,
     verifies: bool,
 ) -> Result<Report> {
     // A schema change is the same in every profile, so it is judged against the objects of them all.
     let resources = custom_resources(pairs);
     let are_all = pairs.iter().any(|pair| pair.existing.iter().any(|object| object.origin.file != ALWAYS_THERE));
-    let options = CompareOptions { resources: Some((&resources[..], are_all)), ..options };
+    let mut options =
+        CompareOptions { history, resources: Some((&resources[..], are_all)), ..CompareOptions::default() };
+    if let Some(first) = pairs.first() {
+        options.old_optional_crds = &first.old.optional_crds;
+        options.new_optional_crds = &first.new.optional_crds;
+    }
     let mut reports = Vec::new();
     let mut objects = Vec::new();
     let mut listed = BTreeSet::new();

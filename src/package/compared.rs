@@ -10,6 +10,7 @@ use crate::crd::{self, Crd};
 use crate::helm::chart::{Chart, archive, files_under, is_manifest};
 use crate::helm::render::{Helm, RenderOptions};
 use crate::k8s::{Object, Place};
+use crate::package::changes::Side;
 use crate::package::definitions::holds_chart;
 use crate::package::remote::Named;
 use crate::package::target::{RenderFlags, Target};
@@ -27,22 +28,6 @@ pub struct ComparedInput {
     loose: Vec<Object>,
     /// The release that they are for, unless there is just one chart.
     options: RenderOptions,
-}
-
-#[derive(Clone, Copy)]
-pub struct How<'a> {
-    /// For an input that is one chart.
-    pub options: &'a RenderOptions,
-    /// Whether the installer renders an upgrade differently from an install.
-    pub runs_helm: bool,
-    pub finds_optional_crds: bool,
-}
-
-#[derive(Default)]
-pub struct ComparedObjects {
-    pub rendered: Renders,
-    /// Those that only a switch of the chart turns on.
-    pub optional_crds: Vec<Object>,
 }
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
@@ -136,15 +121,21 @@ impl ComparedInput {
         ours.namespace.clone_from(&other.options().namespace);
     }
 
-    /// A CRD that a chart installs stands for any loose copy of it.
-    pub fn objects(&self, context: &Context, how: How<'_>) -> Result<ComparedObjects> {
-        let mut all = ComparedObjects::default();
+    /// `options` are for an input that is one chart. A CRD that a chart installs stands for any loose copy of it.
+    pub fn render(
+        &self,
+        context: &Context,
+        options: &RenderOptions,
+        runs_helm: bool,
+        finds_optional_crds: bool,
+    ) -> Result<Side<'_>> {
+        let mut all = Side::new(self.only_chart().map(|target| &target.chart), options, Renders::default());
         for target in &self.charts {
-            let options = if self.charts.len() == 1 { how.options } else { &target.options };
-            match render(context, target, How { options, ..how }) {
-                Ok(objects) => {
-                    all.rendered.extend(objects.rendered);
-                    all.optional_crds.extend(objects.optional_crds);
+            let options = if self.charts.len() == 1 { options } else { &target.options };
+            match render(context, target, options, runs_helm, finds_optional_crds) {
+                Ok((renders, optional_crds)) => {
+                    all.renders.extend(renders);
+                    all.optional_crds.extend(optional_crds);
                 }
                 // A chart in a source tree may need a build step first.
                 Err(error) if !self.loose.is_empty() => {
@@ -153,29 +144,34 @@ impl ComparedInput {
                 Err(error) => return Err(error),
             }
         }
-        let known =
-            Crd::among(all.rendered.installed.iter().chain(&all.optional_crds)).map(|crd| crd.name().to_owned());
+        let known = Crd::among(all.renders.installed.iter().chain(&all.optional_crds)).map(|crd| crd.name().to_owned());
         let mut known: BTreeSet<String> = known.collect();
         let is_new = |object: &&Object| Crd::new(object).is_none_or(|crd| known.insert(crd.name().to_owned()));
-        all.rendered.extend(Renders::fixed(self.loose.iter().filter(is_new).cloned().collect()));
+        all.renders.extend(Renders::fixed(self.loose.iter().filter(is_new).cloned().collect()));
         Ok(all)
     }
 }
 
-fn render(context: &Context, target: &Target, how: How<'_>) -> Result<ComparedObjects> {
+/// Also gives the optional CRDs.
+fn render(
+    context: &Context,
+    target: &Target,
+    options: &RenderOptions,
+    runs_helm: bool,
+    finds_optional_crds: bool,
+) -> Result<(Renders, Vec<Object>)> {
     let helm = Helm::locate(context)?;
     let chart = renderable(context, target)?;
-    let render = |is_upgrade: bool| helm.stage(&chart)?.for_upgrade(is_upgrade && how.runs_helm).render(how.options);
-    let (installed, optional_crds) = if how.finds_optional_crds {
-        let probe = Probe::new(&helm, &chart, how.options)?;
+    let render = |is_upgrade: bool| helm.stage(&chart)?.for_upgrade(is_upgrade && runs_helm).render(options);
+    let (installed, optional_crds) = if finds_optional_crds {
+        let probe = Probe::new(&helm, &chart, options)?;
         let optional = Crd::among(&probe.objects).filter(|crd| !probe.by_default.contains(crd.name()));
         let optional = optional.map(|crd| crd.object().clone()).collect();
         (probe.as_given, optional)
     } else {
         (render(false)?, Vec::new())
     };
-    let rendered = Renders::of(&chart, &how.options.supplied_values()?, installed, render);
-    Ok(ComparedObjects { rendered, optional_crds })
+    Ok((Renders::of(&chart, &options.supplied_values()?, installed, render), optional_crds))
 }
 
 fn is_archive(path: &Path) -> bool {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::changes::{self, ProfilePair, Side};
-use super::compared::{ComparedInput, ComparedObjects, How};
+use super::changes::{self, ProfilePair};
+use super::compared::ComparedInput;
 use super::settings::Settings;
 use super::target::{RenderFlags, Target};
 use super::verify::profiles::{self, ProfilePlan};
@@ -15,7 +15,7 @@ use crate::checks::Installer;
 use crate::checks::umbrella::package_unverified::not_compared_without_umbrella;
 use crate::helm::render::RenderOptions;
 use crate::k8s::Lookup;
-use crate::release::compare::{CompareOptions, StorageHistory, removed_values as removed, repeats_removed_value};
+use crate::release::compare::{StorageHistory, removed_values as removed, repeats_removed_value};
 use crate::release::manifests::read_objects;
 use crate::report::{DEFAULT_PROFILE, Finding, Report};
 use crate::util::context::Context;
@@ -44,13 +44,7 @@ pub fn compare(
     let rendered = on_each_core(&Vec::from_iter(plans.iter().enumerate()), |(index, plan)| {
         render(context, &old, &new, plan, installer, *index == 0).map_err(|error| plan.blame(error))
     });
-    let (mut pairs, mut optional) = (Vec::new(), None);
-    for rendered in rendered {
-        let Some((pair, crds)) = rendered? else { continue };
-        pairs.push(pair);
-        optional.get_or_insert(crds);
-    }
-    let [old_optional, new_optional] = optional.unwrap_or_default();
+    let mut pairs = rendered.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
 
     // Two bare releases of a package's upstream are compared as they bear on that package.
     let here = Kptfile::find(&context.dir)?.and_then(|_| Target::load(context, None, &RenderFlags::default()).ok());
@@ -58,16 +52,10 @@ pub fn compare(
     for package in old.charts.iter().chain(&new.charts).chain(&here).filter_map(|target| target.package.as_ref()) {
         Lock::find(&package.dir)?.iter().for_each(|lock| lock.add_storage_versions_to(&mut history));
     }
-    let known = CompareOptions {
-        history,
-        old_optional_crds: &old_optional,
-        new_optional_crds: &new_optional,
-        ..CompareOptions::default()
-    };
     for pair in &mut pairs {
         settings.add_secrets(&mut pair.existing, &pair.new.renders.installed, &pair.new.options.namespace);
     }
-    let mut report = changes::in_profiles(context, &pairs, known, true)?;
+    let mut report = changes::in_profiles(context, &pairs, history, true)?;
     let unread = |pair: &ProfilePair<'_>| {
         not_compared_without_umbrella(&pair.old.renders.installed, &pair.new.renders.installed)
     };
@@ -98,9 +86,7 @@ fn plan(context: &Context, new: &ComparedInput, options: &DiffOptions) -> Result
     }
 }
 
-type RenderedPair<'a> = (ProfilePair<'a>, [Vec<crate::k8s::Object>; 2]);
-
-/// The pair, and each side's CRDs that are switched off. None for a later profile whose values suit only the new chart.
+/// None for a later profile whose values suit only the new chart.
 fn render<'a>(
     context: &Context,
     old: &'a ComparedInput,
@@ -108,11 +94,11 @@ fn render<'a>(
     plan: &ProfilePlan,
     installer: Installer<'static>,
     is_first: bool,
-) -> Result<Option<RenderedPair<'a>>> {
+) -> Result<Option<ProfilePair<'a>>> {
     let old_options = old_options(old, new, plan)?;
-    let how = |options| How { options, runs_helm: installer.runs_helm(), finds_optional_crds: is_first };
-    let (before, after) = both(|| old.objects(context, how(&old_options)), || new.objects(context, how(&plan.options)));
-    let before = match before {
+    let side = |input: &'a ComparedInput, options| input.render(context, options, installer.runs_helm(), is_first);
+    let (before, after) = both(|| side(old, &old_options), || side(new, &plan.options));
+    let old = match before {
         Err(error) if !is_first && after.is_ok() => {
             context.warn(format!(
                 "the profile `{}` is not compared, as the old chart fails with it: {error:#}",
@@ -122,17 +108,7 @@ fn render<'a>(
         }
         before => before?,
     };
-    let side = |input: &'a ComparedInput,
-                options: &RenderOptions,
-                ComparedObjects { rendered, optional_crds }: ComparedObjects| {
-        let chart = input.only_chart().map(|target| &target.chart);
-        (Side { chart, options: options.clone(), renders: rendered }, optional_crds)
-    };
-    let ((old, old_crds), (new, new_crds)) = (side(old, &old_options, before), side(new, &plan.options, after?));
-    Ok(Some((
-        ProfilePair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new },
-        [old_crds, new_crds],
-    )))
+    Ok(Some(ProfilePair { profile: plan.name.clone(), existing: plan.existing.clone(), installer, old, new: after? }))
 }
 
 /// The old package's own profile of that name, or else the new one's values.

@@ -20,7 +20,7 @@ use super::{KPTFILE, LOCK, Layout, Lock, edits, git_attributes, own_version, ver
 use crate::helm::chart::{CHART_DIR, Chart, Files, files_under};
 use crate::helm::render::{Helm, RenderOptions};
 use crate::package::readme;
-use crate::release::compare::CompareOptions;
+use crate::release::compare::StorageHistory;
 use crate::release::model::Installer;
 use crate::release::renders::Renders;
 use crate::report::{Finding, Report, Section, Severity};
@@ -182,11 +182,11 @@ fn compare(
             profile: profile.name.clone(),
             existing: profile.existing.clone(),
             installer: Installer::named(None),
-            old: Side { chart: Some(old), options: profile.options.clone(), renders: Renders::fixed(before) },
-            new: Side { chart: Some(new), options, renders: Renders::fixed(after) },
+            old: Side::new(Some(old), &profile.options, Renders::fixed(before)),
+            new: Side::new(Some(new), &options, Renders::fixed(after)),
         });
     }
-    let mut findings = changes::in_profiles(context, &pairs, CompareOptions::default(), false)?.findings;
+    let mut findings = changes::in_profiles(context, &pairs, StorageHistory::new(), false)?.findings;
     findings.retain(|finding| finding.severity != Severity::Note);
     Ok((diffs, findings))
 }
