@@ -11,7 +11,7 @@ use crate::helm::chart::Chart;
 use crate::helm::render::{RenderOptions, Secrets};
 use crate::k8s::{Object, is_builtin};
 use crate::release::compare::{
-    CompareOptions, Rendering, StorageHistory, compare, is_whole, new_findings, object_changes, remove_repeats,
+    CompareOptions, Rendering, StorageHistory, compare, is_whole, new_findings, object_changes,
 };
 use crate::release::merge_profiles;
 use crate::release::renders::Renders;
@@ -72,9 +72,7 @@ pub fn in_profiles(
             let changes = object_changes(&old, &new, Secrets::default());
             objects.extend(changes.into_iter().filter(|change| listed.insert(change.object.clone())));
             if verifies {
-                let mut news = new_findings(context, &old, &new);
-                remove_repeats(&mut news, &report.findings);
-                report.findings.extend(news);
+                report.findings.extend(new_findings(context, &old, &new, &report.findings));
             }
         }
         reports.push((pair.profile.as_str(), report));

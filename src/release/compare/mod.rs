@@ -71,6 +71,13 @@ pub struct CompareOptions<'a> {
     pub kubectl: Option<&'a str>,
 }
 
+impl<'a> CompareOptions<'a> {
+    /// `resources` are those of the whole repository, if a change to a CRD is to be tried on them.
+    pub fn in_repository(resources: Option<&'a [Object]>) -> Self {
+        Self { resources: resources.map(|it| (it, true)), knows_all_users: resources.is_some(), ..Self::default() }
+    }
+}
+
 /// What an upgrade from `old` to `new` does, as findings, with lists of the changes to images, RBAC and webhooks.
 ///
 /// The cluster is as `new` describes it: its `existing` objects, its installer and its Kubernetes version. A release

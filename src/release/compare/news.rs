@@ -13,7 +13,8 @@ use crate::util::threads::both;
 /// Each of these has one finding for all of a release's objects, and names whichever comes first.
 const ONE_FOR_ALL: [CheckId; 3] = [CheckId::CrdNoUpgradePath, CheckId::CrdUnprotected, CheckId::CrUnchecked];
 
-pub fn new_findings(context: &Context, old: &Rendering<'_>, new: &Rendering<'_>) -> Vec<Finding> {
+/// Less what the upgrade's `changes` say better.
+pub fn new_findings(context: &Context, old: &Rendering<'_>, new: &Rendering<'_>, changes: &[Finding]) -> Vec<Finding> {
     let compare = |proves_values| {
         let (mut found, earlier) = both(|| check(context, new, proves_values), || check(context, old, proves_values));
         remove_earlier(&mut found, &earlier);
@@ -21,9 +22,13 @@ pub fn new_findings(context: &Context, old: &Rendering<'_>, new: &Rendering<'_>)
         found.retain(|finding| finding.check != CheckId::ApiRemoved || old.release.objects.is_empty());
         found
     };
-    let found = compare(false);
+    let mut found = compare(false);
     // It takes several renders to prove that nothing reads a value, so that waits until one is in doubt.
-    if found.iter().any(|finding| finding.check == CheckId::ValuesIgnored) { compare(true) } else { found }
+    if found.iter().any(|finding| finding.check == CheckId::ValuesIgnored) {
+        found = compare(true);
+    }
+    remove_repeats(&mut found, changes);
+    found
 }
 
 fn check(context: &Context, side: &Rendering<'_>, proves_values: bool) -> Vec<Finding> {

@@ -160,11 +160,7 @@ pub fn compare(
 ) -> Result<Report> {
     let before = plain_objects(old, new);
     let after = plain_objects(new, old);
-    let options = CompareOptions {
-        resources: resources.map(|it| (it, true)),
-        knows_all_users: resources.is_some(),
-        ..CompareOptions::default()
-    };
+    let options = CompareOptions::in_repository(resources);
     let mut report = Report::from(appliers.handovers());
     for group in appliers.groups(&before, &after) {
         let [was, is] = [&group.old, &group.new].map(|objects| release(new, objects, group.installer));
@@ -173,9 +169,7 @@ pub fn compare(
     report.objects = changed_objects(old, new, appliers.top);
     let changed: BTreeSet<&ObjectRef> = report.objects.iter().map(|change| &change.object).collect();
     if before.iter().chain(&after).any(|object| changed.contains(&object.id())) {
-        let mut news = new_findings(context, [(old, &before), (new, &after)], appliers.top);
-        compare::remove_repeats(&mut news, &report.findings);
-        report.findings.extend(news);
+        report.findings.extend(new_findings(context, [(old, &before), (new, &after)], appliers.top, &report.findings));
     }
     compare::add_inventory(&mut report, &before, &after);
     if let Some(((was, _), (is, _))) = old.chart.as_ref().zip(new.chart.as_ref()) {
@@ -189,12 +183,7 @@ pub fn compare(
 }
 
 fn release<'a>(contents: &'a Contents, objects: &'a [Object], installer: Installer<'a>) -> Release<'a> {
-    Release {
-        installer,
-        kube_version: &contents.options.kube_version,
-        api_versions: &contents.options.api_versions,
-        ..Release::new(&contents.options.name, &contents.options.namespace, objects, contents.existing())
-    }
+    Release { installer, ..Release::rendered(&contents.options, objects, contents.existing()) }
 }
 
 fn changed_objects(old: &Contents, new: &Contents, installer: Installer<'static>) -> Vec<ObjectChange> {
@@ -213,6 +202,7 @@ fn new_findings(
     context: &Context,
     sides: [(&Contents, &Vec<Object>); 2],
     installer: Installer<'static>,
+    changes: &[Finding],
 ) -> Vec<Finding> {
     let renders = sides.map(|(contents, objects)| {
         let is_readable = |it: &&Object| !flux::is_encrypted(it) && !contents.stand_ins.contains_key(&it.id());
@@ -223,7 +213,7 @@ fn new_findings(
         let release = Release { existing: contents.cluster(), ..release(contents, &renders.installed, installer) };
         Rendering { release, renders, options: None }
     });
-    let mut findings = compare::new_findings(context, &was, &is);
+    let mut findings = compare::new_findings(context, &was, &is, changes);
     // The packages have most CRDs, and they are not rendered for this.
     findings.retain(|finding| finding.check != CheckId::CrUnchecked);
     findings

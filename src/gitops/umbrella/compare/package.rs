@@ -129,12 +129,6 @@ impl<'a> Comparison<'a> {
         Some(self.renderer.render(self.entry(pair, side)?, earlier_crds))
     }
 
-    /// `resources` are those of the whole repository, if a change to a CRD is to be tried on them.
-    pub fn judge_pair(&self, pair: usize, resources: Option<&[Object]>) -> Compared {
-        let (old, new) = both(|| self.render_fully(pair, 0), || self.render_fully(pair, 1));
-        self.judge(pair, [old, new], resources)
-    }
-
     /// Whether a package is known to differ. One whose inputs cannot all be read is rendered, though it may be the same.
     fn is_changed(&self, pair: usize) -> bool {
         let [Some(old), Some(new)] = [0, 1].map(|side| self.entry(pair, side)) else { return true };
@@ -171,12 +165,9 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn judge(
-        &self,
-        pair: usize,
-        renders: [Option<Result<(Deployed, Renders), Obstacle>>; 2],
-        resources: Option<&[Object]>,
-    ) -> Compared {
+    /// `resources` are those of the whole repository, if a change to a CRD is to be tried on them.
+    pub fn judge_pair(&self, pair: usize, resources: Option<&[Object]>) -> Compared {
+        let renders: [_; 2] = both(|| self.render_fully(pair, 0), || self.render_fully(pair, 1)).into();
         let entries = [0, 1].map(|side| self.entry(pair, side));
         let rendered = renders.each_ref().map(|render| render.as_ref()?.as_ref().ok());
         let deployed = rendered.map(|rendered| rendered.map(|(deployed, _)| deployed));
@@ -277,9 +268,7 @@ impl<'a> Comparison<'a> {
         if sides[1].is_some() {
             let old = Rendering { release: Release { existing: &around[0], ..old.release }, ..old };
             let new = Rendering { release: Release { existing: &around[1], ..new.release }, ..new };
-            let mut news = compare::new_findings(context, &old, &new);
-            compare::remove_repeats(&mut news, &report.findings);
-            report.findings.extend(news);
+            report.findings.extend(compare::new_findings(context, &old, &new, &report.findings));
         }
         report.findings.sort();
         report.findings.dedup();
@@ -299,11 +288,7 @@ impl<'a> Comparison<'a> {
 }
 
 fn options_for<'a>(sides: [&Deployed; 2], resources: Option<&'a [Object]>) -> CompareOptions<'a> {
-    let mut options = CompareOptions {
-        resources: resources.map(|it| (it, true)),
-        knows_all_users: resources.is_some(),
-        ..CompareOptions::default()
-    };
+    let mut options = CompareOptions::in_repository(resources);
     for package in sides.iter().filter_map(|deployed| deployed.target.package.as_ref()) {
         if let Ok(Some(lock)) = Lock::find(&package.dir) {
             lock.add_storage_versions_to(&mut options.history);
