@@ -19,22 +19,17 @@ use crate::util::threads::both;
 /// How many lines of a list a terminal gets without `-v`.
 const SHOWN: usize = 6;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RenderDiff {
     pub profile: String,
     pub same: Vec<String>,
     /// The same but for the label that names the chart and its version, and for checksums.
     pub relabelled: Vec<String>,
-    pub different: Vec<RenderDifference>,
+    /// Each names the object, and says how it differs.
+    pub different: Vec<String>,
     /// The workloads whose pod template changes at all, so that their pods restart.
     pub restarts: Vec<String>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct RenderDifference {
-    object: String,
-    how: String,
 }
 
 /// Gives the old objects and the new ones too.
@@ -62,16 +57,12 @@ impl RenderDiff {
     /// `again` is a second render of the old chart. What differs in it is random, and is not compared.
     fn of(profile: &str, before: &[Object], after: &[Object], again: &[Object]) -> Self {
         let (before, after, again) = (by_id(before), by_id(after), by_id(again));
-        let (same, relabelled, different, restarts) = Default::default();
-        let mut diff = Self { profile: profile.to_owned(), same, relabelled, different, restarts };
+        let mut diff = Self { profile: profile.to_owned(), ..Self::default() };
         for id in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
-            let object = id.to_string();
             match (before.get(id), after.get(id)) {
                 (Some(old), Some(new)) => diff.add(old, new, again.get(id).copied()),
-                (Some(_), None) => {
-                    diff.different.push(RenderDifference { object, how: "is no longer rendered".into() })
-                }
-                (None, _) => diff.different.push(RenderDifference { object, how: "is new".into() }),
+                (Some(_), None) => diff.different.push(format!("{id} is no longer rendered")),
+                (None, _) => diff.different.push(format!("{id} is new")),
             }
         }
         diff
@@ -104,7 +95,7 @@ impl RenderDiff {
         } else if others.is_empty() {
             self.relabelled.push(object);
         } else {
-            self.different.push(RenderDifference { object, how: format!("differs in {}", some_of(others, 3)) });
+            self.different.push(format!("{object} differs in {}", some_of(others, 3)));
         }
     }
 }
@@ -144,8 +135,8 @@ pub fn sections(context: &Context, diffs: &[RenderDiff]) -> Vec<Section> {
     let table = Section::table("Rendered objects", &header, diffs.iter().map(row).collect());
     let mut profiles: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for diff in diffs {
-        for RenderDifference { object, how } in &diff.different {
-            profiles.entry(format!("{object} {how}")).or_default().push(&diff.profile);
+        for line in &diff.different {
+            profiles.entry(line.clone()).or_default().push(&diff.profile);
         }
     }
     let line = |(line, profiles): (String, Vec<&str>)| match profiles.len() == diffs.len() {
