@@ -23,6 +23,7 @@ use serde_json::Value;
 
 pub use control_plane::{ControlPlane, ControlPlaneSettings};
 pub use platform::{PackageRelease, Platform, PlatformPackage, rehearse_platform};
+pub use programs::Programs;
 pub use record::result_of;
 
 use crate::helm::chart::Chart;
@@ -35,7 +36,7 @@ use crate::release::merge_profiles;
 use crate::report::{CheckId, Report, Severity};
 use crate::util::context::Context;
 use crate::util::threads::both;
-use programs::{KubeVersions, Programs};
+use programs::KubeVersions;
 use record::Record;
 use scene::{RehearsedSide, Scene};
 use steps::Steps;
@@ -71,13 +72,12 @@ pub fn rehearse_bump(context: &Context, previous: &Chart, planned: &Target) -> R
 pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'_>) -> Result<Report> {
     let allowed = settings::Settings::of(context, target.package.as_ref())?.allowed;
     let plans = profiles::plan(target, options.profiles, &read_objects(context, options.existing)?)?;
-    let (helm, programs) = (Helm::locate(context)?, Programs::locate()?);
-    let (versions, helm_version) =
-        both(|| KubeVersions::choose(&programs, &target.options.kube_version), || helm.version());
-    let (versions, helm_version) = (versions?, helm_version?);
+    let helm = Helm::locate(context)?;
+    let programs = Programs::locate(&helm, &target.options.kube_version)?;
+    let versions = &programs.versions;
     let helm_flags = [
         ("--take-ownership", options.take_ownership),
-        ("--force-conflicts", options.take_ownership && !helm_version.starts_with("v3.")),
+        ("--force-conflicts", options.take_ownership && !programs.is_helm_3()),
         ("--reuse-values", options.reuse_values),
     ];
 
@@ -85,8 +85,7 @@ pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'
     for plan in &plans {
         let profile = if plans.len() > 1 { format!(", for the profile {}", plan.name) } else { String::new() };
         context.status("Starting", format!("{versions}{profile}"));
-        let (plane, scene) =
-            both(|| server::start(&programs, &versions), || render(&helm, target, options, plan, &versions));
+        let (plane, scene) = both(|| server::start(&programs), || render(&helm, target, options, plan, versions));
         let (plane, mut scene) = (plane?, scene?);
         scene.new.flags = helm_flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()).collect();
         let mut record = Steps::new(context, &plane, &scene).run().map_err(|error| plan.blame(error))?;
@@ -96,7 +95,7 @@ pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'
             }
         }
         reports.push((plan.name.as_str(), Report::from(std::mem::take(&mut record.findings))));
-        all.add_lists(record);
+        all.append(record);
     }
     all.findings = merge_profiles(reports).findings;
 
@@ -105,7 +104,7 @@ pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'
         Some(old) => format!("upgrade from {} {} to {new}", old.chart.name(), old.chart.version()),
         None => format!("install of {new}"),
     };
-    let mut report = all.into_report(&what, &versions, &helm_version);
+    let mut report = all.into_report(&what, &programs);
     // An entry that allows nothing here may be for another upgrade.
     allowed.apply(context, &mut report, |_| false);
     Ok(report)

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::control_plane::ControlPlane;
-use super::programs::{KubeVersions, Programs};
+use super::programs::Programs;
 use super::record::Record;
 use super::scene::Kinds;
 use super::server::{self, Served, answer};
@@ -20,7 +20,7 @@ use crate::gitops::flux::{HelmRelease, PostRenderer};
 use crate::helm::render::{Helm, RenderOptions, Secrets};
 use crate::k8s::{Lookup, Object, Place, is_builtin};
 use crate::package::target::Target;
-use crate::report::{CheckId, Finding, Location, Report};
+use crate::report::{CheckId, Finding, Location};
 use crate::util::context::Context;
 use crate::util::text::some_of;
 
@@ -50,38 +50,26 @@ pub struct Platform<'a> {
     pub new_objects: &'a [Object],
     /// What the cluster already has.
     pub existing: &'a [Object],
-    pub kube_version: &'a str,
 }
 
-/// A rehearsal whose findings may still be added to.
-pub struct Rehearsed {
-    /// Each names its package.
-    pub findings: Vec<Finding>,
-    lists: Record,
-    versions: KubeVersions,
-    helm_version: String,
-}
-
-impl Rehearsed {
-    pub fn into_report(self, what: &str) -> Report {
-        Record { findings: self.findings, ..self.lists }.into_report(what, &self.versions, &self.helm_version)
-    }
-}
-
-pub fn rehearse_platform(context: &Context, helm: &Helm, platform: &Platform<'_>) -> Result<Rehearsed> {
-    let programs = Programs::locate()?;
-    let versions = KubeVersions::choose(&programs, platform.kube_version)?;
-    let helm_version = helm.version()?;
+/// Each finding about a package names it.
+pub fn rehearse_platform(
+    context: &Context,
+    helm: &Helm,
+    programs: &Programs,
+    platform: &Platform<'_>,
+) -> Result<Record> {
+    let versions = &programs.versions;
     context.status("Starting", versions.to_string());
-    let plane = server::start(&programs, &versions)?;
-    let stage = Stage { helm, plane: &plane, is_helm_3: helm_version.starts_with("v3.") };
+    let plane = server::start(programs)?;
+    let stage = Stage { helm, plane: &plane, is_helm_3: programs.is_helm_3() };
 
     let packages = &platform.packages;
     let stored: Vec<Vec<Object>> = packages.iter().map(|package| stored_under(package, platform.existing)).collect();
     let mut scenes = Vec::new();
     for (package, stored) in packages.iter().zip(&stored) {
         let old = package.old.as_ref().map(|old| stage.side(old, false)).transpose()?;
-        let mut scene = Scene::new(old, stage.side(&package.new, package.old.is_some())?, stored, &versions);
+        let mut scene = Scene::new(old, stage.side(&package.new, package.old.is_some())?, stored, versions);
         scene.defined_elsewhere = defined_elsewhere(platform, package);
         scenes.push(scene);
     }
@@ -113,15 +101,13 @@ pub fn rehearse_platform(context: &Context, helm: &Helm, platform: &Platform<'_>
         done.with_context(|| blame(at))?;
     }
 
-    let mut lists = Record::default();
+    let mut all = Record { findings, ..Record::default() };
     for (package, steps) in packages.iter().zip(steps) {
         let mut record = steps.into_record();
-        let named = |finding| Finding { package: Some(package.name.to_owned()), ..finding };
-        findings.extend(std::mem::take(&mut record.findings).into_iter().map(named));
-        lists.add_lists(record);
+        record.findings.iter_mut().for_each(|finding| finding.package = Some(package.name.to_owned()));
+        all.append(record);
     }
-    drop(scenes);
-    Ok(Rehearsed { findings, lists, versions, helm_version })
+    Ok(all)
 }
 
 struct Stage<'a> {

@@ -6,8 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result};
 
-use crate::helm::render::{find_program, run};
+use crate::helm::render::{Helm, find_program, run};
 use crate::util::error::{Help, problem};
+use crate::util::threads::both;
 
 /// Emulation began with this release.
 const OLDEST_EMULATED: u32 = 31;
@@ -23,10 +24,12 @@ const HOW_TO_GET: &str = "put etcd and kube-apiserver on PATH, or in the folder 
 pub struct Programs {
     pub etcd: PathBuf,
     pub api_server: PathBuf,
+    pub versions: KubeVersions,
+    pub helm_version: String,
 }
 
 impl Programs {
-    pub fn locate() -> Result<Self> {
+    pub fn locate(helm: &Helm, kube_version: &str) -> Result<Self> {
         let assets = std::env::var_os("KUBEBUILDER_ASSETS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let find = |name: &str| -> Result<PathBuf> {
             let in_assets = assets.as_ref().and_then(|folder| find_program(&folder.join(name)));
@@ -37,7 +40,14 @@ impl Programs {
             // The servers run in a folder of their own.
             Ok(std::path::absolute(found)?)
         };
-        Ok(Self { etcd: find("etcd")?, api_server: find("kube-apiserver")? })
+        let etcd = find("etcd")?;
+        let api_server = find("kube-apiserver")?;
+        let (versions, helm_version) = both(|| KubeVersions::choose(&api_server, kube_version), || helm.version());
+        Ok(Self { etcd, api_server, versions: versions?, helm_version: helm_version? })
+    }
+
+    pub fn is_helm_3(&self) -> bool {
+        self.helm_version.starts_with("v3.")
     }
 }
 
@@ -69,16 +79,16 @@ pub struct KubeVersions {
 }
 
 impl KubeVersions {
-    pub fn choose(programs: &Programs, kube_version: &str) -> Result<Self> {
+    fn choose(api_server: &Path, kube_version: &str) -> Result<Self> {
         let wanted = Minor::parse(kube_version).ok_or_else(|| {
             problem(format!("`{kube_version}` is not a Kubernetes version"), "give --kube-version one such as 1.34.0")
         })?;
-        let mut command = Command::new(&programs.api_server);
+        let mut command = Command::new(api_server);
         command.arg("--version");
         let printed = String::from_utf8_lossy(&run(command, "kube-apiserver")?.stdout).into_owned();
         let server = printed.split_whitespace().last().unwrap_or_default().to_owned();
         let own = Minor::parse(&server)
-            .with_context(|| format!("{} does not print a Kubernetes version", programs.api_server.display()))
+            .with_context(|| format!("{} does not print a Kubernetes version", api_server.display()))
             .help(HOW_TO_GET)?;
         Ok(Self { wanted, answering: nearest(wanted, own), own, server })
     }

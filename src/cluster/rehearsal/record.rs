@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::controllers::SkippedHook;
-use super::programs::KubeVersions;
+use super::programs::{KubeVersions, Programs};
 use super::{RehearsedSide, Scene};
 use crate::crd::Crd;
 use crate::k8s::{Lookup, ObjectRef};
@@ -61,15 +61,16 @@ impl Record {
         }
     }
 
-    /// Takes in the lists of another profile's rehearsal.
-    pub fn add_lists(&mut self, other: Self) {
+    /// Takes in the rehearsal of another profile or package.
+    pub fn append(&mut self, other: Self) {
+        self.findings.extend(other.findings);
         self.stand_ins.extend(other.stand_ins);
         self.skipped.extend(other.skipped);
         self.deleted.extend(other.deleted);
     }
 
     /// `what` is the install or upgrade, in words.
-    pub fn into_report(self, what: &str, versions: &KubeVersions, helm: &str) -> Report {
+    pub fn into_report(self, what: &str, Programs { versions, helm_version: helm, .. }: &Programs) -> Report {
         let mut report = Report::from(self.findings);
         let result = result_of(&report.findings);
         let warned =

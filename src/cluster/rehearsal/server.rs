@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::control_plane::{ControlPlane, ControlPlaneSettings};
-use super::programs::{KubeVersions, Programs};
+use super::programs::Programs;
 use super::scene::Kinds;
 use crate::cluster::{Cluster, Query, Resource, refusal};
 use crate::crd::Crd;
@@ -28,7 +28,8 @@ const FLAGS: [&str; 6] = [
     "--enable-priority-and-fairness=false",
 ];
 
-pub fn start(programs: &Programs, versions: &KubeVersions) -> Result<ControlPlane> {
+pub fn start(programs: &Programs) -> Result<ControlPlane> {
+    let versions = &programs.versions;
     // A conversion webhook or an APIService can name any host. Every call goes to a socket that does not exist.
     let nowhere = json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "no-network"}}});
     let egress = json!({

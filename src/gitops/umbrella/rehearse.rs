@@ -10,7 +10,7 @@ use super::plan::{self, Entry};
 use super::render::{Deployed, Renderer};
 use super::{UmbrellaOptions, holds_no_package};
 use crate::checks::umbrella::{InstalledCrd, package_unverified};
-use crate::cluster::rehearsal::{PackageRelease, Platform, PlatformPackage, rehearse_platform};
+use crate::cluster::rehearsal::{PackageRelease, Platform, PlatformPackage, Programs, rehearse_platform};
 use crate::crd::Crd;
 use crate::gitops::declared::{Controller, Dependencies, Obstacle};
 use crate::helm::chart::content_digest;
@@ -62,9 +62,9 @@ pub fn rehearse(
         old_objects: old.as_ref().map_or(&[], Contents::cluster),
         new_objects: new.cluster(),
         existing: &existing,
-        kube_version: &new.options.kube_version,
     };
-    let mut rehearsed = rehearse_platform(context, &renderer.helm, &platform)?;
+    let programs = Programs::locate(&renderer.helm, &new.options.kube_version)?;
+    let mut rehearsed = rehearse_platform(context, &renderer.helm, &programs, &platform)?;
     for member in members.iter().chain(&old_members) {
         member.finish(context, &mut rehearsed.findings);
     }
@@ -77,10 +77,11 @@ pub fn rehearse(
     rehearsed.findings = allowed.findings;
 
     let rows: Vec<Value> = members.iter().map(|member| row(member, &steps, &rehearsed.findings)).collect();
-    let mut report = rehearsed.into_report(&match &old {
+    let what = match &old {
         Some(old) => format!("upgrade from {} to {}", old.title(), new.title()),
         None => format!("install of {}", new.title()),
-    });
+    };
+    let mut report = rehearsed.into_report(&what, &programs);
     let table = Section::packages(&["Package", "Release", "Namespace", "Version", "Step", "Result"], &rows);
     report.sections.insert(report.sections.len().saturating_sub(1), table);
     report.data.insert("packages".to_owned(), rows.into());
