@@ -42,17 +42,11 @@ impl Kustomize {
         let (given, mut spared): (Vec<_>, Vec<_>) = objects.into_iter().partition(|it| kustomization.may_change(it));
         if !given.is_empty() {
             let built = self.build(kustomization, &given)?;
-            let before: HashMap<_, _> = given.iter().map(|object| (identity(object), object)).collect();
-            spared.extend(built.iter().map(|after| match before.get(&identity(after)) {
-                Some(before) if before.value == after.value => (*before).clone(),
-                Some(before) => Object {
-                    value: after.value.clone(),
-                    text: after.text.clone(),
-                    origin: Origin { line: None, ..before.origin.clone() },
-                    ..(*before).clone()
-                },
+            let before: HashMap<_, _> = given.iter().map(|object| (object.id(), object)).collect();
+            spared.extend(built.into_iter().map(|after| match before.get(&after.id()) {
+                Some(before) => as_kustomized(before, after),
                 // A patch has renamed it.
-                None => after.clone(),
+                None => after,
             }));
         }
         Ok(spared)
@@ -60,17 +54,8 @@ impl Kustomize {
 
     /// The objects of the kustomization in `folder` of these files.
     pub fn build_files(&self, files: &Files, folder: &str) -> Result<Vec<Object>> {
-        let top = PrivateFolder::new()?;
-        for (path, bytes) in files {
-            crate::util::scratch::write_atomically(&top.path().join(path), bytes)?;
-        }
-        let built = self.run(&top.path().join(folder), &[], |said| {
-            let said = said.replace(&*top.path().to_string_lossy(), ".");
-            problem(
-                format!("kustomize cannot build it: {}", without_quoted_yaml(&said)),
-                "name the kustomization that holds only the CRDs, such as config/crd",
-            )
-        })?;
+        let help = "name the kustomization that holds only the CRDs, such as config/crd";
+        let built = self.run_on_files(files, folder, "kustomize cannot build it", help)?;
         Object::parse_all(&built, "kustomization.yaml", Place::Plain)
     }
 
@@ -108,23 +93,27 @@ impl Kustomize {
     }
 
     fn build(&self, kustomization: &PostRenderer, objects: &[Object]) -> Result<Vec<Object>> {
-        let folder = PrivateFolder::new()?;
         let documents: Vec<String> = objects.iter().map(|object| yaml::to_string(&object.value)).collect();
-        fs_err::write(folder.path().join(INPUT), documents.join("---\n"))?;
         let settings = json!({"resources": [INPUT], "patches": kustomization.patches, "images": kustomization.images});
-        fs_err::write(folder.path().join("kustomization.yaml"), yaml::to_string(&settings))?;
-
-        let built = self.run(folder.path(), &[], |said| {
-            let said = said.replace(&*folder.path().to_string_lossy(), ".");
-            problem(
-                format!("a post-renderer fails: {}", without_quoted_yaml(&said)),
-                "correct the patch under `postRenderers` to fit what this version of the chart renders",
-            )
-        })?;
+        let files = [(INPUT, documents.join("---\n")), ("kustomization.yaml", yaml::to_string(&settings))];
+        let files = Files::from(files.map(|(name, text)| (name.to_owned(), text.into_bytes().into())));
+        let help = "correct the patch under `postRenderers` to fit what this version of the chart renders";
+        let built = self.run_on_files(&files, "", "a post-renderer fails", help)?;
         let origin = Origin { file: "templates".to_owned(), line: None, place: Place::Template };
         let copied = yaml::Copied::default();
         let parsed = yaml::split(&built).into_iter().map(|it| Object::parse_in_stream(it, &origin, &copied));
         Ok(parsed.collect::<Result<Vec<_>>>().context("cannot read what kustomize built")?.concat())
+    }
+
+    fn run_on_files(&self, files: &Files, folder: &str, failure: &str, help: &str) -> Result<String> {
+        let top = PrivateFolder::new()?;
+        for (path, bytes) in files {
+            crate::util::scratch::write_atomically(&top.path().join(path), bytes)?;
+        }
+        self.run(&top.path().join(folder), &[], |said| {
+            let said = said.replace(&*top.path().to_string_lossy(), ".");
+            problem(format!("{failure}: {}", without_quoted_yaml(&said)), help)
+        })
     }
 
     /// What kustomize prints for `folder`. `explain` is given the first line of its error.
@@ -139,8 +128,13 @@ impl Kustomize {
     }
 }
 
-fn identity(object: &Object) -> (&str, &str, Option<&str>, &str) {
-    (object.group(), object.kind(), object.namespace(), object.name())
+/// The object as kustomize leaves it, with the template that it came from.
+pub fn as_kustomized(before: &Object, built: Object) -> Object {
+    if before.value == built.value {
+        return before.clone();
+    }
+    let origin = Origin { line: None, ..before.origin.clone() };
+    Object { value: built.value, text: built.text, origin, ..before.clone() }
 }
 
 fn first_line_of_error(stderr: &str) -> String {

@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use deploy::{Deploy, HelmResult};
-pub use kustomize::Kustomize;
+pub use kustomize::{Kustomize, as_kustomized};
 pub use output::{Rendered, read as read_stream};
 pub use process::{find_program, run};
 pub use secrets::{Secrets, likely_secrets, mask_secrets_in};

@@ -11,8 +11,8 @@ use super::checkout::shown;
 use super::folder::{self, KustomizationFile, KustomizeInputs};
 use super::shadow::Shadow;
 use crate::gitops::declared::{Obstacle, append};
-use crate::helm::render::Kustomize;
-use crate::k8s::{Lookup, Object, Origin};
+use crate::helm::render::{Kustomize, as_kustomized};
+use crate::k8s::{Lookup, Object};
 use crate::util::context::Context;
 use crate::util::digest::Digest;
 use crate::util::error::{Help, problem};
@@ -116,7 +116,7 @@ impl Build {
                 file == *folder && before.kind() == object.kind() && before.name() == object.name()
             };
             match files.get(&file).or_else(|| files.values().find(is_same)) {
-                Some((chart, before)) => built.of_charts.entry(*chart).or_default().push(after(before, object)),
+                Some((chart, before)) => built.of_charts.entry(*chart).or_default().push(as_kustomized(before, object)),
                 None => {
                     object.origin.file = file.display().to_string();
                     built.plain.push(object);
@@ -174,14 +174,6 @@ impl Build {
 
 /// For each file that holds a rendered object: its chart's place, and the object.
 type ChartFiles<'o> = BTreeMap<PathBuf, (usize, &'o Object)>;
-
-/// The object as kustomize leaves it, with the template that it came from.
-fn after(before: &Object, built: Object) -> Object {
-    if before.value == built.value {
-        return before.clone();
-    }
-    Object { origin: Origin { line: None, ..before.origin.clone() }, ..built }
-}
 
 fn read_kustomization(file: &Path) -> Result<Value> {
     let parsed = yaml::parse(&text::read(file)?).with_context(|| format!("cannot read {}", shown(file)));
