@@ -120,13 +120,11 @@ pub fn run_all(
             }
         }
     }
-    let mut header = ["package", "result", "errors", "warnings"].map(str::to_owned).to_vec();
-    header.extend((view == View::Lines).then(|| "what".to_owned()));
+    let header = ["package", "result", "errors", "warnings", "what"];
     match view {
         View::OneTable => report.is_listing = true,
-        View::Counts | View::Lines => {
-            report.sections.push(Section::Table { title: "Packages".to_owned(), header, rows })
-        }
+        View::Counts => report.sections.push(Section::table("Packages", &header[..4], rows)),
+        View::Lines => report.sections.push(Section::table("Packages", &header, rows)),
     }
     report.data.insert("packages".to_owned(), summaries.into());
     let _ = report.print(context)?;
@@ -185,13 +183,7 @@ pub fn list(context: &Context) -> Result<Outcome> {
     if described.is_empty() && context.format != Format::Json {
         return Err(no_packages(&context.dir));
     }
-    let header = ["path", "name", "version", "upstream", "layout"];
-    let row = |package: &Value| header.iter().map(|key| package[key].as_str().unwrap_or("-").to_owned()).collect();
-    let table = Section::Table {
-        title: "Packages".to_owned(),
-        header: header.map(str::to_owned).to_vec(),
-        rows: described.iter().map(row).collect(),
-    };
+    let table = Section::packages(&["path", "name", "version", "upstream", "layout"], &described);
     let (unread, all) = (findings.len(), described.len());
     let data = [("packages".to_owned(), described.into())].into_iter().collect();
     let outcome = Report { findings, sections: vec![table], data, ..Report::listing() }.print(context)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::controllers::SkippedHook;
-use super::programs::KubeVersions;
+use super::programs::{KubeVersions, Programs};
 use super::{RehearsedSide, Scene};
 use crate::crd::Crd;
 use crate::k8s::{Lookup, ObjectRef};
@@ -59,15 +59,16 @@ impl Record {
         }
     }
 
-    /// Takes in the lists of another profile's rehearsal.
-    pub fn add_lists(&mut self, other: Self) {
+    /// Takes in the rehearsal of another profile or package.
+    pub fn append(&mut self, other: Self) {
+        self.findings.extend(other.findings);
         self.stand_ins.extend(other.stand_ins);
         self.skipped.extend(other.skipped);
         self.deleted.extend(other.deleted);
     }
 
     /// `what` is the install or upgrade, in words.
-    pub fn into_report(self, what: &str, versions: &KubeVersions, helm: &str) -> Report {
+    pub fn into_report(self, what: &str, Programs { versions, helm_version: helm, .. }: &Programs) -> Report {
         let mut report = Report::from(self.findings);
         let result = result_of(&report.findings);
         let warned =
@@ -103,8 +104,7 @@ impl Record {
             ("Skipped", Vec::from_iter(self.skipped)),
             ("Rehearsal", vec![format!("{what}: {verdict}"), format!("{versions}; Helm {helm}")]),
         ];
-        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
-        report.sections.extend(lists.map(|(title, items)| Section::List { title: title.into(), items }));
+        report.sections.extend(lists.into_iter().filter_map(|(title, items)| Section::list(title, items)));
         report
     }
 }

@@ -5,12 +5,12 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::contents::{Contents, Reading, only_one};
+use super::contents::{Contents, Reading};
 use super::plan::{self, Entry};
 use super::render::{Deployed, Renderer};
 use super::{UmbrellaOptions, holds_no_package};
 use crate::checks::umbrella::{InstalledCrd, package_unverified};
-use crate::cluster::rehearsal::{PackageRelease, Platform, PlatformPackage, rehearse_platform};
+use crate::cluster::rehearsal::{PackageRelease, Platform, PlatformPackage, Programs, rehearse_platform};
 use crate::crd::Crd;
 use crate::gitops::declared::{Controller, Dependencies, Obstacle};
 use crate::helm::chart::content_digest;
@@ -38,10 +38,8 @@ pub fn rehearse(
     let renderer = Renderer::new(context)?;
     let existing = read_objects(context, &options.existing)?;
     let read = |path, flags| {
-        only_one(Contents::read(
-            &renderer,
-            &Reading { path, original: None, flags, existing: &existing, is_helmfile: options.is_helmfile },
-        )?)
+        let reading = Reading { path, original: None, flags, existing: &existing, is_helmfile: options.is_helmfile };
+        Contents::read_one(&renderer, &reading)
     };
     let (new, old) = both(|| read(path, flags), || old.map(|(path, flags)| read(Some(path), flags)).transpose());
     let new = new?;
@@ -64,9 +62,9 @@ pub fn rehearse(
         old_objects: old.as_ref().map_or(&[], Contents::cluster),
         new_objects: new.cluster(),
         existing: &existing,
-        kube_version: &new.options.kube_version,
     };
-    let mut rehearsed = rehearse_platform(context, &renderer.helm, &platform)?;
+    let programs = Programs::locate(&renderer.helm, &new.options.kube_version)?;
+    let mut rehearsed = rehearse_platform(context, &renderer.helm, &programs, &platform)?;
     for member in members.iter().chain(&old_members) {
         member.finish(context, &mut rehearsed.findings);
     }
@@ -79,25 +77,15 @@ pub fn rehearse(
     rehearsed.findings = allowed.findings;
 
     let rows: Vec<Value> = members.iter().map(|member| row(member, &steps, &rehearsed.findings)).collect();
-    let mut report = rehearsed.into_report(&match &old {
-        Some(old) => format!("upgrade from {} to {}", title(old), title(&new)),
-        None => format!("install of {}", title(&new)),
-    });
-    let cells = |row: &Value| COLUMNS.map(|key| row[key].as_str().unwrap_or("-").to_owned()).to_vec();
-    let header = ["Package", "Release", "Namespace", "Version", "Step", "Result"].map(str::to_owned).to_vec();
-    let table = Section::Table { title: "Packages".to_owned(), header, rows: rows.iter().map(cells).collect() };
+    let what = match &old {
+        Some(old) => format!("upgrade from {} to {}", old.title(), new.title()),
+        None => format!("install of {}", new.title()),
+    };
+    let mut report = rehearsed.into_report(&what, &programs);
+    let table = Section::packages(&["Package", "Release", "Namespace", "Version", "Step", "Result"], &rows);
     report.sections.insert(report.sections.len().saturating_sub(1), table);
     report.data.insert("packages".to_owned(), rows.into());
     Ok(report)
-}
-
-const COLUMNS: [&str; 6] = ["name", "release", "namespace", "version", "step", "result"];
-
-fn title(contents: &Contents) -> String {
-    match &contents.chart {
-        Some((target, _)) => format!("{} {}", contents.name, target.chart.version()),
-        None => contents.name.clone(),
-    }
 }
 
 fn render_in_order<'a>(renderer: &Renderer<'_>, entries: &'a [Entry<'a>]) -> Vec<RehearsedPackage<'a>> {
