@@ -27,8 +27,8 @@ impl<'a> ChartRoot<'a> {
 
 /// Rewrites the locations in `chart`, which was loaded from `path`. Those of `outside` objects are right already.
 pub fn resolve<'a>(report: &mut Report, chart: &Chart, path: &Path, outside: impl IntoIterator<Item = &'a Object>) {
-    let (root, outside) =
-        (ChartRoot::new(chart, path), BTreeSet::from_iter(outside.into_iter().map(|it| &it.origin.file)));
+    let root = ChartRoot::new(chart, path);
+    let outside: BTreeSet<&String> = outside.into_iter().map(|it| &it.origin.file).collect();
     for location in report.findings.iter_mut().flat_map(|finding| &mut finding.locations) {
         if !outside.contains(&location.file) {
             location.file = root.join(&location.file);

@@ -28,7 +28,8 @@ fn is_unused(finding: &Finding) -> bool {
 
 /// The findings that make the same change to different objects, in their first order.
 fn groups(findings: &[Finding]) -> Vec<Vec<&Finding>> {
-    let (mut groups, mut places) = (Vec::<Vec<&Finding>>::new(), BTreeMap::new());
+    let mut groups: Vec<Vec<&Finding>> = Vec::new();
+    let mut places = BTreeMap::new();
     for finding in findings {
         let shared: Vec<_> = finding.details.iter().filter(|detail| !OWN.contains(&detail.label.as_str())).collect();
         let Finding { package, severity, check, message, help, profiles, .. } = finding;

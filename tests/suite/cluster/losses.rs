@@ -204,6 +204,11 @@ fn a_user_who_cannot_read_the_release_is_told_the_worst() {
         let moved = it.upstream(InFolder, &[kind("Widget"), kind("Gadget")]);
         let run = it.crdpack("preflight", &moved, &["--kubeconfig=reader.kubeconfig"]).exits(1).says("cannot be read");
         assert_eq!(found(&run, "crd-deleted"), ["error gadgets", "error widgets", "warning Release/widgets"]);
+
+        // No record in the cluster does not mean no release, if Helm keeps them in a database.
+        let mut command = it.project.command(env!("CARGO_BIN_EXE_crdpack"));
+        command.args(["preflight", &moved, "--name=elsewhere", "-n", &it.namespace]).env("HELM_DRIVER", "sql");
+        crate::support::Run::of(&mut command).says("cannot be read").says("HELM_DRIVER is sql");
     });
 }
 

@@ -30,6 +30,19 @@ fn it_downloads_nothing_and_renders_once() {
 }
 
 #[test]
+fn sync_proves_the_finished_chart_only_if_the_lock_does_not_vouch_for_it() {
+    let project = need!(with_upstream(&[("templates/a.yaml", &crd("Bolt"))]));
+    project.run(&["init", "../upstream", "--layout=fork"]).ok();
+    let renders = || project.run(&["sync", "--locked", "-v"]).ok().stderr.matches("Rendering").count();
+    let synced = project.snapshot("chart");
+    std::fs::remove_dir_all(project.path("chart/crds")).unwrap();
+    assert_eq!(renders(), 1);
+    assert_eq!(project.snapshot("chart"), synced);
+    project.write("chart/templates/NOTES.txt", "an edit");
+    assert_eq!(renders(), 2);
+}
+
+#[test]
 fn an_edit_to_any_input_or_generated_file_is_caught() {
     let server = Server::start();
     let project = need!(with_remote_crds(&server));

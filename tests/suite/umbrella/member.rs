@@ -55,6 +55,15 @@ fn package_checks_what_the_umbrella_deploys() {
 }
 
 #[test]
+fn a_bump_does_not_take_the_objects_of_an_umbrellas_profile_for_new() {
+    let project = need!(project());
+    project.run(&["init", "../shop", "--layout=fork", "--suffix=bb"]).ok();
+    project.write("kptfile", project.read("kptfile") + "profiles: {site: {umbrella: {chart: ../platform}}}\n");
+    project.run(&["sync"]).ok();
+    project.run(&["bump", "--revision", "--dry-run", "--format=json"]).ok().never_says("\"added\"");
+}
+
+#[test]
 fn a_value_that_the_keeper_would_refuse_is_named_with_a_remedy_for_the_package() {
     let project = need!(project());
     project.write("../shop/crds/widgets.yaml", super::fleet::widget_crd());
