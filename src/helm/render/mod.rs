@@ -228,6 +228,8 @@ impl Staged<'_> {
         command.arg("--").arg(&options.name).arg(self.folder.path().join(ARCHIVE));
         // In debug mode Helm prints rendered Secrets when it fails.
         command.env_remove("HELM_DEBUG").env("TZ", "UTC");
+        // With the SQL driver, even a render connects to the database.
+        command.env_remove("HELM_DRIVER");
         if std::env::var_os("GOGC").is_none() && std::env::var_os("GOMEMLIMIT").is_none() {
             // A run is short and makes much garbage, so Go need not collect until memory matters.
             command.env("GOGC", "400").env("GOMEMLIMIT", "2GiB");
