@@ -2,11 +2,16 @@
 
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::k8s::is_builtin;
+use crate::k8s::{Object, is_builtin};
 use crate::release::model::{Before, Fate, Role, Step, loss_of, plan};
 use crate::report::{CheckId, Finding, Severity};
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
+    let is_at_stake = |object: &Object| release.installer.role_of(object) == Role::Hook && loss_of(object).is_some();
+    // To plan large CRDs takes time, and few releases have such a hook.
+    if !release.objects.iter().any(is_at_stake) {
+        return Vec::new();
+    }
     let steps = plan(release, Before::Release(release), release.installer);
     steps.iter().filter_map(|step| finding(release, step)).collect()
 }

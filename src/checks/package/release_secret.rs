@@ -21,8 +21,8 @@ const WINDOW: usize = 32 * 1024;
 const CHUNK: usize = 16 * WINDOW;
 
 /// The size of the release Secret on a cluster, where the keeper renders its CRDs. `values` are those supplied.
-pub fn release_size(chart: &Chart, values: &Value, objects: &[Object]) -> usize {
-    ReleaseJson::new(chart, values, objects).stored().total()
+pub fn release_size(chart: &Chart, values: &Value, objects: &[Object]) -> Sizes {
+    ReleaseJson::new(chart, values, objects).stored()
 }
 
 /// A release's JSON, in the parts that a packager can do something about.
@@ -36,7 +36,7 @@ pub(super) struct ReleaseJson {
 }
 
 /// The bytes that each part of a [`ReleaseJson`] takes in the Secret.
-pub(super) struct Sizes {
+pub struct Sizes {
     pub crd_files: usize,
     pub chart: usize,
     pub manifest: usize,

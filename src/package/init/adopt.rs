@@ -135,7 +135,7 @@ pub fn adopt(
     // A trial, only to choose the location. Whatever stops it is for `sync` to report.
     let trial = SyncOptions { force: true, only_checking: true, ..SyncOptions::default() };
     let (mut report, mut generated) = (plan::summary(&lock), Vec::new());
-    let planned = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &trial, Some(&lock));
+    let planned = plan_where_it_fits(context, fetcher, tree, &mut settings, &trial, Some(&lock));
     if let Ok(planned) = &planned {
         report.append(adoption::summary(context, tree, &chart, planned)?);
         generated = git_attributes::patterns(tree, &planned.lock);

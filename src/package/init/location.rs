@@ -7,7 +7,6 @@ use super::kptfile_text::NewKptfile;
 use crate::checks::{RELEASE_LIMIT, release_size};
 use crate::crd::{Crd, Role};
 use crate::helm::chart::Chart;
-use crate::helm::render::Helm;
 use crate::k8s::{Object, Place};
 use crate::package::plan::{self, SyncOptions, SyncPlan};
 use crate::package::tree::Tree;
@@ -22,6 +21,9 @@ const TO_SUBCHART: &str = "in chart/crds, so they go in a subchart, whose files 
 
 /// A fork's location, from upstream's own render. None if only a plan can tell.
 pub fn if_clear(context: &Context, upstream: &Chart, objects: &[Object]) -> Result<Option<CrdLocation>> {
+    if Crd::among(objects).all(|crd| plan::is_optional(upstream, None, objects, crd)) {
+        return Ok(None);
+    }
     let mut files = upstream.files().clone();
     let mut rendered = objects.to_vec();
     for crd in rendered.iter_mut().filter(|object| Crd::new(object).is_some()) {
@@ -31,12 +33,12 @@ pub fn if_clear(context: &Context, upstream: &Chart, objects: &[Object]) -> Resu
         }
         crd.origin.place = Place::Template;
     }
-    let with_copies = release_size(&Chart::new(files)?, &Value::Null, &rendered);
+    let sizes = release_size(&Chart::new(files)?, &Value::Null, &rendered);
+    let with_copies = sizes.total();
     if with_copies + MARGIN < RELEASE_LIMIT {
         return Ok(Some(CrdLocation::Chart));
     }
-    let without_copies = release_size(upstream, &Value::Null, &rendered);
-    if with_copies > RELEASE_LIMIT + MARGIN && without_copies + MARGIN < RELEASE_LIMIT {
+    if with_copies > RELEASE_LIMIT + MARGIN && with_copies - sizes.crd_files + MARGIN < RELEASE_LIMIT {
         say_too_large(context, with_copies, TO_SUBCHART);
         return Ok(Some(CrdLocation::Subchart));
     }
@@ -54,7 +56,6 @@ fn say_too_large(context: &Context, size: usize, why: &str) {
 /// Plans with each location in turn until the release fits in its Secret. `lock` is that of an adopted package.
 pub fn plan_where_it_fits(
     context: &Context,
-    helm: &Helm,
     fetcher: &Fetcher,
     tree: &mut Tree,
     settings: &mut NewKptfile,
@@ -72,7 +73,11 @@ pub fn plan_where_it_fits(
         if chosen || !plan.lock.has_keeper() {
             return Ok(plan);
         }
-        let Some(size) = overflow(context, helm, tree.chart()?, &plan)? else { return Ok(plan) };
+        let size = release_size(&tree.chart()?, &Value::Null, &plan.objects).total();
+        // The estimate is good to 5%.
+        if size <= RELEASE_LIMIT / 100 * 95 {
+            return Ok(plan);
+        }
         let has_copies = plan.roles.values().any(|role| *role == Role::Keeper);
         let (next, why) = match settings.location.unwrap_or_default() {
             CrdLocation::Chart if has_copies => (CrdLocation::Subchart, TO_SUBCHART),
@@ -90,15 +95,4 @@ pub fn plan_where_it_fits(
         say_too_large(context, size, why);
         settings.location = Some(next);
     }
-}
-
-/// The size of the release's Secret, if it may not fit.
-fn overflow(context: &Context, helm: &Helm, chart: Chart, plan: &SyncPlan) -> Result<Option<usize>> {
-    let mut options = plan.kptfile.render_options(chart.name())?;
-    if let Some(upstream) = plan.lock.find_upstream(&chart.metadata.dependencies) {
-        options.render_only = plan.kptfile.render_only.of_package(&context.dir, &upstream)?;
-    }
-    let size = release_size(&chart, &Value::Null, &helm.render(&chart, &options)?);
-    // The estimate is good to 5%.
-    Ok((size > RELEASE_LIMIT / 100 * 95).then_some(size))
 }

@@ -189,7 +189,7 @@ pub fn create(
         known_render,
         ..SyncOptions::default()
     };
-    let plan = plan_where_it_fits(context, helm, fetcher, tree, &mut settings, &sync_options, None)?;
+    let plan = plan_where_it_fits(context, fetcher, tree, &mut settings, &sync_options, None)?;
     tree.ignore_dist()?;
     git_attributes::mark(context, tree, &git_attributes::patterns(tree, &plan.lock))?;
     plan::commit(context, tree, &plan)?;

@@ -52,7 +52,7 @@ impl Draft<'_> {
         inputs: &FetchedSources,
         upstream: &Chart,
         held_as: &Upstream,
-    ) -> Result<(Vec<PlacedCrd>, Stripped, Option<Proof>)> {
+    ) -> Result<(Placement, Stripped, Option<Proof>)> {
         let location = self.kptfile.crds.location;
         self.warn_of_unknown_switches(upstream)?;
         self.write_switches(upstream, held_as)?;
@@ -73,7 +73,7 @@ impl Draft<'_> {
             self.generate(&in_chart(&path), text)?;
         }
         self.list_subchart(&placement)?;
-        Ok((placement.crds, stripped, proof))
+        Ok((placement, stripped, proof))
     }
 
     fn warn_of_unknown_switches(&mut self, upstream: &Chart) -> Result<()> {

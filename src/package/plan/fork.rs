@@ -19,6 +19,7 @@ use crate::report::{CheckId, Finding, Location};
 use crate::source::{FetchedChart, kpt};
 use crate::util::digest::Digest;
 use crate::util::error::problem;
+use crate::util::text::with_unix_newlines;
 use crate::yaml;
 
 pub const WITHOUT_THE_OLD_FILES: &str = "If the old release is gone for good, remove chart/, run `crdpack sync \
@@ -57,9 +58,9 @@ pub fn edited_files(tree: &Tree, lock: &Lock, upstream: &Chart) -> Result<BTreeM
         if path == "Chart.lock" || lock.files.contains_key(&in_chart(&path)) {
             continue;
         }
-        let digest = digest_of(ours.get(&path).map_or(&[], |bytes| bytes));
-        if digest != digest_of(&original) {
-            edited.insert(in_chart(&path), digest);
+        let present = ours.get(&path).map_or(&[][..], |bytes| bytes);
+        if with_unix_newlines(present) != with_unix_newlines(&original) {
+            edited.insert(in_chart(&path), digest_of(present));
         }
     }
     Ok(edited)

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::Draft;
@@ -47,7 +48,11 @@ impl Draft<'_> {
             plain_crds: plain.map(|crd| crd.name().to_owned()).collect(),
             release: format!("{}/{}", renders.options.namespace, renders.options.name),
             home: home.to_owned(),
-            copies: selection.copied.iter().map(|(name, crd)| ((*name).to_owned(), normaliser.digest(*crd))).collect(),
+            copies: selection
+                .copied
+                .par_iter()
+                .map(|(name, crd)| ((*name).to_owned(), normaliser.digest(*crd)))
+                .collect(),
             texts: self.texts(selection, crds),
             services: services(selection, normaliser, &sources),
             sources,

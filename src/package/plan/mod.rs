@@ -33,6 +33,7 @@ pub use remarks::Remarks;
 pub use selection::is_optional;
 
 use self::generated::GeneratedFiles;
+use self::placement::Placement;
 use crate::crd::Role;
 use crate::helm::chart::Chart;
 use crate::helm::render::Helm;
@@ -77,6 +78,8 @@ pub struct SyncPlan {
     pub upstream: Chart,
     /// How each CRD is installed, by name.
     pub roles: BTreeMap<String, Role>,
+    /// About what the chart gives a cluster, which is enough to estimate the release's size.
+    pub objects: Vec<Object>,
     pub remarks: Remarks,
     /// Edits to upstream's files that `editable: false` forbids. With any, the plan must not be committed.
     pub forbidden_edits: Vec<Finding>,
@@ -207,7 +210,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         draft.follow_version(&upstream)?;
     }
     dependencies.extend(draft.vendor_dependencies(&held_as)?);
-    let (crds, stripped, proof) = draft.place_crds(&inputs, &upstream, &held_as)?;
+    let (Placement { crds, objects, .. }, stripped, proof) = draft.place_crds(&inputs, &upstream, &held_as)?;
     draft.write_chart_lock()?;
 
     let Draft { helm, tree, generated, mut remarks, .. } = draft;
@@ -249,7 +252,7 @@ pub fn plan(context: &Context, fetcher: &Fetcher, tree: &mut Tree, options: &Syn
         tree.write(LOCK, lock.to_text()?);
     }
     let roles = crds.into_iter().map(|crd| (crd.name, crd.role)).collect();
-    Ok(SyncPlan { upstream, kptfile, lock, roles, remarks, forbidden_edits })
+    Ok(SyncPlan { upstream, kptfile, lock, roles, objects, remarks, forbidden_edits })
 }
 
 /// Where the lock does not say, a wrapper with templates of its own was there before crdpack.

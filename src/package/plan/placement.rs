@@ -54,6 +54,8 @@ pub struct Placement {
     pub has_subchart: bool,
     /// Upstream's switch for all the copies, which turns that subchart off too.
     pub condition: Option<String>,
+    /// About what the finished chart gives a cluster.
+    pub objects: Vec<Object>,
     pub remarks: Remarks,
 }
 
@@ -223,6 +225,7 @@ impl Draft<'_> {
             edits,
             has_subchart,
             condition: if has_subchart { self.condition(renders, selection)? } else { None },
+            objects: objects_on_cluster(renders, selection),
             remarks,
         })
     }
@@ -299,6 +302,15 @@ impl Draft<'_> {
         }
         Some(service)
     }
+}
+
+/// There, the keeper renders each CRD that has a copy.
+fn objects_on_cluster(renders: &DraftRenders<'_>, selection: &Selection<'_>) -> Vec<Object> {
+    let mut objects: Vec<Object> = selection.copied.values().map(|crd| crd.object().clone()).collect();
+    objects.iter_mut().for_each(|crd| crd.origin.place = Place::Template);
+    let staying = selection.staying.iter().map(|(crd, _)| crd.object()).filter(|it| it.origin.place != Place::Plain);
+    objects.extend(renders.installed.iter().filter(|it| Crd::new(it).is_none()).chain(staying).cloned());
+    objects
 }
 
 fn placed(crd: Crd<'_>) -> PlacedCrd {
