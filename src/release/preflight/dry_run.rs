@@ -3,10 +3,11 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::{Desired, Shipped, Survey};
-use crate::cluster::{Refusal, refusal};
+use super::survey::why_unlisted;
+use super::{Desired, Shipped, Subject, Survey, untried};
+use crate::cluster::{Refusal, admission, refusal};
+use crate::helm::render::Secrets;
 use crate::report::{CheckId, Finding, Location};
-use crate::util::text;
 
 pub const REJECTED: CheckId = CheckId::CrdRejected;
 
@@ -31,7 +32,7 @@ pub fn dry_run(survey: &Survey<'_>) -> Result<CrdDryRun> {
         let Some(error) = error else { continue };
         match refusal(&error) {
             Some(refusal) if refusal.is_forbidden() => outcome.forbidden.push((shipped.crd.id(), error)),
-            Some(refusal) => outcome.rejections.push(rejection(shipped, refusal)),
+            Some(refusal) => outcome.rejections.push(rejection(survey.subject, shipped, refusal)),
             None => return Err(error),
         }
     }
@@ -40,22 +41,16 @@ pub fn dry_run(survey: &Survey<'_>) -> Result<CrdDryRun> {
 
 impl CrdDryRun {
     pub fn into_findings(self) -> Vec<Finding> {
-        let untried = self.forbidden.first().map(|(first, error)| {
-            let message = format!("{} could not be tried in a dry run", text::count(self.forbidden.len(), "CRD"));
-            Finding::warning(REJECTED, first.clone(), message)
-                .detail("server", error.root_cause().to_string())
-                .help("a dry run needs the right to patch and create CRDs: run preflight as the user who will upgrade")
-        });
+        let forbidden: Vec<_> = self.forbidden.iter().map(|(id, error)| (id.clone(), why_unlisted(error))).collect();
+        let help = "a dry run needs the right to patch and create CRDs: run preflight as the user who will upgrade";
+        let untried = untried(REJECTED, "be tried in a dry run", &forbidden).map(|it| it.help(help));
         self.rejections.into_iter().chain(untried).collect()
     }
 }
 
-fn rejection(shipped: &Shipped<'_>, refusal: &Refusal) -> Finding {
-    /// The server may quote a whole schema.
-    const SHOWN: usize = 1200;
+fn rejection(subject: &Subject, shipped: &Shipped<'_>, refusal: &Refusal) -> Finding {
     let crd = shipped.crd;
-    let mut reason: String = refusal.message.chars().take(SHOWN).collect();
-    reason.extend((reason.len() < refusal.message.len()).then_some('…'));
+    let reason = admission::shown(&refusal.message, &Secrets::by_key(&subject.values), &subject.chart);
     let help = if crd.is_v1beta1() {
         "Kubernetes 1.22 removed apiextensions.k8s.io/v1beta1: take a newer release of the chart"
     } else if refusal.message.contains("immutable") {

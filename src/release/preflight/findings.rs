@@ -11,12 +11,6 @@ use crate::release::model::{Fate, Program, Stop, Why};
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::util::text;
 
-const STORED_VERSION: CheckId = CheckId::CrdStoredVersion;
-pub const OWNERSHIP: CheckId = CheckId::CrdOwnership;
-const DIFFERS: CheckId = CheckId::CrdDiffers;
-const CONFLICT: CheckId = CheckId::CrdConflict;
-const RACE: CheckId = CheckId::CrdRace;
-
 /// What is about to be done.
 #[derive(Debug, Clone, Copy)]
 pub enum Purpose {
@@ -30,9 +24,7 @@ pub fn findings(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
     let about = |shipped: &Shipped<'_>| {
         let found = match purpose {
             Purpose::Apply { .. } if shipped.is_left_alone() => vec![losses::downgrade(survey, shipped, purpose)],
-            Purpose::Apply { take_ownership, allow_data_loss } => {
-                before_apply(survey, shipped, take_ownership, allow_data_loss)
-            }
+            Purpose::Apply { .. } => before_apply(survey, shipped, purpose),
             Purpose::Helm => before_helm(survey, shipped),
         };
         found.into_iter().flatten().map(|it| it.at(Location::file(&shipped.crd.origin.file))).collect::<Vec<_>>()
@@ -64,22 +56,16 @@ fn before_helm(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Vec<Option<Finding
     found
 }
 
-fn before_apply(
-    survey: &Survey<'_>,
-    shipped: &Shipped<'_>,
-    take_ownership: bool,
-    allow_data_loss: bool,
-) -> Vec<Option<Finding>> {
-    let purpose = Purpose::Apply { take_ownership, allow_data_loss };
+fn before_apply(survey: &Survey<'_>, shipped: &Shipped<'_>, purpose: Purpose) -> Vec<Option<Finding>> {
     let mut found = vec![losses::downgrade(survey, shipped, purpose), losses::stored_fields(survey, shipped, purpose)];
     for loss in found.iter_mut().flatten() {
-        if allow_data_loss && loss.severity == Severity::Error {
+        if matches!(purpose, Purpose::Apply { allow_data_loss: true, .. }) && loss.severity == Severity::Error {
             loss.severity = Severity::Warning;
             loss.help.clear();
         }
     }
     found.push(stored_version(survey, shipped));
-    if !take_ownership {
+    if let Purpose::Apply { take_ownership: false, .. } = purpose {
         found.push(not_ours_to_take(survey, shipped));
     }
     found
@@ -102,7 +88,7 @@ fn stored_version(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding>
         survivor.or(shipped.crd.storage_version()).unwrap_or_default()
     );
     let message = format!("the package drops {versions}, in which the cluster may have stored objects");
-    let finding = Finding::error(STORED_VERSION, live.id(), message)
+    let finding = Finding::error(CheckId::CrdStoredVersion, live.id(), message)
         .detail("storedVersions", text::some_of(live.at(&["status", "storedVersions"]).texts(), 8))
         .detail("package has", text::some_of(shipped.crd.versions().iter().map(|it| it["name"].text()), 8));
     (!dropped.is_empty()).then(|| finding.help(help))
@@ -155,14 +141,14 @@ fn ownership(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     } else {
         (Severity::Note, "Helm does not upgrade what is in crds/, whoever owns it")
     };
-    Some(Finding::new(severity, OWNERSHIP, live.id(), message).detail("so", effect).help(help))
+    Some(Finding::new(severity, CheckId::CrdOwnership, live.id(), message).detail("so", effect).help(help))
 }
 
 /// Applying an unmanaged CRD leaves its owner as it is, so that matters only where the definition would change.
 fn not_ours_to_take(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let owner = shipped.live()?.named_release()?;
     (shipped.claim == Claim::OtherRelease && (shipped.is_rendered() || shipped.differs))
-        .then(|| Finding::error(OWNERSHIP, shipped.crd.id(), owned_by(owner)).help(taking(survey)))
+        .then(|| Finding::error(CheckId::CrdOwnership, shipped.crd.id(), owned_by(owner)).help(taking(survey)))
 }
 
 fn owned_by((name, namespace): (&str, &str)) -> String {
@@ -182,7 +168,7 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let release = survey.subject.release_of(&survey.subject.objects, &[]);
     let by_hook = !shipped.is_rendered() && (shipped.crd.is_hook() || release.has_crd_upgrade_hook());
     let left_stale = |message: &str| {
-        Finding::warning(DIFFERS, id.clone(), message)
+        Finding::warning(CheckId::CrdDiffers, id.clone(), message)
             .help(format!("bring it up to date: {}", survey.subject.commands.apply))
     };
     if keeper::is_turned_off(shipped.crd) {
@@ -198,8 +184,12 @@ fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     }
     let is_overwritten = survey.subject.installer.writes_first(shipped.crd, false);
     let finding = if by_hook || is_overwritten || (shipped.is_in_manifest && shipped.claim != Claim::OtherRelease) {
-        Finding::note(DIFFERS, id.clone(), "the live CRD differs from the package's, and Helm will upgrade it")
-            .help("`crdpack diff OLD NEW`, on the two charts, lists every change")
+        Finding::note(
+            CheckId::CrdDiffers,
+            id.clone(),
+            "the live CRD differs from the package's, and Helm will upgrade it",
+        )
+        .help("`crdpack diff OLD NEW`, on the two charts, lists every change")
     } else {
         left_stale("the live CRD differs from the package's, and `helm upgrade` will not change it")
     };
@@ -239,7 +229,7 @@ fn conflict(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     } else {
         return None;
     };
-    Some(Finding::warning(CONFLICT, live.id(), message).detail("set by", others.join(", ")).help(help))
+    Some(Finding::warning(CheckId::CrdConflict, live.id(), message).detail("set by", others.join(", ")).help(help))
 }
 
 /// Helm resolves every kind of the manifest before it changes anything; only an install creates `crds/` earlier.
@@ -255,7 +245,7 @@ fn race(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let early = resources.find(|object| comes_first(object) && !is_served(object))?;
     let message = format!("Helm will stop with `no matches for kind \"{}\"`", early.kind());
     Some(
-        Finding::error(RACE, early.id(), message)
+        Finding::error(CheckId::CrdRace, early.id(), message)
             .detail("needs", format!("{}, serving {}", shipped.crd.id(), early.version()))
             .help(format!("run `{}` first", survey.subject.commands.apply))
             .at(Location::file(&early.origin.file)),
@@ -272,7 +262,7 @@ fn schema_race(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let (resource, fields) = resources.find_map(|it| Some((it, needs_new_schema(live, shipped.crd, it)?)))?;
     let message = format!("Helm may write this object before the API server has loaded the schema that takes {fields}");
     Some(
-        Finding::note(RACE, resource.id(), message)
+        Finding::note(CheckId::CrdRace, resource.id(), message)
             .detail("then", "the upgrade fails, or Helm 3 drops a new field and does not write it on a retry")
             .help(format!("run `{}` first", survey.subject.commands.apply))
             .at(Location::file(&resource.origin.file)),

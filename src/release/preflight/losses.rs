@@ -29,7 +29,7 @@ pub fn deletions(survey: &Survey<'_>, purpose: Purpose) -> Vec<Finding> {
     let mut findings: Vec<Finding> = deleted.map(|deleted| deletion(survey, deleted)).collect();
     if let (History::Unknown(reason), true) = (&survey.history, is_helm) {
         let message = "the release's last manifest cannot be read, so every CRD that could be in it is assumed to be";
-        let finding = Finding::warning(DELETED, ObjectRef::other("Release", &survey.subject.name), message);
+        let finding = Finding::warning(DELETED, ObjectRef::other("Release", &survey.subject.options.name), message);
         findings.push(finding.detail("because", reason).help("run preflight as the user who will upgrade"));
     }
     findings
@@ -98,7 +98,7 @@ pub fn former_owners(survey: &Survey<'_>) -> Vec<Finding> {
         let message = format!(
             "uninstalling release {name} in {namespace} will delete the CRDs taken from it, and all their objects"
         );
-        Finding::warning(super::findings::OWNERSHIP, crd::id(crds[0]), message)
+        Finding::warning(CheckId::CrdOwnership, crd::id(crds[0]), message)
             .detail("CRDs", some_of(&crds, SHOWN))
             .detail("because", "an uninstall follows that release's own manifest, whatever the live CRDs say")
             .help(format!("do not uninstall it. To retire it, delete Helm's records of it, which leaves all its objects: `{retire}`"))

@@ -26,8 +26,10 @@ pub use stops::findings as stops;
 pub use subject::Subject;
 pub use survey::{Claim, Shipped, Survey};
 
-use crate::report::{Finding, Report, Section};
+use crate::k8s::ObjectRef;
+use crate::report::{CheckId, Finding, Report, Section};
 use crate::util::context::Context;
+use crate::util::text::{count, some_of};
 
 /// What the install or upgrade would do to the CRDs, and to the release's other objects.
 pub fn before_helm(context: &Context, survey: &Survey<'_>) -> Result<Vec<Finding>> {
@@ -50,8 +52,16 @@ pub fn report(survey: &Survey<'_>, findings: Vec<Finding>, heading: &str, column
     let mut report = Report::from(findings);
     report.data.insert("crds".to_owned(), crds.into());
     if !rows.is_empty() {
-        let title = format!("CRDs of release {} in {}", subject.name, subject.namespace);
+        let title = format!("CRDs of release {} in {}", subject.options.name, subject.options.namespace);
         report.sections.push(Section::table(title, &["CRD", heading, "owner found"], rows));
     }
     report
+}
+
+/// One warning for the objects that could not `what`. Each comes with the reason.
+fn untried(check: CheckId, what: &str, objects: &[(ObjectRef, String)]) -> Option<Finding> {
+    let (first, why) = objects.first()?;
+    let finding =
+        Finding::warning(check, first.clone(), format!("{} could not {what}", count(objects.len(), "object")));
+    Some(finding.detail("not checked", some_of(objects.iter().map(|(id, _)| id), 8)).detail("because", why))
 }

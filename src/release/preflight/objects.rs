@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::conflicts::{self, Conflicts};
 use super::managers::HELM;
-use super::{Survey, patch};
+use super::{Survey, patch, untried};
 use crate::cluster::admission::{self, PodVerdict};
 use crate::cluster::{Cluster, Refusal, Resource, Write, refusal};
 use crate::crd::{self, Crd};
@@ -16,7 +16,7 @@ use crate::k8s::{Object, ObjectRef, Place, is_builtin};
 use crate::release::model::{Program, Release};
 use crate::report::{CheckId, Finding, Severity};
 use crate::util::context::Context;
-use crate::util::text::{count, some_of, word};
+use crate::util::text::{count, word};
 use crate::util::threads::on_threads;
 use crate::util::value::set_at;
 
@@ -95,19 +95,12 @@ pub fn findings(
         premature.extend(outcome.premature.map(|why| (new.id(object), why)));
     }
     let help = "a dry run needs the rights to get, create and patch each object, and to create pods";
-    findings.extend(untried(Severity::Warning, "for lack of rights", &forbidden, help));
+    let unchecked = untried(CheckId::ObjectRejected, "be tried in full in a dry run, for lack of rights", &forbidden);
+    findings.extend(unchecked.map(|finding| finding.help(help)));
     let help = "`crdpack rehearse` tries them in their order, on a server of its own";
-    findings.extend(untried(Severity::Note, "ahead of the release", &premature, help));
+    let unchecked = untried(CheckId::ObjectRejected, "be tried in full in a dry run, ahead of the release", &premature);
+    findings.extend(unchecked.map(|finding| Finding { severity: Severity::Note, ..finding.help(help) }));
     Ok(findings)
-}
-
-fn untried(severity: Severity, cause: &str, objects: &[(ObjectRef, String)], help: &str) -> Option<Finding> {
-    let (first, why) = objects.first()?;
-    let message = format!("{} could not be tried in full in a dry run, {cause}", count(objects.len(), "object"));
-    let finding = Finding::new(severity, CheckId::ObjectRejected, first.clone(), message)
-        .detail("not checked", some_of(objects.iter().map(|(id, _)| id), 8))
-        .detail("because", why);
-    Some(finding.help(help))
 }
 
 fn unless_refused<T>(result: Result<T>) -> Result<Result<T, Refusal>> {

@@ -23,7 +23,7 @@ pub fn stuck(survey: &Survey<'_>) -> Option<Finding> {
             format!(
                 "`{} rollback {} {} -n {namespace}`, which frees the release even if it fails",
                 subject.commands.helm,
-                word(&subject.name),
+                word(&subject.options.name),
                 word(revision)
             )
         }
@@ -36,14 +36,14 @@ pub fn stuck(survey: &Survey<'_>) -> Option<Finding> {
         "revision {} has been {} since {}, so Helm will refuse to upgrade",
         pending.revision, pending.status, pending.since
     );
-    let finding = Finding::error(CheckId::ReleaseStuck, ObjectRef::other("Release", &subject.name), message);
+    let finding = Finding::error(CheckId::ReleaseStuck, ObjectRef::other("Release", &subject.options.name), message);
     Some(finding.help(format!("if no Helm is still working on it, run {remedy}")))
 }
 
 /// Renders the subject as `--reuse-values` does: the last revision's defaults take the place of the chart's.
 pub fn reuse_values(context: &Context, subject: &mut Subject) -> Result<Option<Finding>> {
-    let release = ObjectRef::other("Release", &subject.name);
-    let history = subject.cluster.history(&subject.name, &subject.namespace)?;
+    let release = ObjectRef::other("Release", &subject.options.name);
+    let history = subject.cluster.history(&subject.options.name, &subject.options.namespace)?;
     let Some(last) = history.revision() else {
         let message = "no revision of this release can be read, so it was checked without --reuse-values";
         let help = "check --name and -n, and run preflight as the user who will upgrade";
@@ -57,7 +57,7 @@ pub fn reuse_values(context: &Context, subject: &mut Subject) -> Result<Option<F
     subject.values = subject.options.supplied_values()?;
     match Helm::locate(context)?.render(&chart, &subject.options) {
         Ok(objects) => {
-            let finding = reused_values::old_images(&subject.name, &objects, &subject.objects);
+            let finding = reused_values::old_images(&subject.options.name, &objects, &subject.objects);
             subject.chart = chart;
             subject.objects = objects;
             Ok(finding)

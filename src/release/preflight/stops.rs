@@ -31,14 +31,14 @@ fn refused_values(survey: &Survey<'_>) -> Option<Finding> {
         return None;
     }
     let message = format!("the CRD keeper will stop this release over {}", count(edits.len(), "value"));
-    let finding = Finding::error(CheckId::ValuesIgnored, ObjectRef::other("Release", &subject.name), message);
+    let finding = Finding::error(CheckId::ValuesIgnored, ObjectRef::other("Release", &subject.options.name), message);
     let listed = some_of(&edits, 12);
     if reused.is_none() {
         return Some(finding.help(listed));
     }
     let helm = &subject.commands.helm;
-    let name = word(&subject.name);
-    let namespace = word(&subject.namespace);
+    let name = word(&subject.options.name);
+    let namespace = word(&subject.options.namespace);
     let help = format!(
         "save them with `{helm} get values {name} -n {namespace} -o yaml > values.yaml`, {listed}, and upgrade with \
          `--reset-values -f values.yaml`"

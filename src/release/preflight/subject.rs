@@ -19,8 +19,6 @@ use crate::util::text::word;
 
 pub struct Subject {
     pub cluster: Cluster,
-    pub name: String,
-    pub namespace: String,
     pub chart: Chart,
     pub options: RenderOptions,
     /// What was given on top of the chart's own values.
@@ -77,19 +75,7 @@ impl Subject {
         let values = target.options.supplied_values()?;
         let commands = Commands::new(context, &target, &Secrets::by_key(&values), flags, at);
         let Target { chart, options, .. } = target;
-        let name = options.name.clone();
-        let namespace = options.namespace.clone();
-        Ok(Self {
-            cluster,
-            name,
-            namespace,
-            chart,
-            options,
-            values,
-            objects,
-            commands,
-            installer: Installer::named(None),
-        })
+        Ok(Self { cluster, chart, options, values, objects, commands, installer: Installer::named(None) })
     }
 
     /// The release, as the plan and the checks take it.
@@ -100,7 +86,7 @@ impl Subject {
 
     /// The release's name and namespace, as [`Crd::owner`] gives them.
     pub fn release(&self) -> (&str, &str) {
-        (&self.name, &self.namespace)
+        (&self.options.name, &self.options.namespace)
     }
 }
 

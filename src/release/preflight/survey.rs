@@ -78,7 +78,7 @@ impl<'a> Survey<'a> {
 
         let listed = cluster.list_metadata(&Resource::crds(), Query::default())?;
         let is_ours = |live: Crd<'_>| live.named_release() == Some(subject.release());
-        let history = cluster.history(&subject.name, &subject.namespace)?;
+        let history = cluster.history(&subject.options.name, &subject.options.namespace)?;
         let is_upgrade = match history {
             History::Unknown(_) => Crd::among(&listed).any(is_ours),
             _ => history.revision().is_some(),
@@ -91,36 +91,41 @@ impl<'a> Survey<'a> {
         let keepers = Keepers::of(&subject.chart, &subject.values);
         // A user who may not read the record could not upgrade either.
         let config_maps = Resource::new("v1", "ConfigMap", "configmaps", true);
-        let record = keepers.own().map(|keeper| keeper.record_name(&subject.name));
-        let record = record.and_then(|name| cluster.get(&config_maps, Some(&subject.namespace), &name).ok()?);
+        let record = keepers.own().map(|keeper| keeper.record_name(&subject.options.name));
+        let record = record.and_then(|name| cluster.get(&config_maps, Some(&subject.options.namespace), &name).ok()?);
         let is_move = is_upgrade && record.is_none();
         let mut survey =
             Self { subject, keepers, history, others, is_upgrade, is_move, shipped: Vec::new(), deletions: Vec::new() };
+        survey.plan_crds(&crds, &listed, record.as_slice())?;
+        Ok(survey)
+    }
 
+    /// `listed` has the metadata of the cluster's CRDs, and `existing` the keeper's record.
+    fn plan_crds(&mut self, crds: &BTreeMap<&str, Crd<'a>>, listed: &[Object], existing: &[Object]) -> Result<()> {
+        let subject = self.subject;
         // Only the package's CRDs are read whole.
         let read = |listed: &Object| match crds.contains_key(listed.name()) {
-            true => cluster.get(&Resource::crds(), None, listed.name()),
+            true => subject.cluster.get(&Resource::crds(), None, listed.name()),
             false => Ok(Some(listed.clone())),
         };
         let live: Vec<Object> = listed.par_iter().filter_map(|it| read(it).transpose()).collect::<Result<_>>()?;
         let find_live = |name: &str| live.iter().find(|it| it.name() == name).cloned();
         let ask = |_: &Object, id: &ObjectRef| find_live(&id.name).map_or(Live::Absent, Live::Present);
-        let last = survey.last_crds(&live, &crds);
+        let last = self.last_crds(&live, crds);
         let last = Release::rendered(&subject.options, &last, &[]);
         let wanted: Vec<Object> = crds.values().map(|crd| crd.object().clone()).collect();
-        let release = subject.release_of(&wanted, record.as_slice());
-        let may_be_installed = is_upgrade || !last.objects.is_empty();
+        let release = subject.release_of(&wanted, existing);
+        let may_be_installed = self.is_upgrade || !last.objects.is_empty();
         let steps = plan(&release, Before::Live(may_be_installed.then_some(&last), &ask), subject.installer);
 
         for step in steps.iter().filter(|it| it.old.is_some()) {
             if matches!(step.fate, Fate::Delete | Fate::Refuse(Stop::Keeper)) {
-                survey.deletions.push(Deletion::count(subject, &step.id.name)?);
+                self.deletions.push(Deletion::count(subject, &step.id.name)?);
             }
         }
-        let pair =
-            |step: Step<'_>| Some(survey.pair(*crds.get(step.id.name.as_str())?, find_live(&step.id.name), step));
-        survey.shipped = steps.into_par_iter().filter_map(pair).collect();
-        Ok(survey)
+        let pair = |step: Step<'_>| Some(self.pair(*crds.get(step.id.name.as_str())?, find_live(&step.id.name), step));
+        self.shipped = steps.into_par_iter().filter_map(pair).collect();
+        Ok(())
     }
 
     /// The CRDs of the last manifest. Where that cannot be read: the live ones that it could have.

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use super::survey::why_unlisted;
-use super::{Survey, objects};
+use super::{Survey, objects, untried};
 use crate::checks::{Release, api_removed};
 use crate::cluster::{Cluster, Resource};
 use crate::crd::Crd;
@@ -18,7 +18,6 @@ use crate::release::model::Live;
 use crate::release::renders::tells_upgrades_apart;
 use crate::report::{CheckId, Finding};
 use crate::util::context::Context;
-use crate::util::text::{count, some_of};
 
 /// `said` has the findings about CRDs, which are not repeated.
 pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Result<Vec<Finding>> {
@@ -32,7 +31,7 @@ pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Res
         let Ok(objects) = render::read_stream(&last.manifest, None).and_then(Rendered::all_readable) else {
             let message = "the release's last manifest cannot be read, so only its CRDs were compared";
             let finding =
-                Finding::warning(CheckId::UpgradeDeletes, ObjectRef::other("Release", &subject.name), message);
+                Finding::warning(CheckId::UpgradeDeletes, ObjectRef::other("Release", &subject.options.name), message);
             return Ok(vec![finding.help("compare the two charts with `crdpack diff`")]);
         };
         before.extend(objects.into_iter().filter(|object| Crd::new(object).is_none()));
@@ -59,7 +58,9 @@ pub fn findings(context: &Context, survey: &Survey<'_>, said: &[Finding]) -> Res
             && !(finding.check == CheckId::UpgradeStaleCrd && said.iter().any(is_race))
     });
     findings.extend(objects::findings(context, survey, &before, &new, &Vec::from_iter(said.iter().chain(&findings)))?);
-    findings.extend(reader.unread());
+    let unread = Vec::from_iter(reader.unread.into_inner().unwrap_or_else(PoisonError::into_inner));
+    let unread = untried(CheckId::UpgradeOwnership, "be read, so the manifests alone were compared", &unread);
+    findings.extend(unread.map(|finding| finding.help("run preflight as the user who will upgrade")));
     Ok(findings)
 }
 
@@ -130,19 +131,5 @@ impl LiveReader<'_> {
             kinds.insert(key.clone(), self.cluster.discover(&key.0, &key.1)?);
         }
         kinds[&key].as_ref().map_or(Ok(None), |kind| self.cluster.get(kind, id.namespace.as_deref(), &id.name))
-    }
-
-    fn unread(&self) -> Option<Finding> {
-        let unread = self.unread.lock().unwrap_or_else(PoisonError::into_inner);
-        let (first, why) = unread.first_key_value()?;
-        let message =
-            format!("{} could not be read, so the manifests alone were compared", count(unread.len(), "object"));
-        let finding = Finding::warning(CheckId::UpgradeOwnership, first.clone(), message);
-        Some(
-            finding
-                .detail("unread", some_of(unread.keys(), 4))
-                .detail("server", why)
-                .help("run preflight as the user who will upgrade"),
-        )
     }
 }
