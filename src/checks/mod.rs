@@ -12,8 +12,6 @@ pub mod umbrella;
 mod unstable;
 mod webhook;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use jiff::Timestamp;
 use rayon::prelude::*;
 
@@ -22,10 +20,9 @@ pub use resource::{api_removed, without_crd};
 pub use unstable::{may_change_by_itself, needs_second_render};
 pub use webhook::mid_upgrade;
 
-use crate::k8s::{Object, ObjectRef};
+use crate::k8s::Object;
 pub use crate::release::model::{DeployedBy, Installer, Release};
-use crate::report::{Finding, Report, Severity};
-use crate::util::text::some_of;
+use crate::report::{Finding, Report};
 use chain::{Chain, KnownObjects};
 
 type Check = fn(&Release<'_>) -> Vec<Finding>;
@@ -90,23 +87,7 @@ fn follow_chains(release: &Release<'_>, options: &RunOptions) -> Report {
         findings.extend(cert::unverified::check(chain, &findings));
         findings
     };
-    let findings = fold_notes(chains.par_iter().flat_map_iter(judge).collect());
+    let findings: Vec<Finding> = chains.par_iter().flat_map_iter(judge).collect();
     let sections = chains.iter().filter(|_| options.draws_chains).map(Chain::draw).collect();
     Report { sections, ..findings.into() }
-}
-
-/// A dozen CRDs often share one webhook, and one note serves for them all.
-fn fold_notes(findings: Vec<Finding>) -> Vec<Finding> {
-    let (notes, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(|it| it.severity == Severity::Note);
-    let mut alike: BTreeMap<_, (Finding, BTreeSet<ObjectRef>)> = BTreeMap::new();
-    for mut note in notes {
-        note.take_rendered();
-        let (object, key) = (note.object.clone(), (note.check, note.message.clone(), note.details.clone()));
-        alike.entry(key).or_insert((note, BTreeSet::new())).1.insert(object);
-    }
-    findings.extend(alike.into_values().map(|(note, mut objects)| {
-        objects.remove(&note.object);
-        if objects.is_empty() { note } else { note.detail("also", some_of(objects, 3)) }
-    }));
-    findings
 }

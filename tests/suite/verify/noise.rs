@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::fixture::{SOUND, chart, with_cert_manager};
+use super::fixture::{SOUND, WEBHOOKS, chart, with_cert_manager};
 use crate::packaging::sample_repository;
 use crate::support::{Project, tools};
 
@@ -78,6 +78,22 @@ fn notes_about_upstreams_design_are_one_line() {
     assert_eq!(verify(&project, &[]).ok().stdout, expected);
     assert_eq!(headlines(&verify(&project, &["-v"]).never_says("which -v").stdout), ["note[crd-status-subresource"]);
     assert_eq!(verify(&project, &["--format=json"]).findings("crd-status-subresource").len(), 5);
+}
+
+#[test]
+fn a_note_on_a_webhook_is_counted_and_allowed_for_each_object() {
+    let calling = |name: &str| {
+        let client = json!({"url": "https://hooks.example.com"});
+        let webhook = json!({"name": "a.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "clientConfig": client});
+        let api = "admissionregistration.k8s.io/v1";
+        json!({"apiVersion": api, "kind": WEBHOOKS, "metadata": {"name": name}, "webhooks": [webhook]})
+    };
+    let project = Project::new().file("release.yaml", format!("{}\n---\n{}\n", calling("one"), calling("two")));
+    assert_eq!(verify(&project, &["--format=json"]).findings("cert-unverified").len(), 2);
+    assert_eq!(verify(&project, &["-v"]).stdout.matches("note[cert-unverified]").count(), 1);
+    project.write("team.yaml", "allow: [{check: cert-unverified, object: '*/one', reason: known}]\n");
+    let left = verify(&project, &["--settings=team.yaml", "--format=json"]).findings("cert-unverified");
+    assert_eq!(left.iter().map(|it| &it["object"]).collect::<Vec<_>>(), ["ValidatingWebhookConfiguration/two"]);
 }
 
 #[test]
