@@ -1,37 +1,49 @@
 //! A report as people read it: one cause is one finding. Formats for programs keep a finding for each object.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use super::finding::{Detail, RENDERED};
+use super::finding::Detail;
 use super::{CheckId, Finding, Severity};
+use crate::k8s::ObjectRef;
 use crate::util::text::{count, some_of};
 
-pub struct Folded {
-    pub findings: Vec<Finding>,
-    /// The line that stands for the notes about upstream's design.
-    pub upstream_design: Option<String>,
+/// Gives the findings to show, and the line that stands for the notes about upstream's design.
+pub fn fold(findings: &[Finding], verbose: bool) -> (Vec<Finding>, Option<String>) {
+    let (hidden, shown): (Vec<_>, Vec<_>) = findings.iter().partition(|it| !verbose && is_about_upstreams_design(it));
+    let upstream_design = (!hidden.is_empty()).then(|| {
+        let mut checks = grouped(hidden.iter().copied(), |finding| Some(finding.check));
+        checks.sort_by_key(|group| group[0].check);
+        let checks = some_of(checks.iter().map(|group| format!("{} {}", group.len(), group[0].check)), usize::MAX);
+        format!("{} about upstream's design, which -v shows: {checks}", count(hidden.len(), "note"))
+    });
+    let groups = grouped(shown, FoldKey::of);
+    (groups.iter().map(|group| merge(group[0], &group[1..], verbose)).collect(), upstream_design)
 }
 
-pub fn fold(findings: &[Finding], verbose: bool) -> Folded {
-    let mut hidden: BTreeMap<CheckId, usize> = BTreeMap::new();
-    let (mut groups, mut places) = (Vec::<Vec<&Finding>>::new(), HashMap::new());
+/// The findings that share a key, in their first order. One that has no key stands alone.
+pub fn grouped<'a, K: Ord>(
+    findings: impl IntoIterator<Item = &'a Finding>,
+    key: impl Fn(&'a Finding) -> Option<K>,
+) -> Vec<Vec<&'a Finding>> {
+    let mut groups: Vec<Vec<&Finding>> = Vec::new();
+    let mut places = BTreeMap::new();
     for finding in findings {
-        if !verbose && is_about_upstreams_design(finding) {
-            *hidden.entry(finding.check).or_default() += 1;
-            continue;
-        }
-        let place = FoldKey::of(finding).map_or(groups.len(), |cause| *places.entry(cause).or_insert(groups.len()));
+        let place = key(finding).map_or(groups.len(), |key| *places.entry(key).or_insert(groups.len()));
         match groups.get_mut(place) {
             Some(group) => group.push(finding),
             None => groups.push(vec![finding]),
         }
     }
-    let upstream_design = (!hidden.is_empty()).then(|| {
-        let checks = some_of(hidden.iter().map(|(check, number)| format!("{number} {check}")), usize::MAX);
-        format!("{} about upstream's design, which -v shows: {checks}", count(hidden.values().sum(), "note"))
-    });
-    let findings = groups.iter().filter_map(|group| group.split_first());
-    Folded { findings: findings.map(|(first, rest)| merge(first, rest, verbose)).collect(), upstream_design }
+    groups
+}
+
+/// Leaves out the namespace and the kind, where `first` has said them.
+pub fn name_after(first: &ObjectRef, object: &ObjectRef) -> String {
+    match object {
+        _ if object.namespace != first.namespace => object.in_full(),
+        _ if object.kind == first.kind => object.name.clone(),
+        _ => object.to_string(),
+    }
 }
 
 /// How a controller reports status or makes its certificate is not a repackager's to change.
@@ -43,11 +55,11 @@ fn is_about_upstreams_design(finding: &Finding) -> bool {
 }
 
 /// What findings must share to be shown as one.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct FoldKey<'a> {
     package: Option<&'a str>,
-    severity: &'static str,
-    check: &'static str,
+    severity: Severity,
+    check: CheckId,
     message: &'a str,
     evidence: Vec<&'a Detail>,
     help: &'a str,
@@ -63,8 +75,8 @@ impl<'a> FoldKey<'a> {
         };
         finding.check.is_raised_by_verify().then(|| Self {
             package: finding.package.as_deref(),
-            severity: finding.severity.name(),
-            check: finding.check.name(),
+            severity: finding.severity,
+            check: finding.check,
             message,
             evidence,
             help: &finding.help,
@@ -86,19 +98,15 @@ fn merge(first: &Finding, others: &[&Finding], verbose: bool) -> Finding {
     if verbose {
         return others.iter().fold(merged, |merged, other| merged.detail("also", in_full(other, first)));
     }
-    let name = |other: &&Finding| match &other.object {
-        object if object.namespace != first.object.namespace => object.in_full(),
-        object if object.kind == first.object.kind => object.name.clone(),
-        object => object.to_string(),
-    };
+    let names = others.iter().map(|other| name_after(&first.object, &other.object));
     const NAMED: usize = 3;
     let rest = if others.len() > NAMED { ", which -v lists" } else { "" };
-    merged.detail("also", some_of(others.iter().map(name), NAMED) + rest)
+    merged.detail("also", some_of(names, NAMED) + rest)
 }
 
 /// The object, its place, and the evidence in which it differs from the first of its group.
 fn in_full(finding: &Finding, first: &Finding) -> String {
     let place = finding.locations.first().map(|location| format!("   {location}")).unwrap_or_default();
-    let own = finding.details.iter().filter(|detail| detail.label != RENDERED && !first.details.contains(detail));
+    let own = finding.evidence().filter(|detail| !first.details.contains(detail));
     own.fold(finding.object.in_full() + &place, |text, detail| format!("{text}\n  {}  {}", detail.label, detail.text))
 }

@@ -11,12 +11,12 @@ const LONGEST_DIFF: usize = 120;
 const LONGEST_DIFF_LINE: usize = 300;
 
 pub fn render(report: &Report, verbose: bool) -> String {
-    let folded = fold(&report.findings, verbose);
+    let (findings, upstream_design) = fold(&report.findings, verbose);
     let (details, summary) = report.sections.split_at(report.sections.len().saturating_sub(report.summary_sections));
     let mut blocks = vec![(ReportPart::Summary, format!("**{}**\n", report.tally()))];
     blocks.extend(summary.iter().map(|each| (ReportPart::Summary, section(each))));
     let mut package = None;
-    for each in &folded.findings {
+    for each in &findings {
         // A package's first finding is its worst, so the heading is the last of it to be left out.
         let mut text = String::new();
         if let Some(name) = each.package.as_ref().filter(|name| package != Some(*name)) {
@@ -26,7 +26,7 @@ pub fn render(report: &Report, verbose: bool) -> String {
         let part = if each.severity == Severity::Note { ReportPart::Note } else { ReportPart::Fault(each.severity) };
         blocks.push((part, text + &finding(each)));
     }
-    blocks.extend(folded.upstream_design.map(|line| (ReportPart::Note, format!("\n{}\n", escape(&line)))));
+    blocks.extend(upstream_design.map(|line| (ReportPart::Note, format!("\n{}\n", escape(&line)))));
     blocks.extend(objects(&report.objects));
     blocks.extend(details.iter().map(|each| (ReportPart::Table, section(each))));
     match &report.verdict {

@@ -18,6 +18,7 @@ mod text;
 
 pub use check_id::{Area, CheckId};
 pub use finding::{DEFAULT_PROFILE, Finding, IN_ARCHIVE, Location, Severity, Site};
+pub use fold::{grouped, name_after};
 pub use hiding::{Baseline, Hiding};
 pub use mask::{MASK, Mask};
 pub use objects::{Difference, ObjectChange};

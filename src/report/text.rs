@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anstyle::{AnsiColor, Style};
 
 use super::finding::RENDERED;
-use super::fold::{Folded, fold};
+use super::fold::fold;
 use super::{Finding, Location, ObjectChange, Report, Section, Severity};
 use crate::util::text::printable;
 
@@ -15,7 +15,7 @@ const HELP: Style = AnsiColor::Cyan.on_default().bold();
 
 /// A terminal shows the end, so the errors stand there, followed only by tables that sum up.
 pub fn render(report: &Report, verbose: bool) -> String {
-    let Folded { mut findings, upstream_design } = fold(&report.findings, verbose);
+    let (mut findings, upstream_design) = fold(&report.findings, verbose);
     findings.sort_by_key(|finding| Reverse(finding.severity));
     let has_errors = report.count(Severity::Error) > 0;
     let (before, after): (Vec<_>, Vec<_>) =

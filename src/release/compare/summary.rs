@@ -1,6 +1,6 @@
 //! A comparison as people read it: one change is one finding, however many objects share it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -11,7 +11,7 @@ use super::upgrade::RUN;
 use super::weakens::HOW;
 use crate::crd::diff::{HITS, SPARES, UNUSED};
 use crate::k8s::Lookup;
-use crate::report::{Area, CheckId, Difference, Finding, Format, Report, Severity, Verdict};
+use crate::report::{Area, CheckId, Difference, Finding, Format, Report, Severity, Verdict, grouped, name_after};
 use crate::util::context::Context;
 use crate::util::text::{count, pattern, some_of};
 
@@ -28,9 +28,7 @@ fn is_unused(finding: &Finding) -> bool {
 
 /// The findings that make the same change to different objects, in their first order.
 fn groups(findings: &[Finding]) -> Vec<Vec<&Finding>> {
-    let mut groups: Vec<Vec<&Finding>> = Vec::new();
-    let mut places = BTreeMap::new();
-    for finding in findings {
+    grouped(findings, |finding| {
         let shared: Vec<_> = finding.details.iter().filter(|detail| !OWN.contains(&detail.label.as_str())).collect();
         let Finding { package, severity, check, message, help, profiles, .. } = finding;
         let is_change = check.area() == Area::Changes || *check == CheckId::ApiRemoved;
@@ -38,13 +36,8 @@ fn groups(findings: &[Finding]) -> Vec<Vec<&Finding>> {
             true => (package, Some(&finding.object), None),
             false => (package, None, Some((severity, check, message, shared, help, profiles))),
         };
-        let place = if is_change { *places.entry(key).or_insert(groups.len()) } else { groups.len() };
-        match groups.get_mut(place) {
-            Some(group) => group.push(finding),
-            None => groups.push(vec![finding]),
-        }
-    }
-    groups
+        is_change.then_some(key)
+    })
 }
 
 pub fn count_changes(report: &Report, severity: Severity) -> usize {
@@ -191,12 +184,8 @@ fn merged(group: &[&Finding], verbose: bool) -> Finding {
     if others.is_empty() {
         return finding;
     }
-    let name = |other: &&Finding| match &other.object {
-        object if object.namespace != finding.object.namespace => object.in_full(),
-        object if object.kind == finding.object.kind => object.name.clone(),
-        object => object.to_string(),
-    };
-    let also = some_of(others.iter().map(name), if verbose { usize::MAX } else { 6 });
+    let names = others.iter().map(|other| name_after(&finding.object, &other.object));
+    let also = some_of(names, if verbose { usize::MAX } else { 6 });
     for label in OWN {
         let own = others.iter().flat_map(|other| &other.details).filter(|detail| detail.label == label);
         for detail in own {
