@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::CheckId;
 use crate::k8s::ObjectRef;
+use crate::util::text::some_of;
 
 /// What findings call the render with no profile.
 pub const DEFAULT_PROFILE: &str = "default";
@@ -138,6 +139,12 @@ impl Finding {
     pub fn detail(mut self, label: &str, text: impl Into<String>) -> Self {
         self.details.push(Detail { label: label.to_owned(), text: text.into() });
         self
+    }
+
+    /// Names the first few of the `others` that have this fault, if there are any.
+    pub fn also<T: ToString>(self, others: impl IntoIterator<Item = T>, shown: usize) -> Self {
+        let others = some_of(others, shown);
+        if others.is_empty() { self } else { self.detail("also", others) }
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {

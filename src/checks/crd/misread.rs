@@ -27,15 +27,11 @@ fn check_crd(release: &Release<'_>, crd: Crd<'_>) -> Option<Finding> {
         walk(schema, &place.key("schema").key("openAPIV3Schema"), &Trail::Root, &mut found);
     }
     let (first, others) = found.split_first()?;
-    let mut finding = Finding::warning(CheckId::CrdInvalid, crd.id(), &first.message)
+    let finding = Finding::warning(CheckId::CrdInvalid, crd.id(), &first.message)
         .detail("cause", "YAML reads a bare `on`, `off`, `yes`, `no`, `y` or `n` as a boolean, and `1.0` as a number")
         .at(release.site(&crd, &steps(&first.path)))
         .edit("put those words in quotes");
-    if others.iter().any(|other| other.message != first.message) {
-        finding =
-            finding.detail("also", some_of(others.iter().map(|it| &it.message).filter(|it| **it != first.message), 2));
-    }
-    Some(finding)
+    Some(finding.also(others.iter().map(|it| &it.message).filter(|it| **it != first.message), 2))
 }
 
 /// `at` is the place in the CRD, and `field` that in a resource.

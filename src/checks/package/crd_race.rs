@@ -7,7 +7,6 @@ use crate::gitops::argocd::{sync_phase, sync_wave};
 use crate::k8s::{Index, Object, Place};
 use crate::release::model::{Program, Role};
 use crate::report::{CheckId, Finding};
-use crate::util::text;
 
 const ID: CheckId = CheckId::CrdRace;
 
@@ -51,14 +50,11 @@ fn finding(release: &Release<'_>, crd: Crd<'_>, first: &Object, early: &[&Object
         _ if crd.is_hook() => "a hook that runs too late",
         _ => "installed with it",
     };
-    let mut finding = finding
+    finding
         .detail("needs", format!("{}, {when}", crd.id()))
         .at(release.locate(first, &["kind"]))
-        .at(release.locate(&crd, &["metadata", "name"]));
-    if early.len() > 1 {
-        finding = finding.detail("also", text::some_of(early.iter().skip(1).map(|resource| resource.id()), 3));
-    }
-    finding
+        .at(release.locate(&crd, &["metadata", "name"]))
+        .also(early.iter().skip(1).map(|resource| resource.id()), 3)
 }
 
 fn comes_too_early(installer: Installer<'_>, resource: &Object, crd: &Object) -> bool {

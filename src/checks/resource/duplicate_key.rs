@@ -4,8 +4,6 @@ use crate::checks::Release;
 use crate::k8s::Object;
 use crate::k8s::trail::{dotted, steps};
 use crate::report::{CheckId, Finding};
-use crate::util::text;
-use crate::yaml::DuplicateKey;
 
 const ID: CheckId = CheckId::DuplicateKey;
 
@@ -23,12 +21,9 @@ fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
     if let Some(start) = object.origin.line {
         site.location.line = Some(start + worst.line - 1);
     }
-    let mut finding = Finding::warning(ID, object.id(), format!("{} is written twice, {outcome}", dotted(&worst.path)))
+    let finding = Finding::warning(ID, object.id(), format!("{} is written twice, {outcome}", dotted(&worst.path)))
         .edit("write the key once; Helm keeps the last value and merges nothing")
         .at(site);
-    let others: Vec<&DuplicateKey> = object.duplicate_keys.iter().filter(|other| other.path != worst.path).collect();
-    if !others.is_empty() {
-        finding = finding.detail("also", text::some_of(others.iter().map(|other| dotted(&other.path)), 4));
-    }
-    Some(finding)
+    let others = object.duplicate_keys.iter().filter(|other| other.path != worst.path);
+    Some(finding.also(others.map(|other| dotted(&other.path)), 4))
 }

@@ -10,7 +10,6 @@ use crate::k8s::images::{self, Image, Name};
 use crate::k8s::trail::steps;
 use crate::k8s::{Object, ObjectRef};
 use crate::report::{CheckId, Finding, Location};
-use crate::util::text;
 use crate::yaml;
 
 const ID: CheckId = CheckId::ImageUndeclared;
@@ -67,8 +66,5 @@ fn undeclared(release: &Release<'_>, list: &str, users: &[(&Object, Image)], dec
     }
     let mut others: Vec<_> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
     others.dedup();
-    if !others.is_empty() {
-        finding = finding.detail("also", text::some_of(others, 3));
-    }
-    Some(finding)
+    Some(finding.also(others, 3))
 }

@@ -111,14 +111,11 @@ fn finding(release: &Release<'_>, gap: &MissingReference, users: &[(&Object, Ref
                 .to_owned(),
         ),
     };
-    let mut finding = Finding::new(severity, ID, object.id(), message)
+    let finding = Finding::new(severity, ID, object.id(), message)
         .detail("field", dotted(&reference.path))
         .help(help)
         .at(release.locate(object, &steps(&reference.path)));
     let mut others: Vec<_> = users.iter().map(|(user, _)| user.id()).filter(|id| *id != object.id()).collect();
     others.dedup();
-    if !others.is_empty() {
-        finding = finding.detail("also", text::some_of(others, 3));
-    }
-    Some(finding)
+    Some(finding.also(others, 3))
 }

@@ -7,7 +7,6 @@ use crate::checks::install_order::InstallPhase;
 use crate::crd::Crd;
 use crate::k8s::{Lookup, Object, Place};
 use crate::report::{CheckId, Finding, Severity};
-use crate::util::text::some_of;
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     judge(chain).into_iter().collect()
@@ -48,14 +47,12 @@ fn judge<'a>(chain: &Chain<'a>) -> Option<Finding> {
         _ => "the first install fails calling the webhook",
     };
     let message = "this object is created before the webhook that it needs can be ready";
-    let mut finding = Finding::new(*severity, CheckId::WebhookRace, first.id(), message)
+    let finding = Finding::new(*severity, CheckId::WebhookRace, first.id(), message)
         .at(cluster.release.locate(first, &["kind"]))
         .at(caller.locate(cluster, &[]).location)
         .detail("needs", format!("{}, served by {}", caller.object.id(), servers.first()?.workload.id()))
-        .detail("effect", effect);
-    if !others.is_empty() {
-        finding = finding.detail("also", some_of(others.iter().map(|(object, _)| object.id()), 3));
-    }
+        .detail("effect", effect)
+        .also(others.iter().map(|(object, _)| object.id()), 3);
     Some(finding.help("leave the object out of the first install, or install it from a later release"))
 }
 

@@ -88,13 +88,10 @@ pub fn findings(scene: &Scene<'_>, loser: Loser, losses: Vec<(&Object, Paths)>) 
     let finding = |((_, paths), objects): ((&str, Paths), Vec<&Object>)| {
         let message = format!("{message} {}", some_of(paths.iter().map(|path| dotted(path)), SHOWN));
         let first_path = paths.first().map(|path| steps(path)).unwrap_or_default();
-        let finding = Finding::error(CheckId::RehearsalDataLoss, scene.id(objects[0]), message)
+        Finding::error(CheckId::RehearsalDataLoss, scene.id(objects[0]), message)
             .help(help)
-            .at(scene.location(objects[0], &first_path));
-        match &objects[1..] {
-            [] => finding,
-            others => finding.detail("also", some_of(others.iter().map(|it| scene.id(it).in_full()), SHOWN)),
-        }
+            .at(scene.location(objects[0], &first_path))
+            .also(objects[1..].iter().map(|it| scene.id(it).in_full()), SHOWN)
     };
     alike.into_iter().map(finding).collect()
 }
