@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use anyhow::Result;
 
 use crate::gitops::umbrella;
@@ -13,7 +13,7 @@ use crate::package::edits;
 use crate::package::remote::Named;
 use crate::package::target::{RenderFlags, Target};
 use crate::release::compare::{abridge, tally, verdict};
-use crate::report::{Format, Report, Section};
+use crate::report::{Format, Report, Section, style_in_diff};
 use crate::util::context::{Context, Outcome};
 use crate::util::text::printable;
 use crate::util::threads::both;
@@ -66,13 +66,7 @@ pub fn run_on_fork(context: &Context) -> Result<Outcome> {
 
 fn coloured(patch: &str) -> String {
     let line = |(index, line): (usize, &str)| {
-        let style = match line.chars().next() {
-            _ if index < 2 => Style::new().bold(),
-            Some('+') => AnsiColor::Green.on_default(),
-            Some('-') => AnsiColor::Red.on_default(),
-            Some('@') => AnsiColor::Cyan.on_default(),
-            _ => Style::new(),
-        };
+        let style = if index < 2 { Style::new().bold() } else { style_in_diff(line) };
         format!("{style}{}{style:#}\n", printable(line))
     };
     patch.lines().enumerate().map(line).collect()

@@ -22,6 +22,7 @@ pub use fold::{grouped, name_after};
 pub use hiding::{Baseline, Hiding};
 pub use mask::{MASK, Mask};
 pub use objects::{Difference, ObjectChange};
+pub use text::style_in_diff;
 
 use serde_json::Value;
 

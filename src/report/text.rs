@@ -56,7 +56,7 @@ fn objects(changes: &[ObjectChange], verbose: bool) -> String {
     out + "\n"
 }
 
-fn style_in_diff(line: &str) -> Style {
+pub fn style_in_diff(line: &str) -> Style {
     match line.chars().next() {
         Some('+') => AnsiColor::Green.on_default(),
         Some('-') => AnsiColor::Red.on_default(),
