@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::bump::summary::{self, Ending, Summary};
 use crate::bump::{BumpRequest, Conclusion, Previous, examine, fork, pin, plan_release, registry, update_readmes};
 use crate::cluster::rehearsal;
+use crate::package::fleet::{self, AllFlag, View};
 use crate::package::tree::Tree;
 use crate::package::{LOCK, images, plan};
 use crate::report::{Report, Severity};
@@ -15,10 +16,10 @@ use crate::source::{Fetcher, Policy};
 use crate::util::context::{Context, Outcome};
 use crate::util::error::problem;
 
-#[derive(Debug, Clone, clap::Args)]
+#[derive(Debug, clap::Args)]
 pub struct BumpOptions {
     #[command(flatten)]
-    pub request: BumpRequest,
+    request: BumpRequest,
     /// Ask the registries whether they have the images that are new
     #[arg(long)]
     check_images: bool,
@@ -34,49 +35,47 @@ pub struct BumpOptions {
     /// Take an archive whose digest differs from the lock's or the index's
     #[arg(long)]
     accept_digest: bool,
+    /// As `init` takes it. Without this, clap would suggest --app-version.
+    #[arg(long = "version", hide = true, conflicts_with_all = ["version", "revision", "follow"])]
+    version_flag: Option<String>,
+    /// Bump every package under this folder that has what the flags name
+    #[arg(long)]
+    all: bool,
 }
 
 pub fn run(context: &Context, options: &BumpOptions) -> Result<Outcome> {
-    bump(context, Tree::open(context)?, options)?.print(context)
-}
-
-/// One bump of many packages, in which a package that lacks a named dependency or image is passed over.
-pub struct Many<'a> {
-    options: &'a BumpOptions,
-    /// The names that no package has had so far.
-    unmatched: Mutex<Vec<&'a str>>,
-}
-
-impl<'a> Many<'a> {
-    pub fn new(options: &'a BumpOptions) -> Self {
-        Self { options, unmatched: Mutex::new(options.request.names()) }
+    let mut request = options.request.clone();
+    request.version = request.version.or(options.version_flag.clone());
+    // Only a bump that starts nothing spreads to many packages unasked.
+    let packages =
+        if options.all || request.follow { AllFlag { all: options.all }.packages(context)? } else { Vec::new() };
+    if packages.is_empty() {
+        return bump(context, Tree::open(context)?, &request, options)?.print(context);
     }
 
-    /// The package's report, its outcome, and a line on what was done.
-    pub fn run(&self, context: &Context) -> Result<(Report, Outcome, String)> {
+    // The names that no package has had so far.
+    let unmatched = Mutex::new(request.names());
+    let outcome = fleet::run_all(context, &packages, View::Lines, |context| {
         let tree = Tree::open(context)?;
-        let Some(request) = self.options.request.narrowed_to(&tree)? else {
-            let line = format!("unchanged: it has no {}", self.options.request.names().join(" or "));
+        let Some(request) = request.narrowed_to(&tree)? else {
+            let line = format!("unchanged: it has no {}", request.names().join(" or "));
             return Ok((Report::default(), Outcome::Passed, line));
         };
-        self.unmatched.lock().unwrap_or_else(PoisonError::into_inner).retain(|name| !request.names().contains(name));
-        let Conclusion { report, outcome, verdict, .. } =
-            bump(context, tree, &BumpOptions { request, ..self.options.clone() })?;
+        unmatched.lock().unwrap_or_else(PoisonError::into_inner).retain(|name| !request.names().contains(name));
+        let Conclusion { report, outcome, verdict, .. } = bump(context, tree, &request, options)?;
         Ok((report, outcome, verdict))
-    }
-
-    pub fn finish(self) -> Result<()> {
-        match &self.unmatched.into_inner().unwrap_or_else(PoisonError::into_inner)[..] {
-            [] => Ok(()),
-            names => Err(problem(
-                format!("no package has {}", names.join(" or ")),
-                "check the name: `crdpack outdated --images` lists each package's dependencies and images",
-            )),
-        }
+    })?;
+    match &unmatched.into_inner().unwrap_or_else(PoisonError::into_inner)[..] {
+        [] => Ok(outcome),
+        names => Err(problem(
+            format!("no package has {}", names.join(" or ")),
+            "check the name: `crdpack outdated --images` lists each package's dependencies and images",
+        )),
     }
 }
 
-fn bump(context: &Context, mut tree: Tree, options: &BumpOptions) -> Result<Conclusion> {
+/// `request` is what the flags ask of this package.
+fn bump(context: &Context, mut tree: Tree, request: &BumpRequest, options: &BumpOptions) -> Result<Conclusion> {
     let unresolved = plan::conflict_markers(&tree);
     if !unresolved.is_empty() {
         return Ok(Conclusion::refused(unresolved.into()));
@@ -91,7 +90,7 @@ fn bump(context: &Context, mut tree: Tree, options: &BumpOptions) -> Result<Conc
         problem(format!("there is no {LOCK}, so no release to move from"), "run `crdpack sync` first")
     })?;
     let from = pin::locked_version(&lock).to_owned();
-    let mut wanted = options.request.resolve(context, &fetcher, &mut tree, &lock)?;
+    let mut wanted = request.resolve(context, &fetcher, &mut tree, &lock)?;
     if wanted.is_nothing() && (!options.accept_digest || lock.upstream.is_none()) {
         return Ok(Conclusion::unchanged(&lock));
     }

@@ -1,40 +1,34 @@
 //! `push`: the archive to an OCI registry.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
-use crate::helm::chart::CHART_DIR;
-use crate::helm::chart::Chart;
+use crate::helm::chart::{CHART_DIR, Chart};
+use crate::package::fleet::{AllFlag, View};
 use crate::package::stale_archive;
 use crate::report::{Format, Report, Section};
 use crate::source::{Fetcher, Pushed};
 use crate::util::context::{Context, Outcome};
 use crate::util::error::{Help, problem};
 
-pub fn run(context: &Context, destination: &str, archive: Option<&Path>, force: bool) -> Result<Outcome> {
-    expect_registry(context, destination)?;
-    let (reference, report) = push(context, destination, archive, force)?;
-    if matches!(context.format, Format::Text | Format::Markdown) {
-        context.print(&format!("{reference}\n"))?;
-        return Ok(Outcome::Passed);
-    }
-    report.print(context)
+#[derive(Debug, clap::Args)]
+pub struct PushOptions {
+    /// oci://registry/path, to which the chart's name and version are added
+    destination: String,
+    /// The archive [default: the package's, in dist/]
+    archive: Option<PathBuf>,
+    /// Replace different bytes that have the same version
+    #[arg(long)]
+    force: bool,
+    /// Publish every package under this folder
+    #[arg(long, conflicts_with = "archive")]
+    all: bool,
 }
 
-/// For one package of many.
-pub fn as_row(context: &Context, destination: &str, force: bool) -> Result<Report> {
-    let (reference, mut report) = push(context, destination, None, force)?;
-    let push = &report.data["push"];
-    let state = if push["uploaded"] == true { "pushed" } else { "unchanged" };
-    let rows = vec![vec![push["tag"].as_str().unwrap_or_default().to_owned(), state.to_owned(), reference]];
-    report.sections.push(Section::table("Archives", &["Tag", "Result", "Reference"], rows));
-    Ok(report)
-}
-
-pub fn expect_registry(context: &Context, destination: &str) -> Result<()> {
-    if !destination.starts_with("oci://") {
+pub fn run(context: &Context, options: &PushOptions) -> Result<Outcome> {
+    if !options.destination.starts_with("oci://") {
         bail!(problem(
             "the destination does not start with oci://",
             "run `crdpack push oci://registry/path [ARCHIVE]`; for a classic repository, use `crdpack package --index`"
@@ -43,18 +37,36 @@ pub fn expect_registry(context: &Context, destination: &str) -> Result<()> {
     if context.offline {
         bail!(problem("a push needs the network", "leave out --offline"));
     }
-    Ok(())
+    if options.all {
+        return AllFlag { all: true }.run_as(context, View::OneTable, |context| as_row(context, options));
+    }
+    let (reference, report) = push(context, options)?;
+    if matches!(context.format, Format::Text | Format::Markdown) {
+        context.print(&format!("{reference}\n"))?;
+        return Ok(Outcome::Passed);
+    }
+    report.print(context)
+}
+
+/// For one package of many.
+fn as_row(context: &Context, options: &PushOptions) -> Result<Report> {
+    let (reference, mut report) = push(context, options)?;
+    let push = &report.data["push"];
+    let state = if push["uploaded"] == true { "pushed" } else { "unchanged" };
+    let rows = vec![vec![push["tag"].as_str().unwrap_or_default().to_owned(), state.to_owned(), reference]];
+    report.sections.push(Section::table("Archives", &["Tag", "Result", "Reference"], rows));
+    Ok(report)
 }
 
 /// Gives the reference by digest, and the data for JSON.
-fn push(context: &Context, destination: &str, archive: Option<&Path>, force: bool) -> Result<(String, Report)> {
-    let path = archive.map_or_else(|| own_archive(context), |named| Ok(context.path(named)))?;
+fn push(context: &Context, options: &PushOptions) -> Result<(String, Report)> {
+    let path = options.archive.as_ref().map_or_else(|| own_archive(context), |named| Ok(context.path(named)))?;
     let bytes = fs_err::read(&path).help("run `crdpack package` first, or name a .tgz archive")?;
-    stale_archive::expect_current(context, &path, &bytes, archive.is_some())?;
+    stale_archive::expect_current(context, &path, &bytes, options.archive.is_some())?;
     let provenance = path.with_added_extension("prov");
     let provenance = provenance.exists().then(|| fs_err::read(provenance)).transpose()?;
     let Pushed { repository, tag, manifest, uploaded } = Fetcher::new(context)?
-        .push(destination, bytes.into(), provenance.map(Into::into), force)
+        .push(&options.destination, bytes.into(), provenance.map(Into::into), options.force)
         .with_context(|| format!("cannot push {}", path.display()))?;
     match uploaded {
         true => context.status("Pushed", format!("{repository}:{tag}")),

@@ -12,6 +12,9 @@ use crate::package::target::{RenderFlags, Target};
 use crate::util::context::{Context, Outcome};
 
 #[derive(Debug, clap::Args)]
+#[command(group(
+    clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profiles", "take_ownership", "reuse_values"])
+))]
 pub struct RehearseOptions {
     /// A chart's folder, archive, URL or name [default: the package's chart]
     chart: Option<PathBuf>,
@@ -23,7 +26,7 @@ pub struct RehearseOptions {
     from_values: Vec<PathBuf>,
     /// Objects that the cluster already has
     #[arg(long, value_name = "FILE")]
-    pub existing: Vec<PathBuf>,
+    existing: Vec<PathBuf>,
     /// Rehearse only this profile of kptfile [default: the chart's defaults, and every profile]
     #[arg(long = "profile", value_name = "PROFILE")]
     profiles: Vec<String>,
@@ -37,9 +40,14 @@ pub struct RehearseOptions {
     source: SourceFlags,
     #[command(flatten)]
     render: RenderFlags,
+    #[command(flatten)]
+    umbrella: UmbrellaOptions,
 }
 
 pub fn run(context: &Context, options: &RehearseOptions) -> Result<Outcome> {
+    if options.umbrella.umbrella {
+        return run_on_umbrella(context, options);
+    }
     let given: Vec<&Path> = options.from.iter().chain(&options.chart).map(PathBuf::as_path).collect();
     let mut named = options.source.resolve(context, &given)?;
     let target = match named.pop_if(|_| options.chart.is_some()) {
@@ -60,7 +68,8 @@ pub fn run(context: &Context, options: &RehearseOptions) -> Result<Outcome> {
     rehearsal::rehearse(context, &target, &options)?.print(context)
 }
 
-pub fn run_on_umbrella(context: &Context, options: &RehearseOptions, packages: &UmbrellaOptions) -> Result<Outcome> {
+fn run_on_umbrella(context: &Context, options: &RehearseOptions) -> Result<Outcome> {
+    let packages = &UmbrellaOptions { existing: options.existing.clone(), ..options.umbrella.clone() };
     let RenderFlags { name, namespace, kube_version, api_versions, .. } = options.render.clone();
     let values_files = options.from_values.clone();
     let own = RenderFlags { name, namespace, kube_version, api_versions, values_files, ..RenderFlags::default() };

@@ -11,6 +11,8 @@ pub mod definitions;
 pub mod diff;
 pub mod drift;
 pub mod edits;
+pub mod finding_flags;
+pub mod fleet;
 pub mod git_attributes;
 pub mod images;
 pub mod init;

@@ -1,4 +1,4 @@
-//! The flags of the commands that need an API server.
+//! The flags that `preflight` and `apply` share.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,6 @@ use anyhow::Result;
 use crate::cluster::ClusterFlags;
 use crate::commands::apply::{self, ApplyOptions};
 use crate::commands::preflight;
-use crate::commands::rehearse::{self, RehearseOptions};
 use crate::gitops::umbrella::{self, UmbrellaOptions};
 use crate::package::target::RenderFlags;
 use crate::release::preflight::Subject;
@@ -34,17 +33,6 @@ pub struct Preflight {
     reuse_values: bool,
     #[command(flatten)]
     subject: SubjectFlags,
-    #[command(flatten)]
-    umbrella: UmbrellaOptions,
-}
-
-#[derive(Debug, clap::Args)]
-#[command(group(
-    clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profiles", "take_ownership", "reuse_values"])
-))]
-pub struct Rehearse {
-    #[command(flatten)]
-    options: RehearseOptions,
     #[command(flatten)]
     umbrella: UmbrellaOptions,
 }
@@ -77,16 +65,6 @@ impl Preflight {
         }
         let SubjectFlags { chart, cluster, render, .. } = self.subject;
         umbrella::preflight(context, chart.as_deref(), &render, &cluster, &self.umbrella)?.print(context)
-    }
-}
-
-impl Rehearse {
-    pub fn run(self, context: &Context) -> Result<Outcome> {
-        if !self.umbrella.umbrella {
-            return rehearse::run(context, &self.options);
-        }
-        let packages = UmbrellaOptions { existing: self.options.existing.clone(), ..self.umbrella };
-        rehearse::run_on_umbrella(context, &self.options, &packages)
     }
 }
 

@@ -1,12 +1,8 @@
 //! Flags, to one command.
 
 mod cluster;
-mod compare;
-mod findings;
 mod help;
 mod manuals;
-mod sync;
-mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,9 +10,9 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser};
 
-use self::findings::FindingFlags;
 use crate::commands;
-use crate::commands::fleet::{AllFlag, View};
+use crate::package::finding_flags::FindingFlags;
+use crate::package::fleet::{AllFlag, View};
 use crate::package::init::InitOptions;
 use crate::package::target::RenderFlags;
 use crate::report::Format;
@@ -56,7 +52,7 @@ enum Command {
     /// Start a package from an upstream chart, or adopt the one in chart/
     Init(InitOptions),
     /// Make chart/ and kptfile.lock match kptfile
-    Sync(sync::Sync),
+    Sync(commands::sync::SyncFlags),
     /// Check and verify the package, then write its archive, image list and SBOM
     Package {
         #[command(flatten)]
@@ -71,16 +67,16 @@ enum Command {
     /// List the packages under a folder; with --format json, for a CI matrix
     List,
     /// Check the webhooks, certificates and CRDs of a package, a chart or rendered YAML
-    Verify(verify::Verify),
+    Verify(commands::verify::VerifyFlags),
     /// Say what a check finds, why that matters and how to fix it
     Explain {
         /// A check's id, such as cert-san [default: list them all]
         check: Option<String>,
     },
     /// Say what an upgrade between two releases breaks, deletes or changes; or show a fork's edits
-    Diff(compare::Diff),
+    Diff(commands::diff::DiffFlags),
     /// Move upstream, a dependency or an image to a new version, with all that follows
-    Bump(compare::Bump),
+    Bump(commands::bump::BumpOptions),
     /// List newer releases of upstream and of the chart's other dependencies
     Outdated {
         /// List only upstream releases in this range, by Helm's rules: '~1.3', or '>=0-0' for pre-releases too
@@ -93,18 +89,7 @@ enum Command {
         scope: AllFlag,
     },
     /// Publish the package's archive to an OCI registry, and print its digest for signing
-    Push {
-        /// oci://registry/path, to which the chart's name and version are added
-        destination: String,
-        /// The archive [default: the package's, in dist/]
-        archive: Option<PathBuf>,
-        /// Replace different bytes that have the same version
-        #[arg(long)]
-        force: bool,
-        /// Publish every package under this folder
-        #[arg(long, conflicts_with = "archive")]
-        all: bool,
-    },
+    Push(commands::push::PushOptions),
     /// Copy every locked source to a folder, for a build with no network
     #[command(after_help = "On the other machine:\n  CRDPACK_CACHE_DIR=DIR crdpack sync --offline --locked")]
     Export {
@@ -117,7 +102,7 @@ enum Command {
     /// Apply a package's CRDs to a cluster, and hand them to the Helm release; deletes nothing
     Apply(cluster::Apply),
     /// Install or upgrade a chart with real Helm on a throwaway control plane; needs no cluster
-    Rehearse(cluster::Rehearse),
+    Rehearse(commands::rehearse::RehearseOptions),
     /// Write health checks for a chart's custom resources, for Argo CD or Flux
     #[command(after_help = HEALTH_EXAMPLES)]
     Health(commands::health::HealthOptions),
@@ -234,30 +219,23 @@ impl Command {
         }
         match self {
             Self::Init(options) => commands::init::run(context, &options),
-            Self::Sync(command) => command.run(context),
+            Self::Sync(options) => commands::sync::run(context, &options),
             Self::Package { scope, options, findings } => {
                 scope.run(&findings.add_to(context)?, |context| commands::package::run(context, &options))
             }
             Self::Extract(options) => commands::extract::run(context, &options),
-            Self::List => commands::fleet::list(context),
-            Self::Verify(command) => command.run(context),
+            Self::List => commands::list::run(context),
+            Self::Verify(options) => commands::verify::run(context, &options),
             Self::Explain { check } => commands::explain::run(context, check.as_deref()),
-            Self::Diff(command) => command.run(context),
-            Self::Bump(command) => command.run(context),
+            Self::Diff(options) => commands::diff::run(context, &options),
+            Self::Bump(options) => commands::bump::run(context, &options),
             Self::Outdated { range, images, scope } => scope
                 .run_as(context, View::OneTable, |context| commands::outdated::run(context, range.as_deref(), images)),
-            Self::Push { destination, force, all: true, .. } => {
-                commands::push::expect_registry(context, &destination)?;
-                AllFlag { all: true }
-                    .run_as(context, View::OneTable, |context| commands::push::as_row(context, &destination, force))
-            }
-            Self::Push { destination, archive, force, all: false } => {
-                commands::push::run(context, &destination, archive.as_deref(), force)
-            }
+            Self::Push(options) => commands::push::run(context, &options),
             Self::Export { folder } => commands::export::run(context, &folder),
             Self::Preflight(command) => command.run(context),
             Self::Apply(command) => command.run(context),
-            Self::Rehearse(command) => command.run(context),
+            Self::Rehearse(options) => commands::rehearse::run(context, &options),
             Self::Health(options) => commands::health::run(context, &options),
             Self::Status(options) => commands::status::run(context, &options),
             Self::Entry { chart, source, render } => commands::entry::run(context, chart.as_deref(), &source, &render),

@@ -45,7 +45,7 @@ use crate::util::context::Context;
 use crate::util::threads;
 
 /// The flags of `verify`, `diff`, `preflight` and `rehearse` for an umbrella.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Umbrellas")]
 pub struct UmbrellaOptions {
     /// Take each release of a chart, a file or a folder, as Flux, Argo CD, kustomize or helmfile will deploy it

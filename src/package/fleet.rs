@@ -1,4 +1,4 @@
-//! Repositories with many packages: `crdpack list`, and one command over all of them.
+//! Repositories with many packages: finding them, and one command over all of them.
 
 use std::path::{Path, PathBuf};
 
@@ -8,12 +8,11 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::helm::chart::CHART_DIR;
 use crate::k8s::ObjectRef;
-use crate::package::PackageFile;
-use crate::package::{KPTFILE, Kptfile, Lock};
-use crate::report::{CheckId, Finding, Format, Location, Report, Section, Severity};
+use crate::package::{KPTFILE, Kptfile, PackageFile};
+use crate::report::{CheckId, Finding, Location, Report, Section, Severity};
 use crate::util::context::{Context, Outcome, Verbosity};
 use crate::util::error::{help_of, problem};
-use crate::util::text::{self, count};
+use crate::util::text::count;
 use crate::util::threads::on_each_core;
 
 /// Deep enough for any layout of packages, and a bound on a search that starts in the wrong place.
@@ -149,7 +148,7 @@ fn add_rows(report: &mut Report, section: Section, package: &str) {
     }
 }
 
-fn not_done(context: &Context, package: &Path, error: &anyhow::Error) -> Finding {
+pub fn not_done(context: &Context, package: &Path, error: &anyhow::Error) -> Finding {
     let name = package.display().to_string();
     let finding = Finding::error(CheckId::PackageUnverified, ObjectRef::other("Package", &name), format!("{error:#}"))
         .help(help_of(error).unwrap_or("run the command in that package's folder"))
@@ -157,44 +156,8 @@ fn not_done(context: &Context, package: &Path, error: &anyhow::Error) -> Finding
     Finding { package: Some(name), ..finding }
 }
 
-pub fn list(context: &Context) -> Result<Outcome> {
-    let describe = |package: &Path| -> Result<Value> {
-        let dir = context.path(package);
-        let (kptfile, lock) = (Kptfile::load(&dir)?, Lock::find(&dir)?);
-        let metadata = text::read(&dir.join(CHART_DIR).join("Chart.yaml")).unwrap_or_default();
-        let own = |key: &str| crate::yaml::raw_scalar(&metadata, &[key]);
-        let upstream = kptfile.upstream.unwrap_or_default();
-        Ok(json!({
-            "path": package,
-            "name": own("name").or(upstream.chart).or(kptfile.release.name),
-            "version": own("version"),
-            "upstream": upstream.version.or(lock.and_then(|lock| lock.upstream?.version)),
-            "layout": kptfile.layout,
-        }))
-    };
-    let (mut described, mut findings) = (Vec::new(), Vec::new());
-    for package in packages(&context.dir) {
-        // A broken package stays in a CI matrix, where its own job fails.
-        described.push(describe(&package).unwrap_or_else(|error| {
-            findings.push(not_done(context, &package, &error));
-            json!({"path": package, "name": null, "version": null, "upstream": null, "layout": null})
-        }));
-    }
-    if described.is_empty() && context.format != Format::Json {
-        return Err(no_packages(&context.dir));
-    }
-    let table = Section::packages(&["path", "name", "version", "upstream", "layout"], &described);
-    let (unread, all) = (findings.len(), described.len());
-    let data = [("packages".to_owned(), described.into())].into_iter().collect();
-    let outcome = Report { findings, sections: vec![table], data, ..Report::listing() }.print(context)?;
-    if unread > 0 {
-        bail!("could not read {unread} of {}", count(all, "package"));
-    }
-    Ok(outcome)
-}
-
 /// The folders at or below `top` that hold a `kptfile`, relative to it and sorted.
-fn packages(top: &Path) -> Vec<PathBuf> {
+pub fn packages(top: &Path) -> Vec<PathBuf> {
     let walk = WalkDir::new(top).min_depth(1).max_depth(DEEPEST).sort_by_file_name().into_iter();
     let below = walk.filter_entry(may_hold_packages).flatten().filter(|entry| is_package(entry.path()));
     let below = below.filter_map(|entry| Some(entry.path().strip_prefix(top).ok()?.to_owned()));
@@ -212,6 +175,6 @@ fn may_hold_packages(entry: &DirEntry) -> bool {
     entry.file_type().is_dir() && !name.starts_with('.') && !NEVER_PACKAGES.contains(&&*name) && !is_chart
 }
 
-fn no_packages(dir: &Path) -> anyhow::Error {
+pub fn no_packages(dir: &Path) -> anyhow::Error {
     problem(format!("there is no {KPTFILE} at or below {}", dir.display()), "name the repository's folder with -C")
 }
