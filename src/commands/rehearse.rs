@@ -13,7 +13,7 @@ use crate::util::context::{Context, Outcome};
 
 #[derive(Debug, clap::Args)]
 #[command(group(
-    clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profiles", "take_ownership", "reuse_values"])
+    clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["profiles", "take_ownership", "reuse_values", "repo", "versions"])
 ))]
 pub struct RehearseOptions {
     /// A chart's folder, archive, URL or name [default: the package's chart]

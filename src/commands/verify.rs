@@ -22,7 +22,7 @@ use crate::util::error::problem;
 use crate::util::text;
 
 #[derive(Debug, clap::Args)]
-#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["all", "manifests", "profiles"])))]
+#[command(group(clap::ArgGroup::new("whole_umbrella").arg("umbrella").conflicts_with_all(["all", "manifests", "profiles", "repo", "versions"])))]
 pub struct VerifyFlags {
     /// A chart's folder, archive, URL or name [default: the package's chart]
     #[arg(conflicts_with = "all")]

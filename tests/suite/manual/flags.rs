@@ -39,6 +39,16 @@ fn extract_prints_the_format_asked_for() {
 }
 
 #[test]
+fn an_umbrella_is_never_fetched_so_it_takes_no_repository_or_version() {
+    let project = Project::new();
+    for command in ["verify", "diff", "rehearse"] {
+        for flag in ["--repo=https://charts.example.com", "--version=1.0.0"] {
+            project.run(&[command, "platform", "--umbrella", flag]).exits(2).says("cannot be used with");
+        }
+    }
+}
+
+#[test]
 fn a_timeout_is_seconds_or_has_a_unit() {
     let project = Project::new();
     for command in [&["apply"][..], &["status", "--wait"]] {
