@@ -108,17 +108,15 @@ pub fn run(context: &Context, options: &HealthOptions) -> Result<Outcome> {
         context.note(format!("{remark}: {}", text::some_of(&bundled, if context.verbose() { usize::MAX } else { 20 })));
     }
 
-    let (document, scripts_at) = match options.tool {
+    let scripts_at: &[&str] = if options.form == Some(Form::Values) { &["configs", "cm"] } else { &["data"] };
+    let document = match options.tool {
         Tool::Argocd => for_argocd(context, &checked, options.form.unwrap_or(Form::Configmap)),
-        Tool::Flux => (for_flux(&checked)?, None),
+        Tool::Flux => for_flux(&checked)?,
     };
-    context.print(&match context.format {
-        Format::Json => format!("{document:#}\n"),
-        _ => {
-            comments
-                + &scripts_at
-                    .map_or_else(|| yaml::to_string(&document), |path| yaml::with_shared_texts(&document, path))
-        }
+    context.print(&match (context.format, options.tool) {
+        (Format::Json, _) => format!("{document:#}\n"),
+        (_, Tool::Argocd) => comments + &yaml::with_shared_texts(&document, scripts_at),
+        (_, Tool::Flux) => comments + &yaml::to_string(&document),
     })?;
     context.status("Wrote", format!("checks for {}", text::count(checked.len(), "kind")));
     Ok(Outcome::Passed)
@@ -152,12 +150,7 @@ fn chosen<'a>(objects: &'a [Object], patterns: &[String]) -> Result<Vec<Crd<'a>>
     Ok(crds.into_values().collect())
 }
 
-/// The document, and the path of the scripts in it.
-fn for_argocd(
-    context: &Context,
-    checked: &[(Crd<'_>, Contract)],
-    form: Form,
-) -> (Value, Option<&'static [&'static str]>) {
+fn for_argocd(context: &Context, checked: &[(Crd<'_>, Contract)], form: Form) -> Value {
     let key =
         |crd: &Crd<'_>| format!("resource.customizations.health.{}_{}", crd.resource_group(), crd.resource_kind());
     let kinds: Vec<_> = checked.iter().map(|(crd, contract)| (crd.resource_kind(), contract)).collect();
@@ -169,11 +162,10 @@ fn for_argocd(
         context.warn(format!("the scripts come to {} kB, more than {limit}; choose kinds with --kind", size / 1000));
     }
     match form {
-        Form::Configmap => (
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": entries}),
-            Some(&["data"][..]),
-        ),
-        Form::Values => (json!({"configs": {"cm": entries}}), Some(&["configs", "cm"][..])),
+        Form::Configmap => {
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": entries})
+        }
+        Form::Values => json!({"configs": {"cm": entries}}),
     }
 }
 
