@@ -37,6 +37,7 @@ pub fn run(context: &Context, options: &InitOptions) -> Result<Outcome> {
     }
     note_guess(context, &tree, options)?;
     match options.source {
+        _ if flux_values.is_null() => {}
         Some(_) => warn_of_refused_values(context, &tree, flux_values)?,
         None => warn_of_unread_values(context, flux_values)?,
     }
@@ -71,9 +72,6 @@ fn with_release(
 }
 
 fn warn_of_refused_values(context: &Context, tree: &Tree, values: &Value) -> Result<()> {
-    if values.is_null() {
-        return Ok(());
-    }
     let chart = tree.chart()?;
     let keepers = Keepers::of(&chart, values);
     let refused = values.entries().filter(|(key, _)| keepers.refuse_value(key, values));
@@ -89,9 +87,6 @@ fn warn_of_refused_values(context: &Context, tree: &Tree, values: &Value) -> Res
 
 /// The keeper never stops an adopted package for such a value, but it has no effect all the same.
 fn warn_of_unread_values(context: &Context, values: &Value) -> Result<()> {
-    if values.is_null() {
-        return Ok(());
-    }
     let Target { chart, options, .. } = Target::load(context, None, &RenderFlags::default())?;
     let options = options.with_values(values.clone());
     let proof = |paths: &[_]| value_proof::read_among(context, &chart, &options, paths);
