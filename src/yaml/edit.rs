@@ -16,11 +16,11 @@ use crate::util::error::problem;
 use crate::util::value::{Lookup, remove_at, set_at};
 
 pub fn set(text: &str, path: &[&str], value: &Value) -> Result<String> {
-    edit(text, path, |document| set_at(document, path, value.clone()))
+    edit(text, path, Some(value))
 }
 
 pub fn remove(text: &str, path: &[&str]) -> Result<String> {
-    edit(text, path, |document| drop(remove_at(document, path)))
+    edit(text, path, None)
 }
 
 /// Sets each leaf of `values`, leaving the keys beside them alone.
@@ -31,21 +31,25 @@ pub fn merge(text: &str, values: &Value) -> Result<String> {
     })
 }
 
-fn edit(original: &str, path: &[&str], change: impl FnOnce(&mut Value)) -> Result<String> {
+/// With no `value`, removes what is at `path`.
+fn edit(original: &str, path: &[&str], value: Option<&Value>) -> Result<String> {
     let before = parse(original)?;
     let mut wanted = before.clone();
-    change(&mut wanted);
+    match value {
+        Some(value) => set_at(&mut wanted, path, value.clone()),
+        None => drop(remove_at(&mut wanted, path)),
+    }
     if wanted == before {
         return Ok(original.to_owned());
     }
     let text = original.replace("\r\n", "\n");
     let edited = match outline(&text)? {
-        Some(root) => splice(&text, &root, path, &wanted),
+        Some(root) => splice(&text, &root, path, &wanted, value.is_none()),
         None => replaced(&text, text.len()..text.len(), &(newline_after(&text).to_owned() + &to_string(&wanted))),
     };
     let as_asked = |got: Value| got == wanted || only_aliases_followed(&edited, path, &got, &wanted);
     if !parse(&edited).is_ok_and(as_asked) {
-        let help = match wanted.lookup(path) {
+        let help = match value {
             Some(value) => format!("set it to {} by hand", inline(value)),
             None => "remove it by hand".to_owned(),
         };
@@ -79,9 +83,8 @@ fn same_but_for_aliases(node: &OutlineNode, got: &Value, wanted: &Value) -> bool
 }
 
 /// Rewrites the smallest part of `text` that makes it read as `wanted`.
-fn splice(text: &str, root: &OutlineNode, path: &[&str], wanted: &Value) -> String {
+fn splice(text: &str, root: &OutlineNode, path: &[&str], wanted: &Value, removing: bool) -> String {
     let mut trail = root.trail(path);
-    let removing = wanted.lookup(path).is_none() || is_shorter_list(root, &trail, path, wanted);
     if removing
         && trail.len() == path.len()
         && let Some(child) = trail.pop()
@@ -119,13 +122,6 @@ fn splice(text: &str, root: &OutlineNode, path: &[&str], wanted: &Value) -> Stri
             }
         }
     }
-}
-
-/// Removing a list item leaves its index occupied by the next one, so it shows only in the length.
-fn is_shorter_list(root: &OutlineNode, trail: &[&Child], path: &[&str], wanted: &Value) -> bool {
-    let Some((_, above)) = path.split_last().filter(|_| trail.len() == path.len()) else { return false };
-    let parent = trail[..above.len()].last().map_or(root, |parent| &parent.node);
-    wanted.at(above).as_array().is_some_and(|items| items.len() < parent.children.len())
 }
 
 fn replace(text: &str, parent: &OutlineNode, child: &Child, value: &Value) -> String {

@@ -83,6 +83,12 @@ fn an_edit_may_change_the_aliases_of_its_own_anchor_and_nothing_else() {
 }
 
 #[test]
+fn a_list_item_that_cannot_be_removed_is_to_be_removed_by_hand() {
+    let error = edit::remove("l:\n- &a 1\n- 2\nb: *a\n", &["l", "0"]).unwrap_err();
+    assert_eq!(crate::util::error::help_of(&error), Some("remove it by hand"));
+}
+
+#[test]
 fn finds_lines_and_raw_scalars() {
     let text = "# é\na:\n  - x: 1\n    v: 1.10\n";
     assert_eq!(line_of(text, &["a", "0", "v"]), Some(4));
