@@ -152,7 +152,7 @@ fn replace(text: &str, parent: &OutlineNode, child: &Child, value: &Value) -> St
             &format!("{}{written}", if node.bytes.is_empty() { " " } else { "" }),
         );
     }
-    let start = after_key(text, child.start);
+    let start = child.after_colon;
     let end = node.bytes.end.max(start);
     // A comment after the old value stays on the key's line, where it cannot become part of a block of text.
     let comment = if on_one_line { &text[end..line_end(text, end)] } else { "" };
@@ -175,14 +175,6 @@ fn removable_range(text: &str, parent: &OutlineNode, child: &Child) -> Range<usi
         Some(next) if !text[line_start..start].trim().is_empty() => start..next.start,
         _ => line_start..(line_end(text, child.node.bytes.end) + 1).min(text.len()),
     }
-}
-
-fn after_key(text: &str, key_start: usize) -> usize {
-    let rest = &text[key_start..];
-    let quote = rest.chars().next().filter(|c| matches!(c, '"' | '\''));
-    let from = quote.and_then(|quote| rest[1..].find(quote)).unwrap_or(0);
-    let ends_key = |at: &usize| rest[at + 1..].chars().next().is_none_or(char::is_whitespace);
-    key_start + rest.match_indices(':').map(|(at, _)| at).filter(|at| *at >= from).find(ends_key).map_or(0, |at| at + 1)
 }
 
 fn dash_before(text: &str, at: usize) -> usize {

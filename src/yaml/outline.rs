@@ -30,6 +30,8 @@ pub(super) struct Child {
     pub step: String,
     /// Where the key starts; for a list item, where the item does.
     pub start: usize,
+    /// For a list item, the same as `start`.
+    pub after_colon: usize,
     pub node: OutlineNode,
 }
 
@@ -150,7 +152,8 @@ impl<'a> OutlineReader<'a> {
             let child = if keyed {
                 self.entry(first, depth)?
             } else {
-                Child { step: children.len().to_string(), start: first.bytes.start, node: first }
+                let start = first.bytes.start;
+                Child { step: children.len().to_string(), start, after_colon: start, node: first }
             };
             bytes.end = child.node.bytes.end;
             children.push(child);
@@ -160,9 +163,9 @@ impl<'a> OutlineReader<'a> {
     fn entry(&mut self, key: OutlineNode, depth: usize) -> Result<Child> {
         let (event, span) = self.next()?;
         let mut node = self.node(event, span, depth + 1)?;
+        let after_colon = self.text[key.bytes.end..].find(':').map_or(key.bytes.end, |at| key.bytes.end + at + 1);
         if node.bytes.is_empty() {
             // The parser puts an absent value at the next token; it belongs after the colon.
-            let after_colon = self.text[key.bytes.end..].find(':').map_or(key.bytes.end, |at| key.bytes.end + at + 1);
             node.bytes = after_colon..after_colon;
         }
         let step = match key.shape {
@@ -173,7 +176,7 @@ impl<'a> OutlineReader<'a> {
             NodeStyle::Scalar(text, _) => text,
             _ => String::new(),
         };
-        Ok(Child { step, start: key.bytes.start, node })
+        Ok(Child { step, start: key.bytes.start, after_colon, node })
     }
 }
 
