@@ -28,19 +28,14 @@ impl MergedFile {
     }
 }
 
-pub struct Keyed {
-    pub text: String,
-    pub events: Vec<(EventKind, String)>,
-}
-
-/// None if the three are not plain block maps, or the result would not be YAML.
-pub fn merge(texts: Sides<&str>, kind: MergedFile) -> Option<Keyed> {
+/// Gives the text and the events. None if the three are not plain block maps, or the result would not be YAML.
+pub fn merge(texts: Sides<&str>, kind: MergedFile) -> Option<(String, Vec<(EventKind, String)>)> {
     // This also bounds how deep the merge recurses.
     [texts.base, texts.ours, texts.theirs].iter().try_for_each(|text| yaml::parse(text).ok().map(drop))?;
     let mut merger = Merger { kind, events: Vec::new() };
     let text = merger.map(texts.map(terminated).as_ref().map(String::as_str), &[])?;
     yaml::parse(&keeping_ours(&text)).ok()?;
-    Some(Keyed { text, events: merger.events })
+    Some((text, merger.events))
 }
 
 struct Merger {

@@ -33,7 +33,6 @@ use crate::helm::chart::{Bytes, Files};
 use crate::util::text::{glob_matches, with_unix_newlines};
 use keyed::MergedFile;
 use lines::marked;
-use removed::Removed;
 
 /// The files that tools write, unless `merge.generated` lists others.
 pub const GENERATED: &[&str] =
@@ -99,13 +98,7 @@ pub enum EventKind {
 pub fn merge<P: AsRef<str>>(trees: Sides<&Files>, generated: &[P]) -> Merged {
     let mut merged = Merged::default();
     let (mut base, mut ours, mut theirs) = (trees.base.clone(), trees.ours.clone(), trees.theirs.clone());
-    for Removed { dependency, is_needed_again } in removed::dependencies(trees) {
-        // Its files come or stay away together, since a part of a chart does not load.
-        if is_needed_again {
-            base.retain(|path, _| !removed::is_file_of(&dependency, path));
-            continue;
-        }
-        theirs.retain(|path, _| !removed::is_file_of(&dependency, path));
+    for dependency in removed::settle(trees, &mut base, &mut theirs) {
         let what = format!("the dependency {} stays removed; upstream has {}", dependency.key(), dependency.version);
         merged.record("Chart.yaml", EventKind::Decided, what);
     }
@@ -173,12 +166,12 @@ impl Merged {
 
     fn text(&mut self, path: &str, texts: Sides<&str>) -> String {
         let kind = MergedFile::of(path);
-        if let Some(keyed) = kind.and_then(|kind| keyed::merge(texts, kind)) {
-            if keyed.events.is_empty() {
+        if let Some((text, events)) = kind.and_then(|kind| keyed::merge(texts, kind)) {
+            if events.is_empty() {
                 self.record(path, EventKind::Merged, "merged by key");
             }
-            keyed.events.into_iter().for_each(|(kind, what)| self.record(path, kind, what));
-            return keyed.text;
+            events.into_iter().for_each(|(kind, what)| self.record(path, kind, what));
+            return text;
         }
         match lines::merge(texts) {
             Ok(text) if kind.is_some() && crate::yaml::parse_all(&text).is_err() => {

@@ -16,32 +16,33 @@ pub fn is_same_but_for_version(one: &Value, other: &Value) -> bool {
     one == other
 }
 
-/// A chart of upstream's of which we have neither an entry nor a file.
-pub struct Removed {
-    /// Upstream's new entry.
-    pub dependency: Dependency,
-    /// Upstream now lists it under another alias too, which we have not turned down.
-    pub is_needed_again: bool,
-}
-
-pub fn dependencies(trees: Sides<&Files>) -> Vec<Removed> {
+/// Edits the copies `base` and `theirs` for each chart of upstream's of which we have neither an entry nor a file.
+/// Gives upstream's new entry for those that stay removed.
+pub fn settle(trees: Sides<&Files>, base: &mut Files, theirs: &mut Files) -> Vec<Dependency> {
     let listed = trees.map(|files| Chart::new(files.clone()).map(|chart| chart.metadata.dependencies.clone()));
-    let Sides { base: Ok(base), ours: Ok(ours), theirs: Ok(theirs) } = listed else { return Vec::new() };
+    let Sides { base: Ok(old), ours: Ok(ours), theirs: Ok(new) } = listed else { return Vec::new() };
     let is_removed = |it: &&Dependency| {
-        base.iter().any(|old| old.name == it.name)
+        old.iter().any(|old| old.name == it.name)
             && ours.iter().all(|kept| kept.name != it.name)
             && !trees.ours.keys().any(|path| is_file_of(it, path))
     };
-    let is_new = |it: &Dependency| base.iter().all(|old| old.key() != it.key());
-    let removed = |it: &Dependency| Removed {
-        dependency: it.clone(),
-        is_needed_again: theirs.iter().any(|other| other.name == it.name && is_new(other)),
-    };
-    theirs.iter().filter(is_removed).map(removed).collect()
+    let is_new = |it: &Dependency| old.iter().all(|old| old.key() != it.key());
+    let mut stay_removed = Vec::new();
+    // Its files come or stay away together, since a part of a chart does not load.
+    for dependency in new.iter().filter(is_removed) {
+        if new.iter().any(|other| other.name == dependency.name && is_new(other)) {
+            // Upstream now lists it under another alias too, which we have not turned down.
+            base.retain(|path, _| !is_file_of(dependency, path));
+        } else {
+            theirs.retain(|path, _| !is_file_of(dependency, path));
+            stay_removed.push(dependency.clone());
+        }
+    }
+    stay_removed
 }
 
 /// Whether `path` is the dependency's archive, or in its folder.
-pub fn is_file_of(dependency: &Dependency, path: &str) -> bool {
+fn is_file_of(dependency: &Dependency, path: &str) -> bool {
     let Some(rest) = path.strip_prefix("charts/").and_then(|it| it.strip_prefix(&dependency.name)) else {
         return false;
     };
