@@ -39,7 +39,7 @@ pub fn plan_release(
     };
     followed.extend(later);
     add_remarks(&mut plan.remarks, adoption);
-    Ok(Moved { plan, chart, followed, merged, messages: wanted.messages.clone() })
+    Ok(Moved { plan, chart, followed, merged })
 }
 
 struct Editor<'a> {

@@ -34,20 +34,14 @@ pub struct Moved {
     plan: SyncPlan,
     /// The package's chart, with any conflicts settled for now.
     chart: Chart,
-    followed: Followed,
+    /// All that moved but upstream.
+    pub followed: Followed,
     pub merged: Vec<Event>,
-    /// Further lines for the changelog.
-    messages: Vec<String>,
 }
 
 impl Moved {
     pub fn target(&self, context: &Context) -> Result<Target> {
         Target::planned(context, self.chart.clone(), &self.plan.kptfile, &RenderFlags::default())
-    }
-
-    /// Whether anything but upstream moved.
-    pub fn has_followed(&self) -> bool {
-        !self.followed.is_empty()
     }
 }
 

@@ -44,7 +44,7 @@ pub fn files(tree: &Tree) -> Vec<(String, &'static str)> {
 }
 
 impl Summary<'_> {
-    pub fn add_to_changelog(&self, tree: &mut Tree) {
+    pub fn add_to_changelog(&self, tree: &mut Tree, messages: &[String]) {
         let Followed { versions, charts, images, .. } = &self.moved.followed;
         let updated = |what: &str, it: &Move| format!("Updated {what} from {} to {}", it.from, it.to);
         let upstream = Move::new(self.name(), &self.from, &self.to);
@@ -52,7 +52,7 @@ impl Summary<'_> {
         let mut items: Vec<String> = charts.map(|it| updated(&format!("the {} chart", it.what), it)).collect();
         items.extend(versions.iter().filter(|it| it.what == "appVersion").map(|it| updated("the application", it)));
         items.extend(images.iter().map(|it| updated(&it.what, it)));
-        items.extend(self.moved.messages.iter().cloned());
+        items.extend_from_slice(messages);
         let objects = |wanted: &dyn Fn(&Finding) -> bool| {
             let findings = self.changes.findings.iter().filter(|finding| wanted(finding));
             let names = findings.map(|finding| &finding.object.name);

@@ -112,7 +112,7 @@ fn bump(context: &Context, mut tree: Tree, request: &BumpRequest, options: &Bump
     }
     let policy = Policy { refresh: options.accept_digest, accept_digest: options.accept_digest };
     let mut moved = plan_release(context, &fetcher, &mut tree, &previous, &wanted, policy)?;
-    if wanted.upstream.is_none() && !wanted.is_revision && !moved.has_followed() {
+    if wanted.upstream.is_none() && !wanted.is_revision && moved.followed.is_empty() {
         return Ok(Conclusion::unchanged(&previous.lock));
     }
     let conflicts = fork::conflicts(&tree, &moved.merged);
@@ -133,7 +133,7 @@ fn bump(context: &Context, mut tree: Tree, request: &BumpRequest, options: &Bump
         _ => Ending::Written,
     };
     let summary = Summary { from, to, previous: &previous, moved: &moved, changes, checks, conflicts, ending };
-    summary.add_to_changelog(&mut tree);
+    summary.add_to_changelog(&mut tree, &wanted.messages);
     let files = summary::files(&tree);
     if ending == Ending::Written {
         tree.commit(context)?;
