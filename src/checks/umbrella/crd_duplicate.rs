@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Umbrella;
 use super::inventory::InstalledCrd;
+use crate::checks::Installer;
 use crate::crd;
-use crate::gitops::declared::Controller;
 use crate::report::{CheckId, Finding, Location, Severity};
 use crate::util::text;
 
@@ -29,8 +29,8 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
         let crds = package.inventory.iter().flat_map(|inventory| &inventory.crds);
         crds.map(|crd| (package.deployment.remote_cluster, (Some(package.name), crd)))
     });
-    let has_argo_cd = |name: &Option<&str>| {
-        umbrella.packages.iter().any(|it| Some(it.name) == *name && it.deployment.controller != Controller::Flux)
+    let is_synced = |name: &Option<&str>| {
+        umbrella.packages.iter().any(|it| Some(it.name) == *name && !Installer::of_package(it.deployment).runs_helm())
     };
     let mut by_name: BTreeMap<_, Vec<Copy<'_>>> = BTreeMap::new();
     for (cluster, copy) in own.chain(packaged) {
@@ -44,7 +44,7 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let mut by_cause: BTreeMap<_, Vec<Vec<Copy<'_>>>> = BTreeMap::new();
     for copies in by_name.into_values().filter(|copies| copies.len() > 1) {
         let installers: Vec<_> = copies.iter().map(|(installer, _)| *installer).collect();
-        let clash = if installers.iter().any(has_argo_cd) { CrdClash::Synced } else { clash(&copies) };
+        let clash = if installers.iter().any(is_synced) { CrdClash::Synced } else { clash(&copies) };
         by_cause.entry((installers, clash)).or_default().push(copies);
     }
     by_cause.iter().filter_map(|((_, clash), crds)| finding(clash, crds)).collect()

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::fleet::{WIDGET, verdicts, widget_crd, write_chart};
 use super::helm_charts::{POD, mirrored, publish};
 use super::repository::{CLAIM, cause, checkout, commit, diff, rows, verify};
-use crate::support::{tools, yaml_documents};
+use crate::support::{Run, tools, yaml_documents};
 
 #[test]
 fn the_objects_are_those_that_helmfile_gives() {
@@ -65,6 +65,26 @@ fn helm_deploys_the_releases_and_crdpack_fetches_their_charts() {
     assert_eq!(verdicts(&diff(&project, "helmfile.yaml", &[]).ok(), "package-removed"), ["shop note"]);
     project.write("helmfile.yaml", format!("{head}{}", shop.replace("needs:", "installed: false, needs:")));
     assert_eq!(verdicts(&diff(&project, "helmfile.yaml", &[]).exits(1), "package-removed"), ["shop error"]);
+}
+
+/// Verifies a helmfile of two charts that both render `template` into one namespace.
+fn verify_two_with(template: &str) -> Option<Run> {
+    tools::program("helmfile")?;
+    let project = checkout()?;
+    for name in ["one", "two"] {
+        write_chart(&project, name, name, &[("templates/shared.yaml", template)]);
+    }
+    project.write(
+        "helmfile.yaml",
+        "releases: [{name: one, namespace: ops, chart: ./one}, {name: two, namespace: ops, chart: ./two}]",
+    );
+    Some(verify(&project, "helmfile.yaml", &[]))
+}
+
+#[test]
+fn two_releases_cannot_template_one_crd() {
+    let run = need!(verify_two_with(&widget_crd())).exits(1).says("must be its only owner");
+    assert_eq!(verdicts(&run, "crd-duplicate"), ["two error"]);
 }
 
 #[test]
