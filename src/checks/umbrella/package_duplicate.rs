@@ -85,15 +85,15 @@ fn finding(earlier: &UmbrellaPackage<'_>, later: &UmbrellaPackage<'_>, clash: Pa
         }
         PackageClash::ReleaseName => twice(Severity::Error, "two HelmReleases claim one release name"),
         PackageClash::Objects(shared) if are_two_charts => {
-            let (severity, effect) = match [subject, twin]
-                .iter()
-                .all(|it| it.deployment.takes_ownership_at_install && it.deployment.takes_ownership_at_upgrade)
-            {
-                true => (Severity::Warning, "each upgrade takes it from the other, and an uninstall can delete it"),
-                false if controller != Controller::Flux => {
-                    (Severity::Error, "the one with `FailOnSharedResource` fails once the other has it")
-                }
-                false => (Severity::Error, "the one with `disableTakeOwnership` fails once the other has it"),
+            let strict = [subject.deployment, twin.deployment]
+                .into_iter()
+                .find(|it| !it.takes_ownership_at_install || !it.takes_ownership_at_upgrade);
+            let severity = if strict.is_some() { Severity::Error } else { Severity::Warning };
+            let effect = match strict.map(|it| it.controller) {
+                None => "each upgrade takes it from the other, and an uninstall can delete it",
+                Some(Controller::Flux) => "the one with `disableTakeOwnership` fails once the other has it",
+                Some(Controller::ArgoCd { .. }) => "the one with `FailOnSharedResource` fails once the other has it",
+                Some(Controller::Helm | Controller::Kustomize) => "Helm refuses one release once the other has it",
             };
             Finding::new(severity, ID, id.clone(), format!("this package and {} would both own {shared}", twin.name))
                 .detail("effect", effect)

@@ -88,6 +88,12 @@ fn two_releases_cannot_template_one_crd() {
 }
 
 #[test]
+fn helm_is_what_refuses_an_object_of_two_releases() {
+    let run = need!(verify_two_with(CLAIM)).says("Helm refuses one release").never_says("FailOnSharedResource");
+    assert_eq!(verdicts(&run, "package-duplicate"), ["two error"]);
+}
+
+#[test]
 fn helmfile_runs_only_on_what_is_named_as_a_helmfile() {
     let helm = need!(tools::program("helm"));
     need!(tools::program("helmfile"));
