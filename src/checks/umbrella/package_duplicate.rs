@@ -10,14 +10,6 @@ use crate::util::text;
 
 const ID: CheckId = CheckId::PackageDuplicate;
 
-/// How two HelmReleases get in each other's way.
-enum PackageClash {
-    HelmRelease,
-    ReleaseName,
-    Objects(String),
-    NameInNamespace,
-}
-
 pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
     let mut scopes = Scopes::of(umbrella.cluster);
     umbrella.packages.iter().filter_map(|package| package.inventory).for_each(|it| scopes.extend(&it.scopes));
@@ -32,7 +24,10 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
             .zip(&owned)
             .filter(|(earlier, _)| earlier.is_selected || later.is_selected);
         let findings = earlier.filter_map(|(earlier, theirs)| {
-            Some(finding(earlier, later, clash(earlier, later, theirs & &owned[index])?))
+            let (subject, twin) = if later.is_selected { (later, earlier) } else { (earlier, later) };
+            let finding = clash(subject, twin, theirs & &owned[index])?;
+            let finding = finding.detail("as", describe(subject)).detail("and as", describe(twin));
+            Some(subject.owns(finding).at(twin.deployment.location()))
         });
         findings.min_by_key(|finding| finding.severity)
     };
@@ -40,73 +35,60 @@ pub fn check(umbrella: &Umbrella<'_>) -> Vec<Finding> {
 }
 
 /// One chart may well be installed twice, as gateways are, so long as the releases keep out of each other's way.
-fn clash(
-    earlier: &UmbrellaPackage<'_>,
-    later: &UmbrellaPackage<'_>,
-    shared: BTreeSet<ObjectRef>,
-) -> Option<PackageClash> {
-    let (one, other) = (earlier.deployment, later.deployment);
-    let is_beside = one.namespace == other.namespace;
+fn clash(subject: &UmbrellaPackage<'_>, twin: &UmbrellaPackage<'_>, shared: BTreeSet<ObjectRef>) -> Option<Finding> {
+    let (one, other) = (subject.deployment, twin.deployment);
+    let id = one.object.id();
+    let twice = |severity, evidence: &str| {
+        let help = format!(
+            "turn off the one that is not deployed yet: {} uninstalls a deployed one, shared objects too",
+            one.controller
+        );
+        Some(Finding::new(severity, ID, id.clone(), format!("this package is enabled twice: {evidence}")).help(help))
+    };
+    let are_two_charts = subject.inventory.zip(twin.inventory).is_some_and(|(one, other)| one.chart != other.chart);
+    let are_flux = one.controller == Controller::Flux && other.controller == Controller::Flux;
+    let share_namespace = one.namespace == other.namespace;
+    let share_name = are_flux
+        && one.release_name == other.release_name
+        && (share_namespace || one.storage_namespace == other.storage_namespace);
     if one.is_beside(other) {
         // Of an Application's sources the last wins, on purpose.
         None
-    } else if one.object.id() == other.object.id() {
-        Some(PackageClash::HelmRelease)
-    } else if !earlier.shares_cluster_with(later) {
+    } else if id == other.object.id() {
+        twice(Severity::Error, &format!("the umbrella renders its {} twice", id.kind))
+    } else if !subject.shares_cluster_with(twin) {
         None
-    } else if one.controller != Controller::Flux || other.controller != Controller::Flux {
-        (!shared.is_empty()).then(|| PackageClash::Objects(text::some_of(shared, 3)))
-    } else if one.release_name == other.release_name && (is_beside || one.storage_namespace == other.storage_namespace)
-    {
-        Some(PackageClash::ReleaseName)
+    } else if share_name && are_two_charts {
+        let help =
+            "give the one that is not deployed yet another `releaseName`; Flux uninstalls a release to rename it";
+        Some(Finding::error(ID, id, format!("this package and {} claim one release name", twin.name)).help(help))
+    } else if share_name {
+        twice(Severity::Error, "two HelmReleases claim one release name")
+    } else if !shared.is_empty() && are_two_charts {
+        Some(owned_by_both(subject, twin, shared))
     } else if !shared.is_empty() {
-        Some(PackageClash::Objects(text::some_of(shared, 3)))
+        twice(Severity::Error, &format!("two releases of it would own {}", text::some_of(shared, 3)))
+    } else if are_flux && share_namespace && one.key().name == other.key().name {
+        twice(Severity::Warning, "two HelmReleases of this name install into one namespace")
     } else {
-        (is_beside && one.key().name == other.key().name).then_some(PackageClash::NameInNamespace)
+        None
     }
 }
 
-fn finding(earlier: &UmbrellaPackage<'_>, later: &UmbrellaPackage<'_>, clash: PackageClash) -> Finding {
-    let (subject, twin) = if later.is_selected { (later, earlier) } else { (earlier, later) };
-    let are_two_charts = earlier.inventory.zip(later.inventory).is_some_and(|(one, other)| one.chart != other.chart);
-    let id = subject.deployment.object.id();
-    let controller = subject.deployment.controller;
-    let twice = |severity, evidence: &str| {
-        Finding::new(severity, ID, id.clone(), format!("this package is enabled twice: {evidence}")).help(format!(
-            "turn off the one that is not deployed yet: {controller} uninstalls a deployed one, shared objects too"
-        ))
+fn owned_by_both(subject: &UmbrellaPackage<'_>, twin: &UmbrellaPackage<'_>, shared: BTreeSet<ObjectRef>) -> Finding {
+    let both = [subject.deployment, twin.deployment];
+    let strict = both.into_iter().find(|it| !it.takes_ownership_at_install || !it.takes_ownership_at_upgrade);
+    let severity = if strict.is_some() { Severity::Error } else { Severity::Warning };
+    let effect = match strict.map(|it| it.controller) {
+        None => "each upgrade takes it from the other, and an uninstall can delete it",
+        Some(Controller::Flux) => "the one with `disableTakeOwnership` fails once the other has it",
+        Some(Controller::ArgoCd { .. }) => "the one with `FailOnSharedResource` fails once the other has it",
+        Some(Controller::Helm | Controller::Kustomize) => "Helm refuses one release once the other has it",
     };
-    let finding = match clash {
-        PackageClash::HelmRelease => twice(Severity::Error, &format!("the umbrella renders its {} twice", id.kind)),
-        PackageClash::ReleaseName if are_two_charts => {
-            Finding::error(ID, id.clone(), format!("this package and {} claim one release name", twin.name)).help(
-                "give the one that is not deployed yet another `releaseName`; Flux uninstalls a release to rename it",
-            )
-        }
-        PackageClash::ReleaseName => twice(Severity::Error, "two HelmReleases claim one release name"),
-        PackageClash::Objects(shared) if are_two_charts => {
-            let strict = [subject.deployment, twin.deployment]
-                .into_iter()
-                .find(|it| !it.takes_ownership_at_install || !it.takes_ownership_at_upgrade);
-            let severity = if strict.is_some() { Severity::Error } else { Severity::Warning };
-            let effect = match strict.map(|it| it.controller) {
-                None => "each upgrade takes it from the other, and an uninstall can delete it",
-                Some(Controller::Flux) => "the one with `disableTakeOwnership` fails once the other has it",
-                Some(Controller::ArgoCd { .. }) => "the one with `FailOnSharedResource` fails once the other has it",
-                Some(Controller::Helm | Controller::Kustomize) => "Helm refuses one release once the other has it",
-            };
-            Finding::new(severity, ID, id.clone(), format!("this package and {} would both own {shared}", twin.name))
-                .detail("effect", effect)
-                .help("leave each object to one package, or give the two different names")
-        }
-        PackageClash::Objects(shared) => twice(Severity::Error, &format!("two releases of it would own {shared}")),
-        PackageClash::NameInNamespace => {
-            twice(Severity::Warning, "two HelmReleases of this name install into one namespace")
-        }
-    };
-    subject
-        .owns(finding.detail("as", describe(subject)).detail("and as", describe(twin)))
-        .at(twin.deployment.location())
+    let message = format!("this package and {} would both own {}", twin.name, text::some_of(shared, 3));
+    Finding::new(severity, ID, subject.deployment.object.id(), message)
+        .detail("effect", effect)
+        .help("leave each object to one package, or give the two different names")
 }
 
 fn describe(UmbrellaPackage { deployment: release, .. }: &UmbrellaPackage<'_>) -> String {
