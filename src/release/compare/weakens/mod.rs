@@ -17,46 +17,22 @@ use crate::util::text::some_of;
 /// The label of the detail that says how one object weakens.
 pub const HOW: &str = "how";
 
-/// What the comparison of one object may look at.
-pub struct Around<'a> {
-    /// Each side's objects by namespace and kind.
-    old: Index<(Option<&'a str>, &'a str), &'a Object>,
-    new: Index<(Option<&'a str>, &'a str), &'a Object>,
-    /// The objects that the upgrade deletes, by kind. One of them may only have been renamed.
-    removed: Index<&'a str, &'a Object>,
-}
-
 /// One object that the upgrade adds, changes or deletes.
 pub struct ChangedObject<'a> {
     old: Option<&'a Object>,
     new: Option<&'a Object>,
-    kind: &'a str,
-    namespace: Option<&'a str>,
-    around: &'a Around<'a>,
+    /// The old release's objects of its kind and namespace.
+    old_neighbours: &'a [&'a Object],
+    new_neighbours: &'a [&'a Object],
+    /// The old object. For a new one, each of its kind that the upgrade deletes, which may only have been renamed.
+    predecessors: &'a [&'a Object],
 }
 
-impl<'a> ChangedObject<'a> {
-    /// The old release's objects of its kind and namespace.
-    fn old_neighbours(&self) -> &'a [&'a Object] {
-        self.around.old.get(&(self.namespace, self.kind))
-    }
-
-    fn new_neighbours(&self) -> &'a [&'a Object] {
-        self.around.new.get(&(self.namespace, self.kind))
-    }
-
-    /// The old object, or for a new one each that it may replace.
-    fn predecessors(&self) -> &[&'a Object] {
-        match &self.old {
-            Some(old) => std::slice::from_ref(old),
-            None => self.around.removed.get(self.kind),
-        }
-    }
-
+impl ChangedObject<'_> {
     /// The facts that the new object has, and no predecessor had.
     fn gains(&self, facts: fn(&Object) -> BTreeSet<String>) -> Vec<String> {
         let mut gained = self.new.map(facts).unwrap_or_default();
-        for old in self.predecessors() {
+        for old in self.predecessors {
             if gained.is_empty() {
                 break;
             }
@@ -82,24 +58,24 @@ const RULES: [(&str, WeakeningRule); 7] = [
 pub fn check(upgrade: &Upgrade<'_>) -> Vec<Finding> {
     let steps = &upgrade.steps;
     let is_deleted = |step: &&Step<'_>| step.new.is_none() && matches!(step.fate, Fate::Delete);
-    let around = Around {
-        old: steps.iter().filter_map(|step| Some((place(step), step.old_object()?))).collect(),
-        new: steps.iter().filter_map(|step| Some((place(step), step.new_object()?))).collect(),
-        removed: steps
-            .iter()
-            .filter(|step| step.new.is_none())
-            .filter_map(|step| Some((step.id.kind.as_str(), step.old_object()?)))
-            .collect(),
-    };
+    let before: Index<_, _> = steps.iter().filter_map(|step| Some((place(step), step.old_object()?))).collect();
+    let after: Index<_, _> = steps.iter().filter_map(|step| Some((place(step), step.new_object()?))).collect();
+    let removed = steps.iter().filter(|step| step.new.is_none());
+    let removed: Index<_, _> = removed.filter_map(|step| Some((step.id.kind.as_str(), step.old_object()?))).collect();
     let is_written = |step: &&Step<'_>| {
         let is_same = step.old_object().zip(step.new_object()).is_some_and(|(old, new)| old.value == new.value);
         step.new.is_some() && !is_same && !matches!(step.fate, Fate::Leave(Why::NotApplied))
     };
     let mut findings = Vec::new();
     for step in steps.iter().filter(|step| is_deleted(step) || is_written(step)) {
-        let (namespace, kind) = place(step);
-        let subject =
-            ChangedObject { old: step.old_object(), new: step.new_object(), kind, namespace, around: &around };
+        let old = step.old_object();
+        let subject = ChangedObject {
+            old,
+            new: step.new_object(),
+            old_neighbours: before.get(&place(step)),
+            new_neighbours: after.get(&place(step)),
+            predecessors: if old.is_some() { old.as_slice() } else { removed.get(step.id.kind.as_str()) },
+        };
         for (message, rule) in RULES {
             let ways = rule(&subject);
             if !ways.is_empty() {

@@ -16,23 +16,22 @@ pub fn check(subject: &ChangedObject<'_>) -> Vec<String> {
     }
     let mut ways = Vec::new();
     for (direction, rules, peers) in DIRECTIONS {
-        let isolating = |policies: &[&'_ Object], pods: &Object| -> Vec<Object> {
-            let found = policies.iter().filter(|it| isolates(it, direction) && selects_all_of(it, pods));
-            found.map(|policy| Object::clone(policy)).collect()
+        let isolates_pods_of = |policy: &Object, other: &Object| {
+            isolates(policy, direction) && covers_selector(&policy.spec()["podSelector"], &other.spec()["podSelector"])
         };
         if let Some(old) = subject.old.filter(|old| isolates(old, direction))
-            && isolating(subject.new_neighbours(), old).is_empty()
+            && !subject.new_neighbours.iter().any(|it| isolates_pods_of(it, old))
         {
             ways.push(format!("{rules} of {} is no longer limited", pods_of(old)));
         }
         let Some(new) = subject.new.filter(|new| isolates(new, direction)) else { continue };
         // Pods that nothing isolated took all traffic before.
-        let before = isolating(subject.old_neighbours(), new);
+        let before: Vec<_> = subject.old_neighbours.iter().copied().filter(|it| isolates_pods_of(it, new)).collect();
         let is_widened_in_place = subject.old.is_some_and(|old| isolates(old, direction));
         if before.is_empty() && !is_widened_in_place {
             continue;
         }
-        let earlier = before.iter().chain(subject.old).flat_map(|policy| policy.spec()[rules].items());
+        let earlier = before.into_iter().chain(subject.old).flat_map(|policy| policy.spec()[rules].items());
         let earlier: Vec<_> = earlier.flat_map(|rule| flows(rule, peers)).collect();
         for (peer, port) in new.spec()[rules].items().iter().flat_map(|rule| flows(rule, peers)) {
             if !earlier.iter().any(|(was, on)| covers_peer(*was, peer) && covers_port(*on, port)) {
@@ -52,11 +51,7 @@ fn isolates(policy: &Object, direction: &str) -> bool {
     }
 }
 
-/// Whether `policy` is certain to select each pod that `other` selects.
-fn selects_all_of(policy: &Object, other: &Object) -> bool {
-    covers_selector(&policy.spec()["podSelector"], &other.spec()["podSelector"])
-}
-
+/// Whether `wide` is certain to select all that `narrow` selects.
 fn covers_selector(wide: &Value, narrow: &Value) -> bool {
     wide["matchLabels"].entries().all(|(key, value)| narrow["matchLabels"][key] == *value)
         && wide["matchExpressions"].items().iter().all(|it| narrow["matchExpressions"].items().contains(it))

@@ -16,16 +16,13 @@ const POD_SECURITY_LEVELS: [&str; 3] = ["privileged", "baseline", "restricted"];
 /// Whether the upgrade deletes it, and no object of its kind has its `spec` afterwards.
 fn is_dropped(subject: &ChangedObject<'_>) -> bool {
     let (Some(old), None) = (subject.old, subject.new) else { return false };
-    !subject
-        .new_neighbours()
-        .iter()
-        .any(|new| new.spec() == old.spec() && new.value["webhooks"] == old.value["webhooks"])
+    !subject.new_neighbours.iter().any(|new| new.spec() == old.spec() && new.value["webhooks"] == old.value["webhooks"])
 }
 
 /// Policies whose rules allow or deny requests. Their rules are compared as wholes.
 pub fn access(subject: &ChangedObject<'_>) -> Vec<String> {
     let Some(policy) = subject.new.or(subject.old) else { return Vec::new() };
-    let is_cilium = policy.group() == "cilium.io" && subject.kind.ends_with("NetworkPolicy");
+    let is_cilium = policy.group() == "cilium.io" && policy.kind().ends_with("NetworkPolicy");
     if !is_cilium && !policy.is(ISTIO, "AuthorizationPolicy") && !policy.is(ISTIO, "RequestAuthentication") {
         return Vec::new();
     }
@@ -36,8 +33,7 @@ pub fn access(subject: &ChangedObject<'_>) -> Vec<String> {
     let mut ways = Vec::new();
     // A first allow policy closes what was open. Only a further one opens something.
     let applies_too = |old: &&&Object| target_of(old).entries().next().is_none() || target_of(old) == target_of(new);
-    let earlier: Vec<&Object> =
-        subject.old_neighbours().iter().filter(applies_too).copied().chain(subject.old).collect();
+    let earlier: Vec<&Object> = subject.old_neighbours.iter().filter(applies_too).copied().chain(subject.old).collect();
     if earlier.iter().any(|old| !is_deny(old)) {
         let is_known = |rule: &&Value| earlier.iter().any(|old| allowing(old).contains(rule));
         let added = allowing(new).into_iter().filter(|rule| !is_known(rule)).count();
@@ -102,7 +98,7 @@ pub fn mutual_tls(subject: &ChangedObject<'_>) -> Vec<String> {
     }
     let is_strict = |policy: &&Object| policy.spec()["mtls"]["mode"] == "STRICT";
     let covers = |new: &&&Object| target_of(new).entries().next().is_none() || target_of(new) == target_of(old);
-    if is_strict(&old) && ways.is_empty() && !subject.new_neighbours().iter().filter(covers).any(is_strict) {
+    if is_strict(&old) && ways.is_empty() && !subject.new_neighbours.iter().filter(covers).any(is_strict) {
         ways.push("`STRICT` is removed".to_owned());
     }
     ways
@@ -115,7 +111,7 @@ fn rank(order: &[&str], value: &Value) -> Option<usize> {
 pub fn admission(subject: &ChangedObject<'_>) -> Vec<String> {
     let Some(old) = subject.old else { return Vec::new() };
     let mut ways = Vec::new();
-    if old.group() == ADMISSION && subject.kind.starts_with("Validating") && is_dropped(subject) {
+    if old.group() == ADMISSION && old.kind().starts_with("Validating") && is_dropped(subject) {
         ways.push("it is removed".to_owned());
     }
     let Some(new) = subject.new else { return ways };

@@ -57,6 +57,6 @@ fn was_allowed(subject: &ChangedObject<'_>, rule: &Value, request: Request<'_>) 
         // No object has this name, so only a rule for every object allows it.
         names.push("");
     }
-    let old_rules = || subject.predecessors().iter().flat_map(|role| RbacRule::all_of(role, None));
+    let old_rules = || subject.predecessors.iter().flat_map(|role| RbacRule::all_of(role, None));
     names.iter().all(|name| old_rules().any(|old| old.allows(request.named(name))))
 }
