@@ -21,31 +21,36 @@ pub fn check<'a>(release: &Release<'a>) -> Vec<Finding> {
     }
     let index = |objects: &'a [Object]| objects.iter().flat_map(|object| provided_by(release, object)).collect();
     let (ours, existing): (Providers<'a>, Providers<'a>) = (index(release.objects), index(release.existing));
-    // The first provider of each need whose providers are all `absent`.
+    // Of the needs whose providers are all absent: the first provider, and the names of one for each need.
     let lacking = |hook: &'a Object, needs: &[(&'a str, &'a str)], is_absent: &dyn Fn(&Object) -> bool| {
         let keys = needs.iter().map(|(kind, name)| (release.namespace_of(hook), *kind, *name));
         let providers = keys.filter(|key| existing.get(key).is_empty()).map(|key| ours.get(&key));
         let absent = providers.filter(|all| all.iter().all(|it| it.origin.place != Place::CrdsFolder && is_absent(it)));
-        absent.filter_map(|all| all.first().copied()).collect::<Vec<&Object>>()
+        let absent: Vec<&Object> = absent.filter_map(|all| all.first().copied()).collect();
+        Some((*absent.first()?, some_of(absent.iter().map(|object| object.id()), 3)))
     };
     let mut findings = Vec::new();
     for hook in hooks {
         let (needs, rights) = (pod::needs(hook), [(BINDING, pod::service_account(hook))]);
         let is_later = |object: &Object| InstallPhase::of(object) > InstallPhase::of(hook);
-        let at_install = || {
-            let blocked = finding(release, hook, HookFault::CannotStart, &lacking(hook, &needs, &is_later));
-            // The default account's bindings may be for other pods.
-            let has_own_account = pod::service_account(hook) != "default";
-            blocked.or_else(|| {
-                finding(release, hook, HookFault::NoRights, &lacking(hook, &rights, &is_later))
-                    .filter(|_| has_own_account)
-            })
-        };
-        findings.extend(at_install());
-        if hook.hooks().any(|event| event == "post-delete") {
-            let is_deleted =
-                |object: &Object| !object.is_hook() && Installer::new(Program::Helm).spares(object).is_none();
-            findings.extend(finding(release, hook, HookFault::Deleted, &lacking(hook, &needs, &is_deleted)));
+        let (missing, bindings) = (lacking(hook, &needs, &is_later), lacking(hook, &rights, &is_later));
+        // The default account's bindings may be for other pods.
+        let has_own_account = pod::service_account(hook) != "default";
+        if let Some((first, needed)) = missing {
+            let message =
+                format!("the install will wait for ever: this hook needs {needed}, which Helm creates only after it");
+            findings.push(finding(release, hook, Severity::Error, message, first));
+        } else if has_own_account && let Some((first, needed)) = bindings {
+            let message = format!("this hook runs with no rights: Helm creates {needed} only after it");
+            findings.push(finding(release, hook, Severity::Warning, message, first));
+        }
+        let is_deleted = |object: &Object| !object.is_hook() && Installer::new(Program::Helm).spares(object).is_none();
+        if hook.hooks().any(|event| event == "post-delete")
+            && let Some((first, needed)) = lacking(hook, &needs, &is_deleted)
+        {
+            let message =
+                format!("an uninstall will wait for ever: this hook needs {needed}, which Helm has deleted by then");
+            findings.push(finding(release, hook, Severity::Warning, message, first));
         }
     }
     findings
@@ -61,35 +66,14 @@ fn provided_by<'a>(release: &Release<'a>, object: &'a Object) -> Vec<((&'a str, 
     keys.into_iter().map(|key| (key, object)).collect()
 }
 
-#[derive(Clone, Copy)]
-enum HookFault {
-    CannotStart,
-    NoRights,
-    Deleted,
-}
-
-fn finding(release: &Release<'_>, hook: &Object, fault: HookFault, absent: &[&Object]) -> Option<Finding> {
-    let (first, needed) = (absent.first()?, some_of(absent.iter().map(|object| object.id()), 3));
-    let (severity, message) = match fault {
-        HookFault::CannotStart => (
-            Severity::Error,
-            format!("the install will wait for ever: this hook needs {needed}, which Helm creates only after it"),
-        ),
-        HookFault::NoRights => {
-            (Severity::Warning, format!("this hook runs with no rights: Helm creates {needed} only after it"))
-        }
-        HookFault::Deleted => (
-            Severity::Warning,
-            format!("an uninstall will wait for ever: this hook needs {needed}, which Helm has deleted by then"),
-        ),
-    };
+fn finding(release: &Release<'_>, hook: &Object, severity: Severity, message: String, first: &Object) -> Finding {
     // Helm deletes an object of the manifest that becomes a hook, so the hook needs copies of its own.
     let help = match first.is_hook() {
         true => "give what it needs the same hook event and a lower `helm.sh/hook-weight`",
         false => "give it copies of its own, as hooks of the same event with a lower `helm.sh/hook-weight`",
     };
-    let finding = Finding::new(severity, CheckId::HookOrder, hook.id(), message)
+    Finding::new(severity, CheckId::HookOrder, hook.id(), message)
         .at(release.locate(hook, &["metadata", "annotations", "helm.sh/hook"]))
-        .edit(help);
-    Some(finding.at(release.locate(first, &["metadata", "name"])))
+        .edit(help)
+        .at(release.locate(first, &["metadata", "name"]))
 }
