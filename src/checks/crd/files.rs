@@ -5,26 +5,13 @@ use memchr::memmem;
 use super::invalid::ID;
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::helm::chart::{self, Chart};
+use crate::helm::chart::{self, FamilyMember};
 use crate::k8s::{Object, ObjectRef, Place};
 use crate::report::{Finding, Location, Severity};
 use crate::util::text;
 
 /// Helm reads lines through a buffer of this size, and loses a last one that fills it exactly.
 const LINE_BUFFER: usize = 4096;
-
-struct FileFault {
-    severity: Severity,
-    line: Option<usize>,
-    message: &'static str,
-    help: &'static str,
-}
-
-impl FileFault {
-    fn error(line: Option<usize>, message: &'static str, help: &'static str) -> Self {
-        Self { severity: Severity::Error, line, message, help }
-    }
-}
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     let in_folder = release.objects.iter().filter(|object| object.origin.place == Place::CrdsFolder);
@@ -34,12 +21,8 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
     // Helm has rendered the chart, so its subcharts load.
     for member in top.family().unwrap_or_default() {
         for (path, bytes) in member.chart.files().iter() {
-            let Some(fault) = check_file(member.chart, path, bytes) else { continue };
-            if top.enables(&member, release.values) {
-                let file = member.rendered_path(path);
-                let finding = Finding::new(fault.severity, ID, ObjectRef::other("File", &file), fault.message);
-                findings.push(finding.help(fault.help).at(Location { line: fault.line, ..Location::file(file) }));
-            }
+            let fault = check_file(&member, path, bytes);
+            findings.extend(fault.filter(|_| top.enables(&member, release.values)));
         }
     }
     findings
@@ -76,28 +59,27 @@ fn other_objects(release: &Release<'_>) -> Option<Finding> {
     Some(finding.at(release.locate(first, &["kind"])))
 }
 
-fn check_file(chart: &Chart, path: &str, bytes: &[u8]) -> Option<FileFault> {
+fn check_file(member: &FamilyMember<'_>, path: &str, bytes: &[u8]) -> Option<Finding> {
     let (folder, _) = path.split_once('/').filter(|(folder, _)| folder.eq_ignore_ascii_case("crds"))?;
+    let file = &member.rendered_path(path);
     if folder != "crds" || !chart::is_manifest(path) {
-        return passed_over(chart, path, bytes);
+        // Helm does not install it, but a template may be reading it.
+        let holds_crd = !path.ends_with(".md") && memmem::find(bytes, b"\nkind: CustomResourceDefinition").is_some();
+        let is_lost = holds_crd && !member.chart.templates().any(|(_, text)| text.contains(".Files"));
+        let finding = fault(file, None, "Helm does not install the CRD in this file")
+            .help("put it in a .yaml, .yml or .json file under crds/, in lower case");
+        return is_lost.then_some(Finding { severity: Severity::Warning, ..finding });
     }
-    let text = chart.text(path)?;
+    let text = member.chart.text(path)?;
     if yields_nothing(text) {
-        let help = "remove the file, or name it in .helmignore";
-        return Some(FileFault::error(None, "the install will fail on a file in crds/ that holds no object", help));
+        let message = "the install will fail on a file in crds/ that holds no object";
+        return Some(fault(file, None, message).help("remove the file, or name it in .helmignore"));
     }
-    bad_marker(text).or_else(|| lost_last_line(text))
+    bad_marker(file, text).or_else(|| lost_last_line(file, text))
 }
 
-/// A CRD that Helm does not install, and no template can be reading.
-fn passed_over(chart: &Chart, path: &str, bytes: &[u8]) -> Option<FileFault> {
-    let holds_crd = !path.ends_with(".md") && memmem::find(bytes, b"\nkind: CustomResourceDefinition").is_some();
-    (holds_crd && !chart.templates().any(|(_, text)| text.contains(".Files"))).then_some(FileFault {
-        severity: Severity::Warning,
-        line: None,
-        message: "Helm does not install the CRD in this file",
-        help: "put it in a .yaml, .yml or .json file under crds/, in lower case",
-    })
+fn fault(file: &str, line: Option<usize>, message: &str) -> Finding {
+    Finding::error(ID, ObjectRef::other("File", file), message).at(Location { line, ..Location::file(file) })
 }
 
 fn yields_nothing(text: &str) -> bool {
@@ -109,7 +91,7 @@ fn yields_nothing(text: &str) -> bool {
 }
 
 /// Helm cuts a file at `---` lines itself, and gives each piece to a parser that reads one document.
-fn bad_marker(text: &str) -> Option<FileFault> {
+fn bad_marker(file: &str, text: &str) -> Option<Finding> {
     let starts_of = |marker: &'static str| {
         let later = memmem::find_iter(text.as_bytes(), marker).map(|at| at + 1);
         text.starts_with(&marker[1..]).then_some(0).into_iter().chain(later)
@@ -120,7 +102,7 @@ fn bad_marker(text: &str) -> Option<FileFault> {
 
     if let Some(at) = starts_of("\n---").find(|at| after_marker(*at).next().as_ref().is_some_and(is_content)) {
         let message = "the install will fail on a `---` that has more on its line";
-        return Some(FileFault::error(line(at), message, "start the document on the next line"));
+        return Some(fault(file, line(at), message).help("start the document on the next line"));
     }
     let loses_text = |at: &usize| {
         let mut lines = after_marker(*at);
@@ -128,13 +110,13 @@ fn bad_marker(text: &str) -> Option<FileFault> {
             && lines.find(is_content).is_some_and(|next| !next.starts_with("---"))
     };
     let at = starts_of("\n...").find(loses_text)?;
-    Some(FileFault::error(line(at), "Helm silently drops what follows this `...`", "write `---` in its place"))
+    Some(fault(file, line(at), "Helm silently drops what follows this `...`").help("write `---` in its place"))
 }
 
-fn lost_last_line(text: &str) -> Option<FileFault> {
+fn lost_last_line(file: &str, text: &str) -> Option<Finding> {
     let last = text.rsplit('\n').next()?;
     (!last.is_empty() && last.len() % LINE_BUFFER == 0).then(|| {
         let message = "Helm silently drops this last line, because its length is a multiple of 4096 bytes";
-        FileFault::error(Some(text.lines().count()), message, "end the file with a newline")
+        fault(file, Some(text.lines().count()), message).help("end the file with a newline")
     })
 }
