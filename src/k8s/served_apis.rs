@@ -30,46 +30,38 @@ const PRERELEASES: &[(&str, &str)] = &[
     ("storage", "v1alpha1 v1beta1"),
 ];
 
-/// An API version, its kinds (none means all), the first version without it, and what replaces it.
-const REMOVED: &[(&str, &str, u32, &str)] = &[
-    ("extensions/v1beta1", "DaemonSet Deployment ReplicaSet", 16, "apps/v1"),
-    ("extensions/v1beta1", "NetworkPolicy", 16, "networking.k8s.io/v1"),
-    ("extensions/v1beta1", "PodSecurityPolicy", 16, ""),
-    ("extensions/v1beta1", "Ingress", 22, "networking.k8s.io/v1"),
-    ("apps/v1beta1", "", 16, "apps/v1"),
-    ("apps/v1beta2", "", 16, "apps/v1"),
-    (ADMISSION_BETA, "MutatingWebhookConfiguration ValidatingWebhookConfiguration", 22, ADMISSION),
-    (ADMISSION_BETA, "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding", 34, ADMISSION),
-    ("apiextensions.k8s.io/v1beta1", "", 22, "apiextensions.k8s.io/v1"),
-    ("apiregistration.k8s.io/v1beta1", "", 22, "apiregistration.k8s.io/v1"),
-    ("certificates.k8s.io/v1beta1", "CertificateSigningRequest", 22, "certificates.k8s.io/v1"),
-    ("coordination.k8s.io/v1beta1", "Lease", 22, "coordination.k8s.io/v1"),
-    ("networking.k8s.io/v1beta1", "Ingress IngressClass", 22, "networking.k8s.io/v1"),
-    ("networking.k8s.io/v1beta1", "IPAddress ServiceCIDR", 37, "networking.k8s.io/v1"),
-    ("rbac.authorization.k8s.io/v1beta1", "", 22, "rbac.authorization.k8s.io/v1"),
-    ("scheduling.k8s.io/v1beta1", "PriorityClass", 22, "scheduling.k8s.io/v1"),
-    ("storage.k8s.io/v1beta1", "CSIDriver CSINode StorageClass VolumeAttachment", 22, "storage.k8s.io/v1"),
-    ("storage.k8s.io/v1beta1", "CSIStorageCapacity", 27, "storage.k8s.io/v1"),
-    ("storage.k8s.io/v1beta1", "VolumeAttributesClass", 37, "storage.k8s.io/v1"),
-    ("storage.k8s.io/v1alpha1", "VolumeAttributesClass", 35, "storage.k8s.io/v1"),
-    ("certificates.k8s.io/v1alpha1", "ClusterTrustBundle", 37, "certificates.k8s.io/v1"),
-    (
-        "resource.k8s.io/v1alpha3",
-        "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice",
-        34,
-        "resource.k8s.io/v1",
-    ),
-    ("batch/v1beta1", "", 25, "batch/v1"),
-    ("discovery.k8s.io/v1beta1", "", 25, "discovery.k8s.io/v1"),
-    ("events.k8s.io/v1beta1", "", 25, "events.k8s.io/v1"),
-    ("node.k8s.io/v1beta1", "", 25, "node.k8s.io/v1"),
-    ("policy/v1beta1", "PodDisruptionBudget", 25, "policy/v1"),
-    ("policy/v1beta1", "PodSecurityPolicy", 25, ""),
-    ("autoscaling/v2beta1", "", 25, "autoscaling/v2"),
-    ("autoscaling/v2beta2", "", 26, "autoscaling/v2"),
-    ("flowcontrol.apiserver.k8s.io/v1beta1", "", 26, FLOW_CONTROL),
-    ("flowcontrol.apiserver.k8s.io/v1beta2", "", 29, FLOW_CONTROL),
-    ("flowcontrol.apiserver.k8s.io/v1beta3", "", 32, FLOW_CONTROL),
+/// An API version, its kinds (none means all), and the first version without it.
+const REMOVED: &[(&str, &str, u32)] = &[
+    ("extensions/v1beta1", "DaemonSet Deployment ReplicaSet NetworkPolicy PodSecurityPolicy", 16),
+    ("extensions/v1beta1", "Ingress", 22),
+    ("apps/v1beta1", "", 16),
+    ("apps/v1beta2", "", 16),
+    (ADMISSION_BETA, "MutatingWebhookConfiguration ValidatingWebhookConfiguration", 22),
+    (ADMISSION_BETA, "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding", 34),
+    ("apiextensions.k8s.io/v1beta1", "", 22),
+    ("apiregistration.k8s.io/v1beta1", "", 22),
+    ("certificates.k8s.io/v1beta1", "CertificateSigningRequest", 22),
+    ("coordination.k8s.io/v1beta1", "Lease", 22),
+    ("networking.k8s.io/v1beta1", "Ingress IngressClass", 22),
+    ("networking.k8s.io/v1beta1", "IPAddress ServiceCIDR", 37),
+    ("rbac.authorization.k8s.io/v1beta1", "", 22),
+    ("scheduling.k8s.io/v1beta1", "PriorityClass", 22),
+    ("storage.k8s.io/v1beta1", "CSIDriver CSINode StorageClass VolumeAttachment", 22),
+    ("storage.k8s.io/v1beta1", "CSIStorageCapacity", 27),
+    ("storage.k8s.io/v1beta1", "VolumeAttributesClass", 37),
+    ("storage.k8s.io/v1alpha1", "VolumeAttributesClass", 35),
+    ("certificates.k8s.io/v1alpha1", "ClusterTrustBundle", 37),
+    ("resource.k8s.io/v1alpha3", "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice", 34),
+    ("batch/v1beta1", "", 25),
+    ("discovery.k8s.io/v1beta1", "", 25),
+    ("events.k8s.io/v1beta1", "", 25),
+    ("node.k8s.io/v1beta1", "", 25),
+    ("policy/v1beta1", "PodDisruptionBudget PodSecurityPolicy", 25),
+    ("autoscaling/v2beta1", "HorizontalPodAutoscaler", 25),
+    ("autoscaling/v2beta2", "HorizontalPodAutoscaler", 26),
+    ("flowcontrol.apiserver.k8s.io/v1beta1", "", 26),
+    ("flowcontrol.apiserver.k8s.io/v1beta2", "", 29),
+    ("flowcontrol.apiserver.k8s.io/v1beta3", "", 32),
 ];
 
 /// An API version, its kinds, and the first version with it.
@@ -84,7 +76,7 @@ const ADDED: &[(&str, &str, u32)] = &[
     ("flowcontrol.apiserver.k8s.io/v1beta2", "", 23),
     ("storage.k8s.io/v1", "CSIStorageCapacity", 24),
     ("flowcontrol.apiserver.k8s.io/v1beta3", "", 26),
-    (FLOW_CONTROL, "", 29),
+    ("flowcontrol.apiserver.k8s.io/v1", "", 29),
     (ADMISSION, "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding", 30),
     ("networking.k8s.io/v1", "IPAddress ServiceCIDR", 33),
     ("resource.k8s.io/v1", "", 34),
@@ -96,24 +88,15 @@ const ADDED: &[(&str, &str, u32)] = &[
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const ADMISSION_BETA: &str = "admissionregistration.k8s.io/v1beta1";
-const FLOW_CONTROL: &str = "flowcontrol.apiserver.k8s.io/v1";
 /// A beta API that went later than this was off unless a cluster turned it on.
 const LAST_DEFAULT_BETA: u32 = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unserved {
-    Removed {
-        since: u32,
-        replacement: Option<&'static str>,
-    },
-    NotYet {
-        first: u32,
-    },
+    Removed { since: u32 },
+    NotYet { first: u32 },
     OffByDefault,
-    /// No version of Kubernetes had it. `stable` is where the kind is served, if anywhere.
-    Never {
-        stable: Option<&'static str>,
-    },
+    NeverExisted,
 }
 
 /// Why a version of Kubernetes does not serve the object's API. None also for any custom resource.
@@ -122,7 +105,7 @@ pub fn why_unserved(object: &Object, minor: u32) -> Option<Unserved> {
         return None;
     }
     if minor <= NEWEST && !has_existed(object) {
-        return Some(Unserved::Never { stable: builtin::api_version_of(object.kind()) });
+        return Some(Unserved::NeverExisted);
     }
     why_not(object.api_version(), object.kind(), minor)
 }
@@ -130,12 +113,12 @@ pub fn why_unserved(object: &Object, minor: u32) -> Option<Unserved> {
 /// Each built-in kind that a cluster of this version serves, as `apps/v1/Deployment`.
 pub fn served_kinds(minor: u32) -> Vec<String> {
     let mut all: Vec<(&str, &str)> = builtin::stable_kinds().collect();
-    for &(api, kinds, _, replacement) in REMOVED {
+    for &(api, kinds, _) in REMOVED {
         all.extend(kinds.split_whitespace().map(|kind| (api, kind)));
         if kinds.is_empty() {
-            all.extend(
-                builtin::stable_kinds().filter(|(stable, _)| *stable == replacement).map(|(_, kind)| (api, kind)),
-            );
+            let of_group =
+                builtin::stable_kinds().filter(|(stable, _)| stable.split('/').next() == api.split('/').next());
+            all.extend(of_group.map(|(_, kind)| (api, kind)));
         }
     }
     all.retain(|(api, kind)| why_not(api, kind, minor).is_none());
@@ -149,10 +132,8 @@ fn why_not(api_version: &str, kind: &str, minor: u32) -> Option<Unserved> {
         return Some(Unserved::NotYet { first });
     }
     match REMOVED.iter().find(|(api, kinds, ..)| is_it(api, kinds)) {
-        Some(&(.., since, by)) if minor >= since => {
-            Some(Unserved::Removed { since, replacement: Some(by).filter(|by| !by.is_empty()) })
-        }
-        Some(&(.., since, _)) if since <= LAST_DEFAULT_BETA => None,
+        Some(&(.., since)) if minor >= since => Some(Unserved::Removed { since }),
+        Some(&(.., since)) if since <= LAST_DEFAULT_BETA => None,
         _ => ["alpha", "beta"].iter().any(|stage| api_version.contains(stage)).then_some(Unserved::OffByDefault),
     }
 }

@@ -3,7 +3,7 @@
 use crate::checks::Release;
 use crate::crd::Crd;
 use crate::k8s::served_apis::{NEWEST, Unserved, minor_of, why_unserved};
-use crate::k8s::{Object, ObjectRef};
+use crate::k8s::{Object, ObjectRef, builtin};
 use crate::report::{CheckId, Finding, Severity};
 
 const ASKS_CLUSTER: &str = "Capabilities.APIVersions";
@@ -30,26 +30,22 @@ pub fn finding(release: &Release<'_>, object: &Object) -> Option<Finding> {
         return None;
     }
     let other_version = "or name the version that your clusters run, with --kube-version or `kubeVersion` in kptfile";
-    let (evidence, help) = match why {
-        Unserved::Removed { since, replacement: Some(replacement) } => (
+    let turn_off = format!("set the value that turns this object off; {other_version}");
+    let (evidence, help) = match (why, builtin::api_version_of(kind)) {
+        (Unserved::Removed { since }, Some(stable)) => (
             format!("1.{since} removed it"),
-            format!("use {replacement}, through a value or a newer release of the chart; {other_version}"),
+            format!("use {stable}, through a value or a newer release of the chart; {other_version}"),
         ),
-        Unserved::Removed { since, replacement: None } => (
-            format!("1.{since} removed it, and no API replaces it"),
-            format!("set the value that turns this object off; {other_version}"),
-        ),
-        Unserved::NotYet { first } => {
-            (format!("1.{first} added it"), format!("set the value that turns this object off; {other_version}"))
-        }
-        Unserved::Never { stable } => (
+        (Unserved::Removed { since }, None) => (format!("1.{since} removed it, and no API replaces it"), turn_off),
+        (Unserved::NotYet { first }, _) => (format!("1.{first} added it"), turn_off),
+        (Unserved::NeverExisted, stable) => (
             "no version of Kubernetes has had it".to_owned(),
             match stable {
                 Some(stable) => format!("write its apiVersion as {stable}"),
                 None => "correct its apiVersion or its kind; `kubectl api-resources` lists them".to_owned(),
             },
         ),
-        Unserved::OffByDefault => (
+        (Unserved::OffByDefault, _) => (
             "alpha and newer beta APIs are off unless a cluster turns them on".to_owned(),
             format!("if your clusters serve it, say so with `--api-versions {api}` or `apiVersions` in kptfile"),
         ),
