@@ -1,12 +1,33 @@
 //! The API groups and kinds that Kubernetes itself serves.
 
-/// Several `*.k8s.io` groups, such as the Gateway API's, are made of CRDs.
-const GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization certificates \
-    coordination discovery events flowcontrol.apiserver networking node rbac.authorization resource scheduling storage";
+/// Each named group, with every alpha and beta version that it has had. Several other `*.k8s.io` groups, such as the
+/// Gateway API's, are made of CRDs.
+pub(super) const GROUPS: &[(&str, &str)] = &[
+    ("admissionregistration.k8s.io", "v1alpha1 v1beta1"),
+    ("apiextensions.k8s.io", "v1beta1"),
+    ("apiregistration.k8s.io", "v1beta1"),
+    ("apps", "v1beta1 v1beta2"),
+    ("authentication.k8s.io", "v1alpha1 v1beta1"),
+    ("authorization.k8s.io", "v1beta1"),
+    ("autoscaling", "v2alpha1 v2beta1 v2beta2"),
+    ("batch", "v1beta1 v2alpha1"),
+    ("certificates.k8s.io", "v1alpha1 v1beta1"),
+    ("coordination.k8s.io", "v1alpha1 v1alpha2 v1beta1"),
+    ("discovery.k8s.io", "v1alpha1 v1beta1"),
+    ("events.k8s.io", "v1beta1"),
+    ("extensions", "v1beta1"),
+    ("flowcontrol.apiserver.k8s.io", "v1alpha1 v1beta1 v1beta2 v1beta3"),
+    ("networking.k8s.io", "v1alpha1 v1beta1"),
+    ("node.k8s.io", "v1alpha1 v1beta1"),
+    ("policy", "v1alpha1 v1beta1"),
+    ("rbac.authorization.k8s.io", "v1alpha1 v1beta1"),
+    ("resource.k8s.io", "v1alpha1 v1alpha2 v1alpha3 v1beta1 v1beta2"),
+    ("scheduling.k8s.io", "v1alpha1 v1alpha2 v1alpha3 v1beta1"),
+    ("storage.k8s.io", "v1alpha1 v1beta1"),
+];
 
 pub fn is_builtin(group: &str) -> bool {
-    matches!(group, "" | "apps" | "batch" | "autoscaling" | "policy" | "extensions")
-        || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.split_whitespace().any(|known| known == name))
+    group.is_empty() || GROUPS.iter().any(|(known, _)| *known == group)
 }
 
 pub fn is_cluster_wide(kind: &str) -> bool {

@@ -5,31 +5,6 @@ use super::{Object, builtin};
 /// The last version that these tables and the schemas know.
 pub const NEWEST: u32 = 37;
 
-/// Every alpha and beta version that each group has had, without its `.k8s.io`.
-const PRERELEASES: &[(&str, &str)] = &[
-    ("admissionregistration", "v1alpha1 v1beta1"),
-    ("apiextensions", "v1beta1"),
-    ("apiregistration", "v1beta1"),
-    ("apps", "v1beta1 v1beta2"),
-    ("authentication", "v1alpha1 v1beta1"),
-    ("authorization", "v1beta1"),
-    ("autoscaling", "v2alpha1 v2beta1 v2beta2"),
-    ("batch", "v1beta1 v2alpha1"),
-    ("certificates", "v1alpha1 v1beta1"),
-    ("coordination", "v1alpha1 v1alpha2 v1beta1"),
-    ("discovery", "v1alpha1 v1beta1"),
-    ("events", "v1beta1"),
-    ("extensions", "v1beta1"),
-    ("flowcontrol.apiserver", "v1alpha1 v1beta1 v1beta2 v1beta3"),
-    ("networking", "v1alpha1 v1beta1"),
-    ("node", "v1alpha1 v1beta1"),
-    ("policy", "v1alpha1 v1beta1"),
-    ("rbac.authorization", "v1alpha1 v1beta1"),
-    ("resource", "v1alpha1 v1alpha2 v1alpha3 v1beta1 v1beta2"),
-    ("scheduling", "v1alpha1 v1alpha2 v1alpha3 v1beta1"),
-    ("storage", "v1alpha1 v1beta1"),
-];
-
 /// An API version, its kinds (none means all), and the first version without it.
 const REMOVED: &[(&str, &str, u32)] = &[
     ("extensions/v1beta1", "DaemonSet Deployment ReplicaSet NetworkPolicy PodSecurityPolicy", 16),
@@ -140,10 +115,9 @@ fn why_not(api_version: &str, kind: &str, minor: u32) -> Option<Unserved> {
 
 fn has_existed(object: &Object) -> bool {
     let (api, kind) = (object.api_version(), object.kind());
-    let group = object.group().trim_end_matches(".k8s.io");
-    let is_prerelease = PRERELEASES
+    let is_prerelease = builtin::GROUPS
         .iter()
-        .any(|(known, versions)| *known == group && versions.split(' ').any(|version| version == object.version()));
+        .any(|(group, versions)| *group == object.group() && versions.split(' ').any(|it| it == object.version()));
     // A document that lacks either is no object of any API.
     api.is_empty() || kind.is_empty() || is_prerelease || builtin::stable_kinds().any(|known| known == (api, kind))
 }
