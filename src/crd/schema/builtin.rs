@@ -11,10 +11,7 @@ use crate::k8s::{Lookup, Object, schemas};
 pub fn validate_builtin(object: &Object) -> Vec<Violation> {
     let schema = schemas::of(object.api_version(), object.kind());
     let mut found = Violations::default();
-    let mut value = (*object.value).clone();
-    decode::prune(schema, &mut value, &Trail::Root, false, &mut found);
-    decode::fill_defaults(schema, &mut value);
-    values::check(schema, &value, &Trail::Root, &mut found);
+    check(schema, &object.value, &Trail::Root, &mut found);
     for violation in found.0.iter_mut().filter(|violation| violation.cause == Cause::Pruned) {
         if let Some(home) = right_place(schema, &violation.path) {
             let home = if home.is_empty() { "at the top".to_owned() } else { format!("in {}", dotted(&home)) };
@@ -22,6 +19,13 @@ pub fn validate_builtin(object: &Object) -> Vec<Violation> {
         }
     }
     found.0
+}
+
+pub(super) fn check(published: &Value, value: &Value, at: &Trail<'_>, found: &mut Violations) {
+    let mut value = value.clone();
+    decode::prune(published, &mut value, at, false, found);
+    decode::fill_defaults(published, &mut value);
+    values::check(published, &value, at, found);
 }
 
 /// Where a field of this name is known: one level further in, or the nearest level further out.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Violations, type_of};
+use super::{Violation, Violations, builtin};
 use crate::k8s::trail::Trail;
 use crate::k8s::{Lookup, names, schemas};
 
@@ -27,38 +27,32 @@ pub fn check_embedded(resource: &Value, at: &Trail<'_>, found: &mut Violations) 
 }
 
 fn check_fields(metadata: &Value, at: &Trail<'_>, found: &mut Violations) {
-    let known = &schemas::metadata()["properties"];
-    for (field, value) in metadata.entries().filter(|(_, value)| !value.is_null()) {
-        let at = &at.key(field);
-        match field {
-            "name" | "generateName" | "namespace" if !value.is_string() => found.invalid(at, not_a_string(value)),
-            "labels" | "annotations" if !value.is_object() => {
-                found.invalid(at, format!("must be an object, not {}", type_of(value)));
-            }
-            "labels" | "annotations" => check_pairs(value, at, found),
-            _ if known.get(field).is_some() => {}
-            _ => found.unknown(at, known.entries().map(|(name, _)| name)),
-        }
+    if metadata.is_null() {
+        return;
+    }
+    builtin::check(schemas::metadata(), metadata, at, found);
+    for field in ["labels", "annotations"] {
+        found.0.extend(validate_pairs(&metadata[field], &at.key(field)));
     }
 }
 
-fn check_pairs(pairs: &Value, at: &Trail<'_>, found: &mut Violations) {
-    let are_labels = at.field() == "labels";
+/// The text of annotations, or under any other key that of labels. Their types are the schema's to check.
+pub fn validate_pairs(pairs: &Value, at: &Trail<'_>) -> Vec<Violation> {
+    let mut found = Violations::default();
+    let are_labels = at.field() != "annotations";
     for (key, value) in pairs.entries() {
         let at = &at.key(key);
         if !names::is_qualified_name(&if are_labels { key.to_owned() } else { key.to_lowercase() }) {
             found.invalid(at, "is not a valid key");
-        } else if !value.is_string() && !value.is_null() {
-            found.invalid(at, not_a_string(value));
-        } else if are_labels && !names::is_label_value(value.text()) {
-            found.invalid(at, format!("must be letters and digits with `-`, `_` or `.` between them, not {value}"));
+        }
+        if are_labels && !names::is_label_value(value.text()) {
+            found.invalid(at, "must be letters and digits with `-`, `_` or `.` between them");
         }
     }
-    if pairs.entries().map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > ANNOTATION_BYTES {
+    if !are_labels
+        && pairs.entries().map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > ANNOTATION_BYTES
+    {
         found.invalid(at, format!("must total at most {ANNOTATION_BYTES} bytes"));
     }
-}
-
-fn not_a_string(value: &Value) -> String {
-    format!("must be a string, not {}", type_of(value))
+    found.0
 }

@@ -22,6 +22,7 @@ use std::fmt;
 use serde_json::Value;
 
 pub use builtin::validate_builtin;
+pub use metadata::validate_pairs;
 
 use super::Crd;
 use crate::k8s::Lookup;

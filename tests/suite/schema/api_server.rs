@@ -63,6 +63,7 @@ fn resource_cases() -> (Value, Vec<Case>) {
         ("pruned", json!({"sepc": {}})),
         ("pruned", json!({"metadata": {"label": {"a": "b"}}})),
         ("refused", json!({"metadata": {"labels": {"a": "b c"}}})),
+        ("refused", json!({"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "a"}]}})),
         ("refused", json!({"apiVersion": "example.com/v0"})),
         ("refused", json!({"apiVersion": "example.com/v2"})),
     ];

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::checks::Release;
 use crate::checks::chain::secret::decode_base64;
 use crate::crd::Crd;
-use crate::crd::schema::{Cause, Violation, validate_builtin};
+use crate::crd::schema::{Cause, Violation, validate_builtin, validate_pairs};
 use crate::k8s::served_apis::{NEWEST, minor_of};
 use crate::k8s::trail::{Trail, steps};
 use crate::k8s::{Lookup, Object, is_builtin, names};
@@ -145,22 +145,8 @@ impl Faults {
     }
 
     fn metadata(&mut self, metadata: &Value, at: &Trail<'_>) {
-        self.labels(&metadata["labels"], &at.key("labels"));
-        let at = &at.key("annotations");
-        for (key, _) in metadata["annotations"].entries() {
-            if !names::is_qualified_name(&key.to_lowercase()) {
-                self.refuse(&at.key(key), "is not a valid key");
-            }
-        }
-    }
-
-    fn labels(&mut self, labels: &Value, at: &Trail<'_>) {
-        for (key, value) in labels.entries() {
-            if !names::is_qualified_name(key) {
-                self.refuse(&at.key(key), "is not a valid key");
-            }
-            let message = "must be letters and digits with `-`, `_` or `.` between them";
-            self.shaped(value, names::is_label_value, message, &at.key(key));
+        for field in ["labels", "annotations"] {
+            self.refused.extend(validate_pairs(&metadata[field], &at.key(field)));
         }
     }
 
@@ -178,7 +164,7 @@ impl Faults {
     }
 
     fn service(&mut self, spec: &Value, at: &Trail<'_>) {
-        self.labels(&spec["selector"], &at.key("selector"));
+        self.refused.extend(validate_pairs(&spec["selector"], &at.key("selector")));
         let (ports, at) = (&spec["ports"], &at.key("ports"));
         self.unique(ports, &["name"], at);
         self.unique(ports, &["port", "protocol"], at);

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Faults, LABEL};
+use crate::crd::schema::validate_pairs;
 use crate::k8s::trail::Trail;
 use crate::k8s::{Lookup, Object, names, pod, selector};
 use crate::util::text::some_of;
@@ -47,7 +48,7 @@ impl Faults {
     }
 
     fn pod(&mut self, object: &Object, spec: &Value, at: &Trail<'_>) {
-        self.labels(&spec["nodeSelector"], &at.key("nodeSelector"));
+        self.refused.extend(validate_pairs(&spec["nodeSelector"], &at.key("nodeSelector")));
         self.merged_by(&spec["imagePullSecrets"], &["name"], &at.key("imagePullSecrets"));
         self.merged_by(&spec["hostAliases"], &["ip"], &at.key("hostAliases"));
         self.unique(
