@@ -91,8 +91,7 @@ fn finding(release: &Release<'_>, cause: Hindrance<'_>, crds: &[Crd<'_>]) -> Opt
     let mut seen = BTreeSet::new();
     let names: Vec<&str> = crds.iter().map(|crd| crd.name()).filter(|name| seen.insert(*name)).collect();
     let what = format!("{} in crds/", text::count(names.len(), "CRD"));
-    let (severity, message, help) =
-        if release.installer.is_flux() { under_flux(release, cause, &what) } else { under_helm(release, cause, &what) };
+    let (severity, message, help) = verdict(release, cause, &what);
     let mut finding = Finding::new(severity, ID, first.id(), message).detail("CRDs", text::some_of(names, 4));
     match cause {
         Hindrance::NotOwned((name, namespace)) | Hindrance::Replaced((name, namespace)) if !name.is_empty() => {
@@ -116,20 +115,21 @@ const SHARED: &str = "clusters share this API, so upgrade it where you install i
     list its CRDs in kptfile's `crds.include` and run `crdpack sync`";
 const BY_HAND: &str = "run `crdpack apply` before each upgrade, or let a crdpack package's keeper upgrade them";
 
-fn under_helm(release: &Release<'_>, cause: Hindrance<'_>, what: &str) -> (Severity, String, String) {
-    let never = format!("`helm upgrade` will never upgrade {what}");
+fn verdict(release: &Release<'_>, cause: Hindrance<'_>, what: &str) -> (Severity, String, String) {
+    let is_flux = release.installer.is_flux();
+    let never = format!("{} will never upgrade {what}", if is_flux { "Flux" } else { "`helm upgrade`" });
     let once = "pass it once, on Helm 4 with --force-conflicts; Flux does so by itself";
     let spare = "To spare new installs that step, set `release` in kptfile to this release's name and namespace, and \
                  run `crdpack sync`";
     let when_changed = format!("the first `helm upgrade` that changes one of {what} needs --take-ownership");
     match cause {
-        Hindrance::NoKeeper if other_in_crds_folder(release).is_some() => {
-            (Severity::Warning, never, BY_HAND.to_owned())
-        }
-        Hindrance::NoKeeper => {
-            (Severity::Warning, never, format!("{BY_HAND}; under Flux, set `upgrade.crds: CreateReplace`"))
-        }
+        Hindrance::NoKeeper => (Severity::Warning, never, help_without_keeper(release)),
         Hindrance::Shared => (Severity::Note, never, SHARED.to_owned()),
+        _ if is_flux => (
+            Severity::Error,
+            format!("a Flux upgrade will fail over the ownership of {what}"),
+            format!("remove `spec.upgrade.disableTakeOwnership` from {}", helm_release(release)),
+        ),
         Hindrance::NotOwned(("", _)) => (Severity::Note, when_changed, once.to_owned()),
         Hindrance::NotOwned(_) => (Severity::Note, when_changed, format!("{once}. {spare}")),
         Hindrance::Replaced(_) => (
@@ -140,21 +140,12 @@ fn under_helm(release: &Release<'_>, cause: Hindrance<'_>, what: &str) -> (Sever
     }
 }
 
-fn under_flux(release: &Release<'_>, cause: Hindrance<'_>, what: &str) -> (Severity, String, String) {
-    let replace = || match other_in_crds_folder(release) {
-        Some(other) => {
-            format!("{BY_HAND}. Flux cannot safely replace crds/ while it holds {}", other.id())
-        }
-        None => create_replace(release),
-    };
-    match cause {
-        Hindrance::NoKeeper => (Severity::Warning, format!("Flux will never upgrade {what}"), replace()),
-        Hindrance::Shared => (Severity::Note, format!("Flux will never upgrade {what}"), SHARED.to_owned()),
-        Hindrance::NotOwned(_) | Hindrance::Replaced(_) => (
-            Severity::Error,
-            format!("a Flux upgrade will fail over the ownership of {what}"),
-            format!("remove `spec.upgrade.disableTakeOwnership` from {}", helm_release(release)),
-        ),
+fn help_without_keeper(release: &Release<'_>) -> String {
+    match (release.installer.is_flux(), other_in_crds_folder(release)) {
+        (true, None) => create_replace(release),
+        (true, Some(other)) => format!("{BY_HAND}. Flux cannot safely replace crds/ while it holds {}", other.id()),
+        (false, None) => format!("{BY_HAND}; under Flux, set `upgrade.crds: CreateReplace`"),
+        (false, Some(_)) => BY_HAND.to_owned(),
     }
 }
 
