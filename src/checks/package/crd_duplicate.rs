@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::checks::Release;
 use crate::crd::{Crd, served_spec};
 use crate::k8s::Place;
-use crate::report::{CheckId, Finding};
+use crate::report::{CheckId, Finding, Severity};
 
 const ID: CheckId = CheckId::CrdDuplicate;
 
@@ -26,37 +26,27 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 fn judge(release: &Release<'_>, first: Crd<'_>, copies: &[Crd<'_>]) -> Finding {
     const TURN_OFF: &str = "turn off the subchart or value that brings the others";
+    let one_too_many = |severity, message: &str| {
+        Finding::new(severity, ID, first.id(), message)
+            .edit_or(format!("remove all but one copy, or {TURN_OFF}"), TURN_OFF)
+    };
+    let in_folder = copies.iter().filter(|copy| copy.origin.place == Place::CrdsFolder).count();
     if !release.installer.runs_helm() {
         let program = release.installer.program;
         let message = format!("the chart has this CRD more than once, and {program} applies only the last");
-        return Finding::warning(ID, first.id(), message)
-            .edit_or(format!("remove all but one copy, or {TURN_OFF}"), TURN_OFF);
-    }
-    let in_folder = copies.iter().filter(|copy| copy.origin.place == Place::CrdsFolder).count();
-    if in_folder == 0 {
-        return Finding::error(ID, first.id(), format!("the release has this CRD {} times", copies.len()))
-            .edit_or(format!("remove all but one copy, or {TURN_OFF}"), TURN_OFF);
-    }
-    if in_folder < copies.len() {
-        return Finding::error(ID, first.id(), "this CRD is both in crds/ and in a template, so the install fails")
-            .help(
-                "turn the template off with the chart's own value; in a package, put that value in `crds.disable` \
+        one_too_many(Severity::Warning, &message)
+    } else if in_folder == 0 {
+        one_too_many(Severity::Error, &format!("the release has this CRD {} times", copies.len()))
+    } else if in_folder < copies.len() {
+        Finding::error(ID, first.id(), "this CRD is both in crds/ and in a template, so the install fails").help(
+            "turn the template off with the chart's own value; in a package, put that value in `crds.disable` \
              and leave it so",
-            );
-    }
-    let spec = served_spec(first.spec());
-    if copies.iter().all(|copy| served_spec(copy.spec()) == spec) {
-        Finding::warning(
-            ID,
-            first.id(),
-            "crds/ has several copies of this CRD: they are equal now, but will differ once one is updated",
         )
+    } else if copies[1..].iter().all(|copy| served_spec(copy.spec()) == served_spec(first.spec())) {
+        let message = "crds/ has several copies of this CRD: they are equal now, but will differ once one is updated";
+        one_too_many(Severity::Warning, message)
     } else {
-        Finding::error(
-            ID,
-            first.id(),
-            "crds/ has differing copies of this CRD: Helm 3 installs the first, Helm 4 the last",
-        )
+        let message = "crds/ has differing copies of this CRD: Helm 3 installs the first, Helm 4 the last";
+        one_too_many(Severity::Error, message)
     }
-    .edit_or(format!("remove all but one copy, or {TURN_OFF}"), TURN_OFF)
 }
