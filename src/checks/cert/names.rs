@@ -3,59 +3,47 @@
 use crate::checks::chain::x509::name_covers;
 use crate::checks::chain::{CertificateSource, Chain, ServiceRef, Workload, issuance};
 use crate::k8s::Lookup;
-use crate::report::{CheckId, Finding, Severity, Site};
+use crate::report::{CheckId, Finding, Severity};
 use crate::util::text::some_of;
 
 const CHECK: CheckId = CheckId::CertSan;
-
-/// The names that a certificate has, or will have, and where they come from.
-struct Names {
-    dns: Vec<String>,
-    common: Option<String>,
-    at: Site,
-    help: String,
-}
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let Some(called) = chain.route.as_ref().map(|route| route.called).filter(|_| !chain.trust.is_skipped) else {
         return Vec::new();
     };
-    let (host, source) = (called.host(), chain.serving.as_ref().map(|serving| &serving.source));
-    let (severity, lacking) = match source {
-        Some(CertificateSource::Issued(certificate)) => {
-            let names = (!issuance::covers(certificate, &host)).then(|| Names {
-                dns: certificate.spec()["dnsNames"].texts().map(str::to_owned).collect(),
-                common: certificate.spec()["commonName"].as_str().map(str::to_owned),
-                at: chain.cluster.locate(certificate, &["spec", "dnsNames"]),
-                help: "add that name to dnsNames, built from the Service's name and .Release.Namespace".to_owned(),
-            });
-            (Severity::Error, names)
-        }
+    let host = called.host();
+    let finding = match chain.serving.as_ref().map(|serving| &serving.source) {
+        Some(CertificateSource::Issued(certificate)) => (!issuance::covers(certificate, &host)).then(|| {
+            let dns: Vec<String> = certificate.spec()["dnsNames"].texts().map(str::to_owned).collect();
+            rejection(chain, Severity::Error, &host, &dns, certificate.spec()["commonName"].as_str())
+                .at(chain.cluster.locate(certificate, &["spec", "dnsNames"]))
+                .edit("add that name to dnsNames, built from the Service's name and .Release.Namespace")
+        }),
         Some(CertificateSource::Stored(secret, identity)) => {
-            let names = identity.leaf().filter(|leaf| !leaf.covers(&host)).map(|leaf| Names {
-                dns: leaf.dns_names.clone(),
-                common: leaf.common_name.clone(),
-                at: chain.cluster.locate(secret, &["data", identity.entry]),
-                help: "issue the certificate with that name among its DNS names (genSignedCert's third argument)"
-                    .to_owned(),
-            });
-            (chain.severity_unless_managed(), names)
+            identity.leaf().filter(|it| !it.covers(&host)).map(|leaf| {
+                rejection(chain, chain.severity_unless_managed(), &host, &leaf.dns_names, leaf.common_name.as_deref())
+                    .at(chain.cluster.locate(secret, &["data", identity.entry]))
+                    .edit("issue the certificate with that name among its DNS names (genSignedCert's third argument)")
+            })
         }
-        _ => (Severity::Error, ordered_wrongly(chain, called)),
+        _ => ordered_wrongly(chain, called),
     };
-    let Some(names) = lacking else { return Vec::new() };
-    let has = match (names.dns.is_empty(), names.common.filter(|common| name_covers(common, &host))) {
+    finding.into_iter().collect()
+}
+
+fn rejection(chain: &Chain<'_>, severity: Severity, host: &str, dns: &[String], common_name: Option<&str>) -> Finding {
+    let has = match (dns.is_empty(), common_name.filter(|name| name_covers(name, host))) {
         (true, Some(_)) => "that name only as its Common Name, which the API server ignores".to_owned(),
         (true, None) => "no DNS names".to_owned(),
-        (false, _) => some_of(&names.dns, 6),
+        (false, _) => some_of(dns, 6),
     };
     let finding = chain.finding(severity, CHECK, "the API server will reject this webhook's certificate", &["service"]);
-    let finding = finding.detail("serves", chain.describe_serving()).detail("needs", host).detail("has", has);
-    vec![finding.at(names.at).edit(names.help)]
+    finding.detail("serves", chain.describe_serving()).detail("needs", host).detail("has", has)
 }
 
 /// A certificate that is made at run time has the names that its maker is given.
-fn ordered_wrongly(chain: &Chain<'_>, called: ServiceRef<'_>) -> Option<Names> {
+fn ordered_wrongly(chain: &Chain<'_>, called: ServiceRef<'_>) -> Option<Finding> {
     let secret = chain.serving.as_ref().map(|serving| serving.secret);
     let mut involved = chain.cluster.workloads.knowing(secret);
     involved.retain(|workload| workload.namespace == called.namespace && workload.certificate_secret() == secret);
@@ -63,11 +51,10 @@ fn ordered_wrongly(chain: &Chain<'_>, called: ServiceRef<'_>) -> Option<Names> {
     involved.sort_by_key(|workload| std::ptr::from_ref(*workload));
     involved.into_iter().find_map(|workload| {
         let dns = hosts(workload).or_else(|| services(workload))?;
-        (!dns.iter().any(|name| name_covers(name, &called.host()))).then(|| Names {
-            dns,
-            common: None,
-            at: workload.locate(chain.cluster, &["spec", "containers"]),
-            help: format!("correct the names in the arguments of {}", workload.id()),
+        (!dns.iter().any(|name| name_covers(name, &called.host()))).then(|| {
+            rejection(chain, Severity::Error, &called.host(), &dns, None)
+                .at(workload.locate(chain.cluster, &["spec", "containers"]))
+                .edit(format!("correct the names in the arguments of {}", workload.id()))
         })
     })
 }
