@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use crate::checks::Release;
+use crate::crd::schema::{Cause, Violation};
 use crate::k8s::names::{LABEL_LENGTH, SUBDOMAIN_LENGTH};
-use crate::k8s::trail::{Trail, dotted, steps};
+use crate::k8s::trail::{Trail, steps};
 use crate::k8s::{Lookup, Object};
 use crate::report::{CheckId, Finding};
 
@@ -16,14 +17,8 @@ const COMMON_NAME: usize = 64;
 const SHORTEN: &str = "use a shorter `fullnameOverride`";
 const KEEP_NAME: &str = "shorten the release's name only if it is not deployed yet";
 
-struct Excess {
-    path: Vec<String>,
-    length: usize,
-    limit: usize,
-}
-
 #[derive(Default)]
-struct Excesses(Vec<Excess>);
+struct Excesses(Vec<Violation>);
 
 pub fn check(release: &Release<'_>) -> Vec<Finding> {
     release.objects.iter().filter_map(|object| check_object(release, object)).collect()
@@ -32,11 +27,9 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 fn check_object(release: &Release<'_>, object: &Object) -> Option<Finding> {
     let Excesses(excesses) = Excesses::of(object);
     let Some((first, others)) = excesses.split_first() else { return stateful_set(release, object) };
-    let describe =
-        |it: &Excess| format!("{} has {} characters, and the limit is {}", dotted(&it.path), it.length, it.limit);
     let finding =
-        advise(Finding::error(ID, object.id(), describe(first))).at(release.site(object, &steps(&first.path)));
-    Some(others.iter().fold(finding, |finding, other| finding.detail("also", describe(other))))
+        advise(Finding::error(ID, object.id(), first.to_string())).at(release.site(object, &steps(&first.path)));
+    Some(others.iter().fold(finding, |finding, other| finding.detail("also", other.to_string())))
 }
 
 fn stateful_set(release: &Release<'_>, object: &Object) -> Option<Finding> {
@@ -94,7 +87,8 @@ impl Excesses {
 
     fn limit(&mut self, text: &str, limit: usize, at: &Trail<'_>) {
         if text.len() > limit {
-            self.0.push(Excess { path: at.path(), length: text.len(), limit });
+            let message = format!("has {} characters, and the limit is {limit}", text.len());
+            self.0.push(Violation { path: at.path(), cause: Cause::Invalid, message });
         }
     }
 
