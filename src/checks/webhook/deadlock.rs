@@ -21,9 +21,7 @@ struct Need<'a> {
 
 pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
     let servers = chain.servers();
-    let Some(namespace) = servers.first().map(|it| it.workload.namespace).filter(|_| can_refuse(chain)) else {
-        return Vec::new();
-    };
+    let Some(namespace) = servers.first().map(|it| it.workload.namespace) else { return Vec::new() };
     let registered = InstallPhase::of(chain.caller.object);
     let mut needs: Vec<Vec<Need<'_>>> = servers.iter().map(|server| needs_of(chain, server.workload)).collect();
     if registered > InstallPhase::Manifest {
@@ -46,10 +44,6 @@ pub fn check(chain: &Chain<'_>) -> Vec<Finding> {
         })
     };
     chain.caller.webhooks.iter().filter_map(finding).collect()
-}
-
-fn can_refuse(chain: &Chain<'_>) -> bool {
-    !chain.caller.webhooks.is_empty() && chain.caller.fails_closed()
 }
 
 fn verdict(need: &Need<'_>, webhook: &Value, registered: InstallPhase<'_>) -> (Severity, String) {

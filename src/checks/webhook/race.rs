@@ -62,9 +62,6 @@ fn judge<'a>(chain: &Chain<'a>) -> Option<Finding> {
 /// Helm creates Kubernetes' own kinds before a webhook of the manifest, so only a hook comes before those.
 fn admitted<'a>(chain: &Chain<'a>, webhook: &Value) -> Vec<(&'a Object, Severity)> {
     let cluster = chain.cluster;
-    if webhook["failurePolicy"] == "Ignore" {
-        return Vec::new();
-    }
     let named = webhook["rules"].items().iter().flat_map(|rule| rule["resources"].texts());
     let plurals: Vec<&str> = named.filter_map(|resource| resource.split('/').next()).collect();
     let candidates: Vec<&Object> = if InstallPhase::of(chain.caller.object) < InstallPhase::Manifest {
