@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Health;
 use super::guess::{self, Guess};
-use super::rule::{Message, Path, Predicate, Rule, Scope, Test, Words};
+use super::rule::{Message, Predicate, Rule, Scope, Test, Words};
 use super::shape::{StatusShape, Type};
 use super::vocabulary::Row;
 use super::words::{self, Meaning};
@@ -114,11 +114,6 @@ impl Conditions {
         }
     }
 
-    /// The list's path, unless it is within another list.
-    fn path(&self) -> Option<&Path> {
-        self.scope.first().filter(|_| self.scope.len() == 1)
-    }
-
     fn types(&self, name: &'static str, wanted: Meaning) -> Words {
         let listed = self.meanings.iter().filter(|(_, meaning)| *meaning == wanted).map(|(name, _)| name.as_str());
         Words::named(name, listed.chain(guess::stand_in(wanted).filter(|_| self.guesses())))
@@ -201,7 +196,8 @@ impl Conditions {
 
     /// Rules that hold an object back until each required condition is there.
     pub fn awaited(&self) -> impl Iterator<Item = Rule> {
-        self.path().into_iter().flat_map(|list| {
+        // A list within another list has no one path to wait at.
+        self.scope.iter().filter(|_| self.scope.len() == 1).flat_map(|list| {
             self.required.iter().map(|name| {
                 let lacking = Test::new(list, Predicate::Lacks(name.clone()));
                 Rule::new(Health::Progressing, Scope::new(), vec![lacking], Message::Fixed(waiting_for(name)))

@@ -55,11 +55,6 @@ impl Contract {
         Self::new(Signals::of_object(object), wanted)
     }
 
-    /// Whether the kind's status, as its CRD describes it, can tell a broken object from a working one.
-    pub fn has_signal(&self) -> bool {
-        matches!(self.signal, Signal::Full | Signal::TroubleOnly)
-    }
-
     /// What the object reports, if anything.
     pub fn reading(&self, object: &Value) -> Option<Assessment> {
         self.preliminaries.iter().chain(&self.rules).find_map(|rule| rule.apply(object))

@@ -3,7 +3,7 @@
 use super::versions_with_status;
 use crate::checks::Release;
 use crate::crd::Crd;
-use crate::health::Contract;
+use crate::health::{Contract, Signal};
 use crate::k8s::Lookup;
 use crate::report::{CheckId, Finding};
 use crate::util::text;
@@ -16,8 +16,8 @@ pub fn check(release: &Release<'_>) -> Vec<Finding> {
 
 fn check_crd(release: &Release<'_>, crd: Crd<'_>) -> Option<Finding> {
     let (index, version) = versions_with_status(crd).max_by_key(|(_, version)| version["storage"] == true)?;
-    let contract = Contract::of_crd(crd, None);
-    let shortfall = contract.signal.shortfall().filter(|_| !contract.has_signal())?;
+    let signal = Contract::of_crd(crd, None).signal;
+    let shortfall = signal.shortfall().filter(|_| signal != Signal::TroubleOnly)?;
     let index = index.to_string();
     let path = ["spec", "versions", &index, "schema", "openAPIV3Schema", "properties", "status"];
     let mut finding =

@@ -24,10 +24,10 @@ static ALL_VALUES: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct Readers<'a> {
     /// Every key that some action names.
-    named: HashSet<&'a str>,
+    pub named: HashSet<&'a str>,
     /// Keys whose value is used as it is, as `toYaml` or `with` would, so that anything below may be read.
-    taken_whole: HashSet<&'a str>,
-    takes_all_values: bool,
+    pub taken_whole: HashSet<&'a str>,
+    pub takes_all_values: bool,
 }
 
 impl<'a> Readers<'a> {
@@ -68,17 +68,5 @@ impl<'a> Readers<'a> {
             // A quoted key may itself hold dots, as `grafana.ini` does.
             self.taken_whole.extend(reference.rsplit('.').next().into_iter().chain([reference]));
         }
-    }
-
-    pub fn names(&self, key: &str) -> bool {
-        self.named.contains(key)
-    }
-
-    pub fn takes_whole(&self, key: &str) -> bool {
-        self.taken_whole.contains(key)
-    }
-
-    pub fn takes_all_values(&self) -> bool {
-        self.takes_all_values
     }
 }

@@ -143,7 +143,7 @@ impl<'a> ChartValues<'a> {
         for (key, value) in values.entries().filter(|(key, value)| !RESERVED.contains(key) && !value.is_null()) {
             let below = match subcharts.iter().find(|subchart| subchart.key() == key) {
                 Some(subchart) => ChartValues::new(&subchart.chart, Some(self)).ignored(value),
-                None if self.readers.takes_all_values() => continue,
+                None if self.readers.takes_all_values => continue,
                 None if self.reads_top_key(key) => self.ignored_below(key, &self.defaults[key], value),
                 None => vec![Ignored { path: Vec::new(), hint: self.hint(key) }],
             };
@@ -160,7 +160,8 @@ impl<'a> ChartValues<'a> {
 
     /// Looks into a map only where the chart lists its keys, and reads them one by one.
     fn ignored_below<'v>(&self, key: &str, defaults: &Value, value: &'v Value) -> Vec<Ignored<'v>> {
-        let is_free_form = defaults.entries().next().is_none() || self.any(|scope| scope.readers.takes_whole(key));
+        let is_free_form =
+            defaults.entries().next().is_none() || self.any(|scope| scope.readers.taken_whole.contains(key));
         if is_free_form || !self.names(key) {
             return Vec::new();
         }
@@ -183,7 +184,8 @@ impl<'a> ChartValues<'a> {
     fn names(&self, key: &str) -> bool {
         self.any(|scope| {
             let mut conditions = scope.chart.metadata.dependencies.iter().flat_map(|listed| &listed.conditions);
-            scope.readers.names(key) || conditions.any(|condition| condition.split('.').any(|step| step == key))
+            scope.readers.named.contains(key)
+                || conditions.any(|condition| condition.split('.').any(|step| step == key))
         })
     }
 
@@ -201,7 +203,7 @@ impl<'a> ChartValues<'a> {
     fn hint(&self, key: &str) -> Hint {
         let offers = |subchart: &&Subchart| {
             let values = subchart.chart.default_values().unwrap_or_default();
-            values.get(key).is_some() || Readers::of(&subchart.chart).names(key)
+            values.get(key).is_some() || Readers::of(&subchart.chart).named.contains(key)
         };
         match wrapped(self.chart).filter(offers) {
             Some(subchart) => Hint::BelongsUnder(subchart.key().to_owned()),
