@@ -1,6 +1,5 @@
 //! Picks the CRDs out of a release's objects.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
@@ -17,18 +16,13 @@ pub type CrdsByName<'a> = BTreeMap<&'a str, Crd<'a>>;
 pub fn by_name<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Result<CrdsByName<'a>> {
     let mut crds = CrdsByName::new();
     for crd in Crd::among(objects) {
-        match crds.entry(crd.name()) {
-            Entry::Vacant(entry) => drop(entry.insert(crd)),
-            Entry::Occupied(first) if first.get().api_digest() != crd.api_digest() => bail!(problem(
-                format!(
-                    "{} and {} define the CRD {} differently",
-                    first.get().origin.file,
-                    crd.origin.file,
-                    crd.name()
-                ),
+        match crds.get(crd.name()) {
+            None => drop(crds.insert(crd.name(), crd)),
+            Some(first) if first.api_digest() != crd.api_digest() => bail!(problem(
+                format!("{} and {} define the CRD {} differently", first.origin.file, crd.origin.file, crd.name()),
                 "turn one of them off with the chart's values, or narrow the source to one of them"
             )),
-            Entry::Occupied(_) => {}
+            Some(_) => {}
         }
     }
     Ok(crds)

@@ -8,14 +8,12 @@ use serde_json::{Value, json};
 use super::release::WatchedRelease;
 use super::{clues, kinds};
 use crate::cluster::{Cluster, ClusterFlags, Resource};
-use crate::k8s::is_builtin;
-use crate::k8s::names;
+use crate::k8s::rbac::GROUP as RBAC;
+use crate::k8s::{is_builtin, names};
 use crate::report::Format;
 use crate::util::context::Context;
 use crate::util::error::problem;
 use crate::yaml;
-
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]

@@ -168,12 +168,7 @@ impl<'a> Observer<'a> {
 }
 
 fn identity(wanted: &WantedObject<'_>, group: &str, namespaced: bool) -> ObjectRef {
-    ObjectRef {
-        namespace: namespaced.then(|| wanted.namespace.to_owned()),
-        kind: wanted.kind.kind.clone(),
-        name: wanted.name.to_owned(),
-        group: group.to_owned(),
-    }
+    ObjectRef::new(group, &wanted.kind.kind, namespaced.then_some(wanted.namespace), wanted.name)
 }
 
 fn list_key(id: &ObjectRef) -> (KindName, Option<String>) {
