@@ -8,7 +8,6 @@ use super::server::{Served, answer, is_conflict, namespaces};
 use crate::cluster::{Cluster, Resource};
 use crate::crd::Crd;
 use crate::k8s::{Object, is_builtin};
-use crate::util::threads::on_threads;
 use crate::util::value::remove_at;
 
 /// The server holds back each create for two seconds while a CRD is new.
@@ -27,53 +26,13 @@ const OF_ANOTHER_SERVER: [&str; 9] = [
     "finalizers",
 ];
 
-pub struct Existing<'a> {
-    pending: Vec<&'a Object>,
-}
-
-pub struct Attempt<'a> {
-    pub given: &'a Object,
-    /// What was sent and what the server stored, or why it refused.
-    pub result: Result<(Value, Object), String>,
-}
-
-impl<'a> Existing<'a> {
-    pub fn new(objects: &'a [Object]) -> Self {
-        Self { pending: objects.iter().filter(|it| !is_helms_record(it)).collect() }
-    }
-
-    /// Those that could never be tried, since nothing serves their kind or made their namespace.
-    pub fn left(&self) -> &[&'a Object] {
-        &self.pending
-    }
-
-    /// Tries each that is `wanted` and can exist now, once.
-    pub fn create(
-        &mut self,
-        served: &Served<'_>,
-        scene: &Scene<'_>,
-        wanted: impl Fn(&Object) -> bool,
-    ) -> Result<Vec<Attempt<'a>>> {
-        let mut ready = Vec::new();
-        for object in std::mem::take(&mut self.pending) {
-            match if wanted(object) { place_for(served, scene, object)? } else { None } {
-                Some(resource) => ready.push((object, resource)),
-                None => self.pending.push(object),
-            }
-        }
-        let attempt = |(given, resource): &(&'a Object, Resource)| {
-            Ok(Attempt { given, result: answer(store(served.cluster, resource, portable(scene, given)))? })
-        };
-        on_threads(REQUESTS_AT_ONCE, &ready, attempt).into_iter().collect()
-    }
-}
-
 /// Helm would take its records of the real release for this one's.
 pub fn is_helms_record(object: &Object) -> bool {
     object.is("", "Secret") && object.value["type"] == "helm.sh/release.v1"
 }
 
-fn place_for(served: &Served<'_>, scene: &Scene<'_>, object: &Object) -> Result<Option<Resource>> {
+/// None while nothing serves the object's kind, or its namespace is missing.
+pub fn place_for(served: &Served<'_>, scene: &Scene<'_>, object: &Object) -> Result<Option<Resource>> {
     match scene.id(object).namespace {
         Some(namespace) if served.cluster.get(&namespaces(), None, &namespace)?.is_none() => Ok(None),
         _ => served.resource_of(object),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::control_plane::ControlPlane;
 use super::controllers::{self, SkippedHook};
-use super::existing::{Existing, portable};
+use super::existing::{self, REQUESTS_AT_ONCE, portable};
 use super::fields::{self, Loser};
 use super::losses::{self, Stored};
 use super::record::Record;
@@ -22,6 +22,7 @@ use crate::k8s::{Object, ObjectRef, Place, is_builtin};
 use crate::release::reused_values;
 use crate::report::{CheckId, Finding};
 use crate::util::context::Context;
+use crate::util::threads::on_threads;
 
 /// Each stand-in can make a chart render objects of one more kind.
 const STAND_IN_ROUNDS: usize = 3;
@@ -57,15 +58,17 @@ pub struct Steps<'a> {
     scene: &'a Scene<'a>,
     /// The old release, once it is there.
     installed: Option<Done>,
-    existing: Existing<'a>,
+    /// The existing objects that could not be tried yet.
+    pending: Vec<&'a Object>,
     stand_ins: StandInCrds,
     record: Record,
 }
 
 impl<'a> Steps<'a> {
     pub fn new(context: &'a Context, plane: &'a ControlPlane, scene: &'a Scene<'a>) -> Self {
-        let (existing, stand_ins) = (Existing::new(scene.existing), StandInCrds::needed(scene));
-        Self { context, plane, scene, installed: None, existing, stand_ins, record: Record::default() }
+        let pending = scene.existing.iter().filter(|it| !existing::is_helms_record(it)).collect();
+        let stand_ins = StandInCrds::needed(scene);
+        Self { context, plane, scene, installed: None, pending, stand_ins, record: Record::default() }
     }
 
     pub fn run(mut self) -> Result<Record> {
@@ -263,7 +266,7 @@ impl<'a> Steps<'a> {
 
         self.try_further(served, done)?;
         self.create_existing(served, true, |_| true)?;
-        for object in self.existing.left() {
+        for object in &self.pending {
             let because = format!("the server does not serve {} {}", object.api_version(), object.kind());
             let finding = refusals::inconclusive(scene.id(object), "this existing object was left out", because);
             let help = "write it in a version that the server serves, or give its CRD with --existing";
@@ -293,27 +296,33 @@ impl<'a> Steps<'a> {
         is_under_new: bool,
         wanted: impl Fn(&Object) -> bool,
     ) -> Result<()> {
-        let (scene, mut losses) = (self.scene, Vec::new());
-        for attempt in self.existing.create(served, scene, wanted)? {
-            let finding = match attempt.result {
+        let (scene, mut ready) = (self.scene, Vec::new());
+        for object in std::mem::take(&mut self.pending) {
+            match if wanted(object) { existing::place_for(served, scene, object)? } else { None } {
+                Some(resource) => ready.push((object, resource)),
+                None => self.pending.push(object),
+            }
+        }
+        let store = |(given, resource): &(&Object, Resource)| {
+            answer(existing::store(served.cluster, resource, portable(scene, given)))
+        };
+        let mut losses = Vec::new();
+        for (&(given, _), result) in ready.iter().zip(on_threads(REQUESTS_AT_ONCE, &ready, store)) {
+            let finding = match result? {
                 Ok((sent, stored)) => {
                     if is_under_new && !is_builtin(stored.group()) {
-                        losses.push((attempt.given, fields::lost(&sent, &stored.value)));
+                        losses.push((given, fields::lost(&sent, &stored.value)));
                     }
                     continue;
                 }
-                Err(said) if is_under_new => {
-                    refusals::of_server(scene, attempt.given, "creating this object fails", &said)
-                        .help("change the object, or take a release whose CRD accepts it")
+                Err(said) if is_under_new => refusals::of_server(scene, given, "creating this object fails", &said)
+                    .help("change the object, or take a release whose CRD accepts it"),
+                Err(said) => {
+                    refusals::inconclusive(scene.id(given), "this existing object was left out", scene.shown(&said))
+                        .help("give the object as a cluster has it, such as `kubectl get -o yaml` prints it")
                 }
-                Err(said) => refusals::inconclusive(
-                    scene.id(attempt.given),
-                    "this existing object was left out",
-                    scene.shown(&said),
-                )
-                .help("give the object as a cluster has it, such as `kubectl get -o yaml` prints it"),
             };
-            self.record.findings.push(finding.at(scene.location(attempt.given, &[])));
+            self.record.findings.push(finding.at(scene.location(given, &[])));
         }
         self.record.findings.extend(fields::findings(scene, Loser::Stored, losses));
         Ok(())
