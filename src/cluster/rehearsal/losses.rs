@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::existing::{REQUESTS_AT_ONCE, portable};
+use super::record::Record;
 use super::server::{Served, answer, is_being_deleted, is_conflict, namespaces};
 use super::{Scene, fields, refusals};
 use crate::cluster::{Query, Resource};
@@ -67,19 +68,13 @@ impl Stored {
 }
 
 /// The objects that were there before an upgrade, and are gone or have been made anew.
-pub struct Deletions {
-    pub findings: Vec<Finding>,
-    /// Those that held no data.
-    pub harmless: Vec<ObjectRef>,
-}
-
 pub fn deletions(
     served: &Served<'_>,
     scene: &Scene<'_>,
     watched: &[&Object],
     before: &Stored,
     after: &Stored,
-) -> Result<Deletions> {
+) -> Result<Record> {
     let uid = |stored: &Stored, id: &ObjectRef| stored.get(id).map(|it| it.at(&["metadata", "uid"]).clone());
     let ending = served.cluster.list_metadata(&namespaces(), Query::default())?;
     let is_ending = |name: &str| ending.iter().any(|it| it.name() == name && is_being_deleted(it));
@@ -100,10 +95,10 @@ pub fn deletions(
         };
         gone.iter().find(|(_, it)| holds(it)).map(|(id, _)| id)
     };
-    let mut deletions = Deletions { findings: Vec::new(), harmless: Vec::new() };
+    let mut deletions = Record::default();
     for (id, object) in gone.iter().filter(|(_, object)| container_of(object).is_none()) {
         if !holds_data(object) {
-            deletions.harmless.extend(after.get(id).is_none().then(|| id.clone()));
+            deletions.deleted.extend(after.get(id).is_none().then(|| id.in_full()));
             continue;
         }
         let contents = gone.iter().filter(|(_, it)| container_of(it) == Some(id)).map(|(id, _)| id.in_full());

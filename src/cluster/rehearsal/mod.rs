@@ -88,7 +88,9 @@ pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'
         let (plane, scene) = both(|| server::start(&programs), || render(&helm, target, options, plan, versions));
         let (plane, mut scene) = (plane?, scene?);
         scene.new.flags = helm_flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()).collect();
-        let mut record = Steps::new(context, &plane, &scene).run().map_err(|error| plan.blame(error))?;
+        let mut steps = Steps::new(context, &plane, &scene);
+        steps.install().and_then(|()| steps.upgrade()).map_err(|error| plan.blame(error))?;
+        let mut record = steps.record;
         if record.old_release_failed && options.old.as_ref().is_some_and(|old| !old.must_install) {
             for finding in &mut record.findings {
                 (finding.severity, finding.check) = (Severity::Warning, CheckId::RehearsalInconclusive);

@@ -103,7 +103,7 @@ pub fn rehearse_platform(
 
     let mut all = Record { findings, ..Record::default() };
     for (package, steps) in packages.iter().zip(steps) {
-        let mut record = steps.into_record();
+        let mut record = steps.record;
         record.findings.iter_mut().for_each(|finding| finding.package = Some(package.name.to_owned()));
         all.append(record);
     }

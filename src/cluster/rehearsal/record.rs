@@ -59,7 +59,7 @@ impl Record {
         }
     }
 
-    /// Takes in the rehearsal of another profile or package.
+    /// Takes in the record of a step, or of another profile or package.
     pub fn append(&mut self, other: Self) {
         self.findings.extend(other.findings);
         self.stand_ins.extend(other.stand_ins);

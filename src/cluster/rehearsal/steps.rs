@@ -61,7 +61,7 @@ pub struct Steps<'a> {
     /// The existing objects that could not be tried yet.
     pending: Vec<&'a Object>,
     stand_ins: StandInCrds,
-    record: Record,
+    pub record: Record,
 }
 
 impl<'a> Steps<'a> {
@@ -69,16 +69,6 @@ impl<'a> Steps<'a> {
         let pending = scene.existing.iter().filter(|it| !existing::is_helms_record(it)).collect();
         let stand_ins = StandInCrds::needed(scene);
         Self { context, plane, scene, installed: None, pending, stand_ins, record: Record::default() }
-    }
-
-    pub fn run(mut self) -> Result<Record> {
-        self.install()?;
-        self.upgrade()?;
-        Ok(self.record)
-    }
-
-    pub fn into_record(self) -> Record {
-        self.record
     }
 
     /// Installs the old release or, if there is none, the new one.
@@ -130,10 +120,8 @@ impl<'a> Steps<'a> {
         let upgraded = self.deploy(HelmStep::Upgrade, &scene.new)?;
         let served = self.served()?;
         let after = Stored::read(&served, scene, watched.iter().copied())?;
-        let deletions = losses::deletions(&served, scene, &watched, &before, &after)?;
-        self.record.findings.extend(deletions.findings);
+        self.record.append(losses::deletions(&served, scene, &watched, &before, &after)?);
         self.record.findings.extend(losses::emptied_secrets(scene, &installed.manifest, &before, &after));
-        self.record.deleted.extend(deletions.harmless.iter().map(ObjectRef::in_full));
 
         let released: BTreeSet<ObjectRef> = installed.manifest.iter().map(|it| scene.id(it)).collect();
         let is_users = |it: &&Object| !is_builtin(it.group()) && !released.contains(&scene.id(it));
