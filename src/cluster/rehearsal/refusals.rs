@@ -70,8 +70,8 @@ const REMEDIES: [(&[&str], &str); 9] = [
 pub struct FailedStep<'a> {
     pub side: &'a RehearsedSide<'a>,
     pub skipped: &'a [SkippedHook],
-    /// The names of the Secrets that wait for a controller to fill them.
-    pub empty_secrets: &'a [String],
+    /// The name of a Secret that waits for a controller to fill it.
+    pub empty_secret: Option<&'a str>,
 }
 
 /// Helm's error, one part for each object that it is about.
@@ -168,7 +168,7 @@ fn gap_in_step(scene: &Scene<'_>, evidence: &FailedStep<'_>, cause: &str, object
     if about_custom_kind {
         let is_current = object.is_some_and(|object| scene.has_current_crd(evidence.side, object));
         let is_of_schema = !is_current && !cause.contains("invalid ownership metadata");
-        return hook_that_writes_crds(evidence).filter(|_| is_of_schema);
+        return hook_that_writes_crds(evidence.side, evidence.skipped).filter(|_| is_of_schema);
     }
     let lacks_foreign_account = cause.contains("error looking up service account")
         && !evidence
@@ -183,10 +183,10 @@ fn gap_in_step(scene: &Scene<'_>, evidence: &FailedStep<'_>, cause: &str, object
 }
 
 /// Such a hook may bring the CRD up to date before Helm needs it.
-pub fn hook_that_writes_crds(evidence: &FailedStep<'_>) -> Option<String> {
-    let rbac = Rbac::new(&evidence.side.objects, &evidence.side.options.namespace);
+pub fn hook_that_writes_crds(side: &RehearsedSide<'_>, skipped: &[SkippedHook]) -> Option<String> {
+    let rbac = Rbac::new(&side.objects, &side.options.namespace);
     let writes = crd::request_to(&["create", "update", "patch"]);
-    let mut hooks = evidence.skipped.iter().map(|hook| &hook.object);
+    let mut hooks = skipped.iter().map(|hook| &hook.object);
     let hook =
         hooks.find(|it| it.hooks().any(|event| event.starts_with("pre-")) && rbac.of_workload(it).allows(writes))?;
     Some(format!("the hook {} may write CRDs, and it did not run", hook.id()))
@@ -221,8 +221,7 @@ fn unfilled_lookup(evidence: &FailedStep<'_>, cause: &str, object: Option<&Objec
     let is_crash = cause.contains("executing \"") && !cause.contains("execution error at");
     let holds_secret_data =
         |it: &Object| it.is("", "Secret") || (!it.webhook_clients().is_empty() && Crd::new(it).is_none());
-    let empty =
-        evidence.empty_secrets.first().filter(|_| is_in_template(cause) || object.is_some_and(holds_secret_data));
+    let empty = evidence.empty_secret.filter(|_| is_in_template(cause) || object.is_some_and(holds_secret_data));
     match empty {
         Some(name) => Some(format!("the chart reads objects back with `lookup`, and nothing has filled Secret/{name}")),
         None => {
@@ -236,6 +235,5 @@ fn is_in_template(cause: &str) -> bool {
 }
 
 pub fn is_empty_secret(secret: &Object) -> bool {
-    let data = &secret.value["data"];
-    data.entries().next().is_none() || data.entries().all(|(_, value)| value.text().is_empty())
+    secret.value["data"].entries().all(|(_, value)| value.text().is_empty())
 }

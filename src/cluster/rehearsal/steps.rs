@@ -199,22 +199,17 @@ impl<'a> Steps<'a> {
         self.record.skip(scene, side, &skipped);
         self.record.findings.extend(skipped.iter().filter_map(|hook| waits_for_its_account(scene, side, step, hook)));
 
-        let evidence = FailedStep { side, skipped: &skipped, empty_secrets: &[] };
         match deployed {
             HelmResult::Done { manifest, warnings } => {
-                Ok(Some(Done { manifest, warnings, crd_doubt: refusals::hook_that_writes_crds(&evidence) }))
+                Ok(Some(Done { manifest, warnings, crd_doubt: refusals::hook_that_writes_crds(side, &skipped) }))
             }
             HelmResult::Refused(said) => {
                 let secrets = cluster.list(&Resource::secrets(), Query::default())?;
                 // Other releases may share the server.
                 let is_near =
                     |it: &&Object| scene.objects().any(|ours| scene.id(ours).namespace.as_deref() == it.namespace());
-                let empty = secrets
-                    .iter()
-                    .filter(|it| refusals::is_empty_secret(it))
-                    .filter(is_near)
-                    .map(|it| it.name().to_owned());
-                let evidence = FailedStep { empty_secrets: &empty.collect::<Vec<_>>(), ..evidence };
+                let empty = secrets.iter().filter(|it| refusals::is_empty_secret(it)).find(is_near);
+                let evidence = FailedStep { side, skipped: &skipped, empty_secret: empty.map(Object::name) };
                 self.record.findings.extend(refusals::of_helm(scene, &evidence, step.failure(), &said));
                 Ok(None)
             }
