@@ -34,12 +34,6 @@ impl Cluster {
         self.write(Method::POST, path + AS_US, JSON, resource, object)
     }
 
-    /// The server validates an object before it finds that the name is taken.
-    pub fn create_in_dry_run(&self, resource: &Resource, object: &Value) -> Result<Object> {
-        let path = resource.collection_path(object["metadata"]["namespace"].as_str());
-        self.write(Method::POST, path + "?dryRun=All", JSON, resource, object)
-    }
-
     pub fn replace(&self, resource: &Resource, object: &Value) -> Result<Object> {
         self.write(Method::PUT, path_of(resource, object) + AS_US, JSON, resource, object)
     }

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::existing::{REQUESTS_AT_ONCE, portable};
 use super::record::Record;
-use super::server::{Served, answer, is_being_deleted, is_conflict, namespaces};
+use super::server::{Served, answer, is_being_deleted, namespaces};
 use super::{Scene, fields, refusals};
-use crate::cluster::{Query, Resource};
+use crate::cluster::{Query, Resource, Write};
 use crate::crd::{self, Crd};
 use crate::k8s::{Lookup, Object, ObjectRef, is_builtin};
 use crate::release::compare::holds_data;
@@ -172,10 +172,10 @@ pub fn harm_to_stored(
             return Ok((Some(refused("after the upgrade, writing this stored object fails", &said)), lost));
         }
         // An update may keep an invalid value that it does not change, so only a create shows one.
-        let created = served.cluster.create_in_dry_run(resource, &portable(scene, is));
-        let invalid = if is_conflict(&created) { None } else { answer(created)?.err() };
-        let finding = invalid.map(|said| {
-            refused("after the upgrade, this stored object is no longer valid", &said)
+        let created = served.cluster.dry_run(resource, &portable(scene, is), Write::Create, "crdpack")?;
+        // The server validates an object before it finds that the name is taken.
+        let finding = created.result.err().filter(|refusal| !refusal.is_conflict()).map(|refusal| {
+            refused("after the upgrade, this stored object is no longer valid", &refusal.message)
                 .help("change the object before the upgrade, or take a release whose CRD accepts it")
         });
         Ok((finding.or_else(|| (is.version() != given.version()).then(|| unserved(scene, given, is))), lost))
