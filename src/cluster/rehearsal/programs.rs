@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result};
 
 use crate::helm::render::{Helm, find_program, run};
+use crate::k8s::served_apis::minor_of;
 use crate::util::error::{Help, problem};
 use crate::util::threads::both;
 
@@ -55,13 +56,6 @@ impl Programs {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Minor(u32);
 
-impl Minor {
-    fn parse(version: &str) -> Option<Self> {
-        let rest = version.trim_start_matches('v').strip_prefix("1.")?;
-        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().map(Self)
-    }
-}
-
 impl fmt::Display for Minor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "1.{}", self.0)
@@ -80,14 +74,15 @@ pub struct KubeVersions {
 
 impl KubeVersions {
     fn choose(api_server: &Path, kube_version: &str) -> Result<Self> {
-        let wanted = Minor::parse(kube_version).ok_or_else(|| {
+        let wanted = minor_of(kube_version).map(Minor).ok_or_else(|| {
             problem(format!("`{kube_version}` is not a Kubernetes version"), "give --kube-version one such as 1.34.0")
         })?;
         let mut command = Command::new(api_server);
         command.arg("--version");
         let printed = String::from_utf8_lossy(&run(command, "kube-apiserver")?.stdout).into_owned();
         let server = printed.split_whitespace().last().unwrap_or_default().to_owned();
-        let own = Minor::parse(&server)
+        let own = minor_of(&server)
+            .map(Minor)
             .with_context(|| format!("{} does not print a Kubernetes version", api_server.display()))
             .help(HOW_TO_GET)?;
         Ok(Self { wanted, answering: nearest(wanted, own), own, server })
