@@ -36,7 +36,6 @@ use crate::release::merge_profiles;
 use crate::report::{CheckId, Report, Severity};
 use crate::util::context::Context;
 use crate::util::threads::both;
-use programs::KubeVersions;
 use record::Record;
 use scene::{RehearsedSide, Scene};
 use steps::Steps;
@@ -72,8 +71,7 @@ pub fn rehearse_bump(context: &Context, previous: &Chart, planned: &Target) -> R
 pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'_>) -> Result<Report> {
     let allowed = settings::Settings::of(context, target.package.as_ref())?.allowed;
     let plans = profiles::plan(target, options.profiles, &read_objects(context, options.existing)?)?;
-    let helm = Helm::locate(context)?;
-    let programs = Programs::locate(&helm, &target.options.kube_version)?;
+    let programs = Programs::locate(Helm::locate(context)?, &target.options.kube_version)?;
     let versions = &programs.versions;
     let helm_flags = [
         ("--take-ownership", options.take_ownership),
@@ -85,7 +83,7 @@ pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'
     for plan in &plans {
         let profile = if plans.len() > 1 { format!(", for the profile {}", plan.name) } else { String::new() };
         context.status("Starting", format!("{versions}{profile}"));
-        let (plane, scene) = both(|| server::start(&programs), || render(&helm, target, options, plan, versions));
+        let (plane, scene) = both(|| server::start(&programs), || render(&programs, target, options, plan));
         let (plane, mut scene) = (plane?, scene?);
         scene.new.flags = helm_flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()).collect();
         let mut steps = Steps::new(context, &plane, &scene);
@@ -113,11 +111,10 @@ pub fn rehearse(context: &Context, target: &Target, options: &RehearsalOptions<'
 }
 
 fn render<'a>(
-    helm: &'a Helm,
+    Programs { helm, versions, .. }: &'a Programs,
     target: &'a Target,
     options: &RehearsalOptions<'a>,
     plan: &'a ProfilePlan,
-    versions: &'a KubeVersions,
 ) -> Result<Scene<'a>> {
     let render_old = |old: &OldRelease<'a>| {
         RehearsedSide::render(

@@ -17,7 +17,7 @@ use crate::cluster::admission;
 use crate::crd::Crd;
 use crate::gitops::declared::{Controller, CrdUpgrade, DeclaredRelease, is_encrypted};
 use crate::gitops::flux::{HelmRelease, PostRenderer};
-use crate::helm::render::{Helm, RenderOptions, Secrets};
+use crate::helm::render::{RenderOptions, Secrets};
 use crate::k8s::{Lookup, Object, Place, is_builtin};
 use crate::package::target::Target;
 use crate::report::{CheckId, Finding, Location};
@@ -53,23 +53,18 @@ pub struct Platform<'a> {
 }
 
 /// Each finding about a package names it.
-pub fn rehearse_platform(
-    context: &Context,
-    helm: &Helm,
-    programs: &Programs,
-    platform: &Platform<'_>,
-) -> Result<Record> {
+pub fn rehearse_platform(context: &Context, programs: &Programs, platform: &Platform<'_>) -> Result<Record> {
     let versions = &programs.versions;
     context.status("Starting", versions.to_string());
     let plane = server::start(programs)?;
-    let stage = Stage { helm, plane: &plane, is_helm_3: programs.is_helm_3() };
 
     let packages = &platform.packages;
     let stored: Vec<Vec<Object>> = packages.iter().map(|package| stored_under(package, platform.existing)).collect();
     let mut scenes = Vec::new();
     for (package, stored) in packages.iter().zip(&stored) {
-        let old = package.old.as_ref().map(|old| stage.side(old, false)).transpose()?;
-        let mut scene = Scene::new(old, stage.side(&package.new, package.old.is_some())?, stored, versions);
+        let old = package.old.as_ref().map(|old| side(programs, &plane, old, false)).transpose()?;
+        let new = side(programs, &plane, &package.new, package.old.is_some())?;
+        let mut scene = Scene::new(old, new, stored, versions);
         scene.defined_elsewhere = defined_elsewhere(platform, package);
         scenes.push(scene);
     }
@@ -110,41 +105,38 @@ pub fn rehearse_platform(
     Ok(all)
 }
 
-struct Stage<'a> {
-    helm: &'a Helm,
-    plane: &'a ControlPlane,
-    is_helm_3: bool,
-}
-
-impl<'a> Stage<'a> {
-    /// The release, with the flags that make Helm do what the controller does.
-    fn side(&self, release: &PackageRelease<'a>, is_upgrade: bool) -> Result<RehearsedSide<'a>> {
-        let PackageRelease { deployment, target, options, objects } = release;
-        let mut side =
-            RehearsedSide::rendered(self.helm, &target.chart, &target.path, options.clone(), objects.to_vec())?;
-        let takes_ownership =
-            if is_upgrade { deployment.takes_ownership_at_upgrade } else { deployment.takes_ownership_at_install };
-        let action = if is_upgrade { "upgrade" } else { "install" };
-        let flags = [
-            ("--take-ownership", takes_ownership),
-            ("--force-conflicts", !self.is_helm_3 && deployment.controller != Controller::Helm),
-            ("--skip-crds", !deployment.installs_crds),
-            ("--no-hooks", deployment.object.spec()[action]["disableHooks"] == true),
-        ];
-        side.flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()).collect();
-        // Flux applies server-side since it has been built on Helm 4.
-        side.crd_upgrade = match deployment.crd_upgrade {
-            CrdUpgrade::AsInstalled if self.is_helm_3 => CrdUpgrade::CreatesMissing,
-            CrdUpgrade::AsInstalled => CrdUpgrade::Overwrites,
-            stated => stated,
-        };
-        let renderers = HelmRelease::new(deployment.object).map(post_renderers).unwrap_or_default();
-        // Helm refuses a post-renderer that prints nothing.
-        if !renderers.is_empty() && objects.iter().any(|object| object.origin.place == Place::Template) {
-            side.flags.push(post_renderer::install(&renderers, self.plane.folder(), self.is_helm_3)?);
-        }
-        Ok(side)
+/// The release, with the flags that make Helm do what the controller does.
+fn side<'a>(
+    programs: &'a Programs,
+    plane: &ControlPlane,
+    release: &PackageRelease<'a>,
+    is_upgrade: bool,
+) -> Result<RehearsedSide<'a>> {
+    let PackageRelease { deployment, target, options, objects } = release;
+    let mut side =
+        RehearsedSide::rendered(&programs.helm, &target.chart, &target.path, options.clone(), objects.to_vec())?;
+    let takes_ownership =
+        if is_upgrade { deployment.takes_ownership_at_upgrade } else { deployment.takes_ownership_at_install };
+    let action = if is_upgrade { "upgrade" } else { "install" };
+    let flags = [
+        ("--take-ownership", takes_ownership),
+        ("--force-conflicts", !programs.is_helm_3() && deployment.controller != Controller::Helm),
+        ("--skip-crds", !deployment.installs_crds),
+        ("--no-hooks", deployment.object.spec()[action]["disableHooks"] == true),
+    ];
+    side.flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()).collect();
+    // Flux applies server-side since it has been built on Helm 4.
+    side.crd_upgrade = match deployment.crd_upgrade {
+        CrdUpgrade::AsInstalled if programs.is_helm_3() => CrdUpgrade::CreatesMissing,
+        CrdUpgrade::AsInstalled => CrdUpgrade::Overwrites,
+        stated => stated,
+    };
+    let renderers = HelmRelease::new(deployment.object).map(post_renderers).unwrap_or_default();
+    // Helm refuses a post-renderer that prints nothing.
+    if !renderers.is_empty() && objects.iter().any(|object| object.origin.place == Place::Template) {
+        side.flags.push(post_renderer::install(&renderers, plane.folder(), programs.is_helm_3())?);
     }
+    Ok(side)
 }
 
 /// A chart may `lookup` its own HelmRelease, to learn from its history which version it upgrades from.

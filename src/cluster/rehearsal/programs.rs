@@ -23,6 +23,7 @@ const HOW_TO_GET: &str = "put etcd and kube-apiserver on PATH, or in the folder 
     \x20 export KUBEBUILDER_ASSETS=$(setup-envtest use -p path)";
 
 pub struct Programs {
+    pub helm: Helm,
     pub etcd: PathBuf,
     pub api_server: PathBuf,
     pub versions: KubeVersions,
@@ -30,7 +31,7 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn locate(helm: &Helm, kube_version: &str) -> Result<Self> {
+    pub fn locate(helm: Helm, kube_version: &str) -> Result<Self> {
         let assets = std::env::var_os("KUBEBUILDER_ASSETS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let find = |name: &str| -> Result<PathBuf> {
             let in_assets = assets.as_ref().and_then(|folder| find_program(&folder.join(name)));
@@ -44,7 +45,7 @@ impl Programs {
         let etcd = find("etcd")?;
         let api_server = find("kube-apiserver")?;
         let (versions, helm_version) = both(|| KubeVersions::choose(&api_server, kube_version), || helm.version());
-        Ok(Self { etcd, api_server, versions: versions?, helm_version: helm_version? })
+        Ok(Self { helm, etcd, api_server, versions: versions?, helm_version: helm_version? })
     }
 
     pub fn is_helm_3(&self) -> bool {

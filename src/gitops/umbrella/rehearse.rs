@@ -63,8 +63,8 @@ pub fn rehearse(
         new_objects: new.cluster(),
         existing: &existing,
     };
-    let programs = Programs::locate(&renderer.helm, &new.options.kube_version)?;
-    let mut rehearsed = rehearse_platform(context, &renderer.helm, &programs, &platform)?;
+    let programs = Programs::locate(renderer.helm.clone(), &new.options.kube_version)?;
+    let mut rehearsed = rehearse_platform(context, &programs, &platform)?;
     for member in members.iter().chain(&old_members) {
         member.finish(context, &mut rehearsed.findings);
     }
