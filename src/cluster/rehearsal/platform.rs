@@ -9,7 +9,7 @@ use super::control_plane::ControlPlane;
 use super::programs::Programs;
 use super::record::Record;
 use super::scene::Kinds;
-use super::server::{self, Served, answer};
+use super::server::{self, Served, answer, create_namespace};
 use super::steps::Steps;
 use super::{RehearsedSide, Scene, existing, post_renderer, refusals, stand_ins};
 use crate::cluster::WriteOptions;
@@ -89,7 +89,7 @@ pub fn rehearse_platform(context: &Context, programs: &Programs, platform: &Plat
         let installed = package.old_place.map(|_| package.old.as_ref().unwrap_or(&package.new));
         publish_helm_release(&plane, scene, &package.new, installed)?;
     }
-    let served = Served::now(&plane.cluster)?.kinds();
+    let served = kinds_defined_in(&Served::now(&plane.cluster)?.crds);
     for (at, awaited) in in_working_order(second_round, |at| &scenes[at].new.objects, served) {
         findings.extend(too_early(&packages[at], &awaited));
         let done = if packages[at].old.is_some() { steps[at].upgrade() } else { steps[at].install() };
@@ -155,14 +155,9 @@ fn publish_helm_release(
             "chartName": target.chart.name(), "chartVersion": target.chart.version(),
         }]});
     }
-    create_namespace(plane, object.namespace().unwrap_or_default())?;
+    create_namespace(&plane.cluster, json!({"name": object.namespace().unwrap_or_default()}))?;
     // Without it, such a chart fails in a way that is reported as inconclusive.
     answer(existing::store(&plane.cluster, &resource, value)).map(drop)
-}
-
-/// It may be there already.
-fn create_namespace(plane: &ControlPlane, name: &str) -> Result<()> {
-    answer(plane.cluster.create(&server::namespaces(), &json!({"metadata": {"name": name}}))).map(drop)
 }
 
 /// `commonMetadata` is the last of them.
@@ -250,7 +245,7 @@ fn apply_own_objects(plane: &ControlPlane, objects: &[Object], scenes: &[Scene<'
     wanted.sort_by_key(|object| object.kind() != "Namespace");
     let namespaces: BTreeSet<&str> = wanted.iter().filter_map(|object| object.namespace()).collect();
     for name in namespaces {
-        create_namespace(plane, name)?;
+        create_namespace(cluster, json!({"name": name}))?;
     }
     let mut findings = Vec::new();
     let options = WriteOptions { field_manager: "umbrella", dry_run: false };

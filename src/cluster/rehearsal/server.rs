@@ -3,11 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::control_plane::{ControlPlane, ControlPlaneSettings};
 use super::programs::Programs;
-use super::scene::Kinds;
 use crate::cluster::{Cluster, Query, Resource, refusal};
 use crate::crd::Crd;
 use crate::k8s::{Object, ObjectRef, is_builtin};
@@ -51,10 +50,15 @@ pub fn namespaces() -> Resource {
     Resource::new("v1", "Namespace", "namespaces", false)
 }
 
+/// False if it is there already, or the server refuses it.
+pub fn create_namespace(cluster: &Cluster, metadata: Value) -> Result<bool> {
+    Ok(answer(cluster.create(&namespaces(), &json!({"metadata": metadata})))?.is_ok())
+}
+
 /// What the server serves at one moment.
 pub struct Served<'a> {
     pub cluster: &'a Cluster,
-    crds: Vec<Object>,
+    pub crds: Vec<Object>,
 }
 
 impl<'a> Served<'a> {
@@ -79,10 +83,6 @@ impl<'a> Served<'a> {
             CrdState::Refused(reason) => Some((crd, reason)),
             _ => None,
         })
-    }
-
-    pub fn kinds(&self) -> Kinds {
-        Crd::among(&self.crds).map(|crd| (crd.resource_group().to_owned(), crd.resource_kind().to_owned())).collect()
     }
 
     pub fn crd_of(&self, id: &ObjectRef) -> Option<Crd<'_>> {

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::Scene;
-use super::server::{answer, is_conflict, namespaces, wait_until};
+use super::server::{answer, create_namespace, wait_until};
 use crate::cluster::{Cluster, Resource, WriteOptions};
 use crate::crd::{self, Crd};
 use crate::k8s::names::plural_of;
@@ -172,21 +172,16 @@ pub fn create_namespaces(cluster: &Cluster, scene: &Scene<'_>) -> Result<Vec<Str
     needed.extend(later.into_iter().filter(|name| !scene.objects().any(|it| is_namespace(it, name))));
     needed.retain(|name| *name != options.namespace && !SYSTEM_NAMESPACES.contains(&name.as_str()));
 
-    let mut own = json!({"metadata": {"name": options.namespace}});
+    let mut own = json!({"name": options.namespace});
     // Helm needs it for its own records before it creates anything, and takes over only what is marked as its own.
     if first.iter().any(|it| is_namespace(it, &options.namespace)) {
-        own["metadata"]["labels"] = json!({crd::MANAGED_BY: "Helm"});
-        own["metadata"]["annotations"] =
-            json!({crd::RELEASE_NAME: options.name, crd::RELEASE_NAMESPACE: options.namespace});
+        own["labels"] = json!({crd::MANAGED_BY: "Helm"});
+        own["annotations"] = json!({crd::RELEASE_NAME: options.name, crd::RELEASE_NAMESPACE: options.namespace});
     }
-    let create = |namespace: &Value| {
-        let created = cluster.create(&namespaces(), namespace);
-        if is_conflict(&created) { Ok(false) } else { answer(created).map(|created| created.is_ok()) }
-    };
-    create(&own)?;
+    create_namespace(cluster, own)?;
     let mut created = Vec::new();
     for name in needed {
-        if create(&json!({"metadata": {"name": name}}))? {
+        if create_namespace(cluster, json!({"name": name}))? {
             created.push(format!("Namespace {name}"));
         }
     }
