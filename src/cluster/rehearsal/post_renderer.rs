@@ -11,7 +11,7 @@ use crate::helm::render::Kustomize;
 use crate::util::text::word;
 use crate::yaml;
 
-/// Writes a script that runs them in turn, and gives Helm's flag for it. `home` is that of `Deploy`.
+/// Writes a script that runs them in turn, and gives Helm's flag for it. `home` is the folder of Helm's kubeconfig.
 pub fn install(renderers: &[PostRenderer], home: &Path, is_helm_3: bool) -> Result<String> {
     let plugins = home.join("helm_data_home/plugins");
     fs_err::create_dir_all(&plugins)?;

@@ -17,7 +17,7 @@ use super::{RehearsedSide, Scene, trials};
 use crate::cluster::{Query, Resource, WriteOptions};
 use crate::crd::Crd;
 use crate::gitops::declared::CrdUpgrade;
-use crate::helm::render::{Deploy, HelmResult};
+use crate::helm::render::HelmResult;
 use crate::k8s::{Object, ObjectRef, Place, is_builtin};
 use crate::release::reused_values;
 use crate::report::{CheckId, Finding};
@@ -176,11 +176,10 @@ impl<'a> Steps<'a> {
                 .findings
                 .push(finding.help("rehearse without --offline; `crdpack explain schema-remote` says more"));
         }
-        let flags = &side.flags;
-        let deploy =
-            Deploy { kubeconfig: &self.plane.admin_kubeconfig(), home: self.plane.folder(), is_upgrade, flags };
-        let attempt =
-            || controllers::while_finishing_hooks(cluster, &side.objects, || side.staged.deploy(&side.options, deploy));
+        let mut arguments = vec![if is_upgrade { "upgrade" } else { "install" }.to_owned()];
+        arguments.extend_from_slice(&side.flags);
+        let run_helm = || side.staged.deploy(&arguments, &side.options, &self.plane.admin_kubeconfig());
+        let attempt = || controllers::while_finishing_hooks(cluster, &side.objects, run_helm);
         // Under emulation, Helm would compare the chart's `kubeVersion` with the wrong version.
         let unsupported =
             side.render_error.as_ref().map(|it| format!("{it:#}")).filter(|it| it.contains("requires kubeVersion"));

@@ -12,15 +12,6 @@ use crate::k8s::Object;
 /// How long Helm waits for a hook, or for a deletion.
 const WAIT: &str = "--timeout=60s";
 
-#[derive(Clone, Copy)]
-pub struct Deploy<'a> {
-    pub kubeconfig: &'a Path,
-    /// Stands in for the user's folders of Helm's settings, plugins and caches.
-    pub home: &'a Path,
-    pub is_upgrade: bool,
-    pub flags: &'a [String],
-}
-
 /// What came of it. Neither text has its secrets masked.
 pub enum HelmResult {
     Done { manifest: Vec<Object>, warnings: String },
@@ -37,7 +28,8 @@ impl Helm {
 }
 
 impl Staged<'_> {
-    pub fn deploy(&self, options: &RenderOptions, deploy: Deploy<'_>) -> Result<HelmResult> {
+    /// `arguments` start with `install` or `upgrade`. Helm's settings, plugins and caches go beside `kubeconfig`.
+    pub fn deploy(&self, arguments: &[String], options: &RenderOptions, kubeconfig: &Path) -> Result<HelmResult> {
         #[derive(Deserialize)]
         struct Release {
             #[serde(default)]
@@ -45,8 +37,8 @@ impl Staged<'_> {
         }
 
         let mut command = Command::new(&self.helm.program);
-        command.args([if deploy.is_upgrade { "upgrade" } else { "install" }, "--output=json", WAIT]).args(deploy.flags);
-        keep_from_other_clusters(&mut command, deploy);
+        command.args(arguments).args(["--output=json", WAIT]);
+        keep_from_other_clusters(&mut command, kubeconfig);
         let output = self.run(command, options)?;
         let said = String::from_utf8_lossy(&output.stderr).into_owned();
         if !output.status.success() {
@@ -60,16 +52,16 @@ impl Staged<'_> {
 }
 
 /// Variables can name another server, user or storage. The rest stay, since a version manager's shim needs them.
-fn keep_from_other_clusters(command: &mut Command, deploy: Deploy<'_>) {
+fn keep_from_other_clusters(command: &mut Command, kubeconfig: &Path) {
     for (name, _) in std::env::vars_os() {
         if ["HELM_", "KUBE"].iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
             command.env_remove(name);
         }
     }
     for name in ["HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELM_CACHE_HOME", "KUBECACHEDIR"] {
-        command.env(name, deploy.home.join(name.to_lowercase()));
+        command.env(name, kubeconfig.with_file_name(name.to_lowercase()));
     }
-    command.env("KUBECONFIG", deploy.kubeconfig).arg("--kubeconfig").arg(deploy.kubeconfig);
+    command.env("KUBECONFIG", kubeconfig).arg("--kubeconfig").arg(kubeconfig);
     // Nobody else needs this server.
     command.env("HELM_QPS", "1000").env("HELM_BURST_LIMIT", "1000");
 }

@@ -17,7 +17,7 @@ use anyhow::{Context as _, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use deploy::{Deploy, HelmResult};
+pub use deploy::HelmResult;
 pub use kustomize::{Kustomize, as_kustomized};
 pub use output::{Rendered, read as read_stream};
 pub use process::{find_program, run};
