@@ -80,7 +80,7 @@ impl<'a> Application<'a> {
     pub fn deployment(self) -> DeclaredRelease<'a> {
         DeclaredRelease {
             object: self.0,
-            controller: Controller::ArgoCd { is_client_side: self.is_client_side() },
+            controller: Controller::ArgoCd,
             release_name: self.name().to_owned(),
             namespace: self.destination_namespace(),
             storage_namespace: self.destination_namespace(),

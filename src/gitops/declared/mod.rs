@@ -60,9 +60,7 @@ impl<'a> DeclaredRelease<'a> {
 pub enum Controller {
     Flux,
     /// It applies what `helm template` prints, so there is no Helm release.
-    ArgoCd {
-        is_client_side: bool,
-    },
+    ArgoCd,
     /// Helm's command line, as helmfile runs it.
     Helm,
     /// A kustomization's `helmCharts`, whose output someone applies.
@@ -73,7 +71,7 @@ impl fmt::Display for Controller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Flux => "Flux",
-            Self::ArgoCd { .. } => "Argo CD",
+            Self::ArgoCd => "Argo CD",
             Self::Helm => "Helm",
             Self::Kustomize => "kustomize",
         })

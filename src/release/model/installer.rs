@@ -111,8 +111,9 @@ impl<'a> Installer<'a> {
             Controller::Flux => Self::new(Program::Flux),
             Controller::Helm => Self::new(Program::Helm),
             Controller::Kustomize => Self::new(Program::Applier),
-            Controller::ArgoCd { is_client_side } => {
-                Self { is_client_side: Some(is_client_side), ..Self::of_applier(deployment.object) }
+            Controller::ArgoCd => {
+                let is_client_side = Application::new(deployment.object).map(Application::is_client_side);
+                Self { is_client_side, ..Self::of_applier(deployment.object) }
             }
         };
         Self { crds_folder: deployment.crd_upgrade, takes_ownership: deployment.takes_ownership_at_upgrade, ..defaults }
