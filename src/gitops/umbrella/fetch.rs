@@ -36,7 +36,7 @@ impl Renderer<'_> {
             return Ok(Target { options, path: checkout::from_here(&target.path), ..target });
         }
         let fetch = |source| self.resolve(source).and_then(|spec| self.whole_chart(&spec)).map_err(Obstacle::Unknown);
-        match entry.source(contents).and_then(fetch) {
+        match entry.source().and_then(fetch) {
             Ok(chart) => Ok(Target { path: chart.archive_name().into(), chart, package: None, options }),
             Err(Obstacle::Unknown(error)) => {
                 let first =

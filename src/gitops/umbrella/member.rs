@@ -181,7 +181,7 @@ fn find<'a>(contents: &'a Contents, options: &'a UmbrellaOptions, wanted: &str, 
         entries.retain(|entry| entry.is_named(wanted));
     } else {
         entries.retain(|entry| {
-            let SourceSpec { chart, oci, git, directory, .. } = entry.source(contents).unwrap_or_default().spec;
+            let SourceSpec { chart, oci, git, directory, .. } = entry.source().unwrap_or_default().spec;
             let oci = oci.map(|reference| crate::k8s::images::Name::parse(&reference).repository.to_owned());
             [chart, oci, git, directory].iter().flatten().chain([&entry.name]).any(|name| is_same_name(name, wanted))
         });

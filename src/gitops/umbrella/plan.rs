@@ -11,7 +11,7 @@ use super::order::Order;
 use super::rendered::RenderedPackage;
 use crate::checks::umbrella::UmbrellaPackage;
 use crate::gitops::argocd::{self, Application};
-use crate::gitops::declared::{ChartSource, Controller, DeclaredRelease, GitPath, Obstacle, stated};
+use crate::gitops::declared::{ChartSource, Controller, DeclaredRelease, Obstacle, stated};
 use crate::gitops::flux::HelmRelease;
 use crate::k8s::{Lookup, served_apis};
 use crate::source::SourceSpec;
@@ -55,27 +55,22 @@ pub struct Entry<'a> {
     pub is_selected: bool,
     /// The chart that stands in for its source.
     pub local: Option<&'a Path>,
-    in_checkout: Option<GitPath>,
     /// Values that win over the umbrella's.
     pub further_values: Option<serde_json::Value>,
 }
 
 impl<'a> Entry<'a> {
     pub fn new(contents: &'a Contents, declaration: Declaration<'a>) -> Self {
-        let (deployment, git_path) = match declaration {
-            // A chart's packages have repositories of their own.
-            Declaration::Flux(it) => {
-                (it.deployment(), it.git_path(contents.cluster()).filter(|_| contents.chart.is_none()))
-            }
-            Declaration::ArgoCd(source) => (source.deployment(), source.git_path(source.path())),
+        let deployment = match declaration {
+            Declaration::Flux(release) => release.deployment(),
+            Declaration::ArgoCd(source) => source.deployment(),
             Declaration::Listed(listing, place) => {
                 let mut deployment = listing.releases[place].deployment();
                 // Charts are known to be of one Application by that very object.
                 deployment.object = listing.owner.map_or(deployment.object, |owner| &contents.own()[owner]);
-                (deployment, None)
+                deployment
             }
         };
-        let in_checkout = git_path.filter(|path| contents.checkout.top_for(path).is_some());
         Self {
             contents,
             name: deployment.object.name().to_owned(),
@@ -83,7 +78,6 @@ impl<'a> Entry<'a> {
             deployment,
             is_selected: true,
             local: None,
-            in_checkout,
             further_values: None,
         }
     }
@@ -93,9 +87,9 @@ impl<'a> Entry<'a> {
         UmbrellaPackage { name: &self.name, deployment: &self.deployment, is_selected: self.is_selected, inventory }
     }
 
-    pub fn source(&self, contents: &Contents) -> Result<ChartSource, Obstacle> {
+    pub fn source(&self) -> Result<ChartSource, Obstacle> {
         match self.declaration {
-            Declaration::Flux(release) => release.source(contents.cluster()),
+            Declaration::Flux(release) => release.source(self.contents.cluster()),
             Declaration::ArgoCd(source) => Ok(source.chart()),
             Declaration::Listed(listing, place) => match listing.releases[place]
                 .chart
@@ -110,10 +104,17 @@ impl<'a> Entry<'a> {
 
     /// Its chart's folder, if that is in the umbrella's own repository.
     pub fn own_chart(&self) -> Option<Result<PathBuf>> {
-        if let Some(Listed { chart: Ok(ChartAt::Folder(folder)), .. }) = self.declaration.listed() {
-            return Some(Ok(folder.clone()));
-        }
-        self.contents.checkout.find(self.in_checkout.as_ref()?)
+        let path = match self.declaration {
+            // A chart's packages have repositories of their own.
+            Declaration::Flux(_) if self.contents.chart.is_some() => None,
+            Declaration::Flux(release) => release.git_path(self.contents.cluster()),
+            Declaration::ArgoCd(source) => source.git_path(source.path()),
+            Declaration::Listed(listing, place) => match &listing.releases[place].chart {
+                Ok(ChartAt::Folder(folder)) => return Some(Ok(folder.clone())),
+                _ => None,
+            },
+        };
+        self.contents.checkout.find(&path?)
     }
 
     /// Why some of its values are stand-ins.

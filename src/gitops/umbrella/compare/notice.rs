@@ -39,16 +39,11 @@ struct ChangeRow<'a> {
 }
 
 impl<'a> ChangeRow<'a> {
-    fn new(
-        sides: &[UmbrellaSide<'_>; 2],
-        comparison: &Comparison<'a>,
-        pair: usize,
-        result: Option<&Compared>,
-    ) -> Option<Self> {
+    fn new(comparison: &Comparison<'a>, pair: usize, result: Option<&Compared>) -> Option<Self> {
         let entries = [0, 1].map(|side| comparison.entry(pair, side));
         let [old, new] = [0, 1].map(|side| {
             let rendered = result.and_then(|result| result.versions[side].clone());
-            rendered.or_else(|| asked_version(sides[side].contents, entries[side]?))
+            rendered.or_else(|| asked_version(entries[side]?))
         });
         let number = |severity: Severity| {
             let Some(Compared { report, .. }) = result else { return 0 };
@@ -101,9 +96,8 @@ pub fn add<'a>(
     results: &[Option<&Compared>],
 ) {
     let selected = (0..results.len()).filter(|pair| comparison.is_selected(*pair));
-    let mut rows: Vec<_> = selected
-        .filter_map(|pair| Some((ChangeRow::new(sides, comparison, pair, results[pair])?, results[pair])))
-        .collect();
+    let mut rows: Vec<_> =
+        selected.filter_map(|pair| Some((ChangeRow::new(comparison, pair, results[pair])?, results[pair]))).collect();
     rows.sort_by_key(|(row, _)| row.name);
     let mut images = sides.each_ref().map(|side| images::references(side.contents.own()));
     for (row, result) in rows.iter().filter_map(|(row, result)| Some((row, (*result)?))) {

@@ -74,7 +74,7 @@ impl<'a> Comparison<'a> {
             (0..pairs.len()).filter(is_awaited).collect()
         };
         let is_unchanged = |pair: &EntryPair| {
-            let inputs = |side: usize| pairs::inputs(sides[side].contents, &sides[side].entries[pair[side]?]);
+            let inputs = |side: usize| pairs::inputs(&sides[side].entries[pair[side]?]);
             inputs(0).is_some_and(|old| Some(old) == inputs(1))
         };
         Self {
@@ -134,9 +134,9 @@ impl<'a> Comparison<'a> {
         let known = |entry: &Entry<'_>| {
             let folder = entry.own_chart().and_then(Result::ok);
             json!([
-                pairs::inputs(entry.contents, entry),
+                pairs::inputs(entry),
                 entry.deployment.object.spec(),
-                pairs::asked_version(entry.contents, entry),
+                pairs::asked_version(entry),
                 entry.contents.digests(Vec::from_iter(folder)),
             ])
         };

@@ -19,24 +19,24 @@ pub struct UmbrellaSide<'a> {
 /// A package's place among the old entries, and among the new.
 pub type EntryPair = [Option<usize>; 2];
 
-type Likeness = fn(&Contents, &Entry<'_>) -> Option<Value>;
+type Likeness = fn(&Entry<'_>) -> Option<Value>;
 
 /// From the surest sign that two entries are one package, to the weakest.
 const LIKENESSES: [Likeness; 5] = [
-    |_, entry| Some(json!([entry.deployment.object.id(), entry.declaration.short_name()])),
-    |_, entry| Some(json!(entry.deployment.object.id())),
-    |_, entry| Some(json!([entry.deployment.release_name, entry.deployment.namespace])),
-    |_, entry| Some(json!(entry.deployment.key().name)),
-    |contents, entry| Some(json!(SourceSpec { version: None, git_ref: None, ..entry.source(contents).ok()?.spec })),
+    |entry| Some(json!([entry.deployment.object.id(), entry.declaration.short_name()])),
+    |entry| Some(json!(entry.deployment.object.id())),
+    |entry| Some(json!([entry.deployment.release_name, entry.deployment.namespace])),
+    |entry| Some(json!(entry.deployment.key().name)),
+    |entry| Some(json!(SourceSpec { version: None, git_ref: None, ..entry.source().ok()?.spec })),
 ];
 
 pub fn pairs([old, new]: &[UmbrellaSide<'_>; 2]) -> Vec<EntryPair> {
     let mut pairs: Vec<EntryPair> = (0..new.entries.len()).map(|place| [None, Some(place)]).collect();
     let mut unmatched: Vec<usize> = (0..old.entries.len()).collect();
     for likeness in LIKENESSES {
-        let signs: Vec<_> = old.entries.iter().map(|entry| likeness(old.contents, entry)).collect();
+        let signs: Vec<_> = old.entries.iter().map(likeness).collect();
         for (pair, entry) in pairs.iter_mut().zip(&new.entries).filter(|(pair, _)| pair[0].is_none()) {
-            let Some(sign) = likeness(new.contents, entry) else { continue };
+            let Some(sign) = likeness(entry) else { continue };
             let found = unmatched.iter().position(|place| signs[*place].as_ref() == Some(&sign));
             pair[0] = found.map(|found| unmatched.remove(found));
         }
@@ -46,8 +46,9 @@ pub fn pairs([old, new]: &[UmbrellaSide<'_>; 2]) -> Vec<EntryPair> {
 }
 
 /// All that goes into a package's render, as far as it is known without fetching. None if some of it cannot be read.
-pub fn inputs(contents: &Contents, entry: &Entry<'_>) -> Option<Value> {
-    let source = entry.source(contents).ok().map(|it| json!([it.spec, format!("{:?}", it.tags), it.values_files]));
+pub fn inputs(entry: &Entry<'_>) -> Option<Value> {
+    let contents = entry.contents;
+    let source = entry.source().ok().map(|it| json!([it.spec, format!("{:?}", it.tags), it.values_files]));
     let own_chart = match entry.own_chart() {
         Some(folder) => Some(digest_of_chart(&folder.ok()?)?),
         None => None,
@@ -102,11 +103,11 @@ fn digest_of_chart(folder: &std::path::Path) -> Option<String> {
 }
 
 /// The version, the range or the git ref that the umbrella asks for.
-pub fn asked_version(contents: &Contents, entry: &Entry<'_>) -> Option<String> {
+pub fn asked_version(entry: &Entry<'_>) -> Option<String> {
     if let Some(folder) = entry.own_chart() {
         return Some(Chart::load(&folder.ok()?).ok()?.version().to_owned());
     }
-    let Ok(source) = entry.source(contents) else {
+    let Ok(source) = entry.source() else {
         return entry.deployment.object.spec()["chart"]["spec"]["version"].as_str().map(str::to_owned);
     };
     let in_spec = match source.spec.origin() {
