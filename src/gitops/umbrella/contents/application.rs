@@ -60,7 +60,7 @@ impl Contents {
         source: ApplicationSource<'_>,
         local: Option<&Path>,
     ) -> Result<Applied, Obstacle> {
-        let package = Applied { is_package: true, ..Applied::default() };
+        let package = Applied { charts: vec![source.index], ..Applied::default() };
         let chart = local.and_then(|folder| Chart::load(folder).ok());
         let is_app_of_apps =
             chart.as_ref().is_some_and(|it| it.metadata.dependencies.is_empty() && has_applications(it));

@@ -19,12 +19,12 @@ use crate::report::Finding;
 use crate::util::error::problem;
 use crate::util::text;
 
-/// What one Kustomization, one ApplicationSet or one source of an Application leads to.
+/// What a Kustomization, an ApplicationSet, or an Application or one of its sources, leads to.
 #[derive(Default)]
 pub struct Applied {
     pub objects: Vec<Object>,
-    /// Whether it is a chart, which is a package of the umbrella.
-    pub is_package: bool,
+    /// The places of the sources that are charts, and so packages of the umbrella.
+    pub charts: Vec<usize>,
     pub listings: Vec<Listing>,
     /// The objects that hold a stand-in for a variable, each with the reason.
     pub stand_ins: BTreeMap<ObjectRef, String>,
@@ -46,6 +46,7 @@ impl Applied {
 
     pub fn extend(&mut self, other: Self) {
         self.objects.extend(other.objects);
+        self.charts.extend(other.charts);
         self.listings.extend(other.listings);
         self.stand_ins.extend(other.stand_ins);
         self.secrets.extend(other.secrets);
@@ -79,8 +80,8 @@ pub fn all_mentions(object: &Object, cluster: &[Object]) -> Vec<GitPath> {
 }
 
 impl Contents {
-    /// One for each source of an Application, and one for any other object.
-    pub(super) fn follow(&self, renderer: &Renderer<'_>, object: &Object) -> Vec<Applied> {
+    /// An obstacle to one source of an Application does not stop the others.
+    pub(super) fn follow(&self, renderer: &Renderer<'_>, object: &Object) -> Applied {
         let sources = Application::new(object).map(Application::sources).unwrap_or_default();
         let set = ApplicationSet::new(object).filter(|set| !set.spec()["generators"].items().is_empty());
         let followed = if let Some(kustomization) = Kustomization::new(object) {
@@ -95,7 +96,11 @@ impl Contents {
         } else {
             sources.into_iter().map(|source| self.source(renderer, source)).collect()
         };
-        followed.into_iter().map(|it| it.unwrap_or_else(|obstacle| Applied::stopped(object, &obstacle))).collect()
+        let mut all = Applied::default();
+        for applied in followed {
+            all.extend(applied.unwrap_or_else(|obstacle| Applied::stopped(object, &obstacle)));
+        }
+        all
     }
 
     fn kustomization(&self, renderer: &Renderer<'_>, kustomization: Kustomization<'_>) -> Result<Applied, Obstacle> {

@@ -268,7 +268,7 @@ impl Contents {
             }
             let followed = on_each_core(&round, |at| self.follow(renderer, &self.objects[*at]));
             for (owner, followed) in round.into_iter().zip(followed) {
-                pending.extend(self.record(owner, followed));
+                pending.extend(self.add(Some(owner), followed));
             }
         }
         let created = self.own().iter().filter_map(Application::new).filter_map(Application::created_namespace);
@@ -283,17 +283,6 @@ impl Contents {
             && !ApplicationSet::new(object).is_some_and(ApplicationSet::lists_clusters)
     }
 
-    fn record(&mut self, owner: usize, followed: Vec<Applied>) -> Vec<usize> {
-        let mut all = Applied::default();
-        for (source, applied) in followed.into_iter().enumerate() {
-            if applied.is_package {
-                self.charts.insert((owner, source));
-            }
-            all.extend(applied);
-        }
-        self.add(Some(owner), all)
-    }
-
     /// Gives the places of the objects that lead further.
     fn add(&mut self, owner: Option<usize>, mut applied: Applied) -> Vec<usize> {
         // This also ends the round of one that applies itself.
@@ -304,6 +293,7 @@ impl Contents {
             Some(_) => {}
             None => self.partial.extend(applied.findings.iter().map(|finding| finding.object.clone())),
         }
+        self.charts.extend(applied.charts.into_iter().filter_map(|source| Some((owner?, source))));
         applied.listings.retain(|listing| !listing.releases.is_empty() || listing.build.is_none());
         self.listings.extend(applied.listings.into_iter().map(|listing| Listing { owner, ..listing }));
         self.not_followed.extend(applied.findings);
