@@ -46,7 +46,6 @@ pub struct Deployed {
     pub objects: Vec<Object>,
     /// The values that came out of Secrets.
     pub secrets: Secrets,
-    skips_crds_folder: bool,
     is_upgrade: bool,
 }
 
@@ -77,14 +76,14 @@ impl<'a> Renderer<'a> {
         let contents = entry.contents;
         let mut target = self.target(entry)?;
         target.options.api_versions.extend(entry.api_versions());
-        let (mut values, skips_crds_folder) = match entry.declaration {
+        let mut values = match entry.declaration {
             Declaration::Flux(release) => {
                 target.chart =
                     fetch::as_flux_packages_it(contents, release, &target.chart).map_err(Obstacle::Unknown)?;
-                (release.values(contents.cluster())?, false)
+                release.values(contents.cluster())?
             }
             Declaration::ArgoCd(source) => self.as_argo_cd_does(contents, source, &mut target)?,
-            Declaration::Listed(listing, place) => (as_listed(&listing.releases[place], &mut target)?, false),
+            Declaration::Listed(listing, place) => as_listed(&listing.releases[place], &mut target)?,
         };
         entry.further_values.iter().for_each(|further| values::merge(&mut values.merged, further));
         let groups = custom_groups_asked_for(&target.chart);
@@ -97,7 +96,7 @@ impl<'a> Renderer<'a> {
         let secret_layers = values.layers.iter().filter(|layer| layer.is_secret).map(|layer| &layer.values);
         let secrets = Secrets::all_of(secret_layers.chain([&variables]));
         let settings = Settings::of(self.context, target.package.as_ref()).map_err(Obstacle::Unknown)?;
-        Ok(Deployed { target, values, settings, objects: Vec::new(), secrets, skips_crds_folder, is_upgrade: false })
+        Ok(Deployed { target, values, settings, objects: Vec::new(), secrets, is_upgrade: false })
     }
 
     /// The package's objects at an install and at an upgrade. Only Helm tells the two apart.
@@ -112,13 +111,12 @@ impl<'a> Renderer<'a> {
         renders
     }
 
-    /// Gives the values, and whether `crds/` is left out.
     fn as_argo_cd_does(
         &self,
         contents: &Contents,
         source: ApplicationSource<'_>,
         target: &mut Target,
-    ) -> Result<(Values, bool), Obstacle> {
+    ) -> Result<Values, Obstacle> {
         let helm = source.helm_settings(&target.chart)?;
         let values = source.values(&helm, &|file| self.value_files(contents, (source, &target.chart), file))?;
         if helm["skipSchemaValidation"] == true {
@@ -131,7 +129,7 @@ impl<'a> Renderer<'a> {
             }
         }
         options.api_versions.extend(helm["apiVersions"].texts().map(str::to_owned));
-        Ok((values, helm["skipCrds"] == true))
+        Ok(values)
     }
 
     pub(super) fn helm_output(&self, entry: &Entry<'_>, deployed: &Deployed) -> Result<Vec<Object>, Obstacle> {
@@ -167,8 +165,9 @@ impl<'a> Renderer<'a> {
                 let keepers = Keepers::of(chart, &deployed.values.merged);
                 return post_render::as_flux_does(release, &keepers, objects).map_err(masked);
             }
-            Declaration::ArgoCd(_) => {
-                objects.retain(|it| !(deployed.skips_crds_folder && it.origin.place == Place::CrdsFolder));
+            Declaration::ArgoCd(source) => {
+                let skips_crds = source.helm_settings(chart)?["skipCrds"] == true;
+                objects.retain(|it| !(skips_crds && it.origin.place == Place::CrdsFolder));
                 // Those that were followed are the umbrella's own.
                 let is_followed =
                     |it: &Object| contents.own().iter().any(|own| own.kind() == it.kind() && own.name() == it.name());
