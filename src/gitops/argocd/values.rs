@@ -21,10 +21,8 @@ pub enum FileRef<'a> {
     Url(String),
 }
 
-pub struct FoundFile {
-    pub path: String,
-    pub bytes: Bytes,
-}
+/// A file's path and contents.
+pub type FoundFile = (String, Bytes);
 
 type Read<'r> = &'r dyn Fn(&FileRef<'_>) -> Result<Vec<FoundFile>, Obstacle>;
 
@@ -79,7 +77,9 @@ impl<'a> ApplicationSource<'a> {
             }
             let reference = written.split('/').next().filter(|first| self.referred(first).is_some());
             let name = |path| reference.map_or(String::new(), |name| format!("{name}/")) + path;
-            found.extend(files.iter().map(|it| (name(&it.path), written.contains(['*', '?', '[']), it.bytes.clone())));
+            found.extend(
+                files.iter().map(|(path, bytes)| (name(path), written.contains(['*', '?', '[']), bytes.clone())),
+            );
         }
         // A file counts once: where it is named, or else where a pattern first matches it.
         let place = |name: &str| (0..found.len()).filter(|at| found[*at].0 == name).min_by_key(|at| found[*at].1);
@@ -100,9 +100,9 @@ impl<'a> ApplicationSource<'a> {
         assignments.sort_by_key(|(typing, _)| *typing == Typing::Strings);
         for parameter in helm["fileParameters"].items() {
             let written = parameter["path"].text();
-            let file = read(&self.file(written)?)?.pop().ok_or_else(|| missing(written, "correct the path"))?;
+            let (_, bytes) = read(&self.file(written)?)?.pop().ok_or_else(|| missing(written, "correct the path"))?;
             let escaped = |c: char| r"\,{".contains(c).then_some('\\').into_iter().chain([c]);
-            let text: String = String::from_utf8_lossy(&file.bytes).chars().flat_map(escaped).collect();
+            let text: String = String::from_utf8_lossy(&bytes).chars().flat_map(escaped).collect();
             assignments.push((Typing::Strings, format!("{}={text}", parameter["name"].text())));
         }
         Ok(assignments)

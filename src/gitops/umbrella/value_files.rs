@@ -27,7 +27,7 @@ impl Renderer<'_> {
             FileRef::In(source, pattern) => (source, pattern),
             FileRef::Url(url) => {
                 let files = self.files(&SourceSpec { url: Some(url.clone()), ..SourceSpec::default() })?;
-                return Ok(files.into_iter().map(|(path, bytes)| FoundFile { path, bytes }).collect());
+                return Ok(files.into_iter().collect());
             }
         };
         if let Some(found) = in_checkout(contents, wanted) {
@@ -66,10 +66,8 @@ fn on_disk(top: &Path, pattern: &str) -> Result<Vec<FoundFile>> {
     for entry in WalkDir::new(top.join(fixed_start(pattern))).sort_by_file_name().into_iter().flatten() {
         let path = entry.path().strip_prefix(top)?.to_string_lossy().into_owned();
         if entry.path().is_file() && matches(pattern, &path) {
-            found.push(FoundFile {
-                bytes: text::read_bytes(&within(top, &path)?, limits::SETTINGS_BYTES)?.into(),
-                path,
-            });
+            let bytes = text::read_bytes(&within(top, &path)?, limits::SETTINGS_BYTES)?;
+            found.push((path, bytes.into()));
         }
     }
     Ok(found)
@@ -78,6 +76,6 @@ fn on_disk(top: &Path, pattern: &str) -> Result<Vec<FoundFile>> {
 /// `files` are those of `folder`, and the pattern starts from the top.
 fn matching(files: &Files, folder: &str, pattern: &str) -> Vec<FoundFile> {
     let from_top = |path: &str| if folder.is_empty() { path.to_owned() } else { format!("{folder}/{path}") };
-    let all = files.iter().map(|(path, bytes)| FoundFile { path: from_top(path), bytes: bytes.clone() });
-    all.filter(|file| matches(pattern, &file.path)).collect()
+    let all = files.iter().map(|(path, bytes)| (from_top(path), bytes.clone()));
+    all.filter(|(path, _)| matches(pattern, path)).collect()
 }

@@ -8,6 +8,7 @@ use crate::gitops::umbrella::value_files;
 use crate::helm::chart::{Chart, content_digest};
 use crate::k8s::Object;
 use crate::source::{SourceKind, SourceSpec};
+use crate::util::digest::Digest;
 use crate::util::value::remove_at;
 
 /// One of the two umbrellas.
@@ -67,9 +68,7 @@ pub fn inputs(entry: &Entry<'_>) -> Option<Value> {
         Declaration::ArgoCd(source) => {
             let mut files = Vec::new();
             for found in source.files().iter().filter_map(|file| value_files::in_checkout(contents, file)) {
-                files.extend(
-                    found.ok()?.into_iter().map(|it| (it.path, String::from_utf8_lossy(&it.bytes).into_owned())),
-                );
+                files.extend(found.ok()?.into_iter().map(|(path, bytes)| (path, Digest::of(bytes))));
             }
             let lenders = source.application.sources().into_iter().filter(|it| it.spec["ref"].is_string());
             json!([source.spec, Vec::from_iter(lenders.map(|it| it.spec)), files])

@@ -84,7 +84,7 @@ impl Contents {
         let files = source.files();
         let mut files = files.iter().filter_map(|file| value_files::in_checkout(self, file)?.ok()).flatten();
         source.spec["helm"].to_string().contains(SIGN_OF_APPLICATIONS)
-            || files.any(|file| String::from_utf8_lossy(&file.bytes).contains(SIGN_OF_APPLICATIONS))
+            || files.any(|(_, bytes)| String::from_utf8_lossy(&bytes).contains(SIGN_OF_APPLICATIONS))
     }
 
     /// `judge` has the last word on why the folder's own objects could not be built.
