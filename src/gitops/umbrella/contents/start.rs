@@ -22,12 +22,6 @@ use crate::util::error::problem;
 use crate::util::text;
 use crate::util::threads::on_each_core;
 
-/// One file, or one folder with a kustomization.
-struct FolderPart {
-    objects: Result<Vec<Object>, Obstacle>,
-    listing: Option<Listing>,
-}
-
 impl Contents {
     /// The folder may hold more than is applied from it directly, so what something else applies or builds on is left
     /// to that.
@@ -39,7 +33,7 @@ impl Contents {
         let bases: BTreeSet<&PathBuf> = components.map(|it| &it.folder).chain(&inputs.paths).collect();
         paths.retain(|path| !bases.contains(path) || path == top);
         let parts = on_each_core(&paths, |path| self.read_part(renderer, path));
-        let mut all: Vec<Object> = parts.iter().flat_map(|part| part.objects.iter().flatten()).cloned().collect();
+        let mut all: Vec<Object> = parts.iter().flat_map(|(objects, _)| objects.iter().flatten()).cloned().collect();
         all.extend_from_slice(self.cluster());
         self.checkout
             .recognise(renderer.context, &all.iter().flat_map(|it| all_mentions(it, &all)).collect::<Vec<_>>());
@@ -58,7 +52,7 @@ impl Contents {
             None => is_in(&folders_of(object), path),
         };
         let mut start = Applied::default();
-        for (path, FolderPart { objects, listing }) in paths.iter().zip(parts) {
+        for (path, (objects, listing)) in paths.iter().zip(parts) {
             let owners = appliers.iter().filter(|(_, folders)| is_in(folders, path));
             let owners: Vec<&Object> = owners.map(|(object, _)| *object).collect();
             match objects {
@@ -83,7 +77,6 @@ impl Contents {
                 start.listings.extend(listing);
             }
         }
-        start.is_partial |= !start.findings.is_empty();
         start.objects.iter_mut().for_each(|object| object.origin.file = shown(Path::new(&object.origin.file)));
         if nested(&start.objects).is_empty() && start.listings.iter().all(|listing| listing.releases.is_empty()) {
             start.extend(self.read_charts(renderer, top));
@@ -91,22 +84,20 @@ impl Contents {
         Ok(start)
     }
 
-    fn read_part(&self, renderer: &Renderer<'_>, path: &Path) -> FolderPart {
+    /// The objects and the `helmCharts` of one file, or of one folder with a kustomization.
+    fn read_part(&self, renderer: &Renderer<'_>, path: &Path) -> (Result<Vec<Object>, Obstacle>, Option<Listing>) {
         if folder::is_skipped(path) {
-            return FolderPart { objects: Ok(Vec::new()), listing: None };
+            return (Ok(Vec::new()), None);
         }
         if !path.is_dir() {
-            return FolderPart {
-                objects: folder::read_file(path).map_err(|error| unreadable(path, error)),
-                listing: None,
-            };
+            return (folder::read_file(path).map_err(|error| unreadable(path, error)), None);
         }
         match Build::new(self.checkout.top_above(path), path, &[], |_| Ok(())) {
             Ok(build) => {
                 let listing = helm_charts::listing(build, None, &self.options.namespace);
-                FolderPart { objects: renderer.build(self, &listing, None), listing: Some(listing) }
+                (renderer.build(self, &listing, None), Some(listing))
             }
-            Err(error) => FolderPart { objects: Err(Obstacle::Fatal(error)), listing: None },
+            Err(error) => (Err(Obstacle::Fatal(error)), None),
         }
     }
 
@@ -130,8 +121,7 @@ impl Contents {
         let mut roots = Vec::new();
         for folder in folder::charts(top) {
             let chart = Chart::load(&folder).ok();
-            let metadata = chart.as_ref().and_then(|chart| crate::yaml::parse(chart.text("Chart.yaml")?).ok());
-            if metadata.is_some_and(|metadata| metadata["type"] == "library") {
+            if chart.as_ref().is_some_and(Chart::is_library) {
                 continue;
             }
             if chart.as_ref().is_some_and(application::may_render_applications) {
