@@ -232,7 +232,7 @@ impl Tree {
     }
 
     pub fn commit(&mut self, context: &Context) -> Result<()> {
-        let mut steps = Vec::new();
+        let mut paths = Vec::new();
         for (path, change) in self.changes() {
             if change == FileChange::Added
                 && let Some(obstacle) = self.obstacle_to(path)
@@ -242,9 +242,9 @@ impl Tree {
                     "move it away"
                 ));
             }
-            steps.push(transaction::FileSwap { path, old: self.on_disk.get(path), new: self.files.get(path) });
+            paths.push(path);
         }
-        transaction::commit(context, &self.dir, &steps)?;
+        transaction::commit(context, &self.dir, &paths, &self.on_disk, &self.files)?;
         self.on_disk = self.files.clone();
         Ok(())
     }

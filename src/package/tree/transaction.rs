@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::helm::chart::Bytes;
+use crate::helm::chart::Files;
 use crate::util::context::Context;
 use crate::util::digest::Digest;
 use crate::util::error::{Help, problem};
@@ -18,12 +18,6 @@ const JOURNAL: &str = ".crdpack-staging/journal.json";
 /// Files wait under their own paths, so that any which this file system cannot hold fail before the swap starts.
 const NEW_FILES: &str = ".crdpack-staging/new";
 
-pub struct FileSwap<'a> {
-    pub path: &'a str,
-    pub old: Option<&'a Bytes>,
-    pub new: Option<&'a Bytes>,
-}
-
 #[derive(Serialize, Deserialize)]
 struct JournalEntry {
     path: PathBuf,
@@ -32,20 +26,21 @@ struct JournalEntry {
     remove: bool,
 }
 
-pub fn commit(context: &Context, dir: &Path, steps: &[FileSwap<'_>]) -> Result<()> {
-    if steps.is_empty() {
+/// Takes each of `paths` from what it is in `old` to what it is in `new`.
+pub fn commit(context: &Context, dir: &Path, paths: &[&str], old: &Files, new: &Files) -> Result<()> {
+    if paths.is_empty() {
         return Ok(());
     }
-    let entry = |step: &FileSwap<'_>| JournalEntry {
-        path: step.path.into(),
-        old: step.old.map(Digest::of),
-        remove: step.new.is_none(),
+    let entry = |path: &str| JournalEntry {
+        path: path.into(),
+        old: old.get(path).map(Digest::of),
+        remove: !new.contains_key(path),
     };
-    let mut journal: Vec<JournalEntry> = steps.iter().map(entry).collect();
+    let mut journal: Vec<JournalEntry> = paths.iter().copied().map(entry).collect();
     // A file may take the place of a folder, or a folder that of a file.
     journal.sort_by_key(|entry| !entry.remove);
     let staged = check(&journal)
-        .and_then(|()| steps.iter().try_for_each(|step| stage(dir, step)))
+        .and_then(|()| paths.iter().try_for_each(|path| stage(dir, path, new)))
         .and_then(|()| write_atomically(&dir.join(JOURNAL), &serde_json::to_vec(&journal)?));
     if let Err(error) = staged {
         // The first error is the one to report; the next run clears what this leaves.
@@ -85,13 +80,13 @@ fn check(journal: &[JournalEntry]) -> Result<()> {
     }
 }
 
-fn stage(dir: &Path, step: &FileSwap<'_>) -> Result<()> {
-    let Some(bytes) = step.new else { return Ok(()) };
-    let staged = dir.join(NEW_FILES).join(step.path);
+fn stage(dir: &Path, path: &str, new: &Files) -> Result<()> {
+    let Some(bytes) = new.get(path) else { return Ok(()) };
+    let staged = dir.join(NEW_FILES).join(path);
     let created =
         fs_err::create_dir_all(staged.parent().unwrap_or(dir)).and_then(|()| fs_err::File::create_new(&staged));
     let unfit = |why: &str| {
-        problem(format!("{} {why}", step.path), "a chart with such file names cannot be forked: use --layout wrap")
+        problem(format!("{path} {why}"), "a chart with such file names cannot be forked: use --layout wrap")
     };
     let mut file = created.map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists | ErrorKind::NotADirectory => unfit("and another file collide on this disk"),
@@ -100,7 +95,7 @@ fn stage(dir: &Path, step: &FileSwap<'_>) -> Result<()> {
     })?;
     file.write_all(bytes)?;
     // A file that takes another's place keeps its mode, and must be on the disk before the other is gone.
-    if let Some(replaced) = dir.join(step.path).metadata().ok().filter(|replaced| replaced.is_file()) {
+    if let Some(replaced) = dir.join(path).metadata().ok().filter(|replaced| replaced.is_file()) {
         file.set_permissions(replaced.permissions())?;
         file.sync_data()?;
     }
