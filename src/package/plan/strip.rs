@@ -9,10 +9,10 @@ use super::placement::{DraftRenders, Placement};
 use super::selection::Selection;
 use crate::crd::{Crd, normalise};
 use crate::helm::chart::templates::GUARD;
-use crate::helm::chart::{Bytes, Chart, Files};
+use crate::helm::chart::{Bytes, Chart};
 use crate::k8s::Place;
 use crate::package::keeper::values_schema;
-use crate::package::strip::{self, Edits, Pack};
+use crate::package::strip::{self, Edits};
 use crate::package::tree::in_chart;
 use crate::package::{Stripped, StrippedArchive};
 use crate::util::digest::Digest;
@@ -45,22 +45,6 @@ impl Draft<'_> {
         Ok(edits)
     }
 
-    /// The files of `chart` with the placement's edits made.
-    fn edited_files(&self, chart: &Chart, placement: &Placement, pack: Pack<'_>) -> Result<Files> {
-        let mut files = strip::apply(chart, &placement.edits, placement.keeper.is_some(), pack)?;
-        // The original of an archive that `sync` fetches need not be kept: the stripped one holds all its files.
-        for subchart in chart.subcharts()?.iter().filter(|it| self.generated.has(&in_chart(&it.path))) {
-            files.remove(&strip::hidden(&subchart.path));
-        }
-        if placement.keeper.is_some()
-            && let Some(schema) = chart.text(values_schema::FILE)
-            && let Some(opened) = values_schema::opened(schema).filter(|opened| opened != schema)
-        {
-            files.insert(values_schema::FILE.to_owned(), opened.into_bytes().into());
-        }
-        Ok(files)
-    }
-
     /// Makes the edits in the tree. `chart` is what they were worked out for.
     pub(super) fn strip(&mut self, chart: &Chart, placement: &Placement) -> Result<Stripped> {
         // Another version of the compressor must not change an archive that has the right files.
@@ -70,16 +54,24 @@ impl Draft<'_> {
             let is_same = |bytes: &&Bytes| Chart::from_archive(bytes).is_ok_and(|it| it.files() == stripped.files());
             present.filter(is_same).cloned().map_or_else(|| strip::compress(path, stripped), Ok)
         };
-        let files = self.edited_files(chart, placement, &pack)?;
-        self.tree.update_chart(chart.files(), &files);
-        if placement.keeper.is_some()
-            && chart.text(values_schema::FILE).is_some_and(|it| values_schema::opened(it).is_none())
-        {
-            let file = self.tree.shown(&in_chart(values_schema::FILE));
-            self.remarks
-                .warnings
-                .push(format!("{file} refuses the keeper's values: add `crdpack` to its `properties`"));
+        let mut files = strip::apply(chart, &placement.edits, placement.keeper.is_some(), &pack)?;
+        // The original of an archive that `sync` fetches need not be kept: the stripped one holds all its files.
+        for subchart in chart.subcharts()?.iter().filter(|it| self.generated.has(&in_chart(&it.path))) {
+            files.remove(&strip::hidden(&subchart.path));
         }
+        if placement.keeper.is_some()
+            && let Some(schema) = chart.text(values_schema::FILE)
+        {
+            match values_schema::opened(schema) {
+                Some(opened) if opened == schema => {}
+                Some(opened) => drop(files.insert(values_schema::FILE.to_owned(), opened.into_bytes().into())),
+                None => self.remarks.warnings.push(format!(
+                    "{} refuses the keeper's values: add `crdpack` to its `properties`",
+                    self.tree.shown(&in_chart(values_schema::FILE))
+                )),
+            }
+        }
+        self.tree.update_chart(chart.files(), &files);
 
         let (mut archives, mut keys) = (BTreeMap::new(), BTreeSet::new());
         for subchart in chart.subcharts()? {
