@@ -13,14 +13,12 @@ use super::selection::Selection;
 use super::{Draft, Remarks, fork};
 use crate::crd::extract;
 use crate::crd::normalise::{self, Normaliser};
-use crate::crd::templates::{Reads, reads_crds_folder};
 use crate::crd::{Crd, Role, switches};
 use crate::helm::chart::{Chart, Subchart, values};
 use crate::helm::render::{RenderOptions, Staged};
 use crate::k8s::{Lookup, Object, Place};
 use crate::package::keeper::{Data, SUBCHART};
 use crate::package::strip::Edits;
-use crate::package::tree::in_chart;
 use crate::package::{CrdLocation, Layout, Upstream, bundle};
 use crate::release::probe::all_objects;
 use crate::util::digest::Digest;
@@ -75,8 +73,6 @@ pub(super) struct DraftRenders<'a> {
     pub external: &'a [Object],
     /// The release with each profile's values.
     pub profiles: Vec<(RenderOptions, Vec<Object>)>,
-    /// Whether the chart's own templates read `chart/crds`, and the maintainer has accepted what they find there.
-    pub may_read_copies: bool,
 }
 
 impl Draft<'_> {
@@ -94,7 +90,6 @@ impl Draft<'_> {
         let profiles = self.kptfile.profiles.values().filter_map(|profile| profile.layers(dir).ok());
         let profiles: Vec<RenderOptions> =
             profiles.map(|layers| options.with_values(values::merged(&layers))).collect();
-        let may_read_copies = self.has_accepted_copies() && reads_crds_folder(chart) != Reads::No;
         let staged = self.helm.stage(chart)?;
         let enable = held_as.scope(&self.kptfile.crds.enable.clone().into());
         let (all, (installed, external)) = both(
@@ -113,7 +108,6 @@ impl Draft<'_> {
             fork_files: &fork_files,
             external: &external,
             profiles: Vec::new(),
-            may_read_copies,
         };
         let selection = self.select(&renders)?;
         if selection.changes_upstream {
@@ -134,11 +128,6 @@ impl Draft<'_> {
             Some((key, objects)) if *key == staged.key(options) => Ok(objects.clone()),
             _ => staged.render(options),
         }
-    }
-
-    fn has_accepted_copies(&self) -> bool {
-        let is_copy = |path: &String| path.starts_with(&in_chart("crds/"));
-        self.options.force || self.old_lock.is_some_and(|lock| lock.files.keys().any(is_copy))
     }
 
     /// A release may still have the CRDs of an earlier version, which the keeper must not let go unprotected.

@@ -12,6 +12,7 @@ use crate::helm::chart::Chart;
 use crate::helm::chart::templates::makes_random_text;
 use crate::helm::render::{Helm, RenderOptions};
 use crate::k8s::{Object, Place};
+use crate::package::tree::in_chart;
 use crate::util::error::problem;
 use crate::util::text::some_of;
 use crate::util::threads::{both, on_each_core};
@@ -26,6 +27,7 @@ pub struct Proof {
     samples: Vec<(RenderOptions, Vec<Object>)>,
     /// The CRDs that no template need render: those in `crds/`, and those that are excluded.
     placed: BTreeSet<String>,
+    /// Whether the chart's own templates read `chart/crds`, and the maintainer has accepted what they find there.
     may_read_copies: bool,
 }
 
@@ -37,7 +39,10 @@ impl Draft<'_> {
             return Ok(None);
         }
         let has_copies_at_top = generated.iter().any(|(path, _)| path.starts_with("crds/"));
-        if has_copies_at_top && !renders.may_read_copies && reads_crds_folder(renders.chart) == Reads::Yes {
+        let is_copy = |path: &String| path.starts_with(&in_chart("crds/"));
+        let is_accepted = self.options.force || self.old_lock.is_some_and(|lock| lock.files.keys().any(is_copy));
+        let reads = reads_crds_folder(renders.chart);
+        if has_copies_at_top && !is_accepted && reads == Reads::Yes {
             bail!(problem(
                 "a template of the chart reads crds/, and would find crdpack's copies of the CRDs there",
                 format!("{KEEP_THE_FOLDER}. If the template should read them, run `crdpack sync --force` once")
@@ -48,7 +53,8 @@ impl Draft<'_> {
         let names = samples.iter().flat_map(|(_, objects)| Crd::among(objects)).map(Crd::name);
         let copies = placement.crds.iter().filter(|crd| crd.text.is_some()).map(|crd| crd.name.as_str());
         let placed = names.filter(|name| self.kptfile.crds.excludes(name)).chain(copies).map(str::to_owned).collect();
-        Ok(Some(Proof { draft: renders.chart.clone(), samples, placed, may_read_copies: renders.may_read_copies }))
+        let may_read_copies = is_accepted && reads != Reads::No;
+        Ok(Some(Proof { draft: renders.chart.clone(), samples, placed, may_read_copies }))
     }
 }
 
