@@ -37,7 +37,7 @@ impl Fetcher {
             }
             let download = self.ask_origin(&request)?;
             if download.blob.digest != pin.sha256 {
-                return Ok(self.admit(&request, download, None, is_on_this_machine(&request))?.1);
+                return Ok(self.admit(&request, download, None)?.1);
             }
             self.cache.put(&download.blob)?;
             Ok::<_, anyhow::Error>(download.blob)
@@ -83,7 +83,7 @@ impl Fetcher {
             cached => cached,
         };
         match (self.ask_origin(request), cached) {
-            (Ok(download), _) => self.admit(request, download, key.as_ref(), local),
+            (Ok(download), _) => self.admit(request, download, key.as_ref()),
             (Err(error), Some((pin, blob))) if self.is_outage(request, &error) => {
                 self.context.warn(format!("using the cached {}, which cannot be checked: {error:#}", request.spec));
                 from_cache(request, pin, blob)
@@ -134,13 +134,7 @@ impl Fetcher {
         self.http.download(address::parse_url(at)?, index.and_then(|index| index.parse().ok()), &self.cache)
     }
 
-    fn admit(
-        &self,
-        request: &FetchRequest<'_>,
-        mut download: Download,
-        key: Option<&TrustedKey>,
-        local: bool,
-    ) -> Result<Fetched> {
+    fn admit(&self, request: &FetchRequest<'_>, mut download: Download, key: Option<&TrustedKey>) -> Result<Fetched> {
         let FetchRequest { spec, shape, .. } = *request;
         let (files, chart) =
             open(request, &download.blob).map_err(|error| judge::unreadable(request, &download, error))?;
@@ -183,7 +177,7 @@ impl Fetcher {
         }
         pin.signature = key.map(|key| self.verify_signature(key, &download)).transpose()?;
         self.cache.put(&download.blob)?;
-        if !local && pin.accepted.is_empty() {
+        if !is_on_this_machine(request) && pin.accepted.is_empty() {
             self.cache.remember(&pin)?;
         }
         Ok((files, download.blob, pin))

@@ -173,10 +173,8 @@ impl Fetcher {
     }
 
     /// Puts a vendored archive in the cache, so that a fresh checkout needs no network.
-    pub fn seed(&self, bytes: &[u8]) -> Result<Digest> {
-        let blob = Blob::new(bytes);
-        self.cache.put(&blob)?;
-        Ok(blob.digest)
+    pub fn seed(&self, bytes: &[u8]) -> Result<()> {
+        self.cache.put(&Blob::new(bytes))
     }
 
     /// Lets a pin's files stand in for its archive during this run, unless the cache has that.
