@@ -10,7 +10,7 @@ use super::plan::Entry;
 use super::render::Renderer;
 use crate::gitops::declared::{ChartSource, Obstacle, TagRange};
 use crate::gitops::flux::HelmRelease;
-use crate::helm::chart::{Chart, values};
+use crate::helm::chart::{Chart, Subchart, archive, values};
 use crate::helm::render::RenderOptions;
 use crate::package::plan::with_dependencies;
 use crate::package::target::{RenderFlags, Target};
@@ -114,9 +114,19 @@ pub fn with_build_metadata(chart: &Chart, metadata: &str) -> Result<Chart> {
     chart.with_file("Chart.yaml", text)
 }
 
+/// Helm skips the schemas of subcharts too, and most of those are in archives.
 pub fn without_schemas(chart: &Chart) -> Result<Chart> {
     let mut files = chart.files().clone();
     files.retain(|path, _| path.rsplit('/').next() != Some("values.schema.json"));
+    for Subchart { path, chart: subchart, .. } in chart.subcharts()? {
+        let subchart = without_schemas(subchart)?;
+        match files.get_mut(path) {
+            Some(packed) => *packed = archive::write(&subchart)?.into(),
+            None => {
+                files.extend(subchart.files().iter().map(|(file, bytes)| (format!("{path}/{file}"), bytes.clone())))
+            }
+        }
+    }
     Chart::new(files)
 }
 

@@ -109,6 +109,17 @@ fn what_helm_says_of_a_secret_value_is_masked() {
 }
 
 #[test]
+fn turning_schema_validation_off_covers_a_subchart_in_an_archive() {
+    let mut fleet = need!(Fleet::new());
+    fleet.package("checked", json!({}), &[]);
+    fleet.release_of("unchecked", "checked", json!({"install": {"disableSchemaValidation": true}}));
+    write_chart(&fleet.project, "strict", "strict", &[("values.schema.json", r#"{"required": ["size"]}"#)]);
+    fleet.project.exec("helm", &["package", "strict", "--destination=checked/charts"]).ok();
+    let run = fleet.verify(&[]).exits(1);
+    assert_eq!(verdicts(&run, "package-unverified"), ["checked error"], "{run}");
+}
+
+#[test]
 fn flux_never_applies_a_crd_client_side() {
     let mut fleet = need!(Fleet::new());
     let large = crd("Widget", json!({"type": "integer", "description": "word ".repeat(60_000)}));
