@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::existing::{REQUESTS_AT_ONCE, portable};
-use super::server::{Served, answer, is_being_deleted, is_conflict, namespaces};
+use super::record::Record;
+use super::server::{Served, answer, is_being_deleted, namespaces};
 use super::{Scene, fields, refusals};
-use crate::cluster::{Query, Resource};
+use crate::cluster::{Query, Resource, Write};
 use crate::crd::{self, Crd};
 use crate::k8s::{Lookup, Object, ObjectRef, is_builtin};
 use crate::release::compare::holds_data;
@@ -67,19 +68,13 @@ impl Stored {
 }
 
 /// The objects that were there before an upgrade, and are gone or have been made anew.
-pub struct Deletions {
-    pub findings: Vec<Finding>,
-    /// Those that held no data.
-    pub harmless: Vec<ObjectRef>,
-}
-
 pub fn deletions(
     served: &Served<'_>,
     scene: &Scene<'_>,
     watched: &[&Object],
     before: &Stored,
     after: &Stored,
-) -> Result<Deletions> {
+) -> Result<Record> {
     let uid = |stored: &Stored, id: &ObjectRef| stored.get(id).map(|it| it.at(&["metadata", "uid"]).clone());
     let ending = served.cluster.list_metadata(&namespaces(), Query::default())?;
     let is_ending = |name: &str| ending.iter().any(|it| it.name() == name && is_being_deleted(it));
@@ -100,10 +95,10 @@ pub fn deletions(
         };
         gone.iter().find(|(_, it)| holds(it)).map(|(id, _)| id)
     };
-    let mut deletions = Deletions { findings: Vec::new(), harmless: Vec::new() };
+    let mut deletions = Record::default();
     for (id, object) in gone.iter().filter(|(_, object)| container_of(object).is_none()) {
         if !holds_data(object) {
-            deletions.harmless.extend(after.get(id).is_none().then(|| id.clone()));
+            deletions.deleted.extend(after.get(id).is_none().then(|| id.in_full()));
             continue;
         }
         let contents = gone.iter().filter(|(_, it)| container_of(it) == Some(id)).map(|(id, _)| id.in_full());
@@ -177,10 +172,10 @@ pub fn harm_to_stored(
             return Ok((Some(refused("after the upgrade, writing this stored object fails", &said)), lost));
         }
         // An update may keep an invalid value that it does not change, so only a create shows one.
-        let created = served.cluster.create_in_dry_run(resource, &portable(scene, is));
-        let invalid = if is_conflict(&created) { None } else { answer(created)?.err() };
-        let finding = invalid.map(|said| {
-            refused("after the upgrade, this stored object is no longer valid", &said)
+        let created = served.cluster.dry_run(resource, &portable(scene, is), Write::Create, "crdpack")?;
+        // The server validates an object before it finds that the name is taken.
+        let finding = created.result.err().filter(|refusal| !refusal.is_conflict()).map(|refusal| {
+            refused("after the upgrade, this stored object is no longer valid", &refusal.message)
                 .help("change the object before the upgrade, or take a release whose CRD accepts it")
         });
         Ok((finding.or_else(|| (is.version() != given.version()).then(|| unserved(scene, given, is))), lost))

@@ -9,7 +9,7 @@ use super::control_plane::ControlPlane;
 use super::programs::Programs;
 use super::record::Record;
 use super::scene::Kinds;
-use super::server::{self, Served, answer};
+use super::server::{self, Served, answer, create_namespace};
 use super::steps::Steps;
 use super::{RehearsedSide, Scene, existing, post_renderer, refusals, stand_ins};
 use crate::cluster::WriteOptions;
@@ -17,7 +17,7 @@ use crate::cluster::admission;
 use crate::crd::Crd;
 use crate::gitops::declared::{Controller, CrdUpgrade, DeclaredRelease, is_encrypted};
 use crate::gitops::flux::{HelmRelease, PostRenderer};
-use crate::helm::render::{Helm, RenderOptions, Secrets};
+use crate::helm::render::{RenderOptions, Secrets};
 use crate::k8s::{Lookup, Object, Place, is_builtin};
 use crate::package::target::Target;
 use crate::report::{CheckId, Finding, Location};
@@ -53,23 +53,18 @@ pub struct Platform<'a> {
 }
 
 /// Each finding about a package names it.
-pub fn rehearse_platform(
-    context: &Context,
-    helm: &Helm,
-    programs: &Programs,
-    platform: &Platform<'_>,
-) -> Result<Record> {
+pub fn rehearse_platform(context: &Context, programs: &Programs, platform: &Platform<'_>) -> Result<Record> {
     let versions = &programs.versions;
     context.status("Starting", versions.to_string());
     let plane = server::start(programs)?;
-    let stage = Stage { helm, plane: &plane, is_helm_3: programs.is_helm_3() };
 
     let packages = &platform.packages;
     let stored: Vec<Vec<Object>> = packages.iter().map(|package| stored_under(package, platform.existing)).collect();
     let mut scenes = Vec::new();
     for (package, stored) in packages.iter().zip(&stored) {
-        let old = package.old.as_ref().map(|old| stage.side(old, false)).transpose()?;
-        let mut scene = Scene::new(old, stage.side(&package.new, package.old.is_some())?, stored, versions);
+        let old = package.old.as_ref().map(|old| side(programs, &plane, old, false)).transpose()?;
+        let new = side(programs, &plane, &package.new, package.old.is_some())?;
+        let mut scene = Scene::new(old, new, stored, versions);
         scene.defined_elsewhere = defined_elsewhere(platform, package);
         scenes.push(scene);
     }
@@ -94,7 +89,7 @@ pub fn rehearse_platform(
         let installed = package.old_place.map(|_| package.old.as_ref().unwrap_or(&package.new));
         publish_helm_release(&plane, scene, &package.new, installed)?;
     }
-    let served = Served::now(&plane.cluster)?.kinds();
+    let served = kinds_defined_in(&Served::now(&plane.cluster)?.crds);
     for (at, awaited) in in_working_order(second_round, |at| &scenes[at].new.objects, served) {
         findings.extend(too_early(&packages[at], &awaited));
         let done = if packages[at].old.is_some() { steps[at].upgrade() } else { steps[at].install() };
@@ -103,48 +98,45 @@ pub fn rehearse_platform(
 
     let mut all = Record { findings, ..Record::default() };
     for (package, steps) in packages.iter().zip(steps) {
-        let mut record = steps.into_record();
+        let mut record = steps.record;
         record.findings.iter_mut().for_each(|finding| finding.package = Some(package.name.to_owned()));
         all.append(record);
     }
     Ok(all)
 }
 
-struct Stage<'a> {
-    helm: &'a Helm,
-    plane: &'a ControlPlane,
-    is_helm_3: bool,
-}
-
-impl<'a> Stage<'a> {
-    /// The release, with the flags that make Helm do what the controller does.
-    fn side(&self, release: &PackageRelease<'a>, is_upgrade: bool) -> Result<RehearsedSide<'a>> {
-        let PackageRelease { deployment, target, options, objects } = release;
-        let mut side =
-            RehearsedSide::rendered(self.helm, &target.chart, &target.path, options.clone(), objects.to_vec())?;
-        let takes_ownership =
-            if is_upgrade { deployment.takes_ownership_at_upgrade } else { deployment.takes_ownership_at_install };
-        let action = if is_upgrade { "upgrade" } else { "install" };
-        let flags = [
-            ("--take-ownership", takes_ownership),
-            ("--force-conflicts", !self.is_helm_3 && deployment.controller != Controller::Helm),
-            ("--skip-crds", !deployment.installs_crds),
-            ("--no-hooks", deployment.object.spec()[action]["disableHooks"] == true),
-        ];
-        side.flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()).collect();
-        // Flux applies server-side since it has been built on Helm 4.
-        side.crd_upgrade = match deployment.crd_upgrade {
-            CrdUpgrade::AsInstalled if self.is_helm_3 => CrdUpgrade::CreatesMissing,
-            CrdUpgrade::AsInstalled => CrdUpgrade::Overwrites,
-            stated => stated,
-        };
-        let renderers = HelmRelease::new(deployment.object).map(post_renderers).unwrap_or_default();
-        // Helm refuses a post-renderer that prints nothing.
-        if !renderers.is_empty() && objects.iter().any(|object| object.origin.place == Place::Template) {
-            side.flags.push(post_renderer::install(&renderers, self.plane.folder(), self.is_helm_3)?);
-        }
-        Ok(side)
+/// The release, with the flags that make Helm do what the controller does.
+fn side<'a>(
+    programs: &'a Programs,
+    plane: &ControlPlane,
+    release: &PackageRelease<'a>,
+    is_upgrade: bool,
+) -> Result<RehearsedSide<'a>> {
+    let PackageRelease { deployment, target, options, objects } = release;
+    let mut side =
+        RehearsedSide::rendered(&programs.helm, &target.chart, &target.path, options.clone(), objects.to_vec())?;
+    let takes_ownership =
+        if is_upgrade { deployment.takes_ownership_at_upgrade } else { deployment.takes_ownership_at_install };
+    let action = if is_upgrade { "upgrade" } else { "install" };
+    let flags = [
+        ("--take-ownership", takes_ownership),
+        ("--force-conflicts", !programs.is_helm_3() && deployment.controller != Controller::Helm),
+        ("--skip-crds", !deployment.installs_crds),
+        ("--no-hooks", deployment.object.spec()[action]["disableHooks"] == true),
+    ];
+    side.flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()).collect();
+    // Flux applies server-side since it has been built on Helm 4.
+    side.crd_upgrade = match deployment.crd_upgrade {
+        CrdUpgrade::AsInstalled if programs.is_helm_3() => CrdUpgrade::CreatesMissing,
+        CrdUpgrade::AsInstalled => CrdUpgrade::Overwrites,
+        stated => stated,
+    };
+    let renderers = HelmRelease::new(deployment.object).map(post_renderers).unwrap_or_default();
+    // Helm refuses a post-renderer that prints nothing.
+    if !renderers.is_empty() && objects.iter().any(|object| object.origin.place == Place::Template) {
+        side.flags.push(post_renderer::install(&renderers, plane.folder(), programs.is_helm_3())?);
     }
+    Ok(side)
 }
 
 /// A chart may `lookup` its own HelmRelease, to learn from its history which version it upgrades from.
@@ -163,14 +155,9 @@ fn publish_helm_release(
             "chartName": target.chart.name(), "chartVersion": target.chart.version(),
         }]});
     }
-    create_namespace(plane, object.namespace().unwrap_or_default())?;
+    create_namespace(&plane.cluster, json!({"name": object.namespace().unwrap_or_default()}))?;
     // Without it, such a chart fails in a way that is reported as inconclusive.
     answer(existing::store(&plane.cluster, &resource, value)).map(drop)
-}
-
-/// It may be there already.
-fn create_namespace(plane: &ControlPlane, name: &str) -> Result<()> {
-    answer(plane.cluster.create(&server::namespaces(), &json!({"metadata": {"name": name}}))).map(drop)
 }
 
 /// `commonMetadata` is the last of them.
@@ -258,7 +245,7 @@ fn apply_own_objects(plane: &ControlPlane, objects: &[Object], scenes: &[Scene<'
     wanted.sort_by_key(|object| object.kind() != "Namespace");
     let namespaces: BTreeSet<&str> = wanted.iter().filter_map(|object| object.namespace()).collect();
     for name in namespaces {
-        create_namespace(plane, name)?;
+        create_namespace(cluster, json!({"name": name}))?;
     }
     let mut findings = Vec::new();
     let options = WriteOptions { field_manager: "umbrella", dry_run: false };

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result};
 
 use crate::helm::render::{Helm, find_program, run};
+use crate::k8s::served_apis::minor_of;
 use crate::util::error::{Help, problem};
 use crate::util::threads::both;
 
@@ -22,6 +23,7 @@ const HOW_TO_GET: &str = "put etcd and kube-apiserver on PATH, or in the folder 
     \x20 export KUBEBUILDER_ASSETS=$(setup-envtest use -p path)";
 
 pub struct Programs {
+    pub helm: Helm,
     pub etcd: PathBuf,
     pub api_server: PathBuf,
     pub versions: KubeVersions,
@@ -29,7 +31,7 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn locate(helm: &Helm, kube_version: &str) -> Result<Self> {
+    pub fn locate(helm: Helm, kube_version: &str) -> Result<Self> {
         let assets = std::env::var_os("KUBEBUILDER_ASSETS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let find = |name: &str| -> Result<PathBuf> {
             let in_assets = assets.as_ref().and_then(|folder| find_program(&folder.join(name)));
@@ -43,7 +45,7 @@ impl Programs {
         let etcd = find("etcd")?;
         let api_server = find("kube-apiserver")?;
         let (versions, helm_version) = both(|| KubeVersions::choose(&api_server, kube_version), || helm.version());
-        Ok(Self { etcd, api_server, versions: versions?, helm_version: helm_version? })
+        Ok(Self { helm, etcd, api_server, versions: versions?, helm_version: helm_version? })
     }
 
     pub fn is_helm_3(&self) -> bool {
@@ -54,13 +56,6 @@ impl Programs {
 /// The minor release of Kubernetes 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Minor(u32);
-
-impl Minor {
-    fn parse(version: &str) -> Option<Self> {
-        let rest = version.trim_start_matches('v').strip_prefix("1.")?;
-        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().map(Self)
-    }
-}
 
 impl fmt::Display for Minor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -80,14 +75,15 @@ pub struct KubeVersions {
 
 impl KubeVersions {
     fn choose(api_server: &Path, kube_version: &str) -> Result<Self> {
-        let wanted = Minor::parse(kube_version).ok_or_else(|| {
+        let wanted = minor_of(kube_version).map(Minor).ok_or_else(|| {
             problem(format!("`{kube_version}` is not a Kubernetes version"), "give --kube-version one such as 1.34.0")
         })?;
         let mut command = Command::new(api_server);
         command.arg("--version");
         let printed = String::from_utf8_lossy(&run(command, "kube-apiserver")?.stdout).into_owned();
         let server = printed.split_whitespace().last().unwrap_or_default().to_owned();
-        let own = Minor::parse(&server)
+        let own = minor_of(&server)
+            .map(Minor)
             .with_context(|| format!("{} does not print a Kubernetes version", api_server.display()))
             .help(HOW_TO_GET)?;
         Ok(Self { wanted, answering: nearest(wanted, own), own, server })

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::control_plane::ControlPlane;
 use super::controllers::{self, SkippedHook};
-use super::existing::{Existing, portable};
+use super::existing::{self, REQUESTS_AT_ONCE, portable};
 use super::fields::{self, Loser};
 use super::losses::{self, Stored};
 use super::record::Record;
@@ -17,11 +17,12 @@ use super::{RehearsedSide, Scene, trials};
 use crate::cluster::{Query, Resource, WriteOptions};
 use crate::crd::Crd;
 use crate::gitops::declared::CrdUpgrade;
-use crate::helm::render::{Deploy, HelmResult};
+use crate::helm::render::HelmResult;
 use crate::k8s::{Object, ObjectRef, Place, is_builtin};
 use crate::release::reused_values;
 use crate::report::{CheckId, Finding};
 use crate::util::context::Context;
+use crate::util::threads::on_threads;
 
 /// Each stand-in can make a chart render objects of one more kind.
 const STAND_IN_ROUNDS: usize = 3;
@@ -57,25 +58,17 @@ pub struct Steps<'a> {
     scene: &'a Scene<'a>,
     /// The old release, once it is there.
     installed: Option<Done>,
-    existing: Existing<'a>,
+    /// The existing objects that could not be tried yet.
+    pending: Vec<&'a Object>,
     stand_ins: StandInCrds,
-    record: Record,
+    pub record: Record,
 }
 
 impl<'a> Steps<'a> {
     pub fn new(context: &'a Context, plane: &'a ControlPlane, scene: &'a Scene<'a>) -> Self {
-        let (existing, stand_ins) = (Existing::new(scene.existing), StandInCrds::needed(scene));
-        Self { context, plane, scene, installed: None, existing, stand_ins, record: Record::default() }
-    }
-
-    pub fn run(mut self) -> Result<Record> {
-        self.install()?;
-        self.upgrade()?;
-        Ok(self.record)
-    }
-
-    pub fn into_record(self) -> Record {
-        self.record
+        let pending = scene.existing.iter().filter(|it| !existing::is_helms_record(it)).collect();
+        let stand_ins = StandInCrds::needed(scene);
+        Self { context, plane, scene, installed: None, pending, stand_ins, record: Record::default() }
     }
 
     /// Installs the old release or, if there is none, the new one.
@@ -127,10 +120,8 @@ impl<'a> Steps<'a> {
         let upgraded = self.deploy(HelmStep::Upgrade, &scene.new)?;
         let served = self.served()?;
         let after = Stored::read(&served, scene, watched.iter().copied())?;
-        let deletions = losses::deletions(&served, scene, &watched, &before, &after)?;
-        self.record.findings.extend(deletions.findings);
+        self.record.append(losses::deletions(&served, scene, &watched, &before, &after)?);
         self.record.findings.extend(losses::emptied_secrets(scene, &installed.manifest, &before, &after));
-        self.record.deleted.extend(deletions.harmless.iter().map(ObjectRef::in_full));
 
         let released: BTreeSet<ObjectRef> = installed.manifest.iter().map(|it| scene.id(it)).collect();
         let is_users = |it: &&Object| !is_builtin(it.group()) && !released.contains(&scene.id(it));
@@ -185,11 +176,10 @@ impl<'a> Steps<'a> {
                 .findings
                 .push(finding.help("rehearse without --offline; `crdpack explain schema-remote` says more"));
         }
-        let flags = &side.flags;
-        let deploy =
-            Deploy { kubeconfig: &self.plane.admin_kubeconfig(), home: self.plane.folder(), is_upgrade, flags };
-        let attempt =
-            || controllers::while_finishing_hooks(cluster, &side.objects, || side.staged.deploy(&side.options, deploy));
+        let mut arguments = vec![if is_upgrade { "upgrade" } else { "install" }.to_owned()];
+        arguments.extend_from_slice(&side.flags);
+        let run_helm = || side.staged.deploy(&arguments, &side.options, &self.plane.admin_kubeconfig());
+        let attempt = || controllers::while_finishing_hooks(cluster, &side.objects, run_helm);
         // Under emulation, Helm would compare the chart's `kubeVersion` with the wrong version.
         let unsupported =
             side.render_error.as_ref().map(|it| format!("{it:#}")).filter(|it| it.contains("requires kubeVersion"));
@@ -208,22 +198,17 @@ impl<'a> Steps<'a> {
         self.record.skip(scene, side, &skipped);
         self.record.findings.extend(skipped.iter().filter_map(|hook| waits_for_its_account(scene, side, step, hook)));
 
-        let evidence = FailedStep { side, skipped: &skipped, empty_secrets: &[] };
         match deployed {
             HelmResult::Done { manifest, warnings } => {
-                Ok(Some(Done { manifest, warnings, crd_doubt: refusals::hook_that_writes_crds(&evidence) }))
+                Ok(Some(Done { manifest, warnings, crd_doubt: refusals::hook_that_writes_crds(side, &skipped) }))
             }
             HelmResult::Refused(said) => {
                 let secrets = cluster.list(&Resource::secrets(), Query::default())?;
                 // Other releases may share the server.
                 let is_near =
                     |it: &&Object| scene.objects().any(|ours| scene.id(ours).namespace.as_deref() == it.namespace());
-                let empty = secrets
-                    .iter()
-                    .filter(|it| refusals::is_empty_secret(it))
-                    .filter(is_near)
-                    .map(|it| it.name().to_owned());
-                let evidence = FailedStep { empty_secrets: &empty.collect::<Vec<_>>(), ..evidence };
+                let empty = secrets.iter().filter(|it| refusals::is_empty_secret(it)).find(is_near);
+                let evidence = FailedStep { side, skipped: &skipped, empty_secret: empty.map(Object::name) };
                 self.record.findings.extend(refusals::of_helm(scene, &evidence, step.failure(), &said));
                 Ok(None)
             }
@@ -263,7 +248,7 @@ impl<'a> Steps<'a> {
 
         self.try_further(served, done)?;
         self.create_existing(served, true, |_| true)?;
-        for object in self.existing.left() {
+        for object in &self.pending {
             let because = format!("the server does not serve {} {}", object.api_version(), object.kind());
             let finding = refusals::inconclusive(scene.id(object), "this existing object was left out", because);
             let help = "write it in a version that the server serves, or give its CRD with --existing";
@@ -293,27 +278,33 @@ impl<'a> Steps<'a> {
         is_under_new: bool,
         wanted: impl Fn(&Object) -> bool,
     ) -> Result<()> {
-        let (scene, mut losses) = (self.scene, Vec::new());
-        for attempt in self.existing.create(served, scene, wanted)? {
-            let finding = match attempt.result {
+        let (scene, mut ready) = (self.scene, Vec::new());
+        for object in std::mem::take(&mut self.pending) {
+            match if wanted(object) { existing::place_for(served, scene, object)? } else { None } {
+                Some(resource) => ready.push((object, resource)),
+                None => self.pending.push(object),
+            }
+        }
+        let store = |(given, resource): &(&Object, Resource)| {
+            answer(existing::store(served.cluster, resource, portable(scene, given)))
+        };
+        let mut losses = Vec::new();
+        for (&(given, _), result) in ready.iter().zip(on_threads(REQUESTS_AT_ONCE, &ready, store)) {
+            let finding = match result? {
                 Ok((sent, stored)) => {
                     if is_under_new && !is_builtin(stored.group()) {
-                        losses.push((attempt.given, fields::lost(&sent, &stored.value)));
+                        losses.push((given, fields::lost(&sent, &stored.value)));
                     }
                     continue;
                 }
-                Err(said) if is_under_new => {
-                    refusals::of_server(scene, attempt.given, "creating this object fails", &said)
-                        .help("change the object, or take a release whose CRD accepts it")
+                Err(said) if is_under_new => refusals::of_server(scene, given, "creating this object fails", &said)
+                    .help("change the object, or take a release whose CRD accepts it"),
+                Err(said) => {
+                    refusals::inconclusive(scene.id(given), "this existing object was left out", scene.shown(&said))
+                        .help("give the object as a cluster has it, such as `kubectl get -o yaml` prints it")
                 }
-                Err(said) => refusals::inconclusive(
-                    scene.id(attempt.given),
-                    "this existing object was left out",
-                    scene.shown(&said),
-                )
-                .help("give the object as a cluster has it, such as `kubectl get -o yaml` prints it"),
             };
-            self.record.findings.push(finding.at(scene.location(attempt.given, &[])));
+            self.record.findings.push(finding.at(scene.location(given, &[])));
         }
         self.record.findings.extend(fields::findings(scene, Loser::Stored, losses));
         Ok(())
