@@ -82,7 +82,7 @@ fn owned_by_both(subject: &UmbrellaPackage<'_>, twin: &UmbrellaPackage<'_>, shar
     let effect = match strict.map(|it| it.controller) {
         None => "each upgrade takes it from the other, and an uninstall can delete it",
         Some(Controller::Flux) => "the one with `disableTakeOwnership` fails once the other has it",
-        Some(Controller::ArgoCd { .. }) => "the one with `FailOnSharedResource` fails once the other has it",
+        Some(Controller::ArgoCd) => "the one with `FailOnSharedResource` fails once the other has it",
         Some(Controller::Helm | Controller::Kustomize) => "Helm refuses one release once the other has it",
     };
     let message = format!("this package and {} would both own {}", twin.name, text::some_of(shared, 3));
