@@ -20,7 +20,7 @@ pub struct ApplyOptions {
     /// Also take the CRDs that belong to another Helm release
     #[arg(long)]
     take_ownership: bool,
-    /// Apply a CRD even if it is older than the live one, or stored objects would lose a field or stop validating
+    /// Apply a CRD even if stored objects would lose a field or stop validating
     #[arg(long)]
     allow_data_loss: bool,
     /// How long to wait until the CRDs are Established, such as 90s or 5m
