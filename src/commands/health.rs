@@ -157,7 +157,7 @@ fn for_argocd(context: &Context, checked: &[(Crd<'_>, Contract)], form: Form) ->
     let scripts = argocd::scripts(&kinds).into_iter().map(Value::from);
     let entries: Map<String, Value> = checked.iter().map(|(crd, _)| key(crd)).zip(scripts).collect();
     let size: usize = entries.iter().map(|(key, script)| key.len() + script.as_str().map_or(0, str::len)).sum();
-    if size > crd::CLIENT_SIDE_APPLY_BYTES {
+    if size > crd::ANNOTATION_BYTES {
         let limit = if size > CONFIG_MAP_BYTES { "a ConfigMap can hold" } else { "client-side apply can take" };
         context.warn(format!("the scripts come to {} kB, more than {limit}; choose kinds with --kind", size / 1000));
     }

@@ -43,8 +43,8 @@ pub const SHARED_GROUPS: [&str; 6] = [
     "snapshot.storage.k8s.io",
     "groupsnapshot.storage.k8s.io",
 ];
-/// Client-side apply keeps the object's JSON in an annotation, and annotations may total this much.
-pub const CLIENT_SIDE_APPLY_BYTES: usize = 262_144;
+/// What an object's annotations may total. Client-side apply keeps the object's JSON in one.
+pub const ANNOTATION_BYTES: usize = 262_144;
 
 pub fn id(name: &str) -> ObjectRef {
     ObjectRef::new(GROUP, KIND, None, name)

@@ -6,8 +6,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::{
-    ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd, DIGEST, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE,
-    RESOURCE_POLICY,
+    ANNOTATION_BYTES, ARGO_SYNC_OPTIONS, Crd, DIGEST, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY,
 };
 use crate::crd::extract::with_header;
 use crate::k8s::{Lookup, Object};
@@ -53,7 +52,7 @@ pub fn ca_bundle(crd: Crd<'_>) -> Option<&str> {
 /// Argo CD's options with those that protect this CRD, each replacing a contrary one.
 pub fn sync_options(crd: Crd<'_>) -> String {
     // The margin is for the annotations that we and the installer add.
-    let too_large = crd.json_size() + 2048 > CLIENT_SIDE_APPLY_BYTES;
+    let too_large = crd.json_size() + 2048 > ANNOTATION_BYTES;
     sync_options_over(&crd, if too_large { "Prune=false,ServerSideApply=true" } else { "Prune=false" })
 }
 

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::kilobytes;
 use crate::checks::{Installer, Release};
-use crate::crd::{ARGO_SYNC_OPTIONS, CLIENT_SIDE_APPLY_BYTES, Crd};
+use crate::crd::{ANNOTATION_BYTES, ARGO_SYNC_OPTIONS, Crd};
 use crate::report::{CheckId, Finding};
 
 const ID: CheckId = CheckId::CrdTooLarge;
@@ -29,13 +29,13 @@ fn judge(crd: Crd<'_>, release: &Release<'_>) -> Option<Finding> {
             .edit("drop versions that are no longer served, or generate the CRD without descriptions");
         return Some(sized(finding, ETCD_BYTES));
     }
-    if size <= CLIENT_SIDE_APPLY_BYTES || is_client_side == Some(false) || Installer::avoids_client_side_apply(&crd) {
+    if size <= ANNOTATION_BYTES || is_client_side == Some(false) || Installer::avoids_client_side_apply(&crd) {
         return None;
     }
     if is_client_side == Some(true) {
         let message = "this CRD is too large for client-side apply, which this Application uses";
         let help = "add `ServerSideApply=true` to the Application's `syncPolicy.syncOptions`";
-        return Some(sized(Finding::error(ID, crd.id(), message).help(help), CLIENT_SIDE_APPLY_BYTES));
+        return Some(sized(Finding::error(ID, crd.id(), message).help(help), ANNOTATION_BYTES));
     }
     let fault = "too large for client-side apply, which kubectl and Argo CD use by default";
     let outside = "set `ServerSideApply=true` on the Application, or pass --server-side to kubectl; \
@@ -44,5 +44,5 @@ fn judge(crd: Crd<'_>, release: &Release<'_>) -> Option<Finding> {
     let finding = Finding::warning(ID, crd.id(), format!("this CRD is {fault}"))
         .cause(format!("these CRDs are {fault}"))
         .edit_or(edit, outside);
-    Some(sized(finding, CLIENT_SIDE_APPLY_BYTES))
+    Some(sized(finding, ANNOTATION_BYTES))
 }

@@ -1,7 +1,7 @@
 //! An object that is too large for the client-side apply of its Application.
 
 use crate::checks::Installer;
-use crate::crd::{CLIENT_SIDE_APPLY_BYTES, Crd};
+use crate::crd::{ANNOTATION_BYTES, Crd};
 use crate::gitops::argocd::Application;
 use crate::k8s::Object;
 use crate::report::{CheckId, Finding, Location};
@@ -13,9 +13,9 @@ pub fn too_large(object: &Object, applier: &Object) -> Option<Finding> {
     }
     let size = object.value.to_string().len();
     let check = if Crd::new(object).is_some() { CheckId::CrdTooLarge } else { CheckId::ObjectInvalid };
-    (size > CLIENT_SIDE_APPLY_BYTES).then(|| {
+    (size > ANNOTATION_BYTES).then(|| {
         Finding::error(check, object.id(), "this object is too large for client-side apply, which its Application uses")
-            .detail("size", format!("{size} bytes as JSON, of at most {CLIENT_SIDE_APPLY_BYTES}"))
+            .detail("size", format!("{size} bytes as JSON, of at most {ANNOTATION_BYTES}"))
             .help("add `ServerSideApply=true` to the Application's `syncPolicy.syncOptions`")
             .at(Location::file(&object.origin.file))
     })

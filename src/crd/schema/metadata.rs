@@ -3,10 +3,9 @@
 use serde_json::Value;
 
 use super::{Violation, Violations, builtin};
+use crate::crd::ANNOTATION_BYTES;
 use crate::k8s::trail::Trail;
 use crate::k8s::{Lookup, names, schemas};
-
-const ANNOTATION_BYTES: usize = 256 * 1024;
 
 pub fn check(metadata: &Value, found: &mut Violations) {
     let at = &Trail::Root.key("metadata");

@@ -165,8 +165,8 @@ fn taking(survey: &Survey<'_>) -> String {
 
 fn difference(survey: &Survey<'_>, shipped: &Shipped<'_>) -> Option<Finding> {
     let id = shipped.crd.id();
-    let release = survey.subject.release_of(&survey.subject.objects, &[]);
-    let by_hook = !shipped.is_rendered() && (shipped.crd.is_hook() || release.has_crd_upgrade_hook());
+    let has_upgrade_hook = || survey.subject.release_of(&survey.subject.objects, &[]).has_crd_upgrade_hook();
+    let by_hook = !shipped.is_rendered() && (shipped.crd.is_hook() || has_upgrade_hook());
     let left_stale = |message: &str| {
         Finding::warning(CheckId::CrdDiffers, id.clone(), message)
             .help(format!("bring it up to date: {}", survey.subject.commands.apply))
